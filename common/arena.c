@@ -1,0 +1,125 @@
+#include "common/arena.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Under AddressSanitizer each object gets a block of its own, so that overruns show. */
+#ifdef __SANITIZE_ADDRESS__
+enum { BLOCK_BYTES = 0, ALIGNMENT = 1 };
+#else
+enum { BLOCK_BYTES = 16 * 1024, ALIGNMENT = alignof(max_align_t) };
+#endif
+
+struct arena_block {
+    struct arena_block *next;
+    size_t used, size;
+    alignas(max_align_t) char data[];
+};
+
+static struct arena_block *add_block(struct arena *arena, size_t bytes)
+{
+    bool large = bytes > BLOCK_BYTES / 4;
+    size_t size = large ? bytes : BLOCK_BYTES;
+    struct arena_block *block = calloc(1, sizeof *block + size);
+
+    if (!block)
+        return NULL;
+    /* A large object goes behind the current block, whose free space is still of use. */
+    struct arena_block **place = large && arena->blocks ? &arena->blocks->next : &arena->blocks;
+    block->size = size;
+    block->next = *place;
+    *place = block;
+    return block;
+}
+
+void *arena_array(struct arena *arena, size_t count, size_t size)
+{
+    size_t bytes;
+
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        return NULL;
+    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+
+    struct arena_block *block = arena->blocks;
+    if (!block || block->size - block->used < bytes)
+        block = add_block(arena, bytes);
+    if (!block)
+        return NULL;
+    block->used += bytes;
+    return block->data + block->used - bytes;
+}
+
+char *arena_copy_n(struct arena *arena, const char *text, size_t length)
+{
+    char *copy = arena_array(arena, length + 1, 1);
+
+    return copy && length ? memcpy(copy, text, length) : copy;
+}
+
+char *arena_copy(struct arena *arena, const char *text)
+{
+    return arena_copy_n(arena, text, strlen(text));
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    int length = vsnprintf(NULL, 0, format, args);
+    va_end(args);
+
+    char *text = length < 0 ? NULL : arena_array(arena, (size_t)length + 1, 1);
+    if (!text)
+        return NULL;
+    va_start(args, format);
+    vsnprintf(text, (size_t)length + 1, format, args);
+    va_end(args);
+    return text;
+}
+
+void arena_free(struct arena *arena)
+{
+    for (struct arena_block *block; (block = arena->blocks); free(block))
+        arena->blocks = block->next;
+}
+
+bool arena_reserve(struct arena *arena, void *items_address, size_t count, size_t *capacity,
+                   size_t size)
+{
+    if (count < *capacity)
+        return true;
+
+    size_t grown = count ? 2 * count : 4;
+    void *items = arena_array(arena, grown, size), *old;
+    if (!items)
+        return false;
+    memcpy(&old, items_address, sizeof old);
+    if (count)
+        memcpy(items, old, count * size);
+    memcpy(items_address, &items, sizeof items);
+    *capacity = grown;
+    return true;
+}
+
+int names_find(const struct names *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (!strcmp(names->items[i], name))
+            return (int)i;
+    return -1;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void names_sort(struct names *names)
+{
+    if (names->count)
+        qsort(names->items, names->count, sizeof *names->items, compare_names);
+}

@@ -1,0 +1,86 @@
+#include "common/cpuset.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+int cpuset_next(const struct cpuset *set, int cpu)
+{
+    for (; cpu < MAX_CPUS; cpu = (cpu / 64 + 1) * 64) {
+        uint64_t rest = set->words[cpu / 64] >> cpu % 64;
+        if (rest)
+            return cpu + __builtin_ctzll(rest);
+    }
+    return -1;
+}
+
+int cpuset_count(const struct cpuset *set)
+{
+    int count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(set->words); i++)
+        count += __builtin_popcountll(set->words[i]);
+    return count;
+}
+
+bool cpuset_equal(const struct cpuset *a, const struct cpuset *b)
+{
+    return !memcmp(a, b, sizeof *a);
+}
+
+void cpuset_intersect(struct cpuset *set, const struct cpuset *other)
+{
+    for (size_t i = 0; i < COUNT_OF(set->words); i++)
+        set->words[i] &= other->words[i];
+}
+
+void cpuset_subtract(struct cpuset *set, const struct cpuset *other)
+{
+    for (size_t i = 0; i < COUNT_OF(set->words); i++)
+        set->words[i] &= ~other->words[i];
+}
+
+/* Reads a CPU's number and the blanks around it; -1 if there is none. */
+static int take_cpu(const char **cursor)
+{
+    const char *start = *cursor + strspn(*cursor, " \t");
+    char *end;
+    long cpu = strtol(start, &end, 10);
+
+    *cursor = end + strspn(end, " \t\n");
+    return isdigit((unsigned char)*start) && cpu < MAX_CPUS ? (int)cpu : -1;
+}
+
+bool cpuset_parse(struct cpuset *set, const char *text)
+{
+    *set = (struct cpuset){ 0 };
+    if (!text[strspn(text, " \t\n")])
+        return true;
+    for (;; text++) {
+        int first = take_cpu(&text), last = first;
+
+        if (*text == '-') {
+            text++;
+            last = take_cpu(&text);
+        }
+        if (first < 0 || last < first)
+            return false;
+        for (int cpu = first; cpu <= last; cpu++)
+            cpuset_add(set, cpu);
+        if (*text != ',')
+            return !*text;
+    }
+}
+
+void cpuset_format(const struct cpuset *set, struct buffer *out)
+{
+    const char *separator = "";
+
+    CPUSET_FOR_EACH(cpu, set) {
+        if (!cpuset_has(set, cpu - 1))
+            buffer_printf(out, "%s%d", separator, cpu);
+        else if (!cpuset_has(set, cpu + 1))
+            buffer_printf(out, "-%d", cpu);
+        separator = ",";
+    }
+}

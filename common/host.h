@@ -1,0 +1,46 @@
+/* The one seam to the machine: files, clocks and perf calls. Calls return -errno on failure. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/buffer.h"
+#include "common/cpuset.h"
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+/* The time-stamp counter and an unslewed clock, read at the same instant. */
+struct tick_sample {
+    int64_t ns;
+    uint64_t ticks; /* 0 on an architecture whose counter does not run at the nominal clock */
+};
+
+struct host {
+    /* Replaces the buffer's contents. A file of more than `limit` bytes gives -EFBIG. */
+    int (*read_file)(const struct host *host, const char *path, size_t limit, struct buffer *out);
+    /* Adds the names that do not start with a dot, in no particular order. */
+    int (*list_folder)(const struct host *host, const char *path, struct arena *arena,
+                       struct names *out);
+
+    int64_t (*monotonic_ns)(const struct host *host);
+    int64_t (*wall_ns)(const struct host *host);
+    struct tick_sample (*sample_ticks)(const struct host *host);
+    /* Sleeps until the monotonic deadline (returns 0) or until wake_fd, which may be -1, is
+     * readable (returns 1). */
+    int (*wait)(const struct host *host, int64_t deadline_ns, int wake_fd);
+
+    int (*perf_open)(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+                     int cpu, int leader_fd);
+    ssize_t (*perf_read)(const struct host *host, int fd, uint64_t *words, size_t bytes);
+    int (*perf_switch)(const struct host *host, int fd, bool on);
+    void (*perf_close)(const struct host *host, int fd);
+};
+
+extern const struct host host_linux;
+
+/* For the small files of /sys and /proc. The path is a format; the text comes trimmed. */
+int host_read_text(const struct host *host, char *text, size_t size, const char *path, ...)
+    PRINTF_LIKE(4, 5);
+int host_read_number(const struct host *host, int64_t *number, const char *path, ...)
+    PRINTF_LIKE(3, 4);
+int host_read_cpuset(const struct host *host, struct cpuset *cpus, const char *path, ...)
+    PRINTF_LIKE(3, 4);

@@ -1,0 +1,165 @@
+#include "common/host.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static int read_all(int fd, size_t limit, struct buffer *out)
+{
+    char chunk[4096];
+
+    for (;;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (got < 0)
+            return -errno;
+        buffer_append(out, chunk, (size_t)got);
+        if (out->failed)
+            return -ENOMEM;
+        if (out->length > limit)
+            return -EFBIG;
+        if (!got)
+            return 0;
+    }
+}
+
+static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    (void)host;
+    if (fd < 0)
+        return -errno;
+    buffer_truncate(out, 0);
+
+    int rc = read_all(fd, limit, out);
+    close(fd);
+    return rc;
+}
+
+static int list_folder(const struct host *host, const char *path, struct arena *arena,
+                       struct names *out)
+{
+    DIR *folder = opendir(path);
+    int rc = 0;
+
+    (void)host;
+    if (!folder)
+        return -errno;
+    for (const struct dirent *entry; !rc && (entry = readdir(folder));) {
+        if (entry->d_name[0] == '.')
+            continue;
+
+        const char *name = arena_copy(arena, entry->d_name);
+        if (!name || !VECTOR_ADD(arena, out, name))
+            rc = -ENOMEM;
+    }
+    closedir(folder);
+    return rc;
+}
+
+static int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static int64_t monotonic_ns(const struct host *host)
+{
+    (void)host;
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+static int64_t wall_ns(const struct host *host)
+{
+    (void)host;
+    return clock_ns(CLOCK_REALTIME);
+}
+
+static struct tick_sample sample_ticks(const struct host *host)
+{
+    struct tick_sample best = { 0 };
+
+    (void)host;
+#ifdef __x86_64__
+    /* The tightest of a few tries, since one may be interrupted. */
+    for (uint64_t i = 0, tightest = UINT64_MAX; i < 4; i++) {
+        uint64_t before = __builtin_ia32_rdtsc();
+        int64_t ns = clock_ns(CLOCK_MONOTONIC_RAW);
+        uint64_t width = __builtin_ia32_rdtsc() - before;
+
+        if (width < tightest) {
+            tightest = width;
+            best = (struct tick_sample){ ns, before + width / 2 };
+        }
+    }
+#endif
+    return best;
+}
+
+static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
+{
+    struct pollfd wake = { .fd = wake_fd, .events = POLLIN };
+
+    for (;;) {
+        int64_t left = deadline_ns - monotonic_ns(host);
+        /* The kernel lets a poll overshoot by 0.1 %, so a long one aims short and is repeated. */
+        int64_t ns = left <= 0 ? 0 : left > NS_PER_S ? left - left / 256 : left;
+        int ready = ppoll(&wake, 1, &(struct timespec){ ns / NS_PER_S, ns % NS_PER_S }, NULL);
+
+        if (ready > 0)
+            return 1;
+        if (ready < 0 && errno != EINTR)
+            return -errno;
+        if (monotonic_ns(host) >= deadline_ns)
+            return 0;
+    }
+}
+
+static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+                     int cpu, int leader_fd)
+{
+    long fd = syscall(SYS_perf_event_open, attr, pid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
+
+    (void)host;
+    return fd < 0 ? -errno : (int)fd;
+}
+
+static ssize_t perf_read(const struct host *host, int fd, uint64_t *words, size_t bytes)
+{
+    ssize_t got = read(fd, words, bytes);
+
+    (void)host;
+    return got < 0 ? -errno : got;
+}
+
+static int perf_switch(const struct host *host, int fd, bool on)
+{
+    (void)host;
+    return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) ? -errno : 0;
+}
+
+static void perf_close(const struct host *host, int fd)
+{
+    (void)host;
+    close(fd);
+}
+
+const struct host host_linux = {
+    .read_file = read_file,
+    .list_folder = list_folder,
+    .monotonic_ns = monotonic_ns,
+    .wall_ns = wall_ns,
+    .sample_ticks = sample_ticks,
+    .wait = wait_until,
+    .perf_open = perf_open,
+    .perf_read = perf_read,
+    .perf_switch = perf_switch,
+    .perf_close = perf_close,
+};

@@ -1,0 +1,76 @@
+/* What one rotation found, in a form that knows neither counters nor wire formats.
+ *
+ * A layout says which series exist, and changes rarely. A snapshot gives each of them a value.
+ * Both are immutable once published and are shared between threads by reference counts. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/map.h"
+
+#include <stdatomic.h>
+
+enum { SERIES_END = -1, HOSTNAME_SIZE = 256 };
+
+/* Keys are valid label names. Values are outside text: an exporter must escape them. */
+struct label {
+    const char *key, *value;
+};
+
+/* The series hpmon_<scope>_<name>, or the field <name> of the measurement hpmon_<scope>. */
+struct family {
+    const char *scope, *name, *help;
+    bool is_counter;
+    int first_series, last_series; /* the layout's own */
+};
+
+/* One thing that is measured, such as socket 1: a scope and its labels. */
+struct subject {
+    const char *scope;
+    const struct label *labels; /* sorted by key, the site's labels included */
+    size_t label_count;
+    int first_series, last_series;
+};
+
+/* Each series is on two lists, so that an exporter can go by family or by subject. */
+struct series {
+    const struct family *family;
+    const struct subject *subject;
+    int next_in_family, next_in_subject; /* SERIES_END closes a list */
+};
+
+struct layout {
+    VECTOR(struct series) series;
+    VECTOR(struct family *) families;
+    VECTOR(struct subject *) subjects;
+
+    /* Private. */
+    atomic_int references;
+    struct arena arena;
+    struct map families_by_name, subjects_by_name;
+    struct label *site_labels;
+    size_t site_label_count;
+};
+
+/* The site's labels are put on every series. NULL when memory runs out. */
+struct layout *layout_new(const struct label *site_labels, size_t count);
+/* Adds a series and returns its index; -EEXIST if it is there already, or if its name belongs to
+ * another scope; -ENOMEM. All text is copied. */
+int layout_add(struct layout *layout, const struct family *family, const struct label *labels,
+               size_t count);
+void layout_release(struct layout *layout); /* accepts NULL */
+
+struct snapshot {
+    atomic_int references; /* private */
+    struct layout *layout;
+    uint64_t sequence; /* grows with each publication */
+    int64_t wall_ns;   /* when the rotation ended */
+    char hostname[HOSTNAME_SIZE];
+    double values[]; /* by series; one that is not finite is unknown, and is left out */
+};
+
+/* Holds a reference to the layout. All values start unknown. NULL when memory runs out. */
+struct snapshot *snapshot_new(struct layout *layout);
+struct snapshot *snapshot_retain(struct snapshot *snapshot);
+void snapshot_release(struct snapshot *snapshot); /* accepts NULL */
+/* True if the caller holds the only reference, and may therefore fill the snapshot again. */
+bool snapshot_is_unshared(const struct snapshot *snapshot);

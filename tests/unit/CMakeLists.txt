@@ -1,0 +1,12 @@
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+
+# One program per file. Each defines add_tests(); main.c runs them.
+function(hpmon_unit_test name)
+  add_executable(test_${name} test_${name}.c main.c)
+  target_link_libraries(test_${name} PRIVATE PkgConfig::CHECK ${ARGN})
+  set_target_properties(test_${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+hpmon_unit_test(common common)
