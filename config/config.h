@@ -1,6 +1,7 @@
 /* The agent's settings: defaults, then a YAML file, then flags, as one validated struct. */
 #pragma once
 
+#include "common/endpoints.h"
 #include "common/error.h"
 #include "common/host.h"
 #include "common/snapshot.h"
@@ -27,6 +28,22 @@ struct config {
     struct cpuset exclude_cpus;      /* neither measured nor interrupted */
     bool exclude_isolated_cpus;      /* the same for the kernel's isolated and nohz_full CPUs */
     VECTOR(struct label) labels;
+    struct listen_address listen;
+    VECTOR(struct sink_settings) influxdb;
 
     struct arena arena;
 };
+
+/* Sets the defaults. */
+void config_init(struct config *config);
+void config_free(struct config *config);
+
+/* Each of these overrides the settings that it names, and replaces a list as a whole. All text
+ * is copied. After a failure the settings are as they were, and the message starts with the
+ * place: "FILE:LINE: ", "FILE: " or "--flag: ". */
+int config_load(struct config *config, const struct host *host, const char *path,
+                struct error *err);
+int config_parse(struct config *config, const char *name, const char *bytes, size_t length,
+                 struct error *err);
+/* The flag is "--interval", "--listen" or "--groups", whose value is comma-separated. */
+int config_set_flag(struct config *config, const char *flag, const char *value, struct error *err);

@@ -1,0 +1,20 @@
+/* The endpoint that Prometheus scrapes. It has a thread of its own, which takes no signals and
+ * inherits the CPU affinity of the thread that starts it. */
+#pragma once
+
+#include "common/endpoints.h"
+#include "common/error.h"
+#include "common/snapshot.h"
+
+struct http_server;
+
+/* Sets *out to a listening server, or to NULL if the address is not enabled or on failure.
+ * /metrics answers 503 until the first publication. Borrows nothing. */
+int http_server_start(const struct listen_address *address, struct http_server **out,
+                      struct error *err);
+/* "http://ADDRESS:PORT/metrics", as really bound. Valid until the server stops. */
+const char *http_server_url(const struct http_server *server);
+/* Neither blocks nor renders. Retains the snapshot until a scrape has rendered it or the next
+ * one replaces it. Accepts a NULL server. */
+void http_server_publish(struct http_server *server, struct snapshot *snapshot);
+void http_server_stop(struct http_server *server); /* accepts NULL */
