@@ -1,3 +1,22 @@
-add_library(simnode_shim MODULE shim.c)
-set_target_properties(simnode_shim PROPERTIES OUTPUT_NAME simnode COMPILE_OPTIONS -w)
-target_link_libraries(simnode_shim PRIVATE ${CMAKE_DL_LIBS} pthread)
+# The library that simnode preloads. Tests pass $<TARGET_FILE:simnode_shim> in SIMNODE_SHIM.
+find_package(Threads REQUIRED)
+
+add_library(simnode_shim MODULE
+    shim/affinity.c
+    shim/counting.c
+    shim/cpuid.c
+    shim/events.c
+    shim/host.c
+    shim/log.c
+    shim/schedule.c
+    shim/start.c
+    shim/status.c
+    shim/syscalls.c
+    shim/threads.c
+    shim/validate.c)
+set_target_properties(simnode_shim PROPERTIES OUTPUT_NAME simnode C_VISIBILITY_PRESET default)
+target_link_libraries(simnode_shim PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# It is loaded into shells and Python too, which have no sanitizer runtime.
+target_compile_options(simnode_shim PRIVATE -fno-sanitize=all)
+target_link_options(simnode_shim PRIVATE -fno-sanitize=all)

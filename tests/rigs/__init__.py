@@ -1,0 +1,1 @@
+"""Machines for tests to run on. See docs/rigs.md."""

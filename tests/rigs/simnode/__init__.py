@@ -1,0 +1,6 @@
+"""A simulated x86 server whose counters follow a known workload. See docs/rigs.md."""
+from .simulation import Simulation
+from .state import Totals
+from .truth import Scope, Truth
+
+__all__ = ["Scope", "Simulation", "Totals", "Truth"]

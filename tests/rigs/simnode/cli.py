@@ -1,0 +1,88 @@
+"""The command line."""
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from . import host, launcher, state, truth
+from .models import MODELS
+from .node import Node
+from .simulation import Simulation
+from .workload import Workload
+
+EXIT_RIG_FAILED = 125
+USAGE = """simnode MODEL [options] -- COMMAND...
+       simnode MODEL [options] --truth [--kernel] [--factor FACTOR]
+       simnode step DIR FACTOR"""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Exits with a status that cannot be taken for the command's own usage error."""
+        self.print_usage(sys.stderr)
+        self.exit(EXIT_RIG_FAILED, f"simnode: {message}\n")
+
+
+def model_parser() -> Parser:
+    parser = Parser(usage=USAGE, description="Run a dynamically linked program on a simulated "
+                    "server with known counter values.")
+    add = parser.add_argument
+    add("model", choices=MODELS)
+    add("--skew", action="store_true", help="give each CPU its own load, clock and ratios")
+    add("--offline", default="", metavar="LIST", help="these CPUs are offline")
+    add("--watchdog", action="store_true", help="the NMI watchdog holds a counter on every CPU")
+    add("--paranoid", type=int, default=0, metavar="N", help="perf_event_paranoid, even for root")
+    add("--cpuid", choices=("auto", "on", "off"), default="auto", help="answer CPUID")
+    add("--log", type=Path, metavar="FILE", help="JSON lines: every open, then the totals")
+    add("--state-dir", type=Path, metavar="DIR", help="keep the live state here, for 'step'")
+    add("--truth", action="store_true", help="print what a correct tool must report, as JSON")
+    add("--kernel", action="store_true", help="the truth for user and kernel mode together")
+    add("--factor", type=float, default=1.0, help="the truth after a step to FACTOR")
+    return parser
+
+
+def simulate(arguments: list[str]) -> int:
+    parser = model_parser()
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options, command = parser.parse_args(arguments[:end]), arguments[end + 1:]
+    if options.truth == bool(command):
+        parser.error("give either --truth or -- COMMAND")
+    if command and (options.kernel or options.factor != 1):
+        parser.error("--kernel and --factor go with --truth")
+    if "SIMNODE_DIR" in os.environ:
+        parser.error("already inside simnode")
+
+    real = host.probe()
+    workload = Workload(Node(MODELS[options.model], real.tsc_mhz, options.offline), options.skew)
+    if options.truth:
+        factor = state.checked_factor(options.factor)
+        print(json.dumps(truth.compute(workload, options.kernel, factor), indent=1))
+        return 0
+    simulation = Simulation(
+        options.model, skew=options.skew, watchdog=options.watchdog, paranoid=options.paranoid,
+        offline=options.offline, cpuid=options.cpuid, log=options.log, state_dir=options.state_dir)
+    return launcher.run(simulation, workload, real, command)
+
+
+def step(arguments: list[str]) -> int:
+    parser = Parser(prog="simnode step", description="Change the load of a running simulation, "
+                    "and print the instant in nanoseconds of CLOCK_MONOTONIC.")
+    parser.add_argument("directory", type=Path, metavar="DIR",
+                        help="its --state-dir or, from within, $SIMNODE_DIR")
+    parser.add_argument("factor", type=float, metavar="FACTOR", help="of the work at the start")
+    options = parser.parse_args(arguments)
+    print(state.step(options.directory, options.factor))
+    return 0
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        return step(arguments[1:]) if arguments[:1] == ["step"] else simulate(arguments)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        print(f"simnode: {error}", file=sys.stderr)
+        return EXIT_RIG_FAILED

@@ -1,0 +1,141 @@
+"""The simulated part of /sys: CPUs, memory nodes and PMUs."""
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from . import cpulist
+from .image import MAX_CPUS
+from .models.model import INTEL, LINE_BYTES, WHOLE_SOCKET
+from .models.pmu import Alias, Domain, Pmu
+from .node import Cpu, Node
+from .workload import Workload
+
+CPUS, NODES = "/sys/devices/system/cpu", "/sys/devices/system/node"
+NODE_KIB = 128 << 20
+LOCAL_DISTANCE, REMOTE_DISTANCE = 10, 21
+
+
+class Link(NamedTuple):
+    target: str
+
+
+# A path, and a Link or the one value that the file holds.
+Entries = Iterator[tuple[str, object]]
+
+
+def folder(path: str, **values: object) -> Entries:
+    return ((f"{path}/{name}", value) for name, value in values.items())
+
+
+def cpu_set(node: Node, mask_path: str, list_path: str, cpus: Iterable[Cpu]) -> Entries:
+    numbers = [cpu.number for cpu in cpus]
+    yield mask_path, cpulist.as_mask(numbers, len(node.cpus))
+    yield list_path, cpulist.as_list(numbers)
+
+
+def cpu_overview(node: Node) -> Entries:
+    every = cpulist.as_list(cpu.number for cpu in node.cpus)
+    yield from folder(CPUS, online=cpulist.as_list(cpu.number for cpu in node.online),
+                      offline=cpulist.as_list(node.offline), present=every, possible=every,
+                      isolated="", kernel_max=MAX_CPUS - 1)
+    yield from folder(f"{CPUS}/smt",
+                      active=int(any(len(node.sharing(cpu, 1)) > 1 for cpu in node.online)),
+                      control="on" if node.model.threads > 1 else "notsupported")
+
+
+def cpu_device(node: Node, cpu: Cpu) -> Entries:
+    """What a CPU has even while it is offline."""
+    name, memory = f"cpu{cpu.number}", f"node{cpu.socket}"
+    if cpu.number:
+        yield f"{CPUS}/{name}/online", int(cpu.number not in node.offline)
+    yield f"{CPUS}/{name}/{memory}", Link(f"../../node/{memory}")
+    yield f"{NODES}/{memory}/{name}", Link(f"../../cpu/{name}")
+    yield f"/sys/bus/cpu/devices/{name}", Link(f"../../../devices/system/cpu/{name}")
+
+
+def cpu_topology(node: Node, cpu: Cpu) -> Entries:
+    path = f"{CPUS}/cpu{cpu.number}/topology"
+    yield from folder(path, physical_package_id=cpu.socket, die_id=cpu.socket, core_id=cpu.core)
+    for name, cores in (("thread_siblings", 1), ("core_cpus", 1), ("core_siblings", WHOLE_SOCKET),
+                        ("package_cpus", WHOLE_SOCKET), ("die_cpus", WHOLE_SOCKET)):
+        yield from cpu_set(node, f"{path}/{name}", f"{path}/{name}_list", node.sharing(cpu, cores))
+
+
+def cpu_caches(node: Node, cpu: Cpu) -> Entries:
+    for index, cache in enumerate(node.model.caches):
+        path = f"{CPUS}/cpu{cpu.number}/cache/index{index}"
+        identity = (cpu.socket * node.model.cores + cpu.core) // (cache.cores or node.model.cores)
+        yield from folder(path, level=cache.level, type=cache.kind, size=f"{cache.kib}K",
+                          id=identity, ways_of_associativity=cache.ways, number_of_sets=cache.sets,
+                          coherency_line_size=LINE_BYTES, physical_line_partition=1)
+        yield from cpu_set(node, f"{path}/shared_cpu_map", f"{path}/shared_cpu_list",
+                           node.sharing(cpu, cache.cores))
+
+
+def cpu_frequency(node: Node, cpu: Cpu, hertz: float) -> Entries:
+    path, nominal_khz = f"{CPUS}/cpu{cpu.number}", node.tsc_mhz * 1000
+    yield from folder(f"{path}/cpufreq", scaling_cur_freq=int(hertz / 1000),
+                      cpuinfo_min_freq=800_000, cpuinfo_max_freq=nominal_khz + 1_000_000,
+                      scaling_governor="performance")
+    yield f"{path}/acpi_cppc/nominal_freq", node.tsc_mhz
+    if node.model.vendor == INTEL:
+        yield f"{path}/cpufreq/base_frequency", nominal_khz
+
+
+def memory_nodes(node: Node) -> Entries:
+    """One for each socket."""
+    sockets = range(node.model.sockets)
+    every = cpulist.as_list(sockets)
+    yield from folder(NODES, online=every, possible=every, has_memory=every,
+                      has_cpu=cpulist.as_list(node.online_sockets))
+    sizes = {"MemTotal:": NODE_KIB, "MemFree:": NODE_KIB * 3 // 4, "MemUsed:": NODE_KIB // 4}
+    for socket in sockets:
+        name = f"node{socket}"
+        path = f"{NODES}/{name}"
+        yield f"/sys/bus/node/devices/{name}", Link(f"../../../devices/system/node/{name}")
+        yield from cpu_set(node, f"{path}/cpumap", f"{path}/cpulist", node.socket_cpus(socket))
+        yield f"{path}/distance", " ".join(
+            str(LOCAL_DISTANCE if other == socket else REMOTE_DISTANCE) for other in sockets)
+        yield f"{path}/meminfo", "\n".join(
+            f"Node {socket} {label:<15} {kib:8} kB" for label, kib in sizes.items())
+
+
+def generic_alias(name: str, config: int) -> Alias:
+    umask, invert, cmask = (config >> 8) & 0xFF, (config >> 23) & 1, (config >> 24) & 0xFF
+    terms = [f"event={(config & 0xFF) | ((config >> 24) & 0xF00):#04x}"]
+    terms += [term for term, value in
+              ((f"umask={umask:#04x}", umask), ("inv", invert), (f"cmask={cmask:#04x}", cmask))
+              if value]
+    return Alias(name, ",".join(terms))
+
+
+def pmu_device(node: Node, pmu_type: int, pmu: Pmu) -> Entries:
+    path = f"/sys/devices/{pmu.name}"
+    yield f"/sys/bus/event_source/devices/{pmu.name}", Link(f"../../../devices/{pmu.name}")
+    yield from folder(path, type=pmu_type, perf_event_mux_interval_ms=1, **pmu.files)
+    if pmu.domain is not Domain.CPU:
+        homes = {node.home(pmu, cpu) for cpu in node.online}
+        yield f"{path}/cpumask", cpulist.as_list(home for home in homes if home is not None)
+    for field in pmu.formats.split():
+        name, bits = field.split("=")
+        yield f"{path}/format/{name}", bits if ":" in bits else f"config:{bits}"
+    for alias in (*pmu.aliases, *(generic_alias(*event) for event in pmu.generic.items())):
+        yield f"{path}/events/{alias.name}", alias.terms
+        if alias.scale:
+            yield f"{path}/events/{alias.name}.scale", alias.scale
+            yield f"{path}/events/{alias.name}.unit", alias.unit
+
+
+def entries(workload: Workload) -> Entries:
+    node = workload.node
+    yield from cpu_overview(node)
+    for cpu in node.cpus:
+        yield from cpu_device(node, cpu)
+    for cpu in node.online:
+        yield from cpu_topology(node, cpu)
+        yield from cpu_caches(node, cpu)
+        yield from cpu_frequency(node, cpu, workload.profiles[cpu].hertz)
+    yield from memory_nodes(node)
+    for pmu_type, pmu in node.pmus.items():
+        yield from pmu_device(node, pmu_type, pmu)

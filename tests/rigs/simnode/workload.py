@@ -1,0 +1,176 @@
+"""What the machine does, as named quantities per second. It knows nothing of encodings.
+
+Every quantity is of the form a + b x the load factor, which the shim relies on.
+"""
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .models.model import LINE_BYTES
+from .node import Cpu, Node
+
+Rates = dict[str, float]
+
+
+class Mode(enum.Enum):
+    USER = enum.auto()
+    KERNEL = enum.auto()
+
+
+# A thread that is always busy, at this clock and IPC, does the work of the tables below.
+HERTZ, IPC = 2.0e9, 1.5
+WORK = {
+    "instructions": HERTZ * IPC, "branches": 450e6, "loads": 900e6, "stores": 330e6,
+    "l1d_fills": 60e6, "l1d_writebacks": 21e6, "l2_requests": 80e6, "l2_fills": 25e6,
+    "l2_writebacks": 8e6,
+}
+FP_INSTRUCTIONS = {  # by precision and vector bits (0: scalar); none is an FMA
+    "dp": {0: 110e6, 128: 50e6, 256: 70e6, 512: 20e6},
+    "sp": {0: 40e6, 128: 15e6, 256: 10e6, 512: 5e6},
+}
+MEMORY_READ_BYTES, MEMORY_WRITE_BYTES = (1.0e9, 0.7e9), (0.4e9, 0.25e9)  # on socket 0 and 1
+
+# Per busy second, and high enough that the rounding of a short count is far below 1 %.
+FAULTS = {"page_faults": 200e3, "minor_faults": 160e3, "major_faults": 40e3}
+SCHEDULING = {"context_switches": 100e3, "cpu_migrations": 25e3}
+
+ELEMENT_BITS = {"dp": 64, "sp": 32}
+UOPS_PER_CYCLE = 1.65
+BUS_HERTZ, CRYSTAL_HERTZ, UNCORE_HERTZ, DRAM_HERTZ = 100e6, 25e6, 2.4e9, 1.6e9
+KERNEL_IPC, KERNEL_MISS_RATIO = 0.25, 0.15
+DYNAMIC_POWER_SHARE = 0.3  # the part of the watts that follows the load factor
+
+ALWAYS_BUSY_CPUS = 6  # the first CPUs, on which tests pin their commands, are never idle
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class Profile(NamedTuple):
+    """How one CPU differs from the others. The last four describe its user mode."""
+
+    busy: float = 1  # of the time
+    kernel_share: float = 0  # of the busy time
+    hertz: float = HERTZ
+    ipc: float = IPC
+    branch_miss_ratio: float = 0.02
+    scalar_weight: float = 1
+    packed_weight: float = 1
+
+
+def skewed_profile(cpu: Cpu) -> Profile:
+    """Every ratio follows the busy share, so that a mean of ratios is far from the truth."""
+    level = 1 - cpu.number * GOLDEN_RATIO % 1  # no two alike, and neighbours far apart
+    handicap = 1 - 0.12 * cpu.socket
+    return Profile(
+        busy=0.1 + 0.9 * level,
+        kernel_share=0.45 - 0.35 * level,
+        hertz=(1.4e9 + 1.8e9 * level) * handicap,
+        ipc=(0.5 + 2.3 * level) * handicap,
+        branch_miss_ratio=0.08 - 0.07 * level,
+        scalar_weight=1.7 - 1.3 * level,
+        packed_weight=0.1 + 1.9 * level,
+    )
+
+
+def idle_cpus(node: Node) -> set[Cpu]:
+    """Two on each socket, whichever are online."""
+    idle = set()
+    for socket in range(node.model.sockets):
+        candidates = [cpu for cpu in node.cpus[ALWAYS_BUSY_CPUS:] if cpu.socket == socket]
+        idle |= {candidates[len(candidates) // 3], candidates[-1]}
+    return idle
+
+
+def add_up(parts: Iterable[Rates]) -> Rates:
+    total: Rates = {}
+    for part in parts:
+        for quantity, rate in part.items():
+            total[quantity] = total.get(quantity, 0) + rate
+    return total
+
+
+def scaled(rates: Rates, weight: float) -> Rates:
+    return {quantity: rate * weight for quantity, rate in rates.items()}
+
+
+class Workload:
+    def __init__(self, node: Node, skew: bool) -> None:
+        self.node = node
+        self.profiles = {cpu: skewed_profile(cpu) if skew else Profile() for cpu in node.cpus}
+        for cpu in idle_cpus(node) if skew else ():
+            self.profiles[cpu] = self.profiles[cpu]._replace(busy=0)
+
+    def topdown_shares(self) -> Rates:
+        """Of the slots: the same on every CPU, and empty if the model counts none."""
+        if not self.node.model.slots_per_cycle:
+            return {}
+        retiring = UOPS_PER_CYCLE / self.node.model.slots_per_cycle
+        return {
+            "retiring": retiring, "bad-spec": 0.04, "fe-bound": 0.09, "be-bound": 0.87 - retiring,
+            "heavy-ops": 0.05, "br-mispredict": 0.03, "fetch-lat": 0.06, "mem-bound": 0.21,
+        }
+
+    def of_cpus(self, cpus: Iterable[Cpu], modes: Iterable[Mode], factor: float) -> Rates:
+        return add_up(self._of_cpu(cpu, mode, factor) for cpu in cpus for mode in modes)
+
+    def of_socket(self, socket: int, factor: float) -> Rates:
+        """What only a socket has. It cannot be told apart by mode."""
+        cores = self.of_cpus(self.node.socket_cpus(socket), Mode, factor)
+        power = 1 + DYNAMIC_POWER_SHARE * (factor - 1)
+        return {
+            "mem_read_bytes": cores["l3_misses"] * LINE_BYTES,
+            "mem_write_bytes": cores["l3_writebacks"] * LINE_BYTES,
+            "uncore_cycles": UNCORE_HERTZ,
+            "dram_cycles": DRAM_HERTZ,
+            **{f"watts_{domain}": watts[socket] * power
+               for domain, watts in self.node.model.watts.items()},
+        }
+
+    def _of_cpu(self, cpu: Cpu, mode: Mode, factor: float) -> Rates:
+        profile = self.profiles[cpu]
+        user = mode is Mode.USER
+        seconds = profile.busy * (1 - profile.kernel_share if user else profile.kernel_share)
+        instructions = seconds * profile.hertz * (profile.ipc if user else KERNEL_IPC) * factor
+        work = instructions / WORK["instructions"]
+        miss_ratio = profile.branch_miss_ratio if user else KERNEL_MISS_RATIO
+        read_lines = MEMORY_READ_BYTES[cpu.socket] / LINE_BYTES * work
+        return {
+            **scaled(WORK, work),
+            "branch_misses": WORK["branches"] * work * miss_ratio,
+            "l3_misses": read_lines,
+            "l3_hits": WORK["l2_fills"] * work - read_lines,
+            "l3_writebacks": MEMORY_WRITE_BYTES[cpu.socket] / LINE_BYTES * work,
+            **scaled(self._floating_point(profile), work if user else 0),
+            **scaled(self._busy_clocks(profile), seconds),
+            **scaled(FAULTS, seconds * factor),
+            **scaled(SCHEDULING, 0 if user else profile.busy),
+            # These two run in every mode and while idle; they are booked to user mode.
+            **scaled({"tsc": self.node.tsc_mhz * 1e6, "nanoseconds": 1e9}, user),
+        }
+
+    def _busy_clocks(self, profile: Profile) -> Rates:
+        slots = profile.hertz * self.node.model.slots_per_cycle
+        return {
+            "cycles": profile.hertz,
+            "ref_cycles": self.node.tsc_mhz * 1e6,
+            "bus_cycles": BUS_HERTZ,
+            "crystal_cycles": CRYSTAL_HERTZ,
+            "uops": profile.hertz * UOPS_PER_CYCLE,
+            "slots": slots,
+            **{f"topdown-{name}": slots * share for name, share in self.topdown_shares().items()},
+        }
+
+    def _floating_point(self, profile: Profile) -> Rates:
+        rates: Rates = {}
+        for precision, mix in FP_INSTRUCTIONS.items():
+            scalar = mix[0] * profile.scalar_weight
+            packed = {bits: rate * profile.packed_weight * (bits <= self.node.model.vector_bits)
+                      for bits, rate in mix.items() if bits}
+            rates[f"{precision}_scalar"] = scalar
+            rates.update({f"{precision}_{bits}": rate for bits, rate in packed.items()})
+            rates[f"{precision}_packed"] = sum(packed.values())
+            rates[f"flops_{precision}"] = scalar + sum(
+                rate * bits / ELEMENT_BITS[precision] for bits, rate in packed.items())
+        rates["flops"] = rates["flops_dp"] + rates["flops_sp"]
+        return rates
