@@ -1,0 +1,34 @@
+"""Rules for all Python tests."""
+import os
+from pathlib import Path
+from typing import Any, Generator, List
+
+import pytest
+
+pytest.register_assert_rewrite('support')
+
+SYSTEM_TESTS = Path(__file__).parent / 'system'
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: List[pytest.Item]) -> None:
+    for item in items:
+        if SYSTEM_TESTS in item.path.parents:
+            item.add_marker('system')
+
+
+def fail_if_skipped(report: Any) -> None:
+    if report.skipped and os.environ.get('HPMON_NO_SKIPS'):
+        report.outcome = 'failed'
+        report.longrepr = f'HPMON_NO_SKIPS is set, and this did not run: {report.longrepr}'
+        vars(report).pop('wasxfail', None)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport() -> Generator[None, Any, None]:
+    fail_if_skipped((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, None]:
+    fail_if_skipped((yield).get_result())

@@ -1,0 +1,2 @@
+# The agent's settings under ./dev demo.
+labels: {simulated: "true"}

@@ -1,0 +1,77 @@
+# shellcheck shell=bash disable=SC2154 # root, build and python come from ./dev
+# ./dev lint and ./dev format.
+
+# Sorts the files under the given paths that git does not ignore into the arrays below.
+find_sources() {
+	local file first_line
+	c_files=() c_units=() shell_files=() python_files=() typed_files=()
+	git rev-parse --git-dir >/dev/null
+	while IFS= read -r -d '' file; do
+		[[ -f $file ]] || continue
+		IFS= read -r -n 80 first_line <"$file" || true
+		case $file:$first_line in
+		*.c:*) c_files+=("$file") c_units+=("$file") ;;
+		*.h:*) c_files+=("$file") ;;
+		*.sh:* | *:'#!'*sh) shell_files+=("$file") ;;
+		*/test_*.py:*) python_files+=("$file") ;;
+		*.py:* | *:'#!'*python3) python_files+=("$file") typed_files+=("$file") ;;
+		esac
+	done < <(git ls-files -z --cached --others --exclude-standard -- "$@")
+}
+
+# Prints a file's findings in one piece, without the count of warnings in system headers.
+tidy_file() {
+	local output
+	output=$(clang-tidy --quiet -p "$1" --extra-arg=-Wno-unknown-warning-option "$2" 2>&1) && return
+	echo "$output"
+	return 1
+}
+
+lint_clang_format() {
+	clang-format --dry-run --Werror "$@"
+}
+
+lint_clang_tidy() {
+	configure test || return
+	export -f tidy_file
+	printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_file "$@"' bash "$build/test"
+}
+
+lint_shellcheck() {
+	shellcheck --external-sources "$@"
+}
+
+lint_flake8() {
+	"$python" -m flake8 "$@"
+}
+
+lint_mypy() {
+	"$python" -m mypy --cache-dir "$build/mypy" "$@"
+}
+
+# Runs one linter, if it has files, and remembers a failure so that the others still run.
+check() {
+	(($# > 1)) || return 0
+	say "$1: $(($# - 1)) files"
+	"lint_${1//-/_}" "${@:2}" || failed+=("$1")
+}
+
+command_lint() {
+	local failed=()
+	require build pytest format lint
+	cd "$root" || return
+	find_sources "$@"
+	check clang-format "${c_files[@]}"
+	check shellcheck "${shell_files[@]}"
+	check flake8 "${python_files[@]}"
+	check mypy "${typed_files[@]}"
+	check clang-tidy "${c_units[@]}"
+	((${#failed[@]} == 0)) || die "lint failed: ${failed[*]}"
+}
+
+command_format() {
+	require format
+	cd "$root" || return
+	find_sources "$@"
+	((${#c_files[@]} == 0)) || clang-format -i "${c_files[@]}"
+}

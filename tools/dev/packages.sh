@@ -1,0 +1,128 @@
+# shellcheck shell=bash disable=SC2154 # root and python come from ./dev
+# Installs what is missing. A dependency is probed for instead of being looked up in the package
+# database, so one that came from a module or from another package is left alone.
+
+dependencies() {
+	cat <<'END'
+# set    probe                          apt                     dnf
+build    program:cc                     gcc                     gcc
+build    header:stdio.h                 libc6-dev               glibc-devel
+build    program:cmake                  cmake                   cmake
+build    program:ninja                  ninja-build             ninja-build
+build    program:pkg-config             pkg-config              pkgconf-pkg-config
+build    library:hwloc                  libhwloc-dev            hwloc-devel
+build    library:libmicrohttpd          libmicrohttpd-dev       libmicrohttpd-devel
+build    library:libcurl                libcurl4-openssl-dev    libcurl-devel
+build    library:yaml-0.1               libyaml-dev             libyaml-devel
+build    library:jansson                libjansson-dev          jansson-devel
+build    library:zlib                   zlib1g-dev              zlib-devel
+simnode  module:ctypes                  python3                 python3
+pytest   module:pytest                  python3-pytest          python3-pytest
+pytest   library:check                  check                   check-devel
+pytest   program:git                    git                     git
+unit     sanitizer:address              gcc                     libasan
+unit     sanitizer:undefined            gcc                     libubsan
+unit     program:setpriv                util-linux              util-linux
+system   program:make                   make                    make
+system   program:qemu-system-aarch64    qemu-system-arm         qemu-system-aarch64
+system   program:qemu-aarch64           qemu-user               qemu-user
+system   program:aarch64-linux-gnu-gcc  gcc-aarch64-linux-gnu   gcc-aarch64-linux-gnu
+system   program:cpio                   cpio                    cpio
+system   program:xz                     xz-utils                xz
+format   program:clang-format           clang-format            clang-tools-extra
+format   program:git                    git                     git
+lint     program:clang-tidy             clang-tidy              clang-tools-extra
+lint     program:shellcheck             shellcheck              ShellCheck
+lint     module:flake8                  python3-flake8          python3-flake8
+lint     module:mypy                    python3-mypy            python3-mypy
+END
+}
+
+present() {
+	local name=${1#*:}
+	case $1 in
+	program:*) command -v "$name" ;;
+	library:*) pkg-config --exists "$name" ;;
+	module:*) "$python" -c "import $name" ;;
+	header:*) cc -E -xc -include "$name" /dev/null ;;
+	sanitizer:*) cc "-fsanitize=$name" -xc -o /dev/null - <<<'int main(void) { return 0; }' ;;
+	esac >/dev/null 2>&1
+}
+
+as_root() {
+	if [[ $(id -u) == 0 ]]; then
+		"$@"
+	elif present program:sudo; then
+		sudo "$@"
+	else
+		die "there is no sudo here; as root, run: $*"
+	fi >&2
+}
+
+apt_update() {
+	[[ -n ${apt_updated:-} ]] && return
+	# One stale source fails the update while the others still serve: let the next step decide.
+	as_root apt-get -qq update || say "apt-get update failed; going on with the lists at hand"
+	apt_updated=1
+}
+
+install_with_apt() {
+	apt_update
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+		install -y --no-install-recommends "$@"
+}
+
+# RHEL and its rebuilds keep most -devel packages in a repository that is off by default.
+install_with_dnf() {
+	local repository options=()
+	while read -r repository _; do
+		case ${repository,,} in
+		crb | powertools | codeready-builder-*-"$(uname -m)"-rpms | ol*_codeready_builder)
+			options+=("--enablerepo=$repository")
+			;;
+		esac
+	done < <(dnf -q repolist --all)
+	as_root dnf install -y "${options[@]}" "$@"
+}
+
+# Makes sure of every dependency in the named sets.
+require() {
+	local manager='' set probe apt dnf package missing=()
+	if present program:apt-get; then manager=apt; elif present program:dnf; then manager=dnf; fi
+	while read -r set probe apt dnf; do
+		if [[ " $* " != *" $set "* ]] || present "$probe"; then continue; fi
+		case $manager in
+		apt) package=$apt ;;
+		dnf) package=$dnf ;;
+		*) package="${probe#*:} (${probe%%:*})" ;;
+		esac
+		[[ " ${missing[*]} " == *" $package "* ]] || missing+=("$package")
+	done < <(dependencies)
+	((${#missing[@]})) || return 0
+	if [[ -z $manager ]]; then
+		say "neither apt nor dnf is here. Install these, libraries with their headers:"
+		printf '  %s\n' "${missing[@]}" >&2
+		exit 1
+	fi
+	say "installing with $manager: ${missing[*]}"
+	"install_with_$manager" "${missing[@]}"
+}
+
+# Installing Debian's prometheus and influxdb would start two services, so they are only unpacked.
+# Without apt, the tests look for the programs on PATH.
+unpack_peers() {
+	local peers=$root/build/peers work archive
+	[[ ! -d $peers ]] && present program:apt-get || return 0
+	say "unpacking prometheus and influxdb into $peers; they are not installed"
+	mkdir -p "$root/build"
+	work=$(mktemp -d "$peers.XXXXXX")
+	download() {
+		(cd "$work" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "$@")
+	}
+	download prometheus influxdb 2>/dev/null || { apt_update && download prometheus influxdb; } ||
+		{ rm -rf "$work" && die "cannot download prometheus and influxdb"; }
+	for archive in "$work"/*.deb; do dpkg-deb -x "$archive" "$work/root"; done
+	# Another ./dev may have got there first.
+	mv -T "$work/root/usr/bin" "$peers" || [[ -d $peers ]]
+	rm -rf "$work"
+}
