@@ -1,0 +1,53 @@
+"""Where it may not count, the agent stays up, invents nothing and names the remedy."""
+import os
+
+from rigs.simnode import Simulation
+from support.agent import Agent
+from support.programs import BIN, PERFCTR, run
+
+FLAGS = ['--interval', '200ms', '--groups']
+
+
+def measured_families(page):
+    return [name for name in page.families
+            if name.startswith(('hpmon_node_', 'hpmon_socket_', 'hpmon_cpu_'))
+            and not name.endswith('_measured_seconds_total')]
+
+
+def test_at_paranoid_2():
+    launcher = Simulation('icx-small', paranoid=2).command()
+    with Agent(*FLAGS, 'FLOPS_DP,MEM,FAULTS', launcher=launcher) as agent:
+        early, early_log = agent.rotation(2), agent.log
+        page, log = agent.rotation(early.rotations + 3), agent.log
+    assert page.states('FLOPS_DP') == page.states('FAULTS') == {'denied': 16}
+    assert set(page.states('MEM')) == {'denied'}
+    assert page.coverage('FLOPS_DP') == 0
+    assert measured_families(page) == []
+    assert 'CAP_PERFMON' in log and 'perf_event_paranoid' in log and './dev demo' in log
+    assert log == early_log, 'the refusal is logged again and again'
+
+
+def test_in_a_container_that_blocks_the_system_call():
+    with Agent(*FLAGS, 'SCHED,FAULTS', launcher=[BIN / 'block_perf']) as agent:
+        page, log = agent.rotation(3), agent.log
+    assert page.states('SCHED') == page.states('FAULTS') == {'denied': os.cpu_count()}
+    assert measured_families(page) == []
+    assert page.value('hpmon_build_info') == 1
+    assert 'seccomp' in log and './dev demo' in log
+
+
+def test_with_too_few_descriptors():
+    launcher = Simulation('spr').command('sh', '-c', 'ulimit -n 200 && exec "$@"', 'sh')
+    with Agent(*FLAGS, 'FLOPS_DP', launcher=launcher) as agent:
+        page, log = agent.rotation(2), agent.log
+    states = page.states('FLOPS_DP')
+    assert states['failed'] > 0 and sum(states.values()) == 224
+    # A sum that lacks one of its CPUs is absent.
+    assert 'hpmon_node_dp_flops_per_second' not in page.families
+    assert 'LimitNOFILE' in log or 'ulimit' in log
+
+
+def test_perfctr_says_why_it_cannot_count():
+    result = run(BIN / 'block_perf', PERFCTR, '-c', 0, '-g', 'PAGE_FAULTS:SW0', 'true', status=1)
+    assert 'seccomp' in result.stderr
+    assert 'HWThread' not in result.stdout

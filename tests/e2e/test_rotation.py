@@ -1,0 +1,101 @@
+"""What takes turns, what it costs, and what check-config foretells."""
+import re
+
+import pytest
+
+from rigs.simnode import Simulation
+from support.agent import Agent, once, write_config
+from support.groups import write_rivals
+from support.programs import HPMON, run, wait_for
+
+BRANCHES = {'spr': 0xc4, 'icx-small': 0xc4, 'zen4': 0xc2}
+
+
+def rivals(folder, model):
+    return write_rivals(folder, f'PMC0:CONFIG={BRANCHES[model]:#x} GENERIC_EVENT')
+
+
+def plan(config, node):
+    """The sets of groups that take turns, those that always count, and the number of series."""
+    text = run(*node.command(HPMON, 'check-config', config)).stdout
+    slices = [set(line.split(', ')) for line in re.findall(r'^\s*slice \d+: (.*)$', text, re.M)]
+    always = {name for line in re.findall(r'^\s*always: (.*)$', text, re.M)
+              for name in line.split(', ')}
+    series, = re.findall(r'^\s*(\d+) series', text, re.M)
+    return sorted(slices, key=sorted), always, int(series)
+
+
+@pytest.mark.parametrize('model', BRANCHES)
+def test_memory_and_energy_count_while_core_groups_rotate(tmp_path, model):
+    node = Simulation(model, skew=True, watchdog=True)
+    config = write_config(tmp_path, interval='1s', group_paths=[tmp_path],
+                          groups=[*rivals(tmp_path, model), 'MEM', 'ENERGY'])
+    page, _ = once('--config', config, launcher=node.command())
+    assert 0.99 <= page.coverage('MEM') <= 1
+    assert 0.99 <= page.coverage('ENERGY') <= 1
+    # A busy machine may wake the agent late, which moves time from one slice to the other.
+    assert 0.8 < page.coverage('LEFT') + page.coverage('RIGHT') <= 1.001
+    for group in 'left', 'right':
+        assert page.coverage(group.upper()) == pytest.approx(0.5, abs=0.2)
+        assert page.value(f'hpmon_node_{group}_event_rate') == pytest.approx(
+            node.truth()['node']['branches'], rel=0.01)
+    assert page.value('hpmon_agent_multiplexed_counters') == 0
+
+
+def test_groups_that_fit_together_do_not_take_turns():
+    page, _ = once('--groups', 'FLOPS_DP,BRANCH,CPI', '--interval', '500ms',
+                   launcher=Simulation('icx-small').command())
+    assert min(map(page.coverage, ['FLOPS_DP', 'BRANCH', 'CPI'])) >= 0.99
+
+
+def test_a_rotation_costs_one_read_for_each_kernel_group(tmp_path):
+    node = Simulation('spr', state_dir=tmp_path)
+
+    def between_rotations():
+        """The calls so far and the rotations that made them, or None if one is under way."""
+        rotation = agent.rotation(agent.scrape().rotations + 1).rotations
+        calls = node.totals()
+        undisturbed = agent.scrape().rotations == rotation and node.totals() == calls
+        return (rotation, calls) if undisturbed else None
+
+    with Agent('--groups', 'FLOPS_DP,MEM', '--interval', '500ms', launcher=node.command()) as agent:
+        first, before = wait_for('a pause', between_rotations)
+        page = agent.rotation(first + 3)
+        last, after = wait_for('a pause', between_rotations)
+
+    cost, rotations = after - before, last - first
+    assert page.states('FLOPS_DP') == {'measuring': 224}
+    assert page.value('hpmon_node_memory_bytes_per_second') > 0
+    assert 224 <= cost.syscalls / rotations <= 300
+    assert cost.ipis / rotations <= 260
+    # Moving to a CPU in order to read there would only hide the interruption.
+    assert (cost.open, cost.close, cost.setaffinity) == (0, 0, 0)
+
+
+def test_the_plan_keeps_rivals_apart(tmp_path):
+    config = write_config(tmp_path, group_paths=[tmp_path],
+                          groups=[*rivals(tmp_path, 'icx-small'), 'MEM', 'ENERGY'])
+    assert plan(config, Simulation('icx-small'))[:2] == ([{'LEFT'}, {'RIGHT'}], {'MEM', 'ENERGY'})
+
+
+def test_without_packing_each_group_has_a_slice(tmp_path):
+    groups = ['BRANCH', 'CPI', 'MEM']
+    config = write_config(tmp_path, interval='900ms', groups=groups, pack=False)
+    node = Simulation('icx-small')
+    assert plan(config, node)[:2] == ([{group} for group in groups], set())
+    page, _ = once('--config', config, launcher=node.command())
+    assert [page.coverage(group) for group in groups] == pytest.approx([1 / 3] * 3, abs=0.15)
+
+
+@pytest.mark.parametrize('model, settings', [
+    ('icx-small', {}),
+    ('icx-small', {'cpu_metrics': ['all'], 'raw_events': True, 'exclude_cpus': '3',
+                   'groups': ['FLOPS_DP', 'FLOPS_SP', 'BRANCH', 'MEM', 'ENERGY', 'FAULTS']}),
+    ('zen4', {'groups': ['FLOPS_DP', 'FLOPS_SP', 'CLOCK', 'MEM', 'ENERGY']}),
+], ids=['default', 'everything', 'zen4'])
+def test_check_config_foretells_the_series(tmp_path, model, settings):
+    # Without skew no CPU is idle, so every ratio has a value.
+    node, config = Simulation(model), write_config(tmp_path, interval='300ms', **settings)
+    with Agent('--config', config, launcher=node.command()) as agent:
+        served = len(agent.rotation(2).series)
+    assert plan(config, node)[2] == served

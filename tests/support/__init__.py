@@ -1,0 +1,1 @@
+"""Helpers shared by the end-to-end and system tests."""

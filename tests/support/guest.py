@@ -1,0 +1,24 @@
+"""Runs the arm64 build under a real kernel with an emulated PMU."""
+import shutil
+import subprocess
+from pathlib import Path
+
+from support.programs import ARM_BIN, REPOSITORY, Word, run
+
+# Where the guest finds the test's files. Reading them from memory costs no kernel time.
+HOME = '/dev/shm/test'
+
+NOBODY = 'setpriv --reuid=65534 --regid=65534 --clear-groups'
+
+
+def in_guest(folder: Path, script: str, *options: Word) -> 'subprocess.CompletedProcess[str]':
+    """Runs a shell script as root in a copy of the folder, with the programs on PATH.
+
+    $OUT is the folder itself. The options are armvm's; there is one CPU unless they say more.
+    """
+    shutil.copytree(ARM_BIN, folder / 'bin')
+    setup = f'set -e; OUT=$PWD; cp -r . {HOME}; chmod -R a+rX {HOME}; cd {HOME}'
+    result = run(REPOSITORY / 'tests/rigs/armvm', 'run', '--smp', 1, *options, folder,
+                 f'{setup}; PATH={HOME}/bin:$PATH\n{script}', timeout=400)
+    print(result.stderr)  # pytest shows it with a failure
+    return result

@@ -1,0 +1,138 @@
+"""A real Prometheus and a real InfluxDB, on loopback and with their data in a test's folder."""
+import json
+import os
+import shutil
+import socket
+import subprocess
+import urllib.parse
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterator, Optional
+
+import pytest
+
+from support.agent import http
+from support.programs import PATIENCE_SECONDS, REPOSITORY, Command, wait_for, words
+
+
+def peer(name: str) -> str:
+    path = shutil.which(name, path=f'{REPOSITORY}/build/peers:{os.environ["PATH"]}')
+    if not path:
+        pytest.skip(f'{name} is neither in build/peers, where ./dev test puts it, nor on PATH')
+    return path
+
+
+def promtool_findings(page: str) -> str:
+    result = subprocess.run([peer('promtool'), 'check', 'metrics'], input=page, text=True,
+                            capture_output=True, timeout=PATIENCE_SECONDS)
+    return result.stdout + result.stderr + (f'exit {result.returncode}' * bool(result.returncode))
+
+
+def free_addresses(count: int) -> list[str]:
+    sockets = [socket.create_server(('127.0.0.1', 0)) for _ in range(count)]
+    addresses = [f'127.0.0.1:{each.getsockname()[1]}' for each in sockets]
+    for each in sockets:
+        each.close()
+    return addresses
+
+
+def post(url: str, **form: str) -> Any:
+    with http.open(url, urllib.parse.urlencode(form).encode(), PATIENCE_SECONDS) as response:
+        return json.load(response)
+
+
+@contextmanager
+def server(command: Command, log: Path, ready_url: str) -> Iterator[None]:
+    def ready() -> bool:
+        assert process.poll() is None, log.read_text()
+        try:
+            http.open(ready_url, timeout=PATIENCE_SECONDS).close()
+        except OSError:
+            return False
+        return True
+
+    with log.open('w') as output:
+        process = subprocess.Popen(words(command), stdin=subprocess.DEVNULL, stdout=output,
+                                   stderr=output, cwd=log.parent, env={'HOME': str(log.parent)})
+    try:
+        wait_for(ready_url, ready)
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+class Prometheus:
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def query(self, promql: str) -> Optional[float]:
+        """The value of a query that gives one series, or None if it gives none."""
+        result = post(f'{self.url}/api/v1/query', query=promql)['data']['result']
+        assert len(result) <= 1, result
+        return float(result[0]['value'][1]) if result else None
+
+    def wait_for_rotation(self, number: int) -> None:
+        wait_for(f'Prometheus to scrape rotation {number}',
+                 lambda: self.query(f'hpmon_agent_rotations_total >= {number}'))
+
+
+@contextmanager
+def prometheus(folder: Path, target_url: str) -> Iterator[Prometheus]:
+    address, = free_addresses(1)
+    config = folder / 'prometheus.yaml'
+    config.write_text(f'''\
+scrape_configs:
+  - job_name: hpmon
+    scrape_interval: 500ms
+    static_configs: [{{targets: ["{urllib.parse.urlsplit(target_url).netloc}"]}}]
+''')
+    command = [peer('prometheus'), f'--config.file={config}', f'--web.listen-address={address}',
+               f'--storage.tsdb.path={folder}/prometheus']
+    with server(command, folder / 'prometheus.log', f'http://{address}/-/ready'):
+        yield Prometheus(f'http://{address}')
+
+
+class InfluxDB:
+    database = 'hpmon'
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    @property
+    def sink(self) -> dict[str, str]:
+        """An entry for the agent's `influxdb` list."""
+        return {'url': self.url, 'api': 'v1', 'database': self.database}
+
+    def query(self, influxql: str) -> list[dict[str, Any]]:
+        """All rows, each with its columns and the tags that it was grouped by."""
+        result, = post(f'{self.url}/query', db=self.database, q=influxql, epoch='ns')['results']
+        assert 'error' not in result, result
+        return [{**series.get('tags', {}), **dict(zip(series['columns'], values))}
+                for series in result.get('series', []) for values in series['values']]
+
+
+@contextmanager
+def influxdb(folder: Path) -> Iterator[InfluxDB]:
+    address, backup_address = free_addresses(2)
+    config = folder / 'influxdb.toml'
+    # Debian's build and the upstream one name the switch for usage reports differently.
+    config.write_text(f'''\
+reporting-enabled = false
+reporting-disabled = true
+bind-address = "{backup_address}"
+[meta]
+dir = "{folder}/influxdb/meta"
+[data]
+dir = "{folder}/influxdb/data"
+wal-dir = "{folder}/influxdb/wal"
+[monitor]
+store-enabled = false
+[http]
+bind-address = "{address}"
+''')
+    command = [peer('influxd'), 'run', '-config', str(config)]
+    with server(command, folder / 'influxdb.log', f'http://{address}/ping'):
+        database = InfluxDB(f'http://{address}')
+        database.query(f'CREATE DATABASE {database.database}')
+        yield database

@@ -1,0 +1,4 @@
+# Programs with known counts, and launchers, for the end-to-end tests. They are not installed.
+add_executable(fault_pages fault_pages.c)
+add_executable(block_perf block_perf.c)
+add_executable(count_down count_down.c)
