@@ -1,0 +1,91 @@
+#include "config/config.h"
+
+#include "common/text.h"
+#include "config/keys.h"
+
+#include <string.h>
+
+void config_init(struct config *config)
+{
+    static const char *group_paths[] = { "/etc/hpmon/groups" };
+
+    *config = (struct config){
+        .interval_ns = 10 * NS_PER_S,
+        .group_paths = { group_paths, COUNT_OF(group_paths), COUNT_OF(group_paths) },
+        .pack = true,
+        .listen = { .enabled = true, .host = "127.0.0.1", .port = 19476 },
+    };
+}
+
+void config_free(struct config *config)
+{
+    arena_free(&config->arena);
+    *config = (struct config){ 0 };
+}
+
+/* Changes are made on a copy, whose settings count only if all of them were good. */
+static int commit(struct config *config, const struct config *draft, int rc)
+{
+    if (!rc)
+        *config = *draft;
+    config->arena = draft->arena;
+    return rc;
+}
+
+int config_parse(struct config *config, const char *name, const char *bytes, size_t length,
+                 struct error *err)
+{
+    struct config draft = *config;
+    struct node root;
+    int rc = document_parse(&root, &draft.arena, name, bytes, length, err);
+
+    if (!rc)
+        rc = keys_apply_file(&draft, &root, err);
+    if (rc == -EINVAL)
+        document_check_blanks(bytes, length, err);
+    return commit(config, &draft, rc);
+}
+
+int config_load(struct config *config, const struct host *host, const char *path, struct error *err)
+{
+    struct buffer file = { 0 };
+    int rc = host->read_file(host, path, DOCUMENT_MAX_BYTES, &file);
+
+    if (rc == -EFBIG)
+        rc = document_too_large(path, err);
+    else if (rc)
+        error_record(err, -rc, "%s: cannot read the config: %s", path, strerror(-rc));
+    else
+        rc = config_parse(config, path, file.data, file.length, err);
+    buffer_free(&file);
+    return rc;
+}
+
+/* Makes a list of a text's comma-separated parts, without the empty ones. */
+static bool split_at_commas(struct node *node, char *text, struct arena *arena)
+{
+    struct node item = *node;
+
+    node->kind = NODE_LIST;
+    node->text = "";
+    for (char *part; (part = strsep(&text, ","));) {
+        item.text = text_trim(part);
+        if (*item.text && !VECTOR_ADD(arena, &node->children, item))
+            return false;
+    }
+    return true;
+}
+
+int config_set_flag(struct config *config, const char *flag, const char *value, struct error *err)
+{
+    struct config draft = *config;
+    char *text = arena_copy(&draft.arena, value);
+    struct node node = { .kind = NODE_TEXT,
+                         .origin = arena_copy(&draft.arena, flag),
+                         .text = text };
+    bool is_list = !strcmp(flag, "--groups");
+
+    if (!text || !node.origin || (is_list && !split_at_commas(&node, text, &draft.arena)))
+        return commit(config, &draft, error_no_memory(err));
+    return commit(config, &draft, keys_apply_flag(&draft, flag, &node, err));
+}

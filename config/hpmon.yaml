@@ -1,0 +1,51 @@
+# hpmon's settings. Every key is optional, and the values that are not commented out are the
+# defaults. Check a file with `hpmon check-config FILE`. The reference is docs/config.md.
+
+# The length of one rotation through all groups, and the time between publications.
+interval: 10s
+
+# What to measure; `hpmon groups` lists the choices. Without this key: a useful set of the groups
+# that this CPU has.
+#groups: [FLOPS_DP, FLOPS_SP, MEM, ENERGY]
+
+# Folders with the site's own group files, which add to the built-in groups and override them.
+group_paths: [/etc/hpmon/groups]
+
+# Let groups that fit on the counters together share a slice. With false, each gets its own.
+pack: true
+
+# Count core events in kernel mode as well as in user mode.
+kernel_mode: false
+
+# Metrics to export per CPU besides the default ones, or all. Each adds a series for every CPU.
+#cpu_metrics: [branch_misprediction_ratio]
+
+# Export each event's unscaled count too.
+raw_events: false
+
+# Keep the agent's threads on these CPUs.
+#housekeeping_cpus: 0-1
+
+# Neither measure nor interrupt these CPUs, or those that the kernel isolates.
+#exclude_cpus: 60-63,124-127
+exclude_isolated_cpus: false
+
+# Labels for every series, and tags for every point.
+#labels:
+#  cluster: alpha
+
+prometheus:
+  # Only this machine can scrape the default. "0.0.0.0:19476" or "[::]:19476" opens the endpoint
+  # to the network, without authentication; off closes it.
+  listen: "127.0.0.1:19476"
+
+# Databases to push to, each with a queue and a thread of its own. Only url is required.
+#influxdb:
+#  - url: http://127.0.0.1:8086
+#    api: v1
+#    database: hpmon
+#    retention_policy: autogen
+#    timeout: 10s
+#    spread: 1s
+#    queue_size: 16MiB
+#    batch_size: 5000

@@ -1,0 +1,221 @@
+#include "config/keys.h"
+
+#include "common/nearest.h"
+#include "config/values.h"
+
+#include <string.h>
+
+enum { MAX_SINKS = 8 };
+
+static value_reader read_members, read_groups, read_cpu_metrics, read_sinks, read_api;
+
+#define IN_CONFIG(field) offsetof(struct config, field)
+#define IN_SINK(field) offsetof(struct sink_settings, field)
+#define WHOLE_STRUCT 0
+
+static const struct sink_settings sink_defaults = {
+    .api = SINK_API_V1,
+    .database = "hpmon",
+    .timeout_ns = 10 * NS_PER_S,
+    .spread_ns = NS_PER_S,
+    .queue_bytes = 16 << 20,
+    .batch_points = 5000,
+};
+
+static const struct key sink_keys[] = {
+    { "url", read_url, IN_SINK(url), "http://127.0.0.1:8086" },
+    { "api", read_api, IN_SINK(api), "v1" },
+    { "database", read_text, IN_SINK(database), "hpmon" },
+    { "retention_policy", read_text, IN_SINK(retention_policy), "autogen" },
+    { "timeout", read_duration, IN_SINK(timeout_ns), "10s", 100 * NS_PER_MS, 300 * NS_PER_S },
+    { "spread", read_duration, IN_SINK(spread_ns), "1s", 0, 60 * NS_PER_S },
+    { "queue_size", read_bytes, IN_SINK(queue_bytes), "16MiB", 64 << 10, 1 << 30 },
+    { "batch_size", read_count, IN_SINK(batch_points), "5000", 1, 5000 },
+    { 0 },
+};
+
+static const struct key prometheus_keys[] = {
+    { "listen", read_listen, IN_CONFIG(listen),
+      "\"127.0.0.1:19476\", \"0.0.0.0:19476\" (for the network), \"[::1]:19476\" or off" },
+    { 0 },
+};
+
+static const struct key top_keys[] = {
+    { "interval", read_duration, IN_CONFIG(interval_ns), "10s", 100 * NS_PER_MS, 3600 * NS_PER_S },
+    { "groups", read_groups, IN_CONFIG(groups), "[FLOPS_DP, MEM]" },
+    { "group_paths", read_paths, IN_CONFIG(group_paths), "[/etc/hpmon/groups]" },
+    { "pack", read_bool, IN_CONFIG(pack), "true" },
+    { "kernel_mode", read_bool, IN_CONFIG(kernel_mode), "true" },
+    { "cpu_metrics", read_cpu_metrics, IN_CONFIG(cpu_metrics), "[page_faults_per_second] or all" },
+    { "raw_events", read_bool, IN_CONFIG(raw_events), "true" },
+    { "housekeeping_cpus", read_cpus, IN_CONFIG(housekeeping_cpus), "0-3,8" },
+    { "exclude_cpus", read_cpus, IN_CONFIG(exclude_cpus), "0-3,8" },
+    { "exclude_isolated_cpus", read_bool, IN_CONFIG(exclude_isolated_cpus), "true" },
+    { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
+    { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
+      .members = prometheus_keys },
+    { "influxdb", read_sinks, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:8086\", database: hpmon}]",
+      .members = sink_keys },
+    { 0 },
+};
+
+static const struct key whole_file = { .example = "\"interval: 10s\", with a space after the colon",
+                                       .members = top_keys };
+
+static const struct key *find_key(const struct key *table, const char *name)
+{
+    for (; table->name; table++)
+        if (!strcmp(table->name, name))
+            return table;
+    return NULL;
+}
+
+/* The section that has this key, or NULL. */
+static const struct key *find_section(const char *name)
+{
+    for (const struct key *section = top_keys; section->name; section++)
+        if (section->members && find_key(section->members, name))
+            return section;
+    return NULL;
+}
+
+static int refuse_unknown_key(const struct key *table, const struct node *member, struct error *err)
+{
+    const struct key *section = find_section(member->key);
+    struct nearest nearest = { .typed = member->key };
+    struct buffer all = { 0 };
+
+    error_record(err, EINVAL, "%s: unknown key \"%.64s\"", member->origin, member->key);
+    if (find_key(top_keys, member->key))
+        return error_remedy(err, "it belongs at the top level, without indentation");
+    if (section)
+        return error_remedy(err, "it belongs under %s, indented", section->name);
+    for (const struct key *key = table; key->name; key++) {
+        nearest_offer(&nearest, key->name);
+        buffer_printf(&all, "%s%s", key == table ? "" : ", ", key->name);
+    }
+    if (!nearest_suggest(&nearest, err))
+        error_remedy(err, "the keys here are %s", buffer_text(&all));
+    buffer_free(&all);
+    return -EINVAL;
+}
+
+static int read_key(const struct reading *outer, const struct key *key, const struct node *node,
+                    void *base)
+{
+    struct reading reading = { key, outer->arena, outer->err };
+
+    return key->read(&reading, node, (char *)base + key->offset);
+}
+
+static int read_members(const struct reading *reading, const struct node *node, void *field)
+{
+    const struct key *table = reading->key->members;
+    int rc = expect_kind(reading, node, NODE_MAPPING);
+
+    for (size_t i = 0; !rc && i < node->children.count; i++) {
+        const struct node *member = &node->children.items[i];
+        const struct key *key = find_key(table, member->key);
+
+        rc = key ? read_key(reading, key, member, field)
+                 : refuse_unknown_key(table, member, reading->err);
+    }
+    return rc;
+}
+
+static int read_groups(const struct reading *reading, const struct node *node, void *field)
+{
+    if (node->kind != NODE_LIST || node->children.count)
+        return read_names(reading, node, field);
+    node_error(node, reading->err, "the list is empty");
+    return error_remedy(reading->err, "name a group, or leave this out to get the default ones");
+}
+
+static int read_cpu_metrics(const struct reading *reading, const struct node *node, void *field)
+{
+    struct node item = *node, list = { .kind = NODE_LIST, .children = { &item, 1, 1 } };
+
+    item.text = "all";
+    return read_names(reading, strcasecmp(node->text, "all") ? node : &list, field);
+}
+
+static int read_api(const struct reading *reading, const struct node *node, void *field)
+{
+    int rc = expect_kind(reading, node, NODE_TEXT);
+
+    if (rc)
+        return rc;
+    if (strcasecmp(node->text, "v1") != 0) {
+        node_error(node, reading->err, "\"%.40s\" is not supported", node->text);
+        return error_remedy(reading->err, "write v1");
+    }
+    *(enum sink_api *)field = SINK_API_V1;
+    return 0;
+}
+
+static int add_sink(const struct reading *reading, const struct node *node, struct config *config)
+{
+    struct sink_settings sink = sink_defaults;
+    int rc = read_members(reading, node, &sink);
+
+    if (rc)
+        return rc;
+    if (!sink.url) {
+        node_error(node, reading->err, "this entry has no url");
+        return error_remedy(reading->err, "add url: http://HOST:8086; only an entry's first key "
+                                          "has a dash");
+    }
+    sink.name = arena_printf(reading->arena, "%s/%s%s%s", sink.url, sink.database,
+                             sink.retention_policy ? "/" : "",
+                             sink.retention_policy ? sink.retention_policy : "");
+    if (!sink.name)
+        return error_no_memory(reading->err);
+    VECTOR_FOR_EACH(earlier, &config->influxdb) {
+        if (strcmp(earlier->name, sink.name) != 0)
+            continue;
+        node_error(node, reading->err, "duplicate entry for %s", sink.name);
+        return error_remedy(reading->err, "list it once");
+    }
+    return VECTOR_ADD(reading->arena, &config->influxdb, sink) ? 0 : error_no_memory(reading->err);
+}
+
+static int read_sinks(const struct reading *reading, const struct node *node, void *field)
+{
+    struct config *config = field;
+    int rc = expect_kind(reading, node, NODE_LIST);
+
+    if (node->kind == NODE_MAPPING)
+        return error_remedy(reading->err, "put a dash before an entry's first key: - url: ...");
+    if (rc || node->kind == NODE_EMPTY)
+        return rc;
+    if (node->children.count > MAX_SINKS)
+        return node_error(node, reading->err, "there are more than %d entries", MAX_SINKS);
+    memset(&config->influxdb, 0, sizeof config->influxdb);
+    for (size_t i = 0; !rc && i < node->children.count; i++)
+        rc = add_sink(reading, &node->children.items[i], config);
+    return rc;
+}
+
+int keys_apply_file(struct config *config, const struct node *root, struct error *err)
+{
+    return read_members(&(struct reading){ &whole_file, &config->arena, err }, root, config);
+}
+
+int keys_apply_flag(struct config *config, const char *flag, const struct node *value,
+                    struct error *err)
+{
+    static const struct {
+        const char *flag, *key;
+        const struct key *table;
+    } flags[] = {
+        { "--interval", "interval", top_keys },
+        { "--groups", "groups", top_keys },
+        { "--listen", "listen", prometheus_keys },
+    };
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (!strcmp(flags[i].flag, flag))
+            return read_key(&(struct reading){ NULL, &config->arena, err },
+                            find_key(flags[i].table, flags[i].key), value, config);
+    return error_set(err, EINVAL, "%s: unknown flag", flag);
+}
