@@ -1,0 +1,9 @@
+hpmon_layer(exporters line_protocol.c prometheus.c wire_text.c)
+target_link_libraries(exporters PUBLIC common)
+
+# Apart, so that the one-shot tool links neither of these libraries.
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+hpmon_layer(exporters_net http_server.c influx_client.c influx_delivery.c influx_policy.c
+  influx_sink.c line_queue.c listener.c)
+target_link_libraries(exporters_net PUBLIC exporters PRIVATE PkgConfig::MICROHTTPD PkgConfig::CURL)

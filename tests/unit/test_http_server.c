@@ -1,0 +1,196 @@
+#include "loopback.h"
+#include "test.h"
+
+#include "exporters/http_server.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static struct http_server *server;
+static struct buffer response;
+static struct error err;
+static int port, client;
+
+static void start(void)
+{
+    int rc = http_server_start(&(struct listen_address){ true, "127.0.0.1", 0 }, &server, &err);
+
+    ck_assert_msg(rc == 0, "%s", error_text(&err));
+    port = (int)strtol(strrchr(http_server_url(server), ':') + 1, NULL, 10);
+    client = loopback_connect(port);
+}
+
+static void tear_down(void)
+{
+    http_server_stop(server);
+    buffer_free(&response);
+}
+
+static void ask(int fd, const char *request_line)
+{
+    char request[256];
+
+    snprintf(request, sizeof request,
+             "%s HTTP/1.1\r\nHost: n1\r\nAccept: application/openmetrics-text\r\n\r\n",
+             request_line);
+    send_text(fd, request);
+}
+
+/* Always on the same connection, which must therefore be kept alive. */
+static const char *fetch(const char *request_line)
+{
+    ask(client, request_line);
+    return receive_http(client, &response);
+}
+
+static void publish(int cpu_count, double value)
+{
+    struct snapshot *snapshot = load_snapshot(cpu_count, value);
+
+    http_server_publish(server, snapshot);
+    snapshot_release(snapshot);
+}
+
+START_TEST(serves_the_latest_snapshot)
+{
+    char url[64];
+
+    start();
+    snprintf(url, sizeof url, "http://127.0.0.1:%d/metrics", port);
+    ck_assert_str_eq(http_server_url(server), url);
+    publish(1, 5);
+    ck_assert_str_eq(fetch("GET /metrics"), "# HELP hpmon_cpu_load Load.\n"
+                                            "# TYPE hpmon_cpu_load gauge\n"
+                                            "hpmon_cpu_load{cpu=\"0\"} 5\n");
+    ASSERT_CONTAINS(response.data, "HTTP/1.1 200 ");
+    ASSERT_CONTAINS(response.data, "\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n");
+    publish(1, 6);
+    publish(1, 7);
+    fetch("GET /metrics?x=1");
+    ASSERT_CONTAINS(response.data, "} 7\n");
+}
+END_TEST
+
+START_TEST(holds_a_snapshot_only_until_it_is_rendered_or_replaced)
+{
+    struct snapshot *first = load_snapshot(1, 1), *second = load_snapshot(1, 2);
+
+    start();
+    http_server_publish(server, first);
+    ck_assert(!snapshot_is_unshared(first));
+    http_server_publish(server, second);
+    ck_assert(snapshot_is_unshared(first));
+    fetch("GET /metrics");
+    ck_assert(snapshot_is_unshared(second));
+    second->values[0] = 3; /* refilled, but not published */
+    fetch("GET /metrics");
+    ASSERT_CONTAINS(response.data, "} 2\n");
+    snapshot_release(first);
+    snapshot_release(second);
+}
+END_TEST
+
+static const struct {
+    const char *request, *status, *part;
+} pages[] = {
+    { "GET /metrics", "HTTP/1.1 503 ", "Retry-After: 2\r\n" },
+    { "GET /", "HTTP/1.1 200 ", "<a href=\"/metrics\">" },
+    { "GET /metric", "HTTP/1.1 404 ", "/metrics" },
+    { "POST /metrics", "HTTP/1.1 405 ", "Allow: GET, HEAD\r\n" },
+};
+
+START_TEST(answers_before_the_first_snapshot)
+{
+    start();
+    fetch(pages[_i].request);
+    ASSERT_CONTAINS(response.data, pages[_i].status);
+    ASSERT_CONTAINS(response.data, pages[_i].part);
+}
+END_TEST
+
+START_TEST(a_slow_client_keeps_its_page_and_delays_nobody)
+{
+    start();
+    publish(300000, 1); /* more than the sockets' buffers hold */
+
+    int slow = loopback_connect(port);
+    ask(slow, "GET /metrics");
+    ck_assert_int_eq(recv(slow, &(char){ 0 }, 1, MSG_PEEK), 1);
+    publish(1, 2);
+    fetch("GET /metrics");
+    ASSERT_CONTAINS(response.data, "} 2\n");
+    ck_assert_str_eq(strrchr(receive_http(slow, &response), '{'), "{cpu=\"299999\"} 1\n");
+}
+END_TEST
+
+START_TEST(starts_beside_more_descriptors_than_select_takes)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = 2048;
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    for (int i = 0; i < 1100; i++)
+        ck_assert_int_ge(open("/dev/null", O_RDONLY), 0);
+    start();
+    fetch("GET /");
+    ASSERT_CONTAINS(response.data, "HTTP/1.1 200 ");
+}
+END_TEST
+
+START_TEST(a_port_in_use_gets_a_remedy_and_is_free_after_a_stop)
+{
+    struct http_server *second;
+
+    start();
+    fetch("GET /");
+
+    struct listen_address same = { true, "127.0.0.1", (uint16_t)port };
+    ck_assert_int_eq(http_server_start(&same, &second, &err), -EADDRINUSE);
+    ck_assert_ptr_null(second);
+    ASSERT_CONTAINS(err.message, "cannot listen on 127.0.0.1:");
+    ASSERT_CONTAINS(err.remedy, "--listen");
+    http_server_stop(server);
+    ck_assert_int_eq(http_server_start(&same, &server, &err), 0);
+}
+END_TEST
+
+START_TEST(leaves_signals_to_the_program)
+{
+    sigset_t term;
+
+    start();
+    fetch("GET /");
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &term, NULL);
+    kill(getpid(), SIGTERM); /* fatal if the server's thread took it */
+    ck_assert_int_eq(sigwaitinfo(&term, NULL), SIGTERM);
+}
+END_TEST
+
+START_TEST(an_endpoint_that_is_off_is_no_server)
+{
+    ck_assert_int_eq(http_server_start(&(struct listen_address){ 0 }, &server, &err), 0);
+    ck_assert_ptr_null(server);
+    publish(1, 1);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, NULL, tear_down);
+    tcase_add_test(tests, serves_the_latest_snapshot);
+    tcase_add_test(tests, holds_a_snapshot_only_until_it_is_rendered_or_replaced);
+    ADD_ROWS(tests, answers_before_the_first_snapshot, pages);
+    tcase_add_test(tests, a_slow_client_keeps_its_page_and_delays_nobody);
+    tcase_add_test(tests, starts_beside_more_descriptors_than_select_takes);
+    tcase_add_test(tests, a_port_in_use_gets_a_remedy_and_is_free_after_a_stop);
+    tcase_add_test(tests, leaves_signals_to_the_program);
+    tcase_add_test(tests, an_endpoint_that_is_off_is_no_server);
+}
