@@ -61,7 +61,7 @@ START_TEST(the_examples_commented_keys_are_valid)
         bool is_key = line[0] == '#' && (line[1] != ' ' || line[2] == ' ');
         buffer_printf(&active, "%s\n", line + is_key);
     }
-    ASSERT_PARSES(active.data);
+    ASSERT_PARSES(buffer_text(&active));
     ck_assert_uint_eq(config.groups.count, 4);
     ck_assert_uint_eq(config.labels.count, 1);
     ck_assert_uint_eq(config.influxdb.count, 1);
@@ -207,7 +207,7 @@ START_TEST(input_past_a_limit_is_refused)
     buffer_add(&text, excesses[_i].start);
     for (int i = 0; i < excesses[_i].times; i++)
         buffer_add(&text, excesses[_i].repeated);
-    ck_assert_int_lt(parse(text.data), 0);
+    ck_assert_int_lt(parse(buffer_text(&text)), 0);
     ASSERT_CONTAINS(err.message, excesses[_i].message);
     buffer_free(&text);
 }
