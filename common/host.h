@@ -15,7 +15,7 @@ struct tick_sample {
 };
 
 struct host {
-    /* Replaces the buffer's contents. A file of more than `limit` bytes gives -EFBIG. */
+    /* Replaces the buffer's contents. Past `limit` bytes it stops, keeps those, and gives -EFBIG. */
     int (*read_file)(const struct host *host, const char *path, size_t limit, struct buffer *out);
     /* Adds the names that do not start with a dot, in no particular order. */
     int (*list_folder)(const struct host *host, const char *path, struct arena *arena,

@@ -1,0 +1,137 @@
+#include "groups/bundle.h"
+
+#include "collectors/access.h"
+
+#include <string.h>
+
+int bundle_find(const struct bundle *bundle, const struct counter *counter)
+{
+    for (size_t i = 0; i < bundle->count; i++)
+        if (bundle->counters[i] == counter)
+            return (int)i;
+    return -1;
+}
+
+bool plan_counts_task(const struct plan *plan, const struct unit *unit)
+{
+    return plan->options.per_task && unit->domain == DOMAIN_THREAD;
+}
+
+void plan_kernel_events(const struct plan *plan, const struct bundle *bundle,
+                        const struct site *site, struct kernel_event *events)
+{
+    for (size_t i = 0; i < bundle->count; i++) {
+        const struct counter *counter = bundle->counters[i];
+
+        events[i].type = (counter->guest_of ? counter->guest_of : site->pmu)->type;
+        events[i].user_only =
+            counter->kernel == KERNEL_ON_REQUEST || plan->verdicts[counter->index].user_only;
+        memcpy(events[i].config, counter->encoding.config, sizeof events[i].config);
+    }
+}
+
+const struct site *plan_trial_site(const struct plan *plan, const struct unit *unit)
+{
+    CPUSET_FOR_EACH(cpu, &plan->options.cpus)
+        if (unit->site_of[cpu] >= 0)
+            return &unit->sites.items[unit->site_of[cpu]];
+    return NULL;
+}
+
+static int try_bundle(const struct plan *plan, const struct bundle *bundle)
+{
+    const struct site *site = plan_trial_site(plan, bundle->unit);
+    struct kernel_target target = { EVERY_TASK, site->cpu };
+    struct kernel_event events[MAX_GROUP_EVENTS];
+
+    if (plan_counts_task(plan, bundle->unit))
+        target = (struct kernel_target){ 0, EVERY_CPU };
+    plan_kernel_events(plan, bundle, site, events);
+    return kernel_group_try(plan->machine->host, events, bundle->count, &target);
+}
+
+/* A required leader goes first, and guests from another PMU go last. */
+static bool insert(struct bundle *bundle, const struct counter *counter, bool leads)
+{
+    int present = bundle_find(bundle, counter);
+    size_t from = present < 0 ? bundle->count : (size_t)present, to = from;
+
+    if (from == MAX_GROUP_EVENTS)
+        return false;
+    while (to && (leads || (!counter->guest_of && bundle->counters[to - 1]->guest_of)))
+        to--;
+    memmove(&bundle->counters[to + 1], &bundle->counters[to], (from - to) * sizeof counter);
+    bundle->counters[to] = counter;
+    bundle->count += present < 0;
+    return true;
+}
+
+static bool insert_all(struct bundle *bundle, const struct counters *counters)
+{
+    VECTOR_FOR_EACH(item, counters) {
+        const struct counter *counter = *item;
+
+        if ((counter->leader && !insert(bundle, counter->leader, true)) ||
+            !insert(bundle, counter, false))
+            return false;
+    }
+    return true;
+}
+
+static int try_alone(const struct plan *plan, const struct counter *counter)
+{
+    struct bundle bundle = { .unit = counter->unit };
+
+    insert_all(&bundle, &(struct counters){ &counter, 1 });
+    return try_bundle(plan, &bundle);
+}
+
+int plan_ask_about(struct plan *plan, const struct counter *counter, struct error *err)
+{
+    struct verdict *verdict = &plan->verdicts[counter->index];
+    int rc = try_alone(plan, counter);
+
+    if (rc == -EACCES && counter->kernel == KERNEL_IF_ALLOWED) {
+        verdict->user_only = true;
+        rc = try_alone(plan, counter);
+    }
+    verdict->asked = true;
+    verdict->blocked = rc == -EBUSY;
+    if (!rc || verdict->blocked)
+        return 0;
+    if (access_explain(plan->machine->host, -rc, !plan_counts_task(plan, counter->unit), err) !=
+        -EACCES)
+        error_prefix(err, "%s", counter->name);
+    verdict->refusal = machine_keep_error(plan->machine, err);
+    return verdict->refusal ? 0 : error_no_memory(err);
+}
+
+/* Where a counter does not run even alone, someone else holds the PMU for now, and a trial that
+ * does not run says nothing. Splitting would gain nothing, so the kernel's word has to do. */
+static bool fits(const struct plan *plan, const struct bundle *bundle)
+{
+    int rc = try_bundle(plan, bundle);
+
+    for (size_t i = 0; rc == -EBUSY && i < bundle->count; i++)
+        if (plan->verdicts[bundle->counters[i]->index].blocked)
+            return true;
+    return !rc;
+}
+
+bool bundle_holds(const struct bundle *bundle, const struct counters *counters)
+{
+    VECTOR_FOR_EACH(counter, counters)
+        if (bundle_find(bundle, *counter) < 0)
+            return false;
+    return true;
+}
+
+bool bundle_join(const struct plan *plan, struct bundle *bundle, const struct counters *counters)
+{
+    struct bundle joined = *bundle;
+
+    if (!insert_all(&joined, counters) || !fits(plan, &joined))
+        return false;
+    *bundle = joined;
+    return true;
+}

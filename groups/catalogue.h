@@ -1,0 +1,44 @@
+/* Finds the files of CPU descriptions and groups: the user's and the site's, then our own. */
+#pragma once
+
+#include "common/error.h"
+#include "common/host.h"
+#include "common/text.h"
+
+enum { MAX_DATA_FILE_BYTES = 1024 * 1024 };
+
+#define SITE_GROUP_FOLDER "/etc/hpmon/groups"
+#define SITE_CPU_FOLDER "/etc/hpmon/cpus"
+
+/* Folders in order of precedence. One that does not exist is passed over. */
+struct search_paths {
+    struct names groups, cpus;
+};
+
+/* Appends the folders of a person's commands: the environment's, the home's, the site's. */
+int search_paths_for_user(struct search_paths *paths, struct arena *arena, struct error *err);
+
+/* Files compiled into the program appear under this folder. */
+#define BUILT_IN "built-in:"
+
+struct catalogue {
+    const struct host *host;
+    struct arena *arena;
+    struct search_paths paths;
+    const struct names *pmus; /* the kernel's, on which a description may depend */
+};
+
+/* Appends, sorted and without the suffix, the names in a folder that end in it. */
+int catalogue_list(const struct catalogue *catalogue, const char *folder, const char *suffix,
+                   struct names *names, struct error *err);
+/* The path of NAME + suffix in the folder, in any letter case. Sets NULL if there is none. */
+int catalogue_find(const struct catalogue *catalogue, const char *folder, const char *name,
+                   const char *suffix, const char **path, struct error *err);
+int catalogue_read(const struct catalogue *catalogue, const char *path, struct lines *lines,
+                   struct error *err);
+
+/* Generated from groups/data; sorted by path and closed by a NULL path. */
+struct built_in_file {
+    const char *path, *text;
+};
+extern const struct built_in_file built_in_files[];

@@ -1,0 +1,36 @@
+/* What was counted in one window of time, bundle by bundle and site by site. Each slice's counts
+ * stay apart until a metric is evaluated. */
+#pragma once
+
+#include "groups/plan.h"
+
+/* In order of precedence, where a CPU's counters differ. */
+enum count_state {
+    STATE_MEASURING,
+    STATE_STARVED, /* open and switched on, but others hold the counters */
+    STATE_LENT,
+    STATE_PAUSED, /* also a CPU that is not to be measured */
+    STATE_UNSUPPORTED,
+    STATE_FAILED,
+    STATE_DENIED,
+    STATE_COUNT
+};
+
+struct tally {
+    enum count_state state;
+    double on_seconds;      /* it was switched on */
+    double counted_seconds; /* the counts stand for this much: less, where it was multiplexed */
+    uint64_t *counts;       /* by position in the bundle */
+};
+
+struct counts {
+    const struct plan *plan;
+    struct tally **tallies; /* by bundle index, then by site */
+    struct error *failures; /* by bundle index: the latest, for sites that are not measuring */
+};
+
+static inline const struct tally *counts_at(const struct counts *counts,
+                                            const struct bundle *bundle, int site)
+{
+    return &counts->tallies[bundle->index][site];
+}

@@ -1,0 +1,84 @@
+/* A CPU model as data: its counters, events, options and groups. docs/cpu-files.md has the format.
+ * In every list the description's own entries come before those that it inherits. */
+#pragma once
+
+#include "collectors/identity.h"
+#include "groups/catalogue.h"
+
+/* Counters with a common prefix, such as PMC or MBOX, and the kernel PMUs behind them. */
+struct counter_family {
+    const char *name;
+    const char *pmus; /* alternatives between "|"; "#" is a number; "core" is the core PMU */
+    uint64_t count;   /* registers in each instance */
+    bool per_socket;  /* instances count from 0 in each socket, not across the node */
+    bool with_core;   /* needs no counter, and so is read with the core's events at no cost */
+    const char *title;
+};
+
+enum kernel_mode {
+    KERNEL_ON_REQUEST,
+    KERNEL_IF_ALLOWED,
+    KERNEL_ALWAYS, /* it happens only there, and would read 0 */
+};
+
+struct event_definition {
+    const char *name;
+    const char *counters; /* families or single counters, between "|" */
+    const char *terms;    /* alternatives between "|"; "none" withdraws an inherited event */
+    const char *per;      /* the result is a share of this event, which leads the kernel group */
+    const char *vendor;   /* the vendor's name for it, where that is another */
+    enum kernel_mode kernel;
+    bool unpublished; /* the vendor's list does not have it */
+    bool placeholder; /* accepted, and never opened */
+};
+
+struct option_definition {
+    const char *name;
+    const char *counters;
+    const char *fields; /* alternatives between "|", each FIELD or FIELD:FIRST-LAST; or "none" */
+    const char *also;   /* terms that come with it */
+    bool flag;          /* takes no value */
+};
+
+/* A folder of built-in groups, or the groups that the CPU cannot give. */
+struct group_source {
+    const char *folder;
+    struct names lacks;
+    const char *reason;
+};
+
+/* One core type of a hybrid. */
+struct core_assignment {
+    const char *pmu, *description;
+};
+
+struct description {
+    const char *name; /* of its file, and of its folder among a user's groups */
+    const char *title;
+    const char *evidence, *vendor_list;
+    const char *added_events; /* the one-shot tool appends these to an event string */
+    bool generic;             /* knows only what the kernel names */
+    VECTOR(struct counter_family) families;
+    VECTOR(struct event_definition) events;
+    VECTOR(struct option_definition) options;
+    VECTOR(struct group_source) group_sources;
+    VECTOR(struct core_assignment) cores;
+};
+
+int description_load(const struct catalogue *catalogue, const char *name, struct description **out,
+                     struct error *err);
+/* Reads one file's lines into a description, and appends the names that it extends. */
+int description_parse(struct description *description, const struct catalogue *catalogue,
+                      struct lines *lines, struct names *parents, struct error *err);
+/* The name of the description whose `match` line fits this CPU most closely. */
+int description_identify(const struct catalogue *catalogue, const struct identity *identity,
+                         const char **name, struct error *err);
+
+/* Each returns NULL if there is none. Names match in any letter case. */
+const struct counter_family *description_family(const struct description *description,
+                                                const char *counter, int *instance);
+/* With a NULL counter, the event of that name on any counter. */
+const struct event_definition *description_event(const struct description *description,
+                                                 const char *name, const char *counter);
+const struct option_definition *description_option(const struct description *description,
+                                                   const char *name, const char *counter);

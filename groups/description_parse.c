@@ -1,0 +1,236 @@
+/* The lines of a description file. */
+#include "groups/description.h"
+
+#include "common/nearest.h"
+
+#include <string.h>
+
+struct parser {
+    struct description *description;
+    struct arena *arena;
+    const struct names *pmus;
+    struct names *parents;
+    char *rest; /* of the line */
+    struct error *err;
+};
+
+static int stored(struct parser *p, bool added)
+{
+    return added ? 0 : error_no_memory(p->err);
+}
+
+static int usage(struct parser *p, const char *form)
+{
+    error_record(p->err, EINVAL, "the line is incomplete");
+    return error_remedy(p->err, "write: %s", form);
+}
+
+static int unknown_attribute(struct parser *p, const char *word, const char *known)
+{
+    error_record(p->err, EINVAL, "\"%.60s\" is not an attribute of this line", word);
+    return error_remedy(p->err, "use %s", known);
+}
+
+/* The first value stands, because a file is read before those that it extends. */
+static int set_text(struct parser *p, const char **field)
+{
+    if (!*field)
+        *field = text_trim(p->rest);
+    return 0;
+}
+
+static int parse_title(struct parser *p)
+{
+    return set_text(p, &p->description->title);
+}
+
+static int parse_evidence(struct parser *p)
+{
+    return set_text(p, &p->description->evidence);
+}
+
+static int parse_vendor_list(struct parser *p)
+{
+    return set_text(p, &p->description->vendor_list);
+}
+
+static int parse_adds(struct parser *p)
+{
+    return set_text(p, &p->description->added_events);
+}
+
+static int parse_generic(struct parser *p)
+{
+    p->description->generic = true;
+    return 0;
+}
+
+static int parse_match(struct parser *p)
+{
+    (void)p; /* description_identify() reads these */
+    return 0;
+}
+
+static int parse_extends(struct parser *p)
+{
+    for (const char *name; (name = text_next_word(&p->rest));)
+        if (!VECTOR_ADD(p->arena, p->parents, name))
+            return error_no_memory(p->err);
+    return 0;
+}
+
+static int parse_groups(struct parser *p)
+{
+    for (const char *folder; (folder = text_next_word(&p->rest));)
+        if (!VECTOR_ADD(p->arena, &p->description->group_sources, (struct group_source){ folder }))
+            return error_no_memory(p->err);
+    return 0;
+}
+
+static int parse_lacks(struct parser *p)
+{
+    char *groups = text_next_word(&p->rest);
+    struct group_source source = { .reason = text_trim(p->rest) };
+
+    if (!*source.reason)
+        return usage(p, "lacks GROUP,GROUP REASON");
+    while (groups)
+        if (!VECTOR_ADD(p->arena, &source.lacks, strsep(&groups, ",")))
+            return error_no_memory(p->err);
+    return stored(p, VECTOR_ADD(p->arena, &p->description->group_sources, source));
+}
+
+static int parse_core(struct parser *p)
+{
+    struct core_assignment core = { .pmu = text_next_word(&p->rest) };
+
+    if (!(core.description = text_next_word(&p->rest)))
+        return usage(p, "core PMU DESCRIPTION");
+    return stored(p, VECTOR_ADD(p->arena, &p->description->cores, core));
+}
+
+static int parse_counter(struct parser *p)
+{
+    char *words = strsep(&p->rest, ":");
+    struct counter_family family = { .name = text_next_word(&words), .count = 1 };
+
+    family.title = p->rest ? text_trim(p->rest) : "";
+    if (!(family.pmus = text_next_word(&words)))
+        return usage(p, "counter FAMILY PMU [ATTRIBUTE]... : TITLE");
+    for (const char *word, *value; (word = text_next_word(&words));) {
+        if (!strcmp(word, "per-socket"))
+            family.per_socket = true;
+        else if (!strcmp(word, "with-core"))
+            family.with_core = true;
+        else if (!(value = text_after(word, "count=")) || !text_to_u64(value, 10, &family.count) ||
+                 family.count > 64)
+            return unknown_attribute(p, word, "count=N (up to 64), per-socket or with-core");
+    }
+    return stored(p, VECTOR_ADD(p->arena, &p->description->families, family));
+}
+
+static int parse_event(struct parser *p)
+{
+    struct event_definition event = { .name = text_next_word(&p->rest) };
+
+    event.counters = text_next_word(&p->rest);
+    if (!(event.terms = text_next_word(&p->rest)))
+        return usage(p, "event NAME COUNTERS TERMS [ATTRIBUTE]...");
+    for (const char *word, *value; (word = text_next_word(&p->rest));) {
+        if ((value = text_after(word, "per=")))
+            event.per = value;
+        else if ((value = text_after(word, "vendor=")))
+            event.vendor = value;
+        else if (!strcmp(word, "kernel=always"))
+            event.kernel = KERNEL_ALWAYS;
+        else if (!strcmp(word, "kernel=if-allowed"))
+            event.kernel = KERNEL_IF_ALLOWED;
+        else if (!strcmp(word, "unpublished"))
+            event.unpublished = true;
+        else if (!strcmp(word, "placeholder"))
+            event.placeholder = true;
+        else
+            return unknown_attribute(p, word,
+                                     "per=EVENT, vendor=NAME, kernel=always, kernel=if-allowed, "
+                                     "unpublished or placeholder");
+    }
+    return stored(p, VECTOR_ADD(p->arena, &p->description->events, event));
+}
+
+static int parse_option(struct parser *p)
+{
+    struct option_definition option = { .name = text_next_word(&p->rest) };
+
+    option.counters = text_next_word(&p->rest);
+    if (!(option.fields = text_next_word(&p->rest)))
+        return usage(p, "option NAME COUNTERS FIELD [ATTRIBUTE]...");
+    for (const char *word; (word = text_next_word(&p->rest));) {
+        if (!strcmp(word, "flag"))
+            option.flag = true;
+        else if (!(option.also = text_after(word, "also=")))
+            return unknown_attribute(p, word, "flag or also=TERMS");
+    }
+    return stored(p, VECTOR_ADD(p->arena, &p->description->options, option));
+}
+
+static const struct {
+    const char *name;
+    int (*parse)(struct parser *p);
+} keywords[] = {
+    { "event", parse_event },
+    { "counter", parse_counter },
+    { "option", parse_option },
+    { "title", parse_title },
+    { "match", parse_match },
+    { "extends", parse_extends },
+    { "groups", parse_groups },
+    { "lacks", parse_lacks },
+    { "core", parse_core },
+    { "adds", parse_adds },
+    { "generic", parse_generic },
+    { "evidence", parse_evidence },
+    { "vendor-list", parse_vendor_list },
+};
+
+static int parse_line(struct parser *p, const char *keyword)
+{
+    struct nearest nearest = { .typed = keyword };
+
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        if (!strcasecmp(keyword, keywords[i].name))
+            return keywords[i].parse(p);
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        nearest_offer(&nearest, keywords[i].name);
+    error_record(p->err, EINVAL, "\"%.60s\" is not a keyword of CPU descriptions", keyword);
+    nearest_suggest(&nearest, p->err);
+    return -EINVAL;
+}
+
+/* "if PMU LINE" and "unless PMU LINE" let a description follow what the kernel offers. */
+static int parse_conditional_line(struct parser *p, const char *keyword)
+{
+    bool wanted = !strcasecmp(keyword, "if");
+
+    if (!wanted && strcasecmp(keyword, "unless") != 0)
+        return parse_line(p, keyword);
+
+    const char *pmu = text_next_word(&p->rest);
+    if (!(keyword = text_next_word(&p->rest)))
+        return usage(p, "if PMU LINE, or unless PMU LINE");
+    return (names_find(p->pmus, pmu) >= 0) == wanted ? parse_line(p, keyword) : 0;
+}
+
+int description_parse(struct description *description, const struct catalogue *catalogue,
+                      struct lines *lines, struct names *parents, struct error *err)
+{
+    struct parser p = { description, catalogue->arena, catalogue->pmus, parents, .err = err };
+
+    while ((p.rest = lines_next(lines))) {
+        const char *keyword = text_next_word(&p.rest);
+        int rc = keyword && *keyword != '#' ? parse_conditional_line(&p, keyword) : 0;
+
+        if (rc)
+            return rc;
+    }
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* Metrics from counts, for any set of CPUs. Nothing here allocates. */
+#pragma once
+
+#include "groups/counts.h"
+
+struct scope {
+    const int *cpus;
+    size_t count;
+};
+
+/* Each count becomes a rate over its own running time; the rates are added over the scope, a shared
+ * counter once; and the formula sees those sums times variables[VAR_TIME]. NaN means unknown: a
+ * sum needs every CPU of the scope, and a ratio uses those that were measured. */
+double metric_evaluate(const struct metric *metric, const struct counts *counts,
+                       const struct scope *scope, const double variables[VARIABLE_COUNT]);
+
+/* One counter at one CPU's site, added over its sources. */
+struct reading {
+    double count; /* unscaled */
+    double on_seconds, counted_seconds;
+};
+
+struct reading term_read(const struct term *term, const struct counts *counts, int cpu);
+
+/* The variant of the CPU's core type; for a metric of shared counters only, any that there is. */
+const struct variant *metric_variant_at(const struct metric *metric, const struct machine *machine,
+                                        int cpu);

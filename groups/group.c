@@ -1,0 +1,151 @@
+#include "groups/group_bind.h"
+
+#include <string.h>
+
+const struct variant *metric_any_variant(const struct metric *metric)
+{
+    for (size_t type = 0; type < MAX_CORE_TYPES; type++)
+        if (metric->variants[type].formula)
+            return &metric->variants[type];
+    return NULL;
+}
+
+const struct error *metric_problem(const struct metric *metric)
+{
+    for (size_t type = 0; type < MAX_CORE_TYPES; type++)
+        if (metric->variants[type].problem)
+            return metric->variants[type].problem;
+    return NULL;
+}
+
+static bool is_any_input(const struct input *input)
+{
+    (void)input;
+    return true;
+}
+
+/* A ratio may leave out unmeasured CPUs only if numerator and denominator lose the same ones:
+ * FLOPs per memory byte would otherwise set part of a socket against all of it. */
+static void classify(struct metric *metric)
+{
+    enum domain narrowest = DOMAIN_SOCKET;
+    bool ratio = true;
+
+    for (size_t type = 0; type < MAX_CORE_TYPES; type++) {
+        const struct formula *formula = metric->variants[type].formula;
+
+        if (!formula)
+            continue;
+        ratio &= formula_analyse(formula, is_any_input).growth == GROWTH_RATIO;
+        VECTOR_FOR_EACH(input, &formula->inputs) {
+            enum domain domain = (*input)->domain;
+
+            narrowest = domain < narrowest ? domain : narrowest;
+            metric->domain = domain > metric->domain ? domain : metric->domain;
+        }
+    }
+    metric->per_cpu = narrowest == DOMAIN_THREAD;
+    metric->shared = metric->domain != DOMAIN_THREAD;
+    metric->tolerates_gaps = ratio && narrowest == metric->domain;
+}
+
+static void classify_all(const struct group *group)
+{
+    const struct metrics *lists[] = { &group->events, &group->metrics, &group->exports };
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        VECTOR_FOR_EACH(metric, lists[i])
+            classify(*metric);
+}
+
+static int read_for_core_type(struct machine *machine, size_t type, const char *name,
+                              struct group_file *file, struct error *err)
+{
+    int rc = group_file_load(file, &machine->catalogue, machine->core_types[type].description, name,
+                             err);
+
+    if (!rc && file->needs_smt_off && machine_has_smt(machine)) {
+        error_record(err, ENOTSUP, "the group says REQUIRE_NOHT, and SMT is on");
+        return error_remedy(err, "turn SMT off");
+    }
+    return rc;
+}
+
+int group_load(struct machine *machine, const char *name, const struct group_options *options,
+               struct group **out, struct error *err)
+{
+    struct group *group = ARENA_NEW(&machine->arena, struct group);
+
+    if (!group || !(name = arena_copy(&machine->arena, name)))
+        return error_no_memory(err);
+    for (size_t type = 0; type < machine->core_type_count; type++) {
+        struct group_file file;
+        int rc = read_for_core_type(machine, type, name, &file, err);
+
+        if (rc == -ENOTSUP && !group->name) {
+            *group = (struct group){ file.name, .summary = "" };
+            if (!(group->problem = machine_keep_error(machine, err)))
+                return error_no_memory(err);
+        }
+        if (rc == -ENOTSUP)
+            continue;
+        if (!rc && !group->path)
+            *group = (struct group){ file.name, file.path, file.summary ? file.summary : "",
+                                     file.help, file.notes };
+        if (rc || (rc = group_bind(group, &file, machine, type, options, err)))
+            return rc;
+    }
+    classify_all(group);
+    *out = group;
+    return 0;
+}
+
+static bool names_counter(const struct event_specs *specs, const struct event_spec *added)
+{
+    VECTOR_FOR_EACH(spec, specs)
+        if (spec->counter ? added->counter && !strcasecmp(spec->counter, added->counter)
+                          : !strcasecmp(spec->event, added->event))
+            return true;
+    return false;
+}
+
+static int append_added_events(struct machine *machine, const struct description *description,
+                               struct event_specs *specs, struct error *err)
+{
+    struct event_specs added = { 0 };
+
+    if (!description->added_events || !*description->added_events || !machine_has_core_pmu(machine))
+        return 0;
+
+    int rc = event_specs_parse(&added, &machine->arena, description->added_events, err);
+    for (size_t i = 0; !rc && i < added.count; i++) {
+        added.items[i].incidental = true;
+        if (!names_counter(specs, &added.items[i]) &&
+            !VECTOR_ADD(&machine->arena, specs, added.items[i]))
+            rc = error_no_memory(err);
+    }
+    return rc;
+}
+
+int group_from_events(struct machine *machine, const char *events,
+                      const struct group_options *options, struct group **out, struct error *err)
+{
+    struct group *group = ARENA_NEW(&machine->arena, struct group);
+
+    if (!group)
+        return error_no_memory(err);
+    *group = (struct group){ "Custom", .summary = "" };
+    for (size_t type = 0; type < machine->core_type_count; type++) {
+        struct group_file file = { 0 };
+        int rc = event_specs_parse(&file.events, &machine->arena, events, err);
+
+        if (!rc)
+            rc = append_added_events(machine, machine->core_types[type].description, &file.events,
+                                     err);
+        if (rc || (rc = group_bind(group, &file, machine, type, options, err)))
+            return rc;
+    }
+    classify_all(group);
+    *out = group;
+    return 0;
+}

@@ -1,0 +1,219 @@
+/* Finds group files along the search path, and follows their includes. */
+#include "groups/group_file.h"
+
+#include "common/nearest.h"
+
+#include <string.h>
+
+#define SUFFIX ".txt"
+#define BUILT_IN_GROUPS BUILT_IN "groups"
+
+enum { MAX_INCLUDES = 32 };
+
+struct loader {
+    const struct catalogue *catalogue;
+    const struct description *description;
+    VECTOR(struct group_source) sources; /* with whole paths, in order of precedence */
+    size_t first_built_in;
+    struct names paths; /* already read */
+};
+
+/* A file that is being read. */
+struct frame {
+    struct loader *loader;
+    const char *name;
+    size_t position; /* in the sources */
+};
+
+static bool add_source(struct loader *l, const char *folder, const char *subfolder)
+{
+    struct arena *arena = l->catalogue->arena;
+    const char *path = subfolder ? arena_printf(arena, "%s/%s", folder, subfolder) : folder;
+
+    return path && VECTOR_ADD(arena, &l->sources, (struct group_source){ path });
+}
+
+static int gather_own_sources(struct loader *l, struct error *err)
+{
+    VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups)
+        if (!add_source(l, *folder, l->description->name) || !add_source(l, *folder, NULL))
+            return error_no_memory(err);
+    l->first_built_in = l->sources.count;
+    VECTOR_FOR_EACH(source, &l->description->group_sources)
+        if (source->folder ? !add_source(l, BUILT_IN_GROUPS, source->folder)
+                           : !VECTOR_ADD(l->catalogue->arena, &l->sources, *source))
+            return error_no_memory(err);
+    return 0;
+}
+
+static int gather_subfolders(struct loader *l, const char *folder, struct error *err)
+{
+    struct names subfolders = { 0 };
+    int rc = catalogue_list(l->catalogue, folder, "", &subfolders, err);
+
+    if (!rc && !add_source(l, folder, NULL))
+        return error_no_memory(err);
+    VECTOR_FOR_EACH(subfolder, &subfolders)
+        if (!add_source(l, folder, *subfolder))
+            return error_no_memory(err);
+    return rc;
+}
+
+static int gather_all_sources(struct loader *l, struct error *err)
+{
+    VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups) {
+        int rc = gather_subfolders(l, *folder, err);
+        if (rc)
+            return rc;
+    }
+    return gather_subfolders(l, BUILT_IN_GROUPS, err);
+}
+
+static const char *find_any_case(const struct names *names, const char *name)
+{
+    VECTOR_FOR_EACH(candidate, names)
+        if (!strcasecmp(*candidate, name))
+            return *candidate;
+    return NULL;
+}
+
+static bool is_fragment(const char *name)
+{
+    return *name == '_';
+}
+
+int group_file_list(const struct catalogue *catalogue, const struct description *description,
+                    struct names *names, struct error *err)
+{
+    struct loader l = { catalogue, description };
+    struct names decided = { 0 };
+    int rc = description ? gather_own_sources(&l, err) : gather_all_sources(&l, err);
+
+    for (size_t i = 0; !rc && i < l.sources.count; i++) {
+        const struct group_source *source = &l.sources.items[i];
+        struct names found = source->lacks;
+
+        if (source->folder)
+            rc = catalogue_list(catalogue, source->folder, SUFFIX, &found, err);
+        VECTOR_FOR_EACH(name, &found) {
+            if (is_fragment(*name) || find_any_case(&decided, *name))
+                continue;
+            if (!VECTOR_ADD(catalogue->arena, &decided, *name) ||
+                (source->folder && !VECTOR_ADD(catalogue->arena, names, *name)))
+                return error_no_memory(err);
+        }
+    }
+    names_sort(names);
+    return rc;
+}
+
+/* Tells a group that only other CPUs have from a mistyped name. */
+static int explain_absence(const struct loader *l, const char **name, struct error *err)
+{
+    struct nearest nearest = { .typed = *name };
+    struct names everywhere = { 0 };
+    int rc = group_file_list(l->catalogue, NULL, &everywhere, err);
+    const char *known = find_any_case(&everywhere, *name);
+
+    if (rc)
+        return rc;
+    if (known) {
+        *name = known;
+        return error_set(err, ENOTSUP, "hpmon has no recipe for %s on this CPU (%s)", known,
+                         l->description->title);
+    }
+    VECTOR_FOR_EACH(candidate, &everywhere)
+        nearest_offer(&nearest, *candidate);
+    error_record(err, ENOENT, "there is no group named %.80s", *name);
+    if (!nearest_suggest(&nearest, err))
+        error_remedy(err, "`hpmon groups` lists them");
+    return -ENOENT;
+}
+
+/* Moves the frame to the first source, from its position on, that speaks of its name. */
+static int locate(struct frame *frame, const char **path, struct error *err)
+{
+    const struct loader *l = frame->loader;
+
+    for (; frame->position < l->sources.count; frame->position++) {
+        const struct group_source *source = &l->sources.items[frame->position];
+        const char *lacking = find_any_case(&source->lacks, frame->name);
+
+        if (lacking) {
+            frame->name = lacking;
+            return error_set(err, ENOTSUP, "%s", source->reason);
+        }
+        if (!source->folder)
+            continue;
+
+        int rc = catalogue_find(l->catalogue, source->folder, frame->name, SUFFIX, path, err);
+        if (rc || *path)
+            return rc;
+    }
+    return explain_absence(l, &frame->name, err);
+}
+
+static int include(const struct group_reader *from, const char *name, struct error *err);
+
+static int read_file(struct frame *frame, struct group_file *file, const char *path,
+                     struct error *err)
+{
+    struct loader *l = frame->loader;
+    struct group_reader reader = { file,    l->catalogue->arena,
+                                   path,    text_after(path, BUILT_IN) != NULL,
+                                   include, frame };
+    struct lines lines;
+
+    if (names_find(&l->paths, path) >= 0)
+        return 0;
+    if (l->paths.count > MAX_INCLUDES)
+        return error_set(err, E2BIG, "a group is limited to %d includes", MAX_INCLUDES);
+    if (!VECTOR_ADD(reader.arena, &l->paths, path))
+        return error_no_memory(err);
+
+    int rc = catalogue_read(l->catalogue, path, &lines, err);
+    return rc ? rc : group_file_parse(&reader, &lines, err);
+}
+
+/* A file may include the one of the same name that it hides. Built-in files include only their
+ * own kind, so that overriding one group changes no other. */
+static int include(const struct group_reader *from, const char *name, struct error *err)
+{
+    const struct frame *outer = from->context;
+    struct frame frame = { outer->loader, name,
+                           from->built_in ? outer->loader->first_built_in : 0 };
+    const char *path = NULL;
+
+    if (!strcasecmp(name, outer->name))
+        frame.position = outer->position + 1;
+
+    int rc = locate(&frame, &path, err);
+    return rc ? rc : read_file(&frame, from->file, path, err);
+}
+
+int group_file_load(struct group_file *file, const struct catalogue *catalogue,
+                    const struct description *description, const char *name, struct error *err)
+{
+    struct loader l = { catalogue, description };
+    struct frame frame = { &l, name };
+    int rc = gather_own_sources(&l, err);
+
+    *file = (struct group_file){ .path = strpbrk(name, "/.") ? name : NULL };
+    if (!rc && !file->path)
+        rc = locate(&frame, &file->path, err);
+    file->name = frame.name;
+    if (rc)
+        return rc;
+
+    const char *base = basename(file->path), *dot = strrchr(base, '.');
+    frame.name = arena_copy_n(catalogue->arena, base, dot ? (size_t)(dot - base) : strlen(base));
+    if (!frame.name)
+        return error_no_memory(err);
+    file->name = frame.name;
+    rc = read_file(&frame, file, file->path, err);
+    if (!rc && !file->events.count) {
+        error_record(err, EINVAL, "%s: the group has no events", file->path);
+        return error_remedy(err, "list them under a line that says EVENTSET");
+    }
+    return rc;
+}

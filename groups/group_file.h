@@ -1,0 +1,52 @@
+/* A group as written: LIKWID's file format with hpmon's directives. docs/groups.md describes it. */
+#pragma once
+
+#include "groups/description.h"
+#include "groups/event_spec.h"
+
+enum { MAX_GROUP_FORMULAS = 512 };
+
+enum formula_role {
+    ROLE_METRIC,      /* a row of the one-shot tool */
+    ROLE_EXPORT,      /* a series of the agent */
+    ROLE_SIDE_EXPORT, /* the same, but not what the group is about */
+    ROLE_DEFINITION,  /* a name for use in later formulas */
+};
+
+struct formula_line {
+    enum formula_role role;
+    const char *name, *text;
+    const char *origin; /* FILE:LINE */
+
+    bool self_exported; /* a metric of a user's file that has no EXPORT line */
+};
+
+struct group_file {
+    const char *name, *path;
+    const char *summary;
+    struct names help;  /* lines */
+    struct names notes; /* caveats to show beside every result */
+    bool needs_smt_off;
+    struct event_specs events;
+    VECTOR(struct formula_line) formulas;
+};
+
+/* Finds a group by name or path, and reads it with all that it includes. -ENOTSUP: the group
+ * exists, but not for this CPU, and file->name is set. -ENOENT: no CPU has it. */
+int group_file_load(struct group_file *file, const struct catalogue *catalogue,
+                    const struct description *description, const char *name, struct error *err);
+/* Appends the groups that there are for this CPU, or for any CPU if it is NULL; sorted. */
+int group_file_list(const struct catalogue *catalogue, const struct description *description,
+                    struct names *names, struct error *err);
+
+/* Reads the lines of one file, and calls back for each INCLUDE. */
+struct group_reader {
+    struct group_file *file;
+    struct arena *arena;
+    const char *path;
+    bool built_in;
+    int (*include)(const struct group_reader *reader, const char *name, struct error *err);
+    void *context;
+};
+
+int group_file_parse(const struct group_reader *reader, struct lines *lines, struct error *err);

@@ -1,0 +1,57 @@
+/* This node as the engine sees it: its CPU model, its PMUs and the counters that groups have asked
+ * for. All that is built on a machine lives in its arena. When CPUs or drivers come or go, open a
+ * new one. Use from one thread at a time. */
+#pragma once
+
+#include "collectors/nominal_clock.h"
+#include "collectors/pmu.h"
+#include "collectors/topology.h"
+#include "groups/description.h"
+#include "groups/formula.h"
+
+enum { MAX_CORE_TYPES = 4 };
+
+/* A hybrid has several, each with its own events and groups. */
+struct core_type {
+    const struct description *description;
+    struct pmu *pmu; /* NULL in a virtual machine without one */
+    struct cpuset cpus;
+};
+
+struct machine {
+    const struct host *host;
+    struct arena arena;
+    struct catalogue catalogue;
+    struct identity identity;
+    const struct description *description;
+    struct pmus pmus;
+    struct cpuset cpus; /* online */
+    int cpu_limit;      /* above every online CPU's number */
+    struct core_type core_types[MAX_CORE_TYPES];
+    size_t core_type_count;
+
+    /* Private. */
+    struct nominal_clock clock;
+    struct topology topology;
+    struct map units;
+    VECTOR(struct counter *) counters;
+};
+
+/* Borrows the host and the paths' strings. */
+int machine_open(const struct host *host, const struct search_paths *paths, struct machine **out,
+                 struct error *err);
+void machine_close(struct machine *machine); /* accepts NULL */
+
+/* Loads the topology on first use. */
+int machine_topology(struct machine *machine, const struct topology **topology, struct error *err);
+double machine_nominal_hz(struct machine *machine);
+bool machine_has_core_pmu(const struct machine *machine);
+bool machine_has_smt(const struct machine *machine);
+/* True if other CPUs are online now than when the machine was opened. */
+bool machine_cpus_changed(const struct machine *machine, struct buffer *scratch);
+
+/* The values of formulas' variables for a measurement of that many seconds. */
+void machine_variables(struct machine *machine, double seconds, double variables[VARIABLE_COUNT]);
+
+/* A copy of the error that lives as long as the machine; NULL when memory runs out. */
+const struct error *machine_keep_error(struct machine *machine, const struct error *err);

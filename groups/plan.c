@@ -1,0 +1,243 @@
+/* Packs counters into bundles: whole groups where they fit, else whole metrics, else one by one. */
+#include "groups/bundle.h"
+
+#include <string.h>
+
+struct planner {
+    struct plan *plan;
+    struct arena scratch;
+    size_t first_open; /* earlier bundles belong to groups that have their own slices */
+    struct error *err;
+};
+
+/* Puts the counters, all of one unit, into one bundle. Returns 1 if they fit in none. */
+static int place(struct planner *p, const struct counters *counters)
+{
+    struct plan *plan = p->plan;
+    struct bundle fresh = { .unit = counters->count ? counters->items[0]->unit : NULL };
+
+    for (size_t i = p->first_open; i < plan->bundles.count; i++)
+        if (bundle_holds(plan->bundles.items[i], counters))
+            return 0;
+    for (size_t i = p->first_open; i < plan->bundles.count; i++)
+        if (plan->bundles.items[i]->unit == fresh.unit &&
+            bundle_join(plan, plan->bundles.items[i], counters))
+            return 0;
+    if (!counters->count)
+        return 0;
+    if (!bundle_join(plan, &fresh, counters))
+        return 1;
+
+    struct bundle *bundle = ARENA_NEW(&plan->machine->arena, struct bundle);
+    if (!bundle || !VECTOR_ADD(&plan->machine->arena, &plan->bundles, bundle))
+        return error_no_memory(p->err);
+    *bundle = fresh;
+    return 0;
+}
+
+static bool add_once(struct planner *p, struct counters *counters, const struct counter *counter)
+{
+    VECTOR_FOR_EACH(known, counters)
+        if (*known == counter)
+            return true;
+    return VECTOR_ADD(&p->scratch, counters, counter);
+}
+
+static bool is_refused(const struct plan *plan, const struct formula *formula)
+{
+    VECTOR_FOR_EACH(input, &formula->inputs)
+        VECTOR_FOR_EACH(counter, &(*input)->counters)
+            if (plan->verdicts[(*counter)->index].refusal)
+                return true;
+    return false;
+}
+
+/* Appends a metric's counters on one unit, or on all for NULL. A metric that cannot be had
+ * contributes none. */
+static int gather(struct planner *p, const struct metric *metric, const struct unit *unit,
+                  struct counters *counters)
+{
+    for (size_t type = 0; type < MAX_CORE_TYPES; type++) {
+        const struct formula *formula = metric->variants[type].formula;
+
+        if (!formula || is_refused(p->plan, formula))
+            continue;
+        VECTOR_FOR_EACH(input, &formula->inputs)
+            VECTOR_FOR_EACH(counter, &(*input)->counters)
+                if ((!unit || (*counter)->unit == unit) && !add_once(p, counters, *counter))
+                    return error_no_memory(p->err);
+    }
+    return 0;
+}
+
+static int gather_all(struct planner *p, const struct metrics *metrics, const struct unit *unit,
+                      struct counters *counters)
+{
+    int rc = 0;
+
+    *counters = (struct counters){ 0 };
+    for (size_t i = 0; !rc && i < metrics->count; i++)
+        rc = gather(p, metrics->items[i], unit, counters);
+    return rc;
+}
+
+static int place_metric(struct planner *p, const struct metric *metric, const struct unit *unit)
+{
+    struct counters counters = { 0 };
+    int rc = gather(p, metric, unit, &counters);
+
+    if (rc || (rc = place(p, &counters)) <= 0)
+        return rc;
+    VECTOR_FOR_EACH(counter, &counters)
+        if ((rc = place(p, &(struct counters){ counter, 1 })) < 0)
+            return rc;
+    return 0;
+}
+
+/* The usual case takes one trial. Only after a failure are the counters tried one by one. */
+static int place_on_unit(struct planner *p, const struct metrics *metrics, const struct unit *unit)
+{
+    struct counters counters;
+    int rc = gather_all(p, metrics, unit, &counters);
+
+    if (rc || (rc = place(p, &counters)) <= 0)
+        return rc;
+    VECTOR_FOR_EACH(counter, &counters)
+        if (!p->plan->verdicts[(*counter)->index].asked &&
+            (rc = plan_ask_about(p->plan, *counter, p->err)))
+            return rc;
+    rc = gather_all(p, metrics, unit, &counters);
+    if (rc || (rc = place(p, &counters)) <= 0)
+        return rc;
+    VECTOR_FOR_EACH(metric, metrics)
+        if ((rc = place_metric(p, *metric, unit)))
+            return rc;
+    return 0;
+}
+
+/* The agent spends no counter on the incidental metrics of a group that has no others. */
+static int wanted_metrics(struct planner *p, const struct group *group, struct metrics *wanted)
+{
+    const struct metrics *lists[2];
+    bool useful = p->plan->options.view == VIEW_TABLES;
+
+    for (size_t i = 0, count = plan_metric_lists(p->plan, group, lists); i < count; i++)
+        VECTOR_FOR_EACH(metric, lists[i]) {
+            useful |= !(*metric)->incidental && metric_any_variant(*metric);
+            if (!VECTOR_ADD(&p->scratch, wanted, *metric))
+                return error_no_memory(p->err);
+        }
+    if (!useful)
+        wanted->count = 0;
+    return 0;
+}
+
+static int place_group(struct planner *p, const struct group *group)
+{
+    struct metrics metrics = { 0 };
+    struct counters counters = { 0 };
+    int rc = wanted_metrics(p, group, &metrics);
+
+    if (!rc)
+        rc = gather_all(p, &metrics, NULL, &counters);
+    for (size_t i = 0; !rc && i < counters.count; i++) {
+        const struct unit *unit = counters.items[i]->unit;
+        size_t first = 0;
+
+        while (counters.items[first]->unit != unit)
+            first++;
+        if (first == i && plan_trial_site(p->plan, unit))
+            rc = place_on_unit(p, &metrics, unit);
+    }
+    return rc;
+}
+
+/* How many open bundles, before position `end`, are on the unit. */
+static int count_on_unit(const struct planner *p, const struct unit *unit, size_t end)
+{
+    int count = 0;
+
+    for (size_t i = p->first_open; i < end; i++)
+        count += p->plan->bundles.items[i]->unit == unit;
+    return count;
+}
+
+/* Gives the open bundles new slices, as many as the busiest unit needs, and closes them. */
+static int deal_slices(struct planner *p)
+{
+    struct plan *plan = p->plan;
+    int needed = 0;
+
+    for (size_t i = p->first_open; i < plan->bundles.count; i++) {
+        int turns = count_on_unit(p, plan->bundles.items[i]->unit, plan->bundles.count);
+        needed = turns > needed ? turns : needed;
+    }
+    if (plan->slice_count + needed > MAX_SLICES) {
+        error_record(p->err, E2BIG, "the groups need over %d turns on the counters", MAX_SLICES);
+        return error_remedy(p->err, "measure fewer groups");
+    }
+    for (size_t i = p->first_open; i < plan->bundles.count; i++) {
+        struct bundle *bundle = plan->bundles.items[i];
+        int turns = count_on_unit(p, bundle->unit, plan->bundles.count);
+
+        for (int slice = count_on_unit(p, bundle->unit, i); slice < needed; slice += turns)
+            bundle->slices |= (slice_set)1 << (plan->slice_count + slice);
+    }
+    plan->slice_count += needed;
+    p->first_open = plan->bundles.count;
+    return 0;
+}
+
+static void order_by_unit(struct plan *plan)
+{
+    struct bundle **bundles = plan->bundles.items;
+
+    for (size_t i = 0; i < plan->bundles.count; i++) {
+        for (size_t j = i; i && j < plan->bundles.count; j++)
+            if (bundles[j]->unit == bundles[i - 1]->unit) {
+                struct bundle *next = bundles[j];
+                memmove(&bundles[i + 1], &bundles[i], (j - i) * sizeof next);
+                bundles[i] = next;
+                break;
+            }
+        bundles[i]->index = i;
+    }
+}
+
+static int pack(struct planner *p)
+{
+    struct plan *plan = p->plan;
+
+    VECTOR_FOR_EACH(group, &plan->groups) {
+        int rc = place_group(p, *group);
+        if (rc || (!plan->options.pack && (rc = deal_slices(p))))
+            return rc;
+    }
+
+    int rc = deal_slices(p);
+    if (!plan->slice_count)
+        plan->slice_count = 1;
+    order_by_unit(plan);
+    return rc;
+}
+
+int plan_make(struct machine *machine, struct group *const *groups, size_t count,
+              const struct plan_options *options, struct plan **out, struct error *err)
+{
+    struct planner p = { ARENA_NEW(&machine->arena, struct plan), .err = err };
+    struct verdict *verdicts =
+        arena_array(&machine->arena, machine->counters.count, sizeof *verdicts);
+
+    if (!p.plan || !verdicts)
+        return error_no_memory(err);
+    *p.plan = (struct plan){ machine, *options, .verdicts = verdicts };
+    cpuset_intersect(&p.plan->options.cpus, &machine->cpus);
+    for (size_t i = 0; i < count; i++)
+        if (!VECTOR_ADD(&machine->arena, &p.plan->groups, groups[i]))
+            return error_no_memory(err);
+
+    int rc = pack(&p);
+    arena_free(&p.scratch);
+    *out = p.plan;
+    return rc ? rc : plan_assign_sources(p.plan, err);
+}

@@ -1,0 +1,81 @@
+/* Which counters are opened together, and which take turns. */
+#pragma once
+
+#include "collectors/kernel_group.h"
+#include "groups/group.h"
+
+enum { MAX_SLICES = 64 };
+
+typedef uint64_t slice_set; /* bit s: slice s */
+#define EVERY_SLICE UINT64_MAX
+
+/* Counters that become one kernel group on each site of a unit. */
+struct bundle {
+    size_t index;
+    const struct unit *unit;
+    const struct counter *counters[MAX_GROUP_EVENTS];
+    size_t count;
+    slice_set slices;
+};
+
+/* Where a counter's counts are found. */
+struct source {
+    const struct bundle *bundle;
+    size_t position;
+};
+
+/* One counter of a formula. Its sources are those that it shares with the formula's other counters
+ * on its unit, if there are any, so that a ratio's two sides cover the same moments. */
+struct term {
+    size_t input;
+    const struct counter *counter;
+    VECTOR(struct source) sources; /* none: the kernel refuses the counter */
+};
+
+enum plan_view {
+    VIEW_EXPORTS, /* count what the agent's series need */
+    VIEW_TABLES,  /* count every event row and metric */
+};
+
+struct plan_options {
+    enum plan_view view;
+    bool pack;          /* else each group has slices of its own */
+    bool per_task;      /* count a process instead of whole CPUs, wherever the unit can */
+    struct cpuset cpus; /* to be measured */
+};
+
+struct plan {
+    struct machine *machine;
+    struct plan_options options;
+    VECTOR(struct group *) groups;
+    VECTOR(struct bundle *) bundles; /* those of one unit are neighbours */
+    int slice_count;
+    struct verdict *verdicts; /* by counter index */
+};
+
+/* What the kernel said to a counter. */
+struct verdict {
+    bool asked;
+    bool blocked;                /* it opens, but did not run even alone */
+    bool user_only;              /* kernel mode was optional, and is not allowed */
+    const struct error *refusal; /* NULL if it opens */
+};
+
+/* Asks the kernel what fits, by trial runs, and sets the terms of the groups' metrics. A group
+ * belongs to one plan. No counter of this process should be running meanwhile. */
+int plan_make(struct machine *machine, struct group *const *groups, size_t count,
+              const struct plan_options *options, struct plan **out, struct error *err);
+
+/* The one or two lists of a group that the plan counts for; returns how many. */
+size_t plan_metric_lists(const struct plan *plan, const struct group *group,
+                         const struct metrics *lists[2]);
+/* The slices in which some of the group's own counters run; EVERY_SLICE if none of them rests. */
+slice_set plan_group_slices(const struct plan *plan, const struct group *group);
+
+/* True if the unit counts the plan's process, and not its CPUs. */
+bool plan_counts_task(const struct plan *plan, const struct unit *unit);
+/* The bundle's events as the kernel takes them at one site. */
+void plan_kernel_events(const struct plan *plan, const struct bundle *bundle,
+                        const struct site *site, struct kernel_event *events);
+/* The counter's position in the bundle, or -1. */
+int bundle_find(const struct bundle *bundle, const struct counter *counter);

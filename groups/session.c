@@ -1,0 +1,336 @@
+#include "groups/session.h"
+
+#include "collectors/access.h"
+#include "groups/status.h"
+
+#include <string.h>
+
+/* One bundle on one site. */
+struct probe {
+    const struct bundle *bundle;
+    const struct site *site;
+    struct tally *tally;
+    struct kernel_group group;
+    bool on;
+    int64_t since_ns; /* of the last read or start; kept only where a task is counted */
+    uint64_t since_presence_ns;
+};
+
+/* An event that is bound to a task and a CPU is enabled even while the task runs elsewhere, so its
+ * own times cannot tell multiplexing. The task's time on that CPU can. */
+struct presence {
+    struct kernel_group clock;
+    bool fresh; /* read during the current switch */
+};
+
+struct session {
+    const struct plan *plan;
+    const struct host *host;
+    struct session_target target;
+    struct counts counts;
+    VECTOR(struct probe) probes; /* unit by unit, site by site */
+    struct presence *presence;   /* by CPU */
+    slice_set running;
+};
+
+static void fail(struct session *s, struct probe *probe, const struct error *why)
+{
+    kernel_group_close(&probe->group, s->host);
+    probe->on = false;
+    probe->tally->state = state_of_error(why);
+    s->counts.failures[probe->bundle->index] = *why;
+}
+
+static void fail_call(struct session *s, struct probe *probe, int rc)
+{
+    struct error why;
+
+    if (rc == -ESTALE)
+        error_record(&why, ESTALE,
+                     "the kernel has stopped the counters, as it does on a CPU that goes offline");
+    else
+        error_record(&why, EIO, "cannot use the counters: %s", strerror(-rc));
+    fail(s, probe, &why);
+}
+
+static bool counts_task(const struct session *s, const struct probe *probe)
+{
+    return plan_counts_task(s->plan, probe->bundle->unit);
+}
+
+static int open_presence(struct session *s, const struct kernel_target *target)
+{
+    static const struct kernel_event clock = { PERF_TYPE_SOFTWARE,
+                                               { PERF_COUNT_SW_TASK_CLOCK },
+                                               true };
+    struct kernel_group *group = &s->presence[target->cpu].clock;
+
+    if (group->count)
+        return 0;
+
+    int rc = kernel_group_open(group, s->host, &clock, 1, target);
+    return rc || target->start_on_exec ? rc : kernel_group_switch(group, s->host, true);
+}
+
+static void open_probe(struct session *s, struct probe *probe)
+{
+    struct kernel_target target = { EVERY_TASK, probe->site->cpu };
+    struct kernel_event events[MAX_GROUP_EVENTS];
+    struct error why;
+    int rc = 0;
+
+    if (counts_task(s, probe)) {
+        target = (struct kernel_target){ s->target.pid, target.cpu, s->target.start_on_exec };
+        rc = open_presence(s, &target);
+    }
+    plan_kernel_events(s->plan, probe->bundle, probe->site, events);
+    if (!rc)
+        rc = kernel_group_open(&probe->group, s->host, events, probe->bundle->count, &target);
+    probe->tally->state = STATE_MEASURING;
+    if (rc) {
+        access_explain(s->host, -rc, target.pid == EVERY_TASK, &why);
+        fail(s, probe, &why);
+    }
+}
+
+static uint64_t presence_ns(struct session *s, int cpu)
+{
+    struct presence *presence = &s->presence[cpu];
+    struct kernel_delta unused;
+
+    if (!presence->fresh)
+        kernel_group_read(&presence->clock, s->host, &unused);
+    presence->fresh = true;
+    return presence->clock.total.running_ns;
+}
+
+static void start(struct session *s, struct probe *probe)
+{
+    bool by_exec = counts_task(s, probe) && s->target.start_on_exec;
+    int rc = by_exec ? 0 : kernel_group_switch(&probe->group, s->host, true);
+
+    probe->on = true;
+    if (rc) {
+        fail_call(s, probe, rc);
+    } else if (counts_task(s, probe)) {
+        probe->since_ns = s->host->monotonic_ns(s->host);
+        probe->since_presence_ns = by_exec ? 0 : presence_ns(s, probe->site->cpu);
+    }
+}
+
+/* Restates a task's times in wall time, so that they mean what a whole CPU's do. The two clocks
+ * are read a moment apart, which must not pass for multiplexing. */
+static void restate_task_times(struct session *s, struct probe *probe, struct kernel_delta *delta)
+{
+    enum { SLACK_NS = 100 * 1000 };
+    int64_t now_ns = s->host->monotonic_ns(s->host);
+    uint64_t total_ns = presence_ns(s, probe->site->cpu);
+    double present = (double)(total_ns - probe->since_presence_ns),
+           running = (double)delta->running_ns;
+    double share = running + SLACK_NS >= 0.99 * present ? 1 : running / present;
+
+    delta->enabled_ns = (uint64_t)(now_ns - probe->since_ns);
+    delta->running_ns = (uint64_t)((double)delta->enabled_ns * share);
+    probe->since_ns = now_ns;
+    probe->since_presence_ns = total_ns;
+}
+
+static void collect(struct session *s, struct probe *probe)
+{
+    struct tally *tally = probe->tally;
+    struct kernel_delta delta;
+    int rc = kernel_group_read(&probe->group, s->host, &delta);
+
+    if (counts_task(s, probe) && (!rc || rc == -ERANGE))
+        restate_task_times(s, probe, &delta);
+    else if (!rc && !delta.enabled_ns)
+        rc = -ESTALE; /* it was on, yet its clock stands still */
+    if (rc == -ERANGE) {
+        tally->state = STATE_FAILED;
+        error_record(&s->counts.failures[probe->bundle->index], ERANGE, "a count stepped back");
+        return;
+    }
+    if (rc) {
+        fail_call(s, probe, rc);
+        return;
+    }
+    tally->on_seconds += ns_to_seconds((int64_t)delta.enabled_ns);
+    tally->counted_seconds += ns_to_seconds((int64_t)delta.running_ns);
+    for (size_t i = 0; i < probe->bundle->count; i++)
+        tally->counts[i] += delta.counts[i];
+    tally->state = tally->counted_seconds > 0 ? STATE_MEASURING : STATE_STARVED;
+}
+
+/* Stop, start, and only then read: a stopped group is read without interrupting its CPU. */
+static void switch_site(struct session *s, struct probe *first, const struct probe *end,
+                        bool collect_all)
+{
+    uint64_t to_collect = 0;
+
+    for (struct probe *probe = first; probe < end; probe++) {
+        bool stop = probe->on && !(probe->bundle->slices & s->running);
+        int rc = stop ? kernel_group_switch(&probe->group, s->host, false) : 0;
+
+        if (rc)
+            fail_call(s, probe, rc);
+        else if (stop || (probe->on && collect_all))
+            to_collect |= UINT64_C(1) << (probe - first);
+        probe->on &= !stop;
+    }
+    for (struct probe *probe = first; probe < end; probe++)
+        if (probe->group.count && !probe->on && probe->bundle->slices & s->running)
+            start(s, probe);
+    for (; to_collect; to_collect &= to_collect - 1)
+        collect(s, first + __builtin_ctzll(to_collect));
+}
+
+void session_switch(struct session *s, slice_set slices, bool collect_all)
+{
+    struct probe *probes = s->probes.items;
+
+    s->running = slices;
+    for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
+        s->presence[cpu].fresh = false;
+    for (size_t first = 0, end = 0; first < s->probes.count; first = end) {
+        while (end < s->probes.count && probes[end].site == probes[first].site)
+            end++;
+        switch_site(s, &probes[first], &probes[end], collect_all);
+    }
+    s->target.start_on_exec = false;
+}
+
+static bool allocate_tallies(struct session *s, struct arena *arena, const struct bundle *bundle)
+{
+    size_t sites = bundle->unit->sites.count;
+    struct tally *tallies = arena_array(arena, sites, sizeof *tallies);
+    uint64_t *counts = arena_array(arena, sites * bundle->count, sizeof *counts);
+
+    for (size_t i = 0; tallies && counts && i < sites; i++)
+        tallies[i] = (struct tally){ STATE_PAUSED, .counts = counts + i * bundle->count };
+    s->counts.tallies[bundle->index] = tallies;
+    return tallies && counts;
+}
+
+/* Adds the probes of the unit whose bundles start at `first`. */
+static bool add_probes(struct session *s, struct arena *arena, size_t first)
+{
+    const struct plan *plan = s->plan;
+    const struct unit *unit = plan->bundles.items[first]->unit;
+    struct cpuset sites = { 0 };
+
+    CPUSET_FOR_EACH(cpu, &plan->options.cpus)
+        if (unit->site_of[cpu] >= 0)
+            cpuset_add(&sites, unit->site_of[cpu]);
+    CPUSET_FOR_EACH(site, &sites)
+        for (size_t i = first; i < plan->bundles.count && plan->bundles.items[i]->unit == unit; i++)
+            if (!VECTOR_ADD(arena, &s->probes,
+                            (struct probe){ plan->bundles.items[i], &unit->sites.items[site],
+                                            &s->counts.tallies[i][site] }))
+                return false;
+    return true;
+}
+
+static bool allocate(struct session *s, struct arena *arena)
+{
+    const struct plan *plan = s->plan;
+    struct bundle *const *bundles = plan->bundles.items;
+
+    s->counts.tallies = arena_array(arena, plan->bundles.count, sizeof *s->counts.tallies);
+    s->counts.failures = arena_array(arena, plan->bundles.count, sizeof *s->counts.failures);
+    if (plan->options.per_task)
+        s->presence = arena_array(arena, (size_t)plan->machine->cpu_limit, sizeof *s->presence);
+    if (!s->counts.tallies || !s->counts.failures || (plan->options.per_task && !s->presence))
+        return false;
+    for (size_t i = 0; i < plan->bundles.count; i++)
+        if (!allocate_tallies(s, arena, bundles[i]))
+            return false;
+    for (size_t i = 0; i < plan->bundles.count; i++)
+        if ((!i || bundles[i]->unit != bundles[i - 1]->unit) && !add_probes(s, arena, i))
+            return false;
+    return true;
+}
+
+int session_open(const struct plan *plan, const struct session_target *target, struct session **out,
+                 struct error *err)
+{
+    struct arena *arena = &plan->machine->arena;
+    struct session *s = ARENA_NEW(arena, struct session);
+
+    *out = NULL;
+    if (!s)
+        return error_no_memory(err);
+    *s = (struct session){ plan, plan->machine->host, *target, { plan } };
+    if (!allocate(s, arena))
+        return error_no_memory(err);
+    VECTOR_FOR_EACH(probe, &s->probes)
+        open_probe(s, probe);
+    *out = s;
+    return 0;
+}
+
+void session_close(struct session *s)
+{
+    if (!s)
+        return;
+    VECTOR_FOR_EACH(probe, &s->probes)
+        kernel_group_close(&probe->group, s->host);
+    for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
+        kernel_group_close(&s->presence[cpu].clock, s->host);
+}
+
+const struct counts *session_counts(const struct session *s)
+{
+    return &s->counts;
+}
+
+void session_clear(struct session *s)
+{
+    VECTOR_FOR_EACH(probe, &s->probes) {
+        probe->tally->on_seconds = probe->tally->counted_seconds = 0;
+        memset(probe->tally->counts, 0, probe->bundle->count * sizeof *probe->tally->counts);
+    }
+}
+
+static void reopen(struct session *s, struct probe *probe)
+{
+    open_probe(s, probe);
+    if (probe->group.count && probe->bundle->slices & s->running)
+        start(s, probe);
+}
+
+static bool is_suspended(const struct probe *probe)
+{
+    return probe->tally->state == STATE_PAUSED || probe->tally->state == STATE_LENT;
+}
+
+void session_repair(struct session *s)
+{
+    VECTOR_FOR_EACH(probe, &s->probes)
+        if (!probe->group.count && !is_suspended(probe))
+            reopen(s, probe);
+}
+
+static bool is_core_probe_on(const struct probe *probe, int cpu)
+{
+    return probe->site->cpu == cpu && probe->site->pmu->kind == PMU_CORE;
+}
+
+void session_suspend_cpu(struct session *s, int cpu, enum count_state state)
+{
+    VECTOR_FOR_EACH(probe, &s->probes) {
+        if (!is_core_probe_on(probe, cpu))
+            continue;
+        if (probe->on)
+            collect(s, probe);
+        kernel_group_close(&probe->group, s->host);
+        probe->on = false;
+        probe->tally->state = state;
+    }
+}
+
+void session_resume_cpu(struct session *s, int cpu)
+{
+    VECTOR_FOR_EACH(probe, &s->probes)
+        if (is_core_probe_on(probe, cpu) && is_suspended(probe))
+            reopen(s, probe);
+}

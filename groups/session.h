@@ -1,0 +1,30 @@
+/* A plan's counters, open on the CPUs. Trouble on a site shows in its tally, not as an error. */
+#pragma once
+
+#include "groups/counts.h"
+
+struct session;
+
+struct session_target {
+    pid_t pid;          /* for a plan that counts a process */
+    bool start_on_exec; /* its counters start by themselves when it calls exec */
+};
+
+/* Opens everything, switched off. Lives in the machine's arena; close it before the machine. */
+int session_open(const struct plan *plan, const struct session_target *target, struct session **out,
+                 struct error *err);
+void session_close(struct session *session); /* accepts NULL */
+
+/* Runs the bundles of these slices and stops the rest, whose counts it collects; 0 stops all.
+ * With `collect_all` it also collects from those that keep running. */
+void session_switch(struct session *session, slice_set slices, bool collect_all);
+
+/* What has been collected since the last session_clear(). */
+const struct counts *session_counts(const struct session *session);
+void session_clear(struct session *session);
+
+/* Opens again where the kernel has dissolved a group, or where opening failed. */
+void session_repair(struct session *session);
+/* Frees one CPU's core counters, and shows it in the given state until it is resumed. */
+void session_suspend_cpu(struct session *session, int cpu, enum count_state state);
+void session_resume_cpu(struct session *session, int cpu);

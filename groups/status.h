@@ -1,0 +1,19 @@
+/* Whether metrics and groups were measured, and why not. Nothing here allocates. */
+#pragma once
+
+#include "groups/evaluate.h"
+
+struct status {
+    enum count_state state;
+    const struct error *reason; /* NULL while measuring; lives as long as the counts */
+    double seconds;             /* for which the least counted of its counters counted */
+    bool multiplexed;           /* the kernel made some counter take turns, so it is scaled */
+};
+
+struct status metric_status(const struct metric *metric, const struct counts *counts, int cpu);
+/* The worst among the group's own metrics that this CPU can give at all. */
+struct status group_status(const struct group *group, const struct counts *counts, int cpu);
+
+const char *state_name(enum count_state state);
+enum count_state state_of_error(const struct error *err);
+bool tally_is_multiplexed(const struct tally *tally);
