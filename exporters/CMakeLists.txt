@@ -1,4 +1,4 @@
-hpmon_layer(exporters line_protocol.c prometheus.c wire_text.c)
+hpmon_layer(exporters line_protocol.c prometheus.c report.c table.c wire_text.c)
 target_link_libraries(exporters PUBLIC common)
 
 # Apart, so that the one-shot tool links neither of these libraries.

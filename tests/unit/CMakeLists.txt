@@ -15,6 +15,7 @@ hpmon_unit_test(config config)
 target_compile_definitions(test_config PRIVATE
   EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/config/hpmon.yaml")
 hpmon_unit_test(renderers exporters)
+hpmon_unit_test(table exporters)
 foreach(name http_server influx_sink)
   hpmon_unit_test(${name} exporters_net)
   target_sources(test_${name} PRIVATE loopback.c)

@@ -1,0 +1,42 @@
+/* The results of a one-shot measurement, free of any file format. Everything is borrowed. */
+#pragma once
+
+#include "common/base.h"
+
+struct report_info {
+    const char *cpu_name, *cpu_type;
+    double clock_hz; /* NaN if unknown */
+};
+
+struct report_row {
+    const char *name;
+    const char *counter;  /* NULL in a row of metrics */
+    const double *values; /* by column; NaN is unknown */
+    bool with_exponent;   /* always written so, as the runtime among the events is */
+};
+
+struct report_rows {
+    const struct report_row *items;
+    size_t count;
+};
+
+/* One group or event string. */
+struct report {
+    int number; /* from 1 */
+    const char *name;
+    const int *cpus; /* by column */
+    size_t column_count;
+    bool with_statistics;
+    struct report_rows events, metrics;
+};
+
+enum statistic { STAT_SUM, STAT_MIN, STAT_MAX, STAT_AVG, STAT_COUNT };
+extern const char *const statistic_names[STAT_COUNT];
+
+/* Over the finite values, and NaN without any. As in LIKWID, Avg divides by all the columns. */
+void report_statistics(const double *values, size_t count, double statistics[STAT_COUNT]);
+
+enum { REPORT_NUMBER_SIZE = 32 };
+
+/* A cell's text in LIKWID's format. Returns `text`. */
+const char *report_number(double value, bool with_exponent, char text[REPORT_NUMBER_SIZE]);
