@@ -1,0 +1,7 @@
+/* One measurement from start to end: banner, command or stethoscope, results. */
+#pragma once
+
+#include "perfctr/options.h"
+
+/* Sets the tool's exit status, also where it fails. */
+int run_measurement(const struct options *options, int *status, struct error *err);
