@@ -35,6 +35,7 @@ struct group {
     struct names help, notes;
     struct metrics events;                 /* the rows of the event table */
     struct metrics metrics;                /* the rows of the metric table */
+    struct metrics definitions;            /* the names that formulas may use */
     struct metrics exports;                /* the agent's series */
     const struct error *problem;           /* no core type has the group; the lists are empty */
     VECTOR(const struct error *) mistakes; /* in events or formulas; each costs only its own */

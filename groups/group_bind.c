@@ -74,14 +74,17 @@ static int add_symbol(struct binder *b, const char *name, const struct formula *
                : error_no_memory(b->err);
 }
 
-/* A name for something that cannot be counted. Formulas that use it inherit its problem. */
-static const struct formula *formula_of_problem(struct binder *b, const struct error *problem)
+/* What a name stands for in formulas. Those that use one with a problem inherit it. */
+static const struct formula *body_of(struct binder *b, struct variant variant)
 {
+    if (!variant.problem)
+        return variant.formula;
+
     struct input *input = ARENA_NEW(b->arena, struct input);
 
     if (!input)
         return NULL;
-    input->problem = problem;
+    input->problem = variant.problem;
     return formula_of_input(b->arena, input);
 }
 
@@ -103,8 +106,7 @@ static const struct formula *formula_of_event(struct binder *b, const struct inp
 static int add_event(struct binder *b, const struct event_spec *spec, const char *label,
                      struct variant variant, bool has_row)
 {
-    const struct formula *body =
-        variant.problem ? formula_of_problem(b, variant.problem) : variant.formula;
+    const struct formula *body = body_of(b, variant);
     int rc = add_symbol(b, label, body);
 
     if (!rc && strchr(label, ':'))
@@ -230,10 +232,10 @@ static int bind_formula(struct binder *b, const struct formula_line *line)
 
     if (rc)
         return rc;
-    if (line->role == ROLE_DEFINITION)
-        return add_symbol(b, line->name,
-                          variant.problem ? formula_of_problem(b, variant.problem)
-                                          : variant.formula);
+    if (line->role == ROLE_DEFINITION) {
+        rc = add_metric(b, &b->group->definitions, &model, variant);
+        return rc ? rc : add_symbol(b, line->name, body_of(b, variant));
+    }
     if (line->role == ROLE_METRIC)
         rc = add_metric(b, &b->group->metrics, &model, variant);
 

@@ -1,0 +1,182 @@
+#include "agent/agent.h"
+
+#include "agent/health_log.h"
+#include "agent/publisher.h"
+#include "agent/schedule.h"
+#include "common/log.h"
+
+#include <stdlib.h>
+
+enum { LONGEST_RETRY_ROTATIONS = 64 };
+
+struct agent {
+    const struct host *host;
+    const struct config *config;
+    const struct outlets *outlets;
+
+    struct meter meter;
+    struct publisher publisher;
+    struct totals totals;
+    struct health_log log;
+    struct buffer scratch;
+
+    struct rotation rotation;
+    int position; /* in the rotation's order */
+    int64_t deadline_ns;
+    uint64_t sequence;
+
+    unsigned stuck_rotations; /* in a row, in which a new plan might have helped */
+    bool rebuild_failed;
+};
+
+/* Replaces the meter. The old one runs until the files have been read, and must then give up its
+ * counters, or they would spoil the trial runs. After a failure it is back in place. */
+static int rebuild(struct agent *agent, struct error *err)
+{
+    struct meter meter;
+    struct publisher publisher = { 0 };
+    int rc = meter_discover(&meter, agent->host, agent->config, err);
+
+    if (!rc)
+        rc = meter_load(&meter, agent->config, err);
+    if (!rc) {
+        session_close(agent->meter.session);
+        rc = meter_start(&meter, agent->config, err);
+    }
+    if (!rc)
+        rc = publisher_open(&publisher, &meter, agent->config, &agent->totals, err);
+    publisher_close(rc ? &publisher : &agent->publisher);
+    meter_close(rc ? &meter : &agent->meter);
+    if (!rc) {
+        agent->meter = meter;
+        agent->publisher = publisher;
+    }
+    return rc;
+}
+
+int agent_open(const struct host *host, const struct config *config, const struct outlets *outlets,
+               struct agent **out, struct error *err)
+{
+    struct agent *agent = calloc(1, sizeof *agent);
+
+    *out = NULL;
+    if (!agent)
+        return error_no_memory(err);
+    *agent = (struct agent){ host, config, outlets };
+
+    int rc = rebuild(agent, err);
+    if (rc) {
+        agent_close(agent);
+        return rc;
+    }
+    health_log_introduce(&agent->meter);
+    health_log_update(&agent->log, &agent->meter);
+    *out = agent;
+    return 0;
+}
+
+void agent_close(struct agent *agent)
+{
+    if (!agent)
+        return;
+    publisher_close(&agent->publisher);
+    meter_close(&agent->meter);
+    arena_free(&agent->totals.arena);
+    arena_free(&agent->log.arena);
+    buffer_free(&agent->scratch);
+    free(agent);
+}
+
+static void enter_slice(struct agent *agent, int position, int64_t now_ns)
+{
+    agent->position = position;
+    agent->deadline_ns = rotation_deadline(&agent->rotation, position, now_ns);
+    session_switch(agent->meter.session, (slice_set)1 << agent->rotation.order[position],
+                   position == 0);
+}
+
+void agent_start(struct agent *agent, int64_t length_ns)
+{
+    int64_t now_ns = agent->host->monotonic_ns(agent->host);
+
+    agent->rotation = rotation_of_length(now_ns, length_ns, agent->meter.plan->slice_count);
+    enter_slice(agent, 0, now_ns);
+}
+
+/* One pass over the CPUs ends the last rotation and starts the next, so that no time falls
+ * between them. */
+static void begin_aligned_rotation(struct agent *agent, int64_t now_ns)
+{
+    agent->rotation = rotation_aligned(now_ns, agent->host->wall_ns(agent->host),
+                                       agent->config->interval_ns, agent->meter.plan->slice_count);
+    enter_slice(agent, 0, now_ns);
+}
+
+/* A permission may have been granted since the plan was made, or a watchdog may have taken a
+ * counter that the plan relies on. Trying is not free, so the attempts grow rarer. */
+static bool is_time_to_plan_again(struct agent *agent)
+{
+    bool stuck = false;
+
+    for (size_t i = 0; i < agent->meter.groups.count; i++) {
+        const struct group_health *health = &agent->meter.health[i];
+        stuck |= !health->cpus[STATE_MEASURING] && health->worst != STATE_UNSUPPORTED;
+    }
+
+    unsigned rotations = agent->stuck_rotations = stuck ? agent->stuck_rotations + 1 : 0;
+    bool power_of_two = rotations && !(rotations & (rotations - 1));
+    return power_of_two || (rotations && rotations % LONGEST_RETRY_ROTATIONS == 0);
+}
+
+static void follow_the_machine(struct agent *agent)
+{
+    struct error err;
+
+    if (is_time_to_plan_again(agent) ||
+        machine_cpus_changed(agent->meter.machine, &agent->scratch)) {
+        bool failed = rebuild(agent, &err) != 0;
+
+        if (failed && !agent->rebuild_failed)
+            log_warning("keeping the old plan: %s", error_text(&err));
+        agent->rebuild_failed = failed;
+        if (!failed)
+            begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+    }
+    session_repair(agent->meter.session);
+}
+
+static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
+{
+    int64_t length_ns = now_ns - agent->rotation.start_ns;
+    const struct window window = { &agent->meter, ns_to_seconds(length_ns), agent->outlets };
+    /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
+    bool stalled = length_ns > 2 * agent->rotation.length_ns + NS_PER_S;
+
+    begin_aligned_rotation(agent, now_ns);
+    if (stalled)
+        session_clear(agent->meter.session);
+    meter_assess(&agent->meter);
+
+    struct snapshot *snapshot = publisher_fill(&agent->publisher, &window, ++agent->sequence);
+    health_log_update(&agent->log, &agent->meter);
+    session_clear(agent->meter.session);
+    if (snapshot)
+        snapshot_retain(snapshot);
+    follow_the_machine(agent);
+    return snapshot;
+}
+
+int64_t agent_deadline(const struct agent *agent)
+{
+    return agent->deadline_ns;
+}
+
+struct snapshot *agent_advance(struct agent *agent)
+{
+    int64_t now_ns = agent->host->monotonic_ns(agent->host);
+
+    if (agent->position + 1 == agent->rotation.slice_count)
+        return end_rotation(agent, now_ns);
+    enter_slice(agent, agent->position + 1, now_ns);
+    return NULL;
+}

@@ -1,0 +1,14 @@
+/* Tells the log what is measured, what is not and why: once, and again when that changes. */
+#pragma once
+
+#include "agent/meter.h"
+
+/* Zeroed means that nothing has been said. */
+struct health_log {
+    struct arena arena;
+    struct map states; /* by group name */
+};
+
+/* The CPU, the mistakes in group files, and the metrics that a working group lacks. */
+void health_log_introduce(const struct meter *meter);
+void health_log_update(struct health_log *log, const struct meter *meter);

@@ -1,0 +1,186 @@
+/* hpmon's command line. */
+#include "agent/commands.h"
+
+#include "collectors/kernel_group.h"
+#include "common/log.h"
+#include "common/nearest.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DEFAULT_CONFIG "/etc/hpmon/hpmon.yaml"
+
+enum flag {
+    FLAG_CONFIG,
+    FLAG_LISTEN,
+    FLAG_INTERVAL,
+    FLAG_GROUPS,
+    FLAG_ONCE,
+    FLAG_HELP,
+    FLAG_COUNT
+};
+#define BIT(flag) (1U << (flag))
+
+static const struct option flags[] = {
+    [FLAG_CONFIG] = { "config", required_argument, NULL, FLAG_CONFIG },
+    [FLAG_LISTEN] = { "listen", required_argument, NULL, FLAG_LISTEN },
+    [FLAG_INTERVAL] = { "interval", required_argument, NULL, FLAG_INTERVAL },
+    [FLAG_GROUPS] = { "groups", required_argument, NULL, FLAG_GROUPS },
+    [FLAG_ONCE] = { "once", no_argument, NULL, FLAG_ONCE },
+    [FLAG_HELP] = { "help", no_argument, NULL, FLAG_HELP },
+    [FLAG_COUNT] = { NULL },
+};
+
+enum operand { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_CONFIG };
+
+static const struct command {
+    const char *name, *arguments, *summary;
+    int (*run)(const struct invocation *call, struct error *err);
+    unsigned flags;
+    enum operand operand;
+} commands[] = {
+    { "agent", "[--config FILE] [--listen HOST:PORT] [--interval TIME] [--groups A,B] [--once]",
+      "Measure, serve /metrics and push. --once prints one rotation instead.", command_agent,
+      BIT(FLAG_CONFIG) | BIT(FLAG_LISTEN) | BIT(FLAG_INTERVAL) | BIT(FLAG_GROUPS) |
+          BIT(FLAG_ONCE) },
+    { "check-config", "FILE", "Check a config, and print its rotation plan and number of series.",
+      command_check_config, 0, OPERAND_CONFIG },
+    { "groups", "[--config FILE] [NAME]", "List the performance groups, or explain one.",
+      command_groups, BIT(FLAG_CONFIG), OPERAND_OPTIONAL },
+};
+
+struct arguments {
+    const char *values[FLAG_COUNT]; /* "" for a flag without one; NULL if not given */
+    const char *operand;
+};
+
+static void print_usage(FILE *out, const struct command *only)
+{
+    fputs("Usage:\n", out);
+    for (const struct command *c = commands; c < commands + COUNT_OF(commands); c++)
+        if (!only || c == only)
+            fprintf(out, "  hpmon %s %s\n      %s\n", c->name, c->arguments, c->summary);
+    if (!only)
+        fputs("  hpmon --version\n", out);
+    fputs("\nWithout --config, " DEFAULT_CONFIG " is read if it exists.\n", out);
+}
+
+static int unknown_flag(const struct command *command, const char *typed, struct error *err)
+{
+    struct nearest nearest = { .typed = typed + strspn(typed, "-") };
+
+    for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
+        if (command->flags & BIT(flag))
+            nearest_offer(&nearest, flags[flag].name);
+    error_record(err, EINVAL, "%s has no option %s", command->name, typed);
+    if (nearest.count)
+        return error_remedy(err, "did you mean --%s?", nearest.best[0]);
+    return error_remedy(err, "see `hpmon %s --help`", command->name);
+}
+
+static int parse_arguments(const struct command *command, int argc, char **argv,
+                           struct arguments *arguments, struct error *err)
+{
+    for (int at = 1, flag; (flag = getopt_long(argc, argv, "-:h", flags, NULL)) != -1;
+         at = optind) {
+        bool is_operand = argv[at][0] != '-' || !argv[at][1];
+
+        if (is_operand && (arguments->operand || command->operand == OPERAND_NONE))
+            return error_set(err, EINVAL, "%s does not expect \"%s\"", command->name, optarg);
+        if (is_operand)
+            arguments->operand = optarg;
+        else if (flag == ':')
+            return error_set(err, EINVAL, "%s needs a value", argv[at]);
+        else if (flag == 'h' || flag == FLAG_HELP)
+            arguments->values[FLAG_HELP] = "";
+        else if (flag < FLAG_COUNT && command->flags & BIT(flag))
+            arguments->values[flag] = optarg ? optarg : "";
+        else
+            return unknown_flag(command, argv[at], err);
+    }
+    if (optind < argc)
+        return error_set(err, EINVAL, "%s does not expect \"%s\"", command->name, argv[optind]);
+    if (command->operand == OPERAND_CONFIG && !arguments->operand && !arguments->values[FLAG_HELP])
+        return error_set(err, EINVAL, "%s needs a file", command->name);
+    return 0;
+}
+
+static int configure(struct config *config, const struct command *command,
+                     const struct arguments *arguments, struct error *err)
+{
+    static const struct {
+        enum flag flag;
+        const char *name;
+    } overrides[] = { { FLAG_LISTEN, "--listen" },
+                      { FLAG_INTERVAL, "--interval" },
+                      { FLAG_GROUPS, "--groups" } };
+    const char *path =
+        command->operand == OPERAND_CONFIG ? arguments->operand : arguments->values[FLAG_CONFIG];
+
+    if (!path && !access(DEFAULT_CONFIG, F_OK))
+        path = DEFAULT_CONFIG;
+
+    int rc = path ? config_load(config, &host_linux, path, err) : 0;
+    for (size_t i = 0; !rc && i < COUNT_OF(overrides); i++)
+        if (arguments->values[overrides[i].flag])
+            rc = config_set_flag(config, overrides[i].name, arguments->values[overrides[i].flag],
+                                 err);
+    return rc;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct arguments arguments = { 0 };
+    struct config config;
+    struct error err;
+
+    if (parse_arguments(command, argc, argv, &arguments, &err)) {
+        log_error("%s", error_text(&err));
+        return EXIT_USAGE;
+    }
+    if (arguments.values[FLAG_HELP]) {
+        print_usage(stdout, command);
+        return EXIT_SUCCESS;
+    }
+    raise_descriptor_limit();
+    config_init(&config);
+
+    const struct invocation call = { &host_linux, &config, arguments.operand,
+                                     arguments.values[FLAG_ONCE] != NULL };
+    int status = configure(&config, command, &arguments, &err);
+    if (!status)
+        status = command->run(&call, &err);
+    if (status >= 0 && (fflush(stdout) || ferror(stdout)))
+        status = error_set(&err, errno, "cannot write the output: %s", strerror(errno));
+    if (status < 0)
+        log_error("%s", error_text(&err));
+    config_free(&config);
+    return status < 0 ? EXIT_FAILURE : status;
+}
+
+int main(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : "";
+    struct nearest nearest = { .typed = name };
+    struct error err;
+
+    if (!strcmp(name, "--version"))
+        return puts("hpmon " HPMON_VERSION) < 0;
+    if (!*name || !strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
+        print_usage(*name ? stdout : stderr, NULL);
+        return *name ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (!strcmp(name, commands[i].name))
+            return run(&commands[i], argc - 1, argv + 1);
+        nearest_offer(&nearest, commands[i].name);
+    }
+    error_record(&err, EINVAL, "there is no command %s", name);
+    if (!nearest_suggest(&nearest, &err))
+        error_remedy(&err, "see `hpmon --help`");
+    log_error("%s", error_text(&err));
+    return EXIT_USAGE;
+}

@@ -1,0 +1,138 @@
+#include "agent/outputs.h"
+
+#include "agent/metric_name.h"
+#include "common/nearest.h"
+
+#include <string.h>
+
+const char *output_name(struct arena *arena, const struct group *group, const struct metric *metric,
+                        double *scale)
+{
+    return metric_name_derive(arena, metric->self_exported ? group->name : "", metric->name, scale);
+}
+
+static bool is_planned(const struct metric *metric)
+{
+    for (size_t type = 0; type < MAX_CORE_TYPES; type++) {
+        const struct variant *variant = &metric->variants[type];
+        size_t planned = 0;
+
+        for (size_t i = 0; i < variant->term_count; i++)
+            planned += variant->terms[i].sources.count > 0;
+        if (planned && planned == variant->term_count)
+            return true;
+    }
+    return false;
+}
+
+static struct output *find(const struct outputs *outputs, const char *name)
+{
+    VECTOR_FOR_EACH(output, outputs)
+        if (!strcmp(output->quantity.name, name))
+            return output;
+    return NULL;
+}
+
+/* A derived name never takes over another series: it gets a number instead. */
+static const char *unused_name(struct arena *arena, const struct outputs *outputs, const char *base)
+{
+    const char *name = base;
+
+    for (int number = 2; name && (find(outputs, name) || quantity_find(name)); number++)
+        name = arena_printf(arena, "%s_%d", base, number);
+    return name;
+}
+
+static bool add_export(struct outputs *outputs, struct arena *arena, const struct group *group,
+                       const struct metric *metric)
+{
+    struct output output = { .parts = { metric } };
+    const char *name = output_name(arena, group, metric, &output.scale);
+
+    if (name && metric->self_exported)
+        name = unused_name(arena, outputs, name);
+    if (!name || find(outputs, name))
+        return name != NULL;
+
+    const struct quantity *known = quantity_find(name);
+    if (known)
+        output.quantity = *known;
+    else
+        output.quantity =
+            (struct quantity){ name, arena_printf(arena, "\"%s\" of the group %s, in base units.",
+                                                  metric->name, group->name) };
+    return output.quantity.help && VECTOR_ADD(arena, outputs, output);
+}
+
+static bool add_sums(struct outputs *outputs, struct arena *arena)
+{
+    for (const struct quantity *sum = quantities; sum->name; sum++) {
+        const struct output *first = sum->sum_of[0] ? find(outputs, sum->sum_of[0]) : NULL;
+        const struct output *second = first ? find(outputs, sum->sum_of[1]) : NULL;
+
+        if (!second || find(outputs, sum->name))
+            continue;
+
+        const struct output output = { *sum, { first->parts[0], second->parts[0] }, 1 };
+        if (!VECTOR_ADD(arena, outputs, output))
+            return false;
+    }
+    return true;
+}
+
+/* A name may be one that only other nodes of the fleet can give. */
+static int check_cpu_metric(const struct outputs *outputs, const struct meter *meter,
+                            const struct config_name *wanted, struct error *err)
+{
+    struct nearest nearest = { .typed = wanted->name };
+
+    for (const struct quantity *quantity = quantities; quantity->name; quantity++) {
+        if (!strcasecmp(quantity->name, wanted->name))
+            return 0;
+        nearest_offer(&nearest, quantity->name);
+    }
+    for (size_t i = 0; i < meter->groups.count; i++) {
+        const char *group = meter->groups.items[i]->name;
+        if (meter->health[i].reason && !strncasecmp(group, wanted->name, strlen(group)))
+            return 0;
+    }
+    VECTOR_FOR_EACH(output, outputs)
+        if (!quantity_find(output->quantity.name))
+            nearest_offer(&nearest, output->quantity.name);
+    error_record(err, EINVAL, "%s: there is no metric named %s", wanted->origin, wanted->name);
+    if (!nearest_suggest(&nearest, err))
+        error_remedy(err, "`hpmon groups NAME` lists what a group exports");
+    return -EINVAL;
+}
+
+static int choose_cpu_metrics(struct outputs *outputs, const struct meter *meter,
+                              const struct config *config, struct error *err)
+{
+    VECTOR_FOR_EACH(wanted, &config->cpu_metrics) {
+        bool all = !strcasecmp(wanted->name, "all"), found = all;
+
+        VECTOR_FOR_EACH(output, outputs)
+            if (all || !strcasecmp(output->quantity.name, wanted->name))
+                found = output->per_cpu_in_full = output->quantity.per_cpu = true;
+
+        int rc = found ? 0 : check_cpu_metric(outputs, meter, wanted, err);
+        if (rc)
+            return rc;
+    }
+    return 0;
+}
+
+int outputs_select(struct outputs *outputs, const struct meter *meter, const struct config *config,
+                   struct error *err)
+{
+    struct arena *arena = &meter->machine->arena;
+
+    *outputs = (struct outputs){ 0 };
+    VECTOR_FOR_EACH(group, &meter->groups)
+        VECTOR_FOR_EACH(metric, &(*group)->exports)
+            if (is_planned(*metric) && !add_export(outputs, arena, *group, *metric))
+                return error_no_memory(err);
+    if (!add_sums(outputs, arena))
+        return error_no_memory(err);
+    return choose_cpu_metrics(outputs, meter, config, err);
+}

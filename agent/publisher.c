@@ -1,0 +1,62 @@
+#include "agent/publisher.h"
+
+#include <unistd.h>
+
+int publisher_open(struct publisher *p, const struct meter *meter, const struct config *config,
+                   struct totals *totals, struct error *err)
+{
+    struct outputs outputs;
+
+    *p = (struct publisher){ layout_new(config->labels.items, config->labels.count) };
+    if (!p->layout)
+        return error_no_memory(err);
+
+    int rc = outputs_select(&outputs, meter, config, err);
+    if (rc)
+        return rc;
+
+    struct series_builder builder = { meter, config, &meter->machine->arena, p->layout, totals };
+    p->metrics = metric_series_declare(&builder, &outputs);
+    p->groups = group_series_declare(&builder);
+    p->events = event_series_declare(&builder);
+    p->self = self_series_declare(&builder);
+    return builder.failed ? error_no_memory(err) : 0;
+}
+
+static struct snapshot *spare_snapshot(struct publisher *p)
+{
+    struct snapshot **slot = p->snapshots, **last = slot + COUNT_OF(p->snapshots) - 1;
+
+    while (slot < last && *slot && !snapshot_is_unshared(*slot))
+        slot++;
+    if (*slot && snapshot_is_unshared(*slot))
+        return *slot;
+    snapshot_release(*slot);
+    return *slot = snapshot_new(p->layout);
+}
+
+struct snapshot *publisher_fill(struct publisher *p, const struct window *window, uint64_t sequence)
+{
+    const struct host *host = window->meter->machine->host;
+    struct snapshot *snapshot = spare_snapshot(p);
+
+    if (!snapshot)
+        return NULL;
+    snapshot->sequence = sequence;
+    snapshot->wall_ns = host->wall_ns(host);
+    /* Each time, since a diskless node may learn its name after the agent has started. */
+    gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);
+    metric_series_fill(p->metrics, window, snapshot);
+    group_series_fill(p->groups, window, snapshot);
+    event_series_fill(p->events, window, snapshot);
+    self_series_fill(p->self, window, snapshot);
+    return snapshot;
+}
+
+void publisher_close(struct publisher *p)
+{
+    for (size_t i = 0; i < COUNT_OF(p->snapshots); i++)
+        snapshot_release(p->snapshots[i]);
+    layout_release(p->layout);
+    *p = (struct publisher){ 0 };
+}

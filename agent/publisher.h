@@ -1,0 +1,24 @@
+/* Turns one meter's rotations into snapshots. */
+#pragma once
+
+#include "agent/series.h"
+
+/* Zeroed means closed. */
+struct publisher {
+    struct layout *layout;
+
+    /* Private. */
+    struct metric_series *metrics;
+    struct group_series *groups;
+    struct event_series *events;
+    struct self_series *self;
+    struct snapshot *snapshots[3]; /* used again once their readers have let go */
+};
+
+/* Close it before the meter, also after a failure. */
+int publisher_open(struct publisher *publisher, const struct meter *meter,
+                   const struct config *config, struct totals *totals, struct error *err);
+/* Retain the snapshot to keep it past the next call. NULL when memory runs out. */
+struct snapshot *publisher_fill(struct publisher *publisher, const struct window *window,
+                                uint64_t sequence);
+void publisher_close(struct publisher *publisher);

@@ -1,0 +1,15 @@
+/* The metrics whose names mean the same on every CPU. A group's EXPORT line says how to get one. */
+#pragma once
+
+#include "common/base.h"
+
+struct quantity {
+    const char *name, *help;
+    const char *total, *total_help; /* the counter of an additive rate, or NULL */
+    bool per_cpu;                   /* by default */
+    const char *sum_of[2];          /* where no group gives it directly */
+};
+
+extern const struct quantity quantities[]; /* closed by a NULL name */
+
+const struct quantity *quantity_find(const char *name);

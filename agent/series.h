@@ -1,0 +1,35 @@
+/* The parts of a publication. Each declares its series once for a meter, returning NULL if the
+ * builder has failed, and then fills them in after every rotation without allocating. */
+#pragma once
+
+#include "agent/outlets.h"
+#include "agent/outputs.h"
+#include "agent/series_builder.h"
+
+/* A rotation that has ended. Its counts are in the meter's session. */
+struct window {
+    const struct meter *meter;
+    double seconds;
+    const struct outlets *outlets;
+};
+
+/* hpmon_node_, hpmon_socket_ and hpmon_cpu_ */
+struct metric_series *metric_series_declare(struct series_builder *builder,
+                                            const struct outputs *outputs);
+void metric_series_fill(const struct metric_series *series, const struct window *window,
+                        struct snapshot *snapshot);
+
+/* hpmon_group_ */
+struct group_series *group_series_declare(struct series_builder *builder);
+void group_series_fill(const struct group_series *series, const struct window *window,
+                       struct snapshot *snapshot);
+
+/* hpmon_events_total and hpmon_measured_seconds_total, on request */
+struct event_series *event_series_declare(struct series_builder *builder);
+void event_series_fill(const struct event_series *series, const struct window *window,
+                       struct snapshot *snapshot);
+
+/* hpmon_agent_ and hpmon_build_info */
+struct self_series *self_series_declare(struct series_builder *builder);
+void self_series_fill(const struct self_series *series, const struct window *window,
+                      struct snapshot *snapshot);

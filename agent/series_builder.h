@@ -1,0 +1,41 @@
+/* Helps the parts of a publication to declare their series. */
+#pragma once
+
+#include "agent/meter.h"
+
+/* The values of counters, by series. They outlive meters and layouts, so that nothing resets. */
+struct totals {
+    struct arena arena;
+    struct map values;
+};
+
+struct running_total {
+    int series;
+    double *value; /* NaN until something is added */
+};
+
+/* A failure is remembered, and makes later calls do nothing: check `failed` once, at the end. */
+struct series_builder {
+    const struct meter *meter;
+    const struct config *config;
+    struct arena *arena; /* lives as long as the meter */
+    struct layout *layout;
+    struct totals *totals;
+    bool failed;
+};
+
+struct labels {
+    struct label items[4];
+    size_t count;
+};
+
+int builder_add(struct series_builder *builder, struct family family, const struct labels *labels);
+struct running_total builder_add_total(struct series_builder *builder, struct family family,
+                                       const struct labels *labels);
+/* Text and zeroed memory that live as long as the meter. After a failure: "", and NULL. */
+const char *builder_number(struct series_builder *builder, int number);
+const char *builder_text(struct series_builder *builder, const char *allocated);
+void *builder_array(struct series_builder *builder, size_t count, size_t size);
+
+/* An unknown amount leaves the total as it is. */
+void total_add(const struct running_total *total, double amount, struct snapshot *snapshot);
