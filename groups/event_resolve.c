@@ -77,6 +77,8 @@ static int add_counter(const struct request *r, const struct event_definition *e
     struct input *input = r->out->input;
     int rc = encode_first_alternative(pmu, event->terms, &wanted.encoding, r->err);
 
+    if (rc == -ENOTSUP && !core && pmu->kind != PMU_SOFTWARE) /* the more basic cause */
+        return machine_explain_no_pmu(r->err);
     if (!rc)
         rc = event_apply_options(r->description, r->counter, &r->options, pmu, &wanted, r->err);
     if (!rc && with_core && core) {
@@ -128,21 +130,25 @@ static int unknown_event(const struct request *r)
         error_record(r->err, EINVAL, "it does not count on %s", r->counter);
         return error_remedy(r->err, "put it on %s", elsewhere->counters);
     }
-    VECTOR_FOR_EACH(event, &r->description->events)
-        nearest_offer(&nearest, event->name);
-    error_record(r->err, ENOTSUP, "hpmon knows no such event on this CPU (%s)",
+    VECTOR_FOR_EACH(event, &r->description->events) {
+        if (!strcasecmp(event->name, r->event))
+            return error_set(r->err, ENOTSUP, "this CPU does not have the event");
+        if (strcmp(event->terms, "none") != 0)
+            nearest_offer(&nearest, event->name);
+    }
+    error_record(r->err, ENOENT, "hpmon knows no such event on this CPU (%s)",
                  r->description->title);
     if (!nearest_suggest(&nearest, r->err))
         error_remedy(r->err, "give its code, as in GENERIC_EVENT:PMC0:CONFIG=0xc4:UMASK=0x0");
-    return -ENOTSUP;
+    return -ENOENT;
 }
 
 static int unknown_counter(const struct request *r)
 {
     const struct event_definition *event = description_event(r->description, r->event, NULL);
 
-    error_record(r->err, ENOTSUP, "this CPU has no counter %s", r->counter);
-    return event ? error_remedy(r->err, "put the event on %s", event->counters) : -ENOTSUP;
+    error_record(r->err, ENOENT, "this CPU has no counter %s", r->counter);
+    return event ? error_remedy(r->err, "put the event on %s", event->counters) : -ENOENT;
 }
 
 static int resolve_named(const struct request *r, bool may_be_share);

@@ -37,7 +37,8 @@ struct resolver {
 };
 
 /* Sets the label even when it fails. A placeholder, which is never opened, gets no input.
- * -ENOTSUP: this machine cannot count the event. -EINVAL: it is written wrongly. */
+ * -ENOTSUP: this machine cannot count the event. -ENOENT: the description lacks its name or its
+ * counter. -EINVAL: it is written wrongly. */
 int event_resolve(const struct resolver *resolver, const struct event_spec *spec,
                   struct resolved_event *out, struct error *err);
 

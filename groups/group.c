@@ -64,6 +64,8 @@ static int read_for_core_type(struct machine *machine, size_t type, const char *
     int rc = group_file_load(file, &machine->catalogue, machine->core_types[type].description, name,
                              err);
 
+    if (rc == -ENOTSUP && !machine_has_core_pmu(machine)) /* the more basic of the two causes */
+        return machine_explain_no_pmu(err);
     if (!rc && file->needs_smt_off && machine_has_smt(machine)) {
         error_record(err, ENOTSUP, "the group says REQUIRE_NOHT, and SMT is on");
         return error_remedy(err, "turn SMT off");

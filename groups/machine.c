@@ -149,6 +149,12 @@ bool machine_has_core_pmu(const struct machine *machine)
     return machine->core_types[0].pmu != NULL;
 }
 
+int machine_explain_no_pmu(struct error *err)
+{
+    error_record(err, ENOTSUP, "the kernel offers no hardware counters (PMU)");
+    return error_remedy(err, "in a virtual machine, turn on the hypervisor's virtual PMU");
+}
+
 bool machine_has_smt(const struct machine *machine)
 {
     int64_t active = 0;

@@ -27,9 +27,9 @@ const char *state_name(enum count_state state)
 
 enum count_state state_of_error(const struct error *err)
 {
-    return err->code == EACCES    ? STATE_DENIED
-           : err->code == ENOTSUP ? STATE_UNSUPPORTED
-                                  : STATE_FAILED;
+    if (err->code == ENOTSUP || err->code == ENOENT)
+        return STATE_UNSUPPORTED;
+    return err->code == EACCES ? STATE_DENIED : STATE_FAILED;
 }
 
 bool tally_is_multiplexed(const struct tally *tally)

@@ -155,10 +155,8 @@ static int explain_no_pmu(const struct machine *m, const struct counter_family *
 {
     if (!strcmp(family->pmus, "none"))
         return error_set(err, ENOTSUP, "the kernel's perf interface has no %s", family->title);
-    if (!machine_has_core_pmu(m) || !strcmp(family->pmus, "core")) {
-        error_record(err, ENOTSUP, "the kernel offers no hardware counters (PMU)");
-        return error_remedy(err, "in a virtual machine, turn on the hypervisor's virtual PMU");
-    }
+    if (!machine_has_core_pmu(m) || !strcmp(family->pmus, "core"))
+        return machine_explain_no_pmu(err);
     error_record(err, ENOTSUP, "the kernel has no PMU %s (%s)", family->pmus, family->title);
     return error_remedy(err, "load its driver, or use a kernel that knows this CPU");
 }

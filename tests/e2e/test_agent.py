@@ -33,7 +33,8 @@ def test_a_cpu_has_few_metrics_by_default():
     page, _ = once(*BRIEFLY, '--groups', 'FLOPS_DP,FLOPS_SP,BRANCH,CLOCK', launcher=SMALL.command())
     per_cpu = {name.removeprefix('hpmon_cpu_') for name in page.families
                if name.startswith('hpmon_cpu_')}
-    assert per_cpu == {'instructions_per_cycle', 'clock_hertz', 'flops_per_second', 'busy_ratio'}
+    assert per_cpu == {'instructions_per_cycle', 'clock_hertz', 'busy_ratio', 'flops_per_second',
+                       'dp_flops_per_second', 'sp_flops_per_second'}
 
 
 def test_a_cpu_has_more_on_request(tmp_path):

@@ -79,7 +79,7 @@ def test_the_plan_keeps_rivals_apart(tmp_path):
 
 
 def test_without_packing_each_group_has_a_slice(tmp_path):
-    groups = ['BRANCH', 'CPI', 'MEM']
+    groups = ['BRANCH', 'FLOPS_DP', 'MEM']
     config = write_config(tmp_path, interval='900ms', groups=groups, pack=False)
     node = Simulation('icx-small')
     assert plan(config, node)[:2] == ([{group} for group in groups], set())

@@ -39,6 +39,10 @@ def expected(scope: Scope, metric: str) -> Optional[float]:
 def assert_true(page: Metrics, truth: Truth, metrics: Iterable[str]) -> None:
     """Each metric is within 1 % at every scope that has it, and absent at all others."""
     scopes = {'node': [truth['node']], 'socket': truth['sockets'], 'cpu': truth['cpus']}
+    if truth['model'].startswith('zen'):
+        # AMD's clock comes from APERF, which weights a socket's CPUs by their time in both modes.
+        scopes = {kind: [{**member, 'mhz': member['mhz_aperf']} for member in members]
+                  for kind, members in scopes.items()}
     for metric in metrics:
         assert expected(truth['node'], metric), f'the truth has no {metric}'
         for kind, members in scopes.items():
