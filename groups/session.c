@@ -184,6 +184,17 @@ static void switch_site(struct session *s, struct probe *first, const struct pro
         collect(s, first + __builtin_ctzll(to_collect));
 }
 
+/* Every task counter was opened to start on exec, but only those of the first slices may. */
+static void disarm_resting_probes(struct session *s)
+{
+    s->target.start_on_exec = false;
+    VECTOR_FOR_EACH(probe, &s->probes)
+        if (probe->group.count && !probe->on && counts_task(s, probe)) {
+            kernel_group_close(&probe->group, s->host);
+            open_probe(s, probe);
+        }
+}
+
 void session_switch(struct session *s, slice_set slices, bool collect_all)
 {
     struct probe *probes = s->probes.items;
@@ -196,7 +207,8 @@ void session_switch(struct session *s, slice_set slices, bool collect_all)
             end++;
         switch_site(s, &probes[first], &probes[end], collect_all);
     }
-    s->target.start_on_exec = false;
+    if (s->target.start_on_exec)
+        disarm_resting_probes(s);
 }
 
 static bool allocate_tallies(struct session *s, struct arena *arena, const struct bundle *bundle)
