@@ -131,13 +131,15 @@ int event_apply_options(const struct description *description, const char *count
                         const struct names *options, struct pmu *pmu, struct counter *target,
                         struct error *err)
 {
-    bool edge = false;
+    bool edge = false, threshold = false;
 
     VECTOR_FOR_EACH(option, options) {
         int rc = apply_option(description, counter, *option, pmu, target, err);
         if (rc)
             return rc;
         edge |= !strcasecmp(*option, "EDGEDETECT");
+        threshold |= !strncasecmp(*option, "THRESHOLD=", strlen("THRESHOLD="));
     }
-    return edge ? imply_threshold(description, counter, pmu, &target->encoding, err) : 0;
+    return edge && !threshold ? imply_threshold(description, counter, pmu, &target->encoding, err)
+                              : 0;
 }

@@ -108,10 +108,11 @@ struct status metric_status(const struct metric *metric, const struct counts *co
 }
 
 /* A metric that this CPU can never give, or whose formula is wrong, costs only itself. */
-static bool is_out_of_reach(const struct status *status)
+static bool is_out_of_reach(const struct metric *metric, const struct counts *counts, int cpu,
+                            const struct status *status)
 {
     return status->state == STATE_UNSUPPORTED ||
-           (status->reason && (status->reason->code == EINVAL || status->reason->code == E2BIG));
+           !metric_variant_at(metric, counts->plan->machine, cpu)->formula;
 }
 
 struct status group_status(const struct group *group, const struct counts *counts, int cpu)
@@ -126,7 +127,7 @@ struct status group_status(const struct group *group, const struct counts *count
             continue;
 
         struct status status = metric_status(*metric, counts, cpu);
-        if (!is_out_of_reach(&status)) {
+        if (!is_out_of_reach(*metric, counts, cpu, &status)) {
             keep_worse(&worst, status);
             any = true;
         } else if (!first_absent.reason) {
