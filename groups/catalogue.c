@@ -130,3 +130,10 @@ int catalogue_read(const struct catalogue *catalogue, const char *path, struct l
         error_prefix(err, "%s", path);
     return rc;
 }
+
+int catalogue_blame(struct error *err, const char *place)
+{
+    bool fits = strlen(place) + strlen(": ") + strlen(err->message) < sizeof err->message;
+
+    return fits ? error_prefix(err, "%s", place) : error_negative(err->code);
+}

@@ -36,6 +36,8 @@ int catalogue_find(const struct catalogue *catalogue, const char *folder, const 
                    const char *suffix, const char **path, struct error *err);
 int catalogue_read(const struct catalogue *catalogue, const char *path, struct lines *lines,
                    struct error *err);
+/* Prefixes a place, unless a long chain of includes would push the cause out of the message. */
+int catalogue_blame(struct error *err, const char *place);
 
 /* Generated from groups/data; sorted by path and closed by a NULL path. */
 struct built_in_file {

@@ -47,7 +47,7 @@ static int load_file(struct loader *l, const char *name, const char *path, size_
     /* A site's file may extend the one of the same name that it hides. */
     VECTOR_FOR_EACH(parent, &parents)
         if (load_from(l, *parent, strcasecmp(*parent, name) ? 0 : position + 1))
-            return error_prefix(l->err, "%s", path);
+            return catalogue_blame(l->err, path);
     return 0;
 }
 

@@ -31,6 +31,11 @@ static int unknown_attribute(struct parser *p, const char *word, const char *kno
     return error_remedy(p->err, "use %s", known);
 }
 
+static const char *value_of(const char *attribute, const char *key)
+{
+    return strncasecmp(attribute, key, strlen(key)) ? NULL : attribute + strlen(key);
+}
+
 /* The first value stands, because a file is read before those that it extends. */
 static int set_text(struct parser *p, const char **field)
 {
@@ -118,11 +123,11 @@ static int parse_counter(struct parser *p)
     if (!(family.pmus = text_next_word(&words)))
         return usage(p, "counter FAMILY PMU [ATTRIBUTE]... : TITLE");
     for (const char *word, *value; (word = text_next_word(&words));) {
-        if (!strcmp(word, "per-socket"))
+        if (!strcasecmp(word, "per-socket"))
             family.per_socket = true;
-        else if (!strcmp(word, "with-core"))
+        else if (!strcasecmp(word, "with-core"))
             family.with_core = true;
-        else if (!(value = text_after(word, "count=")) || !text_to_u64(value, 10, &family.count) ||
+        else if (!(value = value_of(word, "count=")) || !text_to_u64(value, 10, &family.count) ||
                  family.count > 64)
             return unknown_attribute(p, word, "count=N (up to 64), per-socket or with-core");
     }
@@ -137,17 +142,17 @@ static int parse_event(struct parser *p)
     if (!(event.terms = text_next_word(&p->rest)))
         return usage(p, "event NAME COUNTERS TERMS [ATTRIBUTE]...");
     for (const char *word, *value; (word = text_next_word(&p->rest));) {
-        if ((value = text_after(word, "per=")))
+        if ((value = value_of(word, "per=")))
             event.per = value;
-        else if ((value = text_after(word, "vendor=")))
+        else if ((value = value_of(word, "vendor=")))
             event.vendor = value;
-        else if (!strcmp(word, "kernel=always"))
+        else if (!strcasecmp(word, "kernel=always"))
             event.kernel = KERNEL_ALWAYS;
-        else if (!strcmp(word, "kernel=if-allowed"))
+        else if (!strcasecmp(word, "kernel=if-allowed"))
             event.kernel = KERNEL_IF_ALLOWED;
-        else if (!strcmp(word, "unpublished"))
+        else if (!strcasecmp(word, "unpublished"))
             event.unpublished = true;
-        else if (!strcmp(word, "placeholder"))
+        else if (!strcasecmp(word, "placeholder"))
             event.placeholder = true;
         else
             return unknown_attribute(p, word,
@@ -165,9 +170,9 @@ static int parse_option(struct parser *p)
     if (!(option.fields = text_next_word(&p->rest)))
         return usage(p, "option NAME COUNTERS FIELD [ATTRIBUTE]...");
     for (const char *word; (word = text_next_word(&p->rest));) {
-        if (!strcmp(word, "flag"))
+        if (!strcasecmp(word, "flag"))
             option.flag = true;
-        else if (!(option.also = text_after(word, "also=")))
+        else if (!(option.also = value_of(word, "also=")))
             return unknown_attribute(p, word, "flag or also=TERMS");
     }
     return stored(p, VECTOR_ADD(p->arena, &p->description->options, option));

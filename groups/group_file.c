@@ -199,7 +199,9 @@ int group_file_load(struct group_file *file, const struct catalogue *catalogue,
     int rc = gather_own_sources(&l, err);
 
     *file = (struct group_file){ .path = strpbrk(name, "/.") ? name : NULL };
-    if (!rc && !file->path)
+    if (file->path) /* it hides only the built-in group of its name */
+        frame.position = l.first_built_in - 1;
+    else if (!rc)
         rc = locate(&frame, &file->path, err);
     file->name = frame.name;
     if (rc)

@@ -1,6 +1,7 @@
 /* The lines of a group file. */
 #include "groups/group_file.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum section { SECTION_NONE, SECTION_EVENTS, SECTION_METRICS, SECTION_HELP, SECTION_SKIPPED };
@@ -109,12 +110,26 @@ static int parse_section_line(struct parser *p, char *line, enum section section
     return 0;
 }
 
-/* Directives stand between the sections, where LIKWID ignores what it finds. Anything else there
- * continues the section before the blank line: dropping it would lose an event or a metric. */
-static int parse_between_sections(struct parser *p, char *line)
+/* After a blank line LIKWID ignores what it finds. Here the section goes on, since dropping the
+ * line would lose an event or a metric, unless the line is plainly a ruler or a remark. A lone word
+ * may be a mistyped keyword. */
+static bool continues_section(enum section section, const char *text)
+{
+    size_t first_word = strcspn(text, " \t");
+
+    if (section != SECTION_EVENTS)
+        return text[strspn(text, "-=*_~/ \t")] != '\0';
+    return isalpha((unsigned char)*text) &&
+           (!text[first_word] || strcspn(text, "0123456789") < first_word ||
+            !strncasecmp(text + first_word - (first_word < 3 ? first_word : 3), "FIX", 3));
+}
+
+static int parse_content(struct parser *p, char *line)
 {
     char *rest;
 
+    if (p->section == SECTION_HELP || p->section == SECTION_SKIPPED)
+        return parse_section_line(p, line, p->section);
     if ((rest = after_keyword(p, line, "INCLUDE")))
         return p->reader->include(p->reader, rest, p->err);
     if ((rest = after_keyword(p, line, "DEFINE")))
@@ -127,7 +142,8 @@ static int parse_between_sections(struct parser *p, char *line)
         return VECTOR_ADD(p->reader->arena, &p->file->notes, rest) ? 0 : error_no_memory(p->err);
     if ((rest = after_keyword(p, line, "HIDDEN")))
         return add_event(p, rest, true);
-    p->section = p->interrupted;
+    if (p->section == SECTION_NONE && continues_section(p->interrupted, text_trim(line)))
+        p->section = p->interrupted;
     return parse_section_line(p, line, p->section);
 }
 
@@ -143,10 +159,7 @@ static int parse_line(struct parser *p, char *line)
         p->section = SECTION_NONE;
         return 0;
     }
-    if (take_section_keyword(p, line))
-        return 0;
-    return p->section == SECTION_NONE ? parse_between_sections(p, line)
-                                      : parse_section_line(p, line, p->section);
+    return take_section_keyword(p, line) ? 0 : parse_content(p, line);
 }
 
 int group_file_parse(const struct group_reader *reader, struct lines *lines, struct error *err)
@@ -158,7 +171,7 @@ int group_file_parse(const struct group_reader *reader, struct lines *lines, str
         if (!p.origin)
             return error_no_memory(err);
         if (parse_line(&p, line))
-            return error_prefix(err, "%s", p.origin);
+            return catalogue_blame(err, p.origin);
     }
     if (reader->built_in || p.exports)
         return 0;
