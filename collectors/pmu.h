@@ -41,12 +41,12 @@ struct encoding {
 
 int pmus_list(struct pmus *pmus, const struct host *host, struct arena *arena, struct error *err);
 /* -ENOENT if the kernel has no such PMU. */
-int pmus_get(struct pmus *pmus, const char *name, struct pmu **pmu, struct error *err);
+int pmus_get(struct pmus *pmus, const char *name, struct pmu **out, struct error *err);
 
 /* Applies terms in perf's syntax, such as "event=0xc7,umask=1,edge" or "energy-pkg". A field or
  * alias that the PMU lacks gives -ENOENT; a value that does not fit its field, -ERANGE. */
 int pmu_encode(struct pmu *pmu, const char *terms, struct encoding *encoding, struct error *err);
-int pmu_set_field(struct pmu *pmu, const char *field, uint64_t value, struct encoding *encoding,
+int pmu_set_field(struct pmu *pmu, const char *name, uint64_t value, struct encoding *encoding,
                   struct error *err);
-int pmu_get_field(struct pmu *pmu, const char *field, const struct encoding *encoding,
+int pmu_get_field(struct pmu *pmu, const char *name, const struct encoding *encoding,
                   uint64_t *value, struct error *err);

@@ -204,8 +204,8 @@ int group_file_load(struct group_file *file, const struct catalogue *catalogue,
     else if (!rc)
         rc = locate(&frame, &file->path, err);
     file->name = frame.name;
-    if (rc)
-        return rc;
+    if (rc || !file->path)
+        return error_negative(-rc);
 
     const char *base = basename(file->path), *dot = strrchr(base, '.');
     frame.name = arena_copy_n(catalogue->arena, base, dot ? (size_t)(dot - base) : strlen(base));

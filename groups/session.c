@@ -55,14 +55,14 @@ static void fail_call(struct session *s, struct probe *probe, int rc)
 
 static bool counts_task(const struct session *s, const struct probe *probe)
 {
-    return plan_counts_task(s->plan, probe->bundle->unit);
+    return s->presence && plan_counts_task(s->plan, probe->bundle->unit);
 }
 
 static int open_presence(struct session *s, const struct kernel_target *target)
 {
-    static const struct kernel_event clock = { PERF_TYPE_SOFTWARE,
-                                               { PERF_COUNT_SW_TASK_CLOCK },
-                                               true };
+    static const struct kernel_event clock = { .type = PERF_TYPE_SOFTWARE,
+                                               .config = { PERF_COUNT_SW_TASK_CLOCK },
+                                               .user_only = true };
     struct kernel_group *group = &s->presence[target->cpu].clock;
 
     if (group->count)

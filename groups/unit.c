@@ -166,8 +166,11 @@ static int units_by_name(struct machine *m, const struct counter_family *family,
 {
     struct arena scratch = { 0 };
     struct pmu_list *instances = arena_array(&scratch, MAX_INSTANCES, sizeof *instances);
-    int limit =
-        instances ? gather_instances(m, family, &scratch, instances, err) : error_no_memory(err);
+
+    if (!instances)
+        return error_no_memory(err);
+
+    int limit = gather_instances(m, family, &scratch, instances, err);
     int rc = limit > 0 ? 0 : limit < 0 ? limit : explain_no_pmu(m, family, err);
 
     for (int i = 0; !rc && i < limit; i++) {
@@ -186,7 +189,7 @@ int units_of_family(struct machine *machine, const struct core_type *type,
                     const struct counter_family *family, struct units *units, struct error *err)
 {
     struct pmu *pmu = type->pmu;
-    const struct unit *unit;
+    const struct unit *unit = NULL;
     int rc = 0;
 
     *units = (struct units){ 0 };
