@@ -21,3 +21,15 @@ foreach(name http_server influx_sink)
   target_sources(test_${name} PRIVATE loopback.c)
 endforeach()
 hpmon_unit_test(agent_parts agent)
+
+# The fake host needs only the seam, so that a test of any layer can link it.
+add_library(fake_host STATIC fake_host.c fake_machines.c fake_perf.c)
+target_include_directories(fake_host PUBLIC .)
+target_link_libraries(fake_host PUBLIC common m)
+add_library(fake_engine STATIC engine.c)
+target_link_libraries(fake_engine PUBLIC fake_host groups PkgConfig::CHECK)
+
+hpmon_unit_test(formula groups)
+foreach(name description evaluate group_file plan pmu session topology)
+  hpmon_unit_test(${name} fake_engine)
+endforeach()

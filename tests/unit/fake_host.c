@@ -1,0 +1,181 @@
+/* The fake's files and clocks, and what tests set up. */
+#include "fake_host.h"
+
+#include "common/text.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PMU_FILE "/sys/bus/event_source/devices/%s/%s"
+
+static void require(bool enough_memory)
+{
+    if (!enough_memory)
+        abort();
+}
+
+static char *keep(struct fake_host *fake, const char *text)
+{
+    char *copy = arena_copy(&fake->arena, text);
+
+    require(copy);
+    return copy;
+}
+
+struct fake_host *fake_of(const struct host *host)
+{
+    return (struct fake_host *)host;
+}
+
+int fake_fault(struct fake_host *fake)
+{
+    return ++fake->calls.fallible == fake->fail_at ? -fake->fail_errno : 0;
+}
+
+static struct fake_file *find_file(const struct fake_host *fake, const char *path)
+{
+    VECTOR_FOR_EACH(file, &fake->files)
+        if (!strcmp(file->path, path))
+            return file;
+    return NULL;
+}
+
+static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+{
+    const struct fake_file *file = find_file(fake_of(host), path);
+    int rc = fake_fault(fake_of(host));
+
+    if (rc || !file || !file->text)
+        return rc ? rc : -ENOENT;
+
+    size_t length = strlen(file->text);
+    buffer_truncate(out, 0);
+    buffer_append(out, file->text, length < limit ? length : limit);
+    return out->failed ? -ENOMEM : length > limit ? -EFBIG : 0;
+}
+
+static int list_folder(const struct host *host, const char *path, struct arena *arena,
+                       struct names *out)
+{
+    int rc = fake_fault(fake_of(host));
+    bool exists = false;
+
+    if (rc)
+        return rc;
+    VECTOR_FOR_EACH(file, &fake_of(host)->files) {
+        const char *rest = text_after(file->path, path);
+        if (!file->text || !rest || *rest != '/')
+            continue;
+
+        const char *name = arena_copy_n(arena, rest + 1, strcspn(rest + 1, "/"));
+        if (!name || (*name != '.' && names_find(out, name) < 0 && !VECTOR_ADD(arena, out, name)))
+            return -ENOMEM;
+        exists = true;
+    }
+    return exists ? 0 : -ENOENT;
+}
+
+static int64_t monotonic_ns(const struct host *host)
+{
+    return fake_of(host)->now_ns;
+}
+
+static int64_t wall_ns(const struct host *host)
+{
+    return fake_of(host)->now_ns + fake_of(host)->wall_offset_ns;
+}
+
+static struct tick_sample sample_ticks(const struct host *host)
+{
+    const struct fake_host *fake = fake_of(host);
+
+    return (struct tick_sample){ fake->now_ns,
+                                 (uint64_t)(ns_to_seconds(fake->now_ns) * fake->tick_hz) };
+}
+
+static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
+{
+    struct fake_host *fake = fake_of(host);
+
+    if (wake_fd >= 0 && poll(&(struct pollfd){ wake_fd, POLLIN }, 1, 0) > 0)
+        return 1;
+    if (deadline_ns > fake->now_ns)
+        fake_advance(fake, deadline_ns - fake->now_ns);
+    return 0;
+}
+
+struct fake_host *fake_new(void)
+{
+    struct fake_host *fake = calloc(1, sizeof *fake);
+
+    require(fake);
+    fake->host =
+        (struct host){ read_file, list_folder, monotonic_ns, wall_ns, sample_ticks, wait_until };
+    fake_perf_install(&fake->host);
+    fake->now_ns = 100 * NS_PER_S;
+    fake->wall_offset_ns = 1700000000 * NS_PER_S;
+    fake->open_limit = FAKE_MAX_EVENTS;
+    fake_add_pmu(fake, "software", (struct fake_pmu){ PERF_TYPE_SOFTWARE }, "");
+    return fake;
+}
+
+void fake_free(struct fake_host *fake)
+{
+    arena_free(&fake->arena);
+    free(fake);
+}
+
+void fake_write(struct fake_host *fake, const char *text, const char *path, ...)
+{
+    char whole[PATH_MAX];
+    va_list args;
+
+    va_start(args, path);
+    vsnprintf(whole, sizeof whole, path, args);
+    va_end(args);
+
+    struct fake_file *old = find_file(fake, whole);
+    struct fake_file file = { keep(fake, whole), text ? keep(fake, text) : NULL };
+    if (old)
+        *old = file;
+    else
+        require(VECTOR_ADD(&fake->arena, &fake->files, file));
+}
+
+void fake_advance(struct fake_host *fake, int64_t ns)
+{
+    fake_perf_run(fake, ns);
+    fake->now_ns += ns;
+}
+
+void fake_add_pmu(struct fake_host *fake, const char *name, struct fake_pmu pmu, const char *files)
+{
+    char type[16], *rest = keep(fake, files);
+
+    snprintf(type, sizeof type, "%u\n", pmu.type);
+    fake_write(fake, type, PMU_FILE, name, "type");
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        const char *file = text_next_word(&line);
+        if (file)
+            fake_write(fake, line, PMU_FILE, name, file);
+    }
+    require(VECTOR_ADD(&fake->arena, &fake->pmus, pmu));
+}
+
+void fake_rate(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, double per_second)
+{
+    struct fake_rule rule = { type, config, cpu, per_second };
+
+    require(VECTOR_ADD(&fake->arena, &fake->rules, rule));
+}
+
+void fake_refuse(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, int errnum)
+{
+    struct fake_rule rule = { type, config, cpu, .refusal = errnum };
+
+    require(VECTOR_ADD(&fake->arena, &fake->rules, rule));
+}

@@ -1,0 +1,185 @@
+/* Counters over time: processes, permissions, hotplug, lending and faults. */
+#include "engine.h"
+
+#define FLOPS "dp_flops_per_second"
+
+static void use_intel_for_a_process(int counters)
+{
+    use(fake_intel(counters));
+    engine.options.view = VIEW_TABLES;
+    engine.options.per_task = true;
+    engine.target.pid = 1234;
+    core_rate(BRANCHES, FAKE_ANY_CPU, 250e6);
+}
+
+static const double others_turns[] = { 0, 0.5 };
+
+START_TEST(a_migrating_task_is_scaled_only_for_multiplexing)
+{
+    use_intel_for_a_process(12);
+    engine.fake->cpus[1].others_turn = others_turns[_i];
+
+    const struct group *group = load("BRANCH");
+    start();
+    fake_advance(engine.fake, 280 * NS_PER_MS);
+    engine.fake->task_cpu = 1;
+    fake_advance(engine.fake, 720 * NS_PER_MS);
+    session_switch(engine.session, 0, true);
+    ASSERT_NEAR(value(group, "PMC0", CPUS(0)), 70e6);
+    ASSERT_NEAR(value(group, "PMC0", CPUS(1)), 180e6);
+    ASSERT_NEAR(value(group, "PMC0", CPUS(2)), 0);
+    ASSERT_NEAR(value(group, "PMC0", NODE), 250e6);
+    ck_assert(!status(group, "PMC0", 0).multiplexed);
+    ck_assert_int_eq(status(group, "PMC0", 1).multiplexed, others_turns[_i] > 0);
+}
+END_TEST
+
+START_TEST(a_starved_task_is_unknown)
+{
+    use_intel_for_a_process(12);
+
+    const struct group *group = load("BRANCH");
+    start();
+    engine.fake->cpus[0].held = 12;
+    rotate();
+    ck_assert_double_nan(value(group, "PMC0", NODE));
+    ck_assert_int_eq(status(group, "PMC0", 0).state, STATE_STARVED);
+}
+END_TEST
+
+START_TEST(exec_starts_only_the_first_slice)
+{
+    use_intel_for_a_process(1);
+    engine.target.start_on_exec = true;
+    core_rate(MISPREDICTED, FAKE_ANY_CPU, 4e6);
+
+    const struct group *group = load_text("EVENTSET\nPMC0 BR_INST_RETIRED_ALL_BRANCHES\n"
+                                          "PMC1 BR_MISP_RETIRED_ALL_BRANCHES\n");
+    start();
+    fake_exec(engine.fake);
+    rotate();
+    ASSERT_NEAR(value(group, "PMC0", NODE), 250e6);
+    ASSERT_NEAR(value(group, "PMC1", NODE), 4e6);
+    ck_assert(!status(group, "PMC0", 0).multiplexed);
+}
+END_TEST
+
+START_TEST(without_kernel_mode_context_switches_are_unknown_and_faults_count)
+{
+    use_intel_for_a_process(12);
+    engine.fake->paranoid = 2;
+    fake_write(engine.fake, "2\n", "/proc/sys/kernel/perf_event_paranoid");
+    fake_rate(engine.fake, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, FAKE_ANY_CPU, 900);
+
+    const struct group *sched = load("SCHED"), *faults = load("FAULTS");
+    start();
+    rotate();
+    ck_assert_double_nan(value(sched, "SW0", NODE));
+    ck_assert_int_eq(status(sched, "SW0", 0).state, STATE_DENIED);
+    ASSERT_CONTAINS(status(sched, "SW0", 0).reason->remedy, "perf_event_paranoid=1");
+    ASSERT_NEAR(value(faults, "SW0", NODE), 900);
+}
+END_TEST
+
+/* Two slices, and a group of one event, whose short read does not show that it is dissolved. */
+static const struct group *start_rotating(const struct group **lone)
+{
+    use(fake_intel(7));
+    core_rate(SCALAR_DP, FAKE_ANY_CPU, 1e9);
+    fake_rate(engine.fake, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, FAKE_ANY_CPU, 900);
+    load("FLOPS_SP");
+
+    const struct group *flops = load("FLOPS_DP");
+    *lone = load_text("EVENTSET\nSW0 PAGE_FAULTS\nMETRICS\nFaults SW0\n");
+    start();
+    rotate();
+    return flops;
+}
+
+START_TEST(repairs_a_cpu_once_it_is_back)
+{
+    const struct group *lone, *flops = start_rotating(&lone);
+
+    fake_dissolve(engine.fake, 3);
+    engine.fake->cpus[3].offline = true;
+    for (int i = 0; i < 2; i++) {
+        session_repair(engine.session);
+        rotate();
+        ck_assert_double_nan(value(flops, FLOPS, CPUS(3)));
+        ck_assert_double_nan(value(lone, "Faults", CPUS(3)));
+        ck_assert_int_eq(status(lone, "Faults", 3).state, STATE_FAILED);
+    }
+    engine.fake->cpus[3].offline = false;
+    engine.fake->calls.opens = 0;
+    session_repair(engine.session);
+    ck_assert_int_eq(engine.fake->calls.opens, 2 * 9 + 1);
+    rotate();
+    ASSERT_NEAR(value(flops, FLOPS, NODE), 4e9);
+    ASSERT_NEAR(value(lone, "Faults", NODE), 3600);
+}
+END_TEST
+
+START_TEST(suspending_frees_only_that_cpus_core_counters)
+{
+    const struct group *lone, *flops = start_rotating(&lone);
+    int before = engine.fake->open_count;
+
+    session_suspend_cpu(engine.session, 2, STATE_LENT);
+    session_repair(engine.session);
+    rotate();
+    ck_assert_int_eq(engine.fake->open_count, before - 2 * 9);
+    ck_assert_int_eq(status(flops, FLOPS, 2).state, STATE_LENT);
+    ASSERT_NEAR(value(flops, FLOPS, CPUS(0, 1, 3)), 3e9);
+    ASSERT_NEAR(value(lone, "Faults", NODE), 3600);
+    session_resume_cpu(engine.session, 2);
+    session_resume_cpu(engine.session, 2);
+    rotate();
+    ck_assert_int_eq(engine.fake->open_count, before);
+    ASSERT_NEAR(value(flops, FLOPS, NODE), 4e9);
+}
+END_TEST
+
+START_TEST(any_failed_call_gives_the_truth_or_nothing_and_then_heals)
+{
+    const struct group *lone, *flops = start_rotating(&lone);
+
+    engine.fake->fail_errno = EIO;
+    for (long call = 1; call <= 4 * (2 * 3 + 1); call++) {
+        engine.fake->fail_at = engine.fake->calls.fallible + call;
+        rotate();
+        ck_assert_int_ge(engine.fake->calls.fallible, engine.fake->fail_at);
+        if (!isnan(value(flops, FLOPS, NODE)))
+            ASSERT_NEAR(value(flops, FLOPS, NODE), 4e9);
+        session_repair(engine.session);
+        rotate();
+        ASSERT_NEAR(value(flops, FLOPS, NODE), 4e9);
+        ASSERT_NEAR(value(lone, "Faults", NODE), 3600);
+    }
+}
+END_TEST
+
+START_TEST(running_out_of_descriptors_names_the_remedy)
+{
+    use(fake_intel(12));
+    engine.fake->open_limit = 30;
+
+    const struct group *flops = load("FLOPS_DP");
+    start();
+    rotate();
+    ck_assert_int_eq(status(flops, FLOPS, 2).state, STATE_MEASURING);
+    ASSERT_CONTAINS(status(flops, FLOPS, 3).reason->remedy, "LimitNOFILE");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    engine_add_fixture(tests);
+    ADD_ROWS(tests, a_migrating_task_is_scaled_only_for_multiplexing, others_turns);
+    tcase_add_test(tests, a_starved_task_is_unknown);
+    tcase_add_test(tests, exec_starts_only_the_first_slice);
+    tcase_add_test(tests, without_kernel_mode_context_switches_are_unknown_and_faults_count);
+    tcase_add_test(tests, repairs_a_cpu_once_it_is_back);
+    tcase_add_test(tests, suspending_frees_only_that_cpus_core_counters);
+    tcase_add_test(tests, any_failed_call_gives_the_truth_or_nothing_and_then_heals);
+    tcase_add_test(tests, running_out_of_descriptors_names_the_remedy);
+}
