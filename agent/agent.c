@@ -4,6 +4,7 @@
 #include "agent/publisher.h"
 #include "agent/schedule.h"
 #include "common/log.h"
+#include "groups/status.h"
 
 #include <stdlib.h>
 
@@ -24,6 +25,7 @@ struct agent {
     int position; /* in the rotation's order */
     int64_t deadline_ns;
     uint64_t sequence;
+    bool has_just_published; /* upkeep waits until then, so that it delays no snapshot */
 
     unsigned stuck_rotations; /* in a row, in which a new plan might have helped */
     bool rebuild_failed;
@@ -120,7 +122,7 @@ static bool is_time_to_plan_again(struct agent *agent)
 
     for (size_t i = 0; i < agent->meter.groups.count; i++) {
         const struct group_health *health = &agent->meter.health[i];
-        stuck |= !health->cpus[STATE_MEASURING] && health->worst != STATE_UNSUPPORTED;
+        stuck |= !health->cpus[STATE_MEASURING] && status_may_pass(health->worst, health->reason);
     }
 
     unsigned rotations = agent->stuck_rotations = stuck ? agent->stuck_rotations + 1 : 0;
@@ -160,21 +162,24 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
     struct snapshot *snapshot = publisher_fill(&agent->publisher, &window, ++agent->sequence);
     health_log_update(&agent->log, &agent->meter);
     session_clear(agent->meter.session);
-    if (snapshot)
-        snapshot_retain(snapshot);
-    follow_the_machine(agent);
-    return snapshot;
+    agent->has_just_published = true;
+    return snapshot ? snapshot_retain(snapshot) : NULL;
 }
 
 int64_t agent_deadline(const struct agent *agent)
 {
-    return agent->deadline_ns;
+    return agent->has_just_published ? agent->rotation.start_ns : agent->deadline_ns;
 }
 
 struct snapshot *agent_advance(struct agent *agent)
 {
     int64_t now_ns = agent->host->monotonic_ns(agent->host);
 
+    if (agent->has_just_published) {
+        agent->has_just_published = false;
+        follow_the_machine(agent);
+        return NULL;
+    }
     if (agent->position + 1 == agent->rotation.slice_count)
         return end_rotation(agent, now_ns);
     enter_slice(agent, agent->position + 1, now_ns);

@@ -1,6 +1,7 @@
 /* hpmon check-config: what the agent would do with a config on this node. */
 #include "agent/commands.h"
 
+#include "agent/health_log.h"
 #include "agent/publisher.h"
 #include "common/log.h"
 #include "groups/status.h"
@@ -71,6 +72,7 @@ int command_check_config(const struct invocation *call, struct error *err)
     if (!rc)
         rc = publisher_open(&publisher, &meter, call->config, &totals, err);
     if (!rc) {
+        health_log_hidden_groups(&meter);
         print_plan(&meter, call->config);
         printf("%zu series\n", publisher.layout->series.count);
         rc = report_mistakes(&meter) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -71,12 +71,12 @@ static int print_sections(const struct group *group, struct arena *arena, struct
     printf("%s",
            group->exports.count ? "\nSeries of the agent, each as hpmon_<scope>_NAME:\n" : "");
     VECTOR_FOR_EACH(metric, &group->exports) {
-        double scale;
-        const char *name = output_name(arena, group, *metric, &scale);
+        struct output output;
 
-        if (!name)
+        if (!output_describe(&output, arena, group, *metric))
             return error_no_memory(err);
-        print_row(name, (*metric)->text, *metric);
+        print_row(output.is_amount ? output.quantity.total : output.quantity.name, (*metric)->text,
+                  *metric);
     }
     return 0;
 }

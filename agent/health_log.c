@@ -5,6 +5,25 @@
 
 #include <string.h>
 
+void health_log_hidden_groups(const struct meter *meter)
+{
+    struct catalogue ours = meter->machine->catalogue;
+    struct names built_in = { 0 };
+    struct error unused;
+
+    ours.paths = (struct search_paths){ 0 };
+    group_file_list(&ours, meter->machine->description, &built_in, &unused);
+    VECTOR_FOR_EACH(item, &meter->groups) {
+        const struct group *group = *item;
+
+        if (group->exports.count && group->exports.items[0]->self_exported &&
+            names_find(&built_in, group->name) >= 0)
+            log_warning("%s hides the built-in %s, whose standard series are therefore not "
+                        "exported; rename the file, or give it EXPORT lines",
+                        group->path, group->name);
+    }
+}
+
 static void log_missing_metrics(const struct meter *meter, const struct group *group)
 {
     int cpu = cpuset_next(&meter->plan->options.cpus, 0);
@@ -30,6 +49,7 @@ void health_log_introduce(const struct meter *meter)
              meter->topology->count[DOMAIN_SOCKET] == 1 ? "" : "s");
     VECTOR_FOR_EACH(group, &meter->groups)
         log_missing_metrics(meter, *group);
+    health_log_hidden_groups(meter);
 }
 
 /* What was last said of a group; STATE_COUNT at first. NULL when memory runs out. */
@@ -69,11 +89,11 @@ static void announce(struct health_log *log, const struct meter *meter, size_t f
         buffer_printf(&names, "%s%s", names.length ? ", " : "", meter->groups.items[i]->name);
     }
     if (!news->reason)
-        log_info("measuring %s on %d CPUs", buffer_text(&names), cpus);
+        log_info("measuring %s on %d CPU%s", buffer_text(&names), cpus, cpus == 1 ? "" : "s");
     else if (cpus == cpuset_count(&meter->machine->cpus))
         log_warning("cannot measure %s: %s", buffer_text(&names), error_text(news->reason));
     else
-        log_warning("cannot measure %s on %d CPUs: %s", buffer_text(&names), cpus,
+        log_warning("cannot measure %s on %d of the CPUs: %s", buffer_text(&names), cpus,
                     error_text(news->reason));
     buffer_free(&names);
 }

@@ -9,14 +9,22 @@
 static const struct unit_word {
     const char *written, *name, *divisor_name;
     double scale;
+    enum { MEASURE, COUNTABLE, INTENSIVE } kind;
 } units[] = {
-    { "s", "seconds", "second", 1 }, { "sec", "seconds", "second", 1 },
-    { "Bytes", "bytes", "byte", 1 }, { "Byte", "bytes", "byte", 1 },
-    { "B", "bytes", "byte", 1 },     { "FLOP", "flops", "flop", 1 },
-    { "UOPS", "uops", "uop", 1 },    { "Hz", "hertz", "hertz", 1 },
-    { "J", "joules", "joule", 1 },   { "W", "watts", "watt", 1 },
-    { "V", "volts", "volt", 1 },     { "C", "celsius", "celsius", 1 },
-    { "%", "ratio", "ratio", 0.01 }, { "1", "", "", 1 },
+    { "s", "seconds", "second", 1 },
+    { "sec", "seconds", "second", 1 },
+    { "J", "joules", "joule", 1 },
+    { "W", "watts", "watt", 1 },
+    { "Bytes", "bytes", "byte", 1, COUNTABLE },
+    { "Byte", "bytes", "byte", 1, COUNTABLE },
+    { "B", "bytes", "byte", 1, COUNTABLE },
+    { "FLOP", "flops", "flop", 1, COUNTABLE },
+    { "UOPS", "uops", "uop", 1, COUNTABLE },
+    { "1", "", "", 1, COUNTABLE },
+    { "Hz", "hertz", "hertz", 1, INTENSIVE },
+    { "V", "volts", "volt", 1, INTENSIVE },
+    { "C", "celsius", "celsius", 1, INTENSIVE },
+    { "%", "ratio", "ratio", 0.01, INTENSIVE },
 };
 
 static const struct {
@@ -49,51 +57,60 @@ static bool ends_with_word(const struct buffer *name, const char *word)
     return last && !strcmp(last + 1, word);
 }
 
-/* Adds one side of a unit's slash in base units, and returns its scale. */
-static double add_unit_part(struct buffer *name, const char *written, bool divides)
+/* "Mb" is not "MB", and "mbytes" and "mhz" are surely not thousandths: these stay as written. */
+static bool is_unit(const char *base, double prefix, const struct unit_word *unit)
+{
+    if (prefix < 1 && unit->kind == COUNTABLE)
+        return false;
+    return !(unit->written[1] && prefix >= 1 ? strcasecmp : strcmp)(base, unit->written);
+}
+
+/* Adds one side of a unit's slash in base units. */
+static void add_unit_part(struct buffer *name, const char *written, bool divides,
+                          struct derived_name *result)
 {
     for (size_t p = 0; p < COUNT_OF(prefixes); p++) {
         const char *base = text_after(written, prefixes[p].written);
 
         for (const struct unit_word *unit = units; base && unit < units + COUNT_OF(units); unit++) {
-            if (strcasecmp(base, unit->written) != 0)
+            double scale = prefixes[p].scale * unit->scale;
+
+            if (!is_unit(base, prefixes[p].scale, unit))
                 continue;
             if (divides || !ends_with_word(name, unit->name))
                 add_words(name, divides ? unit->divisor_name : unit->name);
-            return prefixes[p].scale * unit->scale;
+            result->scale *= divides ? 1 / scale : scale;
+            result->intensive |= unit->kind == INTENSIVE;
+            return;
         }
     }
     add_words(name, written);
-    return 1;
 }
 
-static double add_unit(struct buffer *name, char *unit)
+static void add_unit(struct buffer *name, char *unit, struct derived_name *result)
 {
-    double scale = add_unit_part(name, text_trim(strsep(&unit, "/")), false);
-
-    while (unit) {
-        add_words(name, "per");
-        scale /= add_unit_part(name, text_trim(strsep(&unit, "/")), true);
+    for (bool divides = false; unit; divides = true) {
+        add_words(name, divides ? "per" : "");
+        add_unit_part(name, text_trim(strsep(&unit, "/")), divides, result);
     }
-    return scale;
 }
 
-const char *metric_name_derive(struct arena *arena, const char *group, const char *text,
-                               double *scale)
+struct derived_name metric_name_derive(struct arena *arena, const char *group, const char *text)
 {
     static const char *const prometheus_suffixes[] = { "total", "count", "sum", "bucket" };
+    struct derived_name result = { .scale = 1 };
     struct buffer name = { 0 };
     char *words = arena_copy(arena, text), *unit = words ? strrchr(words, '[') : NULL;
 
     if (!words)
-        return NULL;
+        return result;
     if (unit) {
         *unit++ = '\0';
         unit[strcspn(unit, "]")] = '\0';
     }
     add_words(&name, group);
     add_words(&name, words);
-    *scale = unit ? add_unit(&name, unit) : 1;
+    add_unit(&name, unit, &result);
 
     bool reserved = !name.length;
     for (size_t i = 0; i < COUNT_OF(prometheus_suffixes); i++)
@@ -102,7 +119,7 @@ const char *metric_name_derive(struct arena *arena, const char *group, const cha
     if (reserved)
         add_words(&name, "value");
 
-    const char *result = name.failed ? NULL : arena_copy(arena, name.data);
+    result.name = name.failed ? NULL : arena_copy(arena, name.data);
     buffer_free(&name);
     return result;
 }

@@ -10,7 +10,8 @@ struct place {
     struct scope scope;
     struct labels labels;
     bool is_cpu;
-    bool complete; /* all of its CPUs are measured */
+    int domains[DOMAIN_COUNT]; /* how many of each kind it spans */
+    bool complete;             /* all of its CPUs are measured */
 };
 
 struct entry {
@@ -45,6 +46,8 @@ static bool belongs(const struct output *output, const struct place *place)
 
     if (place->is_cpu && (!output->quantity.per_cpu || metric->shared))
         return false;
+    if (output->finest_only && (place->domains[metric->domain] > 1 || !place->labels.count))
+        return false;
     return place->complete || !metric->per_cpu || (metric->tolerates_gaps && !place->is_cpu);
 }
 
@@ -57,9 +60,10 @@ static void declare_place(struct metric_series *series, struct series_builder *b
 
         if (!belongs(output, place))
             continue;
-        entry.gauge =
-            builder_add(b, (struct family){ place->scope_name, quantity->name, quantity->help },
-                        &place->labels);
+        if (!output->is_amount)
+            entry.gauge =
+                builder_add(b, (struct family){ place->scope_name, quantity->name, quantity->help },
+                            &place->labels);
         if (quantity->total && (!place->is_cpu || output->per_cpu_in_full))
             declare_total(b, place, &entry);
         b->failed |= !VECTOR_ADD(b->arena, &series->entries, entry);
@@ -76,6 +80,13 @@ static struct place place_of(struct series_builder *b, const char *scope_name,
         if (list)
             list[place.scope.count++] = cpu;
         place.complete &= cpuset_has(&b->meter->plan->options.cpus, cpu);
+    }
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        struct cpuset spanned = { 0 };
+
+        CPUSET_FOR_EACH(cpu, cpus)
+            cpuset_add(&spanned, b->meter->topology->places[cpu].index[domain]);
+        place.domains[domain] = cpuset_count(&spanned);
     }
     return place;
 }
@@ -135,9 +146,10 @@ void metric_series_fill(const struct metric_series *series, const struct window 
         if (output->parts[1])
             value += metric_evaluate(output->parts[1], counts, &entry->scope, variables);
         value *= output->scale;
-        snapshot->values[entry->gauge] = value;
+        if (!output->is_amount)
+            snapshot->values[entry->gauge] = value;
         if (entry->total.value) {
-            total_add(&entry->total, value * window->seconds, snapshot);
+            total_add(&entry->total, output->is_amount ? value : value * window->seconds, snapshot);
             total_add(&entry->seconds, isnan(value) ? NAN : window->seconds, snapshot);
         }
     }

@@ -5,10 +5,38 @@
 
 #include <string.h>
 
-const char *output_name(struct arena *arena, const struct group *group, const struct metric *metric,
-                        double *scale)
+static bool name_own_metric(struct output *output, struct arena *arena, const struct group *group,
+                            const char *name)
 {
-    return metric_name_derive(arena, metric->self_exported ? group->name : "", metric->name, scale);
+    const char *help = arena_printf(arena, "\"%s\" of the group %s, in base units.",
+                                    output->parts[0]->name, group->name);
+
+    output->quantity = (struct quantity){ name, help, .per_cpu = output->finest_only };
+    if (!name || !help || !output->is_amount)
+        return name && help;
+    output->quantity.total = arena_printf(arena, "%s_total", name);
+    output->quantity.total_help = help;
+    return output->quantity.total != NULL;
+}
+
+bool output_describe(struct output *output, struct arena *arena, const struct group *group,
+                     const struct metric *metric)
+{
+    const struct variant *variant = metric_any_variant(metric);
+    struct derived_name derived =
+        metric_name_derive(arena, metric->self_exported ? group->name : "", metric->name);
+    const struct quantity *known =
+        derived.name && !metric->self_exported ? quantity_find(derived.name) : NULL;
+    bool adds_up = metric->growth == GROWTH_SUM && !derived.intensive;
+
+    *output = (struct output){ .parts = { metric }, .scale = derived.scale };
+    output->finest_only = !adds_up && metric->growth != GROWTH_RATIO;
+    if (known) {
+        output->quantity = *known;
+        return true;
+    }
+    output->is_amount = adds_up && !(variant->formula->variables & 1U << VAR_TIME);
+    return name_own_metric(output, arena, group, derived.name);
 }
 
 static bool is_planned(const struct metric *metric)
@@ -33,35 +61,34 @@ static struct output *find(const struct outputs *outputs, const char *name)
     return NULL;
 }
 
-/* A derived name never takes over another series: it gets a number instead. */
-static const char *unused_name(struct arena *arena, const struct outputs *outputs, const char *base)
+static bool clashes(const struct outputs *outputs, const struct output *output)
 {
-    const char *name = base;
+    const char *total = output->quantity.total;
 
-    for (int number = 2; name && (find(outputs, name) || quantity_find(name)); number++)
-        name = arena_printf(arena, "%s_%d", base, number);
-    return name;
+    for (const struct quantity *quantity = quantities; total && quantity->name; quantity++)
+        if (quantity->total && !strcmp(quantity->total, total))
+            return true;
+    return find(outputs, output->quantity.name) || quantity_find(output->quantity.name) ||
+           !strcmp(output->quantity.name, "measured_seconds");
 }
 
 static bool add_export(struct outputs *outputs, struct arena *arena, const struct group *group,
                        const struct metric *metric)
 {
-    struct output output = { .parts = { metric } };
-    const char *name = output_name(arena, group, metric, &output.scale);
+    struct output output;
 
-    if (name && metric->self_exported)
-        name = unused_name(arena, outputs, name);
-    if (!name || find(outputs, name))
-        return name != NULL;
+    if (!output_describe(&output, arena, group, metric))
+        return false;
 
-    const struct quantity *known = quantity_find(name);
-    if (known)
-        output.quantity = *known;
-    else
-        output.quantity =
-            (struct quantity){ name, arena_printf(arena, "\"%s\" of the group %s, in base units.",
-                                                  metric->name, group->name) };
-    return output.quantity.help && VECTOR_ADD(arena, outputs, output);
+    const char *name = output.quantity.name;
+    if (!metric->self_exported && find(outputs, name))
+        return true;
+    /* A name of the user's making never takes over another series: it gets a number instead. */
+    bool is_own = metric->self_exported || !quantity_find(name);
+    for (int number = 2; is_own && clashes(outputs, &output); number++)
+        if (!name_own_metric(&output, arena, group, arena_printf(arena, "%s_%d", name, number)))
+            return false;
+    return VECTOR_ADD(arena, outputs, output);
 }
 
 static bool add_sums(struct outputs *outputs, struct arena *arena)

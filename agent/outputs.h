@@ -8,6 +8,8 @@ struct output {
     struct quantity quantity;
     const struct metric *parts[2]; /* added together; the second may be NULL */
     double scale;
+    bool finest_only;     /* neither a sum nor a ratio, so it has no value at a wider scope */
+    bool is_amount;       /* not a rate: it has a total, and no gauge */
     bool per_cpu_in_full; /* asked for per CPU, and so with its total there too */
 };
 
@@ -20,6 +22,6 @@ struct outputs {
 int outputs_select(struct outputs *outputs, const struct meter *meter, const struct config *config,
                    struct error *err);
 
-/* The name of a group's export, before clashes are settled; NULL when memory runs out. */
-const char *output_name(struct arena *arena, const struct group *group, const struct metric *metric,
-                        double *scale);
+/* One export of a group, before clashes are settled. Returns false when memory runs out. */
+bool output_describe(struct output *output, struct arena *arena, const struct group *group,
+                     const struct metric *metric);

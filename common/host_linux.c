@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -122,13 +124,28 @@ static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
     }
 }
 
+/* Descriptors are handed out lowest first, so refusing the highest keeps them for sockets and
+ * files: an agent that has too few must still be able to say so. */
+static bool is_in_reserve(int fd)
+{
+    struct rlimit limit;
+
+    return !getrlimit(RLIMIT_NOFILE, &limit) &&
+           (rlim_t)fd + MIN(limit.rlim_cur / 4, 256) >= limit.rlim_cur;
+}
+
 static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
                      int cpu, int leader_fd)
 {
     long fd = syscall(SYS_perf_event_open, attr, pid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
 
     (void)host;
-    return fd < 0 ? -errno : (int)fd;
+    if (fd < 0)
+        return -errno;
+    if (!is_in_reserve((int)fd))
+        return (int)fd;
+    close((int)fd);
+    return -EMFILE;
 }
 
 static ssize_t perf_read(const struct host *host, int fd, uint64_t *words, size_t bytes)

@@ -29,14 +29,14 @@ static bool is_any_input(const struct input *input)
 static void classify(struct metric *metric)
 {
     enum domain narrowest = DOMAIN_SOCKET;
-    bool ratio = true;
-
     for (size_t type = 0; type < MAX_CORE_TYPES; type++) {
         const struct formula *formula = metric->variants[type].formula;
 
         if (!formula)
             continue;
-        ratio &= formula_analyse(formula, is_any_input).growth == GROWTH_RATIO;
+        enum growth growth = formula_analyse(formula, is_any_input).growth;
+        bool is_first = &metric->variants[type] == metric_any_variant(metric);
+        metric->growth = is_first || growth == metric->growth ? growth : GROWTH_OTHER;
         VECTOR_FOR_EACH(input, &formula->inputs) {
             enum domain domain = (*input)->domain;
 
@@ -46,7 +46,7 @@ static void classify(struct metric *metric)
     }
     metric->per_cpu = narrowest == DOMAIN_THREAD;
     metric->shared = metric->domain != DOMAIN_THREAD;
-    metric->tolerates_gaps = ratio && narrowest == metric->domain;
+    metric->tolerates_gaps = metric->growth == GROWTH_RATIO && narrowest == metric->domain;
 }
 
 static void classify_all(const struct group *group)

@@ -21,6 +21,7 @@ struct metric {
     bool self_exported;   /* a user's metric, whose series is named after it */
     enum domain domain;   /* the finest scope at which it means something */
     bool per_cpu, shared; /* the kinds of counter that it reads */
+    enum growth growth;   /* in all of its counters */
     bool tolerates_gaps;  /* a ratio, which the measured CPUs suffice for */
     struct variant variants[MAX_CORE_TYPES];
 };

@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+/* A count that ran for less than this part of its time is no sample of it: beside a pinned
+ * profiler, it ran just when the profiled job did not. */
+enum { LARGEST_STRETCH = 10 };
+
 /* One bundle on one site. */
 struct probe {
     const struct bundle *bundle;
@@ -155,9 +159,11 @@ static void collect(struct session *s, struct probe *probe)
         return;
     }
     tally->on_seconds += ns_to_seconds((int64_t)delta.enabled_ns);
-    tally->counted_seconds += ns_to_seconds((int64_t)delta.running_ns);
-    for (size_t i = 0; i < probe->bundle->count; i++)
-        tally->counts[i] += delta.counts[i];
+    if (delta.running_ns >= delta.enabled_ns / LARGEST_STRETCH) {
+        tally->counted_seconds += ns_to_seconds((int64_t)delta.running_ns);
+        for (size_t i = 0; i < probe->bundle->count; i++)
+            tally->counts[i] += delta.counts[i];
+    }
     tally->state = tally->counted_seconds > 0 ? STATE_MEASURING : STATE_STARVED;
 }
 
@@ -274,8 +280,11 @@ int session_open(const struct plan *plan, const struct session_target *target, s
     *s = (struct session){ plan, plan->machine->host, *target, { plan } };
     if (!allocate(s, arena))
         return error_no_memory(err);
-    VECTOR_FOR_EACH(probe, &s->probes)
-        open_probe(s, probe);
+    /* Shared counters first: if descriptors run out, these few still serve every CPU. */
+    for (int shared = 1; shared >= 0; shared--)
+        VECTOR_FOR_EACH(probe, &s->probes)
+            if ((probe->site->pmu->kind == PMU_SHARED) == shared)
+                open_probe(s, probe);
     *out = s;
     return 0;
 }
@@ -315,11 +324,26 @@ static bool is_suspended(const struct probe *probe)
     return probe->tally->state == STATE_PAUSED || probe->tally->state == STATE_LENT;
 }
 
+/* AMD's memory counters stop at 2^48, within days, and only recent kernels reset them. Energy is
+ * left alone: in its tiny unit it passes this mark every minute, and the kernel extends it. */
+static bool may_saturate(const struct probe *probe)
+{
+    for (size_t i = 0; probe->site->pmu->kind == PMU_SHARED && i < probe->group.count; i++)
+        if (probe->group.total.counts[i] >> 46 && probe->bundle->counters[i]->encoding.scale == 1)
+            return true;
+    return false;
+}
+
 void session_repair(struct session *s)
 {
-    VECTOR_FOR_EACH(probe, &s->probes)
+    VECTOR_FOR_EACH(probe, &s->probes) {
+        if (may_saturate(probe)) {
+            kernel_group_close(&probe->group, s->host);
+            probe->on = false;
+        }
         if (!probe->group.count && !is_suspended(probe))
             reopen(s, probe);
+    }
 }
 
 static bool is_core_probe_on(const struct probe *probe, int cpu)

@@ -23,7 +23,8 @@ void session_switch(struct session *session, slice_set slices, bool collect_all)
 const struct counts *session_counts(const struct session *session);
 void session_clear(struct session *session);
 
-/* Opens again where the kernel has dissolved a group, or where opening failed. */
+/* Opens again where the kernel has dissolved a group, where opening failed, and where a counter
+ * nears its end. Call it soon after collecting. */
 void session_repair(struct session *session);
 /* Frees one CPU's core counters, and shows it in the given state until it is resumed. */
 void session_suspend_cpu(struct session *session, int cpu, enum count_state state);

@@ -139,3 +139,10 @@ struct status group_status(const struct group *group, const struct counts *count
     return first_absent.reason ? first_absent
                                : status_of_error(group->problem ? group->problem : &no_export);
 }
+
+bool status_may_pass(enum count_state state, const struct error *reason)
+{
+    if (state != STATE_FAILED)
+        return state == STATE_STARVED || state == STATE_DENIED;
+    return reason->code != EINVAL && reason->code != E2BIG && reason->code != ERANGE;
+}

@@ -14,6 +14,9 @@ struct status metric_status(const struct metric *metric, const struct counts *co
 /* The worst among the group's own metrics that this CPU can give at all. */
 struct status group_status(const struct group *group, const struct counts *counts, int cpu);
 
+/* True if the cause lies outside the group's file and the hardware, and so may go away. */
+bool status_may_pass(enum count_state state, const struct error *reason);
+
 const char *state_name(enum count_state state);
 enum count_state state_of_error(const struct error *err);
 bool tally_is_multiplexed(const struct tally *tally);

@@ -15,17 +15,18 @@ static const struct {
     { "X", "Size [KiB]", "x_size_bytes", 1024 },
     { "X", "Stalls [cycles]", "x_stalls_cycles", 1 },
     { "my-g", "L3|MEM \"evict\"\\ \xff", "my_g_l3_mem_evict", 1 },
+    { "X", "Link [Mb/s]", "x_link_mb_per_second", 1 },
+    { "X", "Rate [mbytes/s]", "x_rate_mbytes_per_second", 1 },
     { "X", "Miss count", "x_miss_count_value", 1 },
 };
 
 START_TEST(names_a_users_metric_in_base_units)
 {
     struct arena arena = { 0 };
-    double scale;
+    struct derived_name derived = metric_name_derive(&arena, names[_i].group, names[_i].text);
 
-    ck_assert_str_eq(metric_name_derive(&arena, names[_i].group, names[_i].text, &scale),
-                     names[_i].name);
-    ck_assert_double_eq_tol(scale / names[_i].scale, 1, 1e-12);
+    ck_assert_str_eq(derived.name, names[_i].name);
+    ck_assert_double_eq_tol(derived.scale / names[_i].scale, 1, 1e-12);
     arena_free(&arena);
 }
 END_TEST

@@ -171,9 +171,44 @@ START_TEST(running_out_of_descriptors_names_the_remedy)
 }
 END_TEST
 
+START_TEST(a_sliver_of_the_time_does_not_stand_for_all_of_it)
+{
+    use(fake_intel(12));
+    core_rate(SCALAR_DP, FAKE_ANY_CPU, 1e9);
+
+    const struct group *flops = load("FLOPS_DP");
+    start();
+    engine.fake->cpus[1].others_turn = 0.95;
+    engine.fake->cpus[2].others_turn = 0.8;
+    rotate();
+    ck_assert_int_eq(status(flops, FLOPS, 1).state, STATE_STARVED);
+    ck_assert_double_nan(value(flops, FLOPS, CPUS(1)));
+    ASSERT_NEAR(value(flops, FLOPS, CPUS(2)), 1e9);
+}
+END_TEST
+
+START_TEST(a_memory_counter_is_renewed_before_it_saturates)
+{
+    use(fake_zen4());
+    fake_rate(engine.fake, FAKE_CHANNEL, 0x10a, FAKE_ANY_CPU, 0x1p45);
+
+    const struct group *memory = load("MEM");
+    start();
+    for (int i = 0; i < 20; i++) {
+        rotate();
+        ASSERT_NEAR(value(memory, "memory_read_bytes_per_second", NODE), 0x1p51);
+        session_repair(engine.session);
+        for (int fd = 0; fd < engine.fake->event_limit; fd++)
+            ck_assert(!engine.fake->events[fd].open || !(engine.fake->events[fd].count >> 47));
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     engine_add_fixture(tests);
+    tcase_add_test(tests, a_sliver_of_the_time_does_not_stand_for_all_of_it);
+    tcase_add_test(tests, a_memory_counter_is_renewed_before_it_saturates);
     ADD_ROWS(tests, a_migrating_task_is_scaled_only_for_multiplexing, others_turns);
     tcase_add_test(tests, a_starved_task_is_unknown);
     tcase_add_test(tests, exec_starts_only_the_first_slice);
