@@ -1,0 +1,212 @@
+#!/usr/bin/python3
+"""Compares every encoding in the CPU descriptions with the vendor's event lists.
+
+FOLDER holds the lists that the `vendor-list` lines name; docs/cpu-files.md has its layout.
+"""
+
+import argparse
+import json
+import re
+import sys
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cpu_files
+from cpu_files import Description, Event
+
+Fields = dict[str, int]
+Entry = dict[str, Any]
+
+FIELDS = {"CounterMask": "cmask", "EdgeDetect": "edge", "Invert": "inv", "AnyThread": "any",
+          "Equal": "eq", "PortMask": "ch_mask", "FCMask": "fc_mask", "RdWrMask": "rdwrmask",
+          "EnAllCores": "enallcores", "EnAllSlices": "enallslices", "SliceId": "sliceid",
+          "ThreadMask": "threadmask"}
+EXTRA_REGISTERS = {0x1a6: "offcore_rsp", 0x3f6: "ldlat", 0x3f7: "frontend"}
+UNITS = {"cbo": "cbox", "sbo": "sbox", "qpi ll": "qpi", "upi ll": "upi", "ncu": "clock",
+         "l3pmc": "amd_l3", "dfpmc": "amd_df", "umcpmc": "amd_umc", "cpu_core": "core",
+         "cpu_atom": "core"}
+FLAGS = {"edge", "inv", "any", "eq", "enallcores", "enallslices", "tid_en", "occ_edge",
+         "occ_invert", "in_tx", "in_tx_cp"}
+# These say whose requests AMD's L3 counts, not what it counts. Few lists give them.
+SELECTORS = {"enallcores", "enallslices", "sliceid", "slicemask", "threadmask", "coreid"}
+# Where the kernel puts the CHA's second filter register, which the lists give as one number.
+FILTER_BITS = {"filter_rem": 0, "filter_loc": 1, "filter_all_op": 3, "filter_nm": 4,
+               "filter_not_nm": 5, "filter_opc0": 9, "filter_opc1": 19}
+
+
+@dataclass(frozen=True)
+class Published:
+    name: str
+    unit: str
+    encodings: list[Fields]  # an offcore event has one for each of two registers
+
+
+def numbers(entry: Entry, key: str) -> list[int]:
+    words = str(entry.get(key) or 0).lower().replace(" ", "").split(",")
+    return [int(word, 16 if word.startswith("0x") else 10) for word in words]
+
+
+def without_zeros(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if value}
+
+
+def published_encodings(entry: Entry) -> list[Fields]:
+    if "code" in entry:
+        return [without_zeros({"event": entry["code"]})]
+    if str(entry.get("Counter")).upper() == "FIXED":
+        return [{"event": 0xff}]
+    fields = {name: numbers(entry, key)[0] for key, name in FIELDS.items()}
+    fields["filter"] = numbers(entry, "FILTER_VALUE")[0]
+    if register := EXTRA_REGISTERS.get(numbers(entry, "MSRIndex")[0]):
+        fields[register] = numbers(entry, "MSRValue")[0]
+    # Beside a port or function mask, the extension only repeats them.
+    extension = 0 if fields["ch_mask"] or fields["fc_mask"] else numbers(entry, "UMaskExt")[0]
+    return [without_zeros({"event": code | numbers(entry, "ExtSel")[0] << 8,
+                           "umask": umask | extension << 8, **fields})
+            for code in numbers(entry, "EventCode") for umask in numbers(entry, "UMask")]
+
+
+@cache
+def entries(path: Path) -> list[Entry]:
+    document = json.loads(path.read_text(encoding="utf-8-sig"))
+    if isinstance(document, dict):
+        document = document.get("Events") or document.get("events") or []
+    return list(document)
+
+
+@cache
+def standard_events(folder: Path, root: Path) -> dict[str, Entry]:
+    """What ArchStdEvent refers to: the files in the folders above a CPU's."""
+    return {entry["EventName"].upper(): entry
+            for parent in folder.parents if parent.is_relative_to(root)
+            for path in parent.glob("*.json") for entry in entries(path) if "EventName" in entry}
+
+
+def spelling(name: str) -> str:
+    return name.upper().replace(".", "_")
+
+
+def read_lists(root: Path, patterns: list[str]) -> dict[str, list[Published]]:
+    events = defaultdict(list)
+    for pattern in patterns:
+        paths = sorted(root.glob(f"{pattern}/*.json" if (root / pattern).is_dir() else pattern))
+        if not paths:
+            raise ValueError(f"{root / pattern} has no event list")
+        for path, entry in ((path, entry) for path in paths for entry in entries(path)):
+            if "ArchStdEvent" in entry:
+                standard = standard_events(path.parent, root)
+                entry = {**standard.get(entry["ArchStdEvent"].upper(), {}), **entry}
+            if name := entry.get("EventName") or entry.get("name"):
+                unit = entry.get("Unit", "core").lower()
+                event = Published(name, UNITS.get(unit, unit), published_encodings(entry))
+                for key in {spelling(name), re.sub("^UNC_[A-Z0-9]+_", "", spelling(name))}:
+                    events[key].append(event)
+    return events
+
+
+def our_encodings(event: Event) -> list[Fields]:
+    """Those of its alternatives that are codes; the kernel answers for an alias."""
+    encodings = []
+    for alternative in event.terms.split("|"):
+        terms = [term.partition("=") for term in alternative.split(",")]
+        if any(not value and name not in FLAGS for name, _, value in terms):
+            continue
+        fields: Fields = defaultdict(int)
+        for name, _, text in terms:
+            value = int(text or "1", 0)
+            if name in FILTER_BITS:
+                fields["filter"] |= value << FILTER_BITS[name]
+            elif name == "config1" and not value & 0xffffffff:
+                fields["filter"] |= value >> 32
+            elif name == "occ_sel":
+                fields["umask"] |= value << 6
+            else:
+                fields["cmask" if name == "thresh" else name] |= value
+        encodings.append(without_zeros(fields))
+    return encodings
+
+
+def agrees(ours: Fields, published: Published) -> bool:
+    return any(theirs == {name: value for name, value in ours.items()
+                          if name not in SELECTORS or name in theirs}
+               for theirs in published.encodings)
+
+
+def show(fields: Fields) -> str:
+    return ",".join(f"{name}={value:#x}" for name, value in fields.items()) or "event=0x0"
+
+
+def units_of(cpu: Description, event: Event) -> set[str]:
+    return {re.sub("^uncore_|_?#$", "", pmu)
+            for counter in event.counters for pmu in cpu.pmus(counter)}
+
+
+def needs_checking(cpu: Description, event: Event) -> bool:
+    on_hardware = event.counters == ("*",) or units_of(cpu, event) - {"software", "none"}
+    return bool(on_hardware and our_encodings(event)) and not event.has("placeholder")
+
+
+def fault(cpu: Description, event: Event, lists: dict[str, list[Published]]) -> str | None:
+    name = event.vendor_name or event.name
+    named = lists.get(spelling(name), [])
+    found = [each for each in named if each.unit in units_of(cpu, event)]
+    if event.has("unpublished"):
+        return f"is marked unpublished, but the vendor has {found[0].name}" if found else None
+    if not cpu.text("vendor-list"):
+        return "has a code, but the CPU has no vendor-list line"
+    if named and not found:
+        return f"is not on the vendor's unit for {named[0].name}, which is {named[0].unit}"
+    if not found:
+        return f"is not in the vendor's list as {name}: add vendor=NAME or unpublished"
+    for published in found:
+        for ours in our_encodings(event):
+            if not agrees(ours, published):
+                return f"is {show(ours)}, but {published.name} is {show(published.encodings[0])}"
+    return None
+
+
+def check(root: Path, descriptions: dict[str, Description], chosen: list[str]) -> bool:
+    core_types = {name for each in descriptions.values() for name in each.core_types()}
+    faults = defaultdict(list)
+    for name in chosen or descriptions:
+        cpu = descriptions[name]
+        # A hybrid's events are those of its core types.
+        if not chosen and (cpu.core_types() or not (cpu.is_cpu or name in core_types)):
+            continue
+        lists = read_lists(root, cpu.text("vendor-list").split())
+        events = [event for event in cpu.events() if needs_checking(cpu, event)]
+        wrong = {event: problem for event in events if (problem := fault(cpu, event, lists))}
+        unpublished = sum(event.has("unpublished") for event in events if event not in wrong)
+        print(f"{name}: {len(events) - unpublished - len(wrong)} agree, "
+              f"{unpublished} unpublished, {len(wrong)} wrong")
+        for event, problem in wrong.items():
+            faults[f"{event.place}: {event.name} {problem}"].append(name)
+    for message, names in faults.items():
+        print(f"{message} ({', '.join(names)})", file=sys.stderr)
+    return not faults
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("names", nargs="*", metavar="CPU", help="only these descriptions")
+    parser.add_argument("--cpus", type=Path, default=cpu_files.BUILT_IN, metavar="FOLDER",
+                        help="descriptions to check instead of the built-in ones")
+    args = parser.parse_args()
+    try:
+        descriptions = cpu_files.load_all(args.cpus)
+        if not descriptions:
+            raise ValueError(f"{args.cpus} has no CPU description")
+        if unknown := set(args.names) - set(descriptions):
+            raise ValueError(f"there is no CPU description named {min(unknown)}")
+        return 0 if check(args.folder.resolve(), descriptions, args.names) else 1
+    except (OSError, ValueError) as error:
+        print(f"check-events: {error}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())
