@@ -7,6 +7,7 @@
 #include "groups/status.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { LONGEST_RETRY_ROTATIONS = 64 };
 
@@ -23,7 +24,7 @@ struct agent {
 
     struct rotation rotation;
     int position; /* in the rotation's order */
-    int64_t deadline_ns;
+    int64_t deadline_ns, tend_ns;
     uint64_t sequence;
     bool has_just_published; /* upkeep waits until then, so that it delays no snapshot */
 
@@ -95,6 +96,7 @@ static void enter_slice(struct agent *agent, int position, int64_t now_ns)
     agent->deadline_ns = rotation_deadline(&agent->rotation, position, now_ns);
     session_switch(agent->meter.session, (slice_set)1 << agent->rotation.order[position],
                    position == 0);
+    agent->tend_ns = session_tend(agent->meter.session);
 }
 
 void agent_start(struct agent *agent, int64_t length_ns)
@@ -145,6 +147,7 @@ static void follow_the_machine(struct agent *agent)
             begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
     }
     session_repair(agent->meter.session);
+    agent->tend_ns = session_tend(agent->meter.session);
 }
 
 static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
@@ -168,7 +171,8 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 
 int64_t agent_deadline(const struct agent *agent)
 {
-    return agent->has_just_published ? agent->rotation.start_ns : agent->deadline_ns;
+    return agent->has_just_published ? agent->rotation.start_ns
+                                     : MIN(agent->deadline_ns, agent->tend_ns);
 }
 
 struct snapshot *agent_advance(struct agent *agent)
@@ -178,6 +182,10 @@ struct snapshot *agent_advance(struct agent *agent)
     if (agent->has_just_published) {
         agent->has_just_published = false;
         follow_the_machine(agent);
+        return NULL;
+    }
+    if (now_ns < agent->deadline_ns) {
+        agent->tend_ns = session_tend(agent->meter.session);
         return NULL;
     }
     if (agent->position + 1 == agent->rotation.slice_count)

@@ -29,6 +29,17 @@ static struct perf_event_attr attributes(const struct kernel_event *event, bool 
     };
 }
 
+static int open_files(struct kernel_group *group, const struct host *host,
+                      const struct kernel_event *events, size_t count, int cpu)
+{
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < count; i++)
+        rc = powercap_add(&group->files, host, cpu, events[i].config[0]);
+    group->count = rc ? 0 : count;
+    return rc;
+}
+
 int kernel_group_open(struct kernel_group *group, const struct host *host,
                       const struct kernel_event *events, size_t count,
                       const struct kernel_target *target)
@@ -36,6 +47,8 @@ int kernel_group_open(struct kernel_group *group, const struct host *host,
     *group = (struct kernel_group){ 0 };
     if (count > MAX_GROUP_EVENTS)
         return -EINVAL;
+    if (count && events[0].type == POWERCAP_TYPE)
+        return open_files(group, host, events, count, target->cpu);
     for (size_t i = 0; i < count; i++) {
         struct perf_event_attr attr = attributes(&events[i], i == 0, target);
         int fd = host->perf_open(host, &attr, target->pid, target->cpu, i ? group->fds[0] : -1);
@@ -49,8 +62,10 @@ int kernel_group_open(struct kernel_group *group, const struct host *host,
     return 0;
 }
 
-int kernel_group_switch(const struct kernel_group *group, const struct host *host, bool on)
+int kernel_group_switch(struct kernel_group *group, const struct host *host, bool on)
 {
+    if (group->files.count)
+        return powercap_switch(&group->files, host, on);
     return host->perf_switch(host, group->fds[0], on);
 }
 
@@ -63,8 +78,8 @@ static bool advance(uint64_t *total, uint64_t now, uint64_t *delta)
     return forwards;
 }
 
-int kernel_group_read(struct kernel_group *group, const struct host *host,
-                      struct kernel_delta *delta)
+static int read_events(struct kernel_group *group, const struct host *host,
+                       struct kernel_delta *delta)
 {
     uint64_t words[WORD_VALUES + MAX_GROUP_EVENTS];
     size_t bytes = (WORD_VALUES + group->count) * sizeof *words;
@@ -82,8 +97,21 @@ int kernel_group_read(struct kernel_group *group, const struct host *host,
     return forwards ? 0 : -ERANGE;
 }
 
+int kernel_group_read(struct kernel_group *group, const struct host *host,
+                      struct kernel_delta *delta)
+{
+    if (!group->files.count)
+        return read_events(group, host, delta);
+
+    int rc = powercap_read(&group->files, host, &delta->enabled_ns, delta->counts);
+    delta->running_ns = delta->enabled_ns;
+    return rc;
+}
+
 void kernel_group_close(struct kernel_group *group, const struct host *host)
 {
+    if (group->files.count)
+        group->count = 0;
     /* The leader goes last, or its members would start to count on their own. */
     while (group->count)
         host->perf_close(host, group->fds[--group->count]);

@@ -1,7 +1,7 @@
 /* Events that the kernel schedules together, on one CPU. Calls return 0 or -errno. */
 #pragma once
 
-#include "common/host.h"
+#include "collectors/powercap.h"
 
 enum { MAX_GROUP_EVENTS = 32 };
 
@@ -32,13 +32,14 @@ struct kernel_group {
     size_t count;
     int fds[MAX_GROUP_EVENTS];
     struct kernel_delta total;
+    struct powercap_group files; /* instead of descriptors, for events of POWERCAP_TYPE */
 };
 
 /* Opens the group switched off. On failure nothing stays open. */
 int kernel_group_open(struct kernel_group *group, const struct host *host,
                       const struct kernel_event *events, size_t count,
                       const struct kernel_target *target);
-int kernel_group_switch(const struct kernel_group *group, const struct host *host, bool on);
+int kernel_group_switch(struct kernel_group *group, const struct host *host, bool on);
 /* -ESTALE: the kernel has dissolved the group, as it does when its CPU goes offline.
  * -ERANGE: a count stepped back, so this delta is unknown; the next will be good. */
 int kernel_group_read(struct kernel_group *group, const struct host *host,

@@ -1,5 +1,6 @@
 #include "collectors/pmu.h"
 
+#include "collectors/powercap.h"
 #include "common/text.h"
 
 #include <stdio.h>
@@ -22,6 +23,8 @@ int pmus_list(struct pmus *pmus, const struct host *host, struct arena *arena, s
     int rc = host->list_folder(host, PMU_FOLDER, arena, &pmus->names);
     if (rc && rc != -ENOENT && rc != -EACCES)
         return error_set(err, -rc, "cannot list " PMU_FOLDER ": %s", strerror(-rc));
+    if (powercap_exists(host) && !VECTOR_ADD(arena, &pmus->names, POWERCAP_PMU))
+        return error_no_memory(err);
     names_sort(&pmus->names);
     return 0;
 }
@@ -34,6 +37,12 @@ static int read_pmu(struct pmu *pmu, const struct host *host)
     pmu->kind = PMU_SOFTWARE;
     if (!strcmp(pmu->name, "software")) /* its type is part of the kernel's ABI */
         return 0;
+
+    if (!strcmp(pmu->name, POWERCAP_PMU)) {
+        pmu->type = POWERCAP_TYPE;
+        pmu->kind = PMU_SHARED;
+        return powercap_cpus(host, &pmu->cpus);
+    }
 
     int rc = host_read_number(host, &type, PMU_FOLDER "/%s/type", pmu->name);
     if (rc)
@@ -173,8 +182,13 @@ static int apply_alias(struct pmu *pmu, const char *alias, struct encoding *enco
     char text[TERMS_SIZE], *rest = text;
     int rc = is_file_name(alias) ? 0 : -ENOENT;
 
-    if (!rc)
+    if (pmu->type == POWERCAP_TYPE) {
+        encoding->scale = POWERCAP_JOULES;
+        if (!(rc = powercap_encode(host, alias, &encoding->config[0])))
+            return 0;
+    } else if (!rc) {
         rc = host_read_text(host, text, sizeof text, PMU_FOLDER "/%s/events/%s", pmu->name, alias);
+    }
     if (rc == -ENOENT)
         return error_set(err, ENOENT, "the kernel's PMU %s has no event %s", pmu->name, alias);
     if (rc)

@@ -17,6 +17,14 @@ bool plan_counts_task(const struct plan *plan, const struct unit *unit)
     return plan->options.per_task && unit->domain == DOMAIN_THREAD;
 }
 
+int plan_explain_refusal(const struct plan *plan, const struct unit *unit, int errnum,
+                         struct error *err)
+{
+    if (unit->pmu->type == POWERCAP_TYPE)
+        return powercap_explain(errnum, err);
+    return access_explain(plan->machine->host, errnum, !plan_counts_task(plan, unit), err);
+}
+
 void plan_kernel_events(const struct plan *plan, const struct bundle *bundle,
                         const struct site *site, struct kernel_event *events)
 {
@@ -99,8 +107,7 @@ int plan_ask_about(struct plan *plan, const struct counter *counter, struct erro
     verdict->blocked = rc == -EBUSY;
     if (!rc || verdict->blocked)
         return 0;
-    if (access_explain(plan->machine->host, -rc, !plan_counts_task(plan, counter->unit), err) !=
-        -EACCES)
+    if (plan_explain_refusal(plan, counter->unit, -rc, err) != -EACCES)
         error_prefix(err, "%s", counter->name);
     verdict->refusal = machine_keep_error(plan->machine, err);
     return verdict->refusal ? 0 : error_no_memory(err);

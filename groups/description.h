@@ -28,6 +28,7 @@ struct event_definition {
     const char *per;      /* the result is a share of this event, which leads the kernel group */
     const char *vendor;   /* the vendor's name for it, where that is another */
     enum kernel_mode kernel;
+    bool per_numa;    /* any core counts it for its whole NUMA node */
     bool unpublished; /* the vendor's list does not have it */
     bool placeholder; /* accepted, and never opened */
 };

@@ -1,6 +1,7 @@
 /* The lines of a description file. */
 #include "groups/description.h"
 
+#include "collectors/pmu.h"
 #include "common/nearest.h"
 
 #include <string.h>
@@ -8,7 +9,7 @@
 struct parser {
     struct description *description;
     struct arena *arena;
-    const struct names *pmus;
+    const struct catalogue *catalogue;
     struct names *parents;
     char *rest; /* of the line */
     struct error *err;
@@ -150,6 +151,8 @@ static int parse_event(struct parser *p)
             event.kernel = KERNEL_ALWAYS;
         else if (!strcasecmp(word, "kernel=if-allowed"))
             event.kernel = KERNEL_IF_ALLOWED;
+        else if (!strcasecmp(word, "per-numa"))
+            event.per_numa = true;
         else if (!strcasecmp(word, "unpublished"))
             event.unpublished = true;
         else if (!strcasecmp(word, "placeholder"))
@@ -157,7 +160,7 @@ static int parse_event(struct parser *p)
         else
             return unknown_attribute(p, word,
                                      "per=EVENT, vendor=NAME, kernel=always, kernel=if-allowed, "
-                                     "unpublished or placeholder");
+                                     "per-numa, unpublished or placeholder");
     }
     return stored(p, VECTOR_ADD(p->arena, &p->description->events, event));
 }
@@ -211,6 +214,17 @@ static int parse_line(struct parser *p, const char *keyword)
     return -EINVAL;
 }
 
+/* PMU, or PMU/ALIAS. */
+static bool kernel_has(const struct catalogue *catalogue, char *what)
+{
+    const char *pmu = strsep(&what, "/");
+    char terms[512];
+
+    return names_find(catalogue->pmus, pmu) >= 0 &&
+           (!what || !host_read_text(catalogue->host, terms, sizeof terms,
+                                     PMU_FOLDER "/%s/events/%s", pmu, what));
+}
+
 /* "if PMU LINE" and "unless PMU LINE" let a description follow what the kernel offers. */
 static int parse_conditional_line(struct parser *p, const char *keyword)
 {
@@ -219,16 +233,16 @@ static int parse_conditional_line(struct parser *p, const char *keyword)
     if (!wanted && strcasecmp(keyword, "unless") != 0)
         return parse_line(p, keyword);
 
-    const char *pmu = text_next_word(&p->rest);
+    char *what = text_next_word(&p->rest);
     if (!(keyword = text_next_word(&p->rest)))
         return usage(p, "if PMU LINE, or unless PMU LINE");
-    return (names_find(p->pmus, pmu) >= 0) == wanted ? parse_line(p, keyword) : 0;
+    return kernel_has(p->catalogue, what) == wanted ? parse_line(p, keyword) : 0;
 }
 
 int description_parse(struct description *description, const struct catalogue *catalogue,
                       struct lines *lines, struct names *parents, struct error *err)
 {
-    struct parser p = { description, catalogue->arena, catalogue->pmus, parents, .err = err };
+    struct parser p = { description, catalogue->arena, catalogue, parents, .err = err };
 
     while ((p.rest = lines_next(lines))) {
         const char *keyword = text_next_word(&p.rest);

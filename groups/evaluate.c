@@ -84,7 +84,7 @@ static void add_shared(const struct evaluation *e, const struct term *term, cons
                        const struct scope *cpus, struct input_value *value)
 {
     const struct cpu_place *places = e->machine->topology.places;
-    enum domain domain = term->counter->unit->domain;
+    enum domain domain = term->counter->domain;
     struct cpuset added = { 0 };
 
     for (size_t i = 0; i < cpus->count; i++) {
@@ -109,7 +109,7 @@ static double evaluate_variant(const struct evaluation *e, const struct variant 
 
         *value = (struct input_value){ 0 };
         end = end_of_input(variant, term);
-        if (term->counter->unit->domain != DOMAIN_THREAD)
+        if (term->counter->domain != DOMAIN_THREAD)
             add_shared(e, term, end, e->metric->tolerates_gaps ? own : e->scope, value);
         else
             for (size_t i = 0; i < own->count; i++)

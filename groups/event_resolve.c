@@ -19,8 +19,8 @@ struct request {
 
 static bool same_counter(const struct counter *a, const struct counter *b)
 {
-    return a->unit == b->unit && a->guest_of == b->guest_of && a->kernel == b->kernel &&
-           a->encoding.scale == b->encoding.scale &&
+    return a->unit == b->unit && a->domain == b->domain && a->guest_of == b->guest_of &&
+           a->kernel == b->kernel && a->encoding.scale == b->encoding.scale &&
            !memcmp(a->encoding.config, b->encoding.config, sizeof a->encoding.config);
 }
 
@@ -73,7 +73,10 @@ static int add_counter(const struct request *r, const struct event_definition *e
                        const struct unit *unit, bool with_core)
 {
     struct pmu *pmu = unit->pmu, *core = r->resolver->type->pmu;
-    struct counter wanted = { .unit = unit, .kernel = event->kernel };
+    struct counter wanted = { .unit = unit,
+                              .domain = event->per_numa ? DOMAIN_NUMA : unit->domain,
+                              .kernel = event->kernel };
+    const struct topology *topology;
     struct input *input = r->out->input;
     int rc = encode_first_alternative(pmu, event->terms, &wanted.encoding, r->err);
 
@@ -81,13 +84,16 @@ static int add_counter(const struct request *r, const struct event_definition *e
         return machine_explain_no_pmu(r->err);
     if (!rc)
         rc = event_apply_options(r->description, r->counter, &r->options, pmu, &wanted, r->err);
+    if (!rc && event->per_numa)
+        rc = machine_topology(r->machine, &topology, r->err);
     if (!rc && with_core && core) {
         wanted.guest_of = pmu;
         rc = unit_of_pmu(r->machine, core, &wanted.unit, r->err);
     }
     if (rc)
         return rc;
-    if (r->resolver->kernel_mode || (pmu->kind != PMU_CORE && pmu->kind != PMU_SOFTWARE))
+    if (r->resolver->kernel_mode || event->per_numa ||
+        (pmu->kind != PMU_CORE && pmu->kind != PMU_SOFTWARE))
         wanted.kernel = KERNEL_ALWAYS;
     if (r->out->per) {
         wanted.leader = r->out->per->counters.items[0];
@@ -97,7 +103,7 @@ static int add_counter(const struct request *r, const struct event_definition *e
     const struct counter *counter = intern(r, &wanted);
     if (!counter || !VECTOR_ADD(&r->machine->arena, &input->counters, counter))
         return error_no_memory(r->err);
-    input->domain = unit->domain;
+    input->domain = wanted.domain;
     return 0;
 }
 

@@ -204,6 +204,21 @@ static void order_by_unit(struct plan *plan)
     }
 }
 
+/* What a core counts for its whole NUMA node, a task's event would count only while the task ran.
+ */
+static void refuse_wide_counters_for_tasks(struct plan *plan)
+{
+    static const struct error refusal = {
+        EACCES, "it is counted for a whole NUMA node, and so not for one process",
+        "count whole CPUs, which takes CAP_PERFMON"
+    };
+
+    VECTOR_FOR_EACH(counter, &plan->machine->counters)
+        if ((*counter)->domain != DOMAIN_THREAD && plan_counts_task(plan, (*counter)->unit))
+            plan->verdicts[(*counter)->index] =
+                (struct verdict){ .asked = true, .refusal = &refusal };
+}
+
 static int pack(struct planner *p)
 {
     struct plan *plan = p->plan;
@@ -235,6 +250,8 @@ int plan_make(struct machine *machine, struct group *const *groups, size_t count
     for (size_t i = 0; i < count; i++)
         if (!VECTOR_ADD(&machine->arena, &p.plan->groups, groups[i]))
             return error_no_memory(err);
+
+    refuse_wide_counters_for_tasks(p.plan);
 
     int rc = pack(&p);
     arena_free(&p.scratch);

@@ -74,6 +74,9 @@ slice_set plan_group_slices(const struct plan *plan, const struct group *group);
 
 /* True if the unit counts the plan's process, and not its CPUs. */
 bool plan_counts_task(const struct plan *plan, const struct unit *unit);
+/* Explains why the kernel would not open events on the unit. Returns the error's -code. */
+int plan_explain_refusal(const struct plan *plan, const struct unit *unit, int errnum,
+                         struct error *err);
 /* The bundle's events as the kernel takes them at one site. */
 void plan_kernel_events(const struct plan *plan, const struct bundle *bundle,
                         const struct site *site, struct kernel_event *events);

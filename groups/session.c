@@ -1,9 +1,9 @@
 #include "groups/session.h"
 
-#include "collectors/access.h"
 #include "groups/status.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* A count that ran for less than this part of its time is no sample of it: beside a pinned
  * profiler, it ran just when the profiled job did not. */
@@ -92,7 +92,7 @@ static void open_probe(struct session *s, struct probe *probe)
         rc = kernel_group_open(&probe->group, s->host, events, probe->bundle->count, &target);
     probe->tally->state = STATE_MEASURING;
     if (rc) {
-        access_explain(s->host, -rc, target.pid == EVERY_TASK, &why);
+        plan_explain_refusal(s->plan, probe->bundle->unit, -rc, &why);
         fail(s, probe, &why);
     }
 }
@@ -151,7 +151,8 @@ static void collect(struct session *s, struct probe *probe)
         rc = -ESTALE; /* it was on, yet its clock stands still */
     if (rc == -ERANGE) {
         tally->state = STATE_FAILED;
-        error_record(&s->counts.failures[probe->bundle->index], ERANGE, "a count stepped back");
+        error_record(&s->counts.failures[probe->bundle->index], ERANGE,
+                     "a count stepped back, or may have wrapped");
         return;
     }
     if (rc) {
@@ -297,6 +298,20 @@ void session_close(struct session *s)
         kernel_group_close(&probe->group, s->host);
     for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
         kernel_group_close(&s->presence[cpu].clock, s->host);
+}
+
+int64_t session_tend(struct session *s)
+{
+    int64_t now_ns = s->host->monotonic_ns(s->host), due_ns = INT64_MAX;
+
+    VECTOR_FOR_EACH(probe, &s->probes) {
+        if (!probe->on || !probe->group.files.count)
+            continue;
+        if (probe->group.files.last_ns + POWERCAP_READ_EVERY_NS <= now_ns)
+            collect(s, probe);
+        due_ns = MIN(due_ns, probe->group.files.last_ns + POWERCAP_READ_EVERY_NS);
+    }
+    return due_ns;
 }
 
 const struct counts *session_counts(const struct session *s)

@@ -19,6 +19,10 @@ void session_close(struct session *session); /* accepts NULL */
  * With `collect_all` it also collects from those that keep running. */
 void session_switch(struct session *session, slice_set slices, bool collect_all);
 
+/* Collects the counters that would otherwise wrap. Call it after a switch, and again no later than
+ * the monotonic time that it returns, which is INT64_MAX on most machines. */
+int64_t session_tend(struct session *session);
+
 /* What has been collected since the last session_clear(). */
 const struct counts *session_counts(const struct session *session);
 void session_clear(struct session *session);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { EXIT_INTERRUPTED = 255, GRACE_MS = 100 };
 
@@ -64,11 +65,14 @@ static int64_t deadline_in(const struct run *run, int64_t ns)
 /* Returns at the deadline, on an interrupt or, if asked to, once the command has ended. */
 static void wait_until(struct run *run, int64_t deadline_ns, bool or_command_ends)
 {
-    enum wakeup wakeup = WAKE_CHILD;
+    while (!(or_command_ends && command_has_ended(&run->command))) {
+        int64_t next_ns = MIN(deadline_ns, session_tend(run->measurement.session));
+        enum wakeup wakeup = signals_wait(&run->signals, run->measurement.machine->host, next_ns);
 
-    while (wakeup == WAKE_CHILD && !(or_command_ends && command_has_ended(&run->command)))
-        wakeup = signals_wait(&run->signals, run->measurement.machine->host, deadline_ns);
-    run->interrupted |= wakeup == WAKE_INTERRUPT;
+        run->interrupted |= wakeup == WAKE_INTERRUPT;
+        if (wakeup == WAKE_INTERRUPT || (wakeup != WAKE_CHILD && next_ns == deadline_ns))
+            return;
+    }
 }
 
 static int prepare(struct run *run, struct error *err)
