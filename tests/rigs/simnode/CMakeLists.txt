@@ -5,6 +5,7 @@ add_library(simnode_shim MODULE
     shim/affinity.c
     shim/counting.c
     shim/cpuid.c
+    shim/energy.c
     shim/events.c
     shim/host.c
     shim/log.c

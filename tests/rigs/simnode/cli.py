@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from . import host, launcher, state, truth
+from . import drivers, host, launcher, state, truth
 from .models import MODELS
 from .node import Node
 from .simulation import Simulation
@@ -37,6 +37,8 @@ def model_parser() -> Parser:
     add("--offline", default="", metavar="LIST", help="these CPUs are offline")
     add("--watchdog", action="store_true", help="the NMI watchdog holds a counter on every CPU")
     add("--paranoid", type=int, default=0, metavar="N", help="perf_event_paranoid, even for root")
+    add("--without", default="", metavar="LIST", help="hide these PMUs, or powercap")
+    add("--unreadable-powercap", action="store_true", help="refuse energy_uj, even to root")
     add("--cpuid", choices=("auto", "on", "off"), default="auto", help="answer CPUID")
     add("--log", type=Path, metavar="FILE", help="JSON lines: every open, then the totals")
     add("--state-dir", type=Path, metavar="DIR", help="keep the live state here, for 'step'")
@@ -58,14 +60,16 @@ def simulate(arguments: list[str]) -> int:
         parser.error("already inside simnode")
 
     real = host.probe()
-    workload = Workload(Node(MODELS[options.model], real.tsc_mhz, options.offline), options.skew)
+    model = drivers.without(MODELS[options.model], options.without)
+    workload = Workload(Node(model, real.tsc_mhz, options.offline), options.skew)
     if options.truth:
         factor = state.checked_factor(options.factor)
         print(json.dumps(truth.compute(workload, options.kernel, factor), indent=1))
         return 0
     simulation = Simulation(
         options.model, skew=options.skew, watchdog=options.watchdog, paranoid=options.paranoid,
-        offline=options.offline, cpuid=options.cpuid, log=options.log, state_dir=options.state_dir)
+        offline=options.offline, cpuid=options.cpuid, log=options.log, state_dir=options.state_dir,
+        without=options.without, unreadable_powercap=options.unreadable_powercap)
     return launcher.run(simulation, workload, real, command)
 
 

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import os
 import shutil
@@ -10,7 +11,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import image, namespace, procfs, state, sysfs
+from . import image, namespace, powercap, procfs, state, sysfs
 from .host import Host
 from .simulation import Simulation
 from .workload import Workload
@@ -25,7 +26,8 @@ def furnish(root: Path, simulation: Simulation, workload: Workload, host: Host,
             trap_cpuid: bool) -> None:
     """Makes the simulated /proc and /sys, and the files that the shim looks for."""
     namespace.cover(root, procfs.files(workload, simulation.watchdog, simulation.paranoid),
-                    sysfs.entries(workload))
+                    itertools.chain(sysfs.entries(workload), powercap.entries(workload)))
+    powercap.install_meters(workload, readable=not simulation.unreadable_powercap)
     (root / "model").write_bytes(image.build(
         workload, trap_cpuid=trap_cpuid, watchdog=simulation.watchdog,
         paranoid=simulation.paranoid))

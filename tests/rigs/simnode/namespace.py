@@ -17,7 +17,7 @@ MNT_DETACH = 2
 PMU_FOLDER = "/sys/bus/event_source/devices"
 # The PCI folder stays empty: the host's devices would name the host's CPUs.
 COVERED_FOLDERS = ("/sys/devices", "/sys/bus/cpu/devices", "/sys/bus/node/devices",
-                   "/sys/bus/pci/devices", PMU_FOLDER)
+                   "/sys/bus/pci/devices", "/sys/class", PMU_FOLDER)
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 
@@ -75,12 +75,12 @@ def write_tree(root: Path, entries: Iterable[tuple[str, object]]) -> None:
 
 
 def keep_other_devices(root: Path) -> None:
-    host_pmus = os.listdir(PMU_FOLDER)
-    for folder in ("/sys/devices", "/sys/devices/system"):
+    hidden = {*os.listdir(PMU_FOLDER), "powercap"}
+    for folder in ("/sys/devices/system", "/sys/devices/virtual", "/sys/devices", "/sys/class"):
         for entry in os.scandir(folder):
             copy = f"{root}{entry.path}"
-            if entry.is_dir() and entry.name not in host_pmus and not os.path.exists(copy):
-                os.mkdir(copy)
+            if entry.is_dir() and entry.name not in hidden and not os.path.exists(copy):
+                os.makedirs(copy)
                 bind(entry.path, copy)
 
 

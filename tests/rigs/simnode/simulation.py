@@ -23,6 +23,8 @@ class Simulation:
     watchdog: bool = False
     paranoid: int = 0
     offline: str = ""
+    without: str = ""
+    unreadable_powercap: bool = False
     cpuid: str = "auto"
     log: Path | None = None  # for opens()
     state_dir: Path | None = None  # for totals() and step(); one for each run
@@ -32,6 +34,10 @@ class Simulation:
         options = [f"--paranoid={self.paranoid}", f"--cpuid={self.cpuid}"]
         if self.watchdog:
             options.append("--watchdog")
+        if self.without:
+            options.append(f"--without={self.without}")
+        if self.unreadable_powercap:
+            options.append("--unreadable-powercap")
         if self.log:
             options.append(f"--log={self.log}")
         if self.state_dir:

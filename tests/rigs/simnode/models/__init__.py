@@ -3,6 +3,6 @@
 PMU names, formats, aliases and counter constraints follow Linux 6.12. Event encodings follow
 the vendors' lists, never hpmon's own tables: the rig is the oracle for those.
 """
-from . import amd, intel
+from . import amd, intel, unknown
 
-MODELS = {model.name: model for model in (*intel.MODELS, *amd.MODELS)}
+MODELS = {model.name: model for model in (*intel.MODELS, *amd.MODELS, *unknown.MODELS)}

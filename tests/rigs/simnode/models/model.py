@@ -49,4 +49,5 @@ class Model:
     sockets: int = 2
     threads: int = 2  # per core
     vector_bits: int = 512
+    powercap: bool = False  # whether `watts` are also in /sys/class/powercap
     slots_per_cycle: float = 0  # a thread's share of the pipeline, where top-down is counted

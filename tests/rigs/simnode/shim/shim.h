@@ -98,6 +98,11 @@ int mask_intern(size_t size, const cpu_set_t *cpus);
 void cpuid_start(void);
 long cpuid_allow(bool allow);
 
+/* energy.c */
+bool is_energy_file(const char *path);
+/* Returns a descriptor of the file as it is now, or -errno. */
+int energy_open(const char *path);
+
 /* log.c */
 void log_start(const char *directory);
 

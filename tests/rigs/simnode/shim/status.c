@@ -1,4 +1,4 @@
-/* /proc/{self,thread-self,PID}/status, with the simulated CPUs and memory nodes. */
+/* Opening files: /proc/{self,thread-self,PID}/status gets the simulated CPUs and memory nodes. */
 #include "shim.h"
 
 #include <fcntl.h>
@@ -96,6 +96,8 @@ int openat(int directory, const char *path, int flags, ...)
     mode_t mode = va_arg(arguments, mode_t);
     va_end(arguments);
 
+    if (is_energy_file(path))
+        return (int)with_errno(energy_open(path));
     int fd = open_status(path);
     return fd >= 0 ? fd : REAL(openat)(directory, path, flags, mode);
 }
@@ -112,6 +114,10 @@ int open(const char *path, int flags, ...)
 
 FILE *fopen(const char *path, const char *mode)
 {
+    if (is_energy_file(path)) {
+        int energy = open(path, O_RDONLY);
+        return energy >= 0 ? fdopen(energy, "r") : NULL;
+    }
     int fd = open_status(path);
     return fd >= 0 ? fdopen(fd, "r") : REAL(fopen)(path, mode);
 }
