@@ -30,6 +30,8 @@ static void log_missing_metrics(const struct meter *meter, const struct group *g
 
     VECTOR_FOR_EACH(mistake, &group->mistakes)
         log_warning("%s", error_text(*mistake));
+    for (size_t i = 0; i < group->notes.count && !text_after(group->path, BUILT_IN); i++)
+        log_warning("%s: %s", group->name, group->notes.items[i]);
     if (cpu < 0 || group_status(group, session_counts(meter->session), cpu).reason)
         return;
     VECTOR_FOR_EACH(metric, &group->exports) {

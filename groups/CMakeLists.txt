@@ -8,6 +8,6 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/built_in_files.c
 
 hpmon_layer(groups ${CMAKE_CURRENT_BINARY_DIR}/built_in_files.c
   bundle.c catalogue.c description.c description_parse.c evaluate.c event_options.c event_resolve.c event_spec.c
-  formula_analyse.c formula_compile.c formula_evaluate.c group.c group_bind.c group_file.c group_file_parse.c
+  formula_analyse.c formula_compile.c formula_evaluate.c group.c group_bind.c group_file.c group_file_parse.c group_instances.c
   machine.c plan.c plan_sources.c session.c status.c unit.c)
 target_link_libraries(groups PUBLIC collectors)

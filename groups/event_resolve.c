@@ -122,7 +122,7 @@ static int add_instances(const struct request *r, const struct event_definition 
             rc = error_no_memory(r->err);
     }
     if (!rc && !r->out->input->counters.count)
-        return error_set(r->err, ENOTSUP, "this machine has no instance %d of %s", instance,
+        return error_set(r->err, ENXIO, "this machine has no instance %d of %s", instance,
                          family->name);
     return rc;
 }

@@ -39,7 +39,7 @@ struct resolver {
 
 /* Sets the label even when it fails. A placeholder, which is never opened, gets no input.
  * -ENOTSUP: this machine cannot count the event. -ENOENT: the description lacks its name or its
- * counter. -EINVAL: it is written wrongly. */
+ * counter. -ENXIO: the machine has fewer instances of the unit. -EINVAL: it is written wrongly. */
 int event_resolve(const struct resolver *resolver, const struct event_spec *spec,
                   struct resolved_event *out, struct error *err);
 

@@ -38,6 +38,10 @@ struct formula *formula_of_input(struct arena *arena, const struct input *input)
 int formula_compile(struct arena *arena, const char *text, const struct symbols *symbols,
                     const struct formula **out, struct error *err);
 
+/* A copy in which the chosen inputs are the number 0. NULL when memory runs out. */
+const struct formula *formula_without(struct arena *arena, const struct formula *formula,
+                                      bool (*chosen)(const struct input *input));
+
 struct input_value {
     double sum;
     double instances; /* how many counters went into the sum */

@@ -14,6 +14,7 @@ struct compiler {
     const char *at;
     int nesting;
     struct error *err;
+    bool (*is_zero)(const struct input *input); /* or NULL */
 };
 
 static const struct {
@@ -59,6 +60,8 @@ static int emit_input(struct compiler *c, enum step_kind kind, const struct inpu
 {
     size_t index = 0;
 
+    if (c->is_zero && c->is_zero(input))
+        return emit(c, (struct step){ STEP_NUMBER, .number = 0 });
     while (index < c->formula->inputs.count && c->formula->inputs.items[index] != input)
         index++;
     if (index == FORMULA_MAX_INPUTS)
@@ -284,4 +287,14 @@ struct formula *formula_of_input(struct arena *arena, const struct input *input)
     struct compiler c = { arena, .formula = ARENA_NEW(arena, struct formula), .err = &unused };
 
     return c.formula && !emit_input(&c, STEP_INPUT, input) ? c.formula : NULL;
+}
+
+const struct formula *formula_without(struct arena *arena, const struct formula *formula,
+                                      bool (*chosen)(const struct input *input))
+{
+    struct error unused;
+    struct compiler c = { arena, .formula = ARENA_NEW(arena, struct formula), .err = &unused,
+                          .is_zero = chosen };
+
+    return c.formula && !emit_body(&c, formula) ? c.formula : NULL;
 }

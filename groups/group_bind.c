@@ -25,7 +25,7 @@ static int keep_problem(struct binder *b, int rc, const struct error **problem)
         return rc;
     if (!(*problem = machine_keep_error(b->machine, b->err)))
         return error_no_memory(b->err);
-    if (rc == -ENOTSUP)
+    if (rc == -ENOTSUP || rc == -ENXIO)
         return 0;
     VECTOR_FOR_EACH(known, &b->group->mistakes)
         if (!strcmp((*known)->message, b->err->message))
@@ -158,7 +158,7 @@ static int bind_event(struct binder *b, const struct event_specs *specs,
         rc = error_remedy(b->err, "give this event another");
     }
     if (rc) {
-        if (rc != -ENOTSUP && spec->origin)
+        if (rc != -ENOTSUP && rc != -ENXIO && spec->origin)
             error_prefix(b->err, "%s: %s", spec->origin, spec->event);
         else if (rc != -ENOTSUP || b->machine->core_types[b->type].pmu)
             error_prefix(b->err, "%s", spec->event);
@@ -204,6 +204,24 @@ static int bind_events(struct binder *b, const struct event_specs *specs)
     return 0;
 }
 
+static bool is_missing_instance(const struct input *input)
+{
+    return input->problem && input->problem->code == ENXIO;
+}
+
+/* A LIKWID file adds up every channel that the largest model has. One that this machine does not
+ * have carries no traffic, so beside those that it has, it counts as 0. */
+static const struct formula *drop_missing_instances(struct binder *b, const struct formula *formula)
+{
+    bool missing = false, present = false;
+
+    VECTOR_FOR_EACH(input, &formula->inputs) {
+        missing |= is_missing_instance(*input);
+        present |= !(*input)->problem && !is_per_cpu(*input);
+    }
+    return missing && present ? formula_without(b->arena, formula, is_missing_instance) : formula;
+}
+
 static int compile(struct binder *b, const struct formula_line *line, struct variant *variant)
 {
     const struct formula *formula;
@@ -214,6 +232,8 @@ static int compile(struct binder *b, const struct formula_line *line, struct var
         error_prefix(b->err, "%s: %s", line->origin, line->name);
         return keep_problem(b, rc, &variant->problem);
     }
+    if (!(formula = drop_missing_instances(b, formula)))
+        return error_no_memory(b->err);
     VECTOR_FOR_EACH(input, &formula->inputs)
         if ((variant->problem = (*input)->problem))
             return 0;
@@ -255,6 +275,8 @@ int group_bind(struct group *group, const struct group_file *file, struct machin
                                     &b.counters };
 
     int rc = bind_events(&b, &file->events);
+    if (!rc && !core_type)
+        rc = note_unread_instances(group, &file->events, machine, err);
     for (size_t i = 0; !rc && i < file->formulas.count; i++)
         rc = bind_formula(&b, &file->formulas.items[i]);
     return rc;

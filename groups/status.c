@@ -27,7 +27,7 @@ const char *state_name(enum count_state state)
 
 enum count_state state_of_error(const struct error *err)
 {
-    if (err->code == ENOTSUP || err->code == ENOENT)
+    if (err->code == ENOTSUP || err->code == ENOENT || err->code == ENXIO)
         return STATE_UNSUPPORTED;
     return err->code == EACCES ? STATE_DENIED : STATE_FAILED;
 }
