@@ -18,9 +18,18 @@ class Cpu(NamedTuple):
     apic_id: int
 
 
-class Node:
-    """CPUs are numbered as Linux does on servers: all first threads, then their siblings."""
+def places(model: Model) -> list[tuple[int, int, int]]:
+    """Thread, socket and core, in the order in which Linux numbers CPUs.
 
+    All first threads come before their siblings, except on a hybrid, where a core's are adjacent.
+    """
+    every = itertools.product(range(model.threads), range(model.sockets), range(model.cores))
+    present = [(thread, socket, core) for thread, socket, core in every
+               if thread < model.core_type(core).threads]
+    return sorted(present, key=lambda place: place[1:]) if model.efficient else present
+
+
+class Node:
     def __init__(self, model: Model, tsc_mhz: int, offline: str = "") -> None:
         self.model = model
         self.tsc_mhz = tsc_mhz
@@ -29,11 +38,10 @@ class Node:
         self.thread_bits = (model.threads - 1).bit_length()
         self.package_bits = self.thread_bits + (model.cores - 1).bit_length()
 
-        places = itertools.product(range(model.threads), range(model.sockets), range(model.cores))
         self.cpus = [
             Cpu(number, socket, core,
                 (socket << self.package_bits) | (core << self.thread_bits) | thread)
-            for number, (thread, socket, core) in enumerate(places)
+            for number, (thread, socket, core) in enumerate(places(model))
         ]
         self.offline = cpulist.parse(offline, len(self.cpus))
         if 0 in self.offline:
@@ -62,12 +70,18 @@ class Node:
     def domain_cpus(self, cpu: Cpu, domain: Domain) -> tuple[Cpu, ...]:
         if domain is Domain.CPU:
             return (cpu,)
-        cores = self.model.caches[-1].cores if domain is Domain.LAST_CACHE else WHOLE_SOCKET
-        return self.sharing(cpu, cores)
+        cores = {Domain.CORE: 1, Domain.LAST_CACHE: self.model.caches[-1].cores}
+        return self.sharing(cpu, cores.get(domain, WHOLE_SOCKET))
+
+    def memory_node(self, cpu: Cpu) -> int:
+        model = self.model
+        return (cpu.socket * model.cores + cpu.core) * model.memory_nodes // model.cores
 
     def home(self, pmu: Pmu, cpu: Cpu) -> int | None:
         """The CPU to which the kernel moves an event that is opened on `cpu`, if there is one."""
         if pmu.socket not in (None, cpu.socket):
+            return None
+        if pmu.cores is not None and cpu.core not in pmu.cores:
             return None
         if pmu.domain is not Domain.CPU and cpu.number in self.offline:
             return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from . import cpulist
+from . import arm64, cpulist
 from .image import MAX_CPUS
-from .models.model import INTEL, LINE_BYTES, WHOLE_SOCKET
+from .models.model import ARM, INTEL, LINE_BYTES, WHOLE_SOCKET
 from .models.pmu import Alias, Domain, Pmu
 from .node import Cpu, Node
 from .workload import Workload
@@ -46,7 +46,7 @@ def cpu_overview(node: Node) -> Entries:
 
 def cpu_device(node: Node, cpu: Cpu) -> Entries:
     """What a CPU has even while it is offline."""
-    name, memory = f"cpu{cpu.number}", f"node{cpu.socket}"
+    name, memory = f"cpu{cpu.number}", f"node{node.memory_node(cpu)}"
     if cpu.number:
         yield f"{CPUS}/{name}/online", int(cpu.number not in node.offline)
     yield f"{CPUS}/{name}/{memory}", Link(f"../../node/{memory}")
@@ -63,9 +63,12 @@ def cpu_topology(node: Node, cpu: Cpu) -> Entries:
 
 
 def cpu_caches(node: Node, cpu: Cpu) -> Entries:
-    for index, cache in enumerate(node.model.caches):
+    core_type = node.model.core_type(cpu.core)
+    for index, cache in enumerate(core_type.caches):
         path = f"{CPUS}/cpu{cpu.number}/cache/index{index}"
         identity = (cpu.socket * node.model.cores + cpu.core) // (cache.cores or node.model.cores)
+        if core_type is node.model.efficient:
+            identity *= cache.cores  # or a cluster's would be that of a large core
         yield from folder(path, level=cache.level, type=cache.kind, size=f"{cache.kib}K",
                           id=identity, ways_of_associativity=cache.ways, number_of_sets=cache.sets,
                           coherency_line_size=LINE_BYTES, physical_line_partition=1)
@@ -84,21 +87,21 @@ def cpu_frequency(node: Node, cpu: Cpu, hertz: float) -> Entries:
 
 
 def memory_nodes(node: Node) -> Entries:
-    """One for each socket."""
-    sockets = range(node.model.sockets)
-    every = cpulist.as_list(sockets)
+    numbers = range(node.model.sockets * node.model.memory_nodes)
+    every = cpulist.as_list(numbers)
     yield from folder(NODES, online=every, possible=every, has_memory=every,
-                      has_cpu=cpulist.as_list(node.online_sockets))
+                      has_cpu=cpulist.as_list({node.memory_node(cpu) for cpu in node.online}))
     sizes = {"MemTotal:": NODE_KIB, "MemFree:": NODE_KIB * 3 // 4, "MemUsed:": NODE_KIB // 4}
-    for socket in sockets:
-        name = f"node{socket}"
+    for number in numbers:
+        name = f"node{number}"
         path = f"{NODES}/{name}"
         yield f"/sys/bus/node/devices/{name}", Link(f"../../../devices/system/node/{name}")
-        yield from cpu_set(node, f"{path}/cpumap", f"{path}/cpulist", node.socket_cpus(socket))
+        yield from cpu_set(node, f"{path}/cpumap", f"{path}/cpulist",
+                           (cpu for cpu in node.online if node.memory_node(cpu) == number))
         yield f"{path}/distance", " ".join(
-            str(LOCAL_DISTANCE if other == socket else REMOTE_DISTANCE) for other in sockets)
+            str(LOCAL_DISTANCE if other == number else REMOTE_DISTANCE) for other in numbers)
         yield f"{path}/meminfo", "\n".join(
-            f"Node {socket} {label:<15} {kib:8} kB" for label, kib in sizes.items())
+            f"Node {number} {label:<15} {kib:8} kB" for label, kib in sizes.items())
 
 
 def generic_alias(name: str, config: int) -> Alias:
@@ -117,13 +120,18 @@ def pmu_device(node: Node, pmu_type: int, pmu: Pmu) -> Entries:
     if pmu.domain is not Domain.CPU:
         homes = {node.home(pmu, cpu) for cpu in node.online}
         yield f"{path}/cpumask", cpulist.as_list(home for home in homes if home is not None)
+    if pmu.cores is not None:
+        yield f"{path}/cpus", cpulist.as_list(
+            cpu.number for cpu in node.online if cpu.core in pmu.cores)
     for field in pmu.formats.split():
         name, bits = field.split("=")
         yield f"{path}/format/{name}", bits if ":" in bits else f"config:{bits}"
-    for alias in (*pmu.aliases, *(generic_alias(*event) for event in pmu.generic.items())):
+    named = {} if node.model.vendor == ARM else pmu.generic  # Arm's driver has names of its own
+    for alias in (*pmu.aliases, *(generic_alias(*event) for event in named.items())):
         yield f"{path}/events/{alias.name}", alias.terms
         if alias.scale:
             yield f"{path}/events/{alias.name}.scale", alias.scale
+        if alias.unit:
             yield f"{path}/events/{alias.name}.unit", alias.unit
 
 
@@ -135,6 +143,8 @@ def entries(workload: Workload) -> Entries:
     for cpu in node.online:
         yield from cpu_topology(node, cpu)
         yield from cpu_caches(node, cpu)
+        if node.model.vendor == ARM:
+            yield f"{CPUS}/cpu{cpu.number}/regs/identification/midr_el1", arm64.midr(node)
         yield from cpu_frequency(node, cpu, workload.profiles[cpu].hertz)
     yield from memory_nodes(node)
     for pmu_type, pmu in node.pmus.items():

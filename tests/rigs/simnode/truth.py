@@ -4,6 +4,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Optional, TypedDict
 
+from .models.model import LINE_BYTES
 from .node import Cpu
 from .workload import SCHEDULING, Mode, Rates, Workload, add_up
 
@@ -11,10 +12,12 @@ from .workload import SCHEDULING, Mode, Rates, Workload, add_up
 Scope = dict[str, Optional[float]]
 
 
+TOPDOWN_SHARES = ("retiring", "bad-spec", "fe-bound", "be-bound", "smt-contention")
+
+
 class Truth(TypedDict):
     model: str
     tsc_mhz: int
-    topdown: Rates | None  # shares of the slots
     cpus: list[Scope]  # the online ones, each with its "cpu", "core" and "socket"
     sockets: list[Scope]  # those with an online CPU, each with its "socket"
     node: Scope
@@ -28,6 +31,18 @@ def vectorization(rates: Rates, *precisions: str) -> float | None:
     packed = sum(rates[f"{precision}_packed"] for precision in precisions)
     scalar = sum(rates[f"{precision}_scalar"] for precision in precisions)
     return ratio(packed, packed + scalar)
+
+
+def cache_metrics(rates: Rates) -> Scope:
+    """A level's traffic is that between it and the level nearer to the core."""
+    return {
+        "loads_per_instruction": ratio(rates["loads"], rates["instructions"]),
+        "stores_per_instruction": ratio(rates["stores"], rates["instructions"]),
+        "l2_load_bytes": rates["l1d_fills"] * LINE_BYTES,
+        "l2_bytes": (rates["l1d_fills"] + rates["l1d_writebacks"]) * LINE_BYTES,
+        "l3_load_bytes": rates["l2_fills"] * LINE_BYTES,
+        "l3_bytes": (rates["l2_fills"] + rates["l2_writebacks"]) * LINE_BYTES,
+    }
 
 
 def core_metrics(workload: Workload, cpus: Sequence[Cpu], modes: Sequence[Mode],
@@ -44,6 +59,9 @@ def core_metrics(workload: Workload, cpus: Sequence[Cpu], modes: Sequence[Mode],
         "dp_vectorization_ratio": vectorization(rates, "dp"),
         "sp_vectorization_ratio": vectorization(rates, "sp"),
         "vectorization_ratio": vectorization(rates, "dp", "sp"),
+        **cache_metrics(rates),
+        **{f"{share}_ratio".replace("-", "_"): ratio(rates[f"topdown-{share}"], rates["slots"])
+           for share in TOPDOWN_SHARES},
         # These cannot be measured for user mode alone.
         "busy": ratio(both["ref_cycles"], both["tsc"]),
         "mhz_aperf": ratio(tsc_mhz * both["cycles"], both["ref_cycles"]),
@@ -70,7 +88,6 @@ def compute(workload: Workload, kernel: bool, factor: float) -> Truth:
     return Truth(
         model=node.model.name,
         tsc_mhz=node.tsc_mhz,
-        topdown=workload.topdown_shares() or None,
         cpus=[scope([cpu], cpu=cpu.number, core=cpu.core, socket=cpu.socket)
               for cpu in node.online],
         sockets=[scope(node.socket_cpus(socket), [socket], socket=socket)

@@ -47,11 +47,12 @@ GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class Profile(NamedTuple):
-    """How one CPU differs from the others. The last four describe its user mode."""
+    """How one CPU differs from the others. From `ipc` on, in user mode alone."""
 
     busy: float = 1  # of the time
     kernel_share: float = 0  # of the busy time
     hertz: float = HERTZ
+    waste_weight: float = 1  # of the slots lost in the front end and to speculation
     ipc: float = IPC
     branch_miss_ratio: float = 0.02
     scalar_weight: float = 1
@@ -66,6 +67,7 @@ def skewed_profile(cpu: Cpu) -> Profile:
         busy=0.1 + 0.9 * level,
         kernel_share=0.45 - 0.35 * level,
         hertz=(1.4e9 + 1.8e9 * level) * handicap,
+        waste_weight=1.3 - 0.9 * level,
         ipc=(0.5 + 2.3 * level) * handicap,
         branch_miss_ratio=0.08 - 0.07 * level,
         scalar_weight=1.7 - 1.3 * level,
@@ -74,11 +76,12 @@ def skewed_profile(cpu: Cpu) -> Profile:
 
 
 def idle_cpus(node: Node) -> set[Cpu]:
-    """Two on each socket, whichever are online."""
+    """Two on each socket that has CPUs to spare, whichever are online."""
     idle = set()
     for socket in range(node.model.sockets):
         candidates = [cpu for cpu in node.cpus[ALWAYS_BUSY_CPUS:] if cpu.socket == socket]
-        idle |= {candidates[len(candidates) // 3], candidates[-1]}
+        if candidates:
+            idle |= {candidates[len(candidates) // 3], candidates[-1]}
     return idle
 
 
@@ -100,16 +103,6 @@ class Workload:
         self.profiles = {cpu: skewed_profile(cpu) if skew else Profile() for cpu in node.cpus}
         for cpu in idle_cpus(node) if skew else ():
             self.profiles[cpu] = self.profiles[cpu]._replace(busy=0)
-
-    def topdown_shares(self) -> Rates:
-        """Of the slots: the same on every CPU, and empty if the model counts none."""
-        if not self.node.model.slots_per_cycle:
-            return {}
-        retiring = UOPS_PER_CYCLE / self.node.model.slots_per_cycle
-        return {
-            "retiring": retiring, "bad-spec": 0.04, "fe-bound": 0.09, "be-bound": 0.87 - retiring,
-            "heavy-ops": 0.05, "br-mispredict": 0.03, "fetch-lat": 0.06, "mem-bound": 0.21,
-        }
 
     def of_cpus(self, cpus: Iterable[Cpu], modes: Iterable[Mode], factor: float) -> Rates:
         return add_up(self._of_cpu(cpu, mode, factor) for cpu in cpus for mode in modes)
@@ -142,24 +135,35 @@ class Workload:
             "l3_hits": WORK["l2_fills"] * work - read_lines,
             "l3_writebacks": MEMORY_WRITE_BYTES[cpu.socket] / LINE_BYTES * work,
             **scaled(self._floating_point(profile), work if user else 0),
-            **scaled(self._busy_clocks(profile), seconds),
+            **scaled(self._busy_clocks(cpu), seconds),
             **scaled(FAULTS, seconds * factor),
             **scaled(SCHEDULING, 0 if user else profile.busy),
             # These two run in every mode and while idle; they are booked to user mode.
             **scaled({"tsc": self.node.tsc_mhz * 1e6, "nanoseconds": 1e9}, user),
         }
 
-    def _busy_clocks(self, profile: Profile) -> Rates:
-        slots = profile.hertz * self.node.model.slots_per_cycle
+    def _busy_clocks(self, cpu: Cpu) -> Rates:
+        profile = self.profiles[cpu]
         return {
             "cycles": profile.hertz,
             "ref_cycles": self.node.tsc_mhz * 1e6,
             "bus_cycles": BUS_HERTZ,
             "crystal_cycles": CRYSTAL_HERTZ,
             "uops": profile.hertz * UOPS_PER_CYCLE,
-            "slots": slots,
-            **{f"topdown-{name}": slots * share for name, share in self.topdown_shares().items()},
+            **scaled(self._slots_per_cycle(cpu), profile.hertz),
         }
+
+    def _slots_per_cycle(self, cpu: Cpu) -> Rates:
+        """All, and by what became of them. The first five add up; the others are parts of those."""
+        slots = self.node.model.core_type(cpu.core).slots_per_cycle
+        waste = self.profiles[cpu].waste_weight * slots
+        used = {"retiring": min(UOPS_PER_CYCLE, slots), "bad-spec": 0.04 * waste,
+                "fe-bound": 0.09 * waste, "smt-contention": self.node.model.smt_contention * slots}
+        back_end = slots - sum(used.values())
+        parts = {**used, "be-bound": back_end, "heavy-ops": 0.05 * slots,
+                 "br-mispredict": 0.03 * waste, "fetch-lat": 0.06 * waste,
+                 "mem-bound": 0.6 * back_end}
+        return {"slots": slots, **{f"topdown-{name}": part for name, part in parts.items()}}
 
     def _floating_point(self, profile: Profile) -> Rates:
         rates: Rates = {}

@@ -15,7 +15,7 @@ MSR_EVENTS = {
     "smi": Count("tsc", 4, weight=0),
     "irperf": Count("instructions", 6),
 }
-RAPL_CONFIGS = {"cores": 1, "pkg": 2, "ram": 3}
+RAPL_CONFIGS = {"cores": 1, "pkg": 2, "ram": 3, "gpu": 4, "psys": 5}
 
 SOFTWARE = Pmu(
     name="software",

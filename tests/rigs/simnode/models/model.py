@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .pmu import Pmu
 
-INTEL, AMD = "GenuineIntel", "AuthenticAMD"
+INTEL, AMD, ARM = "GenuineIntel", "AuthenticAMD", "Arm"
 WHOLE_SOCKET = 0
 LINE_BYTES = 64
 
@@ -31,6 +31,15 @@ class Registers(NamedTuple):
     edx: int = 0
 
 
+class CoreType(NamedTuple):
+    """The fields are those of Model."""
+
+    cores: int
+    threads: int
+    caches: Sequence[Cache]
+    slots_per_cycle: float
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -48,6 +57,15 @@ class Model:
     watts: Mapping[str, Sequence[float]]  # by RAPL domain, then by socket
     sockets: int = 2
     threads: int = 2  # per core
+    memory_nodes: int = 1  # per socket
     vector_bits: int = 512
     powercap: bool = False  # whether `watts` are also in /sys/class/powercap
     slots_per_cycle: float = 0  # a thread's share of the pipeline, where top-down is counted
+    smt_contention: float = 0  # the share of those slots that goes to the sibling, as on AMD
+    efficient: CoreType | None = None  # a hybrid's last cores, which `cores` includes
+
+    def core_type(self, core: int) -> CoreType:
+        others = self.cores - (self.efficient.cores if self.efficient else 0)
+        if self.efficient and core >= others:
+            return self.efficient
+        return CoreType(others, self.threads, self.caches, self.slots_per_cycle)

@@ -31,6 +31,7 @@ class Domain(enum.Enum):
     """The CPUs that share one set of counters."""
 
     CPU = enum.auto()
+    CORE = enum.auto()
     LAST_CACHE = enum.auto()
     SOCKET = enum.auto()
 
@@ -43,6 +44,7 @@ class Count(NamedTuple):
     weight: float = 1
     ignored_bits: int = 0
     flags: RuleFlag = RuleFlag.NONE
+    domain: Domain | None = None  # whose quantity it is, if not the PMU's own
 
 
 class Constraint(NamedTuple):
@@ -77,6 +79,7 @@ class Pmu:
     files: Mapping[str, object] = field(default_factory=dict)  # further ones in sysfs
     domain: Domain = Domain.CPU
     socket: int | None = None  # if it exists on that one alone
+    cores: range | None = None  # if it serves these of each socket, and has a `cpus` file
     type: int | None = None  # if the kernel fixes it
 
 

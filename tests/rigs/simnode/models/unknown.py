@@ -5,7 +5,7 @@ metrics are the kernel's own pseudo-events, so they keep their codes. Everything
 field and a scale that no real CPU has: a guess opens, reads 0 and is logged as unknown.
 """
 from .common import PERF_TYPE_RAW, SOFTWARE, UNCORE, msr
-from .intel_pmus import DECODED_BITS, GENERIC, TOPDOWN_LEVEL_2, topdown
+from .intel_cores import DECODED_BITS, GENERIC, TOPDOWN_LEVEL_2, topdown_metrics
 from .model import INTEL, WHOLE_SOCKET, Cache, Model, Registers
 from .pmu import Alias, Constraint, Count, Domain, Pmu, PmuFlag, exact, fixed, general
 
@@ -13,7 +13,7 @@ COUNTERS, CHANNELS = 8, 3
 BURST_BYTES = 128
 JOULES_PER_COUNT = 2**-24
 ENERGY_CONFIGS = {"pkg": 0x21, "ram": 0x22}
-TOPDOWN = topdown(TOPDOWN_LEVEL_2)
+TOPDOWN = topdown_metrics(TOPDOWN_LEVEL_2)
 
 CORE = Pmu(
     name="cpu",

@@ -60,6 +60,8 @@ static void count_until(struct event *event, struct instant end)
     event->enabled_ns += ns;
     if (event->cpu != ANY_CPU && event->cpu != event->runs_on)
         return; /* its task is elsewhere */
+    if (event->pmu->home[event->runs_on] < 0)
+        return; /* or on the other type of core */
     double share = event->leader->share;
     event->running_ns += share * ns;
     event->count += share * (event->rate.steady * ns + event->rate.work * work_ns) / 1e9;

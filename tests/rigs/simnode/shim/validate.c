@@ -62,13 +62,24 @@ static const struct pmu *pmu_of_type(uint64_t type)
     return NULL;
 }
 
+/* The kernel offers an event that names no PMU to each core PMU, until one serves its CPU. */
+static const struct pmu *core_pmu_of(int cpu)
+{
+    for (int i = 0; i < model->pmu_count; i++) {
+        const struct pmu *pmu = &model->pmus[i];
+        if (pmu->flags & PMU_CORE && (cpu == ANY_CPU || pmu->home[cpu] >= 0))
+            return pmu;
+    }
+    return NULL;
+}
+
 /* The upper half of a generic config may name the core PMU. */
 static int translate_generic(struct event *event)
 {
     uint64_t type = event->attr.config >> 32;
     uint32_t index = (uint32_t)event->attr.config;
 
-    event->pmu = pmu_of_type(type ? type : PERF_TYPE_RAW);
+    event->pmu = type ? pmu_of_type(type) : core_pmu_of(event->cpu);
     if (!event->pmu || !(event->pmu->flags & PMU_CORE))
         return -ENOENT;
     if (event->attr.type == PERF_TYPE_HW_CACHE) {
@@ -105,7 +116,7 @@ static int ask_driver(struct event *event, const struct open_request *request)
         return -EINVAL;
     if (event->cpu != ANY_CPU) {
         if (pmu->home[event->cpu] < 0)
-            return -ENODEV;
+            return pmu->flags & PMU_CORE ? -ENOENT : -ENODEV;
         event->cpu = pmu->home[event->cpu];
     }
     if (pmu->flags & PMU_NO_EXCLUDE && filters_or_samples(&event->attr))

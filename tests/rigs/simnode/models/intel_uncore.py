@@ -1,0 +1,203 @@
+"""Intel's uncore PMUs. Clocks and memory traffic count; other events open and read 0."""
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from .common import UNCORE
+from .intel_cores import DECODED_BITS, EVENT, terms
+from .model import LINE_BYTES
+from .pmu import Alias, Constraint, Count, Domain, Pmu, PmuFlag, fixed, general, umask_bits
+
+FIXED = 0xFF  # the config of a box's clock counter, and the event of a free-running one
+MIB = ("6.103515625e-5", "MiB")  # of a line
+
+PLAIN = "event=0-7 umask=8-15 edge=18 inv=23 thresh=24-31"
+WIDE = PLAIN.replace("8-15", "8-15,32-55")
+SMALL = PLAIN.replace("24-31", "24-28")
+CLIENT = "event=0-7 umask=8-15 edge=18 inv=23 cmask=24-28"
+
+
+def filters(**bits: str) -> str:
+    return "".join(f" filter_{name}=config1:{span}" for name, span in bits.items())
+
+
+BANDS = filters(band0="0-7", band1="8-15", band2="16-23", band3="24-31")
+PACKET_FIELDS = {"_rds": "48-51", "_rnid30": "32-35", "_rnid4": "31", "_dnid": "13-17",
+                 "_mc": "9-12", "_opc": "5-8", "_vnw": "3-4", "0": "0-31", "1": "32-63"}
+QPI = PLAIN.replace("0-7", "0-7,21") + "".join(
+    f" match{name}=config1:{bits} mask{name}=config2:{bits}"
+    for name, bits in PACKET_FIELDS.items())
+PCU = "event=0-7 occ_sel=14-15 edge=18 inv=23 thresh=24-28 occ_invert=30 occ_edge=14-51" + BANDS
+
+
+def box(name: str, formats: str = PLAIN, counters: int = 4, counts: Sequence[Count] = (),
+        aliases: Sequence[Alias] = (), clock: str = "", first_only: Collection[int] = ()) -> Pmu:
+    """`clock` is what its fixed counter counts, if it has one. `first_only` lists events."""
+    return Pmu(
+        name=f"uncore_{name}",
+        flags=UNCORE | PmuFlag.READ_IN_SOCKET,
+        domain=Domain.SOCKET,
+        counters=general(counters),
+        decoded_bits=DECODED_BITS | (0x3FFFFFF << 32 if "8-15,32" in formats else 0),
+        formats=formats,
+        counts=[*counts, *([Count(clock, FIXED)] if clock else [])],
+        constraints=[Constraint([FIXED], fixed(0) if clock else 0),
+                     Constraint(first_only, general(1), EVENT)],
+        aliases=aliases,
+    )
+
+
+def several(count: int, pmu: Pmu) -> list[Pmu]:
+    """A unit with one instance has no number."""
+    return [replace(pmu, name=f"{pmu.name}_{n}") if count > 1 else pmu for n in range(count)]
+
+
+def slices(name: str, count: int, formats: str, clock: int = 0) -> list[Pmu]:
+    """Of the L3 cache. Occupancy events need the first counter."""
+    return several(count, box(name, formats, counts=[Count("uncore_cycles", clock)],
+                              first_only=(0x11, 0x36)))
+
+
+def ubox(formats: str = SMALL) -> Pmu:
+    return box("ubox", formats, 2, clock="uncore_cycles")
+
+
+def memory_controllers(boxes: int, commands: Mapping[str, tuple[int, int]], clocks: Sequence[int],
+                       formats: str = PLAIN, idle: Collection[int] = ()) -> list[Pmu]:
+    """`commands` has each subchannel's read and write config, by the suffix of its aliases.
+
+    The traffic is spread evenly over the boxes not `idle`. clocks[0] is `clockticks`.
+    """
+    lines = 1 / (boxes - len(idle)) / len(commands) / LINE_BYTES
+    counts = [Count("dram_cycles", config) for config in {FIXED, *clocks}]
+    aliases = [Alias("clockticks", terms(clocks[0]))]
+    for suffix, configs in commands.items():
+        for direction, config in zip(("read", "write"), configs):
+            counts.append(umask_bits(f"mem_{direction}_bytes", config, lines))
+            aliases.append(Alias(f"cas_count_{direction}{suffix}", terms(config), *MIB))
+    controller = box("imc", formats, aliases=aliases, clock="dram_cycles")
+    return [replace(pmu, counts=[count._replace(weight=count.weight * (number not in idle))
+                                 for count in counts])
+            for number, pmu in enumerate(several(boxes, controller))]
+
+
+# What each alias of a free-running counter adds up. The others count nothing here.
+READS, WRITES = ("mem_read_bytes",), ("mem_write_bytes",)
+TRAFFIC = {"read": READS, "data_read": READS, "data_reads": READS, "write": WRITES,
+           "data_write": WRITES, "data_writes": WRITES, "data_total": READS + WRITES,
+           "ddrt_read": (), "ddrt_write": ()}
+
+
+def free_running(boxes: int, name: str = "imc_free_running", **configs: int) -> list[Pmu]:
+    counts = [Count(quantity, config, 1 / boxes / LINE_BYTES)
+              for alias, config in configs.items() for quantity in TRAFFIC.get(alias, ())]
+    counts += [Count("dram_cycles", configs["dclk"])] if "dclk" in configs else []
+    has_umask = max(configs.values()) > EVENT
+    return several(boxes, Pmu(
+        name=f"uncore_{name}",
+        flags=UNCORE | PmuFlag.READ_IN_SOCKET | PmuFlag.FREE_RUNNING,
+        domain=Domain.SOCKET,
+        counters=0,
+        formats="event=0-7 umask=8-15" if has_umask else "event=0-7",
+        counts=counts,
+        constraints=[Constraint(configs.values(), 1)],
+        aliases=[Alias(alias, terms(config) if has_umask else f"event={config:#04x}",
+                       *(MIB if alias in TRAFFIC else ())) for alias, config in configs.items()],
+    ))
+
+
+def ring(*, home_agents: int, links: int, pcu: str = PCU) -> list[Pmu]:
+    """What the servers to Broadwell have besides slices and memory controllers."""
+    return [ubox(), box("pcu", pcu), box("r2pcie"), *several(home_agents, box("ha")),
+            *several(links, box("qpi", QPI)), *several(links, box("r3qpi", counters=3))]
+
+
+RING_COMMANDS = {"": (0x0304, 0x0C04)}
+CBOX = "event=0-7 umask=8-15 edge=18 tid_en=19 thresh=24-31"
+CBOX_OPCODES = filters(nid="32-47", opc="52-60", c6="61", nc="62", isoc="63")
+
+
+def sandy_bridge(cores: int) -> list[Pmu]:
+    cbox = CBOX + " inv=23" + filters(tid="0-4", nid="10-17", state="18-22", opc="23-31")
+    return [*memory_controllers(4, RING_COMMANDS, [FIXED, 0]), *slices("cbox", cores, cbox),
+            *ring(home_agents=1, links=2)]
+
+
+def ivy_bridge(cores: int) -> list[Pmu]:
+    cbox = CBOX + filters(tid="0-4", link="5-8", state="17-22") + CBOX_OPCODES
+    return [*memory_controllers(4, RING_COMMANDS, [FIXED, 0]), *slices("cbox", cores, cbox),
+            *ring(home_agents=2, links=2, pcu=PCU.replace(" inv=23", "")), box("irp")]
+
+
+def haswell(cores: int) -> list[Pmu]:
+    """Also Broadwell. Two controllers have two channels each, which leaves a gap in the numbers."""
+    cbox = CBOX + filters(tid="0-5", link="6-8", state="17-23") + CBOX_OPCODES
+    channels = [replace(pmu, name=f"uncore_imc_{number}") for number, pmu in
+                zip((0, 1, 4, 5), memory_controllers(4, RING_COMMANDS, [0]))]
+    return [*channels, *slices("cbox", cores, cbox), *ring(home_agents=2, links=2), box("irp"),
+            *several(4, box("sbox", PLAIN + " tid_en=19"))]
+
+
+def skylake(cores: int) -> list[Pmu]:
+    cha = PLAIN + " tid_en=19" + filters(
+        tid="0-8", state="17-26", rem="32", loc="33", all_op="35", nm="36", not_nm="37",
+        opc0="41-50", opc1="51-60", nc="62", isoc="63")
+    return [*memory_controllers(6, RING_COMMANDS, [0]), *slices("cha", cores, cha), ubox(),
+            box("pcu", PLAIN + " occ_invert=30 occ_edge_det=31" + BANDS), *several(2, box("m2m")),
+            *several(3, box("upi", PLAIN.replace("8-15", "8-15,32-43,45-55"))),
+            *several(3, box("m3upi", counters=3))]
+
+
+def ice_lake(cores: int) -> list[Pmu]:
+    cha = PLAIN.replace("8-15", "8-15,32-57") + " tid_en=19" + filters(tid="0-9")
+    return [
+        # Each controller has three PMUs for its two channels. Which one is idle is assumed.
+        *memory_controllers(12, {"": (0x0F04, 0x3004)}, [0], idle=[2, 5, 8, 11]),
+        *free_running(4, dclk=0x10FF, read=0x20FF, write=0x21FF, ddrt_read=0x30FF,
+                      ddrt_write=0x31FF),
+        *slices("cha", cores, cha), ubox(PLAIN),
+        box("pcu", PLAIN + " occ_invert=30 occ_edge_det=31" + BANDS),
+        *several(4, box("m2m", PLAIN.replace("8-15", "8-15,32-39"))),
+        *several(3, box("upi", WIDE)), *several(3, box("m3upi")),
+    ]
+
+
+def discovered(cores: int) -> list[Pmu]:
+    """What all servers from Sapphire Rapids on have."""
+    return [*slices("cha", cores, WIDE + " tid_en=16" + filters(tid="0-9"), clock=0x01),
+            *several(4, box("upi", WIDE))]
+
+
+def sapphire_rapids(cores: int) -> list[Pmu]:
+    """Also Emerald Rapids."""
+    return [*memory_controllers(8, {"": (0xCF05, 0xF005)}, [0x01, 0x101], WIDE),
+            *free_running(4, dclk=0x10FF, rpq_cycles=0x20FF, wpq_cycles=0x21FF),
+            *discovered(cores), box("pcu"), *several(4, box("m2m", WIDE)),
+            *several(4, box("m3upi", WIDE))]
+
+
+def granite_rapids(cores: int) -> list[Pmu]:
+    """Also Sierra Forest. Each subchannel has events of its own."""
+    commands = {"_sch0": (0xCF05, 0xF005), "_sch1": (0xCF06, 0xF006)}
+    return [*memory_controllers(8, commands, [0x01, 0x101], WIDE), *discovered(cores),
+            box("ubox", counters=2), *several(3, box("pcu")), *several(8, box("b2cmi", WIDE))]
+
+
+CLIENT_CLOCK = box("clock", "event=0-7", 0, aliases=[Alias("clockticks", "event=0xff")],
+                   clock="uncore_cycles")
+ONE_CONTROLLER = free_running(1, "imc", data_reads=0x01, data_writes=0x02)
+TWO_CONTROLLERS = free_running(2, data_total=0x10FF, data_read=0x20FF, data_write=0x30FF)
+# From Alder Lake on, these count the same traffic a second time, and have no aliases.
+PROGRAMMABLE_CONTROLLERS = several(2, box("imc", "event=0-7 chmask=8-11 edge=18", 5, [
+    Count("dram_cycles", 0x01), Count("mem_read_bytes", 0x22, 1 / 2 / LINE_BYTES),
+    Count("mem_write_bytes", 0x23, 1 / 2 / LINE_BYTES)]))
+
+
+def client(cboxes: int, *, clock_in_cbox: bool = False) -> list[Pmu]:
+    """Before Ice Lake, the first slice has the clock counter."""
+    cbox = several(cboxes, box("cbox", CLIENT, 2))
+    if clock_in_cbox:
+        cbox[0] = box("cbox_0", CLIENT, 2, aliases=[Alias("clockticks", terms(FIXED))],
+                      clock="uncore_cycles")
+    return [*cbox, box("arb", CLIENT, 2)]
