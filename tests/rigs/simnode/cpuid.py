@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .models.model import INTEL, LINE_BYTES, Model, Registers
+from .models.model import ARM, INTEL, LINE_BYTES, Model, Registers
 from .node import Node
 from .workload import CRYSTAL_HERTZ
 
@@ -85,5 +85,7 @@ def amd_leaves(node: Node) -> Iterator[Leaf]:
 
 
 def leaves(node: Node) -> list[Leaf]:
+    if node.model.vendor == ARM:
+        return [Leaf(0)]  # the launcher leaves CPUID to the host
     vendor_leaves = intel_leaves if node.model.vendor == INTEL else amd_leaves
     return [*common_leaves(node), *vendor_leaves(node)]

@@ -36,13 +36,13 @@ class RateTable:
 
     def _row(self, domain: Domain, cpu: Cpu, quantity: str) -> bytes:
         cpus = self._workload.node.domain_cpus(cpu, domain)
-        if cpus[:1] != (cpu,):  # no event lives here
+        if cpu not in cpus:  # no event lives here
             return bytes(MODE_RATES.size)
-        if (domain, cpu) not in self._samples:
-            self._samples[domain, cpu] = [self._sample(domain, cpus, mode, factor)
-                                          for mode in Mode for factor in (0, 1)]
+        if (domain, cpus[0]) not in self._samples:
+            self._samples[domain, cpus[0]] = [self._sample(domain, cpus, mode, factor)
+                                              for mode in Mode for factor in (0, 1)]
         user_steady, user, kernel_steady, kernel = (
-            rates[quantity] for rates in self._samples[domain, cpu])
+            rates[quantity] for rates in self._samples[domain, cpus[0]])
         return MODE_RATES.pack(user_steady, user - user_steady,
                                kernel_steady, kernel - kernel_steady)
 
@@ -56,8 +56,8 @@ class RateTable:
 def pack_rules(pmu: Pmu, table: RateTable) -> Iterator[bytes]:
     for count in pmu.counts:
         yield RULE.pack(count.quantity.encode(), pmu.decoded_bits & ~count.ignored_bits,
-                        count.config, count.flags, 0, table.first_row(pmu.domain, count.quantity),
-                        count.weight)
+                        count.config, count.flags, 0,
+                        table.first_row(count.domain or pmu.domain, count.quantity), count.weight)
     for constraint in pmu.constraints:
         for config in constraint.configs:
             yield RULE.pack(b"", pmu.decoded_bits & constraint.mask, config,

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from . import image, namespace, powercap, procfs, state, sysfs
 from .host import Host
+from .models.model import ARM
 from .simulation import Simulation
 from .workload import Workload
 
@@ -81,7 +82,8 @@ def run(simulation: Simulation, workload: Workload, host: Host, command: Sequenc
     """Returns the command's exit status."""
     if simulation.cpuid == "on" and not host.can_trap_cpuid:
         raise OSError("this host cannot trap CPUID")
-    trap_cpuid = simulation.cpuid != "off" and host.can_trap_cpuid
+    has_cpuid = workload.node.model.vendor != ARM
+    trap_cpuid = has_cpuid and simulation.cpuid != "off" and host.can_trap_cpuid
     if simulation.log:
         simulation.log.write_text("")  # fail before the command, not after it
 

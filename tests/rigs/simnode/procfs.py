@@ -3,13 +3,15 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from . import arm64
 from .models import MODELS
-from .models.model import INTEL, WHOLE_SOCKET
+from .models.model import ARM, INTEL, WHOLE_SOCKET
 from .node import Cpu, Node
 from .workload import Workload
 
 # The flags that are the model's to give. The others stay the host's, as code really runs.
-SIMULATED_FLAGS = {"hypervisor", *(flag for model in MODELS.values() for flag in model.flags)}
+SIMULATED_FLAGS = {"hypervisor", *(flag for model in MODELS.values() if model.vendor != ARM
+                                   for flag in model.flags)}
 
 
 def host_flags() -> list[str]:
@@ -20,6 +22,8 @@ def host_flags() -> list[str]:
 
 def processor(node: Node, cpu: Cpu, hertz: float, flags: str) -> str:
     model = node.model
+    if model.vendor == ARM:
+        return arm64.processor(node, cpu)
     package = node.sharing(cpu, WHOLE_SOCKET)
     cache_level = 3 if model.vendor == INTEL else 2
     fields = {

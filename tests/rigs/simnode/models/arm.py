@@ -1,0 +1,68 @@
+"""Arm's servers. `family`, `model` and `stepping` are MIDR's implementer, part and revision."""
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .arm_pmus import (ARMV8_ALIASES, NEOVERSE_ALIASES, NEOVERSE_V_ALIASES, a64fx_counts,
+                       coherency_fabric, core, flops, neoverse_counts, top_down)
+from .common import SOFTWARE
+from .model import ARM, WHOLE_SOCKET, Cache, Model, Registers
+
+FEATURES = ("fp", "asimd", "evtstrm", "sha1", "sha2", "crc32", "atomics", "fphp", "asimdhp",
+            "cpuid", "asimdrdm", "dcpop")
+LEVEL_1 = (Cache(1, "Data", 64, 4), Cache(1, "Instruction", 64, 4))
+SLOTS = 8
+
+N1 = Model(
+    name="n1",
+    vendor=ARM, family=0x41, model=0xD0C, stepping=1,
+    brand="",
+    sockets=1, cores=8, threads=1,
+    caches=[*LEVEL_1, Cache(2, "Unified", 1024, 8), Cache(3, "Unified", 32768, 16, WHOLE_SOCKET)],
+    last_leaf=0,
+    perfmon_leaf=Registers(),
+    flags=FEATURES,
+    vector_bits=128,
+    watts={},
+    pmus=[core(NEOVERSE_ALIASES, neoverse_counts()), SOFTWARE],
+)
+V1 = replace(
+    N1,
+    name="v1",
+    model=0xD40,
+    flags=(*FEATURES, "sve"),
+    vector_bits=256,
+    slots_per_cycle=SLOTS,
+    pmus=[core(NEOVERSE_V_ALIASES, neoverse_counts(), flops(0x80C0, 256, "dp", "sp"),
+               top_down(SLOTS, front_cycles=4, back_cycles=0), slots=SLOTS), SOFTWARE],
+)
+V2 = replace(
+    V1,
+    name="v2",
+    model=0xD4F,
+    flags=(*V1.flags, "sve2"),
+    vector_bits=128,
+    pmus=[core(NEOVERSE_V_ALIASES, neoverse_counts(), flops(0x80C0, 128, "dp", "sp"),
+               top_down(SLOTS, front_cycles=1, back_cycles=3), slots=SLOTS), SOFTWARE],
+)
+GRACE = replace(
+    V2,
+    name="grace",
+    stepping=0,
+    sockets=2, cores=6,
+    pmus=[*V2.pmus, coherency_fabric(0), coherency_fabric(1)],
+)
+A64FX = replace(
+    N1,
+    name="a64fx",
+    family=0x46, model=0x001, stepping=0,
+    cores=8, memory_nodes=4,
+    caches=[*LEVEL_1, Cache(2, "Unified", 8192, 16, cores=2)],
+    flags=(*FEATURES, "sve"),
+    vector_bits=512,
+    watts={"cores": (88,), "pkg": (104,), "ram": (30,)},
+    pmus=[core({**ARMV8_ALIASES, "l2i_tlb_refill": 0x2E, "l2i_tlb": 0x30},
+               a64fx_counts(groups=4, cores=8), counters=8), SOFTWARE],
+)
+
+MODELS = (N1, V1, V2, GRACE, A64FX)
