@@ -11,9 +11,15 @@ static const struct {
     { X86("GenuineIntel", 6, 108), "ICX" },
     { X86("GenuineIntel", 15, 143), "generic" },
     { X86("AuthenticAMD", 25, 17), "zen4" },
-    { X86("AuthenticAMD", 25, 160), "zen4" },
+    { X86("AuthenticAMD", 25, 160), "zen4c" },
+    { X86("AuthenticAMD", 23, 49), "zen2" },
+    { X86("AuthenticAMD", 25, 1), "zen3" },
+    { X86("AuthenticAMD", 26, 2), "zen5" },
+    { X86("AuthenticAMD", 26, 80), "generic" },
     { X86("AuthenticAMD", 99, 17), "generic" },
     { "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xfff\n", "arm8" },
+    { "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd4f\n", "arm8_v2" },
+    { "processor\t: 0\nCPU implementer\t: 0x46\nCPU part\t: 0x001\n", "arm64fx" },
     { "", "generic" },
 };
 

@@ -25,11 +25,10 @@ static void use_zen4_with_l3(void)
 {
     use(fake_zen4());
     fake_add_pmu(engine.fake, "amd_l3", (struct fake_pmu){ 50, 6, .shared = true },
-                 "cpumask 0,2\nformat/event config:0-7\nformat/coreid config:42-44\n"
+                 "cpumask 0,2\nformat/event config:0-7\nformat/umask config:8-15\n"
+                 "format/coreid config:42-44\n"
                  "format/enallslices config:46\nformat/enallcores config:47\n"
                  "format/sliceid config:48-50\nformat/threadmask config:56-57");
-    fake_write(engine.fake, "extends zen4\ncounter CPMC amd_l3\nevent E CPMC event=1\n",
-               CPU_FOLDER "/zen4.cpu");
 }
 
 struct encoded {
@@ -99,13 +98,19 @@ START_TEST(encodes_for_intel)
 }
 END_TEST
 
+#define ALL_SLICES BIT(46)
+#define ALL_CORES BIT(47)
+#define BOTH_THREADS (BIT(56) | BIT(57))
+
 static const struct encoded amd[] = {
     { "cpu/event=0x1a0,umask=1/", { 0x1000001a0 } },
     { "GENERIC_EVENT:PMC0:CONFIG=0xfff", { 0xf000000ff } },
     { "CAS_CMD_RD:UMC0C0:MASK0=2", { 0x20a }, true },
-    { "E:CPMC0:TID=3", { 1 | BIT(46) | BIT(47) | BIT(56) | BIT(57) }, true },
-    { "E:CPMC0:TID=1:CID=4", { 1 | BIT(44) | BIT(46) | BIT(56) }, true },
-    { "E:CPMC0:SLICE=2", { 1 | BIT(49) }, true },
+    { "L3_CACHE_REQ:CPMC0", { 0xff04 | ALL_SLICES | ALL_CORES | BOTH_THREADS }, true },
+    { "L3_CACHE_REQ:CPMC0:TID=1:CID=4", { 0xff04 | ALL_SLICES | BIT(44) | BIT(56) }, true },
+    { "L3_CACHE_REQ:CPMC0:CID=4:TID=1", { 0xff04 | ALL_SLICES | BIT(44) | BIT(56) }, true },
+    { "L3_CACHE_REQ:CPMC0:SLICE=2", { 0xff04 | BIT(49) | ALL_CORES | BOTH_THREADS }, true },
+    { "GENERIC_EVENT:CPMC0:CONFIG=4:TID=2", { 4 | ALL_SLICES | ALL_CORES | BIT(57) }, true },
 };
 
 START_TEST(encodes_for_amd)
