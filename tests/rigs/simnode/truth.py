@@ -18,7 +18,7 @@ TOPDOWN_SHARES = ("retiring", "bad-spec", "fe-bound", "be-bound", "smt-contentio
 class Truth(TypedDict):
     model: str
     tsc_mhz: int
-    cpus: list[Scope]  # the online ones, each with its "cpu", "core" and "socket"
+    cpus: list[Scope]  # the online ones, each with its "cpu", "core", "socket" and "efficient"
     sockets: list[Scope]  # those with an online CPU, each with its "socket"
     node: Scope
 
@@ -88,7 +88,8 @@ def compute(workload: Workload, kernel: bool, factor: float) -> Truth:
     return Truth(
         model=node.model.name,
         tsc_mhz=node.tsc_mhz,
-        cpus=[scope([cpu], cpu=cpu.number, core=cpu.core, socket=cpu.socket)
+        cpus=[scope([cpu], cpu=cpu.number, core=cpu.core, socket=cpu.socket,
+                    efficient=int(node.model.core_type(cpu.core) is node.model.efficient))
               for cpu in node.online],
         sockets=[scope(node.socket_cpus(socket), [socket], socket=socket)
                  for socket in node.online_sockets],
