@@ -7,8 +7,8 @@
 int meter_discover(struct meter *meter, const struct host *host, const struct config *config,
                    struct error *err)
 {
-    static const char *cpu_folders[] = { SITE_CPU_FOLDER };
-    const struct search_paths paths = { config->group_paths, { cpu_folders, 1, 1 } };
+    const struct search_paths paths = { config->group_paths, config->cpu_paths,
+                                        config->event_paths };
 
     *meter = (struct meter){ 0 };
 

@@ -8,10 +8,14 @@
 void config_init(struct config *config)
 {
     static const char *group_paths[] = { "/etc/hpmon/groups" };
+    static const char *cpu_paths[] = { "/etc/hpmon/cpus" };
+    static const char *event_paths[] = { "/etc/hpmon/events" };
 
     *config = (struct config){
         .interval_ns = 10 * NS_PER_S,
         .group_paths = { group_paths, COUNT_OF(group_paths), COUNT_OF(group_paths) },
+        .cpu_paths = { cpu_paths, COUNT_OF(cpu_paths), COUNT_OF(cpu_paths) },
+        .event_paths = { event_paths, COUNT_OF(event_paths), COUNT_OF(event_paths) },
         .pack = true,
         .listen = { .enabled = true, .host = "127.0.0.1", .port = 19476 },
     };

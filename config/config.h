@@ -19,7 +19,7 @@ struct config_names {
 struct config {
     int64_t interval_ns;
     struct config_names groups; /* none: the default set for this CPU */
-    struct names group_paths;
+    struct names group_paths, cpu_paths, event_paths;
     bool pack;
     bool kernel_mode;                /* core events count kernel mode too */
     struct config_names cpu_metrics; /* wanted per CPU besides the default ones, or "all" */

@@ -11,6 +11,13 @@ interval: 10s
 # Folders with the site's own group files, which add to the built-in groups and override them.
 group_paths: [/etc/hpmon/groups]
 
+# Folders with the site's own CPU descriptions.
+cpu_paths: [/etc/hpmon/cpus]
+
+# Folders with the vendor's event lists (Intel's perfmon or Linux's pmu-events), for groups that
+# name events which hpmon does not know.
+event_paths: [/etc/hpmon/events]
+
 # Let groups that fit on the counters together share a slice. With false, each gets its own.
 pack: true
 

@@ -44,6 +44,8 @@ static const struct key top_keys[] = {
     { "interval", read_duration, IN_CONFIG(interval_ns), "10s", 100 * NS_PER_MS, 3600 * NS_PER_S },
     { "groups", read_groups, IN_CONFIG(groups), "[FLOPS_DP, MEM]" },
     { "group_paths", read_paths, IN_CONFIG(group_paths), "[/etc/hpmon/groups]" },
+    { "cpu_paths", read_paths, IN_CONFIG(cpu_paths), "[/etc/hpmon/cpus]" },
+    { "event_paths", read_paths, IN_CONFIG(event_paths), "[/etc/hpmon/events]" },
     { "pack", read_bool, IN_CONFIG(pack), "true" },
     { "kernel_mode", read_bool, IN_CONFIG(kernel_mode), "true" },
     { "cpu_metrics", read_cpu_metrics, IN_CONFIG(cpu_metrics), "[page_faults_per_second] or all" },

@@ -26,9 +26,11 @@ int search_paths_for_user(struct search_paths *paths, struct arena *arena, struc
 {
     static const char *const groups[] = { ".config/hpmon/groups", ".likwid/groups", NULL };
     static const char *const cpus[] = { ".config/hpmon/cpus", NULL };
+    static const char *const events[] = { ".config/hpmon/events", NULL };
 
     if (!add_folders(&paths->groups, arena, "HPMON_GROUP_PATH", groups, SITE_GROUP_FOLDER) ||
-        !add_folders(&paths->cpus, arena, "HPMON_CPU_PATH", cpus, SITE_CPU_FOLDER))
+        !add_folders(&paths->cpus, arena, "HPMON_CPU_PATH", cpus, SITE_CPU_FOLDER) ||
+        !add_folders(&paths->events, arena, "HPMON_EVENT_PATH", events, SITE_EVENT_FOLDER))
         return error_no_memory(err);
     return 0;
 }

@@ -9,10 +9,11 @@ enum { MAX_DATA_FILE_BYTES = 1024 * 1024 };
 
 #define SITE_GROUP_FOLDER "/etc/hpmon/groups"
 #define SITE_CPU_FOLDER "/etc/hpmon/cpus"
+#define SITE_EVENT_FOLDER "/etc/hpmon/events"
 
 /* Folders in order of precedence. One that does not exist is passed over. */
 struct search_paths {
-    struct names groups, cpus;
+    struct names groups, cpus, events;
 };
 
 /* Appends the folders of a person's commands: the environment's, the home's, the site's. */

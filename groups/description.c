@@ -64,6 +64,13 @@ static int load_from(struct loader *l, const char *name, size_t position)
     return error_set(l->err, ENOENT, "there is no CPU description named %s", name);
 }
 
+/* Such a file would hide the built-in description, and leave only software events. */
+static bool defines_nothing(const struct description *description)
+{
+    return !description->families.count && !description->events.count &&
+           !description->group_sources.count && !description->cores.count;
+}
+
 int description_load(const struct catalogue *catalogue, const char *name, struct description **out,
                      struct error *err)
 {
@@ -74,6 +81,10 @@ int description_load(const struct catalogue *catalogue, const char *name, struct
     l.description->name = name;
 
     int rc = load_from(&l, name, 0);
+    if (!rc && !text_after(l.paths.items[0], BUILT_IN) && defines_nothing(l.description)) {
+        error_record(err, EINVAL, "%s: the description defines nothing", l.paths.items[0]);
+        rc = error_remedy(err, "give it an `extends` line or counters and events, or remove it");
+    }
     if (!rc)
         rc = load_from(&l, "base", 0);
     *out = l.description;

@@ -27,6 +27,7 @@ struct event_definition {
     const char *terms;    /* alternatives between "|"; "none" withdraws an inherited event */
     const char *per;      /* the result is a share of this event, which leads the kernel group */
     const char *vendor;   /* the vendor's name for it, where that is another */
+    const char *spelling; /* of an event from the vendor's list: LIKWID's name for it */
     enum kernel_mode kernel;
     bool per_numa;    /* any core counts it for its whole NUMA node */
     bool unpublished; /* the vendor's list does not have it */

@@ -52,6 +52,23 @@ bool event_option_applies(const struct option_definition *option, struct pmu *pm
     return !choose_range(option, pmu, &(struct encoding){ 0 }, &range, &value, &unused);
 }
 
+static uint64_t mask_of(const struct bit_range *range)
+{
+    return range->width >= 64 ? UINT64_MAX : (UINT64_C(1) << range->width) - 1;
+}
+
+uint64_t event_option_value(const struct option_definition *option, struct pmu *pmu,
+                            const struct encoding *encoding)
+{
+    struct bit_range range;
+    struct error unused;
+    uint64_t value;
+
+    return choose_range(option, pmu, encoding, &range, &value, &unused)
+               ? 0
+               : value >> range.first & mask_of(&range);
+}
+
 static int set_option(const struct option_definition *option, uint64_t value, struct pmu *pmu,
                       struct encoding *encoding, struct error *err)
 {
@@ -62,7 +79,7 @@ static int set_option(const struct option_definition *option, uint64_t value, st
     if (rc)
         return rc;
 
-    uint64_t mask = range.width >= 64 ? UINT64_MAX : (UINT64_C(1) << range.width) - 1;
+    uint64_t mask = mask_of(&range);
     if (value & ~mask)
         return error_set(err, ERANGE, "0x%llx does not fit the %u bits of %s",
                          (unsigned long long)value, range.width, option->name);

@@ -1,6 +1,7 @@
 #include "groups/event_resolve.h"
 
 #include "common/nearest.h"
+#include "groups/vendor_events.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -51,8 +52,8 @@ static const struct counter *intern(const struct request *r, const struct counte
     return counter->name && VECTOR_ADD(&m->arena, &m->counters, counter) ? counter : NULL;
 }
 
-static int encode_first_alternative(struct pmu *pmu, const char *alternatives,
-                                    struct encoding *encoding, struct error *err)
+int event_encode(struct pmu *pmu, const char *alternatives, struct encoding *encoding,
+                 struct error *err)
 {
     for (const char *terms = alternatives;; terms++) {
         char one[512];
@@ -78,7 +79,7 @@ static int add_counter(const struct request *r, const struct event_definition *e
                               .kernel = event->kernel };
     const struct topology *topology;
     struct input *input = r->out->input;
-    int rc = encode_first_alternative(pmu, event->terms, &wanted.encoding, r->err);
+    int rc = event_encode(pmu, event->terms, &wanted.encoding, r->err);
 
     if (rc == -ENOTSUP && !core && pmu->kind != PMU_SOFTWARE) /* the more basic cause */
         return machine_explain_no_pmu(r->err);
@@ -146,6 +147,7 @@ static int unknown_event(const struct request *r)
                  r->description->title);
     if (!nearest_suggest(&nearest, r->err))
         error_remedy(r->err, "give its code, as in GENERIC_EVENT:PMC0:CONFIG=0xc4:UMASK=0x0");
+    vendor_lists_advise(r->machine, r->err);
     return -ENOENT;
 }
 
@@ -278,6 +280,19 @@ static bool supply_counter(struct request *r, const struct event_spec *spec)
     return r->out->label != NULL;
 }
 
+/* Turns to the vendor's lists for what the description does not have. */
+static int consult_lists(struct request *r, const char *counter)
+{
+    if (strchr(r->event, '/') || description_event(r->description, r->event, counter))
+        return 0;
+
+    const struct description *own = r->description;
+    int rc = vendor_event_find(r->machine, r->resolver->type, counter, &r->event, &r->description,
+                               r->err);
+    /* An event of our own on the wrong counter has a better explanation than the lists give. */
+    return rc != -ENOMEM && description_event(own, r->event, NULL) ? 0 : rc;
+}
+
 int event_resolve(const struct resolver *resolver, const struct event_spec *spec,
                   struct resolved_event *out, struct error *err)
 {
@@ -293,7 +308,12 @@ int event_resolve(const struct resolver *resolver, const struct event_spec *spec
     *out = (struct resolved_event){ spec->label, ARENA_NEW(&r.machine->arena, struct input) };
     if (!out->input)
         return error_no_memory(err);
-    if ((!spec->counter || is_option(r.description, spec->counter)) && !supply_counter(&r, spec))
+
+    bool has_counter = spec->counter && !is_option(r.description, spec->counter);
+    int rc = consult_lists(&r, has_counter ? spec->counter : NULL);
+    if (!has_counter && !supply_counter(&r, spec))
         return error_no_memory(err);
+    if (rc)
+        return rc;
     return strchr(spec->event, '/') ? resolve_terms(&r) : resolve_named(&r, true);
 }

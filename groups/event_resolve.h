@@ -43,9 +43,15 @@ struct resolver {
 int event_resolve(const struct resolver *resolver, const struct event_spec *spec,
                   struct resolved_event *out, struct error *err);
 
+/* Encodes the first of the alternatives between "|" that the PMU has; -ENOTSUP if it has none. */
+int event_encode(struct pmu *pmu, const char *alternatives, struct encoding *encoding,
+                 struct error *err);
 /* Applies LIKWID's options, such as THRESHOLD=0x4, to an encoding; KERNEL sets the mode. */
 int event_apply_options(const struct description *description, const char *counter,
                         const struct names *options, struct pmu *pmu, struct counter *target,
                         struct error *err);
 /* True if the PMU has a field for the option. */
 bool event_option_applies(const struct option_definition *option, struct pmu *pmu);
+/* What an encoding has in the option's bits; 0 if the PMU lacks them. */
+uint64_t event_option_value(const struct option_definition *option, struct pmu *pmu,
+                            const struct encoding *encoding);

@@ -42,7 +42,8 @@ int event_specs_add(struct event_specs *specs, struct arena *arena, const char *
     return VECTOR_ADD(arena, specs, spec) ? 0 : error_no_memory(err);
 }
 
-/* Like strsep(), but a separator between two slashes belongs to perf's terms. */
+/* Like strsep(), but a separator between two slashes belongs to perf's terms, and one in
+ * OFFCORE_RESPONSE:request=A:response=B to Intel's name. */
 static char *cut_outside_terms(char **cursor, char separator)
 {
     char *start = *cursor;
@@ -51,7 +52,8 @@ static char *cut_outside_terms(char **cursor, char separator)
     *cursor = NULL;
     for (char *c = start; *c; c++) {
         in_terms ^= *c == '/';
-        if (*c == separator && !in_terms) {
+        if (*c == separator && !in_terms && !text_after(c, ":request=") &&
+            !text_after(c, ":response=")) {
             *c = '\0';
             *cursor = c + 1;
             break;

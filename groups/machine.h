@@ -34,6 +34,7 @@ struct machine {
     struct nominal_clock clock;
     struct topology topology;
     struct map units;
+    struct vendor_lists *vendor_lists; /* NULL until they are needed */
     VECTOR(struct counter *) counters;
 };
 

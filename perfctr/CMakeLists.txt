@@ -1,4 +1,4 @@
-hpmon_layer(perfctr command.c cpu_list.c measurement.c options.c remarks.c results.c run.c
+hpmon_layer(perfctr command.c cpu_list.c listing.c measurement.c options.c remarks.c results.c run.c
   signals.c)
 target_link_libraries(perfctr PUBLIC groups exporters)
 

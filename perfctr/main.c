@@ -1,4 +1,5 @@
 #include "common/log.h"
+#include "perfctr/listing.h"
 #include "perfctr/run.h"
 
 #include <stdio.h>
@@ -9,6 +10,10 @@ static int act(const struct options *options, int *status, struct error *err)
     switch (options->action) {
     case ACTION_MEASURE:
         return run_measurement(options, status, err);
+    case ACTION_LIST:
+        if (listing_print(options, err))
+            return error_negative(err->code);
+        break;
     case ACTION_HELP:
         options_print_help();
         break;

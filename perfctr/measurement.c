@@ -3,6 +3,7 @@
 #include "collectors/access.h"
 #include "common/log.h"
 #include "groups/status.h"
+#include "groups/vendor_events.h"
 #include "perfctr/remarks.h"
 
 #include <string.h>
@@ -24,14 +25,26 @@ static bool is_event_string(const char *text)
     return !is_path && (strpbrk(text, ":,") || has_perf_form(text));
 }
 
-static bool is_event_name(const struct machine *machine, const char *name)
+/* 1 if some core type knows the name, 0 if none does, or the failure to read the lists. */
+static int is_event_name(struct machine *machine, const char *name, struct error *err)
 {
+    const struct vendor_lists *lists;
+    const struct description *listed = NULL;
+    struct error unused;
+
     for (size_t type = 0; type < machine->core_type_count; type++)
         if (description_event(machine->core_types[type].description, name, NULL))
-            return true;
-    return false;
+            return 1;
+
+    struct error unreadable;
+    if (vendor_lists_load(machine, &lists, &unreadable)) {
+        *err = unreadable;
+        return error_negative(err->code);
+    }
+    return vendor_event_find(machine, machine->core_types, NULL, &name, &listed, &unused) || listed;
 }
 
+/* A lone word is a group or its file before it is an event. */
 static int load_group(struct machine *machine, const char *text, struct group **out,
                       struct error *err)
 {
@@ -39,8 +52,14 @@ static int load_group(struct machine *machine, const char *text, struct group **
 
     if (!is_event_string(text)) {
         int rc = group_load(machine, text, &options, out, err);
-        if (rc != -ENOENT || !is_event_name(machine, text))
+        if (rc != -ENOENT || strchr(text, '/') || strcasestr(text, ".txt"))
             return rc;
+        if ((rc = is_event_name(machine, text, err)) < 0)
+            return rc;
+        if (!rc && !strchr(text, '.')) {
+            vendor_lists_advise(machine, err);
+            return -ENOENT;
+        }
     }
     return group_from_events(machine, text, &options, out, err);
 }
@@ -89,8 +108,8 @@ static int make_plan(struct measurement *m, const struct options *options, struc
 
 int measurement_plan(struct measurement *m, const struct options *options, struct error *err)
 {
-    struct search_paths paths = { 0 };
-    int rc = search_paths_for_user(&paths, &m->arena, err);
+    struct search_paths paths;
+    int rc = options_search_paths(options, &paths, &m->arena, err);
 
     if (!rc)
         rc = machine_open(&host_linux, &paths, &m->machine, err);

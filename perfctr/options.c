@@ -4,8 +4,19 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
-enum option_id { OPT_CPUS, OPT_GROUP, OPT_STETHOSCOPE, OPT_EXECPID, OPT_HELP, OPT_VERSION };
+enum option_id {
+    OPT_CPUS,
+    OPT_GROUP,
+    OPT_STETHOSCOPE,
+    OPT_EXECPID,
+    OPT_LIST,
+    OPT_SEARCH,
+    OPT_EVENT_PATH,
+    OPT_HELP,
+    OPT_VERSION
+};
 
 static const struct option_entry {
     const char *letter, *word; /* either may be empty */
@@ -16,6 +27,9 @@ static const struct option_entry {
     [OPT_GROUP] = { "g", "group", "GROUP", "A group's name or path, or EVENT[:COUNTER],..." },
     [OPT_STETHOSCOPE] = { "S", "", "TIME", "Count for this long, as in 2s or 500ms" },
     [OPT_EXECPID] = { "", "execpid", "", "Count only the command, its threads and its children" },
+    [OPT_LIST] = { "e", "", "", "List the counters and events of this machine" },
+    [OPT_SEARCH] = { "E", "", "PATTERN", "List the events whose names match, and their counters" },
+    [OPT_EVENT_PATH] = { "", "event-path", "DIR", "A folder of the vendor's event lists" },
     [OPT_HELP] = { "h", "help", "", "Show this help" },
     [OPT_VERSION] = { "v", "version", "", "Show the version" },
 };
@@ -54,6 +68,30 @@ static int parse_time(const char *text, int64_t *ns, struct error *err)
     return rc || *ns > 0 ? rc : error_set(err, EINVAL, "the time must be above zero");
 }
 
+static int add_event_path(struct options *options, const char *folder, struct error *err)
+{
+    struct stat status;
+
+    if (stat(folder, &status))
+        return error_set(err, EINVAL, "%s: %s", folder, strerror(errno));
+    if (!S_ISDIR(status.st_mode))
+        return error_set(err, EINVAL, "%s is not a folder", folder);
+    if (options->event_path_count == MAX_EVENT_PATHS)
+        return error_set(err, E2BIG, "it may be given %d times", MAX_EVENT_PATHS);
+    options->event_paths[options->event_path_count++] = folder;
+    return 0;
+}
+
+int options_search_paths(const struct options *options, struct search_paths *paths,
+                         struct arena *arena, struct error *err)
+{
+    *paths = (struct search_paths){ 0 };
+    for (size_t i = 0; i < options->event_path_count; i++)
+        if (!VECTOR_ADD(arena, &paths->events, options->event_paths[i]))
+            return error_no_memory(err);
+    return search_paths_for_user(paths, arena, err);
+}
+
 static int apply(struct options *options, enum option_id id, const char *value, struct error *err)
 {
     switch (id) {
@@ -70,6 +108,13 @@ static int apply(struct options *options, enum option_id id, const char *value, 
     case OPT_EXECPID:
         options->only_command = true;
         break;
+    case OPT_LIST:
+    case OPT_SEARCH:
+        options->action = ACTION_LIST;
+        options->pattern = *value ? value : NULL;
+        break;
+    case OPT_EVENT_PATH:
+        return add_event_path(options, value, err);
     case OPT_HELP:
         options->action = ACTION_HELP;
         break;
