@@ -19,6 +19,7 @@ enum flag {
     FLAG_INTERVAL,
     FLAG_GROUPS,
     FLAG_ONCE,
+    FLAG_JSON,
     FLAG_HELP,
     FLAG_COUNT
 };
@@ -30,6 +31,7 @@ static const struct option flags[] = {
     [FLAG_INTERVAL] = { "interval", required_argument, NULL, FLAG_INTERVAL },
     [FLAG_GROUPS] = { "groups", required_argument, NULL, FLAG_GROUPS },
     [FLAG_ONCE] = { "once", no_argument, NULL, FLAG_ONCE },
+    [FLAG_JSON] = { "json", no_argument, NULL, FLAG_JSON },
     [FLAG_HELP] = { "help", no_argument, NULL, FLAG_HELP },
     [FLAG_COUNT] = { NULL },
 };
@@ -50,6 +52,10 @@ static const struct command {
       command_check_config, 0, OPERAND_CONFIG },
     { "groups", "[--config FILE] [NAME]", "List the performance groups, or explain one.",
       command_groups, BIT(FLAG_CONFIG), OPERAND_OPTIONAL },
+    { "doctor", "[--json] [--config FILE]", "Say what counts on this node, and what to change.",
+      command_doctor, BIT(FLAG_JSON) | BIT(FLAG_CONFIG) },
+    { "verify", "[--json] [--config FILE]", "Check the metrics against work of known counts.",
+      command_verify, BIT(FLAG_JSON) | BIT(FLAG_CONFIG) },
 };
 
 struct arguments {
@@ -149,7 +155,8 @@ static int run(const struct command *command, int argc, char **argv)
     config_init(&config);
 
     const struct invocation call = { &host_linux, &config, arguments.operand,
-                                     arguments.values[FLAG_ONCE] != NULL };
+                                     arguments.values[FLAG_ONCE] != NULL,
+                                     arguments.values[FLAG_JSON] != NULL };
     int status = configure(&config, command, &arguments, &err);
     if (!status)
         status = command->run(&call, &err);

@@ -21,6 +21,7 @@ foreach(name http_server influx_sink)
   target_sources(test_${name} PRIVATE loopback.c)
 endforeach()
 hpmon_unit_test(agent_parts agent)
+hpmon_unit_test(verify agent)
 
 # The fake host needs only the seam, so that a test of any layer can link it.
 add_library(fake_host STATIC fake_host.c fake_machines.c fake_perf.c)
@@ -34,3 +35,4 @@ foreach(name description evaluate group_file plan pmu session topology)
   hpmon_unit_test(${name} fake_engine)
 endforeach()
 hpmon_unit_test(shared_units fake_engine)
+hpmon_unit_test(doctor agent fake_host)

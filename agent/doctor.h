@@ -1,0 +1,57 @@
+/* Finds out whether this node counts, and if not, why. docs/doctor.md lists the checks. */
+#pragma once
+
+#include "agent/meter.h"
+#include "collectors/access.h"
+
+#define LIKWID_LOCK "/var/run/likwid.lock"
+
+enum { EXIT_SOME_PROBLEM = 3, EXIT_NOTHING_COUNTS = 4 };
+
+enum finding_level {
+    FINDING_OK,
+    FINDING_UNKNOWN, /* another refusal comes first, and hides the answer */
+    FINDING_WARNING,
+    FINDING_PROBLEM, /* it stops one of the agent's groups */
+};
+
+struct finding {
+    const char *check;
+    enum finding_level level;
+    struct error text;
+};
+
+/* How a short measurement of one group went. */
+struct trial {
+    const char *group;
+    bool configured; /* the agent runs it */
+    enum count_state state;
+    int cpus_tried, cpus_counting;
+    struct error reason; /* for the state, unless that is "measuring" */
+    struct names lacks;  /* its series that this machine cannot give */
+};
+
+/* Must not move while it is open. */
+struct doctor {
+    struct meter meter;
+    const char *lock_path;
+    struct access_facts facts;
+    enum access_cause cause; /* for counting a whole CPU */
+    struct error refusal;    /* explains that cause */
+    size_t descriptors;      /* that the agent's plan needs */
+    VECTOR(struct trial) trials;
+    VECTOR(struct finding) findings;
+
+    /* Private. */
+    struct host guarded_host;
+};
+
+/* Tries every group, then runs the checks. Close the doctor after a failure too. */
+int doctor_examine(struct doctor *doctor, const struct host *host, const struct config *config,
+                   const char *lock_path, struct error *err);
+void doctor_close(struct doctor *doctor);
+int doctor_exit_status(const struct doctor *doctor);
+
+/* Each appends the whole report. Running out of memory shows in the buffer. */
+void doctor_write_text(const struct doctor *doctor, struct buffer *out);
+void doctor_write_json(const struct doctor *doctor, struct buffer *out);
