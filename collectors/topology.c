@@ -67,6 +67,18 @@ static void fill_domains(struct topology *topology, hwloc_topology_t hwloc)
         copy_domains(topology, DOMAIN_CACHE, DOMAIN_SOCKET);
 }
 
+static void fill_caches(struct cpu_place *place, hwloc_obj_t pu)
+{
+    for (hwloc_obj_t above = pu; above; above = above->parent) {
+        if (!hwloc_obj_type_is_dcache(above->type) || above->attr->cache.depth > CACHE_LEVELS)
+            continue;
+
+        const struct hwloc_cache_attr_s *cache = &above->attr->cache;
+        place->caches[cache->depth - 1] =
+            (struct cache){ cache->size, cache->associativity, cache->linesize };
+    }
+}
+
 static int fill(struct topology *topology, hwloc_topology_t hwloc, struct arena *arena,
                 struct error *err)
 {
@@ -85,6 +97,7 @@ static int fill(struct topology *topology, hwloc_topology_t hwloc, struct arena 
         cpuset_add(&topology->cpus, (int)pu->os_index);
         place->core_id = (int)(core ? core : pu)->os_index;
         place->sibling = core ? (int)pu->sibling_rank : 0;
+        fill_caches(place, pu);
     }
     fill_domains(topology, hwloc);
     return 0;

@@ -16,12 +16,23 @@ enum domain {
     DOMAIN_COUNT
 };
 
+enum { CACHE_LEVELS = 3 };
+
+/* A data or unified cache. What the kernel does not report is 0. */
+struct cache {
+    uint64_t bytes;
+    int ways; /* -1 if it is fully associative */
+    unsigned line_bytes;
+};
+
 struct cpu_place {
     /* Dense from 0 across the node. For DOMAIN_THREAD this is the position in the order socket
      * by socket, core by core. Where a level is not reported, the socket stands in for it. */
     int index[DOMAIN_COUNT];
     int core_id; /* the kernel's number, which repeats from socket to socket */
     int sibling; /* 0 for the first thread of a core */
+
+    struct cache caches[CACHE_LEVELS]; /* from L1 on; each whole, however many CPUs share it */
 };
 
 struct topology {

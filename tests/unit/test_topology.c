@@ -73,6 +73,20 @@ START_TEST(finds_each_cpus_neighbours)
 }
 END_TEST
 
+START_TEST(finds_the_size_of_each_cache)
+{
+    const struct cache *caches =
+        describe("pack:1 l2:2(size=1048576) l1d:2(size=49152) l1i:1(size=32768) pu:1", "0-3")
+            ->places[3]
+            .caches;
+
+    ck_assert_uint_eq(caches[0].bytes, 49152);
+    ck_assert_uint_eq(caches[0].line_bytes, 64);
+    ck_assert_uint_eq(caches[1].bytes, 1048576);
+    ck_assert_uint_eq(caches[2].bytes, 0);
+}
+END_TEST
+
 static const struct {
     const char *cpumask;
     enum domain domain;
@@ -144,6 +158,7 @@ void add_tests(TCase *tests)
     engine_add_fixture(tests);
     ADD_ROWS(tests, finds_each_cpus_neighbours, nodes);
     ADD_ROWS(tests, a_shared_counters_scope_follows_from_its_cpumask, masks);
+    tcase_add_test(tests, finds_the_size_of_each_cache);
     tcase_add_test(tests, measures_around_offline_cpus);
     tcase_add_test(tests, notices_when_cpus_come_or_go);
     tcase_add_test(tests, formulas_see_the_machines_size);
