@@ -93,9 +93,7 @@ int unit_of_pmu(struct machine *machine, struct pmu *pmu, const struct unit **un
     return unit_of_pmus(machine, &pmu, 1, unit, err);
 }
 
-/* The number that stands for "#", 0 for a pattern without one, or -1 if the name does not match.
- * Digits must end the name: uncore_imc_# is not uncore_imc_free_running_0. */
-static int match_pmu_name(const char *patterns, const char *name)
+int unit_instance_number(const char *patterns, const char *name)
 {
     for (const char *pattern = patterns;; pattern++) {
         size_t fixed = strcspn(pattern, "#|");
@@ -132,7 +130,7 @@ static int gather_instances(struct machine *m, const struct counter_family *fami
     if (!taken)
         return error_no_memory(err);
     VECTOR_FOR_EACH(name, &m->pmus.names) {
-        int number = match_pmu_name(family->pmus, *name);
+        int number = unit_instance_number(family->pmus, *name);
         struct pmu *pmu;
 
         if (number < 0)

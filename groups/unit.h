@@ -25,6 +25,10 @@ struct units {
 int unit_of_pmu(struct machine *machine, struct pmu *pmu, const struct unit **unit,
                 struct error *err);
 
+/* The number that stands for "#", 0 for a pattern without one, or -1 if the name does not match.
+ * Digits must end the name: uncore_imc_# is not uncore_imc_free_running_0. */
+int unit_instance_number(const char *patterns, const char *name);
+
 /* A family's instances, by their numbers in counter names; NULL where a number is skipped.
  * -ENOTSUP if the kernel has none. */
 int units_of_family(struct machine *machine, const struct core_type *type,

@@ -60,6 +60,7 @@ static bool set_unit(struct translation *t)
         { "cbo", "uncore_cbox" },   { "sbo", "uncore_sbox" },   { "qpi ll", "uncore_qpi" },
         { "upi ll", "uncore_upi" }, { "imph-u", "uncore_arb" }, { "ncu", "uncore_clock" },
         { "l3pmc", "amd_l3" },      { "dfpmc", "amd_df" },      { "umcpmc", "amd_umc" },
+        { "mchbm", "uncore_hbm" },
     };
     char *unit = arena_copy(t->arena, text_of(t, "Unit"));
 

@@ -2,24 +2,37 @@
 #include "groups/vendor_files.h"
 
 #include "groups/event_spec.h"
+#include "groups/unit.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-/* True if the family's PMUs, such as "uncore_cha_#|uncore_cbox_#", include the unit's. */
-static bool serves_unit(const struct counter_family *family, const char *unit)
+/* True if the text, up to a "|", is the unit's name, alone or with a number or "#" for one. */
+static bool names_unit(const char *text, const char *unit)
 {
+    const char *rest = text_after(text, unit);
+
+    if (rest && *rest == '_')
+        rest += 1 + strspn(rest + 1, "#0123456789");
+    return rest && (!*rest || *rest == '|');
+}
+
+/* True if the family's PMUs include the unit, and this kernel has none of its other alternatives:
+ * a client's MBOX may mean the free-running counters, which take other codes. */
+static bool serves_unit(const struct machine *m, const struct counter_family *family,
+                        const char *unit)
+{
+    bool included = false;
+
     for (const char *pmu = family->pmus; pmu; pmu = strchr(pmu, '|')) {
         pmu += *pmu == '|';
-
-        const char *rest = text_after(pmu, unit);
-        if (rest && text_after(rest, "_#"))
-            rest += 2;
-        if (rest && (!*rest || *rest == '|'))
-            return true;
+        included |= names_unit(pmu, unit);
     }
-    return false;
+    for (size_t i = 0; included && i < m->pmus.names.count; i++)
+        included = unit_instance_number(family->pmus, m->pmus.names.items[i]) < 0 ||
+                   names_unit(m->pmus.names.items[i], unit);
+    return included;
 }
 
 static bool has_family(const struct description *description, const char *name)
@@ -58,7 +71,7 @@ static const char *families_of_unit(struct machine *m, struct description *descr
     int instance;
 
     VECTOR_FOR_EACH(family, &description->families)
-        if (serves_unit(family, unit) &&
+        if (serves_unit(m, family, unit) &&
             description_family(description, family->name, &instance) == family &&
             !(list = list ? arena_printf(&m->arena, "%s|%s", list, family->name) : family->name))
             return NULL;
@@ -197,9 +210,12 @@ int vendor_event_find(struct machine *machine, const struct core_type *type, con
     const struct vendor_lists *lists;
     const struct event_definition *best = NULL, *rival = NULL;
     const char *spelling = vendor_spelling(&machine->arena, *name);
-    int rc = spelling ? vendor_lists_load(machine, &lists, err) : error_no_memory(err);
     unsigned best_rank = 0;
 
+    if (!spelling)
+        return error_no_memory(err);
+
+    int rc = vendor_lists_load(machine, &lists, err);
     if (rc)
         return rc;
 

@@ -140,8 +140,11 @@ static int follow_map(struct search *s, const char *root, const char *within)
 static int follow_maps_above(struct search *s, const char *folder)
 {
     char *root = arena_copy(s->catalogue.arena, folder), *slash;
-    int rc = root ? follow_map(s, root, folder) : error_no_memory(s->err);
 
+    if (!root)
+        return error_no_memory(s->err);
+
+    int rc = follow_map(s, root, folder);
     for (int up = 0; !rc && !s->saw_map && up < MAX_DEPTH && (slash = strrchr(root, '/')); up++) {
         *slash = '\0';
         rc = follow_map(s, root, folder);

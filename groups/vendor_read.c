@@ -42,7 +42,7 @@ static const char *text_of(const json_t *entry, const char *key)
 
 static int read_standard_file(struct reader *r, const char *path)
 {
-    json_t *document;
+    json_t *document = NULL;
     int rc = path ? parse_file(r, path, &document) : error_no_memory(r->err);
 
     if (rc)

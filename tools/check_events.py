@@ -27,7 +27,7 @@ FIELDS = {"CounterMask": "cmask", "EdgeDetect": "edge", "Invert": "inv", "AnyThr
 EXTRA_REGISTERS = {0x1a6: "offcore_rsp", 0x3f6: "ldlat", 0x3f7: "frontend"}
 UNITS = {"cbo": "cbox", "sbo": "sbox", "qpi ll": "qpi", "upi ll": "upi", "ncu": "clock",
          "l3pmc": "amd_l3", "dfpmc": "amd_df", "umcpmc": "amd_umc", "cpu_core": "core",
-         "cpu_atom": "core"}
+         "cpu_atom": "core", "mchbm": "hbm"}
 FLAGS = {"edge", "inv", "any", "eq", "enallcores", "enallslices", "tid_en", "occ_edge",
          "occ_invert", "in_tx", "in_tx_cp"}
 # These say whose requests AMD's L3 counts, not what it counts. Few lists give them.
@@ -169,13 +169,12 @@ def fault(cpu: Description, event: Event, lists: dict[str, list[Published]]) -> 
 
 
 def check(root: Path, descriptions: dict[str, Description], chosen: list[str]) -> bool:
-    core_types = {name for each in descriptions.values() for name in each.core_types()}
+    cpus = chosen or [name for name, each in descriptions.items() if each.is_cpu]
     faults = defaultdict(list)
-    for name in chosen or descriptions:
+    # A hybrid's events are those of its core types.
+    kinds = {kind for each in cpus for kind in descriptions[each].core_types() or [each]}
+    for name in sorted(kinds):
         cpu = descriptions[name]
-        # A hybrid's events are those of its core types.
-        if not chosen and (cpu.core_types() or not (cpu.is_cpu or name in core_types)):
-            continue
         lists = read_lists(root, cpu.text("vendor-list").split())
         events = [event for event in cpu.events() if needs_checking(cpu, event)]
         wrong = {event: problem for event in events if (problem := fault(cpu, event, lists))}

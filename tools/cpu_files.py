@@ -42,7 +42,7 @@ class Description:
     """A file's lines, followed by those that it inherits."""
 
     name: str
-    is_cpu: bool = False  # it has a `match` line of its own
+    is_cpu: bool = False  # it has a `match` line of its own, or is the one for all others
     lines: list[Line] = field(default_factory=list)
 
     def texts(self, keyword: str) -> list[str]:
@@ -112,7 +112,7 @@ def load_all(folder: Path = BUILT_IN) -> dict[str, Description]:
 
     def load(name: str) -> Description:
         names = chain("base", chain(name, [])) if "base" in files else chain(name, [])
-        return Description(name, any(line.keyword == "match" for line in files[name]),
-                           [line for each in names for line in files[each]])
+        is_cpu = name == "generic" or any(line.keyword == "match" for line in files[name])
+        return Description(name, is_cpu, [line for each in names for line in files[each]])
 
     return {name: load(name) for name in files}

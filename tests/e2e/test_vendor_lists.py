@@ -48,8 +48,8 @@ def perfmon(tmp_path):
                        'GenuineIntel-6-F3-[0-4],V1,/NEW/events/new_core.json,core,,,\r\n'
                        'GenuineIntel-6-F3,V1,/NEW/events/new_uncore.json,uncore,,,\r\n'
                        'GenuineIntel-6-F3,V1,/NEW/events/absent.json,uncore experimental,,,\r\n'
-                       'GenuineIntel-6-(97|9A),V1,/TWO/bigcove_core.json,hybridcore,0x40,1,Core\r\n'
-                       'GenuineIntel-6-(97|9A),V1,/TWO/lowmont_core.json,hybridcore,0x20,1,Atom\r\n',
+                       'GenuineIntel-6-9A,V1,/TWO/bigcove_core.json,hybridcore,0x40,1,Core\r\n'
+                       'GenuineIntel-6-9A,V1,/TWO/lowmont_core.json,hybridcore,0x20,1,Atom\r\n',
         'OLD/events/old_core.json': intel(one('JUMPS.ALL', 0x92), one('OLD.ONLY', 0x93)),
         'NEW/events/new_core.json': '\ufeff' + json.dumps(intel(*CORE)),
         'NEW/events/new_uncore.json': intel(*UNCORE),
@@ -103,7 +103,8 @@ def test_the_agent_counts_an_uncore_event(perfmon, tmp_path, name):
 
 
 @pytest.mark.parametrize('model, folder, event', [
-    ('unknown', '.', 'OLD.ONLY'), ('unknown', 'OLD/events', 'JUMPS.ALL'), ('zen4', '.', 'JUMPS.ALL')])
+    ('unknown', '.', 'OLD.ONLY'), ('unknown', 'OLD/events', 'JUMPS.ALL'),
+    ('zen4', '.', 'JUMPS.ALL')])
 def test_another_cpus_list_is_never_used(perfmon, model, folder, event):
     result = perfctr(model, '--event-path', perfmon / folder, '-g', event, 'true', status=1)
     assert 'no such event' in result.stderr
@@ -120,6 +121,14 @@ def test_each_core_type_of_a_hybrid_has_its_own_list(perfmon, tmp_path, has_map)
                     if int(str(record['config']), 0) == code} for code in (0x94, 0x95, 0x96)}
     assert types[0x94] == types[0x96] == {4}  # cpu_core is PERF_TYPE_RAW
     assert len(types[0x95]) == 1 and types[0x95] != {4}
+
+
+def test_a_clients_memory_events_stay_off_the_free_running_counters(tmp_path):
+    root = write(tmp_path / 'lists', {'uncore.json': [one('UNC_M_OPENS', 0x22, Unit='iMC')]})
+    node = Simulation('adl', log=tmp_path / 'log')
+    perfctr(node, '--event-path', root, '-g', 'UNC_M_OPENS', '-S', '10ms')
+    results = [record['result'] for record in node.opens() if int(str(record['config']), 0) == 0x22]
+    assert results and min(results) >= 0
 
 
 def test_linux_lists_take_the_first_row_that_matches(tmp_path):
@@ -158,7 +167,8 @@ def test_an_unknown_events_error_says_where_lists_go(event):
 
 def test_lists_are_read_only_for_an_unknown_name(tmp_path):
     write(tmp_path, {'torn.json': '[\n{"EventName": '})
-    assert 'torn' not in perfctr('icx-small', '--event-path', tmp_path, '-g', 'BRANCH', 'true').stderr
+    result = perfctr('icx-small', '--event-path', tmp_path, '-g', 'BRANCH', 'true')
+    assert 'torn' not in result.stderr
     for arguments in (['-g', 'JUMPS.ALL', 'true'], ['-g', 'JUMPS_ALL:PMC0', 'true'], ['-e']):
         result = perfctr('icx-small', '--event-path', tmp_path, *arguments, status=1)
         assert 'torn.json:2: ' in result.stderr

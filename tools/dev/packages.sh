@@ -108,21 +108,35 @@ require() {
 	"install_with_$manager" "${missing[@]}"
 }
 
-# Installing Debian's prometheus and influxdb would start two services, so they are only unpacked.
-# Without apt, the tests look for the programs on PATH.
-unpack_peers() {
-	local peers=$root/build/peers work archive
-	[[ ! -d $peers ]] && present program:apt-get || return 0
-	say "unpacking prometheus and influxdb into $peers; they are not installed"
+# unpack_packages NAME FOLDER PACKAGE...: puts one folder of Debian's packages at build/NAME, without
+# installing them. It does nothing without apt.
+unpack_packages() {
+	local target=$root/build/$1 folder=$2 work archive
+	shift 2
+	[[ ! -d $target ]] && present program:apt-get || return 0
+	say "unpacking $folder of $* into $target; nothing is installed"
 	mkdir -p "$root/build"
-	work=$(mktemp -d "$peers.XXXXXX")
+	work=$(mktemp -d "$target.XXXXXX")
 	download() {
 		(cd "$work" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "$@")
 	}
-	download prometheus influxdb 2>/dev/null || { apt_update && download prometheus influxdb; } ||
-		{ rm -rf "$work" && die "cannot download prometheus and influxdb"; }
-	for archive in "$work"/*.deb; do dpkg-deb -x "$archive" "$work/root"; done
+	download "$@" 2>/dev/null || { apt_update && download "$@"; } ||
+		{ rm -rf "$work" && die "cannot download $*"; }
+	for archive in "$work"/*.deb; do
+		dpkg-deb --fsys-tarfile "$archive" | tar -x -C "$work" "./$folder"
+	done
 	# Another ./dev may have got there first.
-	mv -T "$work/root/usr/bin" "$peers" || [[ -d $peers ]]
+	mv -T "$work/$folder" "$target" || [[ -d $target ]]
 	rm -rf "$work"
+}
+
+# Installing Debian's prometheus and influxdb would start two services. Without apt, the tests look
+# for the programs on PATH.
+unpack_peers() {
+	unpack_packages peers usr/bin prometheus influxdb
+}
+
+# LIKWID's group files are input to a test. They are under the GPL, and stay out of the tree.
+unpack_likwid_groups() {
+	unpack_packages likwid-groups usr/share/likwid/perfgroups likwid
 }
