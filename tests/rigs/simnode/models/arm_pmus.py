@@ -10,6 +10,7 @@ from .pmu import Alias, Constraint, Count, Domain, Pmu, PmuFlag, RuleFlag, exact
 CPU_CYCLES = 0x11
 EVERY_CORE = range(1024)
 SCALABLE_SHARE = 0.8  # of the packed FLOPs, where there is SVE
+SPECULATED = 1.05  # instructions for each that retires
 A64FX_LINE_BYTES = 256
 
 # Common events by the kernel's names, which events/ lists if the CPU implements them.
@@ -39,14 +40,14 @@ def total(event: int, **weights: float) -> Iterator[Count]:
 
 
 def armv8_counts(line_bytes: int) -> Iterator[Count]:
-    yield from exact(instructions=0x08, branch_misses=0x10, cycles=CPU_CYCLES, branches=0x12,
-                     loads=0x70, stores=0x71)
+    yield from exact(instructions=0x08, branch_misses=0x10, cycles=CPU_CYCLES, branches=0x12)
     lines = {"l1d_fills": 0x03, "l1d_writebacks": 0x15, "l2_requests": 0x16, "l2_fills": 0x17,
              "l2_writebacks": 0x18}
     for quantity, event in lines.items():
         yield Count(quantity, event, LINE_BYTES / line_bytes)
     yield from total(0x04, loads=1, stores=1)
-    yield from total(0x1B, instructions=1.05)
+    for quantity, event in (("instructions", 0x1B), ("loads", 0x70), ("stores", 0x71)):
+        yield Count(quantity, event, SPECULATED)
     yield from total(0x23, cycles=0.09)
     yield from total(0x24, cycles=0.35)
     yield from total(0x14, instructions=0.2)
@@ -93,6 +94,7 @@ def top_down(slots: int, front_cycles: int, back_cycles: int) -> Iterator[Count]
 def a64fx_counts(groups: int, cores: int) -> Iterator[Count]:
     """Any core of a core memory group (CMG) counts the group's memory traffic and energy."""
     yield from armv8_counts(A64FX_LINE_BYTES)
+    yield from (*total(0x30, instructions=2.5e-4), *total(0x2E, instructions=5e-5))  # L2 ITLB
     yield from flops(0x80C0, 512, "dp", "sp")
     yield from flops(0x80C4, 512, "sp")
     yield from flops(0x80C6, 512, "dp")
