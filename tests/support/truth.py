@@ -19,6 +19,18 @@ KEYS = {
     'dp_vectorization_ratio': ('dp_vectorization_ratio', 1),
     'sp_vectorization_ratio': ('sp_vectorization_ratio', 1),
     'branch_misprediction_ratio': ('branch_miss_ratio', 1),
+    'branches_per_instruction': ('branch_rate', 1),
+    'loads_per_instruction': ('loads_per_instruction', 1),
+    'stores_per_instruction': ('stores_per_instruction', 1),
+    'l2_bytes_per_second': ('l2_bytes', 1),
+    'l2_load_bytes_per_second': ('l2_load_bytes', 1),
+    'l3_bytes_per_second': ('l3_bytes', 1),
+    'l3_load_bytes_per_second': ('l3_load_bytes', 1),
+    'topdown_frontend_bound_ratio': ('fe_bound_ratio', 1),
+    'topdown_bad_speculation_ratio': ('bad_spec_ratio', 1),
+    'topdown_retiring_ratio': ('retiring_ratio', 1),
+    'topdown_backend_bound_ratio': ('be_bound_ratio', 1),
+    'topdown_smt_contention_ratio': ('smt_contention_ratio', 1),
     'memory_bytes_per_second': ('mem_bytes', 1),
     'memory_read_bytes_per_second': ('mem_read_bytes', 1),
     'memory_write_bytes_per_second': ('mem_write_bytes', 1),
@@ -36,11 +48,23 @@ def expected(scope: Scope, metric: str) -> Optional[float]:
     return None if value is None else value * factor
 
 
-def assert_true(page: Metrics, truth: Truth, metrics: Iterable[str]) -> None:
-    """Each metric is within 1 % at every scope that has it, and absent at all others."""
+def assert_absent(page: Metrics, metrics: Iterable[str]) -> None:
+    names = {f'hpmon_{kind}_{metric}' for metric in metrics for kind in ('node', 'socket', 'cpu')}
+    assert not names & page.families.keys()
+
+
+def assert_true(page: Metrics, truth: Truth, metrics: Iterable[str], *,
+                large_cores_only: bool = False) -> None:
+    """Each metric is within 1 % at every scope that has it, and absent at all others.
+
+    What only a hybrid's large cores count says nothing of its socket or node.
+    """
     scopes = {'node': [truth['node']], 'socket': truth['sockets'], 'cpu': truth['cpus']}
-    if truth['model'].startswith('zen'):
-        # AMD's clock comes from APERF, which weights a socket's CPUs by their time in both modes.
+    if large_cores_only:
+        large = [cpu for cpu in truth['cpus'] if not cpu['efficient']]
+        scopes = {'node': [], 'socket': [], 'cpu': large}
+    if truth['model'].startswith(('zen', 'unknown')):
+        # Their clock comes from APERF, which weights a socket's CPUs by their time in both modes.
         scopes = {kind: [{**member, 'mhz': member['mhz_aperf']} for member in members]
                   for kind, members in scopes.items()}
     for metric in metrics:
