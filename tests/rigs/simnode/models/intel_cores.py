@@ -122,12 +122,24 @@ def topdown_events(*configs: int) -> Events:
                   aliases=[Alias(name, terms(config)) for name, config in named.items()])
 
 
+def delays(*, walks: Sequence[int] = (0xE08, 0xE49, 0xE85), l1i_misses: int = 0x280,
+           divider: int | None = None) -> Events:
+    """Completed page walks of loads, stores and code; L1I misses; the divider's busy cycles."""
+    load, store, code = walks
+    return Events([Count("loads", load, 0.001), Count("stores", store, 0.001),
+                   Count("instructions", code, 5e-5), Count("instructions", l1i_misses, 0.001),
+                   *([Count("instructions", divider, 0.012)] if divider else [])])
+
+
 TSX = Events(formats="in_tx=32 in_tx_cp=33")
 FP_UOPS = Events(combinable(dp_128=0x1010, sp_scalar=0x2010, sp_128=0x4010, dp_scalar=0x8010,
                             sp_256=0x111, dp_256=0x211))
 FP_ARITH = Events(combinable(dp_scalar=0x01C7, sp_scalar=0x02C7, dp_128=0x04C7, sp_128=0x08C7,
                              dp_256=0x10C7, sp_256=0x20C7, dp_512=0x40C7, sp_512=0x80C7))
 L2_REQUESTS = Events(exact(l2_requests=0xFF24, l2_fills=0x3F24))
+# Before Haswell, umask bits come in pairs of a hit and a miss, for each of four kinds of request.
+L2_HITS_AND_MISSES = Events(exact(l2_requests=0xFF24, l2_fills=0xAA24))
+SMALL_CORE_DELAYS = delays(divider=CMASK_1 | 0x3CD)
 
 BEFORE_SKYLAKE = (
     Events(exact(uops=0x1C2, l1d_fills=0x151, l1d_writebacks=0x10F0, l2_fills=0x7F1,
@@ -139,18 +151,19 @@ SANDY_BRIDGE = core("sandybridge", *BEFORE_SKYLAKE, FP_UOPS, Events(
     exact(l1d_writebacks=0x451),
     [Constraint([0x2A3, 0x6A3], 0b0100, EVENT_AND_UMASK), Constraint([0x48], 0b0100, EVENT)],
     generic={"stalled-cycles-frontend": 0x180010E, "stalled-cycles-backend": 0x18001B1},
-), counters=4, max_precise=2)
+), L2_HITS_AND_MISSES, delays(walks=(0x208, 0x249, 0x285), divider=0x114), counters=4,
+    max_precise=2)
 IVY_BRIDGE = core("ivybridge", *BEFORE_SKYLAKE, FP_UOPS, Events(
     constraints=[Constraint([0x148, 0x8A3, 0xCA3], 0b0100, EVENT_AND_UMASK)],
     generic={"stalled-cycles-frontend": 0x180010E},
-), counters=4)
-HASWELL = core("haswell", *BEFORE_SKYLAKE, TSX, L2_REQUESTS, Events(
+), L2_HITS_AND_MISSES, delays(walks=(0x8208, 0x249, 0x285), divider=0x114), counters=4)
+HASWELL = core("haswell", *BEFORE_SKYLAKE, TSX, L2_REQUESTS, delays(), Events(
     [Count(quantity, 0x7C6) for quantity in ("dp_256", "sp_256")],  # AVX_INSTS.ALL: no FLOPs
     [Constraint([0x148, 0x8A3, 0xCA3], 0b0100, EVENT_AND_UMASK)],
 ), counters=4)
 BROADWELL = core("broadwell", *BEFORE_SKYLAKE, TSX, L2_REQUESTS, FP_ARITH, Events(
     constraints=[Constraint([0x148], 0b0100, EVENT_AND_UMASK), Constraint([0x8A3], 0b0100, 0x8FF)],
-), counters=4)
+), delays(divider=0x114), counters=4)
 
 # From Skylake on, Intel publishes no event for the L1 cache's write-backs. The codes for
 # l1d_writebacks below are those in common use, and assumed to be right.
@@ -159,6 +172,7 @@ SKYLAKE_L2 = Events([*exact(l1d_fills=0x151, l2_fills=0x1FF1, l2_writebacks=0x40
 SKYLAKE = core(
     "skylake", SKYLAKE_L2, TSX, L2_REQUESTS, FP_ARITH,
     topdown_by_uops(0x10D, "event=0xd,umask=0x1"),
+    delays(l1i_misses=0x283, divider=CMASK_1 | 0x114),
     Events(exact(l1d_writebacks=0x451), [Constraint([0x1C0], 0b0010, EVENT_AND_UMASK)]), counters=4)
 
 SUNNY_COVE = core(
@@ -169,13 +183,13 @@ SUNNY_COVE = core(
          Constraint(spans((0x03, 0x0A), (0x1F, 0x28), (0x32, 0x32), (0x48, 0x56), (0x60, 0x8B),
                           (0xA3, 0xA3), (0xA8, 0xB0), (0xB7, 0xBD), (0xD0, 0xE6), (0xEF, 0xF4)),
                     general(4), EVENT)],
-    ), counters=8)
+    ), delays(l1i_misses=0x283, divider=CMASK_1 | 0x914), counters=8)
 
 FROM_GOLDEN_COVE = (L2_REQUESTS, FP_ARITH, topdown_metrics(TOPDOWN_LEVEL_2), Events(
     exact(instructions=0x100, uops=0x2C2, l2_fills=0x1F25, l2_writebacks=0x226),
     [Constraint([0x100], fixed(0)), Constraint([0x4A4, 0x8A4], general(1), EVENT_AND_UMASK)],
     formats=FRONTEND,
-))
+), delays(walks=(0xE12, 0xE13, 0xE11), l1i_misses=0xE424, divider=CMASK_1 | 0x9B0))
 
 
 def golden_cove(pmu_name: str, *events: Events) -> Pmu:
@@ -202,11 +216,12 @@ LION_COVE = core("lunarlake_hybrid", *FROM_GOLDEN_COVE, reference_cycles(10), Ev
 def gracemont(pmu_name: str) -> Pmu:
     """It has no event for floating point, nor for the caches' fills and write-backs."""
     return core(pmu_name, reference_cycles(6), topdown_events(0xC2, 0x73, 0x71, 0x74),
-                Events(exact(l2_requests=0x24, l2_fills=0x124)), counters=6)
+                Events([*exact(l2_requests=0x24, l2_fills=0x124), Count("l2_requests", 0x224),
+                        Count("l2_fills", 0x224, -1)]), SMALL_CORE_DELAYS, counters=6)
 
 
 # c7 has other umasks than on the large cores, and 51/01 another meaning.
-FROM_CRESTMONT = (reference_cycles(8), Events(
+FROM_CRESTMONT = (reference_cycles(8), SMALL_CORE_DELAYS, Events(
     [*combinable(flops_dp=0x1C8, flops_sp=0x2C8, sp_scalar=0x1C7, dp_scalar=0x2C7, sp_128=0x4C7,
                  dp_128=0x8C7, dp_256=0x20C7),
      *exact(l1d_writebacks=0x151, l2_fills=0x124, l2_writebacks=0x226),
