@@ -39,18 +39,20 @@ bool output_describe(struct output *output, struct arena *arena, const struct gr
     return name_own_metric(output, arena, group, derived.name);
 }
 
-static bool is_planned(const struct metric *metric)
+/* On how many core types the plan counts all that the metric needs. */
+static int planned_types(const struct metric *metric)
 {
+    int types = 0;
+
     for (size_t type = 0; type < MAX_CORE_TYPES; type++) {
         const struct variant *variant = &metric->variants[type];
         size_t planned = 0;
 
         for (size_t i = 0; i < variant->term_count; i++)
             planned += variant->terms[i].sources.count > 0;
-        if (planned && planned == variant->term_count)
-            return true;
+        types += planned && planned == variant->term_count;
     }
-    return false;
+    return types;
 }
 
 static struct output *find(const struct outputs *outputs, const char *name)
@@ -81,7 +83,11 @@ static bool add_export(struct outputs *outputs, struct arena *arena, const struc
         return false;
 
     const char *name = output.quantity.name;
-    if (!metric->self_exported && find(outputs, name))
+    struct output *earlier = metric->self_exported ? NULL : find(outputs, name);
+    /* On a hybrid, a group of one core type must not speak for the node if another covers all. */
+    if (earlier && planned_types(metric) > planned_types(earlier->parts[0]))
+        *earlier = output;
+    if (earlier)
         return true;
     /* A name of the user's making never takes over another series: it gets a number instead. */
     bool is_own = metric->self_exported || !quantity_find(name);
@@ -157,7 +163,7 @@ int outputs_select(struct outputs *outputs, const struct meter *meter, const str
     *outputs = (struct outputs){ 0 };
     VECTOR_FOR_EACH(group, &meter->groups)
         VECTOR_FOR_EACH(metric, &(*group)->exports)
-            if (is_planned(*metric) && !add_export(outputs, arena, *group, *metric))
+            if (planned_types(*metric) && !add_export(outputs, arena, *group, *metric))
                 return error_no_memory(err);
     if (!add_sums(outputs, arena))
         return error_no_memory(err);

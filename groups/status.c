@@ -4,7 +4,7 @@
 
 static const struct error starved = {
     EBUSY, "the counters never ran, because another program holds them",
-    "stop that profiler or monitor, or turn off the NMI watchdog (sysctl kernel.nmi_watchdog=0)"
+    "stop that profiler or monitor; `hpmon doctor` says whether the NMI watchdog holds one too"
 };
 static const struct error lent = { EBUSY, "the counters are lent to a user" };
 static const struct error paused = { EAGAIN, "the CPU is not being measured" };
