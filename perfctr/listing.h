@@ -1,7 +1,17 @@
-/* The counters and events that this machine can count, in LIKWID's layout. */
+/* What this machine offers, on standard output and in LIKWID's layouts. */
 #pragma once
 
+#include "groups/machine.h"
 #include "perfctr/options.h"
 
-/* All of them (-e), or with options->pattern those whose names match it (-E). */
+/* Counters and events: all (-e), or with options->pattern those whose names match it (-E). */
 int listing_print(const struct options *options, struct error *err);
+/* -a: the groups that this CPU has. */
+int listing_groups(const struct options *options, struct error *err);
+/* -H: the help of each of these -g values. */
+int listing_group_help(const struct options *options, const char *const *groups, size_t count,
+                       struct error *err);
+/* -i */
+int listing_info(const struct options *options, struct error *err);
+/* The CPU's block of -i, for -V. */
+int listing_cpu(struct machine *machine, struct error *err);
