@@ -139,19 +139,41 @@ int powercap_add(struct powercap_group *group, const struct host *host, int cpu,
     return rc;
 }
 
+/* Reads the files and says when. If that took long, the time is vague, so it tries again. */
+static int sample(const struct powercap_group *group, const struct host *host, int64_t *uj,
+                  int64_t *when_ns)
+{
+    for (int tries = 1;; tries++) {
+        int64_t start_ns = host->monotonic_ns(host);
+
+        for (size_t i = 0; i < group->count; i++) {
+            int rc = read_microjoules(host, &group->counters[i], "energy_uj", &uj[i]);
+            if (rc)
+                return rc;
+        }
+
+        int64_t took_ns = host->monotonic_ns(host) - start_ns;
+        *when_ns = start_ns + took_ns / 2;
+        if (took_ns < NS_PER_MS || tries == 3)
+            return 0;
+    }
+}
+
 /* Reads the files, and books what they gained if the group is on. */
 static int catch_up(struct powercap_group *group, const struct host *host)
 {
-    int64_t now_ns = host->monotonic_ns(host), elapsed_ns = group->on ? now_ns - group->last_ns : 0;
+    int64_t uj[POWERCAP_DOMAINS], now_ns;
+    int rc = sample(group, host, uj, &now_ns);
 
+    if (rc)
+        return rc;
+
+    int64_t elapsed_ns = group->on ? now_ns - group->last_ns : 0;
     group->last_ns = now_ns;
     group->gained_ns += elapsed_ns;
     for (struct powercap_counter *c = group->counters; c < group->counters + group->count; c++) {
         int64_t before_uj = c->last_uj;
-        int rc = read_microjoules(host, c, "energy_uj", &c->last_uj);
-
-        if (rc)
-            return rc;
+        c->last_uj = uj[c - group->counters];
         if (!group->on)
             continue;
 

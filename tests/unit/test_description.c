@@ -120,7 +120,8 @@ START_TEST(a_circle_of_descriptions_ends)
 {
     use(fake_intel(12));
     fake_write(engine.fake, "extends other\n", CPU_FOLDER "/SPR.cpu");
-    fake_write(engine.fake, "title Other\nextends SPR\n", CPU_FOLDER "/other.cpu");
+    fake_write(engine.fake, "title Other\nextends SPR\nevent X PMC event=1\n",
+               CPU_FOLDER "/other.cpu");
     ck_assert_str_eq(machine()->description->title, "Other");
 }
 END_TEST
