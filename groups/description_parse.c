@@ -145,6 +145,8 @@ static int parse_event(struct parser *p)
     for (const char *word, *value; (word = text_next_word(&p->rest));) {
         if ((value = value_of(word, "per=")))
             event.per = value;
+        else if ((value = value_of(word, "stand-in=")))
+            event.stand_in = value;
         else if ((value = value_of(word, "vendor=")))
             event.vendor = value;
         else if (!strcasecmp(word, "kernel=always"))
@@ -158,9 +160,10 @@ static int parse_event(struct parser *p)
         else if (!strcasecmp(word, "placeholder"))
             event.placeholder = true;
         else
-            return unknown_attribute(p, word,
-                                     "per=EVENT, vendor=NAME, kernel=always, kernel=if-allowed, "
-                                     "per-numa, unpublished or placeholder");
+            return unknown_attribute(
+                p, word,
+                "per=EVENT, stand-in=TERMS, vendor=NAME, kernel=always, kernel=if-allowed, "
+                "per-numa, unpublished or placeholder");
     }
     return stored(p, VECTOR_ADD(p->arena, &p->description->events, event));
 }

@@ -40,8 +40,10 @@ static const struct counter *intern(const struct request *r, const struct counte
     struct machine *m = r->machine;
 
     VECTOR_FOR_EACH(known, &m->counters)
-        if (same_counter(*known, wanted))
+        if (same_counter(*known, wanted)) {
+            (*known)->dispensable &= wanted->dispensable;
             return *known;
+        }
 
     struct counter *counter = ARENA_NEW(&m->arena, struct counter);
     if (!counter)
@@ -76,7 +78,8 @@ static int add_counter(const struct request *r, const struct event_definition *e
     struct pmu *pmu = unit->pmu, *core = r->resolver->type->pmu;
     struct counter wanted = { .unit = unit,
                               .domain = event->per_numa ? DOMAIN_NUMA : unit->domain,
-                              .kernel = event->kernel };
+                              .kernel = event->kernel,
+                              .dispensable = event->terms == event->stand_in };
     const struct topology *topology;
     struct input *input = r->out->input;
     int rc = event_encode(pmu, event->terms, &wanted.encoding, r->err);
@@ -159,6 +162,17 @@ static int unknown_counter(const struct request *r)
     return event ? error_remedy(r->err, "put the event on %s", event->counters) : -ENOENT;
 }
 
+/* AMD's clock registers count in all modes, which an ordinary user may not. */
+static int add_stand_in(const struct request *r, const struct event_definition *event)
+{
+    struct event_definition on_core = *event;
+    const struct unit *unit;
+    int rc = unit_of_pmu(r->machine, r->resolver->type->pmu, &unit, r->err);
+
+    on_core.terms = event->stand_in;
+    return rc ? rc : add_counter(r, &on_core, unit, false);
+}
+
 static int resolve_named(const struct request *r, bool may_be_share);
 
 /* The event that another is a share of. It inherits the options, for the sake of KERNEL. */
@@ -191,6 +205,12 @@ static int resolve_named(const struct request *r, bool may_be_share)
     if (event->placeholder && may_be_share) {
         r->out->input = NULL;
         return 0;
+    }
+
+    if (event->stand_in && r->resolver->type->pmu && !machine_may_count_kernel(r->machine)) {
+        int rc = add_stand_in(r, event);
+        if (rc != -ENOTSUP) /* else the refusal of the event itself names the better remedy */
+            return rc;
     }
 
     int rc = event->per && may_be_share ? resolve_whole(r, event->per) : 0;

@@ -1,5 +1,7 @@
 #include "groups/machine.h"
 
+#include "collectors/kernel_group.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -153,6 +155,18 @@ int machine_explain_no_pmu(struct error *err)
 {
     error_record(err, ENOTSUP, "the kernel offers no hardware counters (PMU)");
     return error_remedy(err, "in a virtual machine, turn on the hypervisor's virtual PMU");
+}
+
+bool machine_may_count_kernel(const struct machine *machine)
+{
+    const struct kernel_event clock = { .type = PERF_TYPE_SOFTWARE,
+                                        .config = { PERF_COUNT_SW_TASK_CLOCK } };
+    struct kernel_group group;
+    int rc = kernel_group_open(&group, machine->host, &clock, 1,
+                               &(struct kernel_target){ 0, EVERY_CPU });
+
+    kernel_group_close(&group, machine->host);
+    return rc != -EACCES;
 }
 
 bool machine_has_smt(const struct machine *machine)

@@ -47,7 +47,8 @@ void machine_close(struct machine *machine); /* accepts NULL */
 int machine_topology(struct machine *machine, const struct topology **topology, struct error *err);
 double machine_nominal_hz(struct machine *machine);
 bool machine_has_core_pmu(const struct machine *machine);
-int machine_explain_no_pmu(struct error *err); /* returns -ENOTSUP */
+int machine_explain_no_pmu(struct error *err);                /* returns -ENOTSUP */
+bool machine_may_count_kernel(const struct machine *machine); /* asks the kernel */
 bool machine_has_smt(const struct machine *machine);
 /* True if other CPUs are online now than when the machine was opened. */
 bool machine_cpus_changed(const struct machine *machine, struct buffer *scratch);

@@ -94,6 +94,23 @@ static int place_metric(struct planner *p, const struct metric *metric, const st
     return 0;
 }
 
+/* Gives up the stand-ins among the counters; false if there are none. */
+static bool dispense(struct plan *plan, const struct counters *counters)
+{
+    static const struct error refusal = {
+        EACCES, "it needs kernel mode, and no counter is left for its stand-in",
+        "run `sysctl kernel.perf_event_paranoid=1`, or count fewer events"
+    };
+    bool any = false;
+
+    VECTOR_FOR_EACH(counter, counters)
+        if ((*counter)->dispensable) {
+            plan->verdicts[(*counter)->index].refusal = &refusal;
+            any = true;
+        }
+    return any;
+}
+
 /* The usual case takes one trial. Only after a failure are the counters tried one by one. */
 static int place_on_unit(struct planner *p, const struct metrics *metrics, const struct unit *unit)
 {
@@ -109,6 +126,8 @@ static int place_on_unit(struct planner *p, const struct metrics *metrics, const
     rc = gather_all(p, metrics, unit, &counters);
     if (rc || (rc = place(p, &counters)) <= 0)
         return rc;
+    if (dispense(p->plan, &counters))
+        return place_on_unit(p, metrics, unit);
     VECTOR_FOR_EACH(metric, metrics)
         if ((rc = place_metric(p, *metric, unit)))
             return rc;
