@@ -1,5 +1,7 @@
-hpmon_layer(exporters line_protocol.c prometheus.c report.c table.c wire_text.c)
-target_link_libraries(exporters PUBLIC common)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+hpmon_layer(exporters csv.c json.c line_protocol.c prometheus.c report.c table.c table_grid.c
+  timeline.c wire_text.c xml.c)
+target_link_libraries(exporters PUBLIC common PRIVATE PkgConfig::JANSSON m)
 
 # Apart, so that the one-shot tool links neither of these libraries.
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)

@@ -5,6 +5,11 @@
 
 const char *const statistic_names[STAT_COUNT] = { "Sum", "Min", "Max", "Avg" };
 
+double report_shown(const struct report *report, double value)
+{
+    return report->with_zeros && isnan(value) ? 0 : value;
+}
+
 void report_statistics(const double *values, size_t count, double statistics[STAT_COUNT])
 {
     double sum = NAN, min = NAN, max = NAN;
@@ -39,5 +44,13 @@ const char *report_number(double value, bool with_exponent, char text[REPORT_NUM
         snprintf(text, REPORT_NUMBER_SIZE, "-");
     else if (with_exponent || !write_plainly(value, text))
         snprintf(text, REPORT_NUMBER_SIZE, "%e", value);
+    return text;
+}
+
+const char *report_clock(const struct report_info *info, char text[REPORT_NUMBER_SIZE])
+{
+    if (isnan(info->clock_hz))
+        return report_number(NAN, false, text);
+    snprintf(text, REPORT_NUMBER_SIZE, "%.14g GHz", info->clock_hz / 1e9);
     return text;
 }

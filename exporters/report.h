@@ -28,7 +28,11 @@ struct report {
     size_t column_count;
     bool with_statistics;
     struct report_rows events, metrics;
+    bool with_zeros; /* 0 is written for what is unknown */
 };
+
+/* The value as the report wants it written. */
+double report_shown(const struct report *report, double value);
 
 enum statistic { STAT_SUM, STAT_MIN, STAT_MAX, STAT_AVG, STAT_COUNT };
 extern const char *const statistic_names[STAT_COUNT];
@@ -40,3 +44,5 @@ enum { REPORT_NUMBER_SIZE = 32 };
 
 /* A cell's text in LIKWID's format. Returns `text`. */
 const char *report_number(double value, bool with_exponent, char text[REPORT_NUMBER_SIZE]);
+/* The nominal clock in full, such as "2.596 GHz", or "-". Returns `text`. */
+const char *report_clock(const struct report_info *info, char text[REPORT_NUMBER_SIZE]);

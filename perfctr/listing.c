@@ -237,10 +237,18 @@ static void print_matches(const struct listing *l, const char *pattern)
     }
 }
 
+int listing_open_machine(const struct options *options, struct arena *arena,
+                         struct machine **machine, struct error *err)
+{
+    struct search_paths paths;
+    int rc = options_search_paths(options, &paths, arena, err);
+
+    return rc ? rc : machine_open(&host_linux, &paths, machine, err);
+}
+
 int listing_print(const struct options *options, struct error *err)
 {
     struct arena arena = { 0 };
-    struct search_paths paths;
     regex_t filter;
     struct listing l = { .filter = options->pattern ? &filter : NULL, .err = err };
 
@@ -248,9 +256,7 @@ int listing_print(const struct options *options, struct error *err)
         return error_set(err, EINVAL, "-E: \"%.80s\" is not a regular expression",
                          options->pattern);
 
-    int rc = options_search_paths(options, &paths, &arena, err);
-    if (!rc)
-        rc = machine_open(&host_linux, &paths, &l.machine, err);
+    int rc = listing_open_machine(options, &arena, &l.machine, err);
     if (!rc)
         rc = gather(&l);
     if (!rc && l.filter)

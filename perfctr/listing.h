@@ -15,3 +15,7 @@ int listing_group_help(const struct options *options, const char *const *groups,
 int listing_info(const struct options *options, struct error *err);
 /* The CPU's block of -i, for -V. */
 int listing_cpu(struct machine *machine, struct error *err);
+
+/* For the listings themselves. The machine borrows from the arena. */
+int listing_open_machine(const struct options *options, struct arena *arena,
+                         struct machine **machine, struct error *err);

@@ -17,7 +17,7 @@ struct output_options {
 struct output;
 
 /* Creates the file, which the command does not inherit. An old file keeps its contents until the
- * first write, so a run that fails before loses nothing. Borrows the strings of both structs. */
+ * next call, so a run that fails before loses nothing. Borrows the strings of both structs. */
 int output_open(const struct output_options *options, const struct report_info *info,
                 struct output **out, struct error *err);
 void output_close(struct output *output); /* accepts NULL */

@@ -1,0 +1,140 @@
+#include "exporters/json.h"
+
+#include "exporters/wire_text.h"
+
+#include <jansson.h>
+#include <math.h>
+
+/* Jansson takes over a value even where it fails, and fails on NULL. So the functions here carry
+ * on after a failure, which is remembered. */
+struct writer {
+    struct buffer text;
+    bool failed;
+};
+
+static const char *keep_character(char c)
+{
+    (void)c;
+    return NULL;
+}
+
+/* Valid UTF-8, until the next call. */
+static const char *clean(struct writer *w, const char *text, const char *suffix)
+{
+    buffer_truncate(&w->text, 0);
+    wire_add_text(&w->text, text, keep_character);
+    buffer_add(&w->text, suffix);
+    w->failed |= w->text.failed;
+    return buffer_text(&w->text);
+}
+
+static json_t *string(struct writer *w, const char *text, const char *suffix)
+{
+    return json_string(clean(w, text, suffix));
+}
+
+static json_t *number(const struct report *report, double value)
+{
+    value = report_shown(report, value);
+    if (!isfinite(value))
+        return json_null();
+    /* A real has 15 digits, which a long run's counts exceed. */
+    return fabs(value) >= 1e15 && fabs(value) < 0x1p63 ? json_integer((json_int_t)value)
+                                                       : json_real(value);
+}
+
+/* Returns the value, which the object now owns, or NULL. */
+static json_t *put(struct writer *w, json_t *object, const char *key, const char *suffix,
+                   json_t *value)
+{
+    clean(w, key, suffix);
+
+    size_t length = w->text.length;
+    for (int n = 2; !w->text.failed && json_object_get(object, buffer_text(&w->text)); n++) {
+        buffer_truncate(&w->text, length);
+        buffer_printf(&w->text, " (%d)", n);
+    }
+    w->failed |= json_object_set_new(object, buffer_text(&w->text), value) || w->text.failed;
+    return w->failed ? NULL : value;
+}
+
+static json_t *put_row(struct writer *w, json_t *table, const struct report_row *row,
+                       const char *suffix)
+{
+    if (!row->counter)
+        return put(w, table, row->name, suffix, json_object());
+
+    json_t *object = put(w, table, row->counter, "", json_object());
+    put(w, object, "Event", "", string(w, row->name, suffix));
+    return object;
+}
+
+static void put_tables(struct writer *w, json_t *set, const char *title,
+                       const struct report *report, const struct report_rows *rows)
+{
+    if (!rows->count)
+        return;
+
+    json_t *table = put(w, set, title, "", json_object());
+    for (size_t i = 0; i < rows->count; i++) {
+        json_t *values = put(w, put_row(w, table, &rows->items[i], ""), "Values", "", json_array());
+
+        for (size_t j = 0; j < report->column_count; j++)
+            w->failed |=
+                json_array_append_new(values, number(report, rows->items[i].values[j])) != 0;
+    }
+    if (!report->with_statistics)
+        return;
+    table = put(w, set, title, " STAT", json_object());
+    for (size_t i = 0; i < rows->count; i++) {
+        json_t *row = put_row(w, table, &rows->items[i], " STAT");
+        double statistics[STAT_COUNT];
+
+        report_statistics(rows->items[i].values, report->column_count, statistics);
+        for (size_t j = 0; j < STAT_COUNT; j++)
+            put(w, row, statistic_names[j], "", number(report, statistics[j]));
+    }
+}
+
+static void put_info(struct writer *w, json_t *document, const struct report_info *info,
+                     const struct report *first)
+{
+    json_t *object = put(w, document, "Info", "", json_object());
+    json_t *cpus = put(w, object, "CPU list", "", json_array());
+    char clock[REPORT_NUMBER_SIZE];
+
+    for (size_t i = 0; first && i < first->column_count; i++)
+        w->failed |= json_array_append_new(cpus, json_integer(first->cpus[i])) != 0;
+    put(w, object, "CPU name:", "", string(w, info->cpu_name, ""));
+    put(w, object, "CPU type:", "", string(w, info->cpu_type, ""));
+    put(w, object, "CPU clock:", "",
+        isnan(info->clock_hz) ? json_null() : json_string(report_clock(info, clock)));
+}
+
+static int append(const char *bytes, size_t length, void *out)
+{
+    buffer_append(out, bytes, length);
+    return 0;
+}
+
+void json_reports(const struct report_info *info, const struct report *reports, size_t count,
+                  struct buffer *out)
+{
+    struct writer w = { 0 };
+    json_t *document = json_object();
+
+    put_info(&w, document, info, count ? reports : NULL);
+    for (size_t i = 0; i < count; i++) {
+        json_t *group = put(&w, document, reports[i].name, "", json_object());
+        json_t *set = put(&w, group, reports[i].name, "", json_object());
+
+        put_tables(&w, set, "Raw", &reports[i], &reports[i].events);
+        put_tables(&w, set, "Metric", &reports[i], &reports[i].metrics);
+    }
+    if (w.failed || json_dump_callback(document, append, out,
+                                       JSON_INDENT(4) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15)))
+        out->failed = true;
+    buffer_add_char(out, '\n');
+    json_decref(document);
+    buffer_free(&w.text);
+}
