@@ -27,8 +27,8 @@ struct report {
     const int *cpus; /* by column */
     size_t column_count;
     bool with_statistics;
-    struct report_rows events, metrics;
     bool with_zeros; /* 0 is written for what is unknown */
+    struct report_rows events, metrics;
 };
 
 /* The value as the report wants it written. */

@@ -14,8 +14,10 @@ static const double seconds[] = { 0.5, 1 }, loads[] = { 1234567890123456, NAN },
 static const struct report_row events[] = { { "Time", "TSC", seconds, true },
                                             { "LOADS", "PMC0", loads } };
 static const struct report_row metrics[] = { { "a<b, \"c\" & \xff\x01", NULL, rates } };
-static const struct report custom = { 1, "Custom", cpus, 2, false, { events, 2 } };
-static const struct report mine = { 2, "MINE", cpus, 2, true, { events + 1, 1 }, { metrics, 1 } };
+static const struct report custom = { 1, "Custom", cpus, 2, false, .events = { events, 2 } };
+static const struct report mine = {
+    2, "MINE", cpus, 2, true, .events = { events + 1, 1 }, { metrics, 1 }
+};
 
 static struct buffer out;
 

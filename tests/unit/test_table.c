@@ -65,7 +65,8 @@ START_TEST(draws_events_with_statistics)
                                        { "LOADS", "PMC0:KERNEL", (double[]){ 7, NAN } } };
     struct buffer out = { 0 };
 
-    table_report(&(struct report){ 1, "Custom", (int[]){ 12, 3 }, 2, true, { rows, 2 } }, &out);
+    table_report(&(struct report){ 1, "Custom", (int[]){ 12, 3 }, 2, true, .events = { rows, 2 } },
+                 &out);
     ck_assert_str_eq(buffer_text(&out),
                      "Group 1: Custom\n"
                      "+-------+-------------+--------------+--------------+\n"
