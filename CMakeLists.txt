@@ -26,7 +26,10 @@ include(cmake/layers.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-# The rigs are preloaded into programs of any kind, so they come before the sanitizers' flags.
+set(LIKWID_PREFIX lib/hpmon/likwid)
+
+# These are preloaded into programs of any kind, so they come before the sanitizers' flags.
+add_subdirectory(perfctr/preload)
 if(BUILD_TESTING AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_subdirectory(tests/rigs/simnode)
 endif()
@@ -43,6 +46,8 @@ add_subdirectory(config)
 add_subdirectory(exporters)
 add_subdirectory(agent)
 add_subdirectory(perfctr)
+add_subdirectory(perfctr/likwid)
+add_subdirectory(packaging/completions)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -75,7 +75,23 @@ static void fill_caches(struct cpu_place *place, hwloc_obj_t pu)
 
         const struct hwloc_cache_attr_s *cache = &above->attr->cache;
         place->caches[cache->depth - 1] =
-            (struct cache){ cache->size, cache->associativity, cache->linesize };
+            (struct cache){ cache->size, cache->associativity, cache->linesize,
+                            (int)above->logical_index };
+    }
+}
+
+static void fill_nodes(struct topology *topology, hwloc_topology_t hwloc)
+{
+    /* Backwards, as in number_domains(). */
+    for (int i = hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_NUMANODE) - 1; i >= 0; i--) {
+        hwloc_obj_t node = hwloc_get_obj_by_type(hwloc, HWLOC_OBJ_NUMANODE, (unsigned)i);
+
+        if (node->os_index >= MAX_CPUS)
+            continue;
+        cpuset_add(&topology->nodes, (int)node->os_index);
+        CPUSET_FOR_EACH(cpu, &topology->cpus)
+            if (hwloc_bitmap_isset(node->cpuset, (unsigned)cpu))
+                topology->places[cpu].node_id = (int)node->os_index;
     }
 }
 
@@ -100,6 +116,7 @@ static int fill(struct topology *topology, hwloc_topology_t hwloc, struct arena 
         fill_caches(place, pu);
     }
     fill_domains(topology, hwloc);
+    fill_nodes(topology, hwloc);
     return 0;
 }
 

@@ -23,6 +23,7 @@ struct cache {
     uint64_t bytes;
     int ways; /* -1 if it is fully associative */
     unsigned line_bytes;
+    int index; /* among the caches of its level, dense from 0 */
 };
 
 struct cpu_place {
@@ -30,6 +31,7 @@ struct cpu_place {
      * by socket, core by core. Where a level is not reported, the socket stands in for it. */
     int index[DOMAIN_COUNT];
     int core_id; /* the kernel's number, which repeats from socket to socket */
+    int node_id; /* the kernel's number of the memory node */
     int sibling; /* 0 for the first thread of a core */
 
     struct cache caches[CACHE_LEVELS]; /* from L1 on; each whole, however many CPUs share it */
@@ -39,6 +41,7 @@ struct topology {
     struct cpuset cpus;       /* online, whether or not this process may run there */
     struct cpu_place *places; /* by CPU number; valid for members of `cpus` */
     int count[DOMAIN_COUNT];
+    struct cpuset nodes; /* the kernel's numbers of the memory nodes, with or without CPUs */
 };
 
 /* Takes tens of milliseconds on a large node. Never changes the caller's binding. */

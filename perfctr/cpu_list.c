@@ -1,74 +1,115 @@
 #include "perfctr/cpu_list.h"
 
+#include "collectors/cpu_expression.h"
+#include "common/log.h"
+
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 
-static int not_online(const struct machine *machine, int cpu, struct error *err)
+int cpu_list_scope(struct cpu_scope *scope, pid_t pid, const struct machine *machine,
+                   struct error *err)
 {
-    struct buffer online = { 0 };
+    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
+    bool everywhere = getenv("LIKWID_IGNORE_CPUSET");
 
-    cpuset_format(&machine->cpus, &online);
-    error_record(err, EINVAL, "CPU %d is offline or does not exist", cpu);
-    error_remedy(err, "choose among %s", buffer_text(&online));
-    buffer_free(&online);
-    return -EINVAL;
-}
-
-static int add_cpus(struct cpu_list *list, const struct cpuset *cpus, const struct machine *machine,
-                    struct error *err)
-{
-    CPUSET_FOR_EACH(cpu, cpus) {
-        if (!cpuset_has(&machine->cpus, cpu))
-            return not_online(machine, cpu, err);
-        if (cpuset_has(&list->set, cpu))
-            return error_set(err, EINVAL, "CPU %d is listed twice", cpu);
-        cpuset_add(&list->set, cpu);
-        list->cpus[list->count++] = cpu;
-    }
+    *scope = (struct cpu_scope){ .online = machine->cpus };
+    if (sched_getaffinity(pid, sizeof mask, mask))
+        return error_set(err, errno, "cannot read the affinity mask of process %d: %s", (int)pid,
+                         strerror(errno));
+    CPUSET_FOR_EACH(cpu, &machine->cpus)
+        if (everywhere || CPU_ISSET_S((size_t)cpu, sizeof mask, mask))
+            cpuset_add(&scope->allowed, cpu);
+    if (!cpuset_count(&scope->allowed))
+        return error_set(err, EINVAL, "no CPU of the affinity mask is online");
     return 0;
 }
 
-static int add_affinity(struct cpu_list *list, const struct machine *machine, struct error *err)
+static void add(struct cpu_list *list, int cpu)
 {
-    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
-    struct cpuset allowed = { 0 };
-
-    if (sched_getaffinity(0, sizeof mask, mask))
-        return error_set(err, errno, "cannot read the affinity mask: %s", strerror(errno));
-    CPUSET_FOR_EACH(cpu, &machine->cpus)
-        if (CPU_ISSET_S((size_t)cpu, sizeof mask, mask))
-            cpuset_add(&allowed, cpu);
-    if (!cpuset_count(&allowed))
-        return error_set(err, EINVAL, "no CPU of the affinity mask is online");
-    return add_cpus(list, &allowed, machine, err);
+    cpuset_add(&list->set, cpu);
+    list->cpus[list->count++] = cpu;
 }
 
-static int add_listed(struct cpu_list *list, const char *text, struct machine *machine,
-                      struct error *err)
+static void note_restriction(const struct cpu_list *list, const char *text,
+                             const struct cpu_scope *scope)
 {
-    char *rest = arena_copy(&machine->arena, text);
-    int rc = rest ? 0 : error_no_memory(err);
+    struct buffer allowed = { 0 }, chosen = { 0 };
 
-    while (!rc && rest) {
-        char *range = text_trim(strsep(&rest, ","));
-        struct cpuset cpus;
+    cpuset_format(&scope->allowed, &allowed);
+    cpus_join(list->cpus, list->count, ",", &chosen);
+    log_info("this process is restricted to CPUs %s, and numbers count within them: %.80s is %s %s",
+             buffer_text(&allowed), text, list->count == 1 ? "CPU" : "CPUs", buffer_text(&chosen));
+    buffer_free(&allowed);
+    buffer_free(&chosen);
+}
 
-        if (!*range || !cpuset_parse(&cpus, range)) {
-            error_record(err, EINVAL, "\"%.40s\" is neither a CPU nor a rising range of CPUs",
-                         range);
-            return error_remedy(err, "write a list such as 0,4-7");
-        }
-        rc = add_cpus(list, &cpus, machine, err);
+static int explain(const char *text, const struct cpu_scope *scope, struct error *err)
+{
+    struct buffer allowed = { 0 };
+
+    cpuset_format(&scope->allowed, &allowed);
+    error_remedy(err, "the CPUs are %s, and likwid-pin -p lists the domains",
+                 buffer_text(&allowed));
+    buffer_free(&allowed);
+    return error_prefix(err, "CPU list \"%.80s\"", text);
+}
+
+static int add_expression(struct cpu_list *list, const char *text, struct cpu_scope *scope,
+                          struct machine *machine, struct error *err)
+{
+    struct cpu_choice choice;
+
+    if (cpu_expression_needs_topology(text, scope) &&
+        machine_topology(machine, &scope->topology, err))
+        return error_negative(err->code);
+    if (cpu_expression_evaluate(text, scope, getenv("LIKWID_SILENT"), &choice, err))
+        return explain(text, scope, err);
+    for (size_t i = 0; i < choice.warning_count; i++)
+        log_warning("%s", choice.warnings[i]);
+    for (size_t i = 0; i < choice.chosen.count; i++)
+        add(list, choice.chosen.cpus[i]);
+    return 0;
+}
+
+static int make(struct cpu_list *list, const char *text, pid_t pid, bool quiet,
+                struct machine *machine, struct error *err)
+{
+    struct cpu_scope scope;
+    int rc = cpu_list_scope(&scope, text ? 0 : pid, machine, err);
+
+    list->count = 0;
+    list->set = (struct cpuset){ 0 };
+    if (rc)
+        return rc;
+    if (!text) {
+        CPUSET_FOR_EACH(cpu, &scope.allowed)
+            add(list, cpu);
+        return 0;
+    }
+    rc = add_expression(list, text, &scope, machine, err);
+    if (!rc && !quiet && cpu_scope_is_restricted(&scope))
+        note_restriction(list, text, &scope);
+    return rc;
+}
+
+int cpu_list_make(struct cpu_list *list, const char *text, pid_t pid, struct machine *machine,
+                  struct error *err)
+{
+    struct cpuset seen = { 0 };
+    int rc = make(list, text, pid, false, machine, err);
+
+    for (size_t i = 0; !rc && text && i < list->count; i++) {
+        if (cpuset_has(&seen, list->cpus[i]))
+            rc = error_set(err, EINVAL, "CPU list \"%.80s\": CPU %d is listed twice", text,
+                           list->cpus[i]);
+        cpuset_add(&seen, list->cpus[i]);
     }
     return rc;
 }
 
-int cpu_list_make(struct cpu_list *list, const char *text, struct machine *machine,
-                  struct error *err)
+int cpu_list_make_repeating(struct cpu_list *list, const char *text, bool quiet,
+                            struct machine *machine, struct error *err)
 {
-    list->count = 0;
-    list->set = (struct cpuset){ 0 };
-    if (!text)
-        return add_affinity(list, machine, err);
-    return add_listed(list, text, machine, err) ? error_prefix(err, "-c %.80s", text) : 0;
+    return make(list, text, 0, quiet, machine, err);
 }

@@ -1,6 +1,7 @@
 /* The CPUs to measure, in the order of the columns. */
 #pragma once
 
+#include "collectors/cpu_domain.h"
 #include "groups/machine.h"
 
 struct cpu_list {
@@ -14,3 +15,11 @@ struct cpu_list {
  * twice, and there is at least one. Warnings and notes go to standard error. */
 int cpu_list_make(struct cpu_list *list, const char *text, pid_t pid, struct machine *machine,
                   struct error *err);
+/* The same for this process, except that a CPU may be there several times. `quiet` leaves out the
+ * note on a restricted cpuset. */
+int cpu_list_make_repeating(struct cpu_list *list, const char *text, bool quiet,
+                            struct machine *machine, struct error *err);
+
+/* The CPUs of `pid`, or all if LIKWID_IGNORE_CPUSET is set. Leaves the topology NULL. */
+int cpu_list_scope(struct cpu_scope *scope, pid_t pid, const struct machine *machine,
+                   struct error *err);

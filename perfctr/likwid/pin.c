@@ -1,0 +1,184 @@
+/* likwid-pin: becomes the command, so its streams, signals and status are the command's own. */
+#include "common/log.h"
+#include "perfctr/likwid/tool.h"
+#include "perfctr/pinning.h"
+
+#include <getopt.h>
+#include <linux/mempolicy.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: likwid-pin [OPTION]... COMMAND [ARGUMENT]...\n"
+    "Runs a command with each of its threads on one CPU.\n\n"
+    "  -c, -C CPUS       such as 0,4-7, S0:0-3, E:N:4:1:2 or S:scatter (default: all allowed)\n"
+    "  -s, --skip MASK   hexadecimal; bit i leaves the i-th started thread unpinned\n"
+    "  -i                interleave memory over the NUMA nodes of the CPUs\n"
+    "  -m                take memory only from the NUMA nodes of the CPUs\n"
+    "  -p                print the domains, or with -c the chosen CPUs\n"
+    "  -d TEXT           what -p puts between CPUs (default: a comma)\n"
+    "  -q, --quiet       leave out the note on a restricted cpuset\n"
+    "  -V, --verbose N   above 0, name the CPUs\n"
+    "  -h, --help        print this text\n"
+    "  -v, --version     print the version\n";
+
+struct request {
+    const char *answer; /* to -h or -v */
+    const char *cpus, *delimiter;
+    bool print, quiet;
+    int memory_policy;
+    struct pinning pinning;
+    char **command;
+};
+
+static int take_option(struct request *request, int option, struct error *err)
+{
+    switch (option) {
+    case 'c':
+    case 'C':
+        request->cpus = optarg;
+        return 0;
+    case 's':
+        return pinning_parse_skip_mask(optarg, &request->pinning.skip_mask, err);
+    case 'i':
+    case 'm':
+        request->memory_policy = option == 'i' ? MPOL_INTERLEAVE : MPOL_BIND;
+        return 0;
+    case 'p':
+        request->print = true;
+        return 0;
+    case 'd':
+        request->delimiter = optarg;
+        return 0;
+    case 'q':
+        request->quiet = true;
+        return 0;
+    case 'V':
+        request->pinning.verbose = strcmp(optarg, "0") != 0;
+        return 0;
+    case 'h':
+    case 'v':
+        request->answer = option == 'h' ? help : "likwid-pin -- Version " HPMON_VERSION "\n";
+        return 0;
+    case 'S':
+        return error_set(err, ENOTSUP, "-S, sweeping memory and caches, is not supported");
+    default:
+        return error_set(err, EINVAL, "likwid-pin -h lists the options");
+    }
+}
+
+static int parse(struct request *request, int argc, char **argv, struct error *err)
+{
+    static const struct option names[] = {
+        { "skip", required_argument, NULL, 's' },
+        { "verbose", required_argument, NULL, 'V' },
+        { "quiet", no_argument, NULL, 'q' },
+        { "sweep", no_argument, NULL, 'S' },
+        { "help", no_argument, NULL, 'h' },
+        { "version", no_argument, NULL, 'v' },
+        { 0 },
+    };
+    int rc = 0;
+
+    for (int option;
+         !rc && (option = getopt_long(argc, argv, "+c:C:s:impd:qV:hvS", names, NULL)) != -1;)
+        rc = take_option(request, option, err);
+    request->command = argv + optind;
+    if (!rc && !request->answer && !request->print && !*request->command)
+        rc = error_set(err, EINVAL, "no command to run; likwid-pin -h shows how to give one");
+    return rc;
+}
+
+static int print_domains(struct machine *machine, struct cpu_scope *scope, const char *delimiter,
+                         struct error *err)
+{
+    struct buffer text = { 0 };
+    struct cpu_sequence cpus;
+    int rc = machine_topology(machine, &scope->topology, err);
+
+    if (rc)
+        return rc;
+    for (const char *letter = CPU_DOMAIN_LETTERS; *letter; letter++)
+        for (int i = 0; i < cpu_domain_count(scope->topology, *letter); i++) {
+            cpu_domain_compact(scope, (struct cpu_domain){ *letter, i }, &cpus);
+            buffer_printf(&text, "Domain %c", *letter);
+            if (*letter != 'N')
+                buffer_printf(&text, "%d", i);
+            buffer_add(&text, ":\n\t");
+            cpus_join(cpus.cpus, cpus.count, delimiter, &text);
+            buffer_add(&text, "\n\n");
+        }
+    return tool_print(&text, err);
+}
+
+static int set_memory_policy(int policy, const struct cpu_list *list, struct machine *machine,
+                             struct error *err)
+{
+    const struct topology *topology;
+    struct cpuset nodes = { 0 };
+    int rc = machine_topology(machine, &topology, err);
+
+    if (rc)
+        return rc;
+    CPUSET_FOR_EACH(cpu, &list->set)
+        cpuset_add(&nodes, topology->places[cpu].node_id);
+    if (syscall(SYS_set_mempolicy, policy, nodes.words, (unsigned long)MAX_CPUS))
+        return error_set(err, errno, "cannot set the memory policy: %s", strerror(errno));
+    return 0;
+}
+
+static int become_command(struct request *request, const struct cpu_list *list, struct error *err)
+{
+    request->pinning.cpus = list->cpus;
+    request->pinning.count = list->count;
+
+    int rc = pinning_apply(&request->pinning, err);
+    if (rc)
+        return rc;
+    if (request->pinning.verbose)
+        log_info("pinning to CPUs %s", getenv("LIKWID_PIN"));
+    execvp(*request->command, request->command);
+    return error_set(err, errno, "cannot run %s: %s", *request->command, strerror(errno));
+}
+
+static int act(struct request *request, struct machine **machine, struct error *err)
+{
+    struct buffer text = { 0 };
+    struct cpu_scope scope;
+    struct cpu_list list;
+
+    if (request->answer) {
+        buffer_add(&text, request->answer);
+        return tool_print(&text, err);
+    }
+
+    int rc = tool_open(machine, &scope, err);
+    if (!rc && request->print && !request->cpus)
+        return print_domains(*machine, &scope, request->delimiter, err);
+    if (!rc)
+        rc = cpu_list_make_repeating(&list, request->cpus, request->quiet, *machine, err);
+    if (!rc && request->print) {
+        cpus_join(list.cpus, list.count, request->delimiter, &text);
+        buffer_add_char(&text, '\n');
+        return tool_print(&text, err);
+    }
+    if (!rc && request->memory_policy != MPOL_DEFAULT)
+        rc = set_memory_policy(request->memory_policy, &list, *machine, err);
+    return rc ? rc : become_command(request, &list, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = { .delimiter = ",", .pinning.pin = true };
+    struct machine *machine = NULL;
+    struct error err = { 0 };
+    bool failed = parse(&request, argc, argv, &err) || act(&request, &machine, &err);
+
+    if (failed)
+        log_error("%s", error_text(&err));
+    machine_close(machine);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

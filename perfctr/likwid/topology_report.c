@@ -1,0 +1,306 @@
+#include "perfctr/likwid/topology.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RULE "--------------------------------------------------------------------------------\n"
+#define NODE_FOLDER "/sys/devices/system/node/node%d/"
+
+/* CSV is gathered with tabs between its cells, since all lines get as many as the longest. */
+struct report {
+    const struct machine *machine;
+    const struct topology *topology;
+    struct topology_style style;
+    struct buffer lines, value;
+};
+
+void topology_list(const struct topology *topology, char letter, int number,
+                   struct cpu_sequence *cpus)
+{
+    struct cpu_scope all = { topology, topology->cpus, topology->cpus };
+
+    cpu_domain_compact(&all, (struct cpu_domain){ letter, number }, cpus);
+}
+
+static int sharing_key(const struct cpu_place *place, int level)
+{
+    if (!level)
+        return place->index[DOMAIN_CORE];
+    return place->caches[level - 1].bytes ? place->caches[level - 1].index : -1;
+}
+
+size_t topology_sharing_end(const struct topology *topology, const struct cpu_sequence *cpus,
+                            size_t start, int level)
+{
+    int key = sharing_key(&topology->places[cpus->cpus[start]], level);
+
+    while (start < cpus->count && sharing_key(&topology->places[cpus->cpus[start]], level) == key)
+        start++;
+    return start;
+}
+
+void topology_add_size(uint64_t bytes, struct buffer *out)
+{
+    double kilobytes = (double)bytes / 1024;
+
+    if (kilobytes < 1024)
+        buffer_printf(out, "%g kB", kilobytes);
+    else
+        buffer_printf(out, "%.*f MB", bytes % (1 << 20) ? 2 : 0, kilobytes / 1024);
+}
+
+/* Writes a line with what is in `value`. In text, that starts at a fixed tab stop. */
+static void put_at(struct report *r, const char *label, size_t stop)
+{
+    buffer_printf(&r->lines, "%s:\t", label);
+    for (size_t at = (strlen(label) + 1) / 8 + 1; !r->style.csv && at < stop; at++)
+        buffer_add_char(&r->lines, '\t');
+    buffer_printf(&r->lines, "%s\n", buffer_text(&r->value));
+    r->lines.failed |= r->value.failed;
+    buffer_truncate(&r->value, 0);
+}
+
+static void put(struct report *r, const char *label)
+{
+    put_at(r, label, 3);
+}
+
+static void put_number(struct report *r, const char *label, long long number)
+{
+    buffer_printf(&r->value, "%lld", number);
+    put(r, label);
+}
+
+static void put_cpus(struct report *r, const char *label, const struct cpu_sequence *cpus)
+{
+    buffer_add(&r->value, r->style.csv ? "" : "( ");
+    cpus_join(cpus->cpus, cpus->count, r->style.csv ? "\t" : " ", &r->value);
+    buffer_add(&r->value, r->style.csv ? "" : " )");
+    put(r, label);
+}
+
+static void rule(struct report *r)
+{
+    if (!r->style.csv)
+        buffer_add(&r->lines, RULE);
+}
+
+static void heading(struct report *r, const char *title)
+{
+    if (!r->style.csv)
+        topology_add_heading(title, &r->lines);
+}
+
+#define IN_CSV(r, ...) ((r)->style.csv ? buffer_printf(&(r)->lines, __VA_ARGS__) : (void)0)
+
+static void report_identity(struct report *r)
+{
+    rule(r);
+    IN_CSV(r, "STRUCT\tInfo\t3\n");
+    buffer_add(&r->value, r->machine->identity.name);
+    put_at(r, "CPU name", 2);
+    buffer_add(&r->value, r->machine->description->title);
+    put_at(r, "CPU type", 2);
+    buffer_printf(&r->value, "%d", (int)r->machine->identity.stepping);
+    put_at(r, "CPU stepping", 2);
+}
+
+static void report_counts(struct report *r)
+{
+    const struct topology *t = r->topology;
+    int threads = 1;
+
+    CPUSET_FOR_EACH(cpu, &t->cpus)
+        if (t->places[cpu].sibling >= threads)
+            threads = t->places[cpu].sibling + 1;
+    heading(r, "Hardware Thread Topology");
+    /* Four lines follow. The 3 is what readers of this format are given. */
+    IN_CSV(r, "STRUCT\tHardware Thread Topology\t3\n");
+    put_number(r, "Sockets", t->count[DOMAIN_SOCKET]);
+    put_number(r, "CPU dies", t->count[DOMAIN_DIE]);
+    put_number(r, "Cores per socket", t->count[DOMAIN_CORE] / t->count[DOMAIN_SOCKET]);
+    put_number(r, "Threads per core", threads);
+    rule(r);
+}
+
+static int die_in_socket(const struct topology *t, const int *index)
+{
+    int first = index[DOMAIN_DIE];
+
+    CPUSET_FOR_EACH(cpu, &t->cpus) {
+        const int *other = t->places[cpu].index;
+        if (other[DOMAIN_SOCKET] == index[DOMAIN_SOCKET] && other[DOMAIN_DIE] < first)
+            first = other[DOMAIN_DIE];
+    }
+    return index[DOMAIN_DIE] - first;
+}
+
+static void report_threads(struct report *r, const struct cpuset *allowed)
+{
+    const struct topology *t = r->topology;
+
+    IN_CSV(r, "TABLE\tTopology\t%d\n", cpuset_count(&t->cpus));
+    buffer_add(&r->lines, r->style.csv ? "HWThread\tThread\tCore\tDie\tSocket\tAvailable\n"
+                                       : "HWThread        Thread        Core        Die        "
+                                         "Socket        Available\n");
+    CPUSET_FOR_EACH(cpu, &t->cpus) {
+        const int *index = t->places[cpu].index;
+
+        buffer_printf(&r->lines,
+                      r->style.csv ? "%d\t%d\t%d\t%d\t%d\t%s\n"
+                                   : "%-16d%-14d%-12d%-11d%-14d%-17s\n",
+                      cpu, t->places[cpu].sibling, index[DOMAIN_CORE], die_in_socket(t, index),
+                      index[DOMAIN_SOCKET], cpuset_has(allowed, cpu) ? "*" : "");
+    }
+    rule(r);
+}
+
+static void report_sockets(struct report *r)
+{
+    struct cpu_sequence cpus;
+    char label[32];
+
+    IN_CSV(r, "STRUCT\tSockets\t%d\n", r->topology->count[DOMAIN_SOCKET]);
+    for (int socket = 0; socket < r->topology->count[DOMAIN_SOCKET]; socket++) {
+        topology_list(r->topology, 'S', socket, &cpus);
+        snprintf(label, sizeof label, "Socket %d", socket);
+        put_cpus(r, label, &cpus);
+    }
+    rule(r);
+}
+
+static void report_geometry(struct report *r, const struct cache *cache, int level, size_t threads)
+{
+    long long lines = cache->line_bytes ? (long long)(cache->bytes / cache->line_bytes) : 0;
+    long long ways = cache->ways < 0 ? lines : cache->ways;
+
+    buffer_add(&r->value, level == 1 ? "Data cache" : "Unified cache");
+    put(r, "Type");
+    put_number(r, "Associativity", ways);
+    put_number(r, "Number of sets", ways ? lines / ways : 0);
+    put_number(r, "Cache line size", cache->line_bytes);
+    put_number(r, "Shared by threads", (long long)threads);
+}
+
+static void report_cache(struct report *r, const struct cpu_sequence *cpus, int level)
+{
+    const struct cache *cache = &r->topology->places[cpus->cpus[0]].caches[level - 1];
+
+    if (!cache->bytes)
+        return;
+    IN_CSV(r, "STRUCT\tCache Topology L%d\t%d\n", level, r->style.cache_details ? 8 : 3);
+    put_number(r, "Level", level);
+    topology_add_size(cache->bytes, &r->value);
+    put(r, "Size");
+    if (r->style.cache_details)
+        report_geometry(r, cache, level, topology_sharing_end(r->topology, cpus, 0, level));
+    for (size_t start = 0, end; start < cpus->count; start = end) {
+        end = topology_sharing_end(r->topology, cpus, start, level);
+        if (start)
+            buffer_add_char(&r->value, r->style.csv ? '\t' : ' ');
+        buffer_add(&r->value, r->style.csv ? "" : "( ");
+        cpus_join(cpus->cpus + start, end - start, " ", &r->value);
+        buffer_add(&r->value, r->style.csv ? "" : " )");
+    }
+    put(r, "Cache groups");
+    rule(r);
+}
+
+/* What the kernel does not report is a dash. */
+static void put_memory(struct report *r, const char *label, const char *meminfo, const char *key)
+{
+    const char *line = strstr(meminfo, key);
+
+    if (line)
+        buffer_printf(&r->value, "%g MB", strtod(line + strlen(key), NULL) / 1024);
+    else
+        buffer_add(&r->value, "-");
+    put(r, label);
+}
+
+static void report_node(struct report *r, int position, int id)
+{
+    struct cpu_sequence cpus;
+    char text[8192];
+
+    IN_CSV(r, "STRUCT\tNUMA Topology %d\t5\n", position);
+    put_number(r, "Domain", id);
+    topology_list(r->topology, 'M', position, &cpus);
+    put_cpus(r, "Processors", &cpus);
+    if (host_read_text(r->machine->host, text, sizeof text, NODE_FOLDER "distance", id))
+        snprintf(text, sizeof text, "-");
+    for (char *blank = text; r->style.csv && (blank = strchr(blank, ' '));)
+        *blank = '\t';
+    buffer_add(&r->value, text);
+    put(r, "Distances");
+    if (host_read_text(r->machine->host, text, sizeof text, NODE_FOLDER "meminfo", id))
+        *text = '\0';
+    put_memory(r, "Free memory", text, "MemFree:");
+    put_memory(r, "Total memory", text, "MemTotal:");
+    rule(r);
+}
+
+static size_t count_cells(const char *line)
+{
+    size_t cells = 1;
+
+    for (; *line && *line != '\n'; line++)
+        cells += *line == '\t';
+    return cells;
+}
+
+static void add_cell(const char *cell, struct buffer *out)
+{
+    const char *quote = strpbrk(cell, ",\"") ? "\"" : "";
+
+    buffer_add(out, quote);
+    for (; *cell; cell++)
+        buffer_append(out, *cell == '"' ? "\"\"" : cell, *cell == '"' ? 2 : 1);
+    buffer_add(out, quote);
+}
+
+static void write_csv(char *lines, struct buffer *out)
+{
+    size_t width = 0;
+
+    for (const char *line = lines; *line; line = strchr(line, '\n') + 1)
+        if (count_cells(line) > width)
+            width = count_cells(line);
+    for (char *line; (line = strsep(&lines, "\n")) && *line;)
+        for (size_t i = 1; i <= width; i++) {
+            add_cell(line ? strsep(&line, "\t") : "", out);
+            buffer_add_char(out, i < width ? ',' : '\n');
+        }
+}
+
+void topology_report(const struct machine *machine, const struct cpu_scope *scope,
+                     struct topology_style style, struct buffer *out)
+{
+    struct report r = { machine, scope->topology, style };
+    struct cpu_sequence cpus;
+    int position = 0;
+
+    report_identity(&r);
+    report_counts(&r);
+    report_threads(&r, &scope->allowed);
+    report_sockets(&r);
+    heading(&r, "Cache Topology");
+    topology_list(r.topology, 'N', 0, &cpus);
+    for (int level = 1; level <= CACHE_LEVELS; level++)
+        report_cache(&r, &cpus, level);
+    heading(&r, "NUMA Topology");
+    put_number(&r, "NUMA domains", cpuset_count(&r.topology->nodes));
+    rule(&r);
+    CPUSET_FOR_EACH(id, &r.topology->nodes)
+        report_node(&r, position++, id);
+
+    if (r.lines.failed)
+        out->failed = true;
+    else if (style.csv)
+        write_csv(r.lines.data, out);
+    else
+        buffer_add(out, r.lines.data);
+    buffer_free(&r.lines);
+    buffer_free(&r.value);
+}
