@@ -6,13 +6,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* One byte lets the child go. It answers with an errno, or exec closes the socket. */
-static _Noreturn void be_child(char **argv, int gate, const struct signals *signals)
+/* The child first says how pinning went. One byte then lets it go, and it answers with an errno, or
+ * exec closes the socket. */
+static _Noreturn void be_child(char **argv, int gate, const struct signals *signals,
+                               const struct pinning *pinning)
 {
+    struct error err = { 0 };
     char go;
 
     signals_restore(signals);
-    if (read(gate, &go, 1) == 1) {
+    if (!pinning_apply(pinning, &err))
+        err.code = 0;
+    if (send(gate, &err, sizeof err, MSG_NOSIGNAL) > 0 && read(gate, &go, 1) == 1) {
         execvp(argv[0], argv);
 
         int errnum = errno;
@@ -27,7 +32,7 @@ static int cannot_run(const char *name, int errnum, struct error *err)
 }
 
 int command_hold(struct command *command, char **argv, const struct signals *signals,
-                 struct error *err)
+                 const struct pinning *pinning, struct error *err)
 {
     int ends[2];
 
@@ -38,7 +43,7 @@ int command_hold(struct command *command, char **argv, const struct signals *sig
     int errnum = errno;
     if (!pid) {
         close(ends[0]);
-        be_child(argv, ends[1], signals);
+        be_child(argv, ends[1], signals, pinning);
     }
     close(ends[1]);
     if (pid < 0) {
@@ -46,7 +51,9 @@ int command_hold(struct command *command, char **argv, const struct signals *sig
         return cannot_run(argv[0], errnum, err);
     }
     *command = (struct command){ argv[0], pid, .held = true, .gate = ends[0] };
-    return 0;
+    if (recv(command->gate, err, sizeof *err, MSG_WAITALL) != sizeof *err)
+        return cannot_run(argv[0], EINTR, err);
+    return -err->code;
 }
 
 static void reap(struct command *command, int flags)

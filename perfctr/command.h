@@ -2,6 +2,7 @@
  * socket, so that it exits, and is not left stopped, if this process dies. */
 #pragma once
 
+#include "perfctr/pinning.h"
 #include "perfctr/signals.h"
 
 /* Zeroed means that there is none. */
@@ -14,9 +15,10 @@ struct command {
     int status; /* once ended: its own, or 128 + the signal that killed it */
 };
 
-/* The child gets this process's streams, environment and limits as they are now. */
+/* The child gets this process's streams, environment and limits as they are now. Returns once it
+ * is pinned and waiting. */
 int command_hold(struct command *command, char **argv, const struct signals *signals,
-                 struct error *err);
+                 const struct pinning *pinning, struct error *err);
 /* Returns once the child has called exec, with an error if that failed. */
 int command_release(struct command *command, struct error *err);
 /* Ends a child that is still held, without running the command. */

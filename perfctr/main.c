@@ -4,25 +4,46 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* Scripts choose their options by LIKWID's version, so under its name this is the one we follow. */
+static void print_version(void)
+{
+    if (!strcmp(program_invocation_short_name, "likwid-perfctr"))
+        puts("likwid-perfctr -- Version 5.5.1 (commit: hpmon-" HPMON_VERSION ")");
+    else
+        puts("hpmon-perfctr -- Version " HPMON_VERSION);
+}
+
+static int inform(const struct options *options, struct error *err)
+{
+    switch (options->action) {
+    case ACTION_INFO:
+        return listing_info(options, err);
+    case ACTION_GROUP_HELP:
+        return listing_group_help(options, options->groups, options->group_count, err);
+    case ACTION_LIST_GROUPS:
+        return listing_groups(options, err);
+    case ACTION_SEARCH_EVENTS:
+    case ACTION_LIST_EVENTS:
+        return listing_print(options, err);
+    case ACTION_VERSION:
+        print_version();
+        return 0;
+    default:
+        options_print_help();
+        return 0;
+    }
+}
 
 static int act(const struct options *options, int *status, struct error *err)
 {
-    switch (options->action) {
-    case ACTION_MEASURE:
+    if (options->action == ACTION_MEASURE)
         return run_measurement(options, status, err);
-    case ACTION_LIST:
-        if (listing_print(options, err))
-            return error_negative(err->code);
-        break;
-    case ACTION_HELP:
-        options_print_help();
-        break;
-    case ACTION_VERSION:
-        puts("hpmon-perfctr -- Version " HPMON_VERSION);
-        break;
-    }
-    *status = EXIT_SUCCESS;
-    return 0;
+
+    int rc = inform(options, err);
+    *status = rc ? EXIT_FAILURE : EXIT_SUCCESS;
+    return rc;
 }
 
 int main(int argc, char **argv)

@@ -4,7 +4,8 @@
 #include "common/log.h"
 #include "groups/status.h"
 #include "groups/vendor_events.h"
-#include "perfctr/remarks.h"
+#include "perfctr/pinning.h"
+#include "perfctr/process.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -78,32 +79,55 @@ static int introduce_group(const struct group *group, struct error *err)
 }
 
 /* Capabilities, the sysctl and security modules all have a say, so only the kernel can tell. */
-static bool may_count_whole_cpu(const struct host *host, int cpu, struct error *why_not)
+static int choose_scope(struct measurement *m, struct error *err)
 {
-    static const struct kernel_event clock = { PERF_TYPE_SOFTWARE,
-                                               { PERF_COUNT_SW_CPU_CLOCK },
-                                               true };
-    struct kernel_group group;
-    int rc = kernel_group_open(&group, host, &clock, 1, &(struct kernel_target){ EVERY_TASK, cpu });
+    const struct host *host = m->machine->host;
 
-    kernel_group_close(&group, host);
+    m->per_task = m->options->only_command || m->options->process;
+
+    int rc = m->per_task ? 0 : access_probe(host, m->cpus.cpus[0]);
     if (rc != -EACCES && rc != -EPERM)
-        return true;
-    access_explain(host, -rc, true, why_not);
-    return false;
+        return 0;
+    m->per_task = true;
+    access_explain(host, -rc, true, &m->cpu_wide_refusal);
+    if (m->options->command)
+        return 0;
+    *err = m->cpu_wide_refusal;
+    return error_prefix(err, "without a command, whole CPUs must be counted");
 }
 
-static int make_plan(struct measurement *m, const struct options *options, struct error *err)
+static int choose_cpus(struct measurement *m, struct error *err)
 {
-    struct plan_options wishes = { VIEW_TABLES, .pack = true, .cpus = m->cpus.set };
+    const struct options *options = m->options;
+    int rc = options->process ? process_check(m->machine->host, options->process, err) : 0;
 
-    wishes.per_task = options->only_command ||
-                      !may_count_whole_cpu(m->machine->host, m->cpus.cpus[0], &m->cpu_wide_refusal);
-    if (wishes.per_task && !options->command) {
-        *err = m->cpu_wide_refusal;
-        return error_prefix(err, "without a command, whole CPUs must be counted");
+    if (!rc)
+        rc = cpu_list_make(&m->cpus, options->cpus, options->process, m->machine, err);
+    if (!rc && options->pin)
+        pinning_shorten(&m->cpus);
+    return rc;
+}
+
+static int load_sets(struct measurement *m, struct error *err)
+{
+    for (; m->set_count < m->options->group_count; m->set_count++) {
+        struct group **group = &m->sets[m->set_count].group;
+        int rc = load_group(m->machine, m->options->groups[m->set_count], group, err);
+
+        if (rc || (rc = introduce_group(*group, err)))
+            return rc;
     }
-    return plan_make(m->machine, &m->group, 1, &wishes, &m->plan, err);
+    return 0;
+}
+
+static int plan_set(struct measurement *m, struct set *set, struct error *err)
+{
+    const struct plan_options wishes = { VIEW_TABLES, .pack = true, .per_task = m->per_task,
+                                         .cpus = m->cpus.set };
+    int rc = plan_make(m->machine, &set->group, 1, &wishes, &set->plan, err);
+
+    set->remarks = (struct remarks){ &m->arena, set->group, set->plan };
+    return rc;
 }
 
 int measurement_plan(struct measurement *m, const struct options *options, struct error *err)
@@ -111,25 +135,28 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
     struct search_paths paths;
     int rc = options_search_paths(options, &paths, &m->arena, err);
 
+    m->options = options;
     if (!rc)
         rc = machine_open(&host_linux, &paths, &m->machine, err);
     if (!rc)
-        rc = cpu_list_make(&m->cpus, options->cpus, m->machine, err);
+        rc = choose_cpus(m, err);
     if (!rc)
-        rc = load_group(m->machine, options->group, &m->group, err);
+        rc = load_sets(m, err);
     if (!rc)
-        rc = introduce_group(m->group, err);
-    return rc ? rc : make_plan(m, options, err);
+        rc = choose_scope(m, err);
+    for (size_t i = 0; !rc && i < m->set_count; i++)
+        rc = plan_set(m, &m->sets[i], err);
+    return rc;
 }
 
-static int check_usable(struct measurement *m, struct error *err)
+static int check_usable(const struct measurement *m, const struct set *set, struct error *err)
 {
-    struct remarks remarks = { &m->arena, m->group };
+    struct remarks remarks = set->remarks;
 
-    VECTOR_FOR_EACH(event, &m->group->events)
+    VECTOR_FOR_EACH(event, &set->group->events)
         for (size_t i = 0; i < m->cpus.count && !(*event)->incidental; i++) {
             struct status status =
-                metric_status(*event, session_counts(m->session), m->cpus.cpus[i]);
+                metric_status(*event, session_counts(set->session), m->cpus.cpus[i]);
 
             if (!status.reason)
                 return 0;
@@ -137,45 +164,67 @@ static int check_usable(struct measurement *m, struct error *err)
                 return error_no_memory(err);
         }
     remarks_print(&remarks);
-    return error_set(err, ENOTSUP, "no event of the group %s can be counted", m->group->name);
+    return error_set(err, ENOTSUP, "no event of the group %s can be counted", set->group->name);
 }
 
 static void announce_scope(const struct measurement *m)
 {
     static const char *const scope = "counting only the command, its threads and its children";
 
-    if (m->cpu_wide_refusal.code)
+    if (m->options->process)
+        process_announce(m->machine->host, m->options->process);
+    else if (m->cpu_wide_refusal.code)
         log_info("%s: %s", scope, m->cpu_wide_refusal.message);
-    else if (m->plan->options.per_task)
+    else if (m->per_task)
         log_info("%s", scope);
 }
 
-int measurement_open(struct measurement *m, pid_t pid, struct error *err)
+/* All sets open now: a thread inherits only the counters that exist when it starts. */
+int measurement_open(struct measurement *m, const struct session_target *target, struct error *err)
 {
-    const struct session_target target = { pid, .start_on_exec = true };
-    int rc = session_open(m->plan, &target, &m->session, err);
+    for (size_t i = 0; i < m->set_count; i++) {
+        const struct session_target own = { target->pid, target->start_on_exec && !i };
+        int rc = session_open(m->sets[i].plan, &own, &m->sets[i].session, err);
 
-    if (!rc)
-        rc = check_usable(m, err);
-    if (!rc)
-        announce_scope(m);
-    return rc;
+        if (rc || (rc = check_usable(m, &m->sets[i], err)))
+            return rc;
+    }
+    announce_scope(m);
+    return 0;
 }
 
 /* All slices at once: where they do not fit together, the kernel makes them take turns. */
+static void start_set(struct measurement *m, struct set *set)
+{
+    session_switch(set->session, EVERY_SLICE, false);
+    set->had_turn = true;
+    m->current = set;
+}
+
 void measurement_start(struct measurement *m)
 {
-    session_switch(m->session, EVERY_SLICE, false);
+    start_set(m, m->sets);
+}
+
+struct set *measurement_advance(struct measurement *m)
+{
+    struct set *last = m->current, *next = &m->sets[(size_t)(last + 1 - m->sets) % m->set_count];
+
+    session_switch(last->session, next == last ? EVERY_SLICE : 0, true);
+    if (next != last)
+        start_set(m, next);
+    return last;
 }
 
 void measurement_stop(struct measurement *m)
 {
-    session_switch(m->session, 0, true);
+    session_switch(m->current->session, 0, true);
 }
 
 void measurement_close(struct measurement *m)
 {
-    session_close(m->session);
+    for (size_t i = 0; i < m->set_count; i++)
+        session_close(m->sets[i].session);
     machine_close(m->machine);
     arena_free(&m->arena);
 }

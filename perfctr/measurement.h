@@ -1,26 +1,41 @@
-/* What the options ask for, bound to this machine: the CPUs, the group and its counters. */
+/* What the options ask for, bound to this machine: the CPUs, the sets and their counters. */
 #pragma once
 
 #include "groups/session.h"
 #include "perfctr/cpu_list.h"
 #include "perfctr/options.h"
+#include "perfctr/remarks.h"
 
-/* Start with a zeroed one, and close it whatever fails. */
-struct measurement {
-    struct machine *machine;
-    struct cpu_list cpus;
+/* One -g. */
+struct set {
     struct group *group;
     struct plan *plan;
     struct session *session;
+    struct remarks remarks;
+    bool had_turn;
+};
+
+/* Start with a zeroed one, and close it whatever fails. */
+struct measurement {
+    const struct options *options;
+    struct machine *machine;
+    struct cpu_list cpus;
+    struct set sets[MAX_SETS];
+    size_t set_count;
+    struct set *current;
+    bool per_task;                 /* one process is counted, and not whole CPUs */
     struct error cpu_wide_refusal; /* why only the command is counted; code 0 if by choice or not */
     struct arena arena;
 };
 
-/* Does all that needs no process, and prints the group's mistakes and notes. */
+/* Does all that needs no command, and prints the groups' mistakes and notes. */
 int measurement_plan(struct measurement *m, const struct options *options, struct error *err);
-/* Opens the counters, for a command that has yet to call exec or for none (0). Fails, after
- * printing the reasons, if no event that was asked for can be counted. */
-int measurement_open(struct measurement *m, pid_t pid, struct error *err);
+/* Opens the counters. Fails, after printing the reasons, if a set can count none of the events that
+ * were asked for. */
+int measurement_open(struct measurement *m, const struct session_target *target, struct error *err);
+/* Starts the first set. */
 void measurement_start(struct measurement *m);
+/* Collects the current set, which it returns, and goes on with the next. A lone set never stops. */
+struct set *measurement_advance(struct measurement *m);
 void measurement_stop(struct measurement *m);
 void measurement_close(struct measurement *m);

@@ -1,37 +1,60 @@
 #include "perfctr/options.h"
 
+#include "common/log.h"
+#include "common/nearest.h"
 #include "common/text.h"
+#include "perfctr/pinning.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+enum { DEFAULT_TURN_MS = 2000, MAX_VERBOSITY = 3 };
+
+/* clang-format off */
 enum option_id {
-    OPT_CPUS,
-    OPT_GROUP,
-    OPT_STETHOSCOPE,
-    OPT_EXECPID,
-    OPT_LIST,
-    OPT_SEARCH,
-    OPT_EVENT_PATH,
-    OPT_HELP,
-    OPT_VERSION
+    OPT_CPUS, OPT_PIN, OPT_SKIP, OPT_GROUP, OPT_TURN, OPT_STETHOSCOPE, OPT_TIMELINE, OPT_EXECPID,
+    OPT_PERFPID, OPT_OUTPUT, OPT_CSV, OPT_STATS, OPT_ZEROS, OPT_PREFIX, OPT_GROUPS, OPT_GROUP_HELP,
+    OPT_LIST, OPT_SEARCH, OPT_INFO, OPT_EVENT_PATH, OPT_VERBOSE, OPT_HELP, OPT_VERSION, OPT_FORCE,
+    OPT_ACCESS, OPT_PERFFLAGS, OPT_P, OPT_MARKER
 };
+/* clang-format on */
 
 static const struct option_entry {
-    const char *letter, *word; /* either may be empty */
+    const char *letter, *word; /* with their dashes; either may be empty */
     const char *value;         /* empty for a flag */
     const char *help;
 } entries[] = {
-    [OPT_CPUS] = { "c", "", "LIST", "CPUs to measure, as in 0,4-7 (default: all allowed)" },
-    [OPT_GROUP] = { "g", "group", "GROUP", "A group's name or path, or EVENT[:COUNTER],..." },
-    [OPT_STETHOSCOPE] = { "S", "", "TIME", "Count for this long, as in 2s or 500ms" },
-    [OPT_EXECPID] = { "", "execpid", "", "Count only the command, its threads and its children" },
-    [OPT_LIST] = { "e", "", "", "List the counters and events of this machine" },
-    [OPT_SEARCH] = { "E", "", "PATTERN", "List the events whose names match, and their counters" },
-    [OPT_EVENT_PATH] = { "", "event-path", "DIR", "A folder of the vendor's event lists" },
-    [OPT_HELP] = { "h", "help", "", "Show this help" },
-    [OPT_VERSION] = { "v", "version", "", "Show the version" },
+    [OPT_CPUS] = { "-c", "", "LIST", "CPUs to measure, as in 0,4-7 or S0:0-3 (default: all)" },
+    [OPT_PIN] = { "-C", "", "LIST", "The same, and pin the command's threads to them" },
+    [OPT_SKIP] = { "-s", "--skip", "MASK", "Threads that -C leaves alone, in hexadecimal" },
+    [OPT_GROUP] = { "-g", "--group", "GROUP", "A group's name or path, or EVENT[:COUNTER],..." },
+    [OPT_TURN] = { "-T", "", "TIME", "How long each of several -g has its turn (default: 2s)" },
+    [OPT_STETHOSCOPE] = { "-S", "", "TIME", "Count for this long, as in 2s or 500ms" },
+    [OPT_TIMELINE] = { "-t", "", "TIME", "Print a line for each interval of this length" },
+    [OPT_EXECPID] = { "", "--execpid", "", "Count only the command, its threads and children" },
+    [OPT_PERFPID] = { "", "--perfpid", "PID", "Count only this running process or thread" },
+    [OPT_OUTPUT] = { "-o", "--output", "FILE", "Write to a .txt, .csv, .json or .xml file" },
+    [OPT_CSV] = { "-O", "", "", "Print CSV instead of tables" },
+    [OPT_STATS] = { "", "--stats", "", "Print statistics even for one CPU" },
+    [OPT_ZEROS] = { "-Z", "", "", "Print 0 instead of - for what is unknown" },
+    [OPT_PREFIX] = { "", "--outprefix", "TEXT", "Start each line of a timeline with this" },
+    [OPT_GROUPS] = { "-a", "", "", "List the groups of this machine" },
+    [OPT_GROUP_HELP] = { "-H", "", "", "Explain each group given with -g" },
+    [OPT_LIST] = { "-e", "", "", "List the counters and events of this machine" },
+    [OPT_SEARCH] = { "-E", "", "PATTERN", "List the events that match, and their counters" },
+    [OPT_INFO] = { "-i", "--info", "", "Describe the CPU" },
+    [OPT_EVENT_PATH] = { "", "--event-path", "DIR", "A folder of the vendor's event lists" },
+    [OPT_VERBOSE] = { "-V", "--verbose", "LEVEL", "Say more about the run, from 0 to 3" },
+    [OPT_HELP] = { "-h", "--help", "", "Show this help" },
+    [OPT_VERSION] = { "-v", "--version", "", "Show the version" },
+    [OPT_FORCE] = { "-f", "--force", "", "No effect: the kernel shares out the counters" },
+    [OPT_ACCESS] = { "-M", "", "MODE", "No effect: all access is through perf_event" },
+    [OPT_PERFFLAGS] = { "", "--perfflags", "MASK", "No effect" },
+    [OPT_P] = { "-P", "", "", "No effect" },
+    [OPT_MARKER] = { "-m", "--marker", "", "Markers are not in this version" },
 };
 
 void options_print_help(void)
@@ -43,22 +66,54 @@ void options_print_help(void)
     for (const struct option_entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
         char names[64];
 
-        snprintf(names, sizeof names, "%s%s%s%s%s %s", *entry->letter ? "-" : "", entry->letter,
-                 *entry->letter && *entry->word ? ", " : "", *entry->word ? "--" : "", entry->word,
-                 entry->value);
-        printf("  %-20s%s\n", names, entry->help);
+        snprintf(names, sizeof names, "%s%s%s %s", entry->letter,
+                 *entry->letter && *entry->word ? ", " : "", entry->word, entry->value);
+        printf("  %-21s%s\n", names, entry->help);
     }
-    printf("\n`hpmon groups` lists this machine's groups.\n");
+}
+
+static const char *without_dashes(const char *name)
+{
+    return name + MIN(strspn(name, "-"), 2);
 }
 
 static const struct option_entry *find_entry(const char *argument)
 {
-    const char *name = argument + (argument[1] == '-' ? 2 : 1);
+    const char *name = without_dashes(argument);
 
     for (size_t i = 0; *name && i < COUNT_OF(entries); i++)
-        if (!strcmp(name, entries[i].letter) || !strcmp(name, entries[i].word))
+        if (!strcmp(name, without_dashes(entries[i].letter)) ||
+            !strcmp(name, without_dashes(entries[i].word)))
             return &entries[i];
     return NULL;
+}
+
+static int refuse_option(const char *argument, struct error *err)
+{
+    char typed[64];
+    struct nearest nearest = { typed };
+    const char *name = without_dashes(argument);
+
+    snprintf(typed, sizeof typed, "--%s", name);
+    error_record(err, EINVAL, "unknown option %s", argument);
+    for (size_t i = 0; strlen(name) > 1 && i < COUNT_OF(entries); i++)
+        if (*entries[i].word)
+            nearest_offer(&nearest, entries[i].word);
+    if (!strchr(name, '=') && nearest_suggest(&nearest, err))
+        return -EINVAL;
+    return error_remedy(err, "see --help; options and their values are all separate words");
+}
+
+static int parse_number(const char *text, uint64_t least, uint64_t most, int *number,
+                        struct error *err)
+{
+    uint64_t value;
+
+    if (!text_to_u64(text, 10, &value) || value < least || value > most)
+        return error_set(err, EINVAL, "%s is not a number from %d to %d", text, (int)least,
+                         (int)most);
+    *number = (int)value;
+    return 0;
 }
 
 static int parse_time(const char *text, int64_t *ns, struct error *err)
@@ -66,6 +121,33 @@ static int parse_time(const char *text, int64_t *ns, struct error *err)
     int rc = text_to_duration(text, ns, err);
 
     return rc || *ns > 0 ? rc : error_set(err, EINVAL, "the time must be above zero");
+}
+
+static int set_mode(struct options *options, enum mode mode, const char *time, struct error *err)
+{
+    if (options->mode != MODE_WRAPPER && options->mode != mode)
+        return error_set(err, EINVAL, "the stethoscope (-S) and the timeline (-t) do not combine");
+    options->mode = mode;
+    options->output.timeline = mode == MODE_TIMELINE;
+    return parse_time(time, &options->time_ns, err);
+}
+
+static int set_action(struct options *options, enum action action)
+{
+    options->action = MAX(options->action, action);
+    return 0;
+}
+
+static int check_perf_flags(const char *text, struct error *err)
+{
+    const char *digits = strncasecmp(text, "0x", 2) ? text : text + 2;
+    uint64_t flags;
+
+    if (!text_to_u64(digits, 16, &flags))
+        return error_set(err, EINVAL, "%s is not a hexadecimal number", text);
+    if (flags)
+        log_warning("--perfflags %s has no effect", text);
+    return 0;
 }
 
 static int add_event_path(struct options *options, const char *folder, struct error *err)
@@ -96,30 +178,71 @@ static int apply(struct options *options, enum option_id id, const char *value, 
 {
     switch (id) {
     case OPT_CPUS:
+    case OPT_PIN:
         options->cpus = value;
+        options->pin |= id == OPT_PIN;
         break;
+    case OPT_SKIP:
+        return pinning_parse_skip_mask(value, &options->skip_mask, err);
     case OPT_GROUP:
-        if (options->group)
-            return error_set(err, EINVAL, "a run measures one group or event string");
-        options->group = value;
+        if (options->group_count == MAX_SETS)
+            return error_set(err, E2BIG, "it may be given %d times", MAX_SETS);
+        options->groups[options->group_count++] = value;
         break;
+    case OPT_TURN:
+        return parse_time(value, &options->time_ns, err);
     case OPT_STETHOSCOPE:
-        return parse_time(value, &options->stethoscope_ns, err);
+        return set_mode(options, MODE_STETHOSCOPE, value, err);
+    case OPT_TIMELINE:
+        return set_mode(options, MODE_TIMELINE, value, err);
     case OPT_EXECPID:
         options->only_command = true;
         break;
-    case OPT_LIST:
-    case OPT_SEARCH:
-        options->action = ACTION_LIST;
-        options->pattern = *value ? value : NULL;
+    case OPT_PERFPID:
+        return parse_number(value, 1, INT_MAX, &options->process, err);
+    case OPT_OUTPUT:
+        options->output.path = value;
         break;
+    case OPT_CSV:
+        options->output.csv = true;
+        break;
+    case OPT_STATS:
+        options->output.statistics = true;
+        break;
+    case OPT_ZEROS:
+        options->output.zeros = true;
+        break;
+    case OPT_PREFIX:
+        options->output.prefix = value;
+        break;
+    case OPT_GROUPS:
+        return set_action(options, ACTION_LIST_GROUPS);
+    case OPT_GROUP_HELP:
+        return set_action(options, ACTION_GROUP_HELP);
+    case OPT_LIST:
+        return set_action(options, ACTION_LIST_EVENTS);
+    case OPT_SEARCH:
+        options->pattern = value;
+        return set_action(options, ACTION_SEARCH_EVENTS);
+    case OPT_INFO:
+        return set_action(options, ACTION_INFO);
     case OPT_EVENT_PATH:
         return add_event_path(options, value, err);
+    case OPT_VERBOSE:
+        return parse_number(value, 0, MAX_VERBOSITY, &options->verbosity, err);
     case OPT_HELP:
-        options->action = ACTION_HELP;
-        break;
+        return set_action(options, ACTION_HELP);
     case OPT_VERSION:
-        options->action = ACTION_VERSION;
+        return set_action(options, ACTION_VERSION);
+    case OPT_ACCESS:
+        return parse_number(value, 0, 1, &(int){ 0 }, err);
+    case OPT_PERFFLAGS:
+        return check_perf_flags(value, err);
+    case OPT_MARKER:
+        error_record(err, ENOTSUP, "markers are not in this version");
+        return error_remedy(err, "leave it out to measure the whole command");
+    case OPT_FORCE:
+    case OPT_P:
         break;
     }
     return 0;
@@ -131,13 +254,11 @@ static int parse_option(struct options *options, char ***next, struct error *err
     const char *argument = *(*next)++, *value = "";
     const struct option_entry *entry = find_entry(argument);
 
-    if (!entry) {
-        error_record(err, EINVAL, "unknown option %s", argument);
-        return error_remedy(err, "see --help; an option and its value are separate words");
-    }
+    if (!entry)
+        return refuse_option(argument, err);
     if (*entry->value) {
         value = *(*next)++;
-        if (!value || !*value || *value == '-')
+        if (!value || *value == '-' || (!*value && entry != &entries[OPT_PREFIX]))
             return error_set(err, EINVAL, "%s needs a %s after it", argument, entry->value);
     }
     return apply(options, (enum option_id)(entry - entries), value, err)
@@ -147,13 +268,15 @@ static int parse_option(struct options *options, char ***next, struct error *err
 
 static int check_measurement(const struct options *options, struct error *err)
 {
-    if (!options->group) {
+    if (!options->group_count) {
         error_record(err, EINVAL, "there is nothing to count");
-        return error_remedy(err, "name a group or events with -g; `hpmon groups` lists the groups");
+        return error_remedy(err, "name a group or events with -g; -a lists the groups");
     }
+    if (options->only_command && options->process)
+        return error_set(err, EINVAL, "--execpid and --perfpid do not combine");
     if (!options->command && options->only_command)
         return error_set(err, EINVAL, "--execpid needs a command to count");
-    if (!options->command && !options->stethoscope_ns) {
+    if (!options->command && !options->process && options->mode == MODE_WRAPPER) {
         error_record(err, EINVAL, "there is no command to measure");
         return error_remedy(err, "put one after the options, or give a time with -S");
     }
@@ -164,7 +287,8 @@ int options_parse(struct options *options, char **argv, struct error *err)
 {
     char **next = *argv ? argv + 1 : argv;
 
-    *options = (struct options){ *next ? ACTION_MEASURE : ACTION_HELP };
+    *options = (struct options){ *next ? ACTION_MEASURE : ACTION_HELP,
+                                 .time_ns = DEFAULT_TURN_MS * NS_PER_MS };
     while (*next && **next == '-' && strcmp(*next, "--") != 0) {
         int rc = parse_option(options, &next, err);
         if (rc)
@@ -173,5 +297,9 @@ int options_parse(struct options *options, char **argv, struct error *err)
     if (*next && !strcmp(*next, "--"))
         next++;
     options->command = *next ? next : NULL;
+    if (options->action == ACTION_LIST_EVENTS)
+        options->pattern = NULL;
+    if (options->action == ACTION_GROUP_HELP && !options->group_count)
+        return error_set(err, EINVAL, "-H needs a group to explain, as in -H -g BRANCH");
     return options->action == ACTION_MEASURE ? check_measurement(options, err) : 0;
 }

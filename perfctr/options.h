@@ -3,21 +3,41 @@
 #pragma once
 
 #include "groups/catalogue.h"
+#include "perfctr/output.h"
 
-enum { MAX_EVENT_PATHS = 16 };
+enum { MAX_EVENT_PATHS = 16, MAX_SETS = 64 };
 
-enum action { ACTION_MEASURE, ACTION_LIST, ACTION_HELP, ACTION_VERSION };
+/* Of several, the later one here wins. */
+enum action {
+    ACTION_MEASURE,
+    ACTION_INFO,
+    ACTION_GROUP_HELP,
+    ACTION_LIST_GROUPS,
+    ACTION_SEARCH_EVENTS,
+    ACTION_LIST_EVENTS,
+    ACTION_VERSION,
+    ACTION_HELP
+};
+
+enum mode { MODE_WRAPPER, MODE_STETHOSCOPE, MODE_TIMELINE };
 
 /* The strings are argv's. */
 struct options {
     enum action action;
+    enum mode mode;
+    int64_t time_ns;  /* a set's turn, the stethoscope's duration or the timeline's interval */
     const char *cpus; /* NULL: the affinity mask */
-    const char *group;
+    bool pin;
+    uint64_t skip_mask;
+    const char *groups[MAX_SETS];
+    size_t group_count;
     const char *pattern; /* of the events to list; NULL for all */
     const char *event_paths[MAX_EVENT_PATHS];
     size_t event_path_count;
-    int64_t stethoscope_ns; /* 0: until the command ends */
+    struct output_options output;
+    int verbosity;
     bool only_command;
+    pid_t process;  /* --perfpid, or 0 */
     char **command; /* NULL if there is none */
 };
 

@@ -6,15 +6,17 @@
 
 static const struct error multiplexed = {
     EBUSY, "the counters were multiplexed, so each count is an estimate from part of the time",
-    "ask for fewer events, or stop the NMI watchdog or the profiler that holds a counter"
+    "ask for fewer events, or stop the profiler that holds a counter"
 };
 static const struct error no_clock = { ENOTSUP, "this machine does not tell its nominal clock" };
 static const struct error no_quotient = { EDOM, "the formula divides by zero, as on an idle CPU" };
 
 struct builder {
-    struct measurement *m;
+    const struct measurement *m;
+    const struct group *group;
     const struct counts *counts;
-    struct remarks *remarks;
+    struct remarks *remarks; /* or NULL */
+    struct arena *arena;
     double *seconds; /* by column */
     struct error *err;
 };
@@ -45,7 +47,7 @@ static double column_seconds(const struct builder *b, int cpu)
 {
     double of_shared = NAN;
 
-    VECTOR_FOR_EACH(event, &b->m->group->events) {
+    VECTOR_FOR_EACH(event, &b->group->events) {
         double seconds = event_seconds(b, *event, cpu);
 
         if (seconds > 0 && (*event)->per_cpu)
@@ -116,14 +118,14 @@ static int keep_leaders(const struct builder *b, enum domain domain, double *val
 static int fill_row(const struct builder *b, const struct metric *metric, struct report_row *row)
 {
     const struct cpu_list *cpus = &b->m->cpus;
-    double *values = arena_array(&b->m->arena, cpus->count, sizeof *values);
+    double *values = arena_array(b->arena, cpus->count, sizeof *values);
 
     if (!values)
         return error_no_memory(b->err);
     *row = (struct report_row){ metric->name, metric->label, values };
     for (size_t i = 0; i < cpus->count; i++) {
         values[i] = evaluate(b, metric, i);
-        if (!explain(b, metric, cpus->cpus[i], values[i]))
+        if (b->remarks && !explain(b, metric, cpus->cpus[i], values[i]))
             return error_no_memory(b->err);
     }
     return metric->shared && !metric->per_cpu ? keep_leaders(b, metric->domain, values) : 0;
@@ -132,7 +134,7 @@ static int fill_row(const struct builder *b, const struct metric *metric, struct
 static int fill_rows(const struct builder *b, const struct metrics *metrics, bool with_runtime,
                      struct report_rows *out)
 {
-    struct report_row *rows = arena_array(&b->m->arena, metrics->count + 1, sizeof *rows);
+    struct report_row *rows = arena_array(b->arena, metrics->count + 1, sizeof *rows);
     int rc = 0;
 
     if (!rows)
@@ -145,15 +147,22 @@ static int fill_rows(const struct builder *b, const struct metrics *metrics, boo
     return rc;
 }
 
-int results_make(struct measurement *m, struct report *report, struct remarks *remarks,
-                 struct error *err)
+int results_make(const struct measurement *m, struct set *set, bool remark, struct arena *arena,
+                 struct report *report, struct error *err)
 {
-    const struct group *group = m->group;
-    const struct builder b = { m, session_counts(m->session), remarks,
-                               arena_array(&m->arena, m->cpus.count, sizeof *b.seconds), err };
+    const struct group *group = set->group;
+    const struct builder b = { m,
+                               group,
+                               session_counts(set->session),
+                               remark ? &set->remarks : NULL,
+                               arena,
+                               arena_array(arena, m->cpus.count, sizeof *b.seconds),
+                               err };
 
-    *remarks = (struct remarks){ &m->arena, group };
-    *report = (struct report){ 1, group->name, m->cpus.cpus, m->cpus.count, m->cpus.count > 1 };
+    *report = (struct report){ .number = (int)(set - m->sets) + 1,
+                               .name = group->name,
+                               .cpus = m->cpus.cpus,
+                               .column_count = m->cpus.count };
     if (!b.seconds)
         return error_no_memory(err);
     for (size_t i = 0; i < m->cpus.count; i++)

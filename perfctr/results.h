@@ -1,13 +1,12 @@
-/* From a stopped measurement to a report. */
+/* From a set's counts to a report. */
 #pragma once
 
 #include "exporters/report.h"
 #include "perfctr/measurement.h"
-#include "perfctr/remarks.h"
 
 struct report_info results_info(struct machine *machine);
 
-/* The remarks say which rows are unknown or scaled, and why. Both live as long as the measurement.
- */
-int results_make(struct measurement *m, struct report *report, struct remarks *remarks,
-                 struct error *err);
+/* What the set has collected, in the arena. With `remark`, the set's remarks learn which rows are
+ * unknown or scaled, and why. */
+int results_make(const struct measurement *m, struct set *set, bool remark, struct arena *arena,
+                 struct report *report, struct error *err);

@@ -1,107 +1,135 @@
 #include "perfctr/run.h"
 
-#include "exporters/table.h"
 #include "perfctr/command.h"
+#include "perfctr/process.h"
+#include "perfctr/publish.h"
 #include "perfctr/results.h"
+#include "perfctr/strays.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
-enum { EXIT_INTERRUPTED = 255, GRACE_MS = 100 };
+enum { EXIT_INTERRUPTED = 255, GRACE_MS = 100, PROCESS_POLL_MS = 50 };
 
 struct run {
     const struct options *options;
+    const struct host *host;
     struct measurement measurement;
+    struct output *output;
     struct signals signals;
     struct command command;
+    struct strays strays;
     bool interrupted;
 };
 
-/* Writes and frees the text. */
-static int print(struct buffer *text, struct error *err)
+static int64_t now_ns(const struct run *run)
 {
-    int rc = text->failed ? error_no_memory(err) : 0;
-
-    if (!rc && (fputs(buffer_text(text), stdout) == EOF || fflush(stdout)))
-        rc = error_set(err, errno, "cannot write to standard output: %s", strerror(errno));
-    buffer_free(text);
-    return rc;
+    return run->host->monotonic_ns(run->host);
 }
 
-static int print_banner(struct measurement *m, struct error *err)
+/* The work is the command or, without one, the process of --perfpid. */
+static bool work_has_ended(struct run *run)
 {
-    struct report_info info = results_info(m->machine);
-    struct buffer text = { 0 };
-
-    table_banner(&info, &text);
-    return print(&text, err);
+    if (run->command.pid)
+        return command_has_ended(&run->command);
+    return run->options->process && process_has_ended(run->host, run->options->process);
 }
 
-static int print_results(struct measurement *m, struct error *err)
+/* True at the deadline. False on an interrupt or, if asked to, once the work has ended. */
+static bool wait_until(struct run *run, int64_t deadline_ns, bool or_work_ends)
 {
-    struct report report;
-    struct remarks remarks;
-    struct buffer text = { 0 };
-    int rc = results_make(m, &report, &remarks, err);
+    bool poll = or_work_ends && !run->command.pid && run->options->process; /* no SIGCHLD */
 
-    if (rc)
-        return rc;
-    table_rule(&text);
-    table_report(&report, &text);
-    rc = print(&text, err);
-    remarks_print(&remarks); /* last, or long tables would push them off the screen */
-    return rc;
-}
+    while (!(or_work_ends && work_has_ended(run))) {
+        int64_t next_ns = MIN(deadline_ns, session_tend(run->measurement.current->session));
 
-static int64_t deadline_in(const struct run *run, int64_t ns)
-{
-    const struct host *host = run->measurement.machine->host;
+        if (poll)
+            next_ns = MIN(next_ns, now_ns(run) + PROCESS_POLL_MS * NS_PER_MS);
 
-    return host->monotonic_ns(host) + ns;
-}
-
-/* Returns at the deadline, on an interrupt or, if asked to, once the command has ended. */
-static void wait_until(struct run *run, int64_t deadline_ns, bool or_command_ends)
-{
-    while (!(or_command_ends && command_has_ended(&run->command))) {
-        int64_t next_ns = MIN(deadline_ns, session_tend(run->measurement.session));
-        enum wakeup wakeup = signals_wait(&run->signals, run->measurement.machine->host, next_ns);
-
+        enum wakeup wakeup = signals_wait(&run->signals, run->host, next_ns);
         run->interrupted |= wakeup == WAKE_INTERRUPT;
-        if (wakeup == WAKE_INTERRUPT || (wakeup != WAKE_CHILD && next_ns == deadline_ns))
-            return;
+        if (wakeup == WAKE_INTERRUPT)
+            return false;
+        if (wakeup == WAKE_DEADLINE && next_ns == deadline_ns)
+            return true;
     }
+    return false;
+}
+
+static int hold_command(struct run *run, struct error *err)
+{
+    const struct options *options = run->options;
+    const struct measurement *m = &run->measurement;
+    const struct pinning pinning = { .cpus = m->cpus.cpus,
+                                     .count = m->cpus.count,
+                                     .pin = options->pin,
+                                     .skip_mask = options->skip_mask,
+                                     .verbose = options->verbosity > 0,
+                                     .execpid = m->per_task && !options->process };
+
+    return command_hold(&run->command, options->command, &run->signals, &pinning, err);
+}
+
+static int open_counters(struct run *run, struct error *err)
+{
+    pid_t process = run->options->process;
+    const struct session_target target = { process ? process : run->command.pid, !process };
+
+    raise_descriptor_limit(); /* after the fork, so that the command keeps the user's limit */
+
+    int rc = measurement_open(&run->measurement, &target, err);
+    return rc ? rc : strays_open(&run->strays, &run->measurement, &target, err);
 }
 
 static int prepare(struct run *run, struct error *err)
 {
-    char **argv = run->options->command;
-    int rc = argv ? command_hold(&run->command, argv, &run->signals, err) : 0;
+    int rc = run->options->command ? hold_command(run, err) : 0;
 
-    if (rc)
+    if (rc || (rc = open_counters(run, err)))
         return rc;
-    raise_descriptor_limit(); /* after the fork, so that the command keeps the user's limit */
-    rc = measurement_open(&run->measurement, run->command.pid, err);
-    return rc ? rc : print_banner(&run->measurement, err);
+
+    const struct report_info info = results_info(run->measurement.machine);
+    rc = output_open(&run->options->output, &info, &run->output, err);
+    return rc ? rc : publish_start(&run->measurement, run->output, err);
 }
 
-static int count(struct run *run, struct error *err)
+/* Ticks fall on multiples of the period, so lateness does not add up. Missed ones are skipped. */
+static int64_t next_tick_ns(const struct run *run, int64_t start_ns)
 {
-    int64_t stethoscope_ns = run->options->stethoscope_ns;
+    int64_t period_ns = run->options->time_ns, now = now_ns(run);
 
-    measurement_start(&run->measurement);
+    return now + period_ns - (now - start_ns) % period_ns;
+}
 
-    int rc = run->command.pid ? command_release(&run->command, err) : 0;
-    if (rc)
-        return rc;
-    if (stethoscope_ns)
-        wait_until(run, deadline_in(run, stethoscope_ns), false);
+static int take_turns(struct run *run, int64_t start_ns, struct error *err)
+{
+    struct measurement *m = &run->measurement;
+    int rc = 0;
+
+    while (!rc && wait_until(run, next_tick_ns(run, start_ns), true)) {
+        double seconds = ns_to_seconds(now_ns(run) - start_ns);
+        struct set *set = measurement_advance(m);
+
+        if (run->options->mode == MODE_TIMELINE)
+            rc = publish_sample(m, set, seconds, run->output, err);
+    }
+    return rc;
+}
+
+static int count(struct run *run, int64_t start_ns, struct error *err)
+{
+    enum mode mode = run->options->mode;
+    int rc = 0;
+
+    if (mode == MODE_STETHOSCOPE)
+        wait_until(run, start_ns + run->options->time_ns, false);
+    else if (mode == MODE_TIMELINE || run->measurement.set_count > 1)
+        rc = take_turns(run, start_ns, err);
     else
         wait_until(run, NO_DEADLINE, true);
     measurement_stop(&run->measurement);
-    return 0;
+    strays_stop(&run->strays, run->host);
+    return rc;
 }
 
 /* The command may outlast a stethoscope. Ctrl-C reaches it too, so it gets a moment to end by
@@ -111,7 +139,7 @@ static int finish_command(struct run *run)
     if (!run->interrupted)
         wait_until(run, NO_DEADLINE, true);
     if (run->interrupted)
-        wait_until(run, deadline_in(run, GRACE_MS * NS_PER_MS), true);
+        wait_until(run, now_ns(run) + GRACE_MS * NS_PER_MS, true);
     if (command_has_ended(&run->command))
         return run->command.status;
     command_terminate(&run->command);
@@ -122,9 +150,16 @@ static int count_and_print(struct run *run, int *status, struct error *err)
 {
     int rc = prepare(run, err);
 
-    if (rc || (rc = count(run, err)))
+    if (rc)
         return rc;
-    rc = print_results(&run->measurement, err);
+    measurement_start(&run->measurement);
+
+    int64_t start_ns = now_ns(run);
+    if (run->command.pid && (rc = command_release(&run->command, err)))
+        return rc;
+    if (!(rc = count(run, start_ns, err)))
+        rc = publish_end(&run->measurement, run->output, err);
+    strays_warn(&run->strays, &run->measurement);
 
     int own_status = run->command.pid ? finish_command(run) : EXIT_SUCCESS;
     if (own_status || !rc)
@@ -134,7 +169,7 @@ static int count_and_print(struct run *run, int *status, struct error *err)
 
 int run_measurement(const struct options *options, int *status, struct error *err)
 {
-    struct run run = { options };
+    struct run run = { options, &host_linux };
     int rc = measurement_plan(&run.measurement, options, err);
 
     *status = EXIT_FAILURE;
@@ -143,6 +178,8 @@ int run_measurement(const struct options *options, int *status, struct error *er
         command_abandon(&run.command);
         signals_close(&run.signals);
     }
+    strays_stop(&run.strays, run.host);
+    output_close(run.output);
     measurement_close(&run.measurement);
     return rc;
 }

@@ -1,4 +1,4 @@
-/* One measurement from start to end: banner, command or stethoscope, results. */
+/* One measurement from start to end: the command, the modes and the exit status. */
 #pragma once
 
 #include "perfctr/options.h"

@@ -21,6 +21,7 @@ int signals_open(struct signals *signals, struct error *err)
     sigaddset(&set, SIGCHLD);
     add_unless_ignored(&set, SIGINT);
     add_unless_ignored(&set, SIGTERM);
+    add_unless_ignored(&set, SIGABRT);
     signals->fd = signalfd(-1, &set, SFD_CLOEXEC);
     if (signals->fd < 0)
         return error_set(err, errno, "cannot wait for signals: %s", strerror(errno));

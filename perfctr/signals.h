@@ -1,4 +1,4 @@
-/* SIGINT, SIGTERM and SIGCHLD as things to wait for. */
+/* SIGINT, SIGTERM, SIGABRT and SIGCHLD as things to wait for. */
 #pragma once
 
 #include "common/error.h"

@@ -1,0 +1,52 @@
+#include "perfctr/process.h"
+
+#include "collectors/access.h"
+#include "common/log.h"
+#include "perfctr/strays.h"
+
+#include <stdio.h>
+#include <string.h>
+
+bool process_has_ended(const struct host *host, pid_t pid)
+{
+    char stat[1024];
+    int rc = host_read_text(host, stat, sizeof stat, "/proc/%d/stat", pid);
+
+    if (rc)
+        return rc == -ENOENT || rc == -ESRCH;
+
+    const char *name_end = strrchr(stat, ')'); /* the name may hold one too */
+    return name_end && !strncmp(name_end, ") Z", 3);
+}
+
+int process_check(const struct host *host, pid_t pid, struct error *err)
+{
+    struct kernel_group clock;
+
+    if (process_has_ended(host, pid))
+        return error_set(err, ESRCH, "--perfpid: there is no running process %d", pid);
+
+    int rc =
+        kernel_group_open(&clock, host, &task_clock, 1, &(struct kernel_target){ pid, EVERY_CPU });
+    kernel_group_close(&clock, host);
+    if ((rc != -EACCES && rc != -EPERM) || access_probe(host, EVERY_CPU))
+        return 0; /* any other refusal is explained when the counters open */
+    error_record(err, EACCES, "--perfpid: this user may not count process %d", pid);
+    return error_remedy(err, "run as its owner, or with CAP_PERFMON");
+}
+
+void process_announce(const struct host *host, pid_t pid)
+{
+    struct arena arena = { 0 };
+    struct names threads = { 0 };
+    char folder[32];
+
+    snprintf(folder, sizeof folder, "/proc/%d/task", pid);
+    host->list_folder(host, folder, &arena, &threads);
+    log_info("counting only thread %d, and the threads and children that it starts from now", pid);
+    if (threads.count > 1)
+        log_warning("not counted: the other threads of its process, %zu of %zu; give --perfpid "
+                    "one of the ids in %s, or leave it out to count whole CPUs",
+                    threads.count - 1, threads.count, folder);
+    arena_free(&arena);
+}

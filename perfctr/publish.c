@@ -1,0 +1,104 @@
+#include "perfctr/publish.h"
+
+#include "common/log.h"
+#include "perfctr/listing.h"
+#include "perfctr/results.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void describe_set(const struct measurement *m, const struct set *set)
+{
+    log_info("%s: %zu kernel groups in %d turns, for %s", set->group->name,
+             set->plan->bundles.count, set->plan->slice_count,
+             m->per_task ? "one process" : "whole CPUs");
+    VECTOR_FOR_EACH(bundle, &set->plan->bundles)
+        for (size_t i = 0; m->options->verbosity > 1 && i < (*bundle)->count; i++) {
+            const uint64_t *config = (*bundle)->counters[i]->encoding.config;
+
+            log_info("kernel group %zu: %s config=0x%" PRIx64 " config1=0x%" PRIx64
+                     " config2=0x%" PRIx64,
+                     (*bundle)->index + 1, (*bundle)->unit->pmu->name, config[0], config[1],
+                     config[2]);
+        }
+}
+
+static int describe_run(struct measurement *m, struct error *err)
+{
+    char **command = m->options->command;
+    int rc = listing_cpu(m->machine, err);
+
+    if (command) {
+        fputs("Executing:", stdout);
+        while (*command)
+            printf(" %s", *command++);
+        putchar('\n');
+    }
+    fflush(stdout);
+    for (size_t i = 0; i < m->set_count; i++)
+        describe_set(m, &m->sets[i]);
+    return rc;
+}
+
+static int report_sets(struct measurement *m, struct report *reports, struct error *err)
+{
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < m->set_count; i++)
+        rc = results_make(m, &m->sets[i], m->sets[i].had_turn, &m->arena, &reports[i], err);
+    return rc;
+}
+
+int publish_start(struct measurement *m, struct output *output, struct error *err)
+{
+    struct report reports[MAX_SETS];
+    int rc = output_banner(output, err);
+
+    if (!rc && m->options->verbosity)
+        rc = describe_run(m, err);
+    if (rc || m->options->mode != MODE_TIMELINE)
+        return rc;
+    rc = report_sets(m, reports, err);
+    return rc ? rc : output_timeline_headers(output, reports, m->set_count, err);
+}
+
+int publish_sample(struct measurement *m, struct set *set, double seconds, struct output *output,
+                   struct error *err)
+{
+    struct arena scratch = { 0 };
+    struct report report;
+    int rc = results_make(m, set, true, &scratch, &report, err);
+
+    if (!rc)
+        rc = output_timeline_sample(output, &report, seconds, err);
+    arena_free(&scratch);
+    session_clear(set->session);
+    return rc;
+}
+
+static void warn_of_set(const struct measurement *m, const struct set *set)
+{
+    static const char *const reasons[] = {
+        [MODE_WRAPPER] = "the run ended before its turn; pass a shorter -T",
+        [MODE_STETHOSCOPE] = "-S measures only the first -g",
+        [MODE_TIMELINE] = "the run ended before its turn; pass a shorter -t",
+    };
+
+    remarks_print(&set->remarks);
+    if (!set->had_turn)
+        log_warning("group %td (%s) was not measured: %s", set - m->sets + 1, set->group->name,
+                    reasons[m->options->mode]);
+}
+
+int publish_end(struct measurement *m, struct output *output, struct error *err)
+{
+    struct report reports[MAX_SETS];
+    size_t count = m->options->mode == MODE_TIMELINE ? 0 : m->set_count;
+    int rc = count ? report_sets(m, reports, err) : 0;
+
+    if (!rc)
+        rc = output_reports(output, reports, count, err);
+    for (size_t i = 0; i < m->set_count; i++) /* last, or tables would push them off the screen */
+        warn_of_set(m, &m->sets[i]);
+    return rc;
+}

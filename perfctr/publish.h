@@ -1,0 +1,12 @@
+/* What a measurement tells its user, from the banner to the warnings. */
+#pragma once
+
+#include "perfctr/measurement.h"
+
+/* The banner, what -V adds, and a timeline's headers. */
+int publish_start(struct measurement *m, struct output *output, struct error *err);
+/* One line of a timeline. The set then counts from zero again. */
+int publish_sample(struct measurement *m, struct set *set, double seconds, struct output *output,
+                   struct error *err);
+/* The tables, which a timeline does not have, and then the warnings. */
+int publish_end(struct measurement *m, struct output *output, struct error *err);
