@@ -130,12 +130,15 @@ static int set_memory_policy(int policy, const struct cpu_list *list, struct mac
     return 0;
 }
 
-static int become_command(struct request *request, const struct cpu_list *list, struct error *err)
+static int become_command(const struct request *request, const struct cpu_list *list,
+                          struct error *err)
 {
-    request->pinning.cpus = list->cpus;
-    request->pinning.count = list->count;
+    struct pinning pinning = request->pinning;
 
-    int rc = pinning_apply(&request->pinning, err);
+    pinning.cpus = list->cpus;
+    pinning.count = list->count;
+
+    int rc = pinning_apply(&pinning, err);
     if (rc)
         return rc;
     if (request->pinning.verbose)
