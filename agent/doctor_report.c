@@ -89,7 +89,8 @@ void doctor_write_text(const struct doctor *d, struct buffer *out)
         add_trial(d, trial, out);
     }
     buffer_printf(out, "\n%s\n",
-                  status == EXIT_SUCCESS ? "Each of the agent's groups that this CPU has counts."
+                  status == EXIT_SUCCESS ? "Each of the agent's groups that this CPU has counts. "
+                                           "`hpmon verify` checks the numbers."
                   : status == EXIT_SOME_PROBLEM ? "The agent would measure only in part."
                                                 : "The agent would measure nothing.");
 }

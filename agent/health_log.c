@@ -24,22 +24,35 @@ void health_log_hidden_groups(const struct meter *meter)
     }
 }
 
-static void log_missing_metrics(const struct meter *meter, const struct group *group)
+static void log_missing_metrics(const struct meter *meter, const struct group *group,
+                                const struct core_type *type)
 {
-    int cpu = cpuset_next(&meter->plan->options.cpus, 0);
+    const struct counts *counts = session_counts(meter->session);
+    bool hybrid = meter->machine->core_type_count > 1 && type->pmu;
+    struct cpuset cpus = type->cpus;
 
+    cpuset_intersect(&cpus, &meter->plan->options.cpus);
+
+    int cpu = cpuset_next(&cpus, 0);
+    if (cpu < 0 || group_status(group, counts, cpu).reason)
+        return;
+    VECTOR_FOR_EACH(metric, &group->exports) {
+        struct status status = metric_status(*metric, counts, cpu);
+
+        if (status.state == STATE_UNSUPPORTED && !(*metric)->incidental)
+            log_info("%s lacks %s%s%s: %s", group->name, (*metric)->name, hybrid ? " on " : "",
+                     hybrid ? type->pmu->name : "", error_text(status.reason));
+    }
+}
+
+static void log_shortcomings(const struct meter *meter, const struct group *group)
+{
     VECTOR_FOR_EACH(mistake, &group->mistakes)
         log_warning("%s", error_text(*mistake));
     for (size_t i = 0; i < group->notes.count && !text_after(group->path, BUILT_IN); i++)
         log_warning("%s: %s", group->name, group->notes.items[i]);
-    if (cpu < 0 || group_status(group, session_counts(meter->session), cpu).reason)
-        return;
-    VECTOR_FOR_EACH(metric, &group->exports) {
-        struct status status = metric_status(*metric, session_counts(meter->session), cpu);
-
-        if (status.state == STATE_UNSUPPORTED && !(*metric)->incidental)
-            log_info("%s lacks %s: %s", group->name, (*metric)->name, error_text(status.reason));
-    }
+    for (size_t type = 0; type < meter->machine->core_type_count; type++)
+        log_missing_metrics(meter, group, &meter->machine->core_types[type]);
 }
 
 void health_log_introduce(const struct meter *meter)
@@ -50,7 +63,7 @@ void health_log_introduce(const struct meter *meter)
              cpuset_count(&machine->cpus), meter->topology->count[DOMAIN_SOCKET],
              meter->topology->count[DOMAIN_SOCKET] == 1 ? "" : "s");
     VECTOR_FOR_EACH(group, &meter->groups)
-        log_missing_metrics(meter, *group);
+        log_shortcomings(meter, *group);
     health_log_hidden_groups(meter);
 }
 

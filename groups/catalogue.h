@@ -1,6 +1,7 @@
 /* Finds the files of CPU descriptions and groups: the user's and the site's, then our own. */
 #pragma once
 
+#include "collectors/identity.h"
 #include "common/error.h"
 #include "common/host.h"
 #include "common/text.h"
@@ -26,7 +27,9 @@ struct catalogue {
     const struct host *host;
     struct arena *arena;
     struct search_paths paths;
-    const struct names *pmus; /* the kernel's, on which a description may depend */
+    /* What a description may depend on. */
+    const struct names *pmus;
+    const struct identity *identity;
 };
 
 /* Appends, sorted and without the suffix, the names in a folder that end in it. */

@@ -1,6 +1,7 @@
 /* Chooses a description, joins it with those that it extends, and looks names up in it. */
 #include "groups/description.h"
 
+#include "collectors/pmu.h"
 #include "groups/event_spec.h"
 
 #include <string.h>
@@ -129,6 +130,25 @@ static int test_condition(const struct matcher *m, const char *key, char *value)
     if (!strcasecmp(key, "model") || !strcasecmp(key, "part"))
         return in_ranges(m->identity->model, value);
     return strcasecmp(key, "stepping") ? -1 : in_ranges(m->identity->stepping, value);
+}
+
+/* PMU, or PMU/ALIAS. */
+static bool kernel_has(const struct catalogue *catalogue, char *what)
+{
+    const char *pmu = strsep(&what, "/");
+    char terms[512];
+
+    return names_find(catalogue->pmus, pmu) >= 0 &&
+           (!what || !host_read_text(catalogue->host, terms, sizeof terms,
+                                     PMU_FOLDER "/%s/events/%s", pmu, what));
+}
+
+int description_condition_holds(const struct catalogue *catalogue, char *condition)
+{
+    const struct matcher m = { catalogue->identity, catalogue->pmus };
+    char *key = strsep(&condition, "=");
+
+    return condition ? test_condition(&m, key, condition) : kernel_has(catalogue, key);
 }
 
 static int match_line(struct matcher *m, const char *name, char *conditions, struct error *err)

@@ -77,6 +77,9 @@ int description_parse(struct description *description, const struct catalogue *c
 int description_identify(const struct catalogue *catalogue, const struct identity *identity,
                          const char **name, struct error *err);
 
+/* For PMU, PMU/ALIAS or KEY=VALUE: 1 if it holds, 0 if not, -1 if it is no condition. */
+int description_condition_holds(const struct catalogue *catalogue, char *condition);
+
 /* Each returns NULL if there is none. Names match in any letter case. */
 const struct counter_family *description_family(const struct description *description,
                                                 const char *counter, int *instance);

@@ -1,10 +1,11 @@
 /* The lines of a description file. */
 #include "groups/description.h"
 
-#include "collectors/pmu.h"
 #include "common/nearest.h"
 
 #include <string.h>
+
+enum { LONGEST_CONDITIONAL = 1024 };
 
 struct parser {
     struct description *description;
@@ -217,17 +218,6 @@ static int parse_line(struct parser *p, const char *keyword)
     return -EINVAL;
 }
 
-/* PMU, or PMU/ALIAS. */
-static bool kernel_has(const struct catalogue *catalogue, char *what)
-{
-    const char *pmu = strsep(&what, "/");
-    char terms[512];
-
-    return names_find(catalogue->pmus, pmu) >= 0 &&
-           (!what || !host_read_text(catalogue->host, terms, sizeof terms,
-                                     PMU_FOLDER "/%s/events/%s", pmu, what));
-}
-
 /* "if PMU LINE" and "unless PMU LINE" let a description follow what the kernel offers. */
 static int parse_conditional_line(struct parser *p, const char *keyword)
 {
@@ -236,10 +226,17 @@ static int parse_conditional_line(struct parser *p, const char *keyword)
     if (!wanted && strcasecmp(keyword, "unless") != 0)
         return parse_line(p, keyword);
 
+    if (strlen(p->rest) > LONGEST_CONDITIONAL) /* which bounds the nesting too */
+        return error_set(p->err, E2BIG, "a conditional line is limited to %d bytes",
+                         LONGEST_CONDITIONAL);
+
     char *what = text_next_word(&p->rest);
     if (!(keyword = text_next_word(&p->rest)))
         return usage(p, "if PMU LINE, or unless PMU LINE");
-    return kernel_has(p->catalogue, what) == wanted ? parse_line(p, keyword) : 0;
+    int holds = description_condition_holds(p->catalogue, what);
+    if (holds < 0)
+        return usage(p, "a PMU, PMU/ALIAS, or a condition such as model=0x10-0x1f");
+    return holds == wanted ? parse_conditional_line(p, keyword) : 0;
 }
 
 int description_parse(struct description *description, const struct catalogue *catalogue,

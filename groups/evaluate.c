@@ -29,12 +29,8 @@ struct reading term_read(const struct term *term, const struct counts *counts, i
 const struct variant *metric_variant_at(const struct metric *metric, const struct machine *machine,
                                         int cpu)
 {
-    size_t type = 0;
-
-    while (type + 1 < machine->core_type_count && !cpuset_has(&machine->core_types[type].cpus, cpu))
-        type++;
-
-    const struct variant *own = &metric->variants[type], *any = metric_any_variant(metric);
+    const struct variant *own = &metric->variants[machine_core_type(machine, cpu)];
+    const struct variant *any = metric_any_variant(metric);
     return !own->formula && !metric->per_cpu && any ? any : own;
 }
 
@@ -119,7 +115,8 @@ static double evaluate_variant(const struct evaluation *e, const struct variant 
     return formula_evaluate(variant->formula, &values);
 }
 
-/* The CPUs of the scope that one variant speaks for. */
+/* The CPUs of the scope that one variant speaks for. A ratio passes over a gap, but not over a core
+ * type that can never give it: that would be a lasting bias. */
 static size_t select_cpus(const struct evaluation *e, const struct variant *variant, int *cpus)
 {
     size_t count = 0;
@@ -131,7 +128,7 @@ static size_t select_cpus(const struct evaluation *e, const struct variant *vari
                                         : metric_any_variant(e->metric);
 
         if (own == variant &&
-            (!e->metric->tolerates_gaps || (variant->formula && is_measured(e, variant, cpu))))
+            (!e->metric->tolerates_gaps || !variant->formula || is_measured(e, variant, cpu)))
             cpus[count++] = cpu;
     }
     return count;

@@ -149,7 +149,7 @@ static int unknown_event(const struct request *r)
     error_record(r->err, ENOENT, "hpmon knows no such event on this CPU (%s)",
                  r->description->title);
     if (!nearest_suggest(&nearest, r->err))
-        error_remedy(r->err, "give its code, as in GENERIC_EVENT:PMC0:CONFIG=0xc4:UMASK=0x0");
+        error_remedy(r->err, "give its code, as in GENERIC_EVENT:COUNTER:CONFIG=0xc4:UMASK=0x0");
     vendor_lists_advise(r->machine, r->err);
     return -ENOENT;
 }

@@ -73,6 +73,15 @@ static int read_for_core_type(struct machine *machine, size_t type, const char *
     return rc;
 }
 
+static void take_texts(struct group *group, const struct group_file *file)
+{
+    group->name = file->name;
+    group->path = file->path;
+    group->summary = file->summary ? file->summary : "";
+    group->help = file->help;
+    group->notes = file->notes;
+}
+
 int group_load(struct machine *machine, const char *name, const struct group_options *options,
                struct group **out, struct error *err)
 {
@@ -84,18 +93,20 @@ int group_load(struct machine *machine, const char *name, const struct group_opt
         struct group_file file;
         int rc = read_for_core_type(machine, type, name, &file, err);
 
-        if (rc == -ENOTSUP && !group->name) {
-            *group = (struct group){ file.name, .summary = "" };
-            if (!(group->problem = machine_keep_error(machine, err)))
+        if (rc == -ENOTSUP) {
+            group->name = group->name ? group->name : file.name;
+            if (!(group->lacking[type] = machine_keep_error(machine, err)))
                 return error_no_memory(err);
-        }
-        if (rc == -ENOTSUP)
             continue;
+        }
         if (!rc && !group->path)
-            *group = (struct group){ file.name, file.path, file.summary ? file.summary : "",
-                                     file.help, file.notes };
+            take_texts(group, &file);
         if (rc || (rc = group_bind(group, &file, machine, type, options, err)))
             return rc;
+    }
+    if (!group->path) {
+        group->summary = "";
+        group->problem = group->lacking[0];
     }
     classify_all(group);
     *out = group;

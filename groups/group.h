@@ -34,11 +34,12 @@ struct metrics {
 struct group {
     const char *name, *path, *summary;
     struct names help, notes;
-    struct metrics events;                 /* the rows of the event table */
-    struct metrics metrics;                /* the rows of the metric table */
-    struct metrics definitions;            /* the names that formulas may use */
-    struct metrics exports;                /* the agent's series */
-    const struct error *problem;           /* no core type has the group; the lists are empty */
+    struct metrics events;       /* the rows of the event table */
+    struct metrics metrics;      /* the rows of the metric table */
+    struct metrics definitions;  /* the names that formulas may use */
+    struct metrics exports;      /* the agent's series */
+    const struct error *problem; /* no core type has the group; the lists are empty */
+    const struct error *lacking[MAX_CORE_TYPES]; /* why that core type does not have it */
     VECTOR(const struct error *) mistakes; /* in events or formulas; each costs only its own */
 };
 

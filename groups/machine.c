@@ -103,7 +103,7 @@ int machine_open(const struct host *host, const struct search_paths *paths, stru
     if (!m)
         return error_no_memory(err);
     m->host = host;
-    m->catalogue = (struct catalogue){ host, &m->arena, *paths, &m->pmus.names };
+    m->catalogue = (struct catalogue){ host, &m->arena, *paths, &m->pmus.names, &m->identity };
     nominal_clock_start(&m->clock, host);
 
     int rc = discover(m, err);
@@ -144,6 +144,15 @@ int machine_topology(struct machine *machine, const struct topology **topology, 
 double machine_nominal_hz(struct machine *machine)
 {
     return nominal_clock_hz(&machine->clock);
+}
+
+size_t machine_core_type(const struct machine *machine, int cpu)
+{
+    size_t type = 0;
+
+    while (type + 1 < machine->core_type_count && !cpuset_has(&machine->core_types[type].cpus, cpu))
+        type++;
+    return type;
 }
 
 bool machine_has_core_pmu(const struct machine *machine)

@@ -46,6 +46,7 @@ void machine_close(struct machine *machine); /* accepts NULL */
 /* Loads the topology on first use. */
 int machine_topology(struct machine *machine, const struct topology **topology, struct error *err);
 double machine_nominal_hz(struct machine *machine);
+size_t machine_core_type(const struct machine *machine, int cpu);
 bool machine_has_core_pmu(const struct machine *machine);
 int machine_explain_no_pmu(struct error *err);                /* returns -ENOTSUP */
 bool machine_may_count_kernel(const struct machine *machine); /* asks the kernel */

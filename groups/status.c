@@ -120,8 +120,11 @@ struct status group_status(const struct group *group, const struct counts *count
     const struct metrics *list =
         counts->plan->options.view == VIEW_EXPORTS ? &group->exports : &group->events;
     struct status worst = { STATE_MEASURING, .seconds = INFINITY }, first_absent = { 0 };
+    const struct error *lacking = group->lacking[machine_core_type(counts->plan->machine, cpu)];
     bool any = false;
 
+    if (lacking)
+        return status_of_error(lacking);
     VECTOR_FOR_EACH(metric, list) {
         if ((*metric)->incidental)
             continue;

@@ -206,6 +206,8 @@ static int list_folder(const struct host *host, const char *path, struct arena *
     return rc;
 }
 
+static const uint64_t memory_reads[] = { 0xcf05, 0x10a, 0x0f04 }; /* SPR, Zen 4, ICX */
+
 static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
                      int cpu, int leader_fd)
 {
@@ -231,6 +233,8 @@ static void prepare(const struct row *wanted)
         fake_write(fake, cpu < 2 ? "0" : "1",
                    "/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu);
     }
+    for (size_t i = 0; i < COUNT_OF(memory_reads); i++)
+        fake_rate(fake, FAKE_CHANNEL, memory_reads[i], FAKE_ANY_CPU, 1e6);
     for (const char *const *file = row->files; *file; file += 2)
         fake_write(fake, file[1], "%s", file[0]);
 }
@@ -374,8 +378,25 @@ START_TEST(survives_a_filter_that_kills)
 }
 END_TEST
 
+START_TEST(memory_counters_that_see_nothing_are_a_problem)
+{
+    struct fake_host *idle = fake_intel(12);
+    bool blamed = false;
+
+    examine(&idle->host, "/nonexistent");
+    VECTOR_FOR_EACH(trial, &doctor.trials)
+        blamed |=
+            !strcmp(trial->group, "MEM") && strstr(trial->reason.message, "no memory traffic");
+    ck_assert(blamed);
+    ck_assert_int_ne(doctor_exit_status(&doctor), 0);
+    doctor_close(&doctor);
+    fake_free(idle);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, memory_counters_that_see_nothing_are_a_problem);
     tcase_add_checked_fixture(tests, start, finish);
     ADD_ROWS(tests, blames_the_cause_and_nothing_else, rows);
     tcase_add_test(tests, does_not_vouch_for_what_a_refusal_hides);

@@ -123,9 +123,20 @@ START_TEST(a_per_numa_event_is_taken_once_and_not_for_a_task)
 }
 END_TEST
 
+START_TEST(the_fabric_counts_memory_only_on_epyc)
+{
+    use(fake_bare_machine(_i ? "vendor_id : AuthenticAMD\ncpu family : 25\nmodel : 33\n"
+                             : "vendor_id : AuthenticAMD\ncpu family : 25\nmodel : 1\n"));
+    fake_add_pmu(engine.fake, "cpu", (struct fake_pmu){ FAKE_CORE, 6, true },
+                 "format/event config:0-7");
+    ck_assert_int_eq(load("MEM")->problem != NULL, _i);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     engine_add_fixture(tests);
+    tcase_add_loop_test(tests, the_fabric_counts_memory_only_on_epyc, 0, 2);
     tcase_add_test(tests, powercap_is_read_by_package_name_across_many_wraps);
     tcase_add_test(tests, powercap_left_unread_for_too_long_is_unknown);
     tcase_add_test(tests, a_channel_that_the_machine_does_not_have_adds_nothing);
