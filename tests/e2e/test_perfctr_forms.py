@@ -57,8 +57,8 @@ def check_tables(text, group, cpus):
     assert [[row['Event'], row['Counter']] for row in rows[:4]] == FIXED
     metrics = [row['Metric'] for row in rows if 'Metric' in row]
     assert metrics[:3] == COMMON[:3] and metrics == METRICS.get(group, metrics)
-    assert all(re.fullmatch(CELL, cell) for cell in numbers(tables)), text
-    return tables
+    allowed = f'{CELL}|-' if group == 'ENERGY' else CELL  # perf has no temperature
+    assert all(re.fullmatch(allowed, cell) for cell in numbers(tables)), text
 
 
 @pytest.mark.parametrize('line, group, cpus, status', [
