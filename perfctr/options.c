@@ -132,12 +132,6 @@ static int set_mode(struct options *options, enum mode mode, const char *time, s
     return parse_time(time, &options->time_ns, err);
 }
 
-static int set_action(struct options *options, enum action action)
-{
-    options->action = MAX(options->action, action);
-    return 0;
-}
-
 static int check_perf_flags(const char *text, struct error *err)
 {
     const char *digits = strncasecmp(text, "0x", 2) ? text : text + 2;
@@ -174,8 +168,54 @@ int options_search_paths(const struct options *options, struct search_paths *pat
     return search_paths_for_user(paths, arena, err);
 }
 
+static enum action action_of(enum option_id id)
+{
+    switch (id) {
+    case OPT_GROUPS:
+        return ACTION_LIST_GROUPS;
+    case OPT_GROUP_HELP:
+        return ACTION_GROUP_HELP;
+    case OPT_LIST:
+        return ACTION_LIST_EVENTS;
+    case OPT_SEARCH:
+        return ACTION_SEARCH_EVENTS;
+    case OPT_INFO:
+        return ACTION_INFO;
+    case OPT_HELP:
+        return ACTION_HELP;
+    case OPT_VERSION:
+        return ACTION_VERSION;
+    default:
+        return ACTION_MEASURE;
+    }
+}
+
+static void apply_to_output(struct output_options *output, enum option_id id, const char *value)
+{
+    switch (id) {
+    case OPT_OUTPUT:
+        output->path = value;
+        break;
+    case OPT_CSV:
+        output->csv = true;
+        break;
+    case OPT_STATS:
+        output->statistics = true;
+        break;
+    case OPT_ZEROS:
+        output->zeros = true;
+        break;
+    case OPT_PREFIX:
+        output->prefix = value;
+        break;
+    default:
+        break;
+    }
+}
+
 static int apply(struct options *options, enum option_id id, const char *value, struct error *err)
 {
+    options->action = MAX(options->action, action_of(id));
     switch (id) {
     case OPT_CPUS:
     case OPT_PIN:
@@ -200,40 +240,13 @@ static int apply(struct options *options, enum option_id id, const char *value, 
         break;
     case OPT_PERFPID:
         return parse_number(value, 1, INT_MAX, &options->process, err);
-    case OPT_OUTPUT:
-        options->output.path = value;
-        break;
-    case OPT_CSV:
-        options->output.csv = true;
-        break;
-    case OPT_STATS:
-        options->output.statistics = true;
-        break;
-    case OPT_ZEROS:
-        options->output.zeros = true;
-        break;
-    case OPT_PREFIX:
-        options->output.prefix = value;
-        break;
-    case OPT_GROUPS:
-        return set_action(options, ACTION_LIST_GROUPS);
-    case OPT_GROUP_HELP:
-        return set_action(options, ACTION_GROUP_HELP);
-    case OPT_LIST:
-        return set_action(options, ACTION_LIST_EVENTS);
     case OPT_SEARCH:
         options->pattern = value;
-        return set_action(options, ACTION_SEARCH_EVENTS);
-    case OPT_INFO:
-        return set_action(options, ACTION_INFO);
+        break;
     case OPT_EVENT_PATH:
         return add_event_path(options, value, err);
     case OPT_VERBOSE:
         return parse_number(value, 0, MAX_VERBOSITY, &options->verbosity, err);
-    case OPT_HELP:
-        return set_action(options, ACTION_HELP);
-    case OPT_VERSION:
-        return set_action(options, ACTION_VERSION);
     case OPT_ACCESS:
         return parse_number(value, 0, 1, &(int){ 0 }, err);
     case OPT_PERFFLAGS:
@@ -241,8 +254,8 @@ static int apply(struct options *options, enum option_id id, const char *value, 
     case OPT_MARKER:
         error_record(err, ENOTSUP, "markers are not in this version");
         return error_remedy(err, "leave it out to measure the whole command");
-    case OPT_FORCE:
-    case OPT_P:
+    default:
+        apply_to_output(&options->output, id, value);
         break;
     }
     return 0;

@@ -9,7 +9,7 @@
 
 static void describe_set(const struct measurement *m, const struct set *set)
 {
-    log_info("%s: %zu kernel groups in %d turns, for %s", set->group->name,
+    log_info("%s: kernel groups: %zu, turns on the counters: %d, scope: %s", set->group->name,
              set->plan->bundles.count, set->plan->slice_count,
              m->per_task ? "one process" : "whole CPUs");
     VECTOR_FOR_EACH(bundle, &set->plan->bundles)
