@@ -15,7 +15,8 @@ struct tick_sample {
 };
 
 struct host {
-    /* Replaces the buffer's contents. Past `limit` bytes it stops, keeps those, and gives -EFBIG. */
+    /* Replaces the contents of `out`. Past `limit` bytes it stops, keeps those, and gives -EFBIG.
+     */
     int (*read_file)(const struct host *host, const char *path, size_t limit, struct buffer *out);
     /* Adds the names that do not start with a dot, in no particular order. */
     int (*list_folder)(const struct host *host, const char *path, struct arena *arena,

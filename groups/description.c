@@ -82,7 +82,8 @@ int description_load(const struct catalogue *catalogue, const char *name, struct
     l.description->name = name;
 
     int rc = load_from(&l, name, 0);
-    if (!rc && !text_after(l.paths.items[0], BUILT_IN) && defines_nothing(l.description)) {
+    if (!rc && l.paths.count && !text_after(l.paths.items[0], BUILT_IN) &&
+        defines_nothing(l.description)) {
         error_record(err, EINVAL, "%s: the description defines nothing", l.paths.items[0]);
         rc = error_remedy(err, "give it an `extends` line or counters and events, or remove it");
     }

@@ -79,7 +79,7 @@ static int add_counter(const struct request *r, const struct event_definition *e
     struct counter wanted = { .unit = unit,
                               .domain = event->per_numa ? DOMAIN_NUMA : unit->domain,
                               .kernel = event->kernel,
-                              .dispensable = event->terms == event->stand_in };
+                              .dispensable = event->stand_in && event->terms == event->stand_in };
     const struct topology *topology;
     struct input *input = r->out->input;
     int rc = event_encode(pmu, event->terms, &wanted.encoding, r->err);

@@ -126,7 +126,8 @@ static int explain_absence(const struct loader *l, const char **name, struct err
         nearest_offer(&nearest, *candidate);
     error_record(err, ENOENT, "there is no group named %.80s", *name);
     if (!nearest_suggest(&nearest, err))
-        error_remedy(err, "`hpmon groups` lists them; for a file of your own, give its path");
+        error_remedy(err, "`hpmon groups`, or -a of the one-shot tool, lists them; for a file of "
+                          "your own, give its path");
     return -ENOENT;
 }
 

@@ -12,7 +12,7 @@ struct set {
     struct plan *plan;
     struct session *session;
     struct remarks remarks;
-    bool had_turn;
+    bool had_turn, had_sample;
 };
 
 /* Start with a zeroed one, and close it whatever fails. */

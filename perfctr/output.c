@@ -94,6 +94,14 @@ static int fail_to_write(const char *name, struct error *err)
     return error_set(err, code, "cannot write to %.300s: %s", name, strerror(code));
 }
 
+/* As with -o /dev/stdout, where the shell has already chosen between > and >>. */
+static bool is_stream(const struct stat *file, int fd)
+{
+    struct stat stream;
+
+    return !fstat(fd, &stream) && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino;
+}
+
 static int open_file(struct output *output, struct error *err)
 {
     struct stat status;
@@ -109,7 +117,8 @@ static int open_file(struct output *output, struct error *err)
     output->file = fopen(buffer_text(&output->path), "ae");
     if (!output->file || fstat(fileno(output->file), &status))
         return fail_to_write(buffer_text(&output->path), err);
-    output->holds_old_contents = S_ISREG(status.st_mode);
+    output->holds_old_contents = S_ISREG(status.st_mode) && !is_stream(&status, STDOUT_FILENO) &&
+                                 !is_stream(&status, STDERR_FILENO);
     return 0;
 }
 
@@ -165,8 +174,9 @@ static int flush(struct output *output, FILE *stream, struct error *err)
 
 int output_banner(struct output *output, struct error *err)
 {
-    if (!output->file)
-        table_banner(&output->info, &output->text);
+    if (output->file) /* which keeps its old contents until there is something new */
+        return 0;
+    table_banner(&output->info, &output->text);
     return flush(output, stdout, err);
 }
 

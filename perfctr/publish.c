@@ -73,6 +73,7 @@ int publish_sample(struct measurement *m, struct set *set, double seconds, struc
         rc = output_timeline_sample(output, &report, seconds, err);
     arena_free(&scratch);
     session_clear(set->session);
+    set->had_sample = true;
     return rc;
 }
 
@@ -81,11 +82,11 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
     static const char *const reasons[] = {
         [MODE_WRAPPER] = "the run ended before its turn; pass a shorter -T",
         [MODE_STETHOSCOPE] = "-S measures only the first -g",
-        [MODE_TIMELINE] = "the run ended before its turn; pass a shorter -t",
+        [MODE_TIMELINE] = "the run ended before its first sample; pass a shorter -t",
     };
 
     remarks_print(&set->remarks);
-    if (!set->had_turn)
+    if (m->options->mode == MODE_TIMELINE ? !set->had_sample : !set->had_turn)
         log_warning("group %td (%s) was not measured: %s", set - m->sets + 1, set->group->name,
                     reasons[m->options->mode]);
 }

@@ -22,9 +22,14 @@ int signals_open(struct signals *signals, struct error *err)
     add_unless_ignored(&set, SIGINT);
     add_unless_ignored(&set, SIGTERM);
     add_unless_ignored(&set, SIGABRT);
+    add_unless_ignored(&set, SIGHUP);
     signals->fd = signalfd(-1, &set, SFD_CLOEXEC);
     if (signals->fd < 0)
         return error_set(err, errno, "cannot wait for signals: %s", strerror(errno));
+    /* These are for the command, or show as a failed write; none may cost the results. */
+    sigaddset(&set, SIGUSR1);
+    sigaddset(&set, SIGUSR2);
+    sigaddset(&set, SIGPIPE);
     sigprocmask(SIG_BLOCK, &set, &signals->original_mask);
     /* With SIGCHLD ignored, the kernel would throw away the command's exit status. */
     sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL },

@@ -57,17 +57,27 @@ void strays_stop(struct strays *strays, const struct host *host)
     close_clocks(strays, host);
 }
 
-/* The CPUs that the process was allowed at first or, if those were measured, all. */
-static void format_wider_list(const struct measurement *m, struct buffer *out)
+/* The CPUs that the process was allowed at first or, if those were measured, all. Inside a cpuset
+ * a plain list means positions in it, so there the advice is given without numbers. */
+static void advise_wider_list(const struct measurement *m, struct buffer *out)
 {
-    struct cpu_list allowed;
+    struct cpu_list own, allowed;
     struct error unused;
     struct cpuset unmeasured = { 0 };
+    bool restricted = !cpu_list_make(&own, NULL, 0, m->machine, &unused) &&
+                      !cpuset_equal(&own.set, &m->machine->cpus);
 
     if (!cpu_list_make(&allowed, NULL, m->options->process, m->machine, &unused))
         unmeasured = allowed.set;
     cpuset_subtract(&unmeasured, &m->cpus.set);
-    cpuset_format(cpuset_count(&unmeasured) ? &allowed.set : &m->machine->cpus, out);
+
+    bool within_allowed = cpuset_count(&unmeasured) > 0;
+    if (restricted && within_allowed && !m->options->process) {
+        buffer_add(out, "pass -c N");
+        return;
+    }
+    buffer_add(out, restricted ? "set LIKWID_IGNORE_CPUSET=1 and pass -c " : "pass -c ");
+    cpuset_format(within_allowed ? &allowed.set : &m->machine->cpus, out);
 }
 
 void strays_warn(const struct strays *strays, const struct measurement *m)
@@ -77,8 +87,7 @@ void strays_warn(const struct strays *strays, const struct measurement *m)
 
     if (!strays->outside_ns || strays->outside_ns * 100 < strays->total_ns * REAL_PERCENT)
         return;
-    buffer_printf(&advice, "pass -c ");
-    format_wider_list(m, &advice);
+    advise_wider_list(m, &advice);
     buffer_printf(&advice, options->pin ? " instead of -C: some threads escape the pinning"
                                         : " to measure wherever it runs");
     if (!options->pin && !options->process && options->cpus)
