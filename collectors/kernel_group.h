@@ -5,7 +5,6 @@
 
 enum { MAX_GROUP_EVENTS = 32 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): few exist, and only briefly */
 struct kernel_event {
     uint32_t type;
     uint64_t config[3];

@@ -33,6 +33,7 @@ lint_clang_format() {
 
 lint_clang_tidy() {
 	configure test || return
+	ninja -C "$build/test" build.ninja >&2 || return # new files need their flags
 	export -f tidy_file
 	printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_file "$@"' bash "$build/test"
 }
