@@ -41,7 +41,6 @@
         "/sys/class/powercap/intel-rapl:1/max_energy_range_uj", "262143328850"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): the macros join strings */
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of reading */
 static const struct row {
     const char *check; /* the only one to object; NULL for none */
     int status;
