@@ -9,17 +9,37 @@ struct listen_address {
     uint16_t port;    /* 0 picks a free one */
 };
 
-enum sink_api { SINK_API_V1 };
+enum sink_api { SINK_API_V1, SINK_API_V2, SINK_API_V3, SINK_API_CLUSTERCOCKPIT };
+
+/* One of our gauges under ClusterCockpit's name for it. */
+struct sink_metric {
+    const char *name, *from;
+    double scale;
+};
+
+struct sink_metrics {
+    const struct sink_metric *items;
+    size_t count;
+};
 
 /* A database to push to. None of the text is secret. */
 struct sink_settings {
     const char *name; /* for logs and the label "sink"; differs between the sinks of a config */
     const char *url;  /* http or https, without credentials, a query or a final slash */
     enum sink_api api;
-    const char *database;
+    const char *database;         /* or v2's bucket, or ClusterCockpit's cluster */
+    const char *org;              /* v2's; may be NULL */
     const char *retention_policy; /* NULL: the database's default */
     int64_t timeout_ns;           /* of one request */
     int64_t spread_ns;            /* each host delays its pushes by its own share of this */
     size_t queue_bytes;           /* what may wait, besides the batch that is being sent */
     size_t batch_points;          /* the most in one request */
+
+    const char *token_file, *username, *password_file, *ca_file; /* each may be NULL */
+    bool gzip;
+    const char *spool_dir; /* NULL: unsent data stays in memory */
+    size_t spool_bytes;
+    int64_t max_age_ns;          /* of unsent data; 0: any */
+    size_t backlog_rate;         /* in bytes a second; 0: any */
+    struct sink_metrics metrics; /* ClusterCockpit's */
 };

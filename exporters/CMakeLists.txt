@@ -7,5 +7,7 @@ target_link_libraries(exporters PUBLIC common PRIVATE PkgConfig::JANSSON m)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 hpmon_layer(exporters_net http_server.c influx_client.c influx_delivery.c influx_policy.c
-  influx_sink.c line_queue.c listener.c)
+  influx_settings.c influx_sink.c spool_format.c line_queue.c listener.c)
 target_link_libraries(exporters_net PUBLIC exporters PRIVATE PkgConfig::MICROHTTPD PkgConfig::CURL)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+target_link_libraries(exporters_net PRIVATE PkgConfig::ZLIB)
