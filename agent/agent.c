@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "agent/file_memory.h"
 #include "agent/health_log.h"
 #include "agent/publisher.h"
 #include "agent/schedule.h"
@@ -10,12 +11,14 @@
 #include <sys/param.h>
 
 enum { LONGEST_RETRY_ROTATIONS = 64 };
+#define CHECK_PMUS_EVERY_NS (60 * NS_PER_S)
 
 struct agent {
     const struct host *host;
     const struct config *config;
     const struct outlets *outlets;
 
+    struct file_memory *files;
     struct meter meter;
     struct publisher publisher;
     struct totals totals;
@@ -29,32 +32,61 @@ struct agent {
     bool has_just_published; /* upkeep waits until then, so that it delays no snapshot */
 
     unsigned stuck_rotations; /* in a row, in which a new plan might have helped */
-    bool rebuild_failed;
+    int64_t pmus_checked_ns;
+    bool rebuild_failed, reload_failed;
+    int64_t paused_until_ns;
 };
+
+static void release_counters(struct agent *agent)
+{
+    session_suspend_cpu(agent->meter.session, EVERY_COUNTER, STATE_PAUSED);
+    session_clear(agent->meter.session);
+    meter_assess(&agent->meter);
+}
 
 /* Replaces the meter. The old one runs until the files have been read, and must then give up its
  * counters, or they would spoil the trial runs. After a failure it is back in place. */
-static int rebuild(struct agent *agent, struct error *err)
+static int rebuild(struct agent *agent, const struct config *config, struct file_memory *files,
+                   struct error *err)
 {
     struct meter meter;
     struct publisher publisher = { 0 };
-    int rc = meter_discover(&meter, agent->host, agent->config, err);
+    int rc = meter_discover_with(&meter, agent->host, &files->host, config, err);
 
     if (!rc)
-        rc = meter_load(&meter, agent->config, err);
+        rc = meter_load(&meter, config, err);
     if (!rc) {
         session_close(agent->meter.session);
-        rc = meter_start(&meter, agent->config, err);
+        rc = meter_start(&meter, config, err);
     }
     if (!rc)
-        rc = publisher_open(&publisher, &meter, agent->config, &agent->totals, err);
+        rc = publisher_open(&publisher, &meter, config, &agent->totals, err);
     publisher_close(rc ? &publisher : &agent->publisher);
     meter_close(rc ? &meter : &agent->meter);
     if (!rc) {
         agent->meter = meter;
         agent->publisher = publisher;
     }
+    if (rc && agent->meter.session)
+        session_repair(agent->meter.session);
     return rc;
+}
+
+/* Reads the site's files afresh, and keeps them with the config if they are good. */
+static int adopt(struct agent *agent, const struct config *config, struct error *err)
+{
+    struct file_memory *files = file_memory_new(agent->host);
+    int rc = files ? rebuild(agent, config, files, err) : error_no_memory(err);
+
+    file_memory_free(rc ? files : agent->files);
+    if (rc)
+        return rc;
+    agent->files = files;
+    agent->config = config;
+    agent->pmus_checked_ns = agent->host->monotonic_ns(agent->host);
+    health_log_introduce(&agent->meter);
+    health_log_update(&agent->log, &agent->meter);
+    return 0;
 }
 
 int agent_open(const struct host *host, const struct config *config, const struct outlets *outlets,
@@ -67,13 +99,11 @@ int agent_open(const struct host *host, const struct config *config, const struc
         return error_no_memory(err);
     *agent = (struct agent){ host, config, outlets };
 
-    int rc = rebuild(agent, err);
+    int rc = adopt(agent, config, err);
     if (rc) {
         agent_close(agent);
         return rc;
     }
-    health_log_introduce(&agent->meter);
-    health_log_update(&agent->log, &agent->meter);
     *out = agent;
     return 0;
 }
@@ -84,6 +114,7 @@ void agent_close(struct agent *agent)
         return;
     publisher_close(&agent->publisher);
     meter_close(&agent->meter);
+    file_memory_free(agent->files);
     arena_free(&agent->totals.arena);
     arena_free(&agent->log.arena);
     buffer_free(&agent->scratch);
@@ -132,20 +163,41 @@ static bool is_time_to_plan_again(struct agent *agent)
     return power_of_two || (rotations && rotations % LONGEST_RETRY_ROTATIONS == 0);
 }
 
-static void follow_the_machine(struct agent *agent)
+static bool has_machine_changed(struct agent *agent)
+{
+    int64_t now_ns = agent->host->monotonic_ns(agent->host);
+
+    if (machine_cpus_changed(agent->meter.machine, &agent->scratch))
+        return true;
+    if (now_ns - agent->pmus_checked_ns < CHECK_PMUS_EVERY_NS)
+        return false;
+    agent->pmus_checked_ns = now_ns;
+    return machine_pmus_changed(agent->meter.machine);
+}
+
+static void plan_again(struct agent *agent, bool machine_changed)
 {
     struct error err;
+    bool failed = rebuild(agent, agent->config, agent->files, &err) != 0;
 
-    if (is_time_to_plan_again(agent) ||
-        machine_cpus_changed(agent->meter.machine, &agent->scratch)) {
-        bool failed = rebuild(agent, &err) != 0;
+    if (failed && !agent->rebuild_failed)
+        log_warning("keeping the old plan: %s", error_text(&err));
+    if (!failed && (machine_changed || agent->rebuild_failed))
+        log_info("made a new plan for %d CPUs and %zu PMUs",
+                 cpuset_count(&agent->meter.machine->cpus), agent->meter.machine->pmus.names.count);
+    agent->rebuild_failed = failed;
+    if (!failed)
+        begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+}
 
-        if (failed && !agent->rebuild_failed)
-            log_warning("keeping the old plan: %s", error_text(&err));
-        agent->rebuild_failed = failed;
-        if (!failed)
-            begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
-    }
+static void follow_the_machine(struct agent *agent)
+{
+    if (agent->paused_until_ns)
+        return;
+
+    bool changed = has_machine_changed(agent);
+    if (is_time_to_plan_again(agent) || changed)
+        plan_again(agent, changed);
     session_repair(agent->meter.session);
     agent->tend_ns = session_tend(agent->meter.session);
 }
@@ -153,7 +205,8 @@ static void follow_the_machine(struct agent *agent)
 static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 {
     int64_t length_ns = now_ns - agent->rotation.start_ns;
-    const struct window window = { &agent->meter, ns_to_seconds(length_ns), agent->outlets };
+    const struct window window = { &agent->meter, ns_to_seconds(length_ns), agent->outlets,
+                                   agent->reload_failed };
     /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
     bool stalled = length_ns > 2 * agent->rotation.length_ns + NS_PER_S;
 
@@ -163,7 +216,8 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
     meter_assess(&agent->meter);
 
     struct snapshot *snapshot = publisher_fill(&agent->publisher, &window, ++agent->sequence);
-    health_log_update(&agent->log, &agent->meter);
+    if (!agent->paused_until_ns)
+        health_log_update(&agent->log, &agent->meter);
     session_clear(agent->meter.session);
     agent->has_just_published = true;
     return snapshot ? snapshot_retain(snapshot) : NULL;
@@ -171,8 +225,10 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 
 int64_t agent_deadline(const struct agent *agent)
 {
-    return agent->has_just_published ? agent->rotation.start_ns
-                                     : MIN(agent->deadline_ns, agent->tend_ns);
+    int64_t next_ns =
+        MIN(agent->deadline_ns, agent->paused_until_ns ? agent->paused_until_ns : agent->tend_ns);
+
+    return agent->has_just_published ? agent->rotation.start_ns : next_ns;
 }
 
 struct snapshot *agent_advance(struct agent *agent)
@@ -184,6 +240,10 @@ struct snapshot *agent_advance(struct agent *agent)
         follow_the_machine(agent);
         return NULL;
     }
+    if (agent->paused_until_ns && now_ns >= agent->paused_until_ns) {
+        agent_resume(agent);
+        return NULL;
+    }
     if (now_ns < agent->deadline_ns) {
         agent->tend_ns = session_tend(agent->meter.session);
         return NULL;
@@ -192,4 +252,57 @@ struct snapshot *agent_advance(struct agent *agent)
         return end_rotation(agent, now_ns);
     enter_slice(agent, agent->position + 1, now_ns);
     return NULL;
+}
+
+int agent_reload(struct agent *agent, const struct config *config, struct error *err)
+{
+    int rc = adopt(agent, config, err);
+
+    if (rc)
+        return rc;
+    if (agent->paused_until_ns)
+        release_counters(agent);
+    agent->has_just_published = false;
+    begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+    return 0;
+}
+
+void agent_note_reload(struct agent *agent, bool succeeded)
+{
+    agent->reload_failed = !succeeded;
+}
+
+void agent_pause(struct agent *agent, int64_t duration_ns)
+{
+    agent->paused_until_ns =
+        duration_ns ? agent->host->monotonic_ns(agent->host) + duration_ns : INT64_MAX;
+    release_counters(agent);
+    if (duration_ns)
+        log_info("paused for %g s: every counter is released", ns_to_seconds(duration_ns));
+    else
+        log_info("paused: every counter is released");
+}
+
+/* A new rotation begins, so that no rate is stretched over the pause. */
+void agent_resume(struct agent *agent)
+{
+    if (!agent->paused_until_ns)
+        return;
+    agent->paused_until_ns = 0;
+    session_switch(agent->meter.session, 0, false);
+    session_resume_cpu(agent->meter.session, EVERY_COUNTER);
+    begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+    follow_the_machine(agent);
+    meter_assess(&agent->meter);
+    log_info("resumed");
+}
+
+int64_t agent_paused_until(const struct agent *agent)
+{
+    return agent->paused_until_ns;
+}
+
+const struct meter *agent_meter(const struct agent *agent)
+{
+    return &agent->meter;
 }

@@ -2,6 +2,7 @@
  * waits for anyone else. */
 #pragma once
 
+#include "agent/meter.h"
 #include "agent/outlets.h"
 
 struct agent;
@@ -18,3 +19,19 @@ int64_t agent_deadline(const struct agent *agent);
 /* Moves on to the next slice. At a rotation's end it returns the snapshot, with a reference that
  * the caller releases; otherwise NULL. */
 struct snapshot *agent_advance(struct agent *agent);
+
+/* Reads the groups again and plans for another config, which it then borrows instead. After a
+ * failure the old config runs on. Totals carry on; the rotation in progress is lost. Call
+ * outlets_reload() first, and again with the configs swapped if this fails. */
+int agent_reload(struct agent *agent, const struct config *config, struct error *err);
+/* Records for the metrics whether a reload, with all of its steps, succeeded. */
+void agent_note_reload(struct agent *agent, bool succeeded);
+
+/* Closes every counter for that long, or for 0 until resumed. Publications go on. Both log. */
+void agent_pause(struct agent *agent, int64_t duration_ns);
+void agent_resume(struct agent *agent);
+/* On the monotonic clock: 0 if not paused, INT64_MAX if until resumed. */
+int64_t agent_paused_until(const struct agent *agent);
+
+/* Its `health` is that of the last rotation. Valid until the agent is next called. */
+const struct meter *agent_meter(const struct agent *agent);

@@ -7,8 +7,14 @@
 int meter_discover(struct meter *meter, const struct host *host, const struct config *config,
                    struct error *err)
 {
-    const struct search_paths paths = { config->group_paths, config->cpu_paths,
-                                        config->event_paths };
+    return meter_discover_with(meter, host, host, config, err);
+}
+
+int meter_discover_with(struct meter *meter, const struct host *host, const struct host *files,
+                        const struct config *config, struct error *err)
+{
+    const struct search_paths paths = { config->group_paths, config->cpu_paths, config->event_paths,
+                                        files };
 
     *meter = (struct meter){ 0 };
 

@@ -26,6 +26,9 @@ struct meter {
 /* Each step needs the one before. After a failure, close the meter. The config is borrowed. */
 int meter_discover(struct meter *meter, const struct host *host, const struct config *config,
                    struct error *err);
+/* The same, reading the site's files through another host, which is borrowed too. */
+int meter_discover_with(struct meter *meter, const struct host *host, const struct host *files,
+                        const struct config *config, struct error *err);
 /* Reads the groups' files, and touches no counter. */
 int meter_load(struct meter *meter, const struct config *config, struct error *err);
 /* Makes the plan, by trial runs, and opens the counters switched off. */

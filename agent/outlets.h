@@ -14,5 +14,9 @@ struct outlets {
 
 /* Stop them also after a failure. */
 int outlets_start(struct outlets *outlets, const struct config *config, struct error *err);
+/* Moves from the config that they run on to another. A sink whose settings are the same keeps its
+ * queue. After a failure nothing has changed. */
+int outlets_reload(struct outlets *outlets, const struct config *old_config,
+                   const struct config *new_config, struct error *err);
 void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot);
 void outlets_stop(struct outlets *outlets);

@@ -6,13 +6,14 @@
 #include <sys/resource.h>
 
 struct sink_series {
-    int sent, dropped, failures, queued;
+    int sent, dropped, failures, queued, spooled, backlog;
 };
 
 struct self_series {
-    int build, timestamp, seconds, cpu, memory, multiplexed;
+    int build, timestamp, seconds, cpu, memory, multiplexed, reload;
     struct running_total rotations;
     struct sink_series *sinks;
+    size_t sink_count;
 };
 
 static int declare(struct series_builder *b, const char *name, const char *help, bool is_counter,
@@ -31,7 +32,9 @@ static struct sink_series declare_sink(struct series_builder *b, const char *sin
     series.dropped =
         declare(b, "sink_dropped_points_total", "Points that were lost on their way.", true, sink);
     series.failures = declare(b, "sink_failed_requests_total", "Requests that failed.", true, sink);
-    series.queued = declare(b, "sink_queued_bytes", "Data that waits to be sent.", false, sink);
+    series.queued = declare(b, "sink_queued_bytes", "Data that waits in memory.", false, sink);
+    series.spooled = declare(b, "sink_spooled_bytes", "Data that waits on disk.", false, sink);
+    series.backlog = declare(b, "sink_backlog_points", "Points that wait to be sent.", false, sink);
     return series;
 }
 
@@ -61,7 +64,11 @@ struct self_series *self_series_declare(struct series_builder *b)
         b, "multiplexed_counters",
         "Kernel groups that had to share the hardware in the last rotation, and were scaled.",
         false, NULL);
-    for (size_t i = 0; i < b->config->influxdb.count; i++)
+    s->reload = declare(
+        b, "last_reload_successful",
+        "0 while the agent runs on an older config, because the last reload failed.", false, NULL);
+    s->sink_count = b->config->influxdb.count;
+    for (size_t i = 0; i < s->sink_count; i++)
         s->sinks[i] = declare_sink(b, b->config->influxdb.items[i].name);
     return s;
 }
@@ -95,12 +102,15 @@ void self_series_fill(const struct self_series *s, const struct window *window,
     values[s->cpu] = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
     values[s->memory] = (double)usage.ru_maxrss * 1024;
     values[s->multiplexed] = count_multiplexed(session_counts(window->meter->session));
-    for (size_t i = 0; i < window->outlets->sink_count; i++) {
+    values[s->reload] = !window->reload_failed;
+    for (size_t i = 0; i < s->sink_count && i < window->outlets->sink_count; i++) {
         struct sink_stats stats = influx_sink_stats(window->outlets->sinks[i]);
 
         values[s->sinks[i].sent] = (double)stats.points_sent;
         values[s->sinks[i].dropped] = (double)stats.points_dropped;
         values[s->sinks[i].failures] = (double)stats.failed_requests;
         values[s->sinks[i].queued] = (double)stats.queued_bytes;
+        values[s->sinks[i].spooled] = (double)stats.spooled_bytes;
+        values[s->sinks[i].backlog] = (double)stats.backlog_points;
     }
 }

@@ -11,6 +11,7 @@ struct window {
     const struct meter *meter;
     double seconds;
     const struct outlets *outlets;
+    bool reload_failed;
 };
 
 /* hpmon_node_, hpmon_socket_ and hpmon_cpu_ */

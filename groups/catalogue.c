@@ -35,6 +35,11 @@ int search_paths_for_user(struct search_paths *paths, struct arena *arena, struc
     return 0;
 }
 
+static const struct host *files_of(const struct catalogue *catalogue)
+{
+    return catalogue->paths.files ? catalogue->paths.files : catalogue->host;
+}
+
 /* The files and subfolders directly in a built-in folder. */
 static int list_built_in(const char *folder, struct arena *arena, struct names *entries)
 {
@@ -54,8 +59,9 @@ static int list_entries(const struct catalogue *catalogue, const char *folder, s
                         struct names *entries, struct error *err)
 {
     const char *built_in = text_after(folder, BUILT_IN);
-    int rc = built_in ? list_built_in(built_in, arena, entries)
-                      : catalogue->host->list_folder(catalogue->host, folder, arena, entries);
+    int rc = built_in
+                 ? list_built_in(built_in, arena, entries)
+                 : files_of(catalogue)->list_folder(files_of(catalogue), folder, arena, entries);
 
     /* Not EACCES either: after su or setpriv, HOME may still be another user's. */
     if (rc && rc != -ENOENT && rc != -ENOTDIR && rc != -EACCES)
@@ -120,7 +126,7 @@ int catalogue_read(const struct catalogue *catalogue, const char *path, struct l
         if (!strcmp(file->path, built_in))
             return lines_open(lines, catalogue->arena, file->text, strlen(file->text), err);
 
-    int rc = catalogue->host->read_file(catalogue->host, path, MAX_DATA_FILE_BYTES, &bytes);
+    int rc = files_of(catalogue)->read_file(files_of(catalogue), path, MAX_DATA_FILE_BYTES, &bytes);
     if (rc == -EFBIG)
         error_record(err, EFBIG, "the file is larger than %d bytes", MAX_DATA_FILE_BYTES);
     else if (rc)

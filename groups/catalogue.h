@@ -15,6 +15,7 @@ enum { MAX_DATA_FILE_BYTES = 1024 * 1024 };
 /* Folders in order of precedence. One that does not exist is passed over. */
 struct search_paths {
     struct names groups, cpus, events;
+    const struct host *files; /* reads them; NULL: the machine's host */
 };
 
 /* Appends the folders of a person's commands: the environment's, the home's, the site's. */

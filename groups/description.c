@@ -179,7 +179,7 @@ static int match_file(struct matcher *m, const struct catalogue *catalogue, cons
                       const char *name, struct error *err)
 {
     struct arena scratch = { 0 };
-    const struct catalogue reader = { catalogue->host, &scratch };
+    const struct catalogue reader = { catalogue->host, &scratch, catalogue->paths };
     const char *path = arena_printf(&scratch, "%s/%s" SUFFIX, folder, name);
     struct lines lines;
     int rc = path ? catalogue_read(&reader, path, &lines, err) : error_no_memory(err);

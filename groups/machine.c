@@ -194,6 +194,20 @@ bool machine_cpus_changed(const struct machine *machine, struct buffer *scratch)
            cpuset_parse(&now, buffer_text(scratch)) && !cpuset_equal(&now, &machine->cpus);
 }
 
+bool machine_pmus_changed(const struct machine *machine)
+{
+    struct arena scratch = { 0 };
+    struct pmus now;
+    struct error unused;
+    bool listed = !pmus_list(&now, machine->host, &scratch, &unused);
+    bool changed = listed && now.names.count != machine->pmus.names.count;
+
+    for (size_t i = 0; listed && !changed && i < now.names.count; i++)
+        changed = strcmp(now.names.items[i], machine->pmus.names.items[i]) != 0;
+    arena_free(&scratch);
+    return changed;
+}
+
 void machine_variables(struct machine *machine, double seconds, double variables[VARIABLE_COUNT])
 {
     /* A group whose formulas use the counts has loaded the topology. */

@@ -37,10 +37,15 @@ struct session {
     slice_set running;
 };
 
-static void fail(struct session *s, struct probe *probe, const struct error *why)
+static void close_probe(struct session *s, struct probe *probe)
 {
     kernel_group_close(&probe->group, s->host);
     probe->on = false;
+}
+
+static void fail(struct session *s, struct probe *probe, const struct error *why)
+{
+    close_probe(s, probe);
     probe->tally->state = state_of_error(why);
     s->counts.failures[probe->bundle->index] = *why;
 }
@@ -295,7 +300,7 @@ void session_close(struct session *s)
     if (!s)
         return;
     VECTOR_FOR_EACH(probe, &s->probes)
-        kernel_group_close(&probe->group, s->host);
+        close_probe(s, probe);
     for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
         kernel_group_close(&s->presence[cpu].clock, s->host);
 }
@@ -353,28 +358,26 @@ void session_repair(struct session *s)
 {
     VECTOR_FOR_EACH(probe, &s->probes) {
         if (may_saturate(probe)) {
-            kernel_group_close(&probe->group, s->host);
-            probe->on = false;
+            close_probe(s, probe);
         }
         if (!probe->group.count && !is_suspended(probe))
             reopen(s, probe);
     }
 }
 
-static bool is_core_probe_on(const struct probe *probe, int cpu)
+static bool is_meant(const struct probe *probe, int cpu)
 {
-    return probe->site->cpu == cpu && probe->site->pmu->kind == PMU_CORE;
+    return cpu == EVERY_COUNTER || (probe->site->cpu == cpu && probe->site->pmu->kind == PMU_CORE);
 }
 
 void session_suspend_cpu(struct session *s, int cpu, enum count_state state)
 {
     VECTOR_FOR_EACH(probe, &s->probes) {
-        if (!is_core_probe_on(probe, cpu))
+        if (!is_meant(probe, cpu))
             continue;
         if (probe->on)
             collect(s, probe);
-        kernel_group_close(&probe->group, s->host);
-        probe->on = false;
+        close_probe(s, probe);
         probe->tally->state = state;
     }
 }
@@ -382,6 +385,6 @@ void session_suspend_cpu(struct session *s, int cpu, enum count_state state)
 void session_resume_cpu(struct session *s, int cpu)
 {
     VECTOR_FOR_EACH(probe, &s->probes)
-        if (is_core_probe_on(probe, cpu) && is_suspended(probe))
+        if (is_meant(probe, cpu) && is_suspended(probe))
             reopen(s, probe);
 }

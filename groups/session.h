@@ -31,5 +31,6 @@ void session_clear(struct session *session);
  * nears its end. Call it soon after collecting. */
 void session_repair(struct session *session);
 /* Frees one CPU's core counters, and shows it in the given state until it is resumed. */
+#define EVERY_COUNTER (-1) /* in place of a CPU: all of them, shared and software ones too */
 void session_suspend_cpu(struct session *session, int cpu, enum count_state state);
 void session_resume_cpu(struct session *session, int cpu);
