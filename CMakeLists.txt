@@ -3,6 +3,7 @@ project(hpmon VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(HPMON_STRICT "Treat warnings as errors" OFF)
+option(HPMON_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
 set(HPMON_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -22,6 +23,7 @@ if(HPMON_STRICT)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/hardening.cmake)
 include(cmake/layers.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -37,6 +39,9 @@ if(HPMON_SANITIZE)
   add_compile_options(-fsanitize=${HPMON_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HPMON_SANITIZE})
+endif()
+if(HPMON_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 add_subdirectory(common)

@@ -1,61 +1,77 @@
 /* hpmon agent: the process around the measuring loop. */
 #include "agent/commands.h"
 
-#include "agent/agent.h"
+#include "agent/control_server.h"
+#include "agent/control_socket.h"
+#include "agent/notifier.h"
+#include "agent/privileges.h"
+#include "agent/status_report.h"
 #include "common/log.h"
 #include "exporters/prometheus.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #define FIRST_ROTATION_NS NS_PER_S
 
-/* Before any thread starts, so that all of them inherit it. */
-static int keep_to_housekeeping_cpus(const struct cpuset *cpus, struct error *err)
+struct process {
+    const struct host *host;
+    int signal_fd;
+    int wake_fd; /* readable while a signal or a call waits */
+    struct reloader reloader;
+    struct control_socket listener;
+    struct agent *agent;
+    struct outlets outlets;
+    struct control_server *control;
+    struct notifier notifier;
+};
+
+static int wake_on(struct process *process, int fd, struct error *err)
 {
-    if (!cpuset_count(cpus) ||
-        !sched_setaffinity(0, sizeof cpus->words, (const cpu_set_t *)cpus->words))
+    if (fd >= 0 &&
+        !epoll_ctl(process->wake_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }))
         return 0;
-    error_record(err, errno, "cannot run on the housekeeping_cpus: %s", strerror(errno));
-    return error_remedy(err, "name a CPU that is online and in the agent's cpuset");
+    return error_set(err, errno, "cannot wait for signals and requests: %s", strerror(errno));
 }
 
-static int open_stop_signals(struct error *err)
+static int catch_signals(struct process *process, bool reloads, struct error *err)
 {
-    sigset_t stop;
+    sigset_t signals;
 
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    sigaddset(&stop, SIGINT);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
-
-    int fd = signalfd(-1, &stop, SFD_CLOEXEC);
-    return fd >= 0 ? fd : error_set(err, errno, "cannot wait for signals: %s", strerror(errno));
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    if (reloads)
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    if ((process->wake_fd = epoll_create1(EPOLL_CLOEXEC)) >= 0)
+        process->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    return wake_on(process, process->signal_fd, err);
 }
 
-/* NULL when a signal says to stop. */
-static struct snapshot *next_snapshot(struct agent *agent, const struct host *host, int stop_fd)
+/* 0 if none waits. */
+static uint32_t take_signal(const struct process *process)
 {
+    struct signalfd_siginfo info;
+
+    return read(process->signal_fd, &info, sizeof info) == sizeof info ? info.ssi_signo : 0;
+}
+
+static int print_one_rotation(struct process *process, struct error *err)
+{
+    const struct host *host = process->host;
     struct snapshot *snapshot = NULL;
-
-    while (!snapshot && !host->wait(host, agent_deadline(agent), stop_fd))
-        snapshot = agent_advance(agent);
-    return snapshot;
-}
-
-static int print_one_rotation(struct agent *agent, const struct invocation *call, int stop_fd,
-                              struct error *err)
-{
     struct buffer page = { 0 };
 
-    agent_start(agent, call->config->interval_ns);
+    agent_start(process->agent, process->reloader.config->interval_ns);
+    while (!snapshot && !host->wait(host, agent_deadline(process->agent), process->wake_fd))
+        snapshot = agent_advance(process->agent);
 
-    struct snapshot *snapshot = next_snapshot(agent, call->host, stop_fd);
     int rc = snapshot && prometheus_render(snapshot, &page) ? error_no_memory(err) : 0;
     if (!rc)
         fputs(buffer_text(&page), stdout);
@@ -64,40 +80,125 @@ static int print_one_rotation(struct agent *agent, const struct invocation *call
     return rc;
 }
 
-static int serve(struct agent *agent, struct outlets *outlets, const struct invocation *call,
-                 int stop_fd, struct error *err)
+static int answer(void *context, const struct control_call *call, struct buffer *body,
+                  struct error *err)
 {
+    struct process *process = context;
+
+    switch (call->request.verb) {
+    case CONTROL_STATUS:
+        return status_report(&process->reloader, process->agent, &process->outlets, body, err);
+    case CONTROL_PAUSE:
+        agent_pause(process->agent, call->request.duration_ns);
+        break;
+    case CONTROL_RESUME:
+        agent_resume(process->agent);
+        break;
+    }
+    return 0;
+}
+
+static void measure_if_due(struct process *process)
+{
+    if (process->host->monotonic_ns(process->host) < agent_deadline(process->agent))
+        return;
+
+    struct snapshot *snapshot = agent_advance(process->agent);
+    if (snapshot)
+        outlets_publish(&process->outlets, snapshot);
+    snapshot_release(snapshot);
+}
+
+/* Measuring goes first in every turn. The watchdog is fed from here, so that it bites when this
+ * thread hangs. */
+static int run_until_stopped(struct process *process, struct error *err)
+{
+    for (;;) {
+        int64_t deadline_ns = MIN(agent_deadline(process->agent), process->notifier.feed_at_ns);
+        int woken = process->host->wait(process->host, deadline_ns, process->wake_fd);
+
+        if (woken < 0)
+            return error_set(err, -woken, "cannot wait: %s", strerror(-woken));
+        measure_if_due(process);
+        notifier_feed(&process->notifier);
+        if (!woken)
+            continue;
+
+        uint32_t number = take_signal(process);
+        if (number == SIGHUP) {
+            notifier_reloading(&process->notifier);
+            reloader_run(&process->reloader, process->agent, &process->outlets);
+            notifier_ready(&process->notifier);
+        } else if (number) {
+            return 0;
+        }
+        control_server_answer(process->control, answer, process);
+    }
+}
+
+static int start_control(struct process *process, struct error *err)
+{
+    if (process->listener.fd < 0)
+        return 0;
+
+    int rc = control_server_start(process->listener.fd, &process->control, err);
+    return rc ? rc : wake_on(process, control_server_fd(process->control), err);
+}
+
+static int serve(struct process *process, struct error *err)
+{
+    const struct config *config = process->reloader.config;
+
     signal(SIGPIPE, SIG_IGN); /* a log that nobody reads any more must not end the agent */
 
-    int rc = outlets_start(outlets, call->config, err);
+    int rc = start_control(process, err);
+    if (!rc)
+        rc = outlets_start(&process->outlets, config, err);
     if (rc)
         return rc;
-    agent_start(agent, MIN(call->config->interval_ns, FIRST_ROTATION_NS));
-    for (struct snapshot *snapshot; (snapshot = next_snapshot(agent, call->host, stop_fd));) {
-        outlets_publish(outlets, snapshot);
-        snapshot_release(snapshot);
-    }
+    agent_start(process->agent, MIN(config->interval_ns, FIRST_ROTATION_NS));
+    notifier_open(&process->notifier, process->host);
+    notifier_ready(&process->notifier);
+    rc = run_until_stopped(process, err);
+    notifier_stopping(&process->notifier);
+    notifier_close(&process->notifier);
     log_info("stopping");
-    return 0;
+    return rc;
+}
+
+/* All of this comes before any thread starts, so that each inherits it. */
+static int prepare(struct process *process, const struct invocation *call, struct error *err)
+{
+    const char *socket_path = call->once ? NULL : call->config->control_socket;
+    struct error problem;
+    int rc = catch_signals(process, !call->once, err);
+
+    if (!rc)
+        rc = reloader_open(&process->reloader, call, err);
+    if (rc)
+        return rc;
+    if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
+        log_warning("running without status, pause and resume: %s", error_text(&problem));
+    return privileges_drop(call->host, call->config->user, err);
 }
 
 int command_agent(const struct invocation *call, struct error *err)
 {
-    struct outlets outlets = { 0 };
-    struct agent *agent = NULL;
-    int stop_fd = open_stop_signals(err);
+    struct process process = { call->host, .signal_fd = -1, .wake_fd = -1, .listener = { -1, -1 } };
+    int rc = prepare(&process, call, err);
 
-    if (stop_fd < 0)
-        return stop_fd;
-
-    int rc = keep_to_housekeeping_cpus(&call->config->housekeeping_cpus, err);
     if (!rc)
-        rc = agent_open(call->host, call->config, &outlets, &agent, err);
+        rc = agent_open(call->host, call->config, &process.outlets, &process.agent, err);
     if (!rc)
-        rc = call->once ? print_one_rotation(agent, call, stop_fd, err)
-                        : serve(agent, &outlets, call, stop_fd, err);
-    agent_close(agent);
-    outlets_stop(&outlets);
-    close(stop_fd);
+        rc = call->once ? print_one_rotation(&process, err) : serve(&process, err);
+    control_server_stop(process.control);
+    control_socket_close(&process.listener);
+    agent_close(process.agent);
+    outlets_stop(&process.outlets);
+    reloader_close(&process.reloader);
+    if (process.signal_fd >= 0)
+        close(process.signal_fd);
+    if (process.wake_fd >= 0)
+        close(process.wake_fd);
     return rc;
 }

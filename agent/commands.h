@@ -5,12 +5,18 @@
 
 enum { EXIT_USAGE = 2 };
 
+struct arguments;
+
 /* What the command line said. The config has its file and the flags applied. */
 struct invocation {
     const struct host *host;
     const struct config *config;
     const char *operand; /* or NULL */
     bool once, json;
+
+    /* Makes the config anew, from the same files and flags. Free it also after a failure. */
+    int (*configure)(struct config *config, const struct arguments *arguments, struct error *err);
+    const struct arguments *arguments;
 };
 
 /* Each returns an exit status, or -errno with the error set. */
@@ -18,4 +24,7 @@ int command_agent(const struct invocation *call, struct error *err);
 int command_check_config(const struct invocation *call, struct error *err);
 int command_doctor(const struct invocation *call, struct error *err);
 int command_groups(const struct invocation *call, struct error *err);
+int command_pause(const struct invocation *call, struct error *err);
+int command_resume(const struct invocation *call, struct error *err);
+int command_status(const struct invocation *call, struct error *err);
 int command_verify(const struct invocation *call, struct error *err);

@@ -1,10 +1,9 @@
 /* The doctor's report, for people and as JSON. Names and messages may hold any bytes. */
 #include "agent/doctor.h"
 
-#include "exporters/wire_text.h"
+#include "agent/report_parts.h"
 #include "groups/status.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,16 +12,11 @@ static const char *const level_names[] = { [FINDING_OK] = "ok",
                                            [FINDING_WARNING] = "warning",
                                            [FINDING_PROBLEM] = "problem" };
 
-static const char *hide_control(char c)
-{
-    return c < ' ' || c == 0x7f ? "?" : NULL;
-}
-
 static void add_column(struct buffer *out, const char *text, size_t width)
 {
     size_t end = out->length + width;
 
-    wire_add_text(out, text, hide_control);
+    report_add_text(out, text);
     buffer_printf(out, "%*s", out->length < end ? (int)(end - out->length) : 1, "");
 }
 
@@ -31,7 +25,7 @@ static void add_row(struct buffer *out, const char *verdict, const char *name, c
     buffer_add(out, "  ");
     add_column(out, verdict, 13);
     add_column(out, name, 13);
-    wire_add_text(out, text, hide_control);
+    report_add_text(out, text);
 }
 
 /* A remedy is given once: by a check, or else by the first group that needs it. */
@@ -58,10 +52,10 @@ static void add_trial(const struct doctor *d, const struct trial *trial, struct 
     if (trial->cpus_counting)
         buffer_printf(out, "on %d of %d CPUs tried%s", trial->cpus_counting, trial->cpus_tried,
                       counts ? "" : ": ");
-    wire_add_text(out, trial->reason.message, hide_control);
+    report_add_text(out, trial->reason.message);
     VECTOR_FOR_EACH(name, &trial->lacks) {
         buffer_add(out, name == trial->lacks.items ? "; without " : ", ");
-        wire_add_text(out, *name, hide_control);
+        report_add_text(out, *name);
     }
     if (needs_remedy(d, trial)) {
         buffer_add_char(out, '\n');
@@ -95,35 +89,6 @@ void doctor_write_text(const struct doctor *d, struct buffer *out)
                                                 : "The agent would measure nothing.");
 }
 
-static const char *keep_all(char c)
-{
-    (void)c;
-    return NULL;
-}
-
-/* Null for an empty text. Like jansson's own functions, it returns NULL when memory runs out. */
-static json_t *json_text(const char *text)
-{
-    struct buffer valid = { 0 };
-
-    if (!*text)
-        return json_null();
-    wire_add_text(&valid, text, keep_all);
-
-    json_t *string = valid.failed ? NULL : json_string(valid.data);
-    buffer_free(&valid);
-    return string;
-}
-
-/* A failed append leaves NULL, which json_pack() passes on. */
-static void append(json_t **array, json_t *item)
-{
-    if (json_array_append_new(*array, item)) {
-        json_decref(*array);
-        *array = NULL;
-    }
-}
-
 static json_t *json_finding(const struct finding *finding)
 {
     return json_pack("{ss ss so so}", "check", finding->check, "result",
@@ -136,7 +101,7 @@ static json_t *json_trial(const struct trial *trial)
     json_t *lacks = json_array();
 
     VECTOR_FOR_EACH(name, &trial->lacks)
-        append(&lacks, json_text(*name));
+        json_add(&lacks, json_text(*name));
     return json_pack("{so sb ss si si so so so}", "group", json_text(trial->group), "configured",
                      trial->configured, "state", state_name(trial->state), "cpus_tried",
                      trial->cpus_tried, "cpus_counting", trial->cpus_counting, "lacks", lacks,
@@ -149,9 +114,9 @@ void doctor_write_json(const struct doctor *d, struct buffer *out)
     json_t *checks = json_array(), *groups = json_array();
 
     VECTOR_FOR_EACH(finding, &d->findings)
-        append(&checks, json_finding(finding));
+        json_add(&checks, json_finding(finding));
     VECTOR_FOR_EACH(trial, &d->trials)
-        append(&groups, json_trial(trial));
+        json_add(&groups, json_trial(trial));
 
     json_t *report = json_pack("{ss si so so}", "version", HPMON_VERSION, "exit_status",
                                doctor_exit_status(d), "checks", checks, "groups", groups);

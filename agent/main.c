@@ -18,6 +18,7 @@ enum flag {
     FLAG_LISTEN,
     FLAG_INTERVAL,
     FLAG_GROUPS,
+    FLAG_SOCKET,
     FLAG_ONCE,
     FLAG_JSON,
     FLAG_HELP,
@@ -30,6 +31,7 @@ static const struct option flags[] = {
     [FLAG_LISTEN] = { "listen", required_argument, NULL, FLAG_LISTEN },
     [FLAG_INTERVAL] = { "interval", required_argument, NULL, FLAG_INTERVAL },
     [FLAG_GROUPS] = { "groups", required_argument, NULL, FLAG_GROUPS },
+    [FLAG_SOCKET] = { "socket", required_argument, NULL, FLAG_SOCKET },
     [FLAG_ONCE] = { "once", no_argument, NULL, FLAG_ONCE },
     [FLAG_JSON] = { "json", no_argument, NULL, FLAG_JSON },
     [FLAG_HELP] = { "help", no_argument, NULL, FLAG_HELP },
@@ -43,11 +45,22 @@ static const struct command {
     int (*run)(const struct invocation *call, struct error *err);
     unsigned flags;
     enum operand operand;
+    bool asks_agent; /* it needs of the config only the socket's path */
 } commands[] = {
-    { "agent", "[--config FILE] [--listen HOST:PORT] [--interval TIME] [--groups A,B] [--once]",
+    { "agent",
+      "[--config FILE] [--listen HOST:PORT] [--interval TIME] [--groups A,B]\n"
+      "              [--socket PATH] [--once]",
       "Measure, serve /metrics and push. --once prints one rotation instead.", command_agent,
       BIT(FLAG_CONFIG) | BIT(FLAG_LISTEN) | BIT(FLAG_INTERVAL) | BIT(FLAG_GROUPS) |
-          BIT(FLAG_ONCE) },
+          BIT(FLAG_SOCKET) | BIT(FLAG_ONCE) },
+    { "status", "[--json] [--config FILE] [--socket PATH]",
+      "Show the running agent's config, groups and sinks.", command_status,
+      BIT(FLAG_JSON) | BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), .asks_agent = true },
+    { "pause", "[--config FILE] [--socket PATH] [TIME]",
+      "Have the agent release every counter, for a time or until resumed.", command_pause,
+      BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_OPTIONAL, .asks_agent = true },
+    { "resume", "[--config FILE] [--socket PATH]", "End a pause.", command_resume,
+      BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), .asks_agent = true },
     { "check-config", "FILE", "Check a config, and print its rotation plan and number of series.",
       command_check_config, 0, OPERAND_CONFIG },
     { "groups", "[--config FILE] [NAME]", "List the performance groups, or explain one.",
@@ -59,6 +72,7 @@ static const struct command {
 };
 
 struct arguments {
+    const struct command *command;
     const char *values[FLAG_COUNT]; /* "" for a flag without one; NULL if not given */
     const char *operand;
 };
@@ -71,7 +85,9 @@ static void print_usage(FILE *out, const struct command *only)
             fprintf(out, "  hpmon %s %s\n      %s\n", c->name, c->arguments, c->summary);
     if (!only)
         fputs("  hpmon --version\n", out);
-    fputs("\nWithout --config, " DEFAULT_CONFIG " is read if it exists.\n", out);
+    fputs("\nWithout --config, " DEFAULT_CONFIG " is read if it exists. The files of the folder\n"
+          "conf.d beside the config override it.\n",
+          out);
 }
 
 static int unknown_flag(const struct command *command, const char *typed, struct error *err)
@@ -114,22 +130,43 @@ static int parse_arguments(const struct command *command, int argc, char **argv,
     return 0;
 }
 
-static int configure(struct config *config, const struct command *command,
-                     const struct arguments *arguments, struct error *err)
+static int read_files(struct config *config, const struct arguments *arguments, struct error *err)
+{
+    const char *named = arguments->command->operand == OPERAND_CONFIG
+                            ? arguments->operand
+                            : arguments->values[FLAG_CONFIG];
+    const char *path = named ? named : DEFAULT_CONFIG;
+    bool absent = !named && access(path, F_OK) && errno == ENOENT;
+    int rc = absent ? 0 : config_add_file(config, &host_linux, path, err);
+
+    return rc ? rc : config_add_drop_ins(config, &host_linux, path, err);
+}
+
+/* An agent runs on when its file is spoilt, and that is when people ask it why. */
+static void find_socket(struct config *config, const struct arguments *arguments)
+{
+    struct error err;
+
+    if (!arguments->values[FLAG_SOCKET] && read_files(config, arguments, &err))
+        log_warning("%s", error_text(&err));
+}
+
+static int configure(struct config *config, const struct arguments *arguments, struct error *err)
 {
     static const struct {
         enum flag flag;
         const char *name;
     } overrides[] = { { FLAG_LISTEN, "--listen" },
                       { FLAG_INTERVAL, "--interval" },
-                      { FLAG_GROUPS, "--groups" } };
-    const char *path =
-        command->operand == OPERAND_CONFIG ? arguments->operand : arguments->values[FLAG_CONFIG];
+                      { FLAG_GROUPS, "--groups" },
+                      { FLAG_SOCKET, "--socket" } };
+    int rc = 0;
 
-    if (!path && !access(DEFAULT_CONFIG, F_OK))
-        path = DEFAULT_CONFIG;
-
-    int rc = path ? config_load(config, &host_linux, path, err) : 0;
+    config_init(config);
+    if (arguments->command->asks_agent)
+        find_socket(config, arguments);
+    else
+        rc = read_files(config, arguments, err);
     for (size_t i = 0; !rc && i < COUNT_OF(overrides); i++)
         if (arguments->values[overrides[i].flag])
             rc = config_set_flag(config, overrides[i].name, arguments->values[overrides[i].flag],
@@ -139,7 +176,7 @@ static int configure(struct config *config, const struct command *command,
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct arguments arguments = { 0 };
+    struct arguments arguments = { command };
     struct config config;
     struct error err;
 
@@ -152,12 +189,15 @@ static int run(const struct command *command, int argc, char **argv)
         return EXIT_SUCCESS;
     }
     raise_descriptor_limit();
-    config_init(&config);
 
-    const struct invocation call = { &host_linux, &config, arguments.operand,
+    const struct invocation call = { &host_linux,
+                                     &config,
+                                     arguments.operand,
                                      arguments.values[FLAG_ONCE] != NULL,
-                                     arguments.values[FLAG_JSON] != NULL };
-    int status = configure(&config, command, &arguments, &err);
+                                     arguments.values[FLAG_JSON] != NULL,
+                                     configure,
+                                     &arguments };
+    int status = configure(&config, &arguments, &err);
     if (!status)
         status = command->run(&call, &err);
     if (status >= 0 && (fflush(stdout) || ferror(stdout)))

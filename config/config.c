@@ -17,7 +17,13 @@ void config_init(struct config *config)
         .cpu_paths = { cpu_paths, COUNT_OF(cpu_paths), COUNT_OF(cpu_paths) },
         .event_paths = { event_paths, COUNT_OF(event_paths), COUNT_OF(event_paths) },
         .pack = true,
-        .listen = { .enabled = true, .host = "127.0.0.1", .port = 19476 },
+        .control_socket = CONFIG_DEFAULT_SOCKET,
+        .listen = { .enabled = true,
+                    .host = "127.0.0.1",
+                    .port = 19476,
+                    .max_connections = 256,
+                    .request_timeout_ns = 10 * NS_PER_S,
+                    .gzip = true },
     };
 }
 

@@ -16,6 +16,8 @@ struct config_names {
     size_t count, capacity;
 };
 
+#define CONFIG_DEFAULT_SOCKET "/run/hpmon/control"
+
 struct config {
     int64_t interval_ns;
     struct config_names groups; /* none: the default set for this CPU */
@@ -30,7 +32,10 @@ struct config {
     VECTOR(struct label) labels;
     struct listen_address listen;
     VECTOR(struct sink_settings) influxdb;
+    const char *control_socket; /* NULL: none */
+    const char *user;           /* whom root becomes; NULL: nobody else */
 
+    struct names files; /* those that were added, in their order */
     struct arena arena;
 };
 
@@ -45,5 +50,13 @@ int config_load(struct config *config, const struct host *host, const char *path
                 struct error *err);
 int config_parse(struct config *config, const char *name, const char *bytes, size_t length,
                  struct error *err);
-/* The flag is "--interval", "--listen" or "--groups", whose value is comma-separated. */
+/* The flag is "--interval", "--listen", "--socket" or "--groups", which is comma-separated. */
 int config_set_flag(struct config *config, const char *flag, const char *value, struct error *err);
+
+/* Loads a file and adds it to `files`. */
+int config_add_file(struct config *config, const struct host *host, const char *path,
+                    struct error *err);
+/* Adds the YAML files in the folder conf.d beside a path, if there is one, in name order. After a
+ * failure, those before the bad one have been applied. */
+int config_add_drop_ins(struct config *config, const struct host *host, const char *beside,
+                        struct error *err);

@@ -37,14 +37,33 @@ raw_events: false
 #exclude_cpus: 60-63,124-127
 exclude_isolated_cpus: false
 
+# Started as root, become this user and keep only the capability that perf needs.
+#user: hpmon
+
+# Where `hpmon status`, `pause` and `resume` reach the agent, or off.
+control_socket: /run/hpmon/control
+
 # Labels for every series, and tags for every point.
 #labels:
 #  cluster: alpha
 
 prometheus:
   # Only this machine can scrape the default. "0.0.0.0:19476" or "[::]:19476" opens the endpoint
-  # to the network, without authentication; off closes it.
+  # to the network; off closes it.
   listen: "127.0.0.1:19476"
+  # Only these addresses may connect. Without this key: all.
+  #allow: [10.1.0.0/16, "fd00::/8"]
+  # TLS.
+  #cert_file: /etc/hpmon/node.crt
+  #key_file: /etc/hpmon/node.key
+  # With TLS, clients can be asked for a certificate of this authority, for a password, or both.
+  #client_ca_file: /etc/hpmon/ca.crt
+  #username: prometheus
+  #password_file: /etc/hpmon/password
+  # Compress the page for clients that ask.
+  gzip: true
+  max_connections: 256
+  request_timeout: 10s
 
 # Databases to push to, each with a queue and a thread of its own. Only url is required.
 #influxdb:

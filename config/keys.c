@@ -1,42 +1,34 @@
 #include "config/keys.h"
 
 #include "common/nearest.h"
+#include "config/sinks.h"
 #include "config/values.h"
 
 #include <string.h>
 
 enum { MAX_SINKS = 8 };
 
-static value_reader read_members, read_groups, read_cpu_metrics, read_sinks, read_api;
+static value_reader read_members, read_groups, read_cpu_metrics, read_sinks;
 
 #define IN_CONFIG(field) offsetof(struct config, field)
-#define IN_SINK(field) offsetof(struct sink_settings, field)
 #define WHOLE_STRUCT 0
-
-static const struct sink_settings sink_defaults = {
-    .api = SINK_API_V1,
-    .database = "hpmon",
-    .timeout_ns = 10 * NS_PER_S,
-    .spread_ns = NS_PER_S,
-    .queue_bytes = 16 << 20,
-    .batch_points = 5000,
-};
-
-static const struct key sink_keys[] = {
-    { "url", read_url, IN_SINK(url), "http://127.0.0.1:8086" },
-    { "api", read_api, IN_SINK(api), "v1" },
-    { "database", read_text, IN_SINK(database), "hpmon" },
-    { "retention_policy", read_text, IN_SINK(retention_policy), "autogen" },
-    { "timeout", read_duration, IN_SINK(timeout_ns), "10s", 100 * NS_PER_MS, 300 * NS_PER_S },
-    { "spread", read_duration, IN_SINK(spread_ns), "1s", 0, 60 * NS_PER_S },
-    { "queue_size", read_bytes, IN_SINK(queue_bytes), "16MiB", 64 << 10, 1 << 30 },
-    { "batch_size", read_count, IN_SINK(batch_points), "5000", 1, 5000 },
-    { 0 },
-};
 
 static const struct key prometheus_keys[] = {
     { "listen", read_listen, IN_CONFIG(listen),
       "\"127.0.0.1:19476\", \"0.0.0.0:19476\" (for the network), \"[::1]:19476\" or off" },
+    { "allow", read_ranges, IN_CONFIG(listen.allow), "[10.1.0.0/16, \"fd00::/8\"]" },
+    { "cert_file", read_credential_path, IN_CONFIG(listen.cert_file), "/etc/hpmon/node.crt" },
+    { "key_file", read_credential_path, IN_CONFIG(listen.key_file), "/etc/hpmon/node.key" },
+    { "client_ca_file", read_credential_path, IN_CONFIG(listen.client_ca_file),
+      "/etc/hpmon/ca.crt" },
+    { "username", read_login_name, IN_CONFIG(listen.username), "prometheus" },
+    { "password_file", read_credential_path, IN_CONFIG(listen.password_file),
+      "/etc/hpmon/password" },
+    { "gzip", read_bool, IN_CONFIG(listen.gzip), "true" },
+    { "max_connections", read_count, IN_CONFIG(listen.max_connections), "256", 16,
+      LISTEN_MAX_CONNECTIONS },
+    { "request_timeout", read_duration, IN_CONFIG(listen.request_timeout_ns), "10s", NS_PER_S,
+      300 * NS_PER_S },
     { 0 },
 };
 
@@ -53,6 +45,9 @@ static const struct key top_keys[] = {
     { "housekeeping_cpus", read_cpus, IN_CONFIG(housekeeping_cpus), "0-3,8" },
     { "exclude_cpus", read_cpus, IN_CONFIG(exclude_cpus), "0-3,8" },
     { "exclude_isolated_cpus", read_bool, IN_CONFIG(exclude_isolated_cpus), "true" },
+    { "control_socket", read_socket_path, IN_CONFIG(control_socket),
+      CONFIG_DEFAULT_SOCKET " or off" },
+    { "user", read_text, IN_CONFIG(user), "hpmon" },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },
@@ -141,42 +136,22 @@ static int read_cpu_metrics(const struct reading *reading, const struct node *no
     return read_names(reading, strcasecmp(node->text, "all") ? node : &list, field);
 }
 
-static int read_api(const struct reading *reading, const struct node *node, void *field)
-{
-    int rc = expect_kind(reading, node, NODE_TEXT);
-
-    if (rc)
-        return rc;
-    if (strcasecmp(node->text, "v1") != 0) {
-        node_error(node, reading->err, "\"%.40s\" is not supported", node->text);
-        return error_remedy(reading->err, "write v1");
-    }
-    *(enum sink_api *)field = SINK_API_V1;
-    return 0;
-}
-
 static int add_sink(const struct reading *reading, const struct node *node, struct config *config)
 {
     struct sink_settings sink = sink_defaults;
     int rc = read_members(reading, node, &sink);
 
-    if (rc)
+    if (rc || (rc = sink_complete(reading, node, &sink)))
         return rc;
-    if (!sink.url) {
-        node_error(node, reading->err, "this entry has no url");
-        return error_remedy(reading->err, "add url: http://HOST:8086; only an entry's first key "
-                                          "has a dash");
-    }
-    sink.name = arena_printf(reading->arena, "%s/%s%s%s", sink.url, sink.database,
-                             sink.retention_policy ? "/" : "",
-                             sink.retention_policy ? sink.retention_policy : "");
-    if (!sink.name)
-        return error_no_memory(reading->err);
     VECTOR_FOR_EACH(earlier, &config->influxdb) {
-        if (strcmp(earlier->name, sink.name) != 0)
-            continue;
-        node_error(node, reading->err, "duplicate entry for %s", sink.name);
-        return error_remedy(reading->err, "list it once");
+        if (!strcmp(earlier->name, sink.name)) {
+            node_error(node, reading->err, "duplicate entry for %s", sink.name);
+            return error_remedy(reading->err, "list it once");
+        }
+        if (earlier->spool_dir && sink.spool_dir && !strcmp(earlier->spool_dir, sink.spool_dir)) {
+            node_error(node, reading->err, "an earlier entry has the same spool_dir");
+            return error_remedy(reading->err, "give each a folder of its own");
+        }
     }
     return VECTOR_ADD(reading->arena, &config->influxdb, sink) ? 0 : error_no_memory(reading->err);
 }
@@ -212,6 +187,7 @@ int keys_apply_flag(struct config *config, const char *flag, const struct node *
     } flags[] = {
         { "--interval", "interval", top_keys },
         { "--groups", "groups", top_keys },
+        { "--socket", "control_socket", top_keys },
         { "--listen", "listen", prometheus_keys },
     };
 

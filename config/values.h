@@ -43,3 +43,9 @@ value_reader read_names;    /* struct config_names */
 value_reader read_listen;   /* struct listen_address */
 value_reader read_url;      /* const char * */
 value_reader read_labels;   /* the whole struct config */
+
+value_reader read_ranges;          /* struct address_ranges */
+value_reader read_credential_path; /* const char * */
+value_reader read_login_name;      /* const char * */
+
+value_reader read_socket_path; /* const char *, which is NULL for off */

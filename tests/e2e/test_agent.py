@@ -76,7 +76,8 @@ def test_the_page_names_its_format():
 def test_a_port_in_use_is_an_error():
     with socket.create_server(('127.0.0.1', 0)) as taken:
         address = f'127.0.0.1:{taken.getsockname()[1]}'
-        assert address in run(HPMON, 'agent', '--listen', address, status=1).stderr
+        assert address in run(HPMON, 'agent', '--listen', address, '--socket', 'off',
+                              status=1).stderr
 
 
 def test_flags_override_the_file(tmp_path):

@@ -8,7 +8,7 @@ import tempfile
 import urllib.error
 import urllib.request
 from pathlib import Path
-from typing import Optional
+from typing import Any, Optional
 
 from support.metrics import Metrics
 from support.programs import HPMON, PATIENCE_SECONDS, Command, Word, run, wait_for, words
@@ -33,10 +33,18 @@ def once(*flags: Word, launcher: Command = (), program: Path = HPMON) -> tuple[M
 
 
 class Agent:
-    """A running agent on a free loopback port. Leaving the block requires a clean stop."""
+    """A running agent on a free loopback port, with a control socket of its own.
+
+    Leaving the block requires a clean stop.
+    """
 
     def __init__(self, *flags: Word, launcher: Command = (), program: Path = HPMON) -> None:
-        self._command: Command = [program, 'agent', '--listen', '127.0.0.1:0', *flags]
+        # Not under tmp_path, which may be too long for a socket's address.
+        self._folder = tempfile.TemporaryDirectory(prefix='hpmon.')
+        os.chmod(self._folder.name, 0o755)
+        self.socket = Path(self._folder.name) / 'control'
+        self._command: Command = [program, 'agent', '--listen', '127.0.0.1:0',
+                                  '--socket', self.socket, *flags]
         self._launcher = launcher
 
     def __enter__(self) -> 'Agent':
@@ -49,7 +57,7 @@ class Agent:
         self.pid = self._process.pid
         try:
             self.pid = int(self.wait_for_log(r'process (\d+)\n')[1])
-            self.url = self.wait_for_log(r'serving (http://127\.0\.0\.1:\d+/metrics)')[1]
+            self.url = self.wait_for_log(r'serving (https?://\S+/metrics)')[1]
         except BaseException:
             self._close()
             raise
@@ -68,6 +76,7 @@ class Agent:
             self._process.wait()
         print(self.log)  # pytest shows it with a failure
         self._log.close()
+        self._folder.cleanup()
 
     def _require_alive(self) -> None:
         assert self._process.poll() is None, f'the agent exited with {self._process.returncode}'
@@ -76,6 +85,11 @@ class Agent:
         self._require_alive()
         os.kill(self.pid, number)
         assert self._process.wait(PATIENCE_SECONDS) == 0
+
+    def kill(self) -> None:
+        self._require_alive()
+        os.kill(self.pid, signal.SIGKILL)
+        self._process.wait(PATIENCE_SECONDS)
 
     @property
     def log(self) -> str:
@@ -86,6 +100,17 @@ class Agent:
             self._require_alive()
             return re.search(pattern, self.log)
         return wait_for(f'{pattern!r} in the log', search)
+
+    def status(self) -> Any:
+        return json.loads(run(HPMON, 'status', '--json', '--socket', self.socket).stdout)
+
+    def reload(self) -> bool:
+        """Sends SIGHUP, and tells whether the agent took the config."""
+        outcome = r'hpmon: (reloaded|error: keeping the old config)'
+        before = len(re.findall(outcome, self.log))
+        os.kill(self.pid, signal.SIGHUP)
+        latest = wait_for('the reload', lambda: re.findall(outcome, self.log)[before:])
+        return bool(latest[0] == 'reloaded')
 
     def _fetch(self) -> Optional[str]:
         self._require_alive()
