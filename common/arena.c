@@ -6,8 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef __has_feature /* clang's way to tell */
+#define __has_feature(name) 0 /* NOLINT(bugprone-reserved-identifier) */
+#endif
+
 /* Under AddressSanitizer each object gets a block of its own, so that overruns show. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { BLOCK_BYTES = 0, ALIGNMENT = 1 };
 #else
 enum { BLOCK_BYTES = 16 * 1024, ALIGNMENT = alignof(max_align_t) };

@@ -70,7 +70,7 @@ static bool is_measured(const struct evaluation *e, const struct variant *varian
     struct input_value total = { 0 };
 
     for (const struct term *term = variant->terms, *end;
-         term < variant->terms + variant->term_count; term = end)
+         term && term < variant->terms + variant->term_count; term = end)
         add_input(e, term, end = end_of_input(variant, term), cpu, &total);
     return !isnan(total.sum);
 }
@@ -100,7 +100,7 @@ static double evaluate_variant(const struct evaluation *e, const struct variant 
     const struct formula_values values = { inputs, e->variables };
 
     for (const struct term *term = variant->terms, *end;
-         term < variant->terms + variant->term_count; term = end) {
+         term && term < variant->terms + variant->term_count; term = end) {
         struct input_value *value = &inputs[term->input];
 
         *value = (struct input_value){ 0 };

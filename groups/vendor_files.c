@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 3, MAX_FOLDERS = 4096 };
+enum { MAX_DEPTH = 3, MAX_FOLDERS = 4096, MAX_PATTERN_BYTES = 200, MAX_PATTERN_REPEATS = 4 };
 
 struct search {
     const struct machine *machine;
@@ -52,6 +52,17 @@ static int list_json(struct search *s, const char *folder, struct names *paths)
     return rc;
 }
 
+/* regcomp() takes exponential time and memory for stacked repeats, counts and back references. */
+static bool is_plain_pattern(const char *pattern)
+{
+    int repeats = 0;
+
+    for (const char *c = pattern; (c = strpbrk(c, "*+?")); c++)
+        repeats++;
+    return strlen(pattern) <= MAX_PATTERN_BYTES && repeats <= MAX_PATTERN_REPEATS &&
+           !strpbrk(pattern, "{\\");
+}
+
 /* x86 rows are patterns for VENDOR-FAMILY-MODEL[-STEPPING]; Arm rows are values of MIDR_EL1. */
 static bool is_this_cpu(const struct identity *cpu, const char *pattern)
 {
@@ -84,11 +95,11 @@ static bool parse_row(char *line, struct map_row *row)
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         columns[i] = line ? text_trim(strsep(&line, ",")) : "";
     *row = (struct map_row){ columns[0], columns[2] + (*columns[2] == '/'), columns[3] };
-    if (*columns[6])
+    if (*columns[6]) /* the events keep their role, and outlive the line */
         row->role = !strcasecmp(columns[6], "Core")            ? "cpu_core"
                     : !strcasecmp(columns[6], "Atom")          ? "cpu_atom"
                     : !strcasecmp(columns[6], "LowPower_Atom") ? "cpu_lowpower"
-                                                               : columns[6];
+                                                               : "another";
     return *row->cpu != '#' && (strcasestr(row->type, "uncore") || !strcasecmp(row->type, "core") ||
                                 !strcasecmp(row->type, "hybridcore"));
 }
@@ -120,6 +131,11 @@ static int follow_map(struct search *s, const char *root, const char *within)
     for (char *line; !rc && (line = lines_next(&lines));) {
         if (!parse_row(line, &row))
             continue;
+        if (!is_plain_pattern(row.cpu))
+            return error_set(s->err, E2BIG,
+                             "%s:%d: a CPU's pattern is limited to %d bytes and %d of * + ?, "
+                             "and may have neither { nor \\",
+                             map, lines.number, MAX_PATTERN_BYTES, MAX_PATTERN_REPEATS);
 
         const char *path = arena_printf(s->catalogue.arena, "%s/%s", root, row.path);
         if (!path)
