@@ -1,5 +1,9 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
+# The tests whose names match also run under ThreadSanitizer.
+set(THREADED_TESTS "^(control|http|influx|spool)")
+add_custom_target(threaded_tests)
+
 # One program per file. Each defines add_tests(); main.c runs them.
 function(hpmon_unit_test name)
   add_executable(test_${name} test_${name}.c main.c)
@@ -7,9 +11,14 @@ function(hpmon_unit_test name)
   set_target_properties(test_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND test_${name})
+  if(name MATCHES ${THREADED_TESTS})
+    add_dependencies(threaded_tests test_${name})
+    set_tests_properties(${name} PROPERTIES LABELS threaded)
+  endif()
 endfunction()
 
 hpmon_unit_test(common common)
+hpmon_unit_test(address_range common)
 
 hpmon_unit_test(config config)
 target_compile_definitions(test_config PRIVATE
@@ -21,6 +30,9 @@ foreach(name http_server influx_sink)
   hpmon_unit_test(${name} exporters_net)
   target_sources(test_${name} PRIVATE loopback.c)
 endforeach()
+hpmon_unit_test(backlog exporters_net z)
+target_compile_definitions(test_backlog PRIVATE
+  SPOOL_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/spool-1")
 hpmon_unit_test(agent_parts agent)
 hpmon_unit_test(verify agent)
 
@@ -38,3 +50,13 @@ endforeach()
 hpmon_unit_test(shared_units fake_engine)
 hpmon_unit_test(doctor agent fake_host)
 hpmon_unit_test(cpu_expression collectors)
+hpmon_unit_test(escape_properties exporters)
+hpmon_unit_test(formula_properties groups m)
+hpmon_unit_test(plan_properties fake_engine)
+
+add_library(fake_agent STATIC fake_agent.c)
+target_link_libraries(fake_agent PUBLIC fake_host agent PkgConfig::CHECK)
+foreach(name agent_changes failures soak)
+  hpmon_unit_test(${name} fake_agent)
+endforeach()
+target_link_options(test_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

@@ -12,6 +12,7 @@ build    program:ninja                  ninja-build             ninja-build
 build    program:pkg-config             pkg-config              pkgconf-pkg-config
 build    library:hwloc                  libhwloc-dev            hwloc-devel
 build    library:libmicrohttpd          libmicrohttpd-dev       libmicrohttpd-devel
+build    library:gnutls                 libgnutls28-dev         gnutls-devel
 build    library:libcurl                libcurl4-openssl-dev    libcurl-devel
 build    library:yaml-0.1               libyaml-dev             libyaml-devel
 build    library:jansson                libjansson-dev          jansson-devel
@@ -20,8 +21,11 @@ simnode  module:ctypes                  python3                 python3
 pytest   module:pytest                  python3-pytest          python3-pytest
 pytest   library:check                  check                   check-devel
 pytest   program:git                    git                     git
+unit     program:openssl                openssl                 openssl
+unit     program:wrk                    wrk                     wrk
 unit     sanitizer:address              gcc                     libasan
 unit     sanitizer:undefined            gcc                     libubsan
+unit     sanitizer:thread               gcc                     libtsan
 unit     program:setpriv                util-linux              util-linux
 system   program:make                   make                    make
 system   program:qemu-system-aarch64    qemu-system-arm         qemu-system-aarch64
@@ -29,6 +33,8 @@ system   program:qemu-aarch64           qemu-user               qemu-user
 system   program:aarch64-linux-gnu-gcc  gcc-aarch64-linux-gnu   gcc-aarch64-linux-gnu
 system   program:cpio                   cpio                    cpio
 system   program:xz                     xz-utils                xz
+fuzz     program:clang                  clang                   clang
+fuzz     runtime:fuzzer                 libclang-rt-14-dev      compiler-rt
 format   program:clang-format           clang-format            clang-tools-extra
 format   program:git                    git                     git
 lint     program:clang-tidy             clang-tidy              clang-tools-extra
@@ -46,6 +52,7 @@ present() {
 	module:*) "$python" -c "import $name" ;;
 	header:*) cc -E -xc -include "$name" /dev/null ;;
 	sanitizer:*) cc "-fsanitize=$name" -xc -o /dev/null - <<<'int main(void) { return 0; }' ;;
+	runtime:*) clang "-fsanitize=$name" -xc -o /dev/null - <<<'int LLVMFuzzerTestOneInput;' ;;
 	esac >/dev/null 2>&1
 }
 
@@ -130,10 +137,11 @@ unpack_packages() {
 	rm -rf "$work"
 }
 
-# Installing Debian's prometheus and influxdb would start two services. Without apt, the tests look
+# Installing Debian's packages of the peers would start their services. Without apt, the tests look
 # for the programs on PATH.
 unpack_peers() {
 	unpack_packages peers usr/bin prometheus influxdb
+	unpack_packages victoria-metrics usr/bin victoria-metrics
 }
 
 # LIKWID's group files are input to a test. They are under the GPL, and stay out of the tree.

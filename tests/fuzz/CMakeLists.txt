@@ -1,0 +1,28 @@
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+
+# Every build compiles the targets, so that they keep up with the code. Only HPMON_FUZZ links them.
+add_custom_target(fuzz_targets)
+add_library(fuzz_support STATIC support.c)
+target_link_libraries(fuzz_support PUBLIC fake_host groups)
+
+function(hpmon_fuzz_target name)
+  if(HPMON_FUZZ)
+    add_executable(fuzz_${name} fuzz_${name}.c)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT fuzz_${name}.c)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support ${ARGN})
+  add_dependencies(fuzz_targets fuzz_${name})
+endfunction()
+
+hpmon_fuzz_target(config config)
+hpmon_fuzz_target(description)
+hpmon_fuzz_target(group)
+hpmon_fuzz_target(strings config perfctr)
+hpmon_fuzz_target(vendor)
+
+# Its two files alone, since the rest of their layers would double the time of the build.
+hpmon_fuzz_target(messages PkgConfig::ZLIB)
+target_sources(fuzz_messages PRIVATE ../../agent/control_request.c ../../exporters/spool_format.c)
+target_include_directories(fuzz_messages PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,0 +1,53 @@
+/* The input is a digit that chooses the machine, a group file and, after a separator, a file that
+ * it may include as _part. */
+#include "support.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int skip_include(const struct group_reader *reader, const char *name, struct error *err)
+{
+    (void)reader, (void)err;
+    REQUIRE(name);
+    return 0;
+}
+
+/* Opening a machine takes far longer than this, which refuses most inputs. */
+static bool is_well_formed(const char *text)
+{
+    struct arena arena = { 0 };
+    struct group_file file = { "FUZZ", "FUZZ.txt" };
+    const struct group_reader reader = { &file, &arena, file.path, .include = skip_include };
+    struct error err = { 0 };
+    struct lines lines;
+    bool good = fuzz_succeeded(lines_open(&lines, &arena, text, strlen(text), &err), &err) &&
+                fuzz_succeeded(group_file_parse(&reader, &lines, &err), &err);
+
+    arena_free(&arena);
+    return good;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!size)
+        return 0;
+
+    char *part = fuzz_text(data + 1, size - 1), *text = strsep(&part, SEPARATOR);
+
+    if (is_well_formed(text)) {
+        int choice = *data % 3;
+        struct fake_host *fake = choice == 0   ? fake_intel(6)
+                                 : choice == 1 ? fake_zen4()
+                                               : fake_hybrid();
+
+        fake_write(fake, text, GROUP_FOLDER "/FUZZ.txt");
+        fake_write(fake, part, GROUP_FOLDER "/_part.txt");
+
+        struct machine *machine = fuzz_open_machine(fake);
+        REQUIRE(machine);
+        fuzz_measure_group(machine, "FUZZ");
+        fuzz_close_machine(machine, fake);
+    }
+    free(text);
+    return 0;
+}

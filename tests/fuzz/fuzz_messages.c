@@ -1,0 +1,83 @@
+/* What reaches the agent while it runs. The input is "c" and a request on the control socket, "s"
+ * and a spool file, or "m" and a spool file whose checksums are first mended. */
+#include "support.h"
+
+#include "agent/control_request.h"
+#include "exporters/spool_format.h"
+
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+/* Places in a spool file's header. */
+enum { LENGTH_AT = 28, LINES_CRC_AT = 32, HEADER_CRC_AT = 36 };
+
+static void read_request(const char *bytes, size_t length)
+{
+    struct control_request request;
+    struct error err = { 0 };
+    int rc = control_request_parse(bytes, length, &request, &err);
+
+    if (rc == -EAGAIN)
+        REQUIRE(length < CONTROL_MAX_REQUEST_BYTES && !memchr(bytes, '\n', length));
+    if (!fuzz_succeeded(rc, &err))
+        return;
+    REQUIRE(request.needs_root || request.verb == CONTROL_STATUS);
+    REQUIRE(request.duration_ns >= 0);
+}
+
+static void read_spool_file(const char *bytes, size_t length)
+{
+    struct spool_record record;
+    struct buffer again = { 0 };
+    int rc = spool_decode(bytes, length, &record);
+
+    REQUIRE(!rc || rc == -EBADMSG || rc == -ENOTSUP);
+    if (rc)
+        return;
+    REQUIRE(record.points && record.lines + record.length == bytes + length);
+    spool_encode(&record, &again);
+    REQUIRE(again.length == length && !memcmp(again.data, bytes, length));
+
+    /* Neither a torn write nor a flipped bit may pass. */
+    size_t place = (uint64_t)record.wall_ns % length;
+    REQUIRE(spool_decode(again.data, place, &record) == -EBADMSG);
+    again.data[place] ^= 1;
+    REQUIRE(spool_decode(again.data, length, &record) == -EBADMSG);
+    buffer_free(&again);
+}
+
+static void put(uint8_t *place, uint64_t number)
+{
+    uint32_t word = htole32((uint32_t)number);
+
+    memcpy(place, &word, sizeof word);
+}
+
+/* Chance alone would never get past the checksums. */
+static void mend_and_read(const uint8_t *data, size_t size)
+{
+    uint8_t *file = malloc(size);
+    size_t length = size - SPOOL_HEADER_BYTES;
+
+    REQUIRE(file);
+    memcpy(file, data, size);
+    if (!file[LENGTH_AT])
+        put(file + LENGTH_AT, length);
+    put(file + LINES_CRC_AT, crc32(0, file + SPOOL_HEADER_BYTES, (uInt)length));
+    put(file + HEADER_CRC_AT, crc32(0, file, HEADER_CRC_AT));
+    read_spool_file((const char *)file, size);
+    free(file);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size && *data == 'c')
+        read_request((const char *)data + 1, size - 1);
+    else if (size && *data == 's')
+        read_spool_file((const char *)data + 1, size - 1);
+    else if (size > SPOOL_HEADER_BYTES && *data == 'm')
+        mend_and_read(data + 1, size - 1);
+    return 0;
+}

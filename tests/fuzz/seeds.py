@@ -1,0 +1,87 @@
+"""The first inputs of each fuzz target, made from the project's own files."""
+import json
+import re
+import struct
+from pathlib import Path
+from typing import Callable, Iterator
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / 'groups/data'
+
+
+def manual() -> str:
+    return '\n'.join(path.read_text() for path in sorted((ROOT / 'docs').glob('*.md')))
+
+
+def examples() -> list[str]:
+    """The manual's blocks of code."""
+    return re.findall(r'^```\w*\n(.*?)^```', manual(), re.M | re.S)
+
+
+def config() -> Iterator[str]:
+    example = (ROOT / 'config/hpmon.yaml').read_text()
+    yield example
+    for paragraph in example.split('\n\n'):
+        yield '\n'.join(re.findall(r'^(?:# ?)?( *(?:- )?[a-z_]+:(?: .*)?| +- .*)$', paragraph, re.M))
+    yield from examples()
+    yield ('listen: "[::1]:9100"\nlabels: {rack: r1}\ngroups: [MEM]\n'
+           'influxdb:\n  - url: http://127.0.0.1:8086\n    database: d\n')
+
+
+def description() -> Iterator[str]:
+    yield from (path.read_text() for path in sorted(DATA.glob('cpus/*.cpu')))
+    yield 'extends SPR\nextends part\f' + (DATA / 'cpus/base.cpu').read_text()
+
+
+def group() -> Iterator[str]:
+    for path in sorted(DATA.glob('groups/*/*.txt')):
+        machine = '1' if path.parent.name.startswith('amd') else '0'
+        yield machine + path.read_text().split('\nLONG\n')[0]
+    yield from ('0' + example for example in examples() if 'EVENTSET' in example)
+    yield '2INCLUDE _part\nMETRICS\nRate PMC0/time\fEVENTSET\nPMC0 cpu/event=1/\n'
+
+
+def messages() -> Iterator[str]:
+    yield from ['cstatus\n', 'cpause 10m\r\n', 'cresume\n', 'cPAUSE']
+    header = b'HPMSPOOL' + struct.pack('<IIQI12x', 1, 0, 17, 2)
+    yield from (f'{kind}{header.decode()}a,b=c d=1 2\ne f=3 4\n' for kind in 'sm')
+
+
+def strings() -> Iterator[str]:
+    for text in sorted(set(re.findall(r'`([^`\n]+)`', manual()))):
+        if re.match(r'[NSDCMEL]\d?:|\d+[-,]', text):
+            yield from ('c' + text, 'l' + text)
+        elif re.search(r':[A-Z]+\d|^\w+/.*/$', text):
+            yield 'e' + text
+        elif re.match(r'-\w', text):
+            yield f'o-g MEM {text} true'
+    yield from ['a[::1]:9100', 'alocalhost:80', 'aMEM, L2', 'd1.5s', 'd250ms', 'cS:scatter@E:N:4:1:2',
+                'f1.0E-06*(PMC0+2^-PMC1)/time%3', 'fmax(PMC0,avg(PMC1),sqrt(inverseClock))',
+                'ivendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 143\nflags\t: fpu\n',
+                'iCPU implementer\t: 0x41\nCPU part\t: 0xd4f\n',
+                'o-C 0 -s 0x1 -g A -t 1s --perfpid 1 -V 1 -- true',
+                'salias,event=0x1c7,config1=1\fconfig:0-7,32-35\fevent=2,umask=1\f2.3e-10\f0,2']
+
+
+def vendor() -> Iterator[str]:
+    core = dict(EventName='A.B', EventCode='0xc4,0xbb', UMask='0x01', CounterMask='1', Invert='1',
+                EdgeDetect='0', AnyThread='0', Equal='0', MSRIndex='0x1a6', MSRValue='0x10001')
+    events = [core, dict(EventName='F', EventCode='0', UMask='1', Counter='Fixed counter 0'),
+              dict(EventName='UNC_M_A', Unit='iMC', EventCode='5', UMask='0xcf', UMaskExt='0x1',
+                   PortMask='0', FCMask='0', Filter='na', CounterType='PGMABLE'),
+              dict(EventName='UNC_IIO_BANDWIDTH_IN_PART0', Unit='IIO', CounterType='FREERUN'),
+              dict(EventName='umc.rd', Unit='UMCPMC', EventCode='0xa', RdWrMask='1'),
+              dict(ArchStdEvent='A.B')]
+    rows = ['GenuineIntel-6-(8F|CF),v1,/list.json,core', 'AuthenticAMD-25-[[:xdigit:]]+,v1,list.json,core',
+            'GenuineIntel-6-FE,v1,/list.json,hybridcore,0x40,0x1,Core', '0x410fd4f0,v1,list.json,core']
+    # A role that hpmon does not know, and a pattern that would exhaust regcomp().
+    yield f'2{json.dumps([core])}\fGenuineIntel-6-FE,v1,/list.json,hybridcore,0x40,0x1,Big'
+    yield f'0[]\fa{"+" * 30},v1,list.json,core'
+    for machine, row in enumerate(rows):
+        yield f'{machine}{json.dumps({"Events": events})}'
+        for event in events:
+            yield f'{machine}{json.dumps([event])}\f{row}\n\f{json.dumps([core])}'
+
+
+SEEDS: dict[str, Callable[[], Iterator[str]]] = {
+    seeds.__name__: seeds for seeds in (config, description, group, messages, strings, vendor)}
