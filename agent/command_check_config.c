@@ -4,6 +4,7 @@
 #include "agent/health_log.h"
 #include "agent/publisher.h"
 #include "common/log.h"
+#include "exporters/http_server.h"
 #include "groups/status.h"
 
 #include <stdio.h>
@@ -65,6 +66,8 @@ int command_check_config(const struct invocation *call, struct error *err)
     struct totals totals = { 0 };
     int rc = meter_discover(&meter, call->host, call->config, err);
 
+    if (!rc)
+        rc = http_server_check(&call->config->listen, err);
     if (!rc)
         rc = meter_load(&meter, call->config, err);
     if (!rc)

@@ -1,12 +1,24 @@
 /* Where snapshots go: plain settings that the config fills and the exporters obey. */
 #pragma once
 
+#include "common/address_range.h"
 #include "common/base.h"
 
+enum { LISTEN_MAX_CONNECTIONS = 1024 };
+
+/* The endpoint. None of the text is secret. */
 struct listen_address {
     bool enabled;     /* false: serve nothing, and ignore the rest */
     const char *host; /* a name, or an IPv4 or IPv6 address without brackets */
     uint16_t port;    /* 0 picks a free one */
+    size_t max_connections;
+    int64_t request_timeout_ns;
+    bool gzip;
+
+    struct address_ranges allow;          /* none: every address */
+    const char *cert_file, *key_file;     /* NULL: no TLS */
+    const char *client_ca_file;           /* NULL: clients need no certificate */
+    const char *username, *password_file; /* NULL: clients need no password */
 };
 
 enum sink_api { SINK_API_V1, SINK_API_V2, SINK_API_V3, SINK_API_CLUSTERCOCKPIT };

@@ -75,7 +75,9 @@ int read_listen(const struct reading *reading, const struct node *node, void *fi
     if ((fault = split_address(text, &host, &port)) || port < 0)
         return bad_value(reading, node, "\"%.80s\" is not HOST:PORT: %s", node->text,
                          fault ? fault : "the port is missing");
-    *address = (struct listen_address){ true, host, (uint16_t)port };
+    address->enabled = true;
+    address->host = host;
+    address->port = (uint16_t)port;
     return 0;
 }
 

@@ -1,180 +1,213 @@
 #include "exporters/http_server.h"
 
+#include "common/host.h"
+#include "exporters/http_daemon.h"
 #include "exporters/listener.h"
-#include "exporters/prometheus.h"
 #include "exporters/signals.h"
 
-#include <microhttpd.h>
+#include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#if MHD_VERSION >= 0x00097002
-typedef enum MHD_Result mhd_result;
-#else
-typedef int mhd_result;
-#endif
+enum { PLAIN, TLS, PROTOCOLS };
+enum { WATCH_WAKE = PROTOCOLS, WATCH_LISTENER, WATCHED };
 
-/* The idle time is above the usual scrape intervals, so that connections are kept. */
-enum { MAX_CONNECTIONS = 256, MAX_CONNECTIONS_PER_CLIENT = 64, IDLE_SECONDS = 130 };
+#define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 
 struct http_server {
-    struct MHD_Daemon *daemon;
     char url[320];
-    _Atomic(struct snapshot *) unrendered; /* whoever takes it out owns the reference */
+    pthread_t thread;
+    bool has_thread;
+    int wake_fd;
 
-    /* The HTTP thread's own. */
-    struct buffer text;
-    struct MHD_Response *metrics; /* counts its references, so a slow client keeps its page */
+    pthread_mutex_t lock; /* over the rest; the thread holds it except while it waits */
+    bool stopping;
+    struct listener listener;
+    int64_t accept_after_ns;
+    struct MHD_Daemon *daemons[PROTOCOLS]; /* each started when first needed, and then kept */
+    struct http_site site;
 };
 
-struct fixed_page {
-    unsigned status;
-    const char *type, *body;
-    const char *header, *header_value;
-};
-
-#define PLAIN_TEXT "text/plain; charset=utf-8"
-
-static const struct fixed_page home = {
-    MHD_HTTP_OK, "text/html; charset=utf-8",
-    "<!doctype html>\n<title>hpmon</title>\n<h1>hpmon " HPMON_VERSION "</h1>\n"
-    "<p><a href=\"/metrics\">Metrics</a></p>\n"
-};
-static const struct fixed_page not_found = { MHD_HTTP_NOT_FOUND, PLAIN_TEXT,
-                                             "No such page. The metrics are at /metrics.\n" };
-static const struct fixed_page wrong_method = { MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT,
-                                                "Only GET and HEAD are served.\n", "Allow",
-                                                "GET, HEAD" };
-/* Not an empty 200, with which an agent that never measures would look healthy. */
-static const struct fixed_page not_ready = { MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT,
-                                             "No metrics yet. Try again in two seconds.\n",
-                                             "Retry-After", "2" };
-
-static struct MHD_Response *new_response(const char *type, const char *body, size_t length)
+static int protocol_of(const struct http_access *access)
 {
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(length, (void *)body, MHD_RESPMEM_MUST_COPY);
+    return http_access_uses_tls(access) ? TLS : PLAIN;
+}
 
-    if (response && MHD_add_response_header(response, "Content-Type", type) != MHD_YES) {
-        MHD_destroy_response(response);
-        return NULL;
+/* Only a few at a time, so that a flood cannot evict a client before its request is read. */
+static void accept_some(struct http_server *server, int64_t now_ns)
+{
+    const struct http_access *access = server->site.access;
+
+    for (size_t i = 0; i <= server->site.clients.limit / 32; i++) {
+        struct sockaddr_storage storage;
+        struct sockaddr *peer = (struct sockaddr *)&storage;
+        socklen_t size = sizeof storage;
+        int fd = accept4(server->listener.fd, peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd < 0) {
+            /* Without descriptors or memory the socket stays readable, and we would spin. */
+            if (errno != EAGAIN && errno != ECONNABORTED)
+                server->accept_after_ns = now_ns + ACCEPT_PAUSE_NS;
+            return;
+        }
+        if (http_access_allows_peer(access, peer)) /* the daemon closes it, even on failure */
+            MHD_add_connection(server->daemons[protocol_of(access)], fd, peer, size);
+        else
+            close(fd);
     }
-    return response;
 }
 
-static mhd_result send_fixed(struct MHD_Connection *connection, const struct fixed_page *page)
+/* Does what is due. Fills in what to wait for, and returns for how many milliseconds. */
+static int work(struct http_server *server, struct pollfd *watched)
 {
-    struct MHD_Response *response = new_response(page->type, page->body, strlen(page->body));
-    mhd_result result = MHD_NO;
+    int64_t now_ns = host_linux.monotonic_ns(&host_linux);
+    bool busy = false;
 
-    if (!response)
-        return MHD_NO;
-    if (!page->header ||
-        MHD_add_response_header(response, page->header, page->header_value) == MHD_YES)
-        result = MHD_queue_response(connection, page->status, response);
-    MHD_destroy_response(response);
-    return result;
-}
-
-static void forget_metrics(struct http_server *server)
-{
-    if (server->metrics)
-        MHD_destroy_response(server->metrics);
-    server->metrics = NULL;
-}
-
-/* Without memory for the new page there is none: the old one would pass for current. */
-static void refresh_metrics(struct http_server *server)
-{
-    struct snapshot *snapshot = atomic_exchange(&server->unrendered, NULL);
-
-    if (!snapshot)
-        return;
-
-    int rc = prometheus_render(snapshot, &server->text);
-    snapshot_release(snapshot);
-    forget_metrics(server);
-    if (!rc)
-        server->metrics =
-            new_response(PROMETHEUS_CONTENT_TYPE, buffer_text(&server->text), server->text.length);
-}
-
-static mhd_result send_metrics(struct http_server *server, struct MHD_Connection *connection)
-{
-    refresh_metrics(server);
-    if (!server->metrics)
-        return send_fixed(connection, &not_ready);
-    return MHD_queue_response(connection, MHD_HTTP_OK, server->metrics);
-}
-
-static mhd_result answer(void *server, struct MHD_Connection *connection, const char *path,
-                         const char *method, const char *version, const char *upload,
-                         size_t *upload_size, void **request)
-{
-    (void)version;
-    (void)upload;
-    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-        return send_fixed(connection, &wrong_method);
-    /* An answer to a request's first call would close the connection. A body is skipped. */
-    if (!*request || *upload_size) {
-        *request = server;
-        *upload_size = 0;
-        return MHD_YES;
+    if (watched[WATCH_WAKE].revents)
+        eventfd_read(server->wake_fd, &(eventfd_t){ 0 });
+    if (watched[WATCH_LISTENER].revents)
+        accept_some(server, now_ns);
+    for (int i = 0; i < PROTOCOLS; i++) {
+        watched[i].fd = server->daemons[i] ? http_daemon_fd(server->daemons[i]) : -1;
+        busy |= server->daemons[i] && http_daemon_run(server->daemons[i]);
     }
-    if (!strcmp(path, "/metrics"))
-        return send_metrics(server, connection);
-    return send_fixed(connection, strcmp(path, "/") ? &not_found : &home);
+
+    int64_t until_ns = http_clients_expire(&server->site.clients, now_ns);
+    bool accepting = now_ns >= server->accept_after_ns;
+
+    watched[WATCH_WAKE].fd = server->wake_fd;
+    watched[WATCH_LISTENER].fd = accepting ? server->listener.fd : -1;
+    if (!accepting)
+        until_ns = MIN(until_ns, server->accept_after_ns);
+    if (busy)
+        return 0;
+    return until_ns == INT64_MAX ? -1 : (int)((until_ns - now_ns) / NS_PER_MS) + 1;
 }
 
-/* The daemon takes over the socket if it starts. */
-static struct MHD_Daemon *start_daemon(struct http_server *server, int fd)
+static void *serve(void *context)
 {
-    /* AUTO picks epoll: select() fails beside the counters' thousands of descriptors. ITC lets a
-     * stop wake the thread even while it accepts no connections. */
-    const unsigned flags = MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC;
-    struct MHD_OptionItem options[] = {
-        { MHD_OPTION_LISTEN_SOCKET, fd },
-        { MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS },
-        { MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_PER_CLIENT },
-        { MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS },
-        { MHD_OPTION_END },
-    };
+    struct http_server *server = context;
+    struct pollfd watched[WATCHED];
+
+    for (int i = 0; i < WATCHED; i++)
+        watched[i] = (struct pollfd){ .events = POLLIN };
+    pthread_mutex_lock(&server->lock);
+    while (!server->stopping) {
+        int timeout_ms = work(server, watched);
+
+        pthread_mutex_unlock(&server->lock);
+        poll(watched, WATCHED, timeout_ms);
+        pthread_mutex_lock(&server->lock);
+    }
+    pthread_mutex_unlock(&server->lock);
+    return NULL;
+}
+
+static int cannot_start(struct error *err)
+{
+    error_record(err, EAGAIN, "cannot start the HTTP server");
+    return error_remedy(err, "check the limits on descriptors, threads and memory");
+}
+
+/* Under the lock. On success the server has the new access, and *access is the old one. */
+static int switch_to(struct http_server *server, const struct listen_address *address,
+                     struct http_access **access, struct error *err)
+{
+    struct http_site *site = &server->site;
+    struct http_access *old = site->access;
+    int rc, protocol = protocol_of(*access);
+    bool moves = !listener_is_at(&server->listener, address);
+
+    if (!server->daemons[protocol] &&
+        !(server->daemons[protocol] = http_daemon_start(site, protocol == TLS)))
+        return cannot_start(err);
+    if (moves && (rc = listener_move(&server->listener, address, err)))
+        return rc;
+    if (old && (moves || protocol != protocol_of(old)))
+        http_clients_dismiss(&site->clients);
+    site->access = *access;
+    *access = old;
+    site->clients.limit = address->max_connections;
+    site->clients.request_timeout_ns = address->request_timeout_ns;
+    site->pages.may_compress = address->gzip;
+    snprintf(server->url, sizeof server->url, "%s://%s/metrics", protocol == TLS ? "https" : "http",
+             server->listener.address);
+    return 0;
+}
+
+static int configure(struct http_server *server, const struct listen_address *address,
+                     struct error *err)
+{
+    struct http_access *access;
+    int rc = http_access_load(address, &access, err);
+
+    if (rc)
+        return rc;
+    pthread_mutex_lock(&server->lock);
+    rc = switch_to(server, address, &access, err);
+    http_access_release(access);
+    pthread_mutex_unlock(&server->lock);
+    eventfd_write(server->wake_fd, 1);
+    return rc;
+}
+
+static int start_thread(struct http_server *server, struct error *err)
+{
     sigset_t mask = signals_block();
-    struct MHD_Daemon *daemon = MHD_start_daemon(flags, 0, NULL, NULL, answer, server,
-                                                 MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 
+    server->has_thread = !pthread_create(&server->thread, NULL, serve, server);
     signals_restore(&mask);
-    return daemon;
+    return server->has_thread ? 0 : cannot_start(err);
 }
 
 int http_server_start(const struct listen_address *address, struct http_server **out,
                       struct error *err)
 {
-    struct listener listener;
-
     *out = NULL;
     if (!address->enabled)
         return 0;
 
-    struct http_server *server = calloc(1, sizeof *server);
+    struct http_server *server = malloc(sizeof *server);
     if (!server)
         return error_no_memory(err);
+    *server = (struct http_server){ .wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .listener = { .fd = -1 } };
 
-    int rc = listener_open(&listener, address, err);
-    if (!rc && !(server->daemon = start_daemon(server, listener.fd))) {
-        close(listener.fd);
-        error_record(err, EAGAIN, "cannot start the HTTP server on %s", listener.address);
-        rc = error_remedy(err, "check the limits on descriptors, threads and memory");
-    }
-    if (rc) {
-        free(server);
-        return rc;
-    }
-    snprintf(server->url, sizeof server->url, "http://%s/metrics", listener.address);
-    *out = server;
+    int rc = server->wake_fd < 0 ? cannot_start(err) : configure(server, address, err);
+    if (!rc)
+        rc = start_thread(server, err);
+    if (rc)
+        http_server_stop(server);
+    else
+        *out = server;
+    return rc;
+}
+
+int http_server_reload(struct http_server **server, const struct listen_address *address,
+                       struct error *err)
+{
+    if (!*server)
+        return http_server_start(address, server, err);
+    if (address->enabled)
+        return configure(*server, address, err);
+    http_server_stop(*server);
+    *server = NULL;
     return 0;
+}
+
+int http_server_check(const struct listen_address *address, struct error *err)
+{
+    struct http_access *access = NULL;
+    int rc = address->enabled ? http_access_load(address, &access, err) : 0;
+
+    http_access_release(access);
+    return rc;
 }
 
 const char *http_server_url(const struct http_server *server)
@@ -185,16 +218,28 @@ const char *http_server_url(const struct http_server *server)
 void http_server_publish(struct http_server *server, struct snapshot *snapshot)
 {
     if (server)
-        snapshot_release(atomic_exchange(&server->unrendered, snapshot_retain(snapshot)));
+        http_pages_publish(&server->site.pages, snapshot);
 }
 
 void http_server_stop(struct http_server *server)
 {
     if (!server)
         return;
-    MHD_stop_daemon(server->daemon);
-    forget_metrics(server);
-    snapshot_release(atomic_load(&server->unrendered));
-    buffer_free(&server->text);
+    if (server->has_thread) {
+        pthread_mutex_lock(&server->lock);
+        server->stopping = true;
+        pthread_mutex_unlock(&server->lock);
+        eventfd_write(server->wake_fd, 1);
+        pthread_join(server->thread, NULL);
+    }
+    listener_close(&server->listener);
+    for (int i = 0; i < PROTOCOLS; i++)
+        if (server->daemons[i])
+            MHD_stop_daemon(server->daemons[i]);
+    http_access_release(server->site.access);
+    http_pages_free(&server->site.pages);
+    if (server->wake_fd >= 0)
+        close(server->wake_fd);
+    pthread_mutex_destroy(&server->lock);
     free(server);
 }

@@ -12,7 +12,13 @@ struct http_server;
  * /metrics answers 503 until the first publication. Borrows nothing. */
 int http_server_start(const struct listen_address *address, struct http_server **out,
                       struct error *err);
-/* "http://ADDRESS:PORT/metrics", as really bound. Valid until the server stops. */
+/* Applies the settings and rereads certificates and the password, while scrapes go on. Starts or
+ * stops the server if `enabled` changes. After an error all is as it was. */
+int http_server_reload(struct http_server **server, const struct listen_address *address,
+                       struct error *err);
+/* Reads the files that the settings name as a start would, and opens no socket. */
+int http_server_check(const struct listen_address *address, struct error *err);
+/* "http[s]://ADDRESS:PORT/metrics", as really bound. Valid until a reload or the stop. */
 const char *http_server_url(const struct http_server *server);
 /* Neither blocks nor renders. Retains the snapshot until a scrape has rendered it or the next
  * one replaces it. Accepts a NULL server. */

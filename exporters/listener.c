@@ -61,8 +61,8 @@ static int explain(const struct listener *listener, int code, const char *reason
     return error_remedy(err, "%s", remedy);
 }
 
-int listener_open(struct listener *listener, const struct listen_address *address,
-                  struct error *err)
+static int open_at(struct listener *listener, const struct listen_address *address,
+                   struct error *err)
 {
     const struct addrinfo hints = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
     struct addrinfo *found;
@@ -87,4 +87,41 @@ int listener_open(struct listener *listener, const struct listen_address *addres
     listener->fd = fd;
     learn_address(listener);
     return 0;
+}
+
+bool listener_is_at(const struct listener *listener, const struct listen_address *address)
+{
+    return listener->fd >= 0 && listener->port == address->port &&
+           !strcmp(listener->host, address->host);
+}
+
+int listener_move(struct listener *listener, const struct listen_address *address,
+                  struct error *err)
+{
+    struct listener next = { .fd = -1, .port = address->port };
+    int rc = open_at(&next, address, err);
+
+    /* We may be in our own way, as from 127.0.0.1 to 0.0.0.0. A socket that is shut down stops
+     * listening but stays bound, so it can go on afterwards. */
+    if (rc == -EADDRINUSE && listener->fd >= 0 && listener->port == address->port) {
+        shutdown(listener->fd, SHUT_RD);
+        rc = open_at(&next, address, err);
+        if (rc && listen(listener->fd, SOMAXCONN))
+            return explain(listener, errno, strerror(errno), err);
+    }
+    if (rc)
+        return rc;
+    snprintf(next.host, sizeof next.host, "%s", address->host);
+    listener_close(listener);
+    *listener = next;
+    return 0;
+}
+
+void listener_close(struct listener *listener)
+{
+    if (listener->fd < 0)
+        return;
+    shutdown(listener->fd, SHUT_RD); /* frees the port even while another thread polls it */
+    close(listener->fd);
+    listener->fd = -1;
 }

@@ -4,6 +4,7 @@
 #include "exporters/http_server.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,9 +17,11 @@ static struct buffer response;
 static struct error err;
 static int port, client;
 
+static struct listen_address settings = { true, "127.0.0.1", 0, 16, 60 * NS_PER_S, true };
+
 static void start(void)
 {
-    int rc = http_server_start(&(struct listen_address){ true, "127.0.0.1", 0 }, &server, &err);
+    int rc = http_server_start(&settings, &server, &err);
 
     ck_assert_msg(rc == 0, "%s", error_text(&err));
     port = (int)strtol(strrchr(http_server_url(server), ':') + 1, NULL, 10);
@@ -100,6 +103,8 @@ static const struct {
 } pages[] = {
     { "GET /metrics", "HTTP/1.1 503 ", "Retry-After: 2\r\n" },
     { "GET /", "HTTP/1.1 200 ", "<a href=\"/metrics\">" },
+    { "GET /-/healthy", "HTTP/1.1 200 ", "Healthy" },
+    { "GET /-/ready", "HTTP/1.1 503 ", "No metrics yet" },
     { "GET /metric", "HTTP/1.1 404 ", "/metrics" },
     { "POST /metrics", "HTTP/1.1 405 ", "Allow: GET, HEAD\r\n" },
 };
@@ -128,6 +133,112 @@ START_TEST(a_slow_client_keeps_its_page_and_delays_nobody)
 }
 END_TEST
 
+START_TEST(is_ready_from_the_first_snapshot_on)
+{
+    start();
+    publish(1, 1);
+    ck_assert_str_eq(fetch("GET /-/ready"), "Ready.\n");
+    fetch("GET /metrics");
+    ck_assert_str_eq(fetch("GET /-/ready"), "Ready.\n");
+}
+END_TEST
+
+static const struct {
+    const char *accepted;
+    bool offered, gzip;
+} codings[] = {
+    { "gzip", true, true },          { "br, GZIP ; q=0.001", true, true },
+    { "gzip;q=1.0", true, true },    { "gzip", false, false },
+    { "gzip;q=0", true, false },     { "gzip; Q=0.000, br;q=1", true, false },
+    { "gzipped, br,", true, false }, { "", true, false },
+};
+
+START_TEST(compresses_only_on_request)
+{
+    settings.gzip = codings[_i].offered;
+    start();
+    publish(1, 1);
+    send_text(client, "GET /metrics HTTP/1.1\r\nHost: n1\r\nAccept-Encoding: ");
+    send_text(client, codings[_i].accepted);
+    send_text(client, "\r\n\r\n");
+    ck_assert_int_eq(!strncmp(receive_http(client, &response), "\x1f\x8b", 2), codings[_i].gzip);
+}
+END_TEST
+
+static bool is_closed(int fd)
+{
+    ssize_t count = recv(fd, &(char){ 0 }, 1, 0);
+
+    return !count || (count < 0 && errno == ECONNRESET);
+}
+
+START_TEST(silent_clients_push_out_each_other_and_no_scraper)
+{
+    start();
+    fetch("GET /");
+
+    int first = loopback_connect(port), kept = client;
+    for (int i = 0; i < 50; i++)
+        loopback_connect(port);
+    client = loopback_connect(port);
+    fetch("GET /");
+    ck_assert(is_closed(first));
+    client = kept;
+    fetch("GET /");
+}
+END_TEST
+
+START_TEST(a_new_scraper_has_time_to_ask_among_served_clients)
+{
+    start();
+    for (int i = 0; i < 20; i++, client = loopback_connect(port))
+        fetch("GET /");
+
+    int hesitant = client;
+    for (int i = 0; i < 20; i++) {
+        client = loopback_connect(port);
+        fetch("GET /");
+    }
+    client = hesitant;
+    fetch("GET /");
+}
+END_TEST
+
+START_TEST(a_client_that_does_not_read_is_cut_off)
+{
+    settings.request_timeout_ns = NS_PER_S;
+    start();
+    publish(300000, 1);
+    ask(client, "GET /metrics");
+    ck_assert_int_eq(poll(&(struct pollfd){ client, POLLRDHUP }, 1, -1), 1);
+}
+END_TEST
+
+START_TEST(a_reload_moves_the_server_or_changes_nothing)
+{
+    int taken_port, taken = loopback_bind(&taken_port);
+
+    start();
+    publish(1, 5);
+    ck_assert_int_eq(listen(taken, 1), 0);
+    settings.port = (uint16_t)taken_port;
+    ck_assert_int_eq(http_server_reload(&server, &settings, &err), -EADDRINUSE);
+    client = loopback_connect(port);
+    fetch("GET /metrics");
+    close(taken);
+    ck_assert_int_eq(http_server_reload(&server, &settings, &err), 0);
+    ck_assert(is_closed(client));
+    settings.host = "::ffff:127.0.0.1"; /* overlaps the address that it has */
+    ck_assert_int_eq(http_server_reload(&server, &settings, &err), 0);
+    client = loopback_connect(taken_port);
+    fetch("GET /metrics");
+    ASSERT_CONTAINS(response.data, "} 5\n");
+    settings.enabled = false;
+    ck_assert_int_eq(http_server_reload(&server, &settings, &err), 0);
+    ck_assert_ptr_null(server);
+}
+END_TEST
+
 START_TEST(starts_beside_more_descriptors_than_select_takes)
 {
     struct rlimit limit;
@@ -150,7 +261,8 @@ START_TEST(a_port_in_use_gets_a_remedy_and_is_free_after_a_stop)
     start();
     fetch("GET /");
 
-    struct listen_address same = { true, "127.0.0.1", (uint16_t)port };
+    struct listen_address same = settings;
+    same.port = (uint16_t)port;
     ck_assert_int_eq(http_server_start(&same, &second, &err), -EADDRINUSE);
     ck_assert_ptr_null(second);
     ASSERT_CONTAINS(err.message, "cannot listen on 127.0.0.1:");
@@ -189,6 +301,12 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, holds_a_snapshot_only_until_it_is_rendered_or_replaced);
     ADD_ROWS(tests, answers_before_the_first_snapshot, pages);
     tcase_add_test(tests, a_slow_client_keeps_its_page_and_delays_nobody);
+    tcase_add_test(tests, is_ready_from_the_first_snapshot_on);
+    ADD_ROWS(tests, compresses_only_on_request, codings);
+    tcase_add_test(tests, silent_clients_push_out_each_other_and_no_scraper);
+    tcase_add_test(tests, a_new_scraper_has_time_to_ask_among_served_clients);
+    tcase_add_test(tests, a_client_that_does_not_read_is_cut_off);
+    tcase_add_test(tests, a_reload_moves_the_server_or_changes_nothing);
     tcase_add_test(tests, starts_beside_more_descriptors_than_select_takes);
     tcase_add_test(tests, a_port_in_use_gets_a_remedy_and_is_free_after_a_stop);
     tcase_add_test(tests, leaves_signals_to_the_program);

@@ -1,0 +1,163 @@
+#include "exporters/http_daemon.h"
+
+#include "common/host.h"
+
+#include <gnutls/abstract.h>
+#include <string.h>
+
+/* The library's default accepts TLS 1.0. */
+#define TLS_PRIORITIES "NORMAL:-VERS-SSL3.0:-VERS-TLS1.0:-VERS-TLS1.1"
+
+static int64_t now_ns(void)
+{
+    return host_linux.monotonic_ns(&host_linux);
+}
+
+/* NULL if there was no memory for it. */
+static struct http_client *client_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+/* NULL without TLS. */
+static gnutls_session_t session_of(struct MHD_Connection *connection)
+{
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+
+    return info ? info->tls_session : NULL;
+}
+
+static struct http_client *welcome(struct http_site *site, struct MHD_Connection *connection)
+{
+    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct http_client *client = http_clients_add(&site->clients, fd, now_ns());
+    gnutls_session_t session = session_of(connection);
+
+    if (client)
+        client->access = http_access_retain(site->access);
+    if (!client || (session && !http_access_secure(client->access, session)))
+        shutdown(fd, SHUT_RDWR);
+    return client;
+}
+
+static void on_connection(void *site, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct http_client *client = *context;
+
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *context = welcome(site, connection);
+    } else if (client) {
+        if (session_of(connection))
+            gnutls_credentials_clear(session_of(connection));
+        http_access_release(client->access);
+        http_client_remove(client);
+        *context = NULL;
+    }
+}
+
+/* The earliest that the library tells of a request. */
+static void *on_request_line(void *unused, const char *uri, struct MHD_Connection *connection)
+{
+    (void)unused;
+    (void)uri;
+    if (client_of(connection))
+        http_client_begin_request(client_of(connection), now_ns());
+    return NULL;
+}
+
+static void on_request_end(void *unused, struct MHD_Connection *connection, void **request,
+                           enum MHD_RequestTerminationCode how)
+{
+    (void)unused;
+    (void)request;
+    if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK && client_of(connection))
+        http_client_end_request(client_of(connection), now_ns());
+}
+
+/* Every request is judged anew, since a connection may be older than the rules. An answer at this
+ * stage closes the connection. */
+static mhd_result admit(const struct http_site *site, struct MHD_Connection *connection,
+                        const char *method)
+{
+    struct http_client *client = client_of(connection);
+    const struct sockaddr *peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const char *login = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization");
+
+    if (!client)
+        return MHD_NO;
+    client->admitted = false;
+    if (!http_access_allows_peer(site->access, peer) ||
+        !http_access_allows_session(site->access, session_of(connection), client->access))
+        return http_pages_refuse(connection, HTTP_FORBIDDEN);
+    if (!http_access_allows_login(site->access, login))
+        return http_pages_refuse(connection, HTTP_WRONG_LOGIN);
+    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+        return http_pages_refuse(connection, HTTP_WRONG_METHOD);
+    client->admitted = true;
+    return MHD_YES;
+}
+
+static mhd_result answer(void *context, struct MHD_Connection *connection, const char *path,
+                         const char *method, const char *version, const char *upload,
+                         size_t *upload_size, void **request)
+{
+    struct http_site *site = context;
+
+    (void)version;
+    (void)upload;
+    if (!*request) {
+        *request = site;
+        return admit(site, connection, method);
+    }
+    if (!client_of(connection)->admitted)
+        return MHD_NO;
+    if (*upload_size) { /* a body is skipped */
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    return http_pages_send(&site->pages, connection, path);
+}
+
+/* The library starts only with a source of certificates, and cannot replace its own later. So it
+ * gets one that has none, and each session gets the current credentials in welcome(). */
+static int no_certificate(gnutls_session_t session, const gnutls_datum_t *authorities,
+                          int authority_count, const gnutls_pk_algorithm_t *algorithms,
+                          int algorithm_count, gnutls_pcert_st **chain, unsigned *length,
+                          gnutls_privkey_t *key)
+{
+    (void)session, (void)authorities, (void)authority_count, (void)algorithms;
+    (void)algorithm_count, (void)chain, (void)length, (void)key;
+    return -1;
+}
+
+struct MHD_Daemon *http_daemon_start(struct http_site *site, bool tls)
+{
+    /* select() would fail beside the counters' thousands of descriptors. */
+    const unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0);
+    /* The site's limit is the one that counts. Evicted connections stay here until the next run. */
+    const unsigned limit = 2 * LISTEN_MAX_CONNECTIONS;
+
+    return MHD_start_daemon(flags, 0, NULL, NULL, answer, site, MHD_OPTION_CONNECTION_LIMIT, limit,
+                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, site,
+                            MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
+                            MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL,
+                            tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, TLS_PRIORITIES,
+                            MHD_OPTION_HTTPS_CERT_CALLBACK, no_certificate, MHD_OPTION_END);
+}
+
+int http_daemon_fd(struct MHD_Daemon *daemon)
+{
+    return MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+}
+
+/* The library is given no time limits, so it has a timeout only when it wants to run at once. */
+bool http_daemon_run(struct MHD_Daemon *daemon)
+{
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
+
+    MHD_run(daemon);
+    return MHD_get_timeout(daemon, &timeout_ms) == MHD_YES;
+}

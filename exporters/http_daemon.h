@@ -1,0 +1,20 @@
+/* libmicrohttpd, without a thread or a listening socket: it speaks HTTP on the connections that it
+ * is given, and asks the site what to answer to whom. */
+#pragma once
+
+#include "exporters/http_access.h"
+#include "exporters/http_clients.h"
+#include "exporters/http_pages.h"
+
+struct http_site {
+    struct http_access *access; /* may be replaced between runs */
+    struct http_clients clients;
+    struct http_pages pages;
+};
+
+/* Borrows the site until MHD_stop_daemon(). Returns NULL on failure. */
+struct MHD_Daemon *http_daemon_start(struct http_site *site, bool tls);
+/* Becomes readable when there is work. */
+int http_daemon_fd(struct MHD_Daemon *daemon);
+/* Never blocks. Returns true if work is left that the descriptor will not show. */
+bool http_daemon_run(struct MHD_Daemon *daemon);
