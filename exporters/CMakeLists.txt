@@ -6,8 +6,11 @@ target_link_libraries(exporters PUBLIC common PRIVATE PkgConfig::JANSSON m)
 # Apart, so that the one-shot tool links neither of these libraries.
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
-hpmon_layer(exporters_net http_server.c influx_client.c influx_delivery.c influx_policy.c
-  influx_settings.c influx_sink.c spool_format.c line_queue.c listener.c)
-target_link_libraries(exporters_net PUBLIC exporters PRIVATE PkgConfig::MICROHTTPD PkgConfig::CURL)
+pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls>=3.6)
+hpmon_layer(exporters_net http_access.c http_clients.c http_daemon.c http_pages.c
+  http_server.c clustercockpit.c influx_backlog.c influx_client.c influx_secret.c influx_delivery.c influx_policy.c
+  influx_settings.c influx_sink.c spool_format.c spool.c listener.c)
+target_link_libraries(exporters_net PUBLIC exporters PRIVATE PkgConfig::GNUTLS
+  PkgConfig::MICROHTTPD PkgConfig::CURL)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 target_link_libraries(exporters_net PRIVATE PkgConfig::ZLIB)

@@ -1,17 +1,24 @@
 #include "exporters/influx_client.h"
 
+#include "exporters/influx_secret.h"
+
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <zlib.h>
 
 struct influx_client {
+    const struct sink_settings *settings;
     CURLM *multi; /* keeps the connection between requests */
     CURL *easy;
     struct curl_slist *headers;
     enum { IDLE, SENDING, NOT_STARTED } state;
     struct influx_reply reply;
+    struct buffer packed;
+    bool stale; /* the secret is to be read, and the connection made anew */
+    char secret[SECRET_MAX_BYTES + 1];
     char curl_error[CURL_ERROR_SIZE];
 };
 
@@ -36,15 +43,24 @@ static void add_parameter(CURL *easy, struct buffer *url, const char *before, co
     curl_free(escaped);
 }
 
-/* No precision is named: nanoseconds are the default, and the one that every version gets right. */
+/* v1 and v2 are told no precision: nanoseconds are the default, and the one that every version
+ * gets right. v3 would guess. */
 static bool set_url(CURL *easy, const struct sink_settings *settings)
 {
+    static const char *const paths[] = {
+        [SINK_API_V1] = "/write?db",
+        [SINK_API_V2] = "/api/v2/write?bucket",
+        [SINK_API_V3] = "/api/v3/write_lp?precision=nanosecond&db",
+        [SINK_API_CLUSTERCOCKPIT] = "/api/write?cluster",
+    };
     struct buffer url = { 0 };
 
     buffer_add(&url, settings->url);
-    add_parameter(easy, &url, "/write?db", settings->database);
+    add_parameter(easy, &url, paths[settings->api], settings->database);
     if (settings->retention_policy)
         add_parameter(easy, &url, "&rp", settings->retention_policy);
+    if (settings->org)
+        add_parameter(easy, &url, "&org", settings->org);
 
     bool set = !url.failed && !curl_easy_setopt(easy, CURLOPT_URL, url.data);
     buffer_free(&url);
@@ -53,17 +69,50 @@ static bool set_url(CURL *easy, const struct sink_settings *settings)
 
 static bool set_headers(struct influx_client *client)
 {
+    const struct sink_settings *settings = client->settings;
+    char authorization[SECRET_MAX_BYTES + 32];
     /* An empty Expect keeps libcurl from waiting for a "100 Continue". */
-    static const char *const headers[] = { "Content-Type: text/plain; charset=utf-8",
-                                           "Expect:", "User-Agent: hpmon/" HPMON_VERSION };
+    const char *const headers[] = { "Content-Type: text/plain; charset=utf-8",
+                                    "Expect:", ("User-Agent: hpmon/" HPMON_VERSION),
+                                    settings->gzip ? "Content-Encoding: gzip" : NULL,
+                                    settings->token_file ? authorization : NULL };
 
+    snprintf(authorization, sizeof authorization, "Authorization: %s %s",
+             settings->api == SINK_API_V1 || settings->api == SINK_API_V2 ? "Token" : "Bearer",
+             client->secret);
+    curl_slist_free_all(client->headers);
+    client->headers = NULL;
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        if (!headers[i])
+            continue;
+
         struct curl_slist *longer = curl_slist_append(client->headers, headers[i]);
         if (!longer)
             return false;
         client->headers = longer;
     }
     return !curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, client->headers);
+}
+
+static bool set_password(struct influx_client *client)
+{
+    return !client->settings->username ||
+           (!curl_easy_setopt(client->easy, CURLOPT_USERNAME, client->settings->username) &&
+            !curl_easy_setopt(client->easy, CURLOPT_PASSWORD, client->secret));
+}
+
+/* Nothing is remembered between connections, so that each is checked against today's CA. */
+static bool set_tls(CURL *easy, const char *ca_file)
+{
+    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+#endif
+    if (!ca_file)
+        return true;
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    return !curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
 }
 
 static bool set_options(struct influx_client *client, const struct sink_settings *settings)
@@ -93,20 +142,23 @@ static bool set_options(struct influx_client *client, const struct sink_settings
 int influx_client_open(const struct sink_settings *settings, struct influx_client **out,
                        struct error *err)
 {
-    CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
+    /* Never undone: a sink's thread may outlive its stop, and the cleanup is not thread-safe. */
+    static bool curl_started;
+    CURLcode code = curl_started ? CURLE_OK : curl_global_init(CURL_GLOBAL_DEFAULT);
 
     if (code)
         return error_set(err, EIO, "cannot start libcurl: %s", curl_easy_strerror(code));
+    curl_started = true;
 
     struct influx_client *client = calloc(1, sizeof *client);
-    if (!client) {
-        curl_global_cleanup();
+    if (!client)
         return error_no_memory(err);
-    }
-    client->multi = curl_multi_init();
+    client->settings = settings;
+    client->stale = true;
     client->easy = curl_easy_init();
-    if (!client->multi || !client->easy || !set_options(client, settings) || !set_headers(client) ||
-        !set_url(client->easy, settings)) {
+    client->multi = curl_multi_init();
+    if (!client->multi || !client->easy || !set_options(client, settings) ||
+        !set_tls(client->easy, settings->ca_file) || !set_url(client->easy, settings)) {
         influx_client_close(client);
         return error_no_memory(err);
     }
@@ -114,13 +166,74 @@ int influx_client_open(const struct sink_settings *settings, struct influx_clien
     return 0;
 }
 
+void influx_client_refresh(struct influx_client *client)
+{
+    client->stale = true;
+}
+
+static bool refresh(struct influx_client *client)
+{
+    const struct sink_settings *settings = client->settings;
+    const char *path = settings->token_file ? settings->token_file : settings->password_file;
+    struct error err;
+
+    if (path && secret_read(path, client->secret, &err)) {
+        client->reply.fault = err.code == ENOMEM ? FAULT_NETWORK : FAULT_SECRET;
+        snprintf(client->reply.text, sizeof client->reply.text, "%.255s", err.message);
+        return false;
+    }
+
+    /* The old connection goes with the handle that keeps it. */
+    CURLM *multi = curl_multi_init();
+    if (!multi)
+        return false;
+    curl_multi_cleanup(client->multi);
+    client->multi = multi;
+    client->stale = !set_headers(client) || !set_password(client);
+    return !client->stale;
+}
+
+static bool pack(const struct buffer *plain, struct buffer *packed)
+{
+    enum { GZIP_FRAMING = 16, MEMORY_LEVEL = 8 };
+    z_stream stream = { .next_in = (Bytef *)plain->data, .avail_in = (uInt)plain->length };
+    int rc = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + GZIP_FRAMING, MEMORY_LEVEL,
+                          Z_DEFAULT_STRATEGY);
+
+    buffer_truncate(packed, 0);
+    while (rc == Z_OK) {
+        Bytef piece[16384];
+
+        stream.next_out = piece;
+        stream.avail_out = sizeof piece;
+        rc = deflate(&stream, Z_FINISH);
+        buffer_append(packed, piece, sizeof piece - stream.avail_out);
+    }
+    deflateEnd(&stream);
+    return rc == Z_STREAM_END && !packed->failed;
+}
+
 void influx_client_post(struct influx_client *client, const struct buffer *body)
 {
     client->reply = (struct influx_reply){ 0 };
     client->curl_error[0] = '\0';
+    client->state = NOT_STARTED;
+    if ((client->stale && !refresh(client)) ||
+        (client->settings->gzip && !pack(body, &client->packed)))
+        return;
+    if (client->settings->gzip)
+        body = &client->packed;
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->length);
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, body->data);
-    client->state = curl_multi_add_handle(client->multi, client->easy) ? NOT_STARTED : SENDING;
+    if (!curl_multi_add_handle(client->multi, client->easy))
+        client->state = SENDING;
+}
+
+static enum influx_fault fault_of(CURLcode code)
+{
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+        return FAULT_CERTIFICATE;
+    return code == CURLE_SEND_ERROR ? FAULT_UPLOAD : FAULT_NETWORK;
 }
 
 static const struct influx_reply *finish(struct influx_client *client, CURLcode code)
@@ -130,10 +243,14 @@ static const struct influx_reply *finish(struct influx_client *client, CURLcode 
     /* A status counts even if the connection broke after it, as it may with a 413. */
     if (client->state == SENDING)
         curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &reply->status);
-    if (reply->status < 200) {
-        *reply = (struct influx_reply){ .upload_broke = code == CURLE_SEND_ERROR };
+    if (reply->status < 200 && reply->fault != FAULT_SECRET) {
+        *reply = (struct influx_reply){ .fault = fault_of(code) };
         snprintf(reply->text, sizeof reply->text, "%s",
                  *client->curl_error ? client->curl_error : curl_easy_strerror(code));
+    }
+    if (reply->status) {
+        secret_redact(reply->text, client->secret);
+        reply->text[sizeof reply->text - 16] = '\0'; /* the end may be too short a piece to spot */
     }
 #if LIBCURL_VERSION_NUM >= 0x074200
     curl_off_t seconds = 0;
@@ -173,6 +290,6 @@ void influx_client_close(struct influx_client *client)
     curl_easy_cleanup(client->easy);
     curl_multi_cleanup(client->multi);
     curl_slist_free_all(client->headers);
+    buffer_free(&client->packed);
     free(client);
-    curl_global_cleanup();
 }

@@ -2,11 +2,13 @@
 
 #include "common/host.h"
 #include "common/log.h"
+#include "exporters/clustercockpit.h"
+#include "exporters/influx_backlog.h"
 #include "exporters/influx_policy.h"
 #include "exporters/line_protocol.h"
-#include "exporters/line_queue.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -22,23 +24,24 @@ struct loss {
 };
 
 struct delivery {
-    char *name, *database;
-    size_t batch_points;
-    int64_t spread_ns;
+    const struct sink_settings *settings;
     struct influx_client *client;
     struct buffer rendered;
-    struct line_queue queue;
+    struct backlog backlog;
     struct sink_stats stats;
 
     struct buffer batch;
-    size_t sending;     /* the points in the batch while its request runs, else 0 */
+    size_t sending; /* the points in the batch while its request runs, else 0 */
+    bool sending_fresh;
     size_t batch_bytes; /* shrinks to what the server takes */
     int64_t next_request_ns, flush_end_ns;
-    unsigned failures; /* in a row */
+    int64_t next_old_ns; /* old rotations wait for this too */
+    unsigned failures;   /* in a row */
     unsigned short random[3];
 
     unsigned logged_outcomes; /* a bit for each kind of failure since the last success */
-    struct loss overflow, refusal;
+    int logged_disk_error;
+    struct loss refusal, losses[LOSSES];
 };
 
 static int64_t now_ns(void)
@@ -53,18 +56,13 @@ int delivery_open(const struct sink_settings *settings, struct delivery **out, s
 
     if (!delivery)
         return error_no_memory(err);
-    *delivery = (struct delivery){ .name = strdup(settings->name),
-                                   .database = strdup(settings->database),
-                                   .batch_points = settings->batch_points,
-                                   .spread_ns = settings->spread_ns,
-                                   .queue.limit_bytes = settings->queue_bytes,
+    *delivery = (struct delivery){ .settings = settings,
                                    .batch_bytes = MAX_BATCH_BYTES,
                                    .flush_end_ns = NEVER };
     memcpy(delivery->random, &seed, sizeof delivery->random);
+    backlog_init(&delivery->backlog, settings);
 
-    int rc = delivery->name && delivery->database
-                 ? influx_client_open(settings, &delivery->client, err)
-                 : error_no_memory(err);
+    int rc = influx_client_open(settings, &delivery->client, err);
     if (rc)
         delivery_close(delivery);
     else
@@ -72,30 +70,87 @@ int delivery_open(const struct sink_settings *settings, struct delivery **out, s
     return rc;
 }
 
+static void keep_error(struct delivery *delivery, const char *text)
+{
+    snprintf(delivery->stats.last_error, sizeof delivery->stats.last_error, "%.511s", text);
+    delivery->stats.last_error_wall_ns = host_linux.wall_ns(&host_linux);
+}
+
 /* Counts the points, and returns true if their loss is news. */
 static bool lose(struct delivery *delivery, struct loss *loss, size_t points)
 {
-    bool news = points && !loss->logged;
+    bool news = !loss->logged;
 
     delivery->stats.points_dropped += points;
-    if (points)
-        *loss = (struct loss){ .logged = true, .recent = true };
+    *loss = (struct loss){ .logged = true, .recent = true };
     return news;
 }
 
-static void lose_to_overflow(struct delivery *delivery, size_t points)
+static const struct {
+    const char *warning, *recovery;
+} loss_texts[LOSSES] = {
+    [LOST_TO_QUEUE_SIZE] = { "the queue is full, so the oldest points are dropped; a larger "
+                             "queue_size outlasts a longer outage",
+                             "the queue no longer overflows" },
+    [LOST_TO_SPOOL_SIZE] = { "the spool is full, so the oldest points are dropped; a larger "
+                             "spool_size outlasts a longer outage",
+                             "the spool no longer overflows" },
+    [LOST_TO_AGE] = { "points older than max_age are dropped", "points no longer expire" },
+    [LOST_TO_DAMAGE] = { "spool files that are damaged or for another api are dropped",
+                         "the spool is sound again" },
+};
+
+/* Counts and logs what has befallen the backlog since the last call. */
+static void review_backlog(struct delivery *delivery)
 {
-    if (lose(delivery, &delivery->overflow, points))
-        log_warning("%s: the queue is full, so the oldest points are dropped; a larger "
-                    "queue_size outlasts a longer outage",
-                    delivery->name);
+    struct backlog *backlog = &delivery->backlog;
+    const char *name = delivery->settings->name;
+
+    for (int i = 0; i < LOSSES; i++)
+        if (backlog->lost[i].rotations &&
+            lose(delivery, &delivery->losses[i], backlog->lost[i].points))
+            log_warning("%s: %s", name, loss_texts[i].warning);
+    memset(backlog->lost, 0, sizeof backlog->lost);
+    if (backlog->disk_error.code == delivery->logged_disk_error)
+        return;
+    delivery->logged_disk_error = backlog->disk_error.code;
+    if (backlog->disk_error.code) {
+        keep_error(delivery, error_text(&backlog->disk_error));
+        log_warning("%s: points are queued in memory: %s", name, delivery->stats.last_error);
+    } else {
+        log_info("%s: the spool works again", name);
+    }
 }
 
 static void review_loss(const struct delivery *delivery, struct loss *loss, const char *recovery)
 {
     if (loss->logged && !loss->recent)
-        log_info("%s: %s", delivery->name, recovery);
+        log_info("%s: %s", delivery->settings->name, recovery);
     *loss = (struct loss){ .logged = loss->recent };
+}
+
+/* Nodes that start or recover together must not send their backlogs in step. */
+static void delay_old_rotations(struct delivery *delivery, size_t after_bytes)
+{
+    size_t rate = delivery->settings->backlog_rate;
+    double seconds = rate ? (double)after_bytes / (double)rate : 0;
+
+    delivery->next_old_ns =
+        now_ns() + (int64_t)(1e9 * seconds * (1 + erand48(delivery->random) / 2));
+}
+
+void delivery_load(struct delivery *delivery)
+{
+    backlog_load(&delivery->backlog);
+    review_backlog(delivery);
+    delay_old_rotations(delivery, delivery->settings->backlog_rate);
+}
+
+void delivery_reload(struct delivery *delivery)
+{
+    influx_client_refresh(delivery->client);
+    if (delivery->failures)
+        delivery->next_request_ns = 0;
 }
 
 /* All nodes publish at the same instant, so each waits for its own share of the spread. */
@@ -109,62 +164,89 @@ static int64_t host_offset_ns(const char *hostname, int64_t spread_ns)
     return (int64_t)((double)spread_ns * hash / 0x1p32);
 }
 
+size_t delivery_count(const struct sink_settings *settings, const struct snapshot *snapshot)
+{
+    return settings->api == SINK_API_CLUSTERCOCKPIT
+               ? clustercockpit_render(snapshot, settings, NULL)
+               : line_protocol_count(snapshot);
+}
+
 void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
 {
-    if (!delivery->queue.lines && !delivery->sending && !delivery->failures)
+    const struct sink_settings *settings = delivery->settings;
+    size_t points = delivery_count(settings, snapshot);
+
+    if (!backlog_has_fresh(&delivery->backlog) && !delivery->failures)
         delivery->next_request_ns =
-            now_ns() + host_offset_ns(snapshot->hostname, delivery->spread_ns);
-    if (line_protocol_render(snapshot, &delivery->rendered))
-        delivery->stats.points_dropped += line_protocol_count(snapshot);
+            now_ns() + host_offset_ns(snapshot->hostname, settings->spread_ns);
+    if (settings->api == SINK_API_CLUSTERCOCKPIT)
+        clustercockpit_render(snapshot, settings, &delivery->rendered);
     else
-        lose_to_overflow(delivery, line_queue_add(&delivery->queue, &delivery->rendered));
+        line_protocol_render(snapshot, &delivery->rendered);
+    if (delivery->rendered.failed)
+        delivery->stats.points_dropped += points;
+    else if (points)
+        backlog_add(&delivery->backlog, &delivery->rendered, points, snapshot->wall_ns);
+    review_backlog(delivery);
 }
 
-static void put_batch_back(struct delivery *delivery)
+static size_t backlog_points(const struct delivery *delivery)
 {
-    lose_to_overflow(delivery, line_queue_put_back(&delivery->queue, &delivery->batch));
+    return delivery->backlog.memory_points + delivery->backlog.disk_points;
 }
 
-static void log_reply(const struct delivery *delivery, const char *consequence,
-                      const struct influx_reply *reply)
+static void log_failure(const struct delivery *delivery, const char *consequence)
 {
-    struct error err;
+    log_warning("%s: %s: %s", delivery->settings->name, consequence, delivery->stats.last_error);
+}
 
-    influx_explain(reply, delivery->database, &err);
-    log_warning("%s: %s: %s", delivery->name, consequence, error_text(&err));
+/* The server has answered for the batch, one way or the other. */
+static void on_done(struct delivery *delivery)
+{
+    backlog_settle(&delivery->backlog, true);
+    if (!delivery->sending_fresh)
+        delay_old_rotations(delivery, delivery->batch.length);
+    else if (delivery->failures)
+        delay_old_rotations(delivery, delivery->settings->backlog_rate);
+    delivery->failures = 0;
 }
 
 static void on_stored(struct delivery *delivery)
 {
+    on_done(delivery);
     delivery->stats.points_sent += delivery->sending;
     if (delivery->logged_outcomes)
-        log_info("%s: writing works again", delivery->name);
-    delivery->logged_outcomes = delivery->failures = 0;
-    if (delivery->queue.lines)
+        log_info("%s: writing works again", delivery->settings->name);
+    delivery->logged_outcomes = 0;
+    if (backlog_points(delivery))
         return;
-    review_loss(delivery, &delivery->overflow, "the queue no longer overflows");
+    for (int i = 0; i < LOSSES; i++)
+        review_loss(delivery, &delivery->losses[i], loss_texts[i].recovery);
     review_loss(delivery, &delivery->refusal, "all points are accepted again");
 }
 
-static void on_refused(struct delivery *delivery, const struct influx_reply *reply)
+static void on_refused(struct delivery *delivery)
 {
+    on_done(delivery);
     if (lose(delivery, &delivery->refusal, delivery->sending))
-        log_reply(delivery, "points were refused and are dropped", reply);
-    if (!delivery->queue.lines) /* or the next rotation could not show a recovery */
+        log_failure(delivery, "points were refused and are dropped");
+    if (!backlog_points(delivery)) /* or the next rotation could not show a recovery */
         delivery->refusal.recent = false;
 }
 
 static void on_failed(struct delivery *delivery, const struct influx_reply *reply)
 {
-    unsigned bit = 1U << influx_outcome_of(reply);
+    enum influx_outcome outcome = influx_outcome_of(reply);
 
-    if (!(delivery->logged_outcomes & bit))
-        log_reply(delivery, "cannot write, so points are queued", reply);
-    delivery->logged_outcomes |= bit;
+    if (!(delivery->logged_outcomes & 1U << outcome))
+        log_failure(delivery, "cannot write, so points are queued");
+    delivery->logged_outcomes |= 1U << outcome;
+    if (outcome == INFLUX_MISCONFIGURED)
+        influx_client_refresh(delivery->client);
     /* A server that finds a body too large may hang up before we have read its 413. */
-    if (reply->upload_broke && delivery->batch.length > SMALL_BATCH_BYTES)
+    if (reply->fault == FAULT_UPLOAD && delivery->batch.length > SMALL_BATCH_BYTES)
         delivery->batch_bytes = delivery->batch.length / 2;
-    put_batch_back(delivery);
+    backlog_settle(&delivery->backlog, false);
     delivery->next_request_ns =
         now_ns() + influx_retry_delay_ns(reply, ++delivery->failures, erand48(delivery->random));
     if (delivery->flush_end_ns != NEVER)
@@ -174,15 +256,21 @@ static void on_failed(struct delivery *delivery, const struct influx_reply *repl
 static void on_reply(struct delivery *delivery, const struct influx_reply *reply)
 {
     enum influx_outcome outcome = influx_outcome_of(reply);
+    struct error err;
 
-    delivery->stats.failed_requests += outcome != INFLUX_STORED;
+    delivery->stats.failing = outcome != INFLUX_STORED;
+    if (delivery->stats.failing) {
+        delivery->stats.failed_requests++;
+        influx_explain(reply, delivery->settings, &err);
+        keep_error(delivery, error_text(&err));
+    }
     if (outcome == INFLUX_STORED) {
         on_stored(delivery);
     } else if (outcome == INFLUX_TOO_LARGE && delivery->sending > 1) {
         delivery->batch_bytes = delivery->batch.length / 2;
-        put_batch_back(delivery);
+        backlog_settle(&delivery->backlog, false);
     } else if (outcome == INFLUX_TOO_LARGE || outcome == INFLUX_REFUSED) {
-        on_refused(delivery, reply);
+        on_refused(delivery);
     } else {
         on_failed(delivery, reply);
     }
@@ -191,36 +279,53 @@ static void on_reply(struct delivery *delivery, const struct influx_reply *reply
 
 static void start_request(struct delivery *delivery)
 {
-    delivery->sending = line_queue_take(&delivery->queue, delivery->batch_points,
-                                        delivery->batch_bytes, &delivery->batch);
+    const struct sink_settings *settings = delivery->settings;
+    size_t max_bytes = delivery->batch_bytes;
+
+    if (delivery->failures)
+        backlog_demote(&delivery->backlog);
+    delivery->sending_fresh = backlog_has_fresh(&delivery->backlog);
+    if (!delivery->sending_fresh && settings->backlog_rate && delivery->flush_end_ns == NEVER)
+        max_bytes = MIN(max_bytes, settings->backlog_rate);
+    delivery->sending = backlog_take(&delivery->backlog, delivery->sending_fresh,
+                                     settings->batch_points, max_bytes, &delivery->batch);
     if (delivery->sending)
         influx_client_post(delivery->client, &delivery->batch);
-    else /* out of memory */
+    else /* out of memory, or all of it was dropped */
         delivery->next_request_ns = now_ns() + NS_PER_S;
 }
 
 static int64_t next_start_ns(const struct delivery *delivery)
 {
-    return delivery->queue.lines && !delivery->sending ? delivery->next_request_ns : NEVER;
+    if (delivery->sending || !backlog_points(delivery))
+        return NEVER;
+    if (backlog_has_fresh(&delivery->backlog) || delivery->flush_end_ns != NEVER)
+        return delivery->next_request_ns;
+    return MAX(delivery->next_request_ns, delivery->next_old_ns);
 }
 
 void delivery_step(struct delivery *delivery, int wake_fd)
 {
     if (next_start_ns(delivery) <= now_ns())
         start_request(delivery);
+    review_backlog(delivery);
 
     int64_t left_ms = (MIN(next_start_ns(delivery), delivery->flush_end_ns) - now_ns()) / NS_PER_MS;
     const struct influx_reply *reply =
         influx_client_wait(delivery->client, wake_fd, (int)MAX(0, MIN(left_ms + 1, INT_MAX)));
     if (reply)
         on_reply(delivery, reply);
+    review_backlog(delivery);
 }
 
 struct sink_stats delivery_stats(const struct delivery *delivery)
 {
     struct sink_stats stats = delivery->stats;
 
-    stats.queued_bytes = delivery->queue.bytes + (delivery->sending ? delivery->batch.length : 0);
+    stats.queued_bytes = delivery->backlog.memory_bytes;
+    stats.spooled_bytes = delivery->backlog.disk_bytes;
+    stats.backlog_points = backlog_points(delivery);
+    stats.failing |= delivery->backlog.disk_error.code != 0;
     return stats;
 }
 
@@ -232,7 +337,9 @@ void delivery_begin_flush(struct delivery *delivery, int64_t duration_ns)
 
 bool delivery_is_flushed(const struct delivery *delivery)
 {
-    return (!delivery->queue.lines && !delivery->sending) || now_ns() >= delivery->flush_end_ns;
+    bool urgent = backlog_has_fresh(&delivery->backlog) || delivery->backlog.memory_points;
+
+    return (!urgent && !delivery->sending) || now_ns() >= delivery->flush_end_ns;
 }
 
 void delivery_close(struct delivery *delivery)
@@ -240,14 +347,15 @@ void delivery_close(struct delivery *delivery)
     if (!delivery)
         return;
 
-    size_t unsent = delivery->queue.lines + delivery->sending;
-    if (unsent)
-        log_warning("%s: stopping with %zu points unsent", delivery->name, unsent);
+    struct backlog *backlog = &delivery->backlog;
+    const char *name = delivery->settings->name;
+    if (backlog->memory_points)
+        log_warning("%s: stopping with %zu points unsent", name, backlog->memory_points);
+    if (backlog->disk_points)
+        log_info("%s: %zu points stay in the spool", name, backlog->disk_points);
     influx_client_close(delivery->client);
-    line_queue_free(&delivery->queue);
+    backlog_free(backlog);
     buffer_free(&delivery->batch);
     buffer_free(&delivery->rendered);
-    free(delivery->database);
-    free(delivery->name);
     free(delivery);
 }

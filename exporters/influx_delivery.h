@@ -1,20 +1,25 @@
 /* Gets one sink's points from snapshots into the database: queueing, batching, retrying and
- * logging. It never blocks but in delivery_step(), and is for one thread at a time. */
+ * logging. It waits for the network only in delivery_step(), and is for one thread at a time. */
 #pragma once
 
 #include "exporters/influx_sink.h"
 
 struct delivery;
 
-/* Borrows nothing. */
+/* Borrows the settings, and touches no file. */
 int delivery_open(const struct sink_settings *settings, struct delivery **out, struct error *err);
-/* Renders the snapshot into the queue, and does not keep it. */
+void delivery_load(struct delivery *delivery); /* what an earlier run has spooled */
+void delivery_reload(struct delivery *delivery);
+/* How many points a snapshot gives this sink. */
+size_t delivery_count(const struct sink_settings *settings, const struct snapshot *snapshot);
+/* Renders the snapshot into the backlog, and does not keep it. */
 void delivery_add(struct delivery *delivery, const struct snapshot *snapshot);
 /* Does what is due, and waits for the server, a retry's time or a readable wake_fd. */
 void delivery_step(struct delivery *delivery, int wake_fd);
 struct sink_stats delivery_stats(const struct delivery *delivery);
 
-/* Sends what is queued without delay, until the first failure or for the given time. */
+/* Sends what is fresh or only in memory without delay, until the first failure or for the given
+ * time. */
 void delivery_begin_flush(struct delivery *delivery, int64_t duration_ns);
 bool delivery_is_flushed(const struct delivery *delivery);
 void delivery_close(struct delivery *delivery); /* logs what is lost; accepts NULL */

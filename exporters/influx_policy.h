@@ -16,4 +16,5 @@ enum influx_outcome influx_outcome_of(const struct influx_reply *reply);
 /* The wait after the given number of failures in a row, from 1. `chance` is random in [0, 1). */
 int64_t influx_retry_delay_ns(const struct influx_reply *reply, unsigned failures, double chance);
 /* Describes a failure, with its remedy where that is known. */
-void influx_explain(const struct influx_reply *reply, const char *database, struct error *err);
+void influx_explain(const struct influx_reply *reply, const struct sink_settings *settings,
+                    struct error *err);

@@ -1,29 +1,38 @@
 /* The sink's thread, and what passes between it and the one that measures. */
 #include "exporters/influx_sink.h"
 
+#include "common/host.h"
+#include "common/log.h"
 #include "exporters/influx_delivery.h"
-#include "exporters/line_protocol.h"
+#include "exporters/influx_settings.h"
 #include "exporters/signals.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* The inbox fills only while the thread gets no CPU time. */
-enum { INBOX_SIZE = 64 };
+/* The inbox fills only while the thread gets no CPU time, or waits for a disk. */
+enum { INBOX_SIZE = 64, STOP_PATIENCE_MS = 3000 };
+
+#define STUCK "the sink's thread is stuck, perhaps on a disk that hangs"
 
 struct influx_sink {
+    struct sink_settings settings;
+    struct arena arena;
     struct delivery *delivery; /* the thread's own while it runs */
     pthread_t thread;
-    int wake_fd;
-    atomic_bool stopping;
+    int wake_fd, ended_fd;
+    atomic_bool stopping, reloading;
+    atomic_bool half_gone; /* the thread or the owner has let go, and the other is to free this */
 
     pthread_mutex_t lock; /* for the rest; never held over a system call or a rendering */
     struct snapshot *inbox[INBOX_SIZE];
     size_t oldest, count;
     uint64_t points_not_taken;
+    int64_t stuck_wall_ns; /* 0 unless the inbox overflows */
     struct sink_stats stats;
 };
 
@@ -44,6 +53,7 @@ static struct snapshot *exchange(struct influx_sink *sink)
 {
     pthread_mutex_lock(&sink->lock);
     sink->stats = delivery_stats(sink->delivery);
+    sink->stuck_wall_ns = 0;
 
     struct snapshot *snapshot = remove_oldest(sink);
     pthread_mutex_unlock(&sink->lock);
@@ -58,9 +68,25 @@ static bool empty_inbox(struct influx_sink *sink)
     eventfd_read(sink->wake_fd, &wakeups);
 
     bool stopping = atomic_load(&sink->stopping);
+    if (atomic_exchange(&sink->reloading, false))
+        delivery_reload(sink->delivery);
     for (struct snapshot *snapshot; (snapshot = exchange(sink)); snapshot_release(snapshot))
         delivery_add(sink->delivery, snapshot);
     return stopping;
+}
+
+static void destroy(struct influx_sink *sink)
+{
+    for (struct snapshot *snapshot; (snapshot = remove_oldest(sink));)
+        snapshot_release(snapshot);
+    delivery_close(sink->delivery);
+    if (sink->wake_fd >= 0)
+        close(sink->wake_fd);
+    if (sink->ended_fd >= 0)
+        close(sink->ended_fd);
+    pthread_mutex_destroy(&sink->lock);
+    arena_free(&sink->arena);
+    free(sink);
 }
 
 static void *run(void *context)
@@ -68,6 +94,7 @@ static void *run(void *context)
     struct influx_sink *sink = context;
 
     pthread_setname_np(pthread_self(), "hpmon-push");
+    delivery_load(sink->delivery);
     while (!empty_inbox(sink))
         delivery_step(sink->delivery, sink->wake_fd);
     delivery_begin_flush(sink->delivery, NS_PER_S);
@@ -75,15 +102,22 @@ static void *run(void *context)
         delivery_step(sink->delivery, sink->wake_fd);
         empty_inbox(sink); /* clears a wakeup that came after its request to stop was seen */
     }
+    delivery_close(sink->delivery);
+    sink->delivery = NULL;
+    eventfd_write(sink->ended_fd, 1);
+    if (atomic_exchange(&sink->half_gone, true))
+        destroy(sink);
     return NULL;
 }
 
 static int start_thread(struct influx_sink *sink, struct error *err)
 {
     sink->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (sink->wake_fd >= 0)
+        sink->ended_fd = eventfd(0, EFD_CLOEXEC);
 
     int code = errno;
-    if (sink->wake_fd >= 0) {
+    if (sink->ended_fd >= 0) {
         sigset_t mask = signals_block();
 
         code = pthread_create(&sink->thread, NULL, run, sink);
@@ -94,15 +128,6 @@ static int start_thread(struct influx_sink *sink, struct error *err)
     return error_set(err, code, "cannot start a thread: %s", strerror(code));
 }
 
-static void destroy(struct influx_sink *sink)
-{
-    delivery_close(sink->delivery);
-    if (sink->wake_fd >= 0)
-        close(sink->wake_fd);
-    pthread_mutex_destroy(&sink->lock);
-    free(sink);
-}
-
 int influx_sink_start(const struct sink_settings *settings, struct influx_sink **out,
                       struct error *err)
 {
@@ -111,8 +136,12 @@ int influx_sink_start(const struct sink_settings *settings, struct influx_sink *
     *out = NULL;
     if (!sink)
         return error_no_memory(err);
-    *sink = (struct influx_sink){ .wake_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
-    if (delivery_open(settings, &sink->delivery, err) || start_thread(sink, err)) {
+    *sink = (struct influx_sink){
+        .settings = *settings, .wake_fd = -1, .ended_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER
+    };
+
+    int rc = sink_settings_detach(&sink->settings, &sink->arena) ? 0 : error_no_memory(err);
+    if (rc || delivery_open(&sink->settings, &sink->delivery, err) || start_thread(sink, err)) {
         destroy(sink);
         return error_prefix(err, "%s", settings->name);
     }
@@ -123,15 +152,20 @@ int influx_sink_start(const struct sink_settings *settings, struct influx_sink *
 void influx_sink_publish(struct influx_sink *sink, struct snapshot *snapshot)
 {
     struct snapshot *displaced = NULL;
+    bool news = false;
 
     pthread_mutex_lock(&sink->lock);
     if (sink->count == INBOX_SIZE) {
         displaced = remove_oldest(sink);
-        sink->points_not_taken += line_protocol_count(displaced);
+        sink->points_not_taken += delivery_count(&sink->settings, displaced);
+        news = !sink->stuck_wall_ns;
+        sink->stuck_wall_ns = snapshot->wall_ns;
     }
     sink->inbox[(sink->oldest + sink->count++) % INBOX_SIZE] = snapshot_retain(snapshot);
     pthread_mutex_unlock(&sink->lock);
     snapshot_release(displaced);
+    if (news)
+        log_warning("%s: points are dropped: " STUCK, sink->settings.name);
     eventfd_write(sink->wake_fd, 1);
 }
 
@@ -141,8 +175,19 @@ struct sink_stats influx_sink_stats(struct influx_sink *sink)
 
     struct sink_stats stats = sink->stats;
     stats.points_dropped += sink->points_not_taken;
+    if (sink->stuck_wall_ns) {
+        stats.failing = true;
+        stats.last_error_wall_ns = sink->stuck_wall_ns;
+        snprintf(stats.last_error, sizeof stats.last_error, STUCK);
+    }
     pthread_mutex_unlock(&sink->lock);
     return stats;
+}
+
+void influx_sink_reload(struct influx_sink *sink)
+{
+    atomic_store(&sink->reloading, true);
+    eventfd_write(sink->wake_fd, 1);
 }
 
 void influx_sink_stop(struct influx_sink *sink)
@@ -151,6 +196,16 @@ void influx_sink_stop(struct influx_sink *sink)
         return;
     atomic_store(&sink->stopping, true);
     eventfd_write(sink->wake_fd, 1);
-    pthread_join(sink->thread, NULL);
+
+    pthread_t thread = sink->thread;
+    int64_t deadline_ns = host_linux.monotonic_ns(&host_linux) + STOP_PATIENCE_MS * NS_PER_MS;
+    if (host_linux.wait(&host_linux, deadline_ns, sink->ended_fd) != 1) {
+        log_warning("%s: not waiting any longer: " STUCK, sink->settings.name);
+        if (!atomic_exchange(&sink->half_gone, true)) {
+            pthread_detach(thread);
+            return;
+        }
+    }
+    pthread_join(thread, NULL);
     destroy(sink);
 }

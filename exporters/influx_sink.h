@@ -1,4 +1,4 @@
-/* Pushes snapshots to one InfluxDB. A sink has a thread of its own, which takes no signals and
+/* Pushes snapshots to one database. A sink has a thread of its own, which takes no signals and
  * inherits the CPU affinity of the thread that starts it. It logs its failures and recoveries. */
 #pragma once
 

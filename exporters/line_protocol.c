@@ -15,7 +15,7 @@ static const char *escape_tag(char c)
     return c == ',' ? "\\," : c == '=' ? "\\=" : c == ' ' ? "\\ " : NULL;
 }
 
-static void add_tag(struct buffer *out, const struct label *tag)
+void line_protocol_add_tag(struct buffer *out, const struct label *tag)
 {
     if (!*tag->value) /* InfluxDB would refuse the line */
         return;
@@ -32,10 +32,10 @@ static void add_tags(struct buffer *out, const struct subject *subject, const ch
     size_t i = 0;
 
     for (; i < subject->label_count && strcmp(subject->labels[i].key, host.key) < 0; i++)
-        add_tag(out, &subject->labels[i]);
-    add_tag(out, &host);
+        line_protocol_add_tag(out, &subject->labels[i]);
+    line_protocol_add_tag(out, &host);
     for (; i < subject->label_count; i++)
-        add_tag(out, &subject->labels[i]);
+        line_protocol_add_tag(out, &subject->labels[i]);
 }
 
 /* The first series with a value, from this one on in its subject. */

@@ -9,3 +9,5 @@
 int line_protocol_render(const struct snapshot *snapshot, struct buffer *out);
 /* How many lines that gives. */
 size_t line_protocol_count(const struct snapshot *snapshot);
+/* Adds ",key=value" with the value made safe, or nothing for an empty value. */
+void line_protocol_add_tag(struct buffer *out, const struct label *tag);

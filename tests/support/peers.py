@@ -1,4 +1,4 @@
-"""A real Prometheus and a real InfluxDB, on loopback and with their data in a test's folder."""
+"""Real Prometheus, InfluxDB and VictoriaMetrics, on loopback with data in a test's folder."""
 import json
 import os
 import shutil
@@ -16,9 +16,10 @@ from support.programs import PATIENCE_SECONDS, REPOSITORY, Command, wait_for, wo
 
 
 def peer(name: str) -> str:
-    path = shutil.which(name, path=f'{REPOSITORY}/build/peers:{os.environ["PATH"]}')
+    folders = [f'{REPOSITORY}/build/peers', f'{REPOSITORY}/build/victoria-metrics']
+    path = shutil.which(name, path=':'.join([*folders, os.environ['PATH']]))
     if not path:
-        pytest.skip(f'{name} is neither in build/peers, where ./dev test puts it, nor on PATH')
+        pytest.skip(f'{name} is neither in build, where ./dev test puts it, nor on PATH')
     return path
 
 
@@ -42,7 +43,7 @@ def post(url: str, **form: str) -> Any:
 
 
 @contextmanager
-def server(command: Command, log: Path, ready_url: str) -> Iterator[None]:
+def server(command: Command, log: Path, ready_url: str, gently: bool = False) -> Iterator[None]:
     def ready() -> bool:
         assert process.poll() is None, log.read_text()
         try:
@@ -57,6 +58,9 @@ def server(command: Command, log: Path, ready_url: str) -> Iterator[None]:
     try:
         wait_for(ready_url, ready)
         yield
+        if gently:
+            process.terminate()
+            process.wait(PATIENCE_SECONDS)
     finally:
         process.kill()
         process.wait()
@@ -78,15 +82,13 @@ class Prometheus:
 
 
 @contextmanager
-def prometheus(folder: Path, target_url: str) -> Iterator[Prometheus]:
+def prometheus(folder: Path, target_url: str, **settings: object) -> Iterator[Prometheus]:
+    """The settings are those of the scrape job."""
     address, = free_addresses(1)
     config = folder / 'prometheus.yaml'
-    config.write_text(f'''\
-scrape_configs:
-  - job_name: hpmon
-    scrape_interval: 500ms
-    static_configs: [{{targets: ["{urllib.parse.urlsplit(target_url).netloc}"]}}]
-''')
+    job = {'job_name': 'hpmon', 'scrape_interval': '500ms', **settings,
+           'static_configs': [{'targets': [urllib.parse.urlsplit(target_url).netloc]}]}
+    config.write_text(json.dumps({'scrape_configs': [job]}, default=str))
     command = [peer('prometheus'), f'--config.file={config}', f'--web.listen-address={address}',
                f'--storage.tsdb.path={folder}/prometheus']
     with server(command, folder / 'prometheus.log', f'http://{address}/-/ready'):
@@ -113,8 +115,9 @@ class InfluxDB:
 
 
 @contextmanager
-def influxdb(folder: Path) -> Iterator[InfluxDB]:
-    address, backup_address = free_addresses(2)
+def influxdb(folder: Path, address: str = '') -> Iterator[InfluxDB]:
+    spare_address, backup_address = free_addresses(2)
+    address = address or spare_address
     config = folder / 'influxdb.toml'
     # Debian's build and the upstream one name the switch for usage reports differently.
     config.write_text(f'''\
@@ -136,3 +139,24 @@ bind-address = "{address}"
         database = InfluxDB(f'http://{address}')
         database.query(f'CREATE DATABASE {database.database}')
         yield database
+
+
+class VictoriaMetrics:
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def export(self, selector: str) -> list[dict[str, Any]]:
+        """Every stored series that matches, with its `metric`, `values` and `timestamps`."""
+        http.open(f'{self.url}/internal/force_flush', timeout=PATIENCE_SECONDS).close()
+        form = urllib.parse.urlencode({'match[]': selector}).encode()
+        with http.open(f'{self.url}/api/v1/export', form, PATIENCE_SECONDS) as response:
+            return [json.loads(line) for line in response]
+
+
+@contextmanager
+def victoria_metrics(folder: Path, address: str) -> Iterator[VictoriaMetrics]:
+    command = [peer('victoria-metrics'), f'-httpListenAddr={address}', '-memory.allowedBytes=64MB',
+               f'-storageDataPath={folder}/victoria', '-dedup.minScrapeInterval=1ms']
+    # It confirms points that are only in its memory, so a kill would lose them.
+    with server(command, folder / 'victoria.log', f'http://{address}/health', gently=True):
+        yield VictoriaMetrics(f'http://{address}')

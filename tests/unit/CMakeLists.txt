@@ -1,7 +1,7 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 # The tests whose names match also run under ThreadSanitizer.
-set(THREADED_TESTS "^(control|http|influx|spool)")
+set(THREADED_TESTS "^(agent_changes|control|http|influx)")
 add_custom_target(threaded_tests)
 
 # One program per file. Each defines add_tests(); main.c runs them.
@@ -53,6 +53,7 @@ hpmon_unit_test(cpu_expression collectors)
 hpmon_unit_test(escape_properties exporters)
 hpmon_unit_test(formula_properties groups m)
 hpmon_unit_test(plan_properties fake_engine)
+hpmon_unit_test(limits fake_engine)
 
 add_library(fake_agent STATIC fake_agent.c)
 target_link_libraries(fake_agent PUBLIC fake_host agent PkgConfig::CHECK)

@@ -2,6 +2,7 @@
 #include "loopback.h"
 #include "test.h"
 
+#include "common/host.h"
 #include "exporters/influx_policy.h"
 #include "exporters/influx_sink.h"
 
@@ -153,7 +154,7 @@ START_TEST(posts_batches_straight_to_the_write_api)
 }
 END_TEST
 
-START_TEST(retries_in_order_and_logs_an_outage_once)
+START_TEST(sends_fresh_points_first_and_logs_an_outage_once)
 {
     start();
     publish(1, 1);
@@ -161,7 +162,8 @@ START_TEST(retries_in_order_and_logs_an_outage_once)
     next_body();
     publish(1, 2);
     reply(503, "");
-    expect(POINT(0, 1) POINT(0, 2), 204);
+    expect(POINT(0, 2), 204);
+    expect(POINT(0, 1), 204);
     wait_for_totals(2, 0, 2);
     ck_assert_int_eq(times_logged("mock: cannot write"), 1);
     ck_assert_int_eq(times_logged("mock: writing works again"), 1);
@@ -173,7 +175,7 @@ START_TEST(waits_for_a_server_that_starts_late)
     start_without_server();
     publish(1, 1);
     WAIT_UNTIL(influx_sink_stats(sink).failed_requests);
-    ck_assert_int_eq(times_logged("check that InfluxDB is running"), 1);
+    ck_assert_int_eq(times_logged("check that the database is running"), 1);
     ck_assert_int_eq(listen(listener, 8), 0);
     expect(POINT(0, 1), 204);
 }
@@ -248,18 +250,65 @@ END_TEST
 
 START_TEST(a_full_queue_drops_the_oldest_while_the_server_hangs)
 {
-    settings.queue_bytes = 3 * POINT_BYTES;
+    settings.queue_bytes = 5 * POINT_BYTES;
     start();
     publish(1, 1);
     next_body();
     for (int value = 2; value <= 4; value++)
         publish(2, value);
-    wait_for_totals(0, 3, 0);
-    ck_assert_uint_eq(influx_sink_stats(sink).queued_bytes, 4 * POINT_BYTES);
+    wait_for_totals(0, 2, 0);
+    ck_assert_uint_eq(influx_sink_stats(sink).queued_bytes, 5 * POINT_BYTES);
     reply(500, "");
-    expect(POINT(1, 3) POINT(0, 4) POINT(1, 4), 204);
-    wait_for_totals(3, 4, 1);
+    expect(POINT(0, 4) POINT(1, 4), 204);
+    expect(POINT(0, 1) POINT(0, 3) POINT(1, 3), 204);
+    wait_for_totals(5, 2, 1);
     ck_assert_int_eq(times_logged("the queue is full"), 1);
+}
+END_TEST
+
+START_TEST(the_backlog_keeps_to_its_pace)
+{
+    settings.backlog_rate = 2 * POINT_BYTES;
+    start();
+    publish(3, 1);
+    next_body();
+    publish(1, 2);
+    reply(503, "");
+    expect(POINT(0, 2), 204);
+
+    const char *first = next_body();
+    int64_t before_ns = host_linux.monotonic_ns(&host_linux);
+    ck_assert_str_eq(first, POINT(0, 1) POINT(1, 1));
+    publish(1, 3);
+    reply(204, "");
+    expect(POINT(0, 3), 204);
+    expect(POINT(2, 1), 204);
+    ck_assert_int_ge(host_linux.monotonic_ns(&host_linux) - before_ns, NS_PER_S);
+}
+END_TEST
+
+START_TEST(a_reload_rereads_the_token_and_retries)
+{
+    char path[64];
+    int file = memfd_create("token", 0);
+
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    settings.token_file = path;
+    dprintf(file, "one\nInjected: header\n");
+    start();
+    publish(1, 1);
+    wait_for_totals(0, 0, 1);
+
+    struct sink_stats stats = influx_sink_stats(sink);
+    ck_assert(stats.failing);
+    ASSERT_CONTAINS(stats.last_error, "several lines");
+    ck_assert_int_eq(times_logged("Injected"), 0);
+    ck_assert_int_eq(ftruncate(file, strlen("one\n")), 0);
+    influx_sink_reload(sink);
+    expect(POINT(0, 1), 204);
+    ASSERT_CONTAINS(request.data, "\r\nAuthorization: Token one\r\n");
+    wait_for_totals(1, 0, 1);
+    ck_assert(!influx_sink_stats(sink).failing);
 }
 END_TEST
 
@@ -312,7 +361,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, posts_batches_straight_to_the_write_api);
-    tcase_add_test(tests, retries_in_order_and_logs_an_outage_once);
+    tcase_add_test(tests, sends_fresh_points_first_and_logs_an_outage_once);
     tcase_add_test(tests, waits_for_a_server_that_starts_late);
     tcase_add_test(tests, gives_up_a_request_at_the_timeout);
     tcase_add_test(tests, a_batch_that_is_refused_in_every_rotation_is_logged_once);
@@ -320,6 +369,8 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, a_misconfiguration_gets_a_remedy_and_keeps_the_data_for_the_last_flush,
              misconfigurations);
     tcase_add_test(tests, a_full_queue_drops_the_oldest_while_the_server_hangs);
+    tcase_add_test(tests, the_backlog_keeps_to_its_pace);
+    tcase_add_test(tests, a_reload_rereads_the_token_and_retries);
     tcase_add_test(tests, stops_although_the_server_hangs);
     tcase_add_test(tests, rotations_within_the_spread_share_a_request);
     ADD_ROWS(tests, backs_off_by_status, delays);

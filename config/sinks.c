@@ -1,0 +1,217 @@
+#include "config/sinks.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_METRICS = 64 };
+
+static value_reader read_api, read_metrics;
+
+static const char *const api_names[] = { [SINK_API_V1] = "v1",
+                                         [SINK_API_V2] = "v2",
+                                         [SINK_API_V3] = "v3",
+                                         [SINK_API_CLUSTERCOCKPIT] = "clustercockpit" };
+
+static const struct sink_metric usual_metrics[] = {
+    { "flops_any", "flops_per_second", 1e-6 },
+    { "flops_dp", "dp_flops_per_second", 1e-6 },
+    { "flops_sp", "sp_flops_per_second", 1e-6 },
+    { "mem_bw", "memory_bytes_per_second", 1e-6 },
+    { "clock", "clock_hertz", 1e-6 },
+    { "ipc", "instructions_per_cycle", 1 },
+    { "vectorization_ratio", "dp_vectorization_ratio", 100 },
+    { "cpu_power", "package_power_watts", 1 },
+    { "mem_power", "dram_power_watts", 1 },
+};
+
+#define DAY_NS (86400 * NS_PER_S)
+
+const struct sink_settings sink_defaults = {
+    .api = SINK_API_V1,
+    .database = "hpmon",
+    .timeout_ns = 10 * NS_PER_S,
+    .spread_ns = NS_PER_S,
+    .queue_bytes = 16 << 20,
+    .batch_points = 5000,
+    .spool_bytes = 256 << 20,
+    .max_age_ns = DAY_NS,
+    .backlog_rate = 32 << 10,
+    .metrics = { usual_metrics, COUNT_OF(usual_metrics) },
+};
+
+#define IN_SINK(field) offsetof(struct sink_settings, field)
+
+const struct key sink_keys[] = {
+    { "url", read_url, IN_SINK(url), "http://127.0.0.1:8086" },
+    { "api", read_api, IN_SINK(api), "v1, v2, v3 or clustercockpit" },
+    { "database", read_text, IN_SINK(database), "hpmon" },
+    { "retention_policy", read_text, IN_SINK(retention_policy), "autogen" },
+    { "bucket", read_text, IN_SINK(database), "hpmon" },
+    { "org", read_text, IN_SINK(org), "hpc" },
+    { "cluster", read_text, IN_SINK(database), "alpha" },
+    { "metrics", read_metrics, IN_SINK(metrics),
+      "{mem_bw: {from: memory_bytes_per_second, scale: 1e-6}}" },
+    { "token_file", read_credential_path, IN_SINK(token_file), "/etc/hpmon/token" },
+    { "username", read_login_name, IN_SINK(username), "hpmon" },
+    { "password_file", read_credential_path, IN_SINK(password_file), "/etc/hpmon/password" },
+    { "ca_file", read_credential_path, IN_SINK(ca_file), "/etc/hpmon/ca.crt" },
+    { "gzip", read_bool, IN_SINK(gzip), "true" },
+    { "timeout", read_duration, IN_SINK(timeout_ns), "10s", 100 * NS_PER_MS, 300 * NS_PER_S },
+    { "spread", read_duration, IN_SINK(spread_ns), "1s", 0, 60 * NS_PER_S },
+    { "batch_size", read_count, IN_SINK(batch_points), "5000", 1, 5000 },
+    { "queue_size", read_bytes, IN_SINK(queue_bytes), "16MiB", 64 << 10, 1 << 30 },
+    { "spool_dir", read_text, IN_SINK(spool_dir), "/var/lib/hpmon/spool" },
+    { "spool_size", read_bytes, IN_SINK(spool_bytes), "256MiB", 64 << 10, INT64_C(4) << 30 },
+    { "max_age", read_duration, IN_SINK(max_age_ns), "1d", NS_PER_S, 365 * DAY_NS },
+    { "backlog_rate", read_bytes, IN_SINK(backlog_rate), "32KiB", 1 << 10, 1 << 30 },
+    { 0 },
+};
+
+static int read_api(const struct reading *reading, const struct node *node, void *field)
+{
+    int rc = expect_kind(reading, node, NODE_TEXT);
+
+    if (rc)
+        return rc;
+    for (size_t api = 0; api < COUNT_OF(api_names); api++) {
+        if (!strcasecmp(node->text, api_names[api])) {
+            *(enum sink_api *)field = (enum sink_api)api;
+            return 0;
+        }
+    }
+    return bad_value(reading, node, "\"%.40s\" is not supported", node->text);
+}
+
+static const struct node *find_member(const struct node *mapping, const char *key)
+{
+    VECTOR_FOR_EACH(member, &mapping->children)
+        if (!strcmp(member->key, key))
+            return member;
+    return NULL;
+}
+
+/* Such a name needs no escape in a line. */
+static bool is_metric_name(const char *text)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+
+    return *text && !text[strspn(text, allowed)];
+}
+
+static int read_metric(const struct reading *reading, const struct node *node,
+                       struct sink_metric *metric)
+{
+    int rc = expect_kind(reading, node, NODE_MAPPING);
+
+    if (rc)
+        return rc;
+
+    const struct node *from = find_member(node, "from"), *scale = find_member(node, "scale");
+    if (!from || node->children.count != (scale ? 2 : 1))
+        return bad_value(reading, node, "a metric has the key from, and may have scale");
+    if (!is_metric_name(node->key) || !is_metric_name(from->text))
+        return bad_value(reading, node, "names consist of letters, digits and _");
+    if (!strncmp(from->text, "hpmon_", strlen("hpmon_")))
+        return bad_value(reading, from, "name the metric without hpmon_ and its scope");
+    *metric = (struct sink_metric){ node->key, from->text, 1 };
+    if (!scale)
+        return 0;
+
+    char *end;
+    metric->scale = strtod(scale->text, &end);
+    if (*end || !isfinite(metric->scale) || metric->scale <= 0)
+        return bad_value(reading, scale, "\"%.40s\" is not a positive number", scale->text);
+    return 0;
+}
+
+static int read_metrics(const struct reading *reading, const struct node *node, void *field)
+{
+    size_t count = node->children.count;
+    int rc = expect_kind(reading, node, NODE_MAPPING);
+
+    if (rc || !count)
+        return rc;
+    if (count > MAX_METRICS)
+        return node_error(node, reading->err, "there are more than %d metrics", MAX_METRICS);
+
+    struct sink_metric *metrics = arena_array(reading->arena, count, sizeof *metrics);
+    if (!metrics)
+        return error_no_memory(reading->err);
+    for (size_t i = 0; !rc && i < count; i++)
+        rc = read_metric(reading, &node->children.items[i], &metrics[i]);
+    *(struct sink_metrics *)field = (struct sink_metrics){ metrics, count };
+    return rc;
+}
+
+static int check_keys_suit_api(const struct node *entry, enum sink_api api, struct error *err)
+{
+    enum {
+        V1 = 1 << SINK_API_V1,
+        V2 = 1 << SINK_API_V2,
+        V3 = 1 << SINK_API_V3,
+        CC = 1 << SINK_API_CLUSTERCOCKPIT
+    };
+    static const struct {
+        const char *key;
+        int apis;
+        const char *which;
+    } rules[] = {
+        { "database", V1 | V3, "v1 and v3; v2 has bucket, and clustercockpit has cluster" },
+        { "retention_policy", V1, "v1" },
+        { "bucket", V2, "v2" },
+        { "org", V2, "v2" },
+        { "cluster", CC, "clustercockpit" },
+        { "metrics", CC, "clustercockpit" },
+        { "gzip", V1 | V2 | V3, "v1, v2 and v3" },
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        const struct node *member = find_member(entry, rules[i].key);
+
+        if (member && !(rules[i].apis & 1 << api)) {
+            node_error(member, err, "api %s does not have this", api_names[api]);
+            return error_remedy(err, "it is for api %s", rules[i].which);
+        }
+    }
+    return 0;
+}
+
+static const char *find_omission(const struct node *entry, const struct sink_settings *sink)
+{
+    if (sink->api == SINK_API_CLUSTERCOCKPIT && !find_member(entry, "cluster"))
+        return "api clustercockpit needs cluster";
+    if (!sink->username != !sink->password_file)
+        return "username and password_file need each other";
+    if (sink->token_file && sink->username)
+        return "give either token_file, or username and password_file";
+    if (sink->ca_file && strncasecmp(sink->url, "https:", strlen("https:")) != 0)
+        return "ca_file needs a url with https://";
+    if (!sink->spool_dir && find_member(entry, "spool_size"))
+        return "spool_size needs spool_dir";
+    if (sink->spool_dir && *sink->spool_dir != '/')
+        return "spool_dir must start with /";
+    return NULL;
+}
+
+int sink_complete(const struct reading *reading, const struct node *entry,
+                  struct sink_settings *sink)
+{
+    if (!sink->url) {
+        node_error(entry, reading->err, "this entry has no url");
+        return error_remedy(reading->err, "add url: http://HOST:8086; only an entry's first key "
+                                          "has a dash");
+    }
+
+    const char *omission = find_omission(entry, sink);
+    int rc = check_keys_suit_api(entry, sink->api, reading->err);
+    if (rc)
+        return rc;
+    if (omission)
+        return node_error(entry, reading->err, "%s", omission);
+
+    const char *detail = sink->org ? sink->org : sink->retention_policy;
+    sink->name = arena_printf(reading->arena, "%s/%s%s%s", sink->url, sink->database,
+                              detail ? "/" : "", detail ? detail : "");
+    return sink->name ? 0 : error_no_memory(reading->err);
+}

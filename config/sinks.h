@@ -1,0 +1,12 @@
+/* The keys of one entry under influxdb. Private to this folder. */
+#pragma once
+
+#include "common/endpoints.h"
+#include "config/values.h"
+
+extern const struct sink_settings sink_defaults;
+extern const struct key sink_keys[];
+
+/* Checks that an entry's keys go together, and gives it its name. */
+int sink_complete(const struct reading *reading, const struct node *entry,
+                  struct sink_settings *sink);

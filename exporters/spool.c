@@ -1,0 +1,161 @@
+#include "exporters/spool.h"
+
+#include "common/host.h"
+#include "common/log.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NUMBER_DIGITS = 18 };
+
+/* A folder's name that is too long for this has failed in spool_open(). */
+#define PATH_OF(spool, number) path_of(spool, number, (char[PATH_MAX + 32]){ 0 })
+
+static const char *path_of(const struct spool *spool, uint64_t number, char *path)
+{
+    snprintf(path, PATH_MAX + 32, "%s/%0*" PRIu64 ".spool", spool->folder, NUMBER_DIGITS, number);
+    return path;
+}
+
+/* 0 for a file that is not ours. */
+static uint64_t number_of(const char *name)
+{
+    if (strspn(name, "0123456789") != NUMBER_DIGITS || strcmp(name + NUMBER_DIGITS, ".spool") != 0)
+        return 0;
+    return strtoull(name, NULL, 10);
+}
+
+static int read_header(const struct spool *spool, uint64_t number, struct spool_record *record)
+{
+    char header[SPOOL_HEADER_BYTES];
+    int fd = open(PATH_OF(spool, number), O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+
+    ssize_t length = read(fd, header, sizeof header);
+    close(fd);
+    return length < 0 ? -EBADMSG : spool_decode_header(header, (size_t)length, record);
+}
+
+static int visit_files(struct spool *spool, spool_visitor *visit, void *context)
+{
+    struct arena arena = { 0 };
+    struct names names = { 0 };
+    size_t too_new = 0;
+    int rc = host_linux.list_folder(&host_linux, spool->folder, &arena, &names);
+
+    names_sort(&names);
+    for (size_t i = names.count; !rc && i--;) {
+        struct spool_record record;
+        uint64_t number = number_of(names.items[i]);
+
+        if (!number)
+            continue;
+        spool->last_number = MAX(spool->last_number, number);
+        rc = read_header(spool, number, &record);
+        if (rc == -ENOTSUP) {
+            too_new++;
+            rc = 0;
+        } else if (!rc || rc == -EBADMSG) {
+            rc = visit(context, number, rc ? NULL : &record);
+        }
+    }
+    if (!rc && too_new)
+        log_warning("%s: %zu files are from a later release of hpmon, and are left for it",
+                    spool->folder, too_new);
+    arena_free(&arena);
+    return rc;
+}
+
+int spool_open(struct spool *spool, spool_visitor *visit, void *context, struct error *err)
+{
+    int fd = -1, rc;
+
+    if ((mkdir(spool->folder, 0700) && errno != EEXIST) ||
+        (fd = open(spool->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+        flock(fd, LOCK_EX | LOCK_NB))
+        rc = -errno;
+    else
+        rc = visit_files(spool, visit, context);
+    if (!rc) {
+        spool->lock_fd = fd;
+        return 0;
+    }
+    if (fd >= 0)
+        close(fd);
+    if (rc == -EWOULDBLOCK) {
+        error_record(err, -rc, "the spool %s is in use", spool->folder);
+        return error_remedy(err, "give each sink and each agent a spool_dir of its own");
+    }
+    error_record(err, -rc, "cannot open the spool %s: %s", spool->folder, strerror(-rc));
+    return error_remedy(err, "spool_dir must be a folder that the agent's user can write to");
+}
+
+/* No fsync: a file that is sent within seconds never reaches the disk, so no job feels it. */
+static int write_file(const char *path, const struct buffer *bytes)
+{
+    int rc = 0, fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return -errno;
+    for (size_t done = 0; !rc && done < bytes->length;) {
+        ssize_t more = write(fd, bytes->data + done, bytes->length - done);
+
+        if (more < 0)
+            rc = -errno;
+        else
+            done += (size_t)more;
+    }
+    if (close(fd) && !rc)
+        rc = -errno;
+    if (rc)
+        unlink(path);
+    return rc;
+}
+
+int spool_write(struct spool *spool, const struct spool_record *record, uint64_t *number,
+                struct error *err)
+{
+    const char *path = PATH_OF(spool, ++spool->last_number);
+
+    spool_encode(record, &spool->file);
+
+    int rc = spool->file.failed ? -ENOMEM : write_file(path, &spool->file);
+    if (rc == -ENOENT && !mkdir(spool->folder, 0700)) /* someone has tidied up */
+        rc = write_file(path, &spool->file);
+    if (rc)
+        return error_set(err, -rc, "cannot write to the spool %s: %s", spool->folder,
+                         strerror(-rc));
+    *number = spool->last_number;
+    return 0;
+}
+
+int spool_read(struct spool *spool, uint64_t number, struct spool_record *record)
+{
+    int rc = host_linux.read_file(&host_linux, PATH_OF(spool, number),
+                                  SPOOL_HEADER_BYTES + SPOOL_MAX_LINE_BYTES, &spool->file);
+
+    return rc ? rc : spool_decode(spool->file.data, spool->file.length, record);
+}
+
+void spool_remove(const struct spool *spool, uint64_t number)
+{
+    unlink(PATH_OF(spool, number));
+}
+
+void spool_close(struct spool *spool)
+{
+    if (spool->lock_fd >= 0)
+        close(spool->lock_fd);
+    spool->lock_fd = -1;
+    buffer_free(&spool->file);
+}

@@ -1,0 +1,27 @@
+/* A folder of numbered records, one to a file. Calls wait for the disk. For one thread at a time.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "exporters/spool_format.h"
+
+struct spool {
+    const char *folder; /* set this and lock_fd = -1, and zero the rest */
+    int lock_fd;        /* not negative once the spool is open */
+    uint64_t last_number;
+    struct buffer file;
+};
+
+/* Gets a record without its lines, or NULL for a damaged file. Returns 0 or -ENOMEM. */
+typedef int spool_visitor(void *context, uint64_t number, const struct spool_record *record);
+
+/* Makes the folder if need be, locks it, and visits its files from the newest to the oldest.
+ * Files of a later format are left alone. After a failure it may be called again. */
+int spool_open(struct spool *spool, spool_visitor *visit, void *context, struct error *err);
+/* Numbers are never 0. A failure leaves no file. */
+int spool_write(struct spool *spool, const struct spool_record *record, uint64_t *number,
+                struct error *err);
+/* The record is valid until the next call. Returns 0 or -errno. */
+int spool_read(struct spool *spool, uint64_t number, struct spool_record *record);
+void spool_remove(const struct spool *spool, uint64_t number);
+void spool_close(struct spool *spool);
