@@ -68,10 +68,16 @@ prometheus:
 # Databases to push to, each with a queue and a thread of its own. Only url is required.
 #influxdb:
 #  - url: http://127.0.0.1:8086
-#    api: v1
+#    api: v1    # or v2 (with bucket and org), v3, or clustercockpit (with cluster and metrics)
 #    database: hpmon
 #    retention_policy: autogen
 #    timeout: 10s
 #    spread: 1s
 #    queue_size: 16MiB
 #    batch_size: 5000
+#    token_file: /etc/hpmon/token    # or username and password_file; ca_file is for https
+#    gzip: false
+#    spool_dir: /var/lib/hpmon/spool    # without it, unsent points wait in memory
+#    spool_size: 256MiB
+#    max_age: 1d
+#    backlog_rate: 32KiB

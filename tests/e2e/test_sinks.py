@@ -134,7 +134,7 @@ def test_each_api_gets_its_path_and_credentials_and_no_echo_gets_out(tmp_path):
 
 def test_clustercockpit_gets_scaled_rates_at_their_finest_scope(tmp_path):
     def values(server, name):
-        pattern = rf'{name},cluster=c1,hostname=[^ ,]+,type=(\w+),type-id=(\d+) value=(\S+) \d{{10}}'
+        pattern = rf'{name},cluster=c1,hostname=\S+,type=(\w+),type-id=(\d+) value=(\S+) \d{{10}}'
         found = [re.fullmatch(pattern, line) for line in server.lines()]
         return {(each[1], each[2]): float(each[3]) for each in found if each}
 

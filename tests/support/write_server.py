@@ -3,9 +3,9 @@ import gzip
 import http.server
 import ssl
 import threading
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Callable, Iterator, Optional
 
 
@@ -14,7 +14,7 @@ class Request:
     path: str
     headers: dict[str, str]
     lines: list[str]
-    time: float = field(default_factory=time.monotonic)
+    time: float = field(default_factory=monotonic)
 
 
 @dataclass
