@@ -1,14 +1,14 @@
 #include "exporters/http_access.h"
 
 #include "common/host.h"
-#include "common/text.h"
+#include "exporters/influx_secret.h"
 
 #include <gnutls/crypto.h>
 #include <gnutls/x509.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_PEM_BYTES = 1 << 20, MAX_PASSWORD_FILE_BYTES = 4096, DIGEST_BYTES = 32 };
+enum { MAX_PEM_BYTES = 1 << 20, DIGEST_BYTES = 32 };
 
 struct http_access {
     size_t references;
@@ -47,13 +47,12 @@ static int check_keys_agree(const struct listen_address *settings, struct error 
     return 0;
 }
 
-static int read_file(const char *key, const char *path, size_t limit, struct buffer *file,
-                     struct error *err)
+static int read_file(const char *key, const char *path, struct buffer *file, struct error *err)
 {
-    int rc = host_linux.read_file(&host_linux, path, limit, file);
+    int rc = host_linux.read_file(&host_linux, path, MAX_PEM_BYTES, file);
 
     if (rc == -EFBIG)
-        return error_set(err, EFBIG, "prometheus.%s: %s has more than %zu bytes", key, path, limit);
+        return error_set(err, EFBIG, "prometheus.%s: %s has more than 1 MiB", key, path);
     if (!rc)
         return 0;
     error_record(err, -rc, "prometheus.%s: cannot read %s: %s", key, path, strerror(-rc));
@@ -76,10 +75,10 @@ static int load_identity(struct http_access *access, const struct listen_address
                          struct error *err)
 {
     struct buffer chain = { 0 }, key = { 0 };
-    int rc = read_file("cert_file", settings->cert_file, MAX_PEM_BYTES, &chain, err);
+    int rc = read_file("cert_file", settings->cert_file, &chain, err);
 
     if (!rc)
-        rc = read_file("key_file", settings->key_file, MAX_PEM_BYTES, &key, err);
+        rc = read_file("key_file", settings->key_file, &key, err);
     if (!rc && gnutls_certificate_allocate_credentials(&access->credentials) < 0)
         rc = error_no_memory(err);
     if (!rc) {
@@ -102,7 +101,7 @@ static int load_identity(struct http_access *access, const struct listen_address
 static int load_authorities(struct http_access *access, const char *path, struct error *err)
 {
     struct buffer file = { 0 };
-    int rc = read_file("client_ca_file", path, MAX_PEM_BYTES, &file, err);
+    int rc = read_file("client_ca_file", path, &file, err);
     gnutls_datum_t pem = datum_of(&file);
 
     access->wants_certificate = true;
@@ -134,44 +133,17 @@ static int digest_login(struct http_access *access, const char *username, const 
     return done ? 0 : error_no_memory(err);
 }
 
-/* The one line that is not blank, or NULL. */
-static char *only_line(struct lines *lines)
-{
-    char *found = NULL;
-
-    for (char *line; (line = lines_next(lines));) {
-        if (*line && found)
-            return NULL;
-        if (*line)
-            found = text_trim(line);
-    }
-    return found;
-}
-
 static int load_login(struct http_access *access, const struct listen_address *settings,
                       struct error *err)
 {
-    const char *path = settings->password_file;
-    struct buffer file = { 0 };
-    struct arena arena = { 0 };
-    struct lines lines;
-    char *password = NULL;
-    int rc = read_file("password_file", path, MAX_PASSWORD_FILE_BYTES, &file, err);
+    char password[SECRET_MAX_BYTES + 1];
 
     access->wants_login = true;
-    if (!rc && lines_open(&lines, &arena, buffer_text(&file), file.length, err))
-        rc = error_prefix(err, "prometheus.password_file: %s", path);
-    if (!rc && !(password = only_line(&lines))) {
-        error_record(err, EINVAL, "prometheus.password_file: %s is empty or has several lines",
-                     path);
-        rc = error_remedy(err, "write the password alone, on one line");
-    }
-    if (password) {
-        rc = digest_login(access, settings->username, password, err);
-        explicit_bzero(password, strlen(password));
-    }
-    arena_free(&arena);
-    wipe(&file);
+    if (secret_read(settings->password_file, password, err))
+        return error_prefix(err, "prometheus.password_file");
+
+    int rc = digest_login(access, settings->username, password, err);
+    explicit_bzero(password, sizeof password);
     return rc;
 }
 

@@ -1,7 +1,10 @@
 #include "exporters/http_clients.h"
 
+#include "common/endpoints.h"
+
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
@@ -84,6 +87,21 @@ int64_t http_clients_expire(struct http_clients *clients, int64_t now_ns)
     return next_ns;
 }
 
+bool http_clients_any_ready(const struct http_clients *clients)
+{
+    struct pollfd sockets[LISTEN_MAX_CONNECTIONS];
+    struct http_client *client;
+    nfds_t count = 0;
+
+    LIST_FOREACH(client, &clients->all, link)
+    {
+        if (client->ended || count == COUNT_OF(sockets))
+            return true;
+        sockets[count++] = (struct pollfd){ client->fd, client->answering ? POLLOUT : POLLIN };
+    }
+    return poll(sockets, count, 0) != 0;
+}
+
 void http_clients_dismiss(struct http_clients *clients)
 {
     struct http_client *client;
@@ -106,6 +124,7 @@ void http_client_begin_request(struct http_client *client, int64_t now_ns)
 
 void http_client_end_request(struct http_client *client, int64_t now_ns)
 {
+    client->answering = false;
     if (!client->admitted)
         return;
     client->idle = true;

@@ -13,6 +13,7 @@ struct http_client {
     int fd;
     struct http_access *access; /* as it was when the client connected; the owner's reference */
     bool admitted;              /* one of its requests has passed the access rules */
+    bool answering;             /* a reply is being written */
 
     bool idle, last_request, ended;
     int64_t since_ns; /* when it connected, began a request or became idle */
@@ -29,6 +30,8 @@ struct http_clients {
 struct http_client *http_clients_add(struct http_clients *clients, int fd, int64_t now_ns);
 /* Ends the connections that are out of time. Returns the next deadline, or INT64_MAX. */
 int64_t http_clients_expire(struct http_clients *clients, int64_t now_ns);
+/* Whether a socket can be written to, if it is being answered, or else read from. */
+bool http_clients_any_ready(const struct http_clients *clients);
 /* Ends idle connections now, and the others after their request. */
 void http_clients_dismiss(struct http_clients *clients);
 

@@ -118,6 +118,7 @@ static mhd_result answer(void *context, struct MHD_Connection *connection, const
         *upload_size = 0;
         return MHD_YES;
     }
+    client_of(connection)->answering = true;
     return http_pages_send(&site->pages, connection, path);
 }
 

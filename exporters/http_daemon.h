@@ -16,5 +16,5 @@ struct http_site {
 struct MHD_Daemon *http_daemon_start(struct http_site *site, bool tls);
 /* Becomes readable when there is work. */
 int http_daemon_fd(struct MHD_Daemon *daemon);
-/* Never blocks. Returns true if work is left that the descriptor will not show. */
+/* Never blocks. Returns true if work may be left that the descriptor will not show. */
 bool http_daemon_run(struct MHD_Daemon *daemon);

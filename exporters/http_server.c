@@ -17,7 +17,7 @@
 enum { PLAIN, TLS, PROTOCOLS };
 enum { WATCH_WAKE = PROTOCOLS, WATCH_LISTENER, WATCHED };
 
-#define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
+#define PAUSE_NS (100 * NS_PER_MS)
 
 struct http_server {
     char url[320];
@@ -52,7 +52,7 @@ static void accept_some(struct http_server *server, int64_t now_ns)
         if (fd < 0) {
             /* Without descriptors or memory the socket stays readable, and we would spin. */
             if (errno != EAGAIN && errno != ECONNABORTED)
-                server->accept_after_ns = now_ns + ACCEPT_PAUSE_NS;
+                server->accept_after_ns = now_ns + PAUSE_NS;
             return;
         }
         if (http_access_allows_peer(access, peer)) /* the daemon closes it, even on failure */
@@ -84,8 +84,12 @@ static int work(struct http_server *server, struct pollfd *watched)
     watched[WATCH_LISTENER].fd = accepting ? server->listener.fd : -1;
     if (!accepting)
         until_ns = MIN(until_ns, server->accept_after_ns);
-    if (busy)
+    /* The library also claims work for as long as a TLS handshake waits for its client, which
+     * would let one stuck client take a whole CPU. */
+    if (busy && http_clients_any_ready(&server->site.clients))
         return 0;
+    if (busy)
+        until_ns = MIN(until_ns, now_ns + PAUSE_NS);
     return until_ns == INT64_MAX ? -1 : (int)((until_ns - now_ns) / NS_PER_MS) + 1;
 }
 
