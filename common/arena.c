@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef __has_feature /* clang's way to tell */
+#ifndef __has_feature         /* clang's way to tell */
 #define __has_feature(name) 0 /* NOLINT(bugprone-reserved-identifier) */
 #endif
 

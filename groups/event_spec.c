@@ -111,12 +111,12 @@ bool counter_name_parse(const char *name, const char *family, int *instance)
 
 bool counter_name_in(const char *name, const char *list)
 {
-    char copy[MAX_EVENT_NAME + 1], *rest = copy;
+    char family[MAX_EVENT_NAME + 1];
     int instance;
 
-    snprintf(copy, sizeof copy, "%s", list);
-    while (rest) {
-        const char *family = strsep(&rest, "|");
+    for (size_t length; *list; list += length + (list[length] == '|')) {
+        length = strcspn(list, "|");
+        snprintf(family, sizeof family, "%.*s", (int)length, list);
         if (!strcmp(family, "*") || counter_name_parse(name, family, &instance))
             return true;
     }

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "collectors/cpu_expression.h"
+#include "common/address_range.h"
 #include "config/config.h"
 #include "perfctr/options.h"
 
@@ -106,6 +107,18 @@ static void parse_duration(char *text, struct scratch *s)
         REQUIRE(ns >= 0);
 }
 
+static void parse_address_range(char *text, struct scratch *s)
+{
+    struct address_range range;
+
+    if (!fuzz_succeeded(address_range_parse(&range, text, &s->err), &s->err))
+        return;
+
+    const struct sockaddr_in6 first = { .sin6_family = AF_INET6, .sin6_addr = range.first };
+    REQUIRE(range.prefix_bits <= 128);
+    REQUIRE(address_range_holds(&range, (const struct sockaddr *)&first));
+}
+
 /* Terms, a field's format, an alias, its scale, and the PMU's CPUs. */
 static void parse_sysfs(char *text, struct scratch *s)
 {
@@ -140,7 +153,7 @@ static void parse_cpuinfo(char *text, struct scratch *s)
 
 static void parse_agent_flags(char *text, struct scratch *s)
 {
-    static const char *const flags[] = { "--interval", "--listen", "--groups" };
+    static const char *const flags[] = { "--interval", "--listen", "--groups", "--socket" };
     struct config config;
 
     config_init(&config);
@@ -166,9 +179,10 @@ static const struct {
     char letter;
     void (*parse)(char *text, struct scratch *s);
 } parsers[] = {
-    { 'a', parse_agent_flags }, { 'c', parse_cpu_expression }, { 'd', parse_duration },
-    { 'e', parse_events },      { 'f', parse_formula },        { 'i', parse_cpuinfo },
-    { 'l', parse_cpu_list },    { 's', parse_sysfs },          { 'o', parse_perfctr_options },
+    { 'r', parse_address_range },   { 'a', parse_agent_flags }, { 'c', parse_cpu_expression },
+    { 'd', parse_duration },        { 'e', parse_events },      { 'f', parse_formula },
+    { 'i', parse_cpuinfo },         { 'l', parse_cpu_list },    { 's', parse_sysfs },
+    { 'o', parse_perfctr_options },
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

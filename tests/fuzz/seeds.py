@@ -21,11 +21,14 @@ def examples() -> list[str]:
 def config() -> Iterator[str]:
     example = (ROOT / 'config/hpmon.yaml').read_text()
     yield example
-    for paragraph in example.split('\n\n'):
-        yield '\n'.join(re.findall(r'^(?:# ?)?( *(?:- )?[a-z_]+:(?: .*)?| +- .*)$', paragraph, re.M))
+    uncommented = re.sub(r'^( *)#(?=[a-z]| [ -])', r'\1', example, flags=re.M)
+    yield from re.sub(r'^ *#.*\n', '', uncommented, flags=re.M).split('\n\n')
     yield from examples()
-    yield ('listen: "[::1]:9100"\nlabels: {rack: r1}\ngroups: [MEM]\n'
-           'influxdb:\n  - url: http://127.0.0.1:8086\n    database: d\n')
+    for sink in ['database: d, retention_policy: r, username: u, password_file: /p',
+                 'api: v2, bucket: b, org: o, token_file: /t, ca_file: /c, gzip: true',
+                 'api: v3, database: d, spool_dir: /s, spool_size: 1GiB, max_age: 1d',
+                 'api: clustercockpit, cluster: c, metrics: {a: {from: b, scale: 1e-6}}']:
+        yield f'influxdb: [{{url: "https://[::1]:8086/a", {sink}}}]'
 
 
 def description() -> Iterator[str]:
@@ -55,7 +58,8 @@ def strings() -> Iterator[str]:
             yield 'e' + text
         elif re.match(r'-\w', text):
             yield f'o-g MEM {text} true'
-    yield from ['a[::1]:9100', 'alocalhost:80', 'aMEM, L2', 'd1.5s', 'd250ms', 'cS:scatter@E:N:4:1:2',
+    yield from ['a[::1]:9100', 'alocalhost:80', 'aMEM, L2', 'd1.5s', 'd250ms',
+                'cS:scatter@E:N:4:1:2', 'r10.1.0.0/16', 'rfd00::/8', 'r::ffff:127.0.0.1',
                 'f1.0E-06*(PMC0+2^-PMC1)/time%3', 'fmax(PMC0,avg(PMC1),sqrt(inverseClock))',
                 'ivendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 143\nflags\t: fpu\n',
                 'iCPU implementer\t: 0x41\nCPU part\t: 0xd4f\n',
@@ -72,8 +76,10 @@ def vendor() -> Iterator[str]:
               dict(EventName='UNC_IIO_BANDWIDTH_IN_PART0', Unit='IIO', CounterType='FREERUN'),
               dict(EventName='umc.rd', Unit='UMCPMC', EventCode='0xa', RdWrMask='1'),
               dict(ArchStdEvent='A.B')]
-    rows = ['GenuineIntel-6-(8F|CF),v1,/list.json,core', 'AuthenticAMD-25-[[:xdigit:]]+,v1,list.json,core',
-            'GenuineIntel-6-FE,v1,/list.json,hybridcore,0x40,0x1,Core', '0x410fd4f0,v1,list.json,core']
+    rows = ['GenuineIntel-6-(8F|CF),v1,/list.json,core',
+            'AuthenticAMD-25-[[:xdigit:]]+,v1,list.json,core',
+            'GenuineIntel-6-FE,v1,/list.json,hybridcore,0x40,0x1,Core',
+            '0x410fd4f0,v1,list.json,core']
     # A role that hpmon does not know, and a pattern that would exhaust regcomp().
     yield f'2{json.dumps([core])}\fGenuineIntel-6-FE,v1,/list.json,hybridcore,0x40,0x1,Big'
     yield f'0[]\fa{"+" * 30},v1,list.json,core'

@@ -10,7 +10,6 @@
 
 void fuzz_fail(const char *condition, const char *file, int line)
 {
-    /* The runs close standard error, but the stack that libFuzzer prints has the same place. */
     fprintf(stderr, "%s:%d: %s does not hold\n", file, line, condition);
     abort();
 }
