@@ -10,7 +10,7 @@ import pytest
 from rigs.simnode import Simulation
 from support.agent import Agent, write_config
 from support.peers import free_addresses
-from support.process import AS_NOBODY, needs_root, perf_descriptors, public_folder
+from support.process import AS_NOBODY, needs_root, perf_descriptors, public_folder, threads
 from support.programs import HPMON, PATIENCE_SECONDS, run, wait_for
 
 FAULTS = ['--interval', '100ms', '--groups', 'FAULTS']
@@ -101,6 +101,7 @@ def test_others_may_look_but_not_pause(agent):
 @needs_root
 def test_a_caller_that_gave_up_pauses_nothing(agent):
     os.kill(agent.pid, signal.SIGSTOP)
+    wait_for('the stop', lambda: all(one['State'][0] == 'T' for one in threads(agent.pid)))
     with connect(agent.socket) as client:
         client.sendall(b'pause\n')
     os.kill(agent.pid, signal.SIGCONT)

@@ -19,6 +19,7 @@ from support.programs import HPMON, PATIENCE_SECONDS, PERFCTR, run, wait_for
 
 FAULTS = ['--interval', '100ms', '--groups', 'FAULTS']
 CAP_SYS_ADMIN, CAP_PERFMON = 21, 38
+HOST_NAME = '/proc/sys/kernel/hostname'
 PARANOID = '/proc/sys/kernel/perf_event_paranoid'
 
 
@@ -109,13 +110,13 @@ def test_a_read_only_root_and_a_late_host_name(folder, database):
 
     url, bodies = database
     config = write_config(folder, influxdb=[{'url': url, 'spread': '0s'}])
-    diskless = privately('hostname localhost; mount -o remount,bind,ro /; '
+    diskless = privately(f'echo localhost > {HOST_NAME}; mount -o remount,bind,ro /; '
                          'for at in /run /var; do mount -t tmpfs -o ro none $at; done')
     with Agent(*FAULTS, '--config', config, '--socket', '/run/hpmon/control',
                launcher=diskless) as agent:
         assert 'Read-only file system' in agent.log
         assert pushed(b'localhost')
-        run('nsenter', '--uts', '--target', agent.pid, 'hostname', 'node042')
+        run('nsenter', '--uts', '--target', agent.pid, 'sh', '-c', f'echo node042 > {HOST_NAME}')
         wait_for('the new name', lambda: pushed(b'node042'))
         assert agent.reload()
         assert set(agent.fresh_rotation().states('FAULTS')) == {'measuring'}
