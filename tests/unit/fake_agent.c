@@ -1,0 +1,129 @@
+#include "fake_agent.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define YAML                                                                                       \
+    "interval: 60s\ngroups: [FLOPS_DP, FLOPS_SP, MEM, ENERGY]\nprometheus: {listen: \"off\"}\n"
+
+static int make_config(struct fake_agent *a, const char *more_yaml, struct config **out)
+{
+    static struct config configs[2];
+    char yaml[1024];
+
+    *out = &configs[a->config == configs];
+    snprintf(yaml, sizeof yaml, YAML "%s", more_yaml);
+    config_init(*out);
+    return config_parse(*out, "test.yaml", yaml, strlen(yaml), &a->err);
+}
+
+void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
+{
+    *a = (struct fake_agent){ fake_intel(7) };
+    a->fake->wall_offset_ns = 1700000000 * NS_PER_S;
+    fake_rate(a->fake, FAKE_CORE, 0xc0, FAKE_ANY_CPU, 3e9);
+    fake_rate(a->fake, FAKE_CORE, 0x3c, FAKE_ANY_CPU, 2e9);
+    fake_rate(a->fake, FAKE_CORE, 0x1c7, FAKE_ANY_CPU, TRUE_FLOPS_PER_CPU);
+    fake_rate(a->fake, FAKE_CHANNEL, 0xcf05, FAKE_ANY_CPU, 1e6);
+    fake_rate(a->fake, FAKE_CHANNEL + 1, 0xcf05, FAKE_ANY_CPU, 1e6);
+    fake_rate(a->fake, FAKE_POWER, 2, FAKE_ANY_CPU, TRUE_WATTS / 2 * 0x1p32 / 1024);
+    /* A coarser unit than the kernel's, so that a month fits into 64 bits. */
+    fake_write(a->fake, "2.384185791015625e-07", PMU_FOLDER "/power/events/energy-pkg.scale");
+    ck_assert_msg(!make_config(a, more_yaml, &a->config), "%s", a->err.message);
+}
+
+int fake_agent_start(struct fake_agent *a)
+{
+    int rc = agent_open(&a->fake->host, a->config, &a->outlets, &a->agent, &a->err);
+
+    if (!rc && !(rc = outlets_start(&a->outlets, a->config, &a->err)))
+        agent_start(a->agent, NS_PER_S);
+    return rc;
+}
+
+int fake_agent_reload(struct fake_agent *a, const char *more_yaml)
+{
+    struct config *next;
+    struct error ignored;
+    int rc = make_config(a, more_yaml, &next);
+
+    if (!rc && !(rc = outlets_reload(&a->outlets, a->config, next, &a->err)) &&
+        (rc = agent_reload(a->agent, next, &a->err)))
+        outlets_reload(&a->outlets, next, a->config, &ignored);
+    config_free(rc ? next : a->config);
+    if (!rc)
+        a->config = next;
+    return rc;
+}
+
+/* Check's assertions write to a file each time they pass, which a month of them cannot afford. */
+static void require_near(const char *name, double value, double wanted)
+{
+    if (fabs(value / wanted - 1) > 1e-6)
+        ck_abort_msg("%s is %.12g, not %.12g", name, value, wanted);
+}
+
+static void check_value(struct fake_agent *a, const struct family *family, double value)
+{
+    bool node = !strcmp(family->scope, "node");
+    int online = cpuset_count(&agent_meter(a->agent)->machine->cpus);
+
+    if (!strcmp(family->name, "instructions_per_cycle")) {
+        require_near(family->name, value, 1.5);
+        a->cpus += !strcmp(family->scope, "cpu");
+    } else if (node && !strcmp(family->name, "package_power_watts")) {
+        require_near(family->name, a->watts = value, TRUE_WATTS);
+    } else if (node && !strcmp(family->name, "dp_flops_per_second")) {
+        require_near(family->name, a->flops = value, TRUE_FLOPS_PER_CPU * online);
+    } else if (node && !strcmp(family->name, "memory_bytes_per_second")) {
+        require_near(family->name, value, 4 * 64e6);
+    } else if (node && !strcmp(family->name, "package_energy_joules_total")) {
+        if (value < a->joules || value > TRUE_WATTS * ns_to_seconds(a->fake->now_ns) * (1 + 1e-6))
+            ck_abort_msg("the energy went from %.12g to %.12g J", a->joules, value);
+        a->joules = value;
+    }
+}
+
+void fake_agent_rotate(struct fake_agent *a)
+{
+    const struct host *host = &a->fake->host;
+    struct snapshot *snapshot = NULL;
+
+    while (!snapshot) {
+        host->wait(host, agent_deadline(a->agent), -1);
+        snapshot = agent_advance(a->agent);
+    }
+    a->watts = a->flops = NAN;
+    a->cpus = 0;
+    for (size_t i = 0; i < snapshot->layout->series.count; i++)
+        if (!isnan(snapshot->values[i]))
+            check_value(a, snapshot->layout->series.items[i].family, snapshot->values[i]);
+    outlets_publish(&a->outlets, snapshot);
+    snapshot_release(snapshot);
+    agent_advance(a->agent); /* its upkeep, which is due at once */
+}
+
+void fake_agent_hotplug(struct fake_agent *a, bool online)
+{
+    for (int cpu = 1; cpu < 4; cpu += 2) {
+        a->fake->cpus[cpu].offline = !online;
+        if (!online)
+            fake_dissolve(a->fake, cpu);
+    }
+    fake_write(a->fake, online ? "0-3\n" : "0,2\n", "/sys/devices/system/cpu/online");
+    setenv("HWLOC_SYNTHETIC",
+           online ? "pack:2 [numa] l3:1 core:2 pu:1"
+                  : "pack:2 [numa] l3:1 core:1 pu:1(indexes=0,2)",
+           1);
+}
+
+void fake_agent_finish(struct fake_agent *a)
+{
+    agent_close(a->agent);
+    outlets_stop(&a->outlets);
+    if (a->fake->open_count)
+        ck_abort_msg("%d descriptors are left", a->fake->open_count);
+    config_free(a->config);
+    fake_free(a->fake);
+}

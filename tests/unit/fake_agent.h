@@ -1,0 +1,32 @@
+/* The whole agent on the fake Intel machine, whose true values are known. */
+#pragma once
+
+#include "fake_machines.h"
+#include "test.h"
+
+#include "agent/agent.h"
+
+struct fake_agent {
+    struct fake_host *fake;
+    struct config *config;
+    struct outlets outlets;
+    struct agent *agent;
+    struct error err;
+    double watts, flops; /* of the node in the last rotation; NaN if absent */
+    double joules;       /* the highest total so far */
+    int cpus;            /* that had an IPC in the last rotation */
+};
+
+/* Builds the machine. Two groups take turns on its cores. */
+void fake_agent_prepare(struct fake_agent *a, const char *more_yaml);
+int fake_agent_start(struct fake_agent *a);
+int fake_agent_reload(struct fake_agent *a, const char *more_yaml);
+/* Runs until the next rotation ends, and fails the test for any value that is present and false. */
+void fake_agent_rotate(struct fake_agent *a);
+/* Takes CPUs 1 and 3 offline, or brings them back. */
+void fake_agent_hotplug(struct fake_agent *a, bool online);
+/* Also checks that no descriptor is left. */
+void fake_agent_finish(struct fake_agent *a);
+
+#define TRUE_WATTS 200.0
+#define TRUE_FLOPS_PER_CPU 1e9

@@ -1,0 +1,147 @@
+/* The machine changes under the agent: a gap and a recovery, never a false value. */
+#include "fake_agent.h"
+
+#include <math.h>
+
+static struct fake_agent a;
+
+static void start(const char *more_yaml)
+{
+    fake_agent_prepare(&a, more_yaml);
+    ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
+    fake_agent_rotate(&a);
+    fake_agent_rotate(&a);
+}
+
+static void finish(void)
+{
+    fake_agent_rotate(&a);
+    ck_assert(!isnan(a.watts) && !isnan(a.flops));
+    ck_assert_int_eq(a.cpus, 4);
+    fake_agent_finish(&a);
+}
+
+START_TEST(cpus_go_and_come_back)
+{
+    start("");
+    fake_agent_hotplug(&a, false);
+    fake_agent_rotate(&a);
+    ck_assert_double_nan(a.flops);
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(a.cpus, 2);
+    ck_assert(!isnan(a.flops));
+    fake_agent_hotplug(&a, true);
+    fake_agent_rotate(&a);
+    finish();
+}
+END_TEST
+
+START_TEST(cpus_go_and_come_back_within_one_rotation)
+{
+    start("");
+    fake_agent_hotplug(&a, false);
+    fake_agent_hotplug(&a, true);
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(a.cpus, 2);
+    finish();
+}
+END_TEST
+
+START_TEST(a_shared_pmu_moves_to_another_cpu)
+{
+    start("");
+    fake_agent_hotplug(&a, false);
+    fake_agent_rotate(&a);
+    fake_write(a.fake, "1,3", PMU_FOLDER "/power/cpumask");
+    fake_agent_hotplug(&a, true);
+    fake_agent_rotate(&a);
+    for (int fd = 0; fd < a.fake->event_limit; fd++)
+        if (a.fake->events[fd].open && a.fake->events[fd].attr.type == FAKE_POWER)
+            ck_assert_int_eq(a.fake->events[fd].cpu % 2, 1);
+    finish();
+}
+END_TEST
+
+START_TEST(a_driver_loads_late)
+{
+    start("");
+
+    int before = a.fake->open_count;
+    fake_add_pmu(a.fake, "uncore_imc_2", (struct fake_pmu){ FAKE_CHANNEL + 2, 4, .shared = true },
+                 "cpumask 0,2\nformat/event config:0-7\nformat/umask config:8-15");
+    fake_agent_rotate(&a);
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(a.fake->open_count, before + 2 * 2);
+    finish();
+}
+END_TEST
+
+START_TEST(the_wall_clock_steps)
+{
+    start("");
+    a.fake->wall_offset_ns += (_i ? 1 : -1) * 86417 * NS_PER_S;
+    for (int i = 0; i < 3; i++) {
+        int64_t before_ns = a.fake->now_ns;
+
+        fake_agent_rotate(&a);
+        ck_assert_int_le(a.fake->now_ns - before_ns, 75 * NS_PER_S);
+    }
+    ck_assert_int_eq(a.fake->host.wall_ns(&a.fake->host) % (60 * NS_PER_S), 0);
+    finish();
+}
+END_TEST
+
+START_TEST(a_stopped_process_leaves_a_gap)
+{
+    start("");
+    fake_advance(a.fake, 3600 * NS_PER_S);
+    fake_agent_rotate(&a);
+    ck_assert_double_nan(a.flops);
+    finish();
+}
+END_TEST
+
+START_TEST(a_pause_releases_every_counter_and_ends_by_itself)
+{
+    start("");
+
+    double joules = a.joules;
+    agent_pause(a.agent, 150 * NS_PER_S);
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(fake_agent_reload(&a, ""), 0);
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(a.fake->open_count, 0);
+    ck_assert_double_eq(a.joules, joules);
+    fake_agent_rotate(&a);
+    ck_assert_double_eq_tol(a.joules - joules, 30 * TRUE_WATTS, 1);
+    finish();
+}
+END_TEST
+
+START_TEST(only_a_reload_reads_an_edited_group)
+{
+    start("group_paths: [/site]\n");
+    fake_write(a.fake, "EVENTSET\nnonsense\n", "/site/MEM.txt");
+    ck_assert_int_lt(fake_agent_reload(&a, "group_paths: [/site]\n"), 0);
+    ASSERT_CONTAINS(a.err.message, "/site/MEM.txt:2");
+    fake_agent_hotplug(&a, false);
+    fake_agent_rotate(&a);
+    fake_agent_rotate(&a);
+    ck_assert(!isnan(a.flops));
+    fake_agent_hotplug(&a, true);
+    fake_agent_rotate(&a);
+    finish();
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, cpus_go_and_come_back);
+    tcase_add_test(tests, cpus_go_and_come_back_within_one_rotation);
+    tcase_add_test(tests, a_shared_pmu_moves_to_another_cpu);
+    tcase_add_test(tests, a_driver_loads_late);
+    tcase_add_loop_test(tests, the_wall_clock_steps, 0, 2);
+    tcase_add_test(tests, a_stopped_process_leaves_a_gap);
+    tcase_add_test(tests, a_pause_releases_every_counter_and_ends_by_itself);
+    tcase_add_test(tests, only_a_reload_reads_an_edited_group);
+}

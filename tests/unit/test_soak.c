@@ -1,0 +1,101 @@
+/* Thirty simulated days end with the memory and the descriptors of the first. */
+#include "fake_agent.h"
+
+#include <arpa/inet.h>
+#include <dirent.h>
+#include <malloc.h>
+#include <math.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { DAYS = 30, MINUTES = 24 * 60 };
+
+/* What libraries keep to themselves, and the fake's record of rewritten files. */
+enum { SLACK_BYTES = 16 * 1024 };
+
+#ifdef __SANITIZE_ADDRESS__
+size_t __sanitizer_get_current_allocated_bytes(void);
+#define allocated_bytes() __sanitizer_get_current_allocated_bytes()
+#elif __GLIBC_PREREQ(2, 33)
+#define allocated_bytes() mallinfo2().uordblks
+#else
+#define allocated_bytes() (size_t) mallinfo().uordblks
+#endif
+
+static struct fake_agent a;
+
+static int real_descriptors(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    int count = 0;
+
+    while (folder && readdir(folder))
+        count++;
+    ck_assert(folder && !closedir(folder));
+    return count;
+}
+
+/* A port of our own that refuses connections: a database that is down. */
+static int bind_dead_port(char *yaml, size_t size)
+{
+    struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+    socklen_t length = sizeof address;
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+    ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, length), 0);
+    ck_assert_int_eq(getsockname(fd, (struct sockaddr *)&address, &length), 0);
+    snprintf(yaml, size,
+             "pack: false\ninfluxdb: [{url: \"http://127.0.0.1:%d\", database: soak}]\n",
+             ntohs(address.sin_port));
+    return fd;
+}
+
+static void live_a_day(const char *outage_yaml)
+{
+    for (int minute = 0; minute < MINUTES; minute++) {
+        if (minute == 100 || minute == 200)
+            ck_assert_int_eq(fake_agent_reload(&a, minute == 100 ? outage_yaml : ""), 0);
+        if (minute == 300)
+            ck_assert_int_lt(fake_agent_reload(&a, "cpu_metrics: [nonsense]\n"), 0);
+        if (minute == 400)
+            agent_pause(a.agent, 600 * NS_PER_S);
+        if (minute == 405 || minute == 500)
+            fake_agent_hotplug(&a, minute == 500);
+        if (minute == 600 || minute == 700)
+            for (int cpu = 0; cpu < 4; cpu++)
+                a.fake->cpus[cpu].held = minute == 600;
+        if (minute == 800)
+            ck_assert_int_eq(fake_agent_reload(&a, ""), 0);
+        fake_agent_rotate(&a);
+    }
+    ck_assert(!isnan(a.flops) && !isnan(a.watts) && a.cpus == 4);
+}
+
+START_TEST(a_month_costs_what_a_day_does)
+{
+    char outage_yaml[256];
+    int port = bind_dead_port(outage_yaml, sizeof outage_yaml);
+
+    fake_agent_prepare(&a, "");
+    ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
+    live_a_day(outage_yaml);
+
+    size_t bytes = allocated_bytes();
+    int counters = a.fake->open_count, descriptors = real_descriptors();
+    for (int day = 1; day < DAYS; day++)
+        live_a_day(outage_yaml);
+    ck_assert_int_ge(a.fake->now_ns, (DAYS - 1) * 86400 * NS_PER_S + 80000 * NS_PER_S);
+    ck_assert_uint_le(allocated_bytes(), bytes + SLACK_BYTES);
+    ck_assert_int_eq(a.fake->open_count, counters);
+    ck_assert_int_eq(real_descriptors(), descriptors);
+    ck_assert_double_gt(a.joules, 0.95 * TRUE_WATTS * DAYS * 86400);
+    fake_agent_finish(&a);
+    close(port);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_set_timeout(tests, 600);
+    tcase_add_test(tests, a_month_costs_what_a_day_does);
+}
