@@ -70,7 +70,11 @@ const char *receive_http(int fd, struct buffer *message)
 
         const char *gap = strstr(message->data, "\r\n\r\n");
         const char *length = strstr(message->data, length_header);
-        if (gap && length && strlen(gap + 4) >= strtoul(length + strlen(length_header), NULL, 10))
+        if (!gap || !length)
+            continue;
+
+        size_t body_bytes = message->length - (size_t)(gap + 4 - message->data);
+        if (body_bytes >= strtoul(length + strlen(length_header), NULL, 10))
             return gap + 4;
     }
 }
