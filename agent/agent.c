@@ -8,6 +8,7 @@
 #include "groups/status.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum { LONGEST_RETRY_ROTATIONS = 64 };
@@ -34,6 +35,7 @@ struct agent {
     unsigned stuck_rotations; /* in a row, in which a new plan might have helped */
     int64_t pmus_checked_ns;
     bool rebuild_failed, reload_failed;
+    bool plan_is_idle; /* it was made in a pause, for no CPU */
     int64_t paused_until_ns;
 };
 
@@ -42,6 +44,35 @@ static void release_counters(struct agent *agent)
     session_suspend_cpu(agent->meter.session, EVERY_COUNTER, STATE_PAUSED);
     session_clear(agent->meter.session);
     meter_assess(&agent->meter);
+}
+
+/* A running group is not given up for a spoilt file. At the start, a mistake costs only its own
+ * metric, so one that was there already does not hold up a reload. */
+static int refuse_new_mistakes(const struct meter *old, const struct meter *new, struct error *err)
+{
+    VECTOR_FOR_EACH(group, &new->groups) {
+        size_t known = 0;
+
+        VECTOR_FOR_EACH(before, &old->groups)
+            if (!strcmp((*before)->name, (*group)->name))
+                known = (*before)->mistakes.count;
+        if ((*group)->mistakes.count > known) {
+            *err = *(*group)->mistakes.items[known];
+            return -EINVAL;
+        }
+    }
+    return 0;
+}
+
+/* Even a trial run would take counters from the profiler that a pause is for. */
+static int start_meter(const struct agent *agent, struct meter *meter, const struct config *config,
+                       struct error *err)
+{
+    struct config wanted = *config;
+
+    if (agent->paused_until_ns)
+        wanted.exclude_cpus = meter->machine->cpus;
+    return meter_start(meter, &wanted, err);
 }
 
 /* Replaces the meter. The old one runs until the files have been read, and must then give up its
@@ -55,9 +86,11 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
 
     if (!rc)
         rc = meter_load(&meter, config, err);
+    if (!rc && agent->files && files != agent->files)
+        rc = refuse_new_mistakes(&agent->meter, &meter, err);
     if (!rc) {
         session_close(agent->meter.session);
-        rc = meter_start(&meter, config, err);
+        rc = start_meter(agent, &meter, config, err);
     }
     if (!rc)
         rc = publisher_open(&publisher, &meter, config, &agent->totals, err);
@@ -66,6 +99,7 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
     if (!rc) {
         agent->meter = meter;
         agent->publisher = publisher;
+        agent->plan_is_idle = agent->paused_until_ns != 0;
     }
     if (rc && agent->meter.session)
         session_repair(agent->meter.session);
@@ -84,8 +118,10 @@ static int adopt(struct agent *agent, const struct config *config, struct error 
     agent->files = files;
     agent->config = config;
     agent->pmus_checked_ns = agent->host->monotonic_ns(agent->host);
-    health_log_introduce(&agent->meter);
-    health_log_update(&agent->log, &agent->meter);
+    if (!agent->plan_is_idle) {
+        health_log_introduce(&agent->meter);
+        health_log_update(&agent->log, &agent->meter);
+    }
     return 0;
 }
 
@@ -195,7 +231,7 @@ static void follow_the_machine(struct agent *agent)
     if (agent->paused_until_ns)
         return;
 
-    bool changed = has_machine_changed(agent);
+    bool changed = agent->plan_is_idle || has_machine_changed(agent);
     if (is_time_to_plan_again(agent) || changed)
         plan_again(agent, changed);
     session_repair(agent->meter.session);

@@ -108,9 +108,11 @@ START_TEST(a_pause_releases_every_counter_and_ends_by_itself)
     double joules = a.joules;
     agent_pause(a.agent, 150 * NS_PER_S);
     fake_agent_rotate(&a);
+    long opens = a.fake->calls.opens;
     ck_assert_int_eq(fake_agent_reload(&a, ""), 0);
     fake_agent_rotate(&a);
     ck_assert_int_eq(a.fake->open_count, 0);
+    ck_assert_int_eq(a.fake->calls.opens, opens);
     ck_assert_double_eq(a.joules, joules);
     fake_agent_rotate(&a);
     ck_assert_double_eq_tol(a.joules - joules, 30 * TRUE_WATTS, 1);
@@ -134,8 +136,20 @@ START_TEST(only_a_reload_reads_an_edited_group)
 }
 END_TEST
 
+START_TEST(a_new_mistake_in_a_formula_fails_the_reload)
+{
+    start("group_paths: [/site]\n");
+    fake_write(a.fake, "EVENTSET\nSW0 PAGE_FAULTS\nMETRICS\nRate SW0/tiem(\n", "/site/MEM.txt");
+    ck_assert_int_lt(fake_agent_reload(&a, "group_paths: [/site]\n"), 0);
+    ASSERT_CONTAINS(a.err.message, "/site/MEM.txt:4");
+    fake_agent_rotate(&a);
+    finish();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_new_mistake_in_a_formula_fails_the_reload);
     tcase_add_test(tests, cpus_go_and_come_back);
     tcase_add_test(tests, cpus_go_and_come_back_within_one_rotation);
     tcase_add_test(tests, a_shared_pmu_moves_to_another_cpu);
