@@ -148,7 +148,8 @@ static void find_socket(struct config *config, const struct arguments *arguments
     struct error err;
 
     if (!arguments->values[FLAG_SOCKET] && read_files(config, arguments, &err))
-        log_warning("%s", error_text(&err));
+        log_warning("%s; trying the socket %s, unless --socket names another", error_text(&err),
+                    config->control_socket ? config->control_socket : "off");
 }
 
 static int configure(struct config *config, const struct arguments *arguments, struct error *err)

@@ -68,11 +68,12 @@ static json_t *json_listen(const struct listen_address *listen)
     if (listen->enabled)
         buffer_printf(&text, strchr(listen->host, ':') ? "[%s]:%d" : "%s:%d", listen->host,
                       listen->port);
-    return json_pack("{so sI so so so so}", "listen", json_buffer(&text), "allowed_ranges",
-                     (json_int_t)listen->allow.count, "cert_file", json_text(listen->cert_file),
-                     "key_file", json_text(listen->key_file), "client_ca_file",
-                     json_text(listen->client_ca_file), "password_file",
-                     json_text(listen->password_file));
+    return json_pack(
+        "{so sI sI sf so so so so}", "listen", json_buffer(&text), "allowed_ranges",
+        (json_int_t)listen->allow.count, "max_connections", (json_int_t)listen->max_connections,
+        "request_timeout_seconds", ns_to_seconds(listen->request_timeout_ns), "cert_file",
+        json_text(listen->cert_file), "key_file", json_text(listen->key_file), "client_ca_file",
+        json_text(listen->client_ca_file), "password_file", json_text(listen->password_file));
 }
 
 static json_t *json_sink_settings(const struct sink_settings *sink)
@@ -82,14 +83,17 @@ static json_t *json_sink_settings(const struct sink_settings *sink)
                                         [SINK_API_V3] = "v3",
                                         [SINK_API_CLUSTERCOCKPIT] = "clustercockpit" };
 
-    return json_pack("{so ss so so so so so so sb sf sI so sI}", "url", json_text(sink->url), "api",
-                     apis[sink->api], "database", json_text(sink->database), "org",
-                     json_text(sink->org), "retention_policy", json_text(sink->retention_policy),
-                     "token_file", json_text(sink->token_file), "password_file",
-                     json_text(sink->password_file), "ca_file", json_text(sink->ca_file), "gzip",
-                     sink->gzip, "timeout_seconds", ns_to_seconds(sink->timeout_ns), "queue_bytes",
-                     (json_int_t)sink->queue_bytes, "spool_dir", json_text(sink->spool_dir),
-                     "spool_bytes", (json_int_t)sink->spool_bytes);
+    return json_pack(
+        "{so ss so so so so so so sb sf sI so sI sf sI sf sI}", "url", json_text(sink->url), "api",
+        apis[sink->api], "database", json_text(sink->database), "org", json_text(sink->org),
+        "retention_policy", json_text(sink->retention_policy), "token_file",
+        json_text(sink->token_file), "password_file", json_text(sink->password_file), "ca_file",
+        json_text(sink->ca_file), "gzip", sink->gzip, "timeout_seconds",
+        ns_to_seconds(sink->timeout_ns), "queue_bytes", (json_int_t)sink->queue_bytes, "spool_dir",
+        json_text(sink->spool_dir), "spool_bytes", (json_int_t)sink->spool_bytes, "spread_seconds",
+        ns_to_seconds(sink->spread_ns), "batch_points", (json_int_t)sink->batch_points,
+        "max_age_seconds", ns_to_seconds(sink->max_age_ns), "backlog_bytes_per_second",
+        (json_int_t)sink->backlog_rate);
 }
 
 /* A config holds the paths of secrets, and never the secrets. */

@@ -27,7 +27,7 @@ static int list_drop_ins(const struct host *host, const char *beside, struct are
     if (rc && rc != -ENOENT)
         return error_set(err, -rc, "%s: cannot read the folder: %s", folder, strerror(-rc));
     VECTOR_FOR_EACH(name, &names) {
-        if (fnmatch("*.yaml", *name, 0))
+        if (fnmatch("*.yaml", *name, FNM_CASEFOLD) && fnmatch("*.yml", *name, FNM_CASEFOLD))
             continue;
         if (paths->count == MAX_DROP_INS)
             return error_set(err, EINVAL, "%s: there are more than %d files", folder, MAX_DROP_INS);

@@ -108,7 +108,7 @@ def test_drop_ins_are_merged_in_name_order(tmp_path):
     config = write_config(tmp_path, interval='5s', pack=False, groups=['CPI', 'MEM'],
                           labels={'cluster': 'alpha', 'rack': 'a'})
     drop_in(tmp_path, '20-late.yaml', 'interval: 2s\r\nlabels: {rack: c}')
-    drop_in(tmp_path, '10-early.yaml', 'interval: 1s\ngroups: [FAULTS]\nlabels: {rack: b, row: x}')
+    drop_in(tmp_path, '10-early.yml', 'interval: 1s\ngroups: [FAULTS]\nlabels: {rack: b, row: x}')
     for ignored in ['30-old.yaml.rpmsave', '30-old.yaml~', '.30-hidden.yaml', 'README']:
         drop_in(tmp_path, ignored, 'not: [valid')
     with Agent('--config', config) as agent:
@@ -118,7 +118,7 @@ def test_drop_ins_are_merged_in_name_order(tmp_path):
         assert agent.status()['config']['interval_seconds'] == 1
     assert (merged['interval_seconds'], merged['pack'], merged['groups']) == (2, False, ['FAULTS'])
     assert merged['labels'] == {'cluster': 'alpha', 'rack': 'c', 'row': 'x'}
-    assert merged['files'] == [str(config), f'{tmp_path}/conf.d/10-early.yaml',
+    assert merged['files'] == [str(config), f'{tmp_path}/conf.d/10-early.yml',
                                f'{tmp_path}/conf.d/20-late.yaml']
 
 
