@@ -20,6 +20,17 @@ struct sources {
     size_t count, capacity;
 };
 
+static const struct family events = { "events", "total",
+                                      "Events counted while the set ran, unscaled.", true };
+static const struct family seconds = { "measured", "seconds_total",
+                                       "The time for which the set ran.", true };
+
+void event_series_list(void)
+{
+    family_print(&events, "cpu,group,set,event");
+    family_print(&seconds, "cpu,group,set");
+}
+
 static const struct counter *counter_of(const struct source *source)
 {
     return source->bundle->counters[source->position];
@@ -40,10 +51,6 @@ static const char *set_name(struct series_builder *b, const struct bundle *bundl
 static void declare_source(struct event_series *series, struct series_builder *b,
                            const struct group *group, const struct source *source, bool is_time)
 {
-    static const struct family events = { "events", "total",
-                                          "Events counted while the set ran, unscaled." };
-    static const struct family seconds = { "measured", "seconds_total",
-                                           "The time for which the set ran." };
     const struct unit *unit = source->bundle->unit;
     const char *set = set_name(b, source->bundle);
 

@@ -10,14 +10,19 @@ struct group_series { /* one for each group */
     int cpus[STATE_COUNT];
 };
 
+static const struct family coverage = {
+    "group", "coverage_ratio", "Share of the CPUs and of the last rotation that the group counted."
+};
+static const struct family cpus = { "group", "cpus", "CPUs on which the group is in this state." };
+
+void group_series_list(void)
+{
+    family_print(&coverage, "group");
+    family_print(&cpus, "group,state");
+}
+
 struct group_series *group_series_declare(struct series_builder *b)
 {
-    static const struct family coverage = {
-        "group", "coverage_ratio",
-        "Share of the CPUs and of the last rotation that the group counted."
-    };
-    static const struct family cpus = { "group", "cpus",
-                                        "CPUs on which the group is in this state." };
     struct group_series *series = builder_array(b, b->meter->groups.count, sizeof *series);
 
     for (size_t i = 0; series && i < b->meter->groups.count; i++) {

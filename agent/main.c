@@ -65,6 +65,8 @@ static const struct command {
       command_check_config, 0, OPERAND_CONFIG },
     { "groups", "[--config FILE] [NAME]", "List the performance groups, or explain one.",
       command_groups, BIT(FLAG_CONFIG), OPERAND_OPTIONAL },
+    { "metrics", "", "List every series: name, type, labels and meaning, separated by tabs.",
+      command_metrics },
     { "doctor", "[--json] [--config FILE]", "Say what counts on this node, and what to change.",
       command_doctor, BIT(FLAG_JSON) | BIT(FLAG_CONFIG) },
     { "verify", "[--json] [--config FILE]", "Check the metrics against work of known counts.",
@@ -82,7 +84,8 @@ static void print_usage(FILE *out, const struct command *only)
     fputs("Usage:\n", out);
     for (const struct command *c = commands; c < commands + COUNT_OF(commands); c++)
         if (!only || c == only)
-            fprintf(out, "  hpmon %s %s\n      %s\n", c->name, c->arguments, c->summary);
+            fprintf(out, "  hpmon %s%s%s\n      %s\n", c->name, *c->arguments ? " " : "",
+                    c->arguments, c->summary);
     if (!only)
         fputs("  hpmon --version\n", out);
     fputs("\nWithout --config, " DEFAULT_CONFIG " is read if it exists. The files of the folder\n"

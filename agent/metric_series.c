@@ -25,6 +25,24 @@ struct metric_series {
     VECTOR(struct entry) entries;
 };
 
+static struct family measured_seconds(const char *scope_name)
+{
+    return (struct family){ scope_name, "measured_seconds_total",
+                            "The time that a total covers. It stands still during a gap.", true };
+}
+
+void metric_series_list(void)
+{
+    const struct family seconds = measured_seconds("SCOPE");
+
+    for (const struct quantity *q = quantities; q->name; q++) {
+        family_print(&(struct family){ "SCOPE", q->name, q->help }, "");
+        if (q->total)
+            family_print(&(struct family){ "SCOPE", q->total, q->total_help, true }, "");
+    }
+    family_print(&seconds, "metric");
+}
+
 static void declare_total(struct series_builder *b, const struct place *place, struct entry *entry)
 {
     const struct quantity *quantity = &entry->output->quantity;
@@ -33,11 +51,7 @@ static void declare_total(struct series_builder *b, const struct place *place, s
     entry->total = builder_add_total(
         b, (struct family){ place->scope_name, quantity->total, quantity->total_help }, &labels);
     labels.items[labels.count++] = (struct label){ "metric", quantity->total };
-    entry->seconds = builder_add_total(
-        b,
-        (struct family){ place->scope_name, "measured_seconds_total",
-                         "The time that a total covers. It stands still during a gap." },
-        &labels);
+    entry->seconds = builder_add_total(b, measured_seconds(place->scope_name), &labels);
 }
 
 static bool belongs(const struct output *output, const struct place *place)

@@ -5,71 +5,71 @@
 
 #include <sys/resource.h>
 
-struct sink_series {
-    int sent, dropped, failures, queued, spooled, backlog;
+static const struct family build = { "build", "info",
+                                     "The agent's version, and the CPU description in use." };
+static const struct family rotations = { "agent", "rotations_total", "Rotations published.", true };
+
+enum { TIMESTAMP, SECONDS, CPU, MEMORY, MULTIPLEXED, RELOAD, OWN_COUNT };
+static const struct family own_families[OWN_COUNT] = {
+    [TIMESTAMP] = { "agent", "rotation_timestamp_seconds", "When the last rotation ended." },
+    [SECONDS] = { "agent", "rotation_seconds", "How long the last rotation lasted." },
+    [CPU] = { "agent", "cpu_seconds_total", "CPU time that the agent has used.", true },
+    [MEMORY] = { "agent", "peak_resident_bytes", "The most memory that the agent has held." },
+    [MULTIPLEXED] = { "agent", "multiplexed_counters",
+                      "Kernel groups that had to share the hardware in the last rotation, and were "
+                      "scaled." },
+    [RELOAD] = { "agent", "last_reload_successful",
+                 "0 while the agent runs on an older config, because the last reload failed." },
+};
+
+enum { SENT, DROPPED, FAILURES, QUEUED, SPOOLED, BACKLOG, SINK_COUNT };
+static const struct family sink_families[SINK_COUNT] = {
+    [SENT] = { "agent", "sink_sent_points_total", "Points that the sink has stored.", true },
+    [DROPPED] = { "agent", "sink_dropped_points_total", "Points that were lost on their way.",
+                  true },
+    [FAILURES] = { "agent", "sink_failed_requests_total", "Requests that failed.", true },
+    [QUEUED] = { "agent", "sink_queued_bytes", "Data that waits in memory." },
+    [SPOOLED] = { "agent", "sink_spooled_bytes", "Data that waits on disk." },
+    [BACKLOG] = { "agent", "sink_backlog_points", "Points that wait to be sent." },
 };
 
 struct self_series {
-    int build, timestamp, seconds, cpu, memory, multiplexed, reload;
+    int build, own[OWN_COUNT];
     struct running_total rotations;
-    struct sink_series *sinks;
+    int (*sinks)[SINK_COUNT];
     size_t sink_count;
 };
 
-static int declare(struct series_builder *b, const char *name, const char *help, bool is_counter,
-                   const char *sink)
+void self_series_list(void)
 {
-    return builder_add(b, (struct family){ "agent", name, help, is_counter },
-                       &(struct labels){ { { "sink", sink } }, sink != NULL });
-}
-
-static struct sink_series declare_sink(struct series_builder *b, const char *sink)
-{
-    struct sink_series series;
-
-    series.sent =
-        declare(b, "sink_sent_points_total", "Points that the sink has stored.", true, sink);
-    series.dropped =
-        declare(b, "sink_dropped_points_total", "Points that were lost on their way.", true, sink);
-    series.failures = declare(b, "sink_failed_requests_total", "Requests that failed.", true, sink);
-    series.queued = declare(b, "sink_queued_bytes", "Data that waits in memory.", false, sink);
-    series.spooled = declare(b, "sink_spooled_bytes", "Data that waits on disk.", false, sink);
-    series.backlog = declare(b, "sink_backlog_points", "Points that wait to be sent.", false, sink);
-    return series;
+    family_print(&build, "version,model");
+    family_print(&rotations, "");
+    for (int i = 0; i < OWN_COUNT; i++)
+        family_print(&own_families[i], "");
+    for (int i = 0; i < SINK_COUNT; i++)
+        family_print(&sink_families[i], "sink");
 }
 
 struct self_series *self_series_declare(struct series_builder *b)
 {
-    const struct labels build = {
+    const struct labels none = { 0 }, versions = {
         { { "version", HPMON_VERSION }, { "model", b->meter->machine->description->name } }, 2
     };
     struct self_series *s = builder_array(b, 1, sizeof *s);
 
     if (!s || !(s->sinks = builder_array(b, b->config->influxdb.count, sizeof *s->sinks)))
         return NULL;
-    s->build = builder_add(
-        b,
-        (struct family){ "build", "info", "The agent's version, and the CPU description in use." },
-        &build);
-    s->rotations =
-        builder_add_total(b, (struct family){ "agent", "rotations_total", "Rotations published." },
-                          &(struct labels){ 0 });
-    s->timestamp =
-        declare(b, "rotation_timestamp_seconds", "When the last rotation ended.", false, NULL);
-    s->seconds = declare(b, "rotation_seconds", "How long the last rotation lasted.", false, NULL);
-    s->cpu = declare(b, "cpu_seconds_total", "CPU time that the agent has used.", true, NULL);
-    s->memory =
-        declare(b, "peak_resident_bytes", "The most memory that the agent has held.", false, NULL);
-    s->multiplexed = declare(
-        b, "multiplexed_counters",
-        "Kernel groups that had to share the hardware in the last rotation, and were scaled.",
-        false, NULL);
-    s->reload = declare(
-        b, "last_reload_successful",
-        "0 while the agent runs on an older config, because the last reload failed.", false, NULL);
+    s->build = builder_add(b, build, &versions);
+    s->rotations = builder_add_total(b, rotations, &none);
+    for (int i = 0; i < OWN_COUNT; i++)
+        s->own[i] = builder_add(b, own_families[i], &none);
     s->sink_count = b->config->influxdb.count;
-    for (size_t i = 0; i < s->sink_count; i++)
-        s->sinks[i] = declare_sink(b, b->config->influxdb.items[i].name);
+    for (size_t sink = 0; sink < s->sink_count; sink++) {
+        const struct labels name = { { { "sink", b->config->influxdb.items[sink].name } }, 1 };
+
+        for (int i = 0; i < SINK_COUNT; i++)
+            s->sinks[sink][i] = builder_add(b, sink_families[i], &name);
+    }
     return s;
 }
 
@@ -88,6 +88,16 @@ static double seconds_of(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
+static void fill_sink(const int series[SINK_COUNT], struct sink_stats stats, double *values)
+{
+    values[series[SENT]] = (double)stats.points_sent;
+    values[series[DROPPED]] = (double)stats.points_dropped;
+    values[series[FAILURES]] = (double)stats.failed_requests;
+    values[series[QUEUED]] = (double)stats.queued_bytes;
+    values[series[SPOOLED]] = (double)stats.spooled_bytes;
+    values[series[BACKLOG]] = (double)stats.backlog_points;
+}
+
 void self_series_fill(const struct self_series *s, const struct window *window,
                       struct snapshot *snapshot)
 {
@@ -97,20 +107,12 @@ void self_series_fill(const struct self_series *s, const struct window *window,
     getrusage(RUSAGE_SELF, &usage);
     values[s->build] = 1;
     total_add(&s->rotations, 1, snapshot);
-    values[s->timestamp] = ns_to_seconds(snapshot->wall_ns);
-    values[s->seconds] = window->seconds;
-    values[s->cpu] = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
-    values[s->memory] = (double)usage.ru_maxrss * 1024;
-    values[s->multiplexed] = count_multiplexed(session_counts(window->meter->session));
-    values[s->reload] = !window->reload_failed;
-    for (size_t i = 0; i < s->sink_count && i < window->outlets->sink_count; i++) {
-        struct sink_stats stats = influx_sink_stats(window->outlets->sinks[i]);
-
-        values[s->sinks[i].sent] = (double)stats.points_sent;
-        values[s->sinks[i].dropped] = (double)stats.points_dropped;
-        values[s->sinks[i].failures] = (double)stats.failed_requests;
-        values[s->sinks[i].queued] = (double)stats.queued_bytes;
-        values[s->sinks[i].spooled] = (double)stats.spooled_bytes;
-        values[s->sinks[i].backlog] = (double)stats.backlog_points;
-    }
+    values[s->own[TIMESTAMP]] = ns_to_seconds(snapshot->wall_ns);
+    values[s->own[SECONDS]] = window->seconds;
+    values[s->own[CPU]] = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+    values[s->own[MEMORY]] = (double)usage.ru_maxrss * 1024;
+    values[s->own[MULTIPLEXED]] = count_multiplexed(session_counts(window->meter->session));
+    values[s->own[RELOAD]] = !window->reload_failed;
+    for (size_t i = 0; i < s->sink_count && i < window->outlets->sink_count; i++)
+        fill_sink(s->sinks[i], influx_sink_stats(window->outlets->sinks[i]), values);
 }

@@ -1,5 +1,6 @@
 /* The parts of a publication. Each declares its series once for a meter, returning NULL if the
- * builder has failed, and then fills them in after every rotation without allocating. */
+ * builder has failed, and then fills them in after every rotation without allocating. Each also
+ * lists all that it can ever declare, for `hpmon metrics`. */
 #pragma once
 
 #include "agent/outlets.h"
@@ -14,23 +15,30 @@ struct window {
     bool reload_failed;
 };
 
+/* One line of that list. The labels are separated by commas. */
+void family_print(const struct family *family, const char *labels);
+
 /* hpmon_node_, hpmon_socket_ and hpmon_cpu_ */
+void metric_series_list(void);
 struct metric_series *metric_series_declare(struct series_builder *builder,
                                             const struct outputs *outputs);
 void metric_series_fill(const struct metric_series *series, const struct window *window,
                         struct snapshot *snapshot);
 
 /* hpmon_group_ */
+void group_series_list(void);
 struct group_series *group_series_declare(struct series_builder *builder);
 void group_series_fill(const struct group_series *series, const struct window *window,
                        struct snapshot *snapshot);
 
 /* hpmon_events_total and hpmon_measured_seconds_total, on request */
+void event_series_list(void);
 struct event_series *event_series_declare(struct series_builder *builder);
 void event_series_fill(const struct event_series *series, const struct window *window,
                        struct snapshot *snapshot);
 
 /* hpmon_agent_ and hpmon_build_info */
+void self_series_list(void);
 struct self_series *self_series_declare(struct series_builder *builder);
 void self_series_fill(const struct self_series *series, const struct window *window,
                       struct snapshot *snapshot);

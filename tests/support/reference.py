@@ -1,0 +1,22 @@
+"""Compares a scrape with the list of `hpmon metrics`."""
+import re
+
+from support.metrics import Metrics
+from support.programs import HPMON, run
+
+SCOPE_LABELS = {'node': set(), 'socket': {'socket'}, 'cpu': {'cpu', 'core', 'socket'},
+                'job': {'job_id'}}
+
+
+def assert_listed(page: Metrics) -> None:
+    """Each series of the page is listed, with its type, labels and help."""
+    listed = {}
+    for line in run(HPMON, 'metrics').stdout.splitlines():
+        name, kind, labels, meaning = line.split('\t')
+        for scope, more in SCOPE_LABELS.items() if 'SCOPE' in name else [('', set())]:
+            listed[name.replace('SCOPE', scope)] = (
+                kind, more | set(filter(None, labels.split(','))), meaning)
+    kinds = dict(re.findall(r'^# TYPE (\S+) (.*)$', page.text, re.MULTILINE))
+    meanings = dict(re.findall(r'^# HELP (\S+) (.*)$', page.text, re.MULTILINE))
+    for name, samples in page.families.items():
+        assert listed.get(name) == (kinds[name], set(samples[0][0]), meanings[name]), name
