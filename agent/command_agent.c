@@ -8,6 +8,7 @@
 #include "agent/status_report.h"
 #include "common/log.h"
 #include "exporters/prometheus.h"
+#include "exporters/spool_owner.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -166,6 +167,19 @@ static int serve(struct process *process, struct error *err)
     return rc;
 }
 
+/* A spool that is left as it is may still work, and its sink says so if it does not. */
+static void hand_over_spools(const struct config *config)
+{
+    struct account account;
+    struct error problem;
+
+    if (geteuid() != 0 || !config->user || privileges_find_user(config->user, &account, &problem))
+        return;
+    VECTOR_FOR_EACH(sink, &config->influxdb)
+        if (sink->spool_dir && spool_hand_over(sink->spool_dir, account.uid, account.gid, &problem))
+            log_warning("%s: %s", sink->name, error_text(&problem));
+}
+
 /* All of this comes before any thread starts, so that each inherits it. */
 static int prepare(struct process *process, const struct invocation *call, struct error *err)
 {
@@ -179,6 +193,8 @@ static int prepare(struct process *process, const struct invocation *call, struc
         return rc;
     if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
         log_warning("running without status, pause and resume: %s", error_text(&problem));
+    if (!call->once)
+        hand_over_spools(call->config);
     return privileges_drop(call->host, call->config->user, err);
 }
 

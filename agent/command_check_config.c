@@ -2,9 +2,10 @@
 #include "agent/commands.h"
 
 #include "agent/health_log.h"
+#include "agent/outlets.h"
+#include "agent/privileges.h"
 #include "agent/publisher.h"
 #include "common/log.h"
-#include "exporters/http_server.h"
 #include "groups/status.h"
 
 #include <stdio.h>
@@ -59,15 +60,27 @@ static size_t report_mistakes(const struct meter *meter)
     return count;
 }
 
+/* Files and counters are then tried with the rights that the agent will have. */
+static int become_agents_user(const struct invocation *call, struct error *err)
+{
+    const char *user = call->config->user;
+    int rc = user ? privileges_find_user(user, &(struct account){ 0 }, err) : 0;
+
+    return rc ? rc : privileges_drop(call->host, user, err);
+}
+
 int command_check_config(const struct invocation *call, struct error *err)
 {
     struct meter meter;
     struct publisher publisher = { 0 };
     struct totals totals = { 0 };
-    int rc = meter_discover(&meter, call->host, call->config, err);
+    int rc = become_agents_user(call, err);
 
+    if (rc)
+        return rc;
+    rc = meter_discover(&meter, call->host, call->config, err);
     if (!rc)
-        rc = http_server_check(&call->config->listen, err);
+        rc = outlets_check(call->config, err);
     if (!rc)
         rc = meter_load(&meter, call->config, err);
     if (!rc)

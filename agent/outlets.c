@@ -1,60 +1,40 @@
 #include "agent/outlets.h"
 
 #include "common/log.h"
+#include "exporters/influx_settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+int outlets_check(const struct config *config, struct error *err)
+{
+    int rc = http_server_check(&config->listen, err);
+
+    for (size_t i = 0; !rc && i < config->influxdb.count; i++)
+        rc = sink_settings_check_files(&config->influxdb.items[i], err);
+    return rc;
+}
+
 int outlets_start(struct outlets *outlets, const struct config *config, struct error *err)
 {
-    *outlets =
-        (struct outlets){ .sinks = calloc(config->influxdb.count + 1, sizeof *outlets->sinks) };
-    if (!outlets->sinks)
-        return error_no_memory(err);
+    struct sinks_change change;
 
-    int rc = http_server_start(&config->listen, &outlets->server, err);
+    *outlets = (struct outlets){ 0 };
+
+    int rc = outlets_prepare_sinks(outlets, config, &change, err);
+    if (!rc)
+        rc = outlets_reload_endpoint(outlets, config, err);
     if (rc)
-        return rc;
-    if (outlets->server)
-        log_info("serving %s", http_server_url(outlets->server));
-    VECTOR_FOR_EACH(settings, &config->influxdb) {
-        if ((rc = influx_sink_start(settings, &outlets->sinks[outlets->sink_count], err)))
-            return rc;
-        outlets->sink_count++;
-        log_info("pushing to %s", settings->name);
-    }
-    return 0;
+        outlets_abandon_sinks(outlets, &change);
+    else
+        outlets_commit_sinks(outlets, &change);
+    return rc;
 }
 
-static struct influx_sink *equal_sink(const struct outlets *outlets, const struct config *config,
-                                      const struct sink_settings *settings)
+int outlets_reload_endpoint(struct outlets *outlets, const struct config *config, struct error *err)
 {
-    for (size_t i = 0; i < outlets->sink_count && i < config->influxdb.count; i++)
-        if (sink_settings_equal(&config->influxdb.items[i], settings))
-            return outlets->sinks[i];
-    return NULL;
-}
-
-static bool has_sink(const struct outlets *outlets, const struct influx_sink *sink)
-{
-    for (size_t i = 0; i < outlets->sink_count; i++)
-        if (outlets->sinks[i] == sink)
-            return true;
-    return false;
-}
-
-static void stop_sinks_except(struct outlets *outlets, const struct outlets *keeper)
-{
-    for (size_t i = 0; i < outlets->sink_count; i++)
-        if (!has_sink(keeper, outlets->sinks[i]))
-            influx_sink_stop(outlets->sinks[i]);
-    free(outlets->sinks);
-}
-
-static int reload_server(struct http_server **server, const struct config *config,
-                         struct error *err)
-{
+    struct http_server **server = &outlets->server;
     char before[512];
 
     snprintf(before, sizeof before, "%s", *server ? http_server_url(*server) : "");
@@ -65,31 +45,98 @@ static int reload_server(struct http_server **server, const struct config *confi
     return rc;
 }
 
-int outlets_reload(struct outlets *outlets, const struct config *old_config,
-                   const struct config *new_config, struct error *err)
+static bool is_among(struct influx_sink *const *sinks, size_t count, const struct influx_sink *sink)
 {
-    struct outlets next = { outlets->server,
-                            calloc(new_config->influxdb.count + 1, sizeof *next.sinks) };
-    int rc = next.sinks ? 0 : error_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        if (sinks[i] == sink)
+            return true;
+    return false;
+}
 
-    for (size_t i = 0; !rc && i < new_config->influxdb.count; i++) {
-        const struct sink_settings *settings = &new_config->influxdb.items[i];
+typedef bool likeness(const struct sink_settings *a, const struct sink_settings *b);
 
-        if ((next.sinks[i] = equal_sink(outlets, old_config, settings)))
-            influx_sink_reload(next.sinks[i]);
-        else if (!(rc = influx_sink_start(settings, &next.sinks[i], err)))
-            log_info("pushing to %s", settings->name);
-        next.sink_count += !rc;
+static bool same_name(const struct sink_settings *a, const struct sink_settings *b)
+{
+    return !strcmp(a->name, b->name);
+}
+
+static bool same_but_for_scheme(const struct sink_settings *a, const struct sink_settings *b)
+{
+    return !strcmp(a->name + strcspn(a->name, ":"), b->name + strcspn(b->name, ":"));
+}
+
+/* Gives each entry that has no sink yet a running one that is like it. */
+static void match(const struct outlets *outlets, const struct config *config, likeness *alike,
+                  struct sinks_change *change)
+{
+    for (size_t i = 0; i < change->count; i++)
+        for (size_t j = 0; !change->sinks[i] && j < outlets->sink_count; j++)
+            if (!is_among(change->sinks, change->count, outlets->sinks[j]) &&
+                alike(influx_sink_settings(outlets->sinks[j]), &config->influxdb.items[i]))
+                change->sinks[i] = outlets->sinks[j];
+}
+
+int outlets_prepare_sinks(const struct outlets *outlets, const struct config *config,
+                          struct sinks_change *change, struct error *err)
+{
+    size_t count = config->influxdb.count;
+    int rc = 0;
+
+    *change = (struct sinks_change){ calloc(count + 1, sizeof *change->sinks),
+                                     calloc(count + 1, sizeof *change->revisions) };
+    if (!change->sinks || !change->revisions)
+        return error_no_memory(err);
+    change->count = count;
+    match(outlets, config, same_name, change);
+    match(outlets, config, sink_settings_share_spool, change);
+    match(outlets, config, same_but_for_scheme, change);
+    for (size_t i = 0; !rc && i < count; i++) {
+        const struct sink_settings *settings = &config->influxdb.items[i];
+
+        if (!change->sinks[i])
+            rc = influx_sink_open(settings, &change->sinks[i], err);
+        else if (!sink_settings_equal(influx_sink_settings(change->sinks[i]), settings))
+            rc = sink_revision_new(settings, &change->revisions[i], err);
     }
-    if (!rc)
-        rc = reload_server(&next.server, new_config, err);
-    if (rc) {
-        stop_sinks_except(&next, outlets);
-        return rc;
+    return rc;
+}
+
+/* Frees the array too. */
+static void stop_except(struct influx_sink **sinks, size_t count, struct influx_sink *const *keep,
+                        size_t keep_count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_among(keep, keep_count, sinks[i]))
+            sinks[i] = NULL;
+    influx_sinks_stop(sinks, count);
+    free(sinks);
+}
+
+void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change)
+{
+    for (size_t i = 0; i < change->count; i++) {
+        struct influx_sink *sink = change->sinks[i];
+        bool runs = is_among(outlets->sinks, outlets->sink_count, sink);
+
+        if (runs)
+            influx_sink_reload(sink, change->revisions[i]);
+        else
+            influx_sink_release(sink);
+        if (!runs || change->revisions[i])
+            log_info("pushing to %s", influx_sink_settings(sink)->name);
     }
-    stop_sinks_except(outlets, &next);
-    *outlets = next;
-    return 0;
+    stop_except(outlets->sinks, outlets->sink_count, change->sinks, change->count);
+    outlets->sinks = change->sinks;
+    outlets->sink_count = change->count;
+    free(change->revisions);
+}
+
+void outlets_abandon_sinks(const struct outlets *outlets, struct sinks_change *change)
+{
+    for (size_t i = 0; i < change->count; i++)
+        sink_revision_free(change->revisions[i]);
+    free(change->revisions);
+    stop_except(change->sinks, change->count, outlets->sinks, outlets->sink_count);
 }
 
 void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot)
@@ -101,8 +148,7 @@ void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot)
 
 void outlets_stop(struct outlets *outlets)
 {
-    while (outlets->sink_count)
-        influx_sink_stop(outlets->sinks[--outlets->sink_count]);
+    influx_sinks_stop(outlets->sinks, outlets->sink_count);
     http_server_stop(outlets->server);
     free(outlets->sinks);
     *outlets = (struct outlets){ 0 };

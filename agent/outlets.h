@@ -12,11 +12,26 @@ struct outlets {
     size_t sink_count;
 };
 
-/* Stop them also after a failure. */
+/* What a reload will do to the sinks, with an entry for each of the new config's. */
+struct sinks_change {
+    struct influx_sink **sinks;       /* running ones that carry on, or new ones that wait */
+    struct sink_revision **revisions; /* NULL for a sink that has its settings already */
+    size_t count;
+};
+
+/* Reads the files that the endpoint and the sinks need, and starts nothing. */
+int outlets_check(const struct config *config, struct error *err);
+/* Stop them also after a failure. A sink whose files are unusable starts, and waits for them. */
 int outlets_start(struct outlets *outlets, const struct config *config, struct error *err);
-/* Moves from the config that they run on to another. A sink whose settings are the same keeps its
- * queue. After a failure nothing has changed. */
-int outlets_reload(struct outlets *outlets, const struct config *old_config,
-                   const struct config *new_config, struct error *err);
+/* After a failure nothing has changed. */
+int outlets_reload_endpoint(struct outlets *outlets, const struct config *config,
+                            struct error *err);
+/* Does all that can fail, and changes nothing. Commit or abandon the change; after a failure,
+ * abandon it. */
+int outlets_prepare_sinks(const struct outlets *outlets, const struct config *config,
+                          struct sinks_change *change, struct error *err);
+/* Waits only for sinks that are no longer wanted. */
+void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change);
+void outlets_abandon_sinks(const struct outlets *outlets, struct sinks_change *change);
 void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot);
 void outlets_stop(struct outlets *outlets);

@@ -68,6 +68,18 @@ static int become(const struct host *host, const char *user, uid_t uid, gid_t gi
     return 0;
 }
 
+int privileges_find_user(const char *user, struct account *account, struct error *err)
+{
+    const struct passwd *entry = getpwnam(user);
+
+    if (entry) {
+        *account = (struct account){ entry->pw_uid, entry->pw_gid };
+        return 0;
+    }
+    error_record(err, ENOENT, "there is no user \"%s\"", user);
+    return error_remedy(err, "create it with `useradd --system`, or change the key user");
+}
+
 int privileges_drop(const struct host *host, const char *user, struct error *err)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L))
@@ -75,14 +87,11 @@ int privileges_drop(const struct host *host, const char *user, struct error *err
     if (!user)
         return 0;
 
-    const struct passwd *account = getpwnam(user);
-    if (geteuid() != 0) {
-        if (!account || account->pw_uid != geteuid())
-            log_warning("staying uid %u: only root can become the user %s", geteuid(), user);
-        return 0;
-    }
-    if (account)
-        return become(host, user, account->pw_uid, account->pw_gid, err);
-    error_record(err, ENOENT, "there is no user \"%s\"", user);
-    return error_remedy(err, "create it with `useradd --system`, or change the key user");
+    struct account account = { 0 };
+    int rc = privileges_find_user(user, &account, err);
+    if (geteuid() == 0)
+        return rc ? rc : become(host, user, account.uid, account.gid, err);
+    if (rc || account.uid != geteuid())
+        log_warning("staying uid %u: only root can become the user %s", geteuid(), user);
+    return 0;
 }

@@ -4,6 +4,12 @@
 #include "common/error.h"
 #include "common/host.h"
 
+struct account {
+    uid_t uid;
+    gid_t gid;
+};
+
+int privileges_find_user(const char *user, struct account *account, struct error *err);
 /* Sets no_new_privs. Root also becomes the user, unless that is NULL, and keeps one capability.
  * Call it before any thread starts, since capabilities belong to threads. Exit after a failure. */
 int privileges_drop(const struct host *host, const char *user, struct error *err);

@@ -62,51 +62,51 @@ static int refuse_change(const char *key, const char *old, const char *new, stru
     return error_remedy(err, "restart it");
 }
 
-static int switch_outlets(struct reloader *reloader, struct outlets *outlets,
-                          const struct config *to, struct error *err)
+/* The agent goes last, since it cannot be put back. */
+static int switch_endpoint_and_agent(const struct config *old, const struct config *next,
+                                     struct agent *agent, struct outlets *outlets,
+                                     struct error *err)
 {
-    int rc = outlets_reload(outlets, reloader->outlets_config, to, err);
+    struct error undoing;
+    int rc = outlets_reload_endpoint(outlets, next, err);
 
-    if (!rc)
-        reloader->outlets_config = to;
+    if (rc)
+        return rc;
+    rc = agent_reload(agent, next, err);
+    if (rc && outlets_reload_endpoint(outlets, old, &undoing))
+        log_error("the endpoint keeps the new settings: %s", error_text(&undoing));
     return rc;
 }
 
+/* The sinks hold data, so they learn of the change only when nothing can refuse it any more. */
 static int switch_over(struct reloader *reloader, struct agent *agent, struct outlets *outlets,
                        const struct config *next, struct error *err)
 {
     const struct config *old = reloader->config;
+    struct sinks_change change = { 0 };
     struct error undoing;
     int rc = move_all_threads(reloader, old, next, err);
 
     if (!rc)
-        rc = switch_outlets(reloader, outlets, next, err);
+        rc = outlets_prepare_sinks(outlets, next, &change, err);
     if (!rc)
-        rc = agent_reload(agent, next, err);
+        rc = switch_endpoint_and_agent(old, next, agent, outlets, err);
     if (!rc) {
-        reloader->config = next;
+        outlets_commit_sinks(outlets, &change);
+        reloader->config = reloader->outlets_config = next;
         return 0;
     }
-    if (reloader->outlets_config == next && switch_outlets(reloader, outlets, old, &undoing))
-        log_error("the endpoint and the sinks keep the new settings: %s", error_text(&undoing));
+    outlets_abandon_sinks(outlets, &change);
     if (move_all_threads(reloader, next, old, &undoing))
         log_error("%s", error_text(&undoing));
     return rc;
 }
 
-static bool is_in_use(const struct reloader *reloader, const struct config *slot)
-{
-    return slot == reloader->config || slot == reloader->outlets_config;
-}
-
 void reloader_run(struct reloader *reloader, struct agent *agent, struct outlets *outlets)
 {
     const struct config *old = reloader->config;
-    struct config *next = reloader->slots;
+    struct config *next = &reloader->slots[old == reloader->slots];
     struct error err;
-
-    while (is_in_use(reloader, next))
-        next++;
 
     int rc = reloader->call->configure(next, reloader->call->arguments, &err);
     if (!rc)
@@ -114,9 +114,11 @@ void reloader_run(struct reloader *reloader, struct agent *agent, struct outlets
     if (!rc)
         rc = refuse_change("control_socket", old->control_socket, next->control_socket, &err);
     if (!rc)
+        rc = outlets_check(next, &err);
+    if (!rc)
         rc = switch_over(reloader, agent, outlets, next, &err);
     for (size_t i = 0; i < COUNT_OF(reloader->slots); i++)
-        if (!is_in_use(reloader, &reloader->slots[i]))
+        if (&reloader->slots[i] != reloader->config)
             config_free(&reloader->slots[i]);
     reloader->failure = rc ? err : (struct error){ 0 };
     agent_note_reload(agent, !rc);

@@ -7,8 +7,8 @@
 struct reloader {
     const struct invocation *call;
     const struct config *config;         /* the one in force */
-    const struct config *outlets_config; /* another only if the outlets could not be put back */
-    struct config slots[3];              /* for those two and a candidate */
+    const struct config *outlets_config; /* the same */
+    struct config slots[2];              /* for that one and a candidate */
     struct cpuset first_cpus;            /* where the process was allowed to run */
     struct error failure;                /* of the last reload; its code is 0 if that succeeded */
 };

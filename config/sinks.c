@@ -194,6 +194,22 @@ static const char *find_omission(const struct node *entry, const struct sink_set
     return NULL;
 }
 
+/* Spells an absolute path without "//", "/./" or a final slash, so that it can be compared. */
+static const char *plain_path(struct arena *arena, const char *path)
+{
+    char *plain = arena_copy(arena, path), *end = plain;
+
+    for (const char *c = path; plain && *c; c++) {
+        bool dot = c[0] == '.' && c[-1] == '/' && (c[1] == '/' || !c[1]);
+
+        if (!dot && !(*c == '/' && end > plain && end[-1] == '/'))
+            *end++ = *c;
+    }
+    if (plain)
+        end[end > plain + 1 && end[-1] == '/' ? -1 : 0] = '\0';
+    return plain;
+}
+
 int sink_complete(const struct reading *reading, const struct node *entry,
                   struct sink_settings *sink)
 {
@@ -209,6 +225,8 @@ int sink_complete(const struct reading *reading, const struct node *entry,
         return rc;
     if (omission)
         return node_error(entry, reading->err, "%s", omission);
+    if (sink->spool_dir && !(sink->spool_dir = plain_path(reading->arena, sink->spool_dir)))
+        return error_no_memory(reading->err);
 
     const char *detail = sink->org ? sink->org : sink->retention_policy;
     sink->name = arena_printf(reading->arena, "%s/%s%s%s", sink->url, sink->database,

@@ -1,6 +1,7 @@
 #include "exporters/influx_backlog.h"
 
 #include "common/host.h"
+#include "exporters/influx_settings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -164,6 +165,33 @@ void backlog_load(struct backlog *backlog)
     }
     while (backlog->oldest && backlog->oldest->file) /* the next attempt finds them again */
         forget(backlog, backlog->oldest);
+}
+
+static size_t leave_spool(struct backlog *backlog)
+{
+    size_t points = backlog->disk_points;
+
+    for (struct rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
+        next = rotation->newer;
+        if (rotation->file)
+            forget(backlog, rotation);
+    }
+    spool_close(&backlog->spool);
+    backlog->disk_error.code = 0;
+    return points;
+}
+
+size_t backlog_change(struct backlog *backlog, const struct sink_settings *settings)
+{
+    uint32_t old_dialect = dialect_of(backlog);
+    size_t left = sink_settings_share_spool(backlog->settings, settings) ? 0 : leave_spool(backlog);
+
+    backlog->settings = settings;
+    backlog->spool.folder = settings->spool_dir;
+    while (dialect_of(backlog) != old_dialect && backlog->oldest)
+        drop(backlog, backlog->oldest, LOST_TO_API);
+    enforce_bounds(backlog);
+    return left;
 }
 
 void backlog_add(struct backlog *backlog, const struct buffer *lines, size_t points,

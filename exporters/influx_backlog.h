@@ -5,7 +5,14 @@
 #include "common/endpoints.h"
 #include "exporters/spool.h"
 
-enum backlog_loss { LOST_TO_QUEUE_SIZE, LOST_TO_SPOOL_SIZE, LOST_TO_AGE, LOST_TO_DAMAGE, LOSSES };
+enum backlog_loss {
+    LOST_TO_QUEUE_SIZE,
+    LOST_TO_SPOOL_SIZE,
+    LOST_TO_AGE,
+    LOST_TO_DAMAGE,
+    LOST_TO_API,
+    LOSSES
+};
 
 struct backlog {
     size_t memory_bytes, disk_bytes, memory_points, disk_points;
@@ -25,6 +32,9 @@ struct backlog {
 void backlog_init(struct backlog *backlog, const struct sink_settings *settings);
 /* Takes over what an earlier run has left in the spool. Does nothing once that has worked. */
 void backlog_load(struct backlog *backlog);
+/* Borrows other settings, while nothing is taken. If the spool is another, what is in the old one
+ * stays there; the number of those points is returned. Does not load the new one. */
+size_t backlog_change(struct backlog *backlog, const struct sink_settings *settings);
 /* Copies whole lines, as a fresh rotation. */
 void backlog_add(struct backlog *backlog, const struct buffer *lines, size_t points,
                  int64_t wall_ns);

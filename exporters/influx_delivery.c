@@ -13,9 +13,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_BATCH_BYTES = 1000 * 1000, SMALL_BATCH_BYTES = 64 * 1024 };
+enum { SMALL_BATCH_BYTES = 64 * 1024 };
 
 #define NEVER INT64_MAX
+#define SPOOL_HANDOVER_NS (3 * NS_PER_S)
 
 /* A loss is logged once, until the queue has run empty without another. Clearing it at the next
  * success would log every rotation when one of its batches is always refused. */
@@ -33,7 +34,7 @@ struct delivery {
     struct buffer batch;
     size_t sending; /* the points in the batch while its request runs, else 0 */
     bool sending_fresh;
-    size_t batch_bytes; /* shrinks to what the server takes */
+    struct batch_limit limit;
     int64_t next_request_ns, flush_end_ns;
     int64_t next_old_ns; /* old rotations wait for this too */
     unsigned failures;   /* in a row */
@@ -41,6 +42,7 @@ struct delivery {
 
     unsigned logged_outcomes; /* a bit for each kind of failure since the last success */
     int logged_disk_error;
+    int64_t handover_end_ns; /* until then, another sink may still be leaving our spool */
     struct loss refusal, losses[LOSSES];
 };
 
@@ -49,25 +51,23 @@ static int64_t now_ns(void)
     return host_linux.monotonic_ns(&host_linux);
 }
 
-int delivery_open(const struct sink_settings *settings, struct delivery **out, struct error *err)
+int delivery_open(const struct sink_settings *settings, struct influx_client *client,
+                  struct delivery **out, struct error *err)
 {
     struct delivery *delivery = malloc(sizeof *delivery);
     int64_t seed = now_ns();
 
-    if (!delivery)
+    if (!delivery) {
+        influx_client_close(client);
         return error_no_memory(err);
-    *delivery = (struct delivery){ .settings = settings,
-                                   .batch_bytes = MAX_BATCH_BYTES,
-                                   .flush_end_ns = NEVER };
+    }
+    *delivery = (struct delivery){
+        .settings = settings, .client = client, .limit = batch_limit_new(), .flush_end_ns = NEVER
+    };
     memcpy(delivery->random, &seed, sizeof delivery->random);
     backlog_init(&delivery->backlog, settings);
-
-    int rc = influx_client_open(settings, &delivery->client, err);
-    if (rc)
-        delivery_close(delivery);
-    else
-        *out = delivery;
-    return rc;
+    *out = delivery;
+    return 0;
 }
 
 static void keep_error(struct delivery *delivery, const char *text)
@@ -98,6 +98,8 @@ static const struct {
     [LOST_TO_AGE] = { "points older than max_age are dropped", "points no longer expire" },
     [LOST_TO_DAMAGE] = { "spool files that are damaged or for another api are dropped",
                          "the spool is sound again" },
+    [LOST_TO_API] = { "unsent points are dropped, since the new api has other lines",
+                      "points are no longer dropped for their api" },
 };
 
 /* Counts and logs what has befallen the backlog since the last call. */
@@ -113,11 +115,13 @@ static void review_backlog(struct delivery *delivery)
     memset(backlog->lost, 0, sizeof backlog->lost);
     if (backlog->disk_error.code == delivery->logged_disk_error)
         return;
+    if (backlog->disk_error.code == EWOULDBLOCK && now_ns() < delivery->handover_end_ns)
+        return;
     delivery->logged_disk_error = backlog->disk_error.code;
     if (backlog->disk_error.code) {
         keep_error(delivery, error_text(&backlog->disk_error));
         log_warning("%s: points are queued in memory: %s", name, delivery->stats.last_error);
-    } else {
+    } else if (delivery->settings->spool_dir) {
         log_info("%s: the spool works again", name);
     }
 }
@@ -141,6 +145,7 @@ static void delay_old_rotations(struct delivery *delivery, size_t after_bytes)
 
 void delivery_load(struct delivery *delivery)
 {
+    delivery->handover_end_ns = now_ns() + SPOOL_HANDOVER_NS;
     backlog_load(&delivery->backlog);
     review_backlog(delivery);
     delay_old_rotations(delivery, delivery->settings->backlog_rate);
@@ -151,6 +156,26 @@ void delivery_reload(struct delivery *delivery)
     influx_client_refresh(delivery->client);
     if (delivery->failures)
         delivery->next_request_ns = 0;
+}
+
+void delivery_change(struct delivery *delivery, const struct sink_settings *settings,
+                     struct influx_client *client)
+{
+    influx_client_close(delivery->client);
+    backlog_settle(&delivery->backlog, false);
+    delivery->client = client;
+    delivery->sending = 0;
+    delivery->limit = batch_limit_new();
+    if (strcmp(delivery->settings->name, settings->name) != 0)
+        delivery->logged_outcomes = 0;
+
+    size_t left = backlog_change(&delivery->backlog, settings);
+    if (left)
+        log_warning("%s: %zu points stay in the former spool %s", settings->name, left,
+                    delivery->settings->spool_dir);
+    delivery->settings = settings;
+    delivery_load(delivery);
+    delivery_reload(delivery);
 }
 
 /* All nodes publish at the same instant, so each waits for its own share of the spread. */
@@ -214,6 +239,7 @@ static void on_done(struct delivery *delivery)
 static void on_stored(struct delivery *delivery)
 {
     on_done(delivery);
+    batch_limit_on_stored(&delivery->limit, delivery->batch.length);
     delivery->stats.points_sent += delivery->sending;
     if (delivery->logged_outcomes)
         log_info("%s: writing works again", delivery->settings->name);
@@ -245,7 +271,7 @@ static void on_failed(struct delivery *delivery, const struct influx_reply *repl
         influx_client_refresh(delivery->client);
     /* A server that finds a body too large may hang up before we have read its 413. */
     if (reply->fault == FAULT_UPLOAD && delivery->batch.length > SMALL_BATCH_BYTES)
-        delivery->batch_bytes = delivery->batch.length / 2;
+        batch_limit_on_too_large(&delivery->limit, delivery->batch.length);
     backlog_settle(&delivery->backlog, false);
     delivery->next_request_ns =
         now_ns() + influx_retry_delay_ns(reply, ++delivery->failures, erand48(delivery->random));
@@ -267,7 +293,7 @@ static void on_reply(struct delivery *delivery, const struct influx_reply *reply
     if (outcome == INFLUX_STORED) {
         on_stored(delivery);
     } else if (outcome == INFLUX_TOO_LARGE && delivery->sending > 1) {
-        delivery->batch_bytes = delivery->batch.length / 2;
+        batch_limit_on_too_large(&delivery->limit, delivery->batch.length);
         backlog_settle(&delivery->backlog, false);
     } else if (outcome == INFLUX_TOO_LARGE || outcome == INFLUX_REFUSED) {
         on_refused(delivery);
@@ -280,7 +306,7 @@ static void on_reply(struct delivery *delivery, const struct influx_reply *reply
 static void start_request(struct delivery *delivery)
 {
     const struct sink_settings *settings = delivery->settings;
-    size_t max_bytes = delivery->batch_bytes;
+    size_t max_bytes = delivery->limit.bytes;
 
     if (delivery->failures)
         backlog_demote(&delivery->backlog);
@@ -325,7 +351,7 @@ struct sink_stats delivery_stats(const struct delivery *delivery)
     stats.queued_bytes = delivery->backlog.memory_bytes;
     stats.spooled_bytes = delivery->backlog.disk_bytes;
     stats.backlog_points = backlog_points(delivery);
-    stats.failing |= delivery->backlog.disk_error.code != 0;
+    stats.failing |= delivery->logged_disk_error != 0;
     return stats;
 }
 

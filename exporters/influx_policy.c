@@ -1,6 +1,7 @@
 #include "exporters/influx_policy.h"
 
 #include "common/text.h"
+#include "exporters/influx_secret.h"
 
 #include <math.h>
 #include <string.h>
@@ -9,6 +10,17 @@
 #define FIRST_DELAY_NS NS_PER_S
 #define LONGEST_DELAY_NS (30 * NS_PER_S)
 #define LONGEST_RETRY_AFTER_NS (300 * NS_PER_S)
+
+enum { MAX_BATCH_BYTES = 1000 * 1000, FIRST_PATIENCE = 8, LONGEST_PATIENCE = 256 };
+
+#define GO_WANTS_TLS "Client sent an HTTP request to an HTTPS server"
+
+/* No database complains of points in HTML, so a web server in front of it has turned the request
+ * away. Only the start counts, because a real complaint may quote the points. */
+static bool never_reached_database(const char *text)
+{
+    return text[strspn(text, " \t\r\n")] == '<' || text_after(text, GO_WANTS_TLS);
+}
 
 enum influx_outcome influx_outcome_of(const struct influx_reply *reply)
 {
@@ -19,7 +31,7 @@ enum influx_outcome influx_outcome_of(const struct influx_reply *reply)
     if (status < 300)
         return INFLUX_STORED;
     if (status == 400 || status == 422)
-        return INFLUX_REFUSED;
+        return never_reached_database(reply->text) ? INFLUX_MISCONFIGURED : INFLUX_REFUSED;
     if (status == 413)
         return INFLUX_TOO_LARGE;
     return status == 408 || status == 429 || status >= 500 ? INFLUX_BUSY : INFLUX_MISCONFIGURED;
@@ -49,13 +61,15 @@ void influx_explain(const struct influx_reply *reply, const struct sink_settings
         error_record(err, EIO, "%s", text);
 
     if (!status && reply->fault == FAULT_SECRET)
-        error_remedy(err,
-                     "it must hold the secret alone, and the agent's user must be able to read it");
+        error_remedy(err, SECRET_REMEDY);
     else if (!status && reply->fault == FAULT_CERTIFICATE)
         error_remedy(err,
                      "ca_file must hold the server's authority, and url a name in its certificate");
     else if (!status)
         error_remedy(err, "check that the database is running at this url");
+    else if (status == 400 && never_reached_database(text) &&
+             !strncasecmp(settings->url, "http:", 5))
+        error_remedy(err, "if this port speaks TLS, start url with https://");
     else if (status == 404 && strstr(text, "database not found"))
         error_remedy(err, "create it, with: influx -execute 'CREATE DATABASE \"%s\"'",
                      settings->database);
@@ -68,4 +82,29 @@ void influx_explain(const struct influx_reply *reply, const struct sink_settings
         error_remedy(err, "redirects are not followed: set url to the final address");
     else if (influx_outcome_of(reply) == INFLUX_MISCONFIGURED)
         error_remedy(err, "check that url, api and the database's name are right");
+}
+
+struct batch_limit batch_limit_new(void)
+{
+    return (struct batch_limit){ .bytes = MAX_BATCH_BYTES, .patience = FIRST_PATIENCE };
+}
+
+void batch_limit_on_too_large(struct batch_limit *limit, size_t batch_bytes)
+{
+    unsigned patience = limit->on_trial ? 2 * limit->patience : limit->patience;
+
+    *limit = (struct batch_limit){ .bytes = batch_bytes / 2,
+                                   .patience = MIN(patience, LONGEST_PATIENCE) };
+}
+
+void batch_limit_on_stored(struct batch_limit *limit, size_t batch_bytes)
+{
+    /* A small batch says nothing about the limit. */
+    if (batch_bytes <= limit->bytes / 2)
+        return;
+    if (++limit->successes < (limit->on_trial ? FIRST_PATIENCE : limit->patience))
+        return;
+    *limit = (struct batch_limit){ .bytes = MIN(2 * limit->bytes, MAX_BATCH_BYTES),
+                                   .patience = limit->on_trial ? FIRST_PATIENCE : limit->patience,
+                                   .on_trial = true };
 }

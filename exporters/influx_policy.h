@@ -18,3 +18,15 @@ int64_t influx_retry_delay_ns(const struct influx_reply *reply, unsigned failure
 /* Describes a failure, with its remedy where that is known. */
 void influx_explain(const struct influx_reply *reply, const struct sink_settings *settings,
                     struct error *err);
+
+/* How large a batch the server takes. A limit that has shrunk is raised again on trial, and each
+ * trial that fails doubles the wait for the next. */
+struct batch_limit {
+    size_t bytes;
+    unsigned successes, patience; /* full batches since the last change, and those for a raise */
+    bool on_trial;
+};
+
+struct batch_limit batch_limit_new(void);
+void batch_limit_on_too_large(struct batch_limit *limit, size_t batch_bytes);
+void batch_limit_on_stored(struct batch_limit *limit, size_t batch_bytes);

@@ -1,8 +1,11 @@
 #include "exporters/influx_settings.h"
 
-#include "exporters/influx_sink.h"
+#include "common/host.h"
+#include "exporters/influx_secret.h"
 
 #include <string.h>
+
+enum { MAX_CA_BYTES = 8 << 20 };
 
 #define TEXTS_OF(s)                                                                                \
     {                                                                                              \
@@ -64,4 +67,42 @@ bool sink_settings_equal(const struct sink_settings *a, const struct sink_settin
            a->gzip == b->gzip && a->spool_bytes == b->spool_bytes &&
            a->max_age_ns == b->max_age_ns && a->backlog_rate == b->backlog_rate &&
            same_metrics(&a->metrics, &b->metrics);
+}
+
+bool sink_settings_share_spool(const struct sink_settings *a, const struct sink_settings *b)
+{
+    return a->spool_dir && same_text(a->spool_dir, b->spool_dir);
+}
+
+/* What is inside a certificate is left to libcurl's TLS library, which need not be ours. */
+static int check_authorities(const char *path, struct error *err)
+{
+    struct buffer file = { 0 };
+    int rc = host_linux.read_file(&host_linux, path, MAX_CA_BYTES, &file);
+    const char *end = rc ? NULL : strstr(buffer_text(&file), "-----END ");
+
+    if (rc)
+        rc = error_set(err, -rc, "cannot use %s: %s", path, strerror(-rc));
+    else if (!end || !strstr(end, "CERTIFICATE-----"))
+        rc = error_set(err, EINVAL, "cannot use %s: the file holds no certificate", path);
+    buffer_free(&file);
+    return rc;
+}
+
+int sink_settings_check_files(const struct sink_settings *settings, struct error *err)
+{
+    const char *path = settings->token_file ? settings->token_file : settings->password_file;
+    char secret[SECRET_MAX_BYTES + 1];
+
+    if (path && secret_read(path, secret, err)) {
+        error_remedy(err, SECRET_REMEDY);
+        return error_prefix(err, "%s: %s", settings->name,
+                            settings->token_file ? "token_file" : "password_file");
+    }
+    if (settings->ca_file && check_authorities(settings->ca_file, err)) {
+        error_remedy(err, "it must hold the server's authority as PEM, and the agent's user must "
+                          "be able to read it");
+        return error_prefix(err, "%s: ca_file", settings->name);
+    }
+    return 0;
 }

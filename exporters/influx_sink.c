@@ -7,6 +7,7 @@
 #include "exporters/influx_settings.h"
 #include "exporters/signals.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,13 +20,20 @@ enum { INBOX_SIZE = 64, STOP_PATIENCE_MS = 3000 };
 
 #define STUCK "the sink's thread is stuck, perhaps on a disk that hangs"
 
-struct influx_sink {
+struct sink_revision {
     struct sink_settings settings;
     struct arena arena;
-    struct delivery *delivery; /* the thread's own while it runs */
+    struct influx_client *client; /* until the delivery takes it */
+};
+
+struct influx_sink {
+    const struct sink_settings *settings; /* the owner's view: those of the latest revision */
+    _Atomic(struct sink_revision *) pending;
+    struct sink_revision *revision; /* the thread's own while it runs */
+    struct delivery *delivery;      /* likewise */
     pthread_t thread;
     int wake_fd, ended_fd;
-    atomic_bool stopping, reloading;
+    atomic_bool released, stopping, reloading;
     atomic_bool half_gone; /* the thread or the owner has let go, and the other is to free this */
 
     pthread_mutex_t lock; /* for the rest; never held over a system call or a rendering */
@@ -35,6 +43,53 @@ struct influx_sink {
     int64_t stuck_wall_ns; /* 0 unless the inbox overflows */
     struct sink_stats stats;
 };
+
+void sink_revision_free(struct sink_revision *revision)
+{
+    if (!revision)
+        return;
+    influx_client_close(revision->client);
+    arena_free(&revision->arena);
+    free(revision);
+}
+
+int sink_revision_new(const struct sink_settings *settings, struct sink_revision **out,
+                      struct error *err)
+{
+    struct sink_revision *revision = malloc(sizeof *revision);
+
+    if (!revision)
+        return error_no_memory(err);
+    *revision = (struct sink_revision){ .settings = *settings };
+
+    int rc = sink_settings_detach(&revision->settings, &revision->arena)
+                 ? influx_client_open(&revision->settings, &revision->client, err)
+                 : error_no_memory(err);
+    if (rc)
+        sink_revision_free(revision);
+    else
+        *out = revision;
+    return rc;
+}
+
+static struct influx_client *take_client(struct sink_revision *revision)
+{
+    struct influx_client *client = revision->client;
+
+    revision->client = NULL;
+    return client;
+}
+
+static void adopt_pending_revision(struct influx_sink *sink)
+{
+    struct sink_revision *next = atomic_exchange(&sink->pending, NULL);
+
+    if (!next)
+        return;
+    delivery_change(sink->delivery, &next->settings, take_client(next));
+    sink_revision_free(sink->revision);
+    sink->revision = next;
+}
 
 /* With the lock held. */
 static struct snapshot *remove_oldest(struct influx_sink *sink)
@@ -68,6 +123,7 @@ static bool empty_inbox(struct influx_sink *sink)
     eventfd_read(sink->wake_fd, &wakeups);
 
     bool stopping = atomic_load(&sink->stopping);
+    adopt_pending_revision(sink);
     if (atomic_exchange(&sink->reloading, false))
         delivery_reload(sink->delivery);
     for (struct snapshot *snapshot; (snapshot = exchange(sink)); snapshot_release(snapshot))
@@ -85,15 +141,21 @@ static void destroy(struct influx_sink *sink)
     if (sink->ended_fd >= 0)
         close(sink->ended_fd);
     pthread_mutex_destroy(&sink->lock);
-    arena_free(&sink->arena);
+    sink_revision_free(sink->revision);
+    sink_revision_free(atomic_load(&sink->pending));
     free(sink);
 }
 
-static void *run(void *context)
+/* False if the sink is stopped instead. */
+static bool await_release(struct influx_sink *sink)
 {
-    struct influx_sink *sink = context;
+    while (!atomic_load(&sink->stopping) && !atomic_load(&sink->released))
+        poll(&(struct pollfd){ .fd = sink->wake_fd, .events = POLLIN }, 1, -1);
+    return atomic_load(&sink->released);
+}
 
-    pthread_setname_np(pthread_self(), "hpmon-push");
+static void deliver_until_stopped(struct influx_sink *sink)
+{
     delivery_load(sink->delivery);
     while (!empty_inbox(sink))
         delivery_step(sink->delivery, sink->wake_fd);
@@ -102,6 +164,15 @@ static void *run(void *context)
         delivery_step(sink->delivery, sink->wake_fd);
         empty_inbox(sink); /* clears a wakeup that came after its request to stop was seen */
     }
+}
+
+static void *run(void *context)
+{
+    struct influx_sink *sink = context;
+
+    pthread_setname_np(pthread_self(), "hpmon-push");
+    if (await_release(sink))
+        deliver_until_stopped(sink);
     delivery_close(sink->delivery);
     sink->delivery = NULL;
     eventfd_write(sink->ended_fd, 1);
@@ -128,25 +199,39 @@ static int start_thread(struct influx_sink *sink, struct error *err)
     return error_set(err, code, "cannot start a thread: %s", strerror(code));
 }
 
-int influx_sink_start(const struct sink_settings *settings, struct influx_sink **out,
-                      struct error *err)
+int influx_sink_open(const struct sink_settings *settings, struct influx_sink **out,
+                     struct error *err)
 {
     struct influx_sink *sink = malloc(sizeof *sink);
 
     *out = NULL;
     if (!sink)
         return error_no_memory(err);
-    *sink = (struct influx_sink){
-        .settings = *settings, .wake_fd = -1, .ended_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER
-    };
+    *sink =
+        (struct influx_sink){ .wake_fd = -1, .ended_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
 
-    int rc = sink_settings_detach(&sink->settings, &sink->arena) ? 0 : error_no_memory(err);
-    if (rc || delivery_open(&sink->settings, &sink->delivery, err) || start_thread(sink, err)) {
+    int rc = sink_revision_new(settings, &sink->revision, err);
+    if (sink->revision) {
+        sink->settings = &sink->revision->settings;
+        rc = delivery_open(sink->settings, take_client(sink->revision), &sink->delivery, err);
+    }
+    if (rc || start_thread(sink, err)) {
         destroy(sink);
         return error_prefix(err, "%s", settings->name);
     }
     *out = sink;
     return 0;
+}
+
+void influx_sink_release(struct influx_sink *sink)
+{
+    atomic_store(&sink->released, true);
+    eventfd_write(sink->wake_fd, 1);
+}
+
+const struct sink_settings *influx_sink_settings(const struct influx_sink *sink)
+{
+    return sink->settings;
 }
 
 void influx_sink_publish(struct influx_sink *sink, struct snapshot *snapshot)
@@ -157,7 +242,7 @@ void influx_sink_publish(struct influx_sink *sink, struct snapshot *snapshot)
     pthread_mutex_lock(&sink->lock);
     if (sink->count == INBOX_SIZE) {
         displaced = remove_oldest(sink);
-        sink->points_not_taken += delivery_count(&sink->settings, displaced);
+        sink->points_not_taken += delivery_count(sink->settings, displaced);
         news = !sink->stuck_wall_ns;
         sink->stuck_wall_ns = snapshot->wall_ns;
     }
@@ -165,7 +250,7 @@ void influx_sink_publish(struct influx_sink *sink, struct snapshot *snapshot)
     pthread_mutex_unlock(&sink->lock);
     snapshot_release(displaced);
     if (news)
-        log_warning("%s: points are dropped: " STUCK, sink->settings.name);
+        log_warning("%s: points are dropped: " STUCK, sink->settings->name);
     eventfd_write(sink->wake_fd, 1);
 }
 
@@ -184,23 +269,22 @@ struct sink_stats influx_sink_stats(struct influx_sink *sink)
     return stats;
 }
 
-void influx_sink_reload(struct influx_sink *sink)
+void influx_sink_reload(struct influx_sink *sink, struct sink_revision *revision)
 {
+    if (revision) {
+        sink->settings = &revision->settings;
+        sink_revision_free(atomic_exchange(&sink->pending, revision));
+    }
     atomic_store(&sink->reloading, true);
     eventfd_write(sink->wake_fd, 1);
 }
 
-void influx_sink_stop(struct influx_sink *sink)
+static void await_end(struct influx_sink *sink, int64_t deadline_ns)
 {
-    if (!sink)
-        return;
-    atomic_store(&sink->stopping, true);
-    eventfd_write(sink->wake_fd, 1);
-
     pthread_t thread = sink->thread;
-    int64_t deadline_ns = host_linux.monotonic_ns(&host_linux) + STOP_PATIENCE_MS * NS_PER_MS;
+
     if (host_linux.wait(&host_linux, deadline_ns, sink->ended_fd) != 1) {
-        log_warning("%s: not waiting any longer: " STUCK, sink->settings.name);
+        log_warning("%s: not waiting any longer: " STUCK, sink->settings->name);
         if (!atomic_exchange(&sink->half_gone, true)) {
             pthread_detach(thread);
             return;
@@ -208,4 +292,19 @@ void influx_sink_stop(struct influx_sink *sink)
     }
     pthread_join(thread, NULL);
     destroy(sink);
+}
+
+void influx_sinks_stop(struct influx_sink *const *sinks, size_t count)
+{
+    int64_t deadline_ns = host_linux.monotonic_ns(&host_linux) + STOP_PATIENCE_MS * NS_PER_MS;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!sinks[i])
+            continue;
+        atomic_store(&sinks[i]->stopping, true);
+        eventfd_write(sinks[i]->wake_fd, 1);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (sinks[i])
+            await_end(sinks[i], deadline_ns);
 }

@@ -7,6 +7,7 @@
 #include "common/snapshot.h"
 
 struct influx_sink;
+struct sink_revision;
 
 struct sink_stats {
     uint64_t points_sent;
@@ -20,19 +21,30 @@ struct sink_stats {
     char last_error[512];       /* outside text without secrets; outlasts the recovery */
 };
 
-bool sink_settings_equal(const struct sink_settings *a, const struct sink_settings *b);
-
-/* Touches neither the server nor a file, so neither can hold it up. Borrows nothing. Start all
- * sinks from one thread, as libcurl's global setup demands. A spool serves one sink at a time:
- * a second one queues in memory until the first has stopped. */
-int influx_sink_start(const struct sink_settings *settings, struct influx_sink **out,
-                      struct error *err);
+/* Makes a sink that does nothing until it is released, so stopping it before leaves no trace.
+ * Borrows nothing. Make all sinks and revisions on one thread, as libcurl's global setup demands.
+ */
+int influx_sink_open(const struct sink_settings *settings, struct influx_sink **out,
+                     struct error *err);
+/* Does not wait. A spool serves one sink at a time: a second one queues in memory until the first
+ * has left it. */
+void influx_sink_release(struct influx_sink *sink);
+/* Valid until the next reload. */
+const struct sink_settings *influx_sink_settings(const struct influx_sink *sink);
 /* Neither waits for the network nor renders. Retains the snapshot until the sink's thread has
  * rendered it, which it does at once, even in the middle of a request. */
 void influx_sink_publish(struct influx_sink *sink, struct snapshot *snapshot);
 struct sink_stats influx_sink_stats(struct influx_sink *sink);
-/* Has the sink read its token, password and CA again, and retry at once. Does not wait. */
-void influx_sink_reload(struct influx_sink *sink);
-/* Spends at most a second on what is still queued, and logs what is lost. A thread that a disk
- * holds up for a few seconds more is left to end by itself. Accepts NULL. */
-void influx_sink_stop(struct influx_sink *sink);
+
+/* All that can fail in a change of settings, done beforehand. Borrows nothing. */
+int sink_revision_new(const struct sink_settings *settings, struct sink_revision **out,
+                      struct error *err);
+void sink_revision_free(struct sink_revision *revision); /* accepts NULL */
+/* Has the sink read its token, password and CA again, and retry at once. It takes over the
+ * revision, if there is one, and keeps its backlog and figures. Does not wait. */
+void influx_sink_reload(struct influx_sink *sink, struct sink_revision *revision);
+
+/* The sinks spend the same one second on what is still queued, and log what is lost. Threads that
+ * a disk holds up for a few seconds more are left to end by themselves. Skips those that are NULL.
+ */
+void influx_sinks_stop(struct influx_sink *const *sinks, size_t count);

@@ -25,8 +25,7 @@ static const char *path_of(const struct spool *spool, uint64_t number, char *pat
     return path;
 }
 
-/* 0 for a file that is not ours. */
-static uint64_t number_of(const char *name)
+uint64_t spool_number_of(const char *name)
 {
     if (strspn(name, "0123456789") != NUMBER_DIGITS || strcmp(name + NUMBER_DIGITS, ".spool") != 0)
         return 0;
@@ -50,13 +49,14 @@ static int visit_files(struct spool *spool, spool_visitor *visit, void *context)
 {
     struct arena arena = { 0 };
     struct names names = { 0 };
-    size_t too_new = 0;
+    size_t too_new = 0, forbidden = 0;
+    uint64_t first_forbidden = 0;
     int rc = host_linux.list_folder(&host_linux, spool->folder, &arena, &names);
 
     names_sort(&names);
     for (size_t i = names.count; !rc && i--;) {
         struct spool_record record;
-        uint64_t number = number_of(names.items[i]);
+        uint64_t number = spool_number_of(names.items[i]);
 
         if (!number)
             continue;
@@ -65,6 +65,10 @@ static int visit_files(struct spool *spool, spool_visitor *visit, void *context)
         if (rc == -ENOTSUP) {
             too_new++;
             rc = 0;
+        } else if (rc == -EACCES) {
+            forbidden++;
+            first_forbidden = number;
+            rc = 0;
         } else if (!rc || rc == -EBADMSG) {
             rc = visit(context, number, rc ? NULL : &record);
         }
@@ -72,6 +76,10 @@ static int visit_files(struct spool *spool, spool_visitor *visit, void *context)
     if (!rc && too_new)
         log_warning("%s: %zu files are from a later release of hpmon, and are left for it",
                     spool->folder, too_new);
+    if (!rc && forbidden)
+        log_warning("%zu spool files, from %s on, are left unsent: %s; give them to the agent's "
+                    "user, and restart",
+                    forbidden, PATH_OF(spool, first_forbidden), strerror(EACCES));
     arena_free(&arena);
     return rc;
 }

@@ -15,8 +15,11 @@ struct spool {
 /* Gets a record without its lines, or NULL for a damaged file. Returns 0 or -ENOMEM. */
 typedef int spool_visitor(void *context, uint64_t number, const struct spool_record *record);
 
+/* 0 for a file's name that is not a record's. */
+uint64_t spool_number_of(const char *name);
 /* Makes the folder if need be, locks it, and visits its files from the newest to the oldest.
- * Files of a later format are left alone. After a failure it may be called again. */
+ * Files of a later format, and those that we may not read, are left alone. After a failure it may
+ * be called again. */
 int spool_open(struct spool *spool, spool_visitor *visit, void *context, struct error *err);
 /* Numbers are never 0. A failure leaves no file. */
 int spool_write(struct spool *spool, const struct spool_record *record, uint64_t *number,

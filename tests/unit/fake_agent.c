@@ -45,12 +45,15 @@ int fake_agent_start(struct fake_agent *a)
 int fake_agent_reload(struct fake_agent *a, const char *more_yaml)
 {
     struct config *next;
-    struct error ignored;
+    struct sinks_change change = { 0 };
     int rc = make_config(a, more_yaml, &next);
 
-    if (!rc && !(rc = outlets_reload(&a->outlets, a->config, next, &a->err)) &&
-        (rc = agent_reload(a->agent, next, &a->err)))
-        outlets_reload(&a->outlets, next, a->config, &ignored);
+    if (!rc && !(rc = outlets_prepare_sinks(&a->outlets, next, &change, &a->err)))
+        rc = agent_reload(a->agent, next, &a->err);
+    if (rc)
+        outlets_abandon_sinks(&a->outlets, &change);
+    else
+        outlets_commit_sinks(&a->outlets, &change);
     config_free(rc ? next : a->config);
     if (!rc)
         a->config = next;

@@ -44,7 +44,7 @@ static void set_up(void)
 
 static void stop(void)
 {
-    influx_sink_stop(sink);
+    influx_sinks_stop(&sink, 1);
     sink = NULL;
 }
 
@@ -59,7 +59,8 @@ static void start_without_server(void)
 {
     struct error err;
 
-    ck_assert_int_eq(influx_sink_start(&settings, &sink, &err), 0);
+    ck_assert_int_eq(influx_sink_open(&settings, &sink, &err), 0);
+    influx_sink_release(sink);
 }
 
 static void start(void)
@@ -223,12 +224,54 @@ START_TEST(halves_a_batch_that_is_too_large)
 }
 END_TEST
 
+/* Sends full batches to a server with a limit, and returns how many it refused. */
+static int send_batches(struct batch_limit *limit, int count, size_t server_bytes)
+{
+    int refused = 0;
+
+    while (count--) {
+        bool fits = limit->bytes <= server_bytes;
+
+        (fits ? batch_limit_on_stored : batch_limit_on_too_large)(limit, limit->bytes);
+        refused += !fits;
+    }
+    return refused;
+}
+
+START_TEST(batches_grow_back_but_seldom_try_a_fixed_limit)
+{
+    struct batch_limit limit = batch_limit_new();
+
+    send_batches(&limit, 10, 10000);
+    ck_assert_int_le(send_batches(&limit, 2000, 10000), 20);
+    send_batches(&limit, 400, SIZE_MAX);
+    ck_assert_uint_eq(limit.bytes, 1000000);
+}
+END_TEST
+
+START_TEST(a_sink_sends_whole_rotations_again_after_a_413)
+{
+    start();
+    publish(2, 1);
+    expect(POINT(0, 1) POINT(1, 1), 413);
+    for (int i = 0; i < 4; i++) {
+        expect(POINT(0, 1), 204);
+        expect(POINT(1, 1), 204);
+        publish(2, 1);
+    }
+    expect(POINT(0, 1) POINT(1, 1), 204);
+}
+END_TEST
+
 static const struct {
     int status;
     const char *body, *remedy;
 } misconfigurations[] = {
     { 404, "{\"error\":\"database not found: \\\"hpmon\\\"\"}\n", "CREATE DATABASE \"hpmon\"" },
     { 404, "page not found", "check that url" },
+    { 400, "Client sent an HTTP request to an HTTPS server.\n", "start url with https://" },
+    { 400, "<html>\r\n<head><title>400 The plain HTTP request was sent to HTTPS port</title>",
+      "start url with https://" },
     { 401, "", "credentials" },
     { 301, "", "redirects are not followed" },
 };
@@ -304,7 +347,7 @@ START_TEST(a_reload_rereads_the_token_and_retries)
     ASSERT_CONTAINS(stats.last_error, "several lines");
     ck_assert_int_eq(times_logged("Injected"), 0);
     ck_assert_int_eq(ftruncate(file, strlen("one\n")), 0);
-    influx_sink_reload(sink);
+    influx_sink_reload(sink, NULL);
     expect(POINT(0, 1), 204);
     ASSERT_CONTAINS(request.data, "\r\nAuthorization: Token one\r\n");
     wait_for_totals(1, 0, 1);
@@ -366,6 +409,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, gives_up_a_request_at_the_timeout);
     tcase_add_test(tests, a_batch_that_is_refused_in_every_rotation_is_logged_once);
     tcase_add_test(tests, halves_a_batch_that_is_too_large);
+    tcase_add_test(tests, batches_grow_back_but_seldom_try_a_fixed_limit);
+    tcase_add_test(tests, a_sink_sends_whole_rotations_again_after_a_413);
     ADD_ROWS(tests, a_misconfiguration_gets_a_remedy_and_keeps_the_data_for_the_last_flush,
              misconfigurations);
     tcase_add_test(tests, a_full_queue_drops_the_oldest_while_the_server_hangs);

@@ -1,0 +1,91 @@
+#include "exporters/spool_owner.h"
+
+#include "exporters/spool.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* One name at a time, since the user may own a folder on the way. Returns the descriptor. */
+static int make_and_open(const char *folder)
+{
+    char path[PATH_MAX], *rest;
+
+    if (snprintf(path, sizeof path, "%s", folder) >= PATH_MAX)
+        return -ENAMETOOLONG;
+
+    int fd = open("/", FOLDER_FLAGS);
+    if (fd < 0)
+        return -errno;
+    for (char *name = strtok_r(path, "/", &rest), *next; fd >= 0 && name; name = next) {
+        int parent = fd;
+
+        next = strtok_r(NULL, "/", &rest);
+        if ((!next && mkdirat(parent, name, 0700) && errno != EEXIST) ||
+            (fd = openat(parent, name, FOLDER_FLAGS)) < 0)
+            fd = error_negative(errno);
+        close(parent);
+    }
+    return fd;
+}
+
+/* A file with a second name may be anyone's. */
+static int give_record(int folder_fd, const char *name, uid_t uid, gid_t gid)
+{
+    struct stat file;
+    int rc = 0, fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+    if (fstat(fd, &file) || (S_ISREG(file.st_mode) && file.st_nlink == 1 && file.st_uid != uid &&
+                             fchownat(fd, "", uid, gid, AT_EMPTY_PATH)))
+        rc = -errno;
+    close(fd);
+    return rc;
+}
+
+static int give_folder(DIR *listing, uid_t uid, gid_t gid)
+{
+    int rc = 0, fd = dirfd(listing);
+    struct stat folder;
+
+    if (flock(fd, LOCK_EX | LOCK_NB) || fstat(fd, &folder))
+        return -errno;
+
+    bool shared = folder.st_mode & S_ISVTX;
+    for (const struct dirent *entry; !rc && (entry = readdir(listing));) {
+        if (spool_number_of(entry->d_name))
+            rc = give_record(fd, entry->d_name, uid, gid);
+        else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            shared = true;
+    }
+    return !rc && !shared && folder.st_uid != uid && fchown(fd, uid, gid) ? -errno : rc;
+}
+
+int spool_hand_over(const char *folder, uid_t uid, gid_t gid, struct error *err)
+{
+    int fd = make_and_open(folder), rc = fd;
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+    if (listing) {
+        rc = give_folder(listing, uid, gid);
+        closedir(listing);
+    } else if (fd >= 0) {
+        rc = -errno;
+        close(fd);
+    }
+    if (!rc)
+        return 0;
+    error_record(err, -rc, "cannot give the spool %s to the agent's user: %s", folder,
+                 rc == -EWOULDBLOCK ? "it is in use" : strerror(-rc));
+    return rc == -ENOTDIR || rc == -ELOOP
+               ? error_remedy(err, "name a folder by a path without symbolic links")
+               : rc;
+}
