@@ -158,6 +158,19 @@ def test_truth_and_memory_traffic_leave_out_offline_cpus():
     assert measured == close_to([socket["mem_bytes"] for socket in truth["sockets"]])
 
 
+def test_a_throttled_socket_alone_is_slow():
+    sockets = Simulation("icx-small", throttle=1).truth()["sockets"]
+    assert [socket["mhz"] for socket in sockets] == pytest.approx([2000, 800])
+    refused = run(Simulation("skl", throttle=1).command("true"))
+    assert (refused.returncode, refused.stderr) == (125, "simnode: this model has no socket 1\n")
+
+
+def test_the_hostname_changes_only_inside():
+    outside = os.uname().nodename
+    assert run(Simulation("skl", hostname="node7").command("uname", "-n")).stdout == "node7\n"
+    assert os.uname().nodename == outside
+
+
 def test_a_socket_without_online_cpus_has_no_truth_and_no_pmus():
     simulation = Simulation("zen4", offline="96-191,288-383")
     assert [socket["socket"] for socket in simulation.truth()["sockets"]] == [0]

@@ -35,6 +35,8 @@ def model_parser() -> Parser:
     add("model", choices=MODELS)
     add("--skew", action="store_true", help="give each CPU its own load, clock and ratios")
     add("--offline", default="", metavar="LIST", help="these CPUs are offline")
+    add("--throttle", type=int, metavar="SOCKET", help="this socket runs at a low clock")
+    add("--hostname", default="", metavar="NAME", help="the host's name")
     add("--watchdog", action="store_true", help="the NMI watchdog holds a counter on every CPU")
     add("--paranoid", type=int, default=0, metavar="N", help="perf_event_paranoid, even for root")
     add("--without", default="", metavar="LIST", help="hide these PMUs, or powercap")
@@ -61,7 +63,7 @@ def simulate(arguments: list[str]) -> int:
 
     real = host.probe()
     model = drivers.without(MODELS[options.model], options.without)
-    workload = Workload(Node(model, real.tsc_mhz, options.offline), options.skew)
+    workload = Workload(Node(model, real.tsc_mhz, options.offline), options.skew, options.throttle)
     if options.truth:
         factor = state.checked_factor(options.factor)
         print(json.dumps(truth.compute(workload, options.kernel, factor), indent=1))
@@ -69,7 +71,8 @@ def simulate(arguments: list[str]) -> int:
     simulation = Simulation(
         options.model, skew=options.skew, watchdog=options.watchdog, paranoid=options.paranoid,
         offline=options.offline, cpuid=options.cpuid, log=options.log, state_dir=options.state_dir,
-        without=options.without, unreadable_powercap=options.unreadable_powercap)
+        without=options.without, unreadable_powercap=options.unreadable_powercap,
+        throttle=options.throttle, hostname=options.hostname)
     return launcher.run(simulation, workload, real, command)
 
 

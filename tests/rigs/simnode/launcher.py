@@ -88,6 +88,8 @@ def run(simulation: Simulation, workload: Workload, host: Host, command: Sequenc
         simulation.log.write_text("")  # fail before the command, not after it
 
     with namespace.private_folder() as root:
+        if simulation.hostname:
+            namespace.rename_host(simulation.hostname)
         umask = os.umask(0o022)
         furnish(root, simulation, workload, host, trap_cpuid)
         os.umask(umask)

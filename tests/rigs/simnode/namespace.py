@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .sysfs import Link
 
-CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
+CLONE_NEWNS, CLONE_NEWUTS, CLONE_NEWUSER = 0x20000, 0x4000000, 0x10000000
 MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
 MNT_DETACH = 2
 
@@ -57,6 +57,12 @@ def private_folder() -> Iterator[Path]:
         call("mount", "simnode", root, "tmpfs", 0, "mode=755")
         cleanup.callback(call, "umount2", root, MNT_DETACH)
         yield root
+
+
+def rename_host(name: str) -> None:
+    """For this process and its children alone. Needs the rights that unshare() obtains."""
+    call("unshare", CLONE_NEWUTS)
+    call("sethostname", name, len(os.fsencode(name)))
 
 
 def write_tree(root: Path, entries: Iterable[tuple[str, object]]) -> None:

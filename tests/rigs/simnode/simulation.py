@@ -26,6 +26,8 @@ class Simulation:
     without: str = ""
     unreadable_powercap: bool = False
     cpuid: str = "auto"
+    throttle: int | None = None
+    hostname: str = ""
     log: Path | None = None  # for opens()
     state_dir: Path | None = None  # for totals() and step(); one for each run
 
@@ -38,6 +40,8 @@ class Simulation:
             options.append(f"--without={self.without}")
         if self.unreadable_powercap:
             options.append("--unreadable-powercap")
+        if self.hostname:
+            options.append(f"--hostname={self.hostname}")
         if self.log:
             options.append(f"--log={self.log}")
         if self.state_dir:
@@ -65,7 +69,8 @@ class Simulation:
 
     def _machine(self) -> list[str]:
         return [sys.executable, str(PROGRAM), self.model, *(["--skew"] if self.skew else []),
-                *([f"--offline={self.offline}"] if self.offline else [])]
+                *([f"--offline={self.offline}"] if self.offline else []),
+                *([] if self.throttle is None else [f"--throttle={self.throttle}"])]
 
     @staticmethod
     def _required(path: Path | None, name: str) -> Path:

@@ -41,6 +41,7 @@ UOPS_PER_CYCLE = 1.65
 BUS_HERTZ, CRYSTAL_HERTZ, UNCORE_HERTZ, DRAM_HERTZ = 100e6, 25e6, 2.4e9, 1.6e9
 KERNEL_IPC, KERNEL_MISS_RATIO = 0.25, 0.15
 DYNAMIC_POWER_SHARE = 0.3  # the part of the watts that follows the load factor
+THROTTLED_CLOCK_SHARE = 0.4
 
 ALWAYS_BUSY_CPUS = 6  # the first CPUs, on which tests pin their commands, are never idle
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -98,11 +99,20 @@ def scaled(rates: Rates, weight: float) -> Rates:
 
 
 class Workload:
-    def __init__(self, node: Node, skew: bool) -> None:
+    def __init__(self, node: Node, skew: bool, throttled_socket: int | None = None) -> None:
         self.node = node
         self.profiles = {cpu: skewed_profile(cpu) if skew else Profile() for cpu in node.cpus}
         for cpu in idle_cpus(node) if skew else ():
             self.profiles[cpu] = self.profiles[cpu]._replace(busy=0)
+        if throttled_socket is not None:
+            self._throttle(throttled_socket)
+
+    def _throttle(self, socket: int) -> None:
+        if socket not in range(self.node.model.sockets):
+            raise ValueError(f"this model has no socket {socket}")
+        for cpu, profile in self.profiles.items():
+            if cpu.socket == socket:
+                self.profiles[cpu] = profile._replace(hertz=profile.hertz * THROTTLED_CLOCK_SHARE)
 
     def of_cpus(self, cpus: Iterable[Cpu], modes: Iterable[Mode], factor: float) -> Rates:
         return add_up(self._of_cpu(cpu, mode, factor) for cpu in cpus for mode in modes)
