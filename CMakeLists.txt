@@ -53,6 +53,8 @@ add_subdirectory(agent)
 add_subdirectory(perfctr)
 add_subdirectory(perfctr/likwid)
 add_subdirectory(packaging/completions)
+add_subdirectory(packaging/grafana)
+add_subdirectory(packaging/prometheus)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -7,7 +7,7 @@ import subprocess
 import urllib.parse
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, Optional
+from typing import Any, ContextManager, Iterator, Optional
 
 import pytest
 
@@ -70,9 +70,15 @@ class Prometheus:
     def __init__(self, url: str) -> None:
         self.url = url
 
+    def get(self, path: str, **parameters: str) -> Any:
+        """The data of a reply of the HTTP API."""
+        url = f'{self.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}'
+        with http.open(url, timeout=PATIENCE_SECONDS) as response:
+            return json.load(response)['data']
+
     def query(self, promql: str) -> Optional[float]:
         """The value of a query that gives one series, or None if it gives none."""
-        result = post(f'{self.url}/api/v1/query', query=promql)['data']['result']
+        result = self.get('query', query=promql)['result']
         assert len(result) <= 1, result
         return float(result[0]['value'][1]) if result else None
 
@@ -81,14 +87,21 @@ class Prometheus:
                  lambda: self.query(f'hpmon_agent_rotations_total >= {number}'))
 
 
-@contextmanager
-def prometheus(folder: Path, target_url: str, **settings: object) -> Iterator[Prometheus]:
-    """The settings are those of the scrape job."""
-    address, = free_addresses(1)
+def prometheus(folder: Path, target_url: str, **settings: object) -> ContextManager[Prometheus]:
+    """Scrapes one target. The settings are those of the scrape job."""
     config = folder / 'prometheus.yaml'
-    job = {'job_name': 'hpmon', 'scrape_interval': '500ms', **settings,
-           'static_configs': [{'targets': [urllib.parse.urlsplit(target_url).netloc]}]}
+    job: dict[str, object] = {
+        'job_name': 'hpmon', 'scrape_interval': '500ms', **settings,
+        'static_configs': [{'targets': [urllib.parse.urlsplit(target_url).netloc]}]}
     config.write_text(json.dumps({'scrape_configs': [job]}, default=str))
+    return configured_prometheus(config)
+
+
+@contextmanager
+def configured_prometheus(config: Path) -> Iterator[Prometheus]:
+    """Keeps its data beside the config."""
+    address, = free_addresses(1)
+    folder = config.parent
     command = [peer('prometheus'), f'--config.file={config}', f'--web.listen-address={address}',
                f'--storage.tsdb.path={folder}/prometheus']
     with server(command, folder / 'prometheus.log', f'http://{address}/-/ready'):

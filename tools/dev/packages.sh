@@ -31,6 +31,7 @@ system   program:make                   make                    make
 system   program:qemu-system-aarch64    qemu-system-arm         qemu-system-aarch64
 system   program:qemu-aarch64           qemu-user               qemu-user
 system   program:aarch64-linux-gnu-gcc  gcc-aarch64-linux-gnu   gcc-aarch64-linux-gnu
+system   program:npm                    npm                     npm
 system   program:cpio                   cpio                    cpio
 system   program:xz                     xz-utils                xz
 fuzz     program:clang                  clang                   clang
@@ -142,6 +143,14 @@ unpack_packages() {
 unpack_peers() {
 	unpack_packages peers usr/bin prometheus influxdb
 	unpack_packages victoria-metrics usr/bin victoria-metrics
+}
+
+# Grafana's types, and the compiler that checks the dashboards against them.
+fetch_grafana_schema() {
+	[[ -e $root/build/grafana-schema/package-lock.json ]] && return
+	say "fetching @grafana/schema and typescript into $root/build/grafana-schema"
+	npm install --prefix "$root/build/grafana-schema" --ignore-scripts --no-audit --no-fund \
+		--no-update-notifier @grafana/schema@11.6.16 typescript@5.9.3 >&2
 }
 
 # LIKWID's group files are input to a test. They are under the GPL, and stay out of the tree.

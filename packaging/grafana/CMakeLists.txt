@@ -1,0 +1,1 @@
+install(DIRECTORY dashboards provisioning DESTINATION ${CMAKE_INSTALL_DATADIR}/hpmon/grafana)

@@ -1,0 +1,83 @@
+# Alerts for hpmon. They need hpmon.rules.yml, and a scrape job named hpmon.
+groups:
+  - name: hpmon.alerts
+    rules:
+      - alert: HpmonAgentDown
+        expr: up{job="hpmon"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.hostname }} does not answer."
+          description: >-
+            Read the error on Prometheus's Targets page. If the node is up, run
+            `systemctl status hpmon` there, and check `listen` and `allow` in its config.
+
+      - alert: HpmonAgentStale
+        expr: node:hpmon_data_age:seconds > 3 * hpmon_agent_rotation_seconds + 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The data of {{ $labels.hostname }} is {{ $value | humanizeDuration }} old."
+          description: >-
+            The agent answers but has stopped measuring, or the node's clock is behind. Check the
+            clock, read `journalctl -u hpmon`, and run `systemctl restart hpmon`.
+
+      - alert: HpmonGroupDenied
+        expr: hpmon_group_cpus{state="denied"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The kernel of {{ $labels.hostname }} does not let the agent count {{ $labels.group }}."
+          description: >-
+            Run `hpmon doctor` on the node. It names the missing permission and how to grant it.
+
+      - alert: HpmonGroupStarved
+        expr: hpmon_group_cpus{state="starved"} > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.group }} gets no counters on {{ $value }} CPUs of {{ $labels.hostname }}."
+          description: >-
+            Another program holds the counters. A user's profiler ends with its job. Stop any
+            second monitor, such as a system-wide `perf`.
+
+      - alert: HpmonGroupFailed
+        expr: hpmon_group_cpus{state="failed"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} fails on {{ $value }} CPUs of {{ $labels.hostname }}."
+          description: >-
+            Run `hpmon status` on the node for the reason, such as too few file descriptors.
+
+      - alert: HpmonPushesDropped
+        expr: increase(hpmon_agent_sink_dropped_points_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.hostname }} has lost points for {{ $labels.sink }}."
+          description: >-
+            Run `hpmon status` on the node for the last error, and mend the database. To outlast
+            longer outages, set `spool_dir`, or raise `spool_size` and `max_age`.
+
+      - alert: HpmonReloadFailed
+        expr: hpmon_agent_last_reload_successful == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.hostname }} refused its new config and runs on the old one."
+          description: >-
+            Run `hpmon check-config /etc/hpmon/hpmon.yaml` on the node, mend the mistake, and run
+            `systemctl reload hpmon`.
+
+      # The bound leaves room for wide vector code, which lowers the clock of a healthy CPU too.
+      - alert: HpmonSocketClockLow
+        expr: socket:hpmon_busy_clock_to_median:ratio < 0.65
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Socket {{ $labels.socket }} of {{ $labels.hostname }} runs at
+            {{ $value | humanizePercentage }} of the median clock of busy {{ $labels.model }} sockets.
+          description: >-
+            Unless the job asked for a low clock, drain the node. Check its cooling and power
+            supplies in the BMC's log, its power caps, and `cpupower frequency-info`.

@@ -1,0 +1,70 @@
+# Recording rules for hpmon. The alerts and the cluster and health dashboards need them.
+groups:
+  - name: hpmon.rules
+    rules:
+      # 1 for each node that answers. A join with it adds the CPU model, and ends a dead node's
+      # series at once. topk keeps the newest, should an old version's series linger.
+      - record: node:hpmon_model:info
+        expr: group without (version) (topk by (job, instance) (1, timestamp(hpmon_build_info)))
+      # The age of the data when it was scraped, so that the scrape interval adds nothing.
+      - record: node:hpmon_data_age:seconds
+        expr: timestamp(hpmon_agent_rotation_timestamp_seconds) - hpmon_agent_rotation_timestamp_seconds
+
+      # A total over the time for which it was measured. That takes in every rotation, scraped or
+      # not, and a pause does not count as idle time.
+      - record: node:hpmon_flops:rate5m
+        expr: |
+          rate(hpmon_node_flops_total[5m])
+            / ignoring (metric) (rate(hpmon_node_measured_seconds_total{metric="flops_total"}[5m]) > 0)
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      - record: node:hpmon_memory_bytes:rate5m
+        expr: |
+          rate(hpmon_node_memory_bytes_total[5m])
+            / ignoring (metric) (rate(hpmon_node_measured_seconds_total{metric="memory_bytes_total"}[5m]) > 0)
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      - record: node:hpmon_package_joules:rate5m
+        expr: |
+          rate(hpmon_node_package_energy_joules_total[5m])
+            / ignoring (metric) (rate(hpmon_node_measured_seconds_total{metric="package_energy_joules_total"}[5m]) > 0)
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      - record: node:hpmon_instructions:rate5m
+        expr: |
+          rate(hpmon_node_instructions_total[5m])
+            / ignoring (metric) (rate(hpmon_node_measured_seconds_total{metric="instructions_total"}[5m]) > 0)
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      - record: node:hpmon_cycles:rate5m
+        expr: |
+          rate(hpmon_node_cycles_total[5m])
+            / ignoring (metric) (rate(hpmon_node_measured_seconds_total{metric="cycles_total"}[5m]) > 0)
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      - record: node:hpmon_instructions_per_cycle:ratio_rate5m
+        expr: node:hpmon_instructions:rate5m / (node:hpmon_cycles:rate5m > 0)
+
+      # These have no totals, so they are means of the rotations that were scraped.
+      - record: node:hpmon_busy_ratio:avg5m
+        expr: |
+          avg_over_time(hpmon_node_busy_ratio[5m])
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      # One thread on each core of two makes a socket 0.5 busy.
+      - record: socket:hpmon_busy_clock_hertz:avg5m
+        expr: |
+          (avg_over_time(hpmon_socket_clock_hertz[5m]) and avg_over_time(hpmon_socket_busy_ratio[5m]) > 0.4)
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      # A median of fewer than four sockets says too little of what is normal.
+      - record: model:hpmon_busy_clock_hertz:median
+        expr: |
+          quantile by (cluster, model) (0.5, socket:hpmon_busy_clock_hertz:avg5m)
+            and count by (cluster, model) (socket:hpmon_busy_clock_hertz:avg5m) >= 4
+      - record: socket:hpmon_busy_clock_to_median:ratio
+        expr: |
+          socket:hpmon_busy_clock_hertz:avg5m
+            / on (cluster, model) group_left () model:hpmon_busy_clock_hertz:median
+
+      - record: model:hpmon_nodes:count
+        expr: count by (cluster, model) (node:hpmon_model:info)
+      - record: model:hpmon_flops:rate5m
+        expr: sum by (cluster, model) (node:hpmon_flops:rate5m)
+      - record: model:hpmon_memory_bytes:rate5m
+        expr: sum by (cluster, model) (node:hpmon_memory_bytes:rate5m)
+      - record: model:hpmon_package_joules:rate5m
+        expr: sum by (cluster, model) (node:hpmon_package_joules:rate5m)

@@ -1,0 +1,65 @@
+"""The dashboards' structure. tests/system runs their queries and checks them against the schema."""
+import re
+import sys
+from collections import Counter
+
+import pytest
+
+from support.dashboards import DASHBOARDS, FOLDER, expand, panels, targets
+from support.programs import REPOSITORY, run
+
+# Grafana prints a unit that it does not know as a suffix. Add only its own identifiers.
+UNITS = {'none', 'short', 'percentunit', 's', 'hertz', 'flops', 'bytes', 'Bps', 'watt', 'reqps'}
+BUILT_IN_PANELS = {'stat', 'timeseries', 'heatmap', 'table', 'xychart'}
+
+each_dashboard = pytest.mark.parametrize('dashboard', DASHBOARDS.values(), ids=DASHBOARDS)
+
+
+def units(item):
+    if isinstance(item, list):
+        return {unit for each in item for unit in units(each)}
+    if not isinstance(item, dict):
+        return set()
+    own = item['value'] if item.get('id') == 'unit' else item.get('unit')
+    return ({own} - {None}) | units(list(item.values()))
+
+
+def test_the_json_is_current(tmp_path):
+    run(sys.executable, '-B', REPOSITORY / 'tools/dashboards/generate.py', '--output', tmp_path)
+    made, shipped = ({path.name: path.read_text() for path in folder.iterdir()}
+                     for folder in (tmp_path, FOLDER))
+    assert made == shipped, 'run ./dev docs'
+
+
+@each_dashboard
+def test_panels_have_their_own_ids_and_fill_the_grid_once(dashboard):
+    assert len({panel['id'] for panel in dashboard['panels']}) == len(dashboard['panels'])
+    boxes = [panel['gridPos'] for panel in dashboard['panels']]
+    cells = Counter((box['x'] + x, box['y'] + y)
+                    for box in boxes for x in range(box['w']) for y in range(box['h']))
+    height = max(y for _, y in cells) + 1
+    assert cells == Counter((x, y) for x in range(24) for y in range(height))
+
+
+@each_dashboard
+def test_panels_are_built_in_and_explained_and_have_known_units(dashboard):
+    for panel in panels(dashboard):
+        assert panel['type'] in BUILT_IN_PANELS
+        assert panel['description'] and panel['targets'], panel['title']
+        assert panel['datasource']['uid'] == '${datasource}'
+        assert units(panel) and units(panel) <= UNITS, panel['title']
+
+
+@each_dashboard
+def test_queries_use_only_declared_variables(dashboard):
+    for name, target in targets(dashboard):
+        query = expand(target.get('expr') or target['query'], dashboard, {'hostname': 'n1'})
+        assert not re.search(r'\$[{\w]', query), name
+
+
+def test_the_cluster_dashboard_reads_only_recording_rules():
+    rules = (REPOSITORY / 'packaging/prometheus/hpmon.rules.yml').read_text()
+    recorded = set(re.findall(r'- record: (\S+)', rules))
+    for name, target in targets(DASHBOARDS['hpmon-cluster']):
+        read = set(re.findall(r'[\w:]*hpmon[\w:]*', target['expr']))
+        assert read and read <= recorded, name

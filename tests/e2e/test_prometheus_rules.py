@@ -1,0 +1,147 @@
+"""The shipped rules and alerts, under `promtool test rules`."""
+import json
+import re
+from itertools import accumulate
+
+import pytest
+
+from support.peers import peer
+from support.programs import REPOSITORY, run
+
+FOLDER = REPOSITORY / 'packaging/prometheus'
+ALERTS = re.findall(r'- alert: (\w+)', (FOLDER / 'hpmon.alerts.yml').read_text())
+
+
+def series(name, values, node='n1', **labels):
+    labels = {'job': 'hpmon', 'instance': f'{node}:19476', 'hostname': node, **labels}
+    pairs = ','.join(f'{key}="{value}"' for key, value in labels.items())
+    return {'series': f'{name}{{{pairs}}}', 'values': values}
+
+
+def check_rules(folder, inputs, minute, query, expected, scrape_seconds=60):
+    """Requires the query to give these values, by their labels."""
+    samples = [{'labels': labels, 'value': value} for labels, value in expected.items()]
+    case = {'interval': f'{scrape_seconds}s', 'input_series': inputs, 'promql_expr_test': [
+        {'expr': query, 'eval_time': f'{minute}m', 'exp_samples': samples}]}
+    (folder / 'test.yml').write_text(json.dumps({
+        'rule_files': [str(FOLDER / 'hpmon.rules.yml'), str(FOLDER / 'hpmon.alerts.yml')],
+        'group_eval_order': ['hpmon.rules', 'hpmon.alerts'], 'tests': [case]}))
+    run(peer('promtool'), 'test', 'rules', folder / 'test.yml')
+
+
+def rotations(timestamps, seconds=10):
+    return [series('hpmon_agent_rotation_timestamp_seconds', timestamps),
+            series('hpmon_agent_rotation_seconds', f'{seconds}x40')]
+
+
+def group(state, cpus):
+    return [series('hpmon_group_cpus', cpus, group='MEM', state=state)]
+
+
+def dropped(points):
+    return [series('hpmon_agent_sink_dropped_points_total', points, sink='db')]
+
+
+def socket(node, hertz, busy=0.5, model='SPR', **labels):
+    return [series('hpmon_build_info', '1x40', node, model=model, version='1', **labels),
+            series('hpmon_socket_clock_hertz', hertz, node, socket=0, **labels),
+            series('hpmon_socket_busy_ratio', f'{busy}x40', node, socket=0, **labels)]
+
+
+def healthy_sockets(count):
+    return [each for number in range(count) for each in socket(f'peer{number}', '3e9x40')]
+
+
+# A sample a minute, judged at minute 40. Only the node n1 may raise an alert.
+FIRING = {
+    ('HpmonAgentDown', 'for ten minutes'): [series('up', '1x30 0x9')],
+    ('HpmonAgentStale', 'frozen'): rotations('0+60x25 1500x14'),
+    ('HpmonGroupDenied', 'always'): group('denied', '8x40'),
+    ('HpmonGroupStarved', 'always'): group('starved', '2x40'),
+    ('HpmonGroupFailed', 'always'): group('failed', '1x40'),
+    ('HpmonPushesDropped', 'just now'): dropped('0x37 20x2'),
+    ('HpmonReloadFailed', 'left so'): [series('hpmon_agent_last_reload_successful', '1x9 0x30')],
+    ('HpmonSocketClockLow', 'throttled'): socket('n1', '1.8e9x40') + healthy_sockets(3),
+}
+QUIET = {
+    ('HpmonAgentDown', 'a reboot'): [series('up', '1x36 0x3')],
+    ('HpmonAgentDown', 'another job'): [series('up', '0x40', job='node')],
+    ('HpmonAgentStale', 'fresh'): rotations('-9+60x40'),
+    ('HpmonAgentStale', 'an hourly rotation'): rotations('0x40', seconds=3600),
+    ('HpmonGroupDenied', 'mended'): group('denied', '8x30 0x9'),
+    ('HpmonGroupDenied', 'unsupported'): group('unsupported', '8x40'),
+    ('HpmonGroupStarved', 'a short profile'): group('starved', '0x20 8x19'),
+    ('HpmonGroupStarved', 'paused'): group('paused', '8x40'),
+    ('HpmonGroupFailed', 'a moment'): group('failed', '0x38 1x1'),
+    ('HpmonPushesDropped', 'long ago'): dropped('0x9 20x30'),
+    ('HpmonPushesDropped', 'a restart'): dropped('20x35 0x4'),
+    ('HpmonReloadFailed', 'mended'): [series('hpmon_agent_last_reload_successful', '0x30 1x9')],
+    ('HpmonSocketClockLow', 'vector code'): socket('n1', '2.1e9x40') + healthy_sockets(3),
+    ('HpmonSocketClockLow', 'idle'): socket('n1', '1e9x40', busy=0.1) + healthy_sockets(4),
+    ('HpmonSocketClockLow', 'a dip'): socket('n1', '3e9x30 1e9x9') + healthy_sockets(3),
+    ('HpmonSocketClockLow', 'few peers'): socket('n1', '1e9x40') + healthy_sockets(2),
+    ('HpmonSocketClockLow', 'another model'):
+        socket('n1', '1e9x40', model='SRF') + healthy_sockets(4),
+    ('HpmonSocketClockLow', 'another cluster'):
+        socket('n1', '1e9x40', cluster='beta') + healthy_sockets(4),
+}
+
+
+@pytest.mark.parametrize('case', [*FIRING, *QUIET], ids=': '.join)
+def test_alert(tmp_path, case):
+    expected = {f'{{alertname="{case[0]}",hostname="n1"}}': 1} if case in FIRING else {}
+    check_rules(tmp_path, {**FIRING, **QUIET}[case], 40,
+                'count by (alertname, hostname) (ALERTS{alertstate="firing"})', expected)
+
+
+def test_each_alert_has_both_cases_and_a_remedy():
+    assert set(ALERTS) == {name for name, _ in FIRING} == {name for name, _ in QUIET}
+    assert (FOLDER / 'hpmon.alerts.yml').read_text().count('description: ') == len(ALERTS)
+    manual = (REPOSITORY / 'docs/monitoring.md').read_text()
+    assert re.findall(r'^\| `(Hpmon\w+)` \|', manual, re.MULTILINE) == ALERTS
+
+
+def test_the_example_config_is_valid():
+    run(peer('promtool'), 'check', 'config', '--lint-fatal', FOLDER / 'prometheus.yml')
+
+
+# The FLOP/s of each 10 s rotation in 15 minutes, and None for a pause. The mean of each is 100.
+LOADS = {
+    'steady': [100] * 90,
+    'paused': [100] * 66 + [None] * 12 + [100] * 12,
+    'bursts between the scrapes': [0, 300, 300, 0, 0, 0] * 15,
+}
+
+
+def scraped(load, scrape_seconds):
+    def total(increments):
+        sums = [0, *accumulate(increments)]
+        return ' '.join(str(sums[second // 10]) for second in range(0, 901, scrape_seconds))
+
+    return [series('hpmon_node_flops_total', total(10 * (rate or 0) for rate in load)),
+            series('hpmon_node_measured_seconds_total',
+                   total(10 * (rate is not None) for rate in load), metric='flops_total')]
+
+
+@pytest.mark.parametrize('scrape_seconds', [1, 15, 60, 120])
+@pytest.mark.parametrize('load', LOADS)
+def test_rates_are_right_at_any_scrape_interval(tmp_path, load, scrape_seconds):
+    agent = series('hpmon_build_info', '1x900', model='SPR', version='1')
+    # Prometheus 3 leaves out a window's first sample, and with it a rotation or two.
+    check_rules(tmp_path, [agent, *scraped(LOADS[load], scrape_seconds)], 15,
+                'round(model:hpmon_flops:rate5m, 10)', {'{model="SPR"}': 100}, scrape_seconds)
+
+
+@pytest.mark.parametrize('load, build_info', [([100] * 30 + [None] * 60, '1x15'),
+                                              (LOADS['steady'], '1x13 stale')],
+                         ids=['never measured in the window', 'down'])
+def test_an_unknown_rate_is_absent(tmp_path, load, build_info):
+    agent = series('hpmon_build_info', build_info, model='SPR', version='1')
+    check_rules(tmp_path, [agent, *scraped(load, 60)], 15, 'node:hpmon_flops:rate5m', {})
+
+
+def test_an_upgraded_node_counts_once(tmp_path):
+    versions = [series('hpmon_build_info', '1x13', model='generic', version='1'),
+                series('hpmon_build_info', '_x14 1 1', model='SPR', version='2')]
+    check_rules(tmp_path, [*versions, *scraped(LOADS['steady'], 60)], 15,
+                'round(model:hpmon_flops:rate5m)', {'{model="SPR"}': 100})

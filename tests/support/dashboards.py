@@ -1,0 +1,78 @@
+"""The shipped dashboards, and their queries as Grafana would send them."""
+import json
+import math
+import re
+import time
+from typing import Any, Iterator, Mapping
+
+from support.peers import InfluxDB, Prometheus
+from support.programs import REPOSITORY
+
+Json = dict[str, Any]
+
+FOLDER = REPOSITORY / 'packaging/grafana/dashboards'
+DASHBOARDS: dict[str, Json] = {path.stem: json.loads(path.read_text())
+                               for path in sorted(FOLDER.glob('*.json'))}
+BUILT_IN_VARIABLES = {'__rate_interval': '2m', '__interval': '10s',
+                      'timeFilter': 'time >= now() - 10m'}
+
+
+def panels(dashboard: Json) -> list[Json]:
+    return [panel for panel in dashboard['panels'] if panel['type'] != 'row']
+
+
+def targets(dashboard: Json) -> Iterator[tuple[str, Json]]:
+    """Each query, with a name to find it by."""
+    for panel in panels(dashboard):
+        for target in panel['targets']:
+            yield f'{dashboard["uid"]}: {panel["title"]} ({panel["id"]}{target["refId"]})', target
+
+
+def variables(dashboard: Json, kind: str) -> list[Json]:
+    return [each for each in dashboard['templating']['list'] if each['type'] == kind]
+
+
+def expand(query: str, dashboard: Json, chosen: Mapping[str, str]) -> str:
+    """Variables that are not chosen have their defaults. An unknown one is a KeyError."""
+    values = {
+        **BUILT_IN_VARIABLES,
+        **{each['name']: each['query'] for each in variables(dashboard, 'textbox')},
+        **{each['name']: each.get('allValue') or chosen[each['name']]
+           for each in variables(dashboard, 'query')}}
+    query = re.sub(r'\$\{(\w+):regex\}', lambda match: re.escape(values[match[1]]), query)
+    return re.sub(r'\$(\w+)', lambda match: str(values[match[1]]), query)
+
+
+class Viewer:
+    """Asks the databases what Grafana would ask them."""
+
+    def __init__(self, prometheus: Prometheus, influxdb: InfluxDB) -> None:
+        self.prometheus, self.influxdb = prometheus, influxdb
+
+    def choices(self, variable: Json) -> set[str]:
+        if variable['datasource']['type'] == 'influxdb':
+            return {row['value'] for row in self.influxdb.query(variable['query'])}
+        match = re.fullmatch(r'label_values\((.+), (\w+)\)', variable['query'])
+        assert match, variable
+        return set(self.prometheus.get(f'label/{match[2]}/values', **{'match[]': match[1]}))
+
+    def values(self, dashboard: Json, target: Json, **chosen: str) -> list[float]:
+        """The finite numbers that a query gives."""
+        if 'expr' in target:
+            numbers = self._promql(expand(target['expr'], dashboard, chosen), target)
+        else:
+            rows = self.influxdb.query(expand(target['query'], dashboard, chosen))
+            numbers = [value for row in rows for column, value in row.items()
+                       if column != 'time' and isinstance(value, (int, float))]
+        return list(filter(math.isfinite, numbers))
+
+    def _promql(self, query: str, target: Json) -> list[float]:
+        if target.get('instant'):
+            result = self.prometheus.get('query', query=query)['result']
+            return [float(series['value'][1]) for series in result]
+        now = time.time()
+        result = self.prometheus.get('query_range', query=query, start=str(now - 60), end=str(now),
+                                     step='10')['result']
+        for label in re.findall(r'\{\{(\w+)\}\}', target['legendFormat']):
+            assert all(label in series['metric'] for series in result), f'no {label} in {query}'
+        return [float(value) for series in result for _, value in series['values']]

@@ -1,0 +1,106 @@
+"""Fifty agents on simulated CPUs, a Prometheus with the shipped config, and an InfluxDB."""
+import json
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+
+from rigs.simnode import Simulation
+from support.agent import Agent, write_config
+from support.dashboards import DASHBOARDS, Viewer, panels, targets, variables
+from support.peers import configured_prometheus, influxdb
+from support.programs import REPOSITORY, wait_for
+
+MODELS = ['icx-small', 'zen4c', 'hsx', 'skl', 'v2']
+INTEL, AMD, SICK = 'node00', 'node01', 'node25'
+NAMED_BY_ADDRESS = '127.0.0.1'  # the list of nodes gives this one no hostname label
+NAMES = [f'node{number:02}' for number in range(49)] + [NAMED_BY_ADDRESS]
+NODES = {name: Simulation(MODELS[number % len(MODELS)], skew=number % len(MODELS) < 2,
+                          hostname=name, throttle=1 if name == SICK else None)
+         for number, name in enumerate(NAMES)}
+GROUPS = ['FLOPS_DP', 'FLOPS_SP', 'CPI', 'MEM', 'ENERGY', 'TMA']
+
+
+def shipped_config(folder, agents):
+    """The shipped files, with only the intervals and the alerts' waiting times cut short."""
+    shutil.copytree(REPOSITORY / 'packaging/prometheus', folder)
+    for name, key in ('prometheus.yml', '_interval'), ('hpmon.alerts.yml', ' for'):
+        text = (folder / name).read_text()
+        (folder / name).write_text(re.sub(rf'{key}: \w+', f'{key}: 2s', text))
+    (folder / 'hpmon.nodes.yml').write_text(json.dumps([
+        {'targets': [urlsplit(agent.url).netloc],
+         'labels': {} if name == NAMED_BY_ADDRESS else {'hostname': name}}
+        for name, agent in agents.items()]))
+    return folder / 'prometheus.yml'
+
+
+@pytest.fixture(scope='module')
+def fleet(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('fleet')
+    with ExitStack() as stack:
+        database = stack.enter_context(influxdb(folder))
+        config = write_config(folder, interval='2s', groups=GROUPS, labels={'cluster': 'alpha'},
+                              influxdb=[database.sink])
+
+        def start(node):
+            return stack.enter_context(Agent('--config', config, launcher=node.command()))
+
+        with ThreadPoolExecutor(4) as pool:
+            agents = dict(zip(NODES, pool.map(start, NODES.values())))
+        for agent in agents.values():
+            agent.rotation(1)
+        scraper = stack.enter_context(
+            configured_prometheus(shipped_config(folder / 'prometheus', agents)))
+        wait_for('rates of every node',
+                 lambda: scraper.query(f'count(node:hpmon_cycles:rate5m) == {len(NODES)}'))
+        yield Viewer(scraper, database)
+
+
+def test_the_sick_node_raises_its_alert_and_no_other_does(fleet):
+    def only_alert():
+        alerts = fleet.prometheus.get('alerts')['alerts']
+        return len(alerts) == 1 and alerts[0]['state'] == 'firing' and alerts[0]
+
+    alert = wait_for('one firing alert and none pending', only_alert)
+    assert re.fullmatch(rf'Socket 1 of {SICK} runs at 3\d\.?\d*% of the median clock of busy ICX '
+                        'sockets.', alert['annotations']['summary'])
+    # A loaded machine may miss a scrape, which the shipped five minutes would forgive.
+    ever = fleet.prometheus.get('series', **{'match[]': 'ALERTS{alertname!="HpmonAgentDown"}'})
+    assert {(each['alertname'], each['hostname'], each['socket']) for each in ever} == {
+        ('HpmonSocketClockLow', SICK, '1')}
+
+
+@pytest.mark.parametrize('uid', DASHBOARDS)
+def test_every_query_returns_data(fleet, uid):
+    dashboard = DASHBOARDS[uid]
+    for name, target in targets(dashboard):
+        # No CPU has all metrics: only Intel's have DRAM power, and only AMD's SMT contention.
+        wait_for(f'data for {name}', lambda: any(fleet.values(dashboard, target, hostname=node)
+                                                 for node in (INTEL, AMD)))
+    for variable in variables(dashboard, 'query'):
+        assert fleet.choices(variable), variable
+
+
+@pytest.mark.parametrize('uid', ['hpmon-node', 'hpmon-node-influxdb'])
+def test_both_databases_know_the_nodes_by_the_same_names(fleet, uid):
+    hostname, = variables(DASHBOARDS[uid], 'query')
+    wait_for('every name', lambda: fleet.choices(hostname) == set(NODES))
+
+
+@pytest.mark.parametrize('uid', ['hpmon-node', 'hpmon-node-influxdb'])
+def test_the_roofline_shows_the_true_work(fleet, uid):
+    truth = NODES[INTEL].truth()['node']
+    intensity = truth['flops'] / truth['mem_bytes']
+    panel, = [each for each in panels(DASHBOARDS[uid]) if each['title'] == 'Roofline']
+    for target, expected in zip(panel['targets'], [intensity, truth['flops'], intensity * 300e9]):
+        wait_for(f'{expected} from {target}', lambda: pytest.approx(expected, rel=0.02) in
+                 fleet.values(DASHBOARDS[uid], target, hostname=INTEL))
+
+
+def test_the_clusters_bandwidth_is_the_sum_of_its_nodes(fleet):
+    expected = 10 * NODES[AMD].truth()['node']['mem_bytes']
+    wait_for('the sum', lambda: pytest.approx(expected, rel=0.02) == fleet.prometheus.query(
+        'model:hpmon_memory_bytes:rate5m{cluster="alpha",model="zen4c"}'))

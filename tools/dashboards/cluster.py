@@ -1,0 +1,69 @@
+"""All nodes. It reads only recording rules, which hold a few series for each node."""
+from panels import Dashboard, Json, choice, distribution, lines, stat, table
+from sources import promql
+
+
+def rule(name: str) -> str:
+    return name + '{cluster=~"$cluster",model=~"$model"}'
+
+
+def total(name: str) -> Json:
+    return promql(f"sum({rule(name)})")
+
+
+def by_model(name: str) -> Json:
+    return promql(f"sum by (model) ({rule(name)})", "{{model}}")
+
+
+def each(name: str) -> Json:
+    return promql(rule(name), "{{hostname}}")
+
+
+BUSY_NODES = f"({rule('node:hpmon_busy_ratio:avg5m')} > 0.4)"
+IPC = "node:hpmon_instructions_per_cycle:ratio_rate5m"
+MEASURED = "Of the nodes that measure it, over five minutes."
+NODES = "The colour is the number of nodes that had this value over five minutes."
+
+VARIABLES = [
+    choice("cluster", "Cluster", "label_values(model:hpmon_nodes:count, cluster)", several=True),
+    choice("model", "CPU model", "label_values(model:hpmon_nodes:count, model)", several=True),
+]
+
+DASHBOARDS = [Dashboard("hpmon-cluster", "hpmon / Cluster", "prometheus", VARIABLES, {
+    "Totals": [[
+        stat("Nodes", "none", total("model:hpmon_nodes:count"), "Whose agent answers."),
+        stat("FLOP/s", "flops", total("model:hpmon_flops:rate5m"), MEASURED),
+        stat("Memory bandwidth", "Bps", total("model:hpmon_memory_bytes:rate5m"), MEASURED),
+        stat("Package power", "watt", total("model:hpmon_package_joules:rate5m"), MEASURED),
+    ], [
+        lines("FLOP/s", "flops", by_model("model:hpmon_flops:rate5m"),
+              about=MEASURED, stacked=True),
+        lines("Memory bandwidth", "Bps", by_model("model:hpmon_memory_bytes:rate5m"),
+              about=MEASURED, stacked=True),
+        lines("Package power", "watt", by_model("model:hpmon_package_joules:rate5m"),
+              about=MEASURED, stacked=True),
+    ]],
+    "Outliers": [[
+        table("Slowest busy sockets", "percentunit",
+              promql(f"bottomk(10, {rule('socket:hpmon_busy_clock_to_median:ratio')})"),
+              ["hostname", "socket", "model"], lowest_first=True,
+              about="The clock as a share of the median of the model's busy sockets."),
+        table("Lowest IPC of busy nodes", "none",
+              promql(f"bottomk(10, {rule(IPC)} and {BUSY_NODES})"), ["hostname", "model"],
+              lowest_first=True, about="These mostly wait, as for memory."),
+        table("Highest package power", "watt",
+              promql(f"topk(10, {rule('node:hpmon_package_joules:rate5m')})"),
+              ["hostname", "model"], about=MEASURED),
+    ]],
+    "Spread over the nodes": [[
+        distribution("Busy", "percentunit", each("node:hpmon_busy_ratio:avg5m"), NODES),
+        distribution("FLOP/s", "flops", each("node:hpmon_flops:rate5m"), NODES),
+        distribution("Memory bandwidth", "Bps", each("node:hpmon_memory_bytes:rate5m"), NODES),
+    ], [
+        distribution("Instructions per cycle", "none", each(IPC), NODES),
+        distribution("Package power", "watt", each("node:hpmon_package_joules:rate5m"), NODES),
+        distribution("Clock of busy sockets, to their model's median", "percentunit",
+                     each("socket:hpmon_busy_clock_to_median:ratio"),
+                     "The colour is the number of sockets. A sick one lies below the band."),
+    ]],
+})]

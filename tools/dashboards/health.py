@@ -1,0 +1,60 @@
+"""Whether the agents measure and deliver, and what they cost."""
+from panels import Dashboard, Json, lines, stat, table
+from sources import promql
+
+
+def spread(expression: str) -> list[Json]:
+    return [promql(f"max({expression})", "Highest"),
+            promql(f"quantile(0.5, {expression})", "Median")]
+
+
+def sink_rate(name: str, legend: str) -> Json:
+    return promql(f"sum by (sink) (rate(hpmon_agent_sink_{name}_total[$__rate_interval]))",
+                  legend + " {{sink}}")
+
+
+ALERTS = 'ALERTS{alertname=~"Hpmon.+",alertstate="firing"}'
+UNMEASURED = 'hpmon_group_cpus{state!="measuring"} > 0'
+
+DASHBOARDS = [Dashboard("hpmon-health", "hpmon / Agent health", "prometheus", [], {
+    "Agents": [[
+        stat("Up", "none", promql('sum(up{job="hpmon"})'), "Agents that answer."),
+        stat("Down", "none", promql('sum(1 - up{job="hpmon"})'), "Agents that do not."),
+        stat("Failed reloads", "none", promql("sum(1 - hpmon_agent_last_reload_successful)"),
+             "Agents that run on an older config."),
+        stat("Oldest data", "s", promql("max(node:hpmon_data_age:seconds)"),
+             "At the time of its scrape. Up to one interval of the agent is normal."),
+    ], [
+        table("Firing alerts", "none", promql(f"count by (hostname, alertname) ({ALERTS})"),
+              ["hostname", "alertname"], "Each alert's description says what to do."),
+        lines("Versions", "none", promql("count by (version) (hpmon_build_info)", "{{version}}"),
+              about="The number of agents.", stacked=True),
+    ]],
+    "Groups": [[
+        table("CPUs on which a group is not measured", "none", promql(UNMEASURED),
+              ["hostname", "group", "state"], "`hpmon status` on the node gives the reason."),
+        lines("Coverage", "percentunit",
+              promql("avg by (group) (hpmon_group_coverage_ratio)", "{{group}}"),
+              about="The share of the CPUs and of the time that a group counted, as a mean of the "
+                    "nodes. Groups that take turns stay below 100 %."),
+    ]],
+    "Cost": [[
+        lines("CPU time", "percentunit",
+              *spread("rate(hpmon_agent_cpu_seconds_total[$__rate_interval])"),
+              about="An agent's share of one CPU."),
+        lines("Peak memory", "bytes", *spread("hpmon_agent_peak_resident_bytes"),
+              about="The most that an agent has held since its start."),
+        lines("Scrape time", "s", *spread('scrape_duration_seconds{job="hpmon"}'),
+              about="As Prometheus sees it."),
+    ]],
+    "Pushes": [[
+        lines("Points per second", "short", sink_rate("sent_points", "Sent to"),
+              sink_rate("dropped_points", "Dropped for"), about="Of all nodes."),
+        lines("Failed requests", "reqps", sink_rate("failed_requests", "To"),
+              about="Of all nodes."),
+        lines("Largest backlog", "bytes",
+              promql("max(hpmon_agent_sink_queued_bytes)", "In memory"),
+              promql("max(hpmon_agent_sink_spooled_bytes)", "On disk"),
+              about="Points are dropped beyond queue_size and spool_size."),
+    ]],
+})]
