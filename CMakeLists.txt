@@ -24,6 +24,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/hardening.cmake)
+include(cmake/embed.cmake)
 include(cmake/layers.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -94,6 +94,8 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
     }
     if (!rc)
         rc = publisher_open(&publisher, &meter, config, &agent->totals, err);
+    if (!rc)
+        publisher_succeed(&publisher, &agent->publisher);
     publisher_close(rc ? &publisher : &agent->publisher);
     meter_close(rc ? &meter : &agent->meter);
     if (!rc) {

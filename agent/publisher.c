@@ -1,5 +1,7 @@
 #include "agent/publisher.h"
 
+#include "agent/overview.h"
+
 #include <unistd.h>
 
 int publisher_open(struct publisher *p, const struct meter *meter, const struct config *config,
@@ -20,7 +22,15 @@ int publisher_open(struct publisher *p, const struct meter *meter, const struct 
     p->groups = group_series_declare(&builder);
     p->events = event_series_declare(&builder);
     p->self = self_series_declare(&builder);
+    if (!builder.failed)
+        overview_declare(&builder);
     return builder.failed ? error_no_memory(err) : 0;
+}
+
+void publisher_succeed(struct publisher *p, struct publisher *old)
+{
+    p->latest = old->latest;
+    old->latest = NULL;
 }
 
 static struct snapshot *spare_snapshot(struct publisher *p)
@@ -50,6 +60,9 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
     group_series_fill(p->groups, window, snapshot);
     event_series_fill(p->events, window, snapshot);
     self_series_fill(p->self, window, snapshot);
+    overview_fill(window->meter, p->latest, snapshot);
+    snapshot_release(p->latest);
+    p->latest = snapshot_retain(snapshot);
     return snapshot;
 }
 
@@ -57,6 +70,7 @@ void publisher_close(struct publisher *p)
 {
     for (size_t i = 0; i < COUNT_OF(p->snapshots); i++)
         snapshot_release(p->snapshots[i]);
+    snapshot_release(p->latest);
     layout_release(p->layout);
     *p = (struct publisher){ 0 };
 }

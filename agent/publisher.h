@@ -13,11 +13,14 @@ struct publisher {
     struct event_series *events;
     struct self_series *self;
     struct snapshot *snapshots[3]; /* used again once their readers have let go */
+    struct snapshot *latest;       /* a reference of its own: the next history goes on from it */
 };
 
 /* Close it before the meter, also after a failure. */
 int publisher_open(struct publisher *publisher, const struct meter *meter,
                    const struct config *config, struct totals *totals, struct error *err);
+/* Takes over the history of the publisher that this new one replaces. */
+void publisher_succeed(struct publisher *publisher, struct publisher *old);
 /* Retain the snapshot to keep it past the next call. NULL when memory runs out. */
 struct snapshot *publisher_fill(struct publisher *publisher, const struct window *window,
                                 uint64_t sequence);

@@ -1,12 +1,27 @@
-# cmake -DFOLDER=... -DOUTPUT=... -P embed.cmake
-# Writes the table of groups/catalogue.h from every file under FOLDER.
+# hpmon_embed(TABLE FOLDER) generates TABLE.c in the current build folder. It defines the array
+# TABLE of struct built_in_file, from every text file under FOLDER. The build runs this same file as
+# a script to write it.
+if(NOT CMAKE_SCRIPT_MODE_FILE)
+  function(hpmon_embed table folder)
+    set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*)
+    add_custom_command(OUTPUT ${table}.c
+      COMMAND ${CMAKE_COMMAND} -DTABLE=${table} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${folder}
+        -P ${script}
+      DEPENDS ${files} ${script})
+    set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${table}.c
+      PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+  endfunction()
+  return()
+endif()
+
 file(GLOB_RECURSE paths RELATIVE ${FOLDER} ${FOLDER}/*)
 list(SORT paths)
-set(code "#include \"groups/catalogue.h\"\n\nconst struct built_in_file built_in_files[] = {\n")
+set(code "#include \"common/built_in_file.h\"\n\nconst struct built_in_file ${TABLE}[] = {\n")
 foreach(path IN LISTS paths)
   file(READ ${FOLDER}/${path} text)
   string(REGEX REPLACE "([\\\\\"?])" "\\\\\\1" text "${text}")
   string(REPLACE "\n" "\\n\"\n\"" text "${text}")
   string(APPEND code "{ \"${path}\",\n\"${text}\" },\n")
 endforeach()
-file(WRITE ${OUTPUT} "${code}{ NULL, NULL },\n};\n")
+file(WRITE ${TABLE}.c "${code}{ NULL, NULL },\n};\n")

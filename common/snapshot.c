@@ -143,6 +143,14 @@ int layout_add(struct layout *layout, const struct family *family, const struct 
     return index;
 }
 
+bool layout_is_site_label(const struct layout *layout, const struct label *label)
+{
+    for (size_t i = 0; i < layout->site_label_count; i++)
+        if (!strcmp(layout->site_labels[i].key, label->key))
+            return true;
+    return false;
+}
+
 void layout_release(struct layout *layout)
 {
     if (!layout || atomic_fetch_sub(&layout->references, 1) > 1)
@@ -153,10 +161,16 @@ void layout_release(struct layout *layout)
 
 struct snapshot *snapshot_new(struct layout *layout)
 {
-    struct snapshot *snapshot = calloc(1, sizeof *snapshot + layout->series.count * sizeof(double));
+    /* One block, whose parts need ever less alignment. */
+    size_t notes_at = sizeof(struct snapshot) + layout->series.count * sizeof(double);
+    size_t trends_at = notes_at + layout->overview.groups.count * sizeof(struct group_note);
+    struct snapshot *snapshot =
+        calloc(1, trends_at + layout->overview.trends.count * sizeof *snapshot->history.values);
 
     if (!snapshot)
         return NULL;
+    snapshot->notes = (void *)((char *)snapshot + notes_at);
+    snapshot->history.values = (void *)((char *)snapshot + trends_at);
     atomic_init(&snapshot->references, 1);
     atomic_fetch_add(&layout->references, 1);
     snapshot->layout = layout;

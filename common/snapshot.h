@@ -6,6 +6,7 @@
 
 #include "common/arena.h"
 #include "common/map.h"
+#include "common/overview.h"
 
 #include <stdatomic.h>
 
@@ -42,13 +43,14 @@ struct layout {
     VECTOR(struct series) series;
     VECTOR(struct family *) families;
     VECTOR(struct subject *) subjects;
+    struct label *site_labels;
+    size_t site_label_count;
+    struct overview overview; /* complete before the first snapshot is made */
+    struct arena arena;       /* holds all of the above */
 
     /* Private. */
     atomic_int references;
-    struct arena arena;
     struct map families_by_name, subjects_by_name;
-    struct label *site_labels;
-    size_t site_label_count;
 };
 
 /* The site's labels are put on every series. NULL when memory runs out. */
@@ -57,6 +59,7 @@ struct layout *layout_new(const struct label *site_labels, size_t count);
  * another scope; -ENOMEM. All text is copied. */
 int layout_add(struct layout *layout, const struct family *family, const struct label *labels,
                size_t count);
+bool layout_is_site_label(const struct layout *layout, const struct label *label);
 void layout_release(struct layout *layout); /* accepts NULL */
 
 struct snapshot {
@@ -65,6 +68,8 @@ struct snapshot {
     uint64_t sequence; /* grows with each publication */
     int64_t wall_ns;   /* when the rotation ended */
     char hostname[HOSTNAME_SIZE];
+    struct group_note *notes; /* by group of the overview */
+    struct history history;
     double values[]; /* by series; one that is not finite is unknown, and is left out */
 };
 

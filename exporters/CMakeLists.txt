@@ -14,3 +14,6 @@ target_link_libraries(exporters_net PUBLIC exporters PRIVATE PkgConfig::GNUTLS
   PkgConfig::MICROHTTPD PkgConfig::CURL)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 target_link_libraries(exporters_net PRIVATE PkgConfig::ZLIB)
+
+hpmon_embed(page_files page)
+target_sources(exporters_net PRIVATE page_data.c ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)

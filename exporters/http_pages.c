@@ -1,5 +1,8 @@
 #include "exporters/http_pages.h"
 
+#include "common/built_in_file.h"
+#include "common/text.h"
+#include "exporters/page_data.h"
 #include "exporters/prometheus.h"
 
 #include <stdlib.h>
@@ -14,11 +17,32 @@ struct fixed_page {
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
-static const struct fixed_page home = {
-    MHD_HTTP_OK, "text/html; charset=utf-8",
-    "<!doctype html>\n<title>hpmon</title>\n<h1>hpmon " HPMON_VERSION "</h1>\n"
-    "<p><a href=\"/metrics\">Metrics</a></p>\n"
+/* No inline code, no markup from strings, and nothing from another origin. */
+#define PAGE_POLICY                                                                                \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
+    "require-trusted-types-for 'script'"
+
+/* Generated from exporters/page. */
+extern const struct built_in_file page_files[];
+
+static const struct {
+    const char *suffix, *type;
+} file_types[] = {
+    { ".html", "text/html; charset=utf-8" },
+    { ".css", "text/css; charset=utf-8" },
+    { ".js", "text/javascript; charset=utf-8" },
+    { ".svg", "image/svg+xml" },
 };
+
+static const struct form {
+    const char *path, *type;
+    int (*render)(const struct snapshot *snapshot, struct buffer *out);
+} forms[HTTP_FORMS] = {
+    [HTTP_METRICS] = { "/metrics", PROMETHEUS_CONTENT_TYPE, prometheus_render },
+    [HTTP_PAGE_DATA] = { "/page/data.json", "application/json", page_data_render },
+};
+
 static const struct fixed_page healthy = { MHD_HTTP_OK, PLAIN_TEXT, "Healthy.\n" };
 static const struct fixed_page ready = { MHD_HTTP_OK, PLAIN_TEXT, "Ready.\n" };
 static const struct fixed_page not_found = { MHD_HTTP_NOT_FOUND, PLAIN_TEXT,
@@ -47,8 +71,13 @@ static struct MHD_Response *with_header(struct MHD_Response *response, const cha
 
 static struct MHD_Response *new_response(const char *type, const void *body, size_t length)
 {
-    return with_header(MHD_create_response_from_buffer(length, (void *)body, MHD_RESPMEM_MUST_COPY),
-                       "Content-Type", type);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(length, (void *)body, MHD_RESPMEM_MUST_COPY);
+
+    /* A proxy must serve neither old numbers nor, after an upgrade, an old script. */
+    response = with_header(response, "Cache-Control", "no-store");
+    response = with_header(response, "X-Content-Type-Options", "nosniff");
+    return with_header(response, "Content-Type", type);
 }
 
 static mhd_result send_fixed(struct MHD_Connection *connection, const struct fixed_page *page)
@@ -64,13 +93,12 @@ static mhd_result send_fixed(struct MHD_Connection *connection, const struct fix
     return result;
 }
 
-static struct MHD_Response *new_metrics(const void *body, size_t length)
+static struct MHD_Response *new_document(const char *type, const void *body, size_t length)
 {
-    return with_header(new_response(PROMETHEUS_CONTENT_TYPE, body, length), "Vary",
-                       "Accept-Encoding");
+    return with_header(new_response(type, body, length), "Vary", "Accept-Encoding");
 }
 
-static struct MHD_Response *new_gzipped_metrics(const struct buffer *text)
+static struct MHD_Response *new_gzipped_document(const char *type, const struct buffer *text)
 {
     enum { GZIP_WINDOW_BITS = 31, MEMORY_LEVEL = 8 };
     z_stream stream = { .next_in = (Bytef *)buffer_text(text), .avail_in = (uInt)text->length };
@@ -83,30 +111,31 @@ static struct MHD_Response *new_gzipped_metrics(const struct buffer *text)
 
     Bytef *packed = stream.next_out = malloc(stream.avail_out);
     if (packed && deflate(&stream, Z_FINISH) == Z_STREAM_END)
-        response = with_header(new_metrics(packed, stream.total_out), "Content-Encoding", "gzip");
+        response =
+            with_header(new_document(type, packed, stream.total_out), "Content-Encoding", "gzip");
     deflateEnd(&stream);
     free(packed);
     return response;
 }
 
-static void forget_responses(struct http_pages *pages)
+static void forget_responses(struct http_document *document)
 {
-    if (pages->plain)
-        MHD_destroy_response(pages->plain);
-    if (pages->gzipped)
-        MHD_destroy_response(pages->gzipped);
-    pages->plain = pages->gzipped = NULL;
+    if (document->plain)
+        MHD_destroy_response(document->plain);
+    if (document->gzipped)
+        MHD_destroy_response(document->gzipped);
+    document->plain = document->gzipped = NULL;
 }
 
-/* Without memory for the new page there is none: the old one would pass for current. */
-static void render_latest(struct http_pages *pages)
+/* Without memory for the new text there is none: the old one would pass for current. */
+static void render_latest(struct http_document *document, const struct form *form)
 {
-    struct snapshot *snapshot = atomic_exchange(&pages->unrendered, NULL);
+    struct snapshot *snapshot = atomic_exchange(&document->unrendered, NULL);
 
     if (!snapshot)
         return;
-    forget_responses(pages);
-    pages->rendered = !prometheus_render(snapshot, &pages->text);
+    forget_responses(document);
+    document->rendered = !form->render(snapshot, &document->text);
     snapshot_release(snapshot);
 }
 
@@ -126,33 +155,62 @@ bool http_accepts_gzip(const char *codings)
     return false;
 }
 
-static mhd_result send_metrics(struct http_pages *pages, struct MHD_Connection *connection)
+static mhd_result send_document(struct http_pages *pages, enum http_form which,
+                                struct MHD_Connection *connection)
 {
     const char *codings =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Accept-Encoding");
     bool gzip = pages->may_compress && http_accepts_gzip(codings);
-    struct MHD_Response **response = gzip ? &pages->gzipped : &pages->plain;
+    const struct form *form = &forms[which];
+    struct http_document *document = &pages->documents[which];
+    const struct buffer *text = &document->text;
+    struct MHD_Response **response = gzip ? &document->gzipped : &document->plain;
 
-    render_latest(pages);
-    if (pages->rendered && !*response)
-        *response = gzip ? new_gzipped_metrics(&pages->text)
-                         : new_metrics(buffer_text(&pages->text), pages->text.length);
+    render_latest(document, form);
+    if (document->rendered && !*response)
+        *response = gzip ? new_gzipped_document(form->type, text)
+                         : new_document(form->type, buffer_text(text), text->length);
     if (!*response)
         return send_fixed(connection, &not_ready);
     return MHD_queue_response(connection, MHD_HTTP_OK, *response);
 }
 
+static const char *type_of(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+
+    for (size_t i = 0; suffix && i < COUNT_OF(file_types); i++)
+        if (!strcmp(suffix, file_types[i].suffix))
+            return file_types[i].type;
+    return PLAIN_TEXT;
+}
+
+static mhd_result send_page_file(struct MHD_Connection *connection, const char *name)
+{
+    for (const struct built_in_file *file = page_files; name && file->path; file++)
+        if (!strcmp(file->path, name))
+            return send_fixed(connection,
+                              &(struct fixed_page){ MHD_HTTP_OK, type_of(name), file->text,
+                                                    "Content-Security-Policy", PAGE_POLICY });
+    return send_fixed(connection, &not_found);
+}
+
 mhd_result http_pages_send(struct http_pages *pages, struct MHD_Connection *connection,
                            const char *path)
 {
-    if (!strcmp(path, "/metrics"))
-        return send_metrics(pages, connection);
+    struct http_document *metrics = &pages->documents[HTTP_METRICS];
+
+    for (enum http_form which = 0; which < HTTP_FORMS; which++)
+        if (!strcmp(path, forms[which].path))
+            return send_document(pages, which, connection);
     if (!strcmp(path, "/-/healthy"))
         return send_fixed(connection, &healthy);
     if (!strcmp(path, "/-/ready"))
-        return send_fixed(connection,
-                          pages->rendered || atomic_load(&pages->unrendered) ? &ready : &not_ready);
-    return send_fixed(connection, strcmp(path, "/") ? &not_found : &home);
+        return send_fixed(connection, metrics->rendered || atomic_load(&metrics->unrendered)
+                                          ? &ready
+                                          : &not_ready);
+    return send_page_file(connection,
+                          strcmp(path, "/") ? text_after(path, "/page/") : "index.html");
 }
 
 mhd_result http_pages_refuse(struct MHD_Connection *connection, enum http_refusal refusal)
@@ -162,12 +220,16 @@ mhd_result http_pages_refuse(struct MHD_Connection *connection, enum http_refusa
 
 void http_pages_publish(struct http_pages *pages, struct snapshot *snapshot)
 {
-    snapshot_release(atomic_exchange(&pages->unrendered, snapshot_retain(snapshot)));
+    for (size_t i = 0; i < HTTP_FORMS; i++)
+        snapshot_release(
+            atomic_exchange(&pages->documents[i].unrendered, snapshot_retain(snapshot)));
 }
 
 void http_pages_free(struct http_pages *pages)
 {
-    forget_responses(pages);
-    snapshot_release(atomic_load(&pages->unrendered));
-    buffer_free(&pages->text);
+    for (size_t i = 0; i < HTTP_FORMS; i++) {
+        forget_responses(&pages->documents[i]);
+        snapshot_release(atomic_load(&pages->documents[i].unrendered));
+        buffer_free(&pages->documents[i].text);
+    }
 }

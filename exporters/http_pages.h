@@ -12,14 +12,21 @@ typedef enum MHD_Result mhd_result;
 typedef int mhd_result;
 #endif
 
-struct http_pages {
+/* One form of the latest snapshot. It costs nothing until somebody asks for it. */
+struct http_document {
     _Atomic(struct snapshot *) unrendered; /* whoever takes it out owns the reference */
-    bool may_compress;
 
     bool rendered; /* `text` holds the last snapshot that was taken out */
     struct buffer text;
     /* Each is made when first asked for, and counts its references: a slow client keeps its own. */
     struct MHD_Response *plain, *gzipped;
+};
+
+enum http_form { HTTP_METRICS, HTTP_PAGE_DATA, HTTP_FORMS };
+
+struct http_pages {
+    struct http_document documents[HTTP_FORMS];
+    bool may_compress;
 };
 
 enum http_refusal { HTTP_FORBIDDEN, HTTP_WRONG_LOGIN, HTTP_WRONG_METHOD };

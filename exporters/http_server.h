@@ -20,7 +20,7 @@ int http_server_reload(struct http_server **server, const struct listen_address 
 int http_server_check(const struct listen_address *address, struct error *err);
 /* "http[s]://ADDRESS:PORT/metrics", as really bound. Valid until a reload or the stop. */
 const char *http_server_url(const struct http_server *server);
-/* Neither blocks nor renders. Retains the snapshot until a scrape has rendered it or the next
- * one replaces it. Accepts a NULL server. */
+/* Neither blocks nor renders. Retains the snapshot until both a scrape and the node page have
+ * rendered it, or the next one replaces it. Accepts a NULL server. */
 void http_server_publish(struct http_server *server, struct snapshot *snapshot);
 void http_server_stop(struct http_server *server); /* accepts NULL */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/identity.h"
+#include "common/built_in_file.h"
 #include "common/error.h"
 #include "common/host.h"
 #include "common/text.h"
@@ -44,8 +45,5 @@ int catalogue_read(const struct catalogue *catalogue, const char *path, struct l
 /* Prefixes a place, unless a long chain of includes would push the cause out of the message. */
 int catalogue_blame(struct error *err, const char *place);
 
-/* Generated from groups/data; sorted by path and closed by a NULL path. */
-struct built_in_file {
-    const char *path, *text;
-};
+/* Generated from groups/data. */
 extern const struct built_in_file built_in_files[];

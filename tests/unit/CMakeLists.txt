@@ -57,7 +57,7 @@ hpmon_unit_test(limits fake_engine)
 
 add_library(fake_agent STATIC fake_agent.c)
 target_link_libraries(fake_agent PUBLIC fake_host agent PkgConfig::CHECK)
-foreach(name agent_changes failures soak)
+foreach(name agent_changes failures overview soak)
   hpmon_unit_test(${name} fake_agent)
 endforeach()
 target_link_options(test_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

@@ -89,6 +89,9 @@ START_TEST(holds_a_snapshot_only_until_it_is_rendered_or_replaced)
     http_server_publish(server, second);
     ck_assert(snapshot_is_unshared(first));
     fetch("GET /metrics");
+    ck_assert(!snapshot_is_unshared(second));
+    fetch("GET /page/data.json");
+    ASSERT_CONTAINS(response.data, "{\"labels\":{\"cpu\":\"0\"},\"value\":2}");
     ck_assert(snapshot_is_unshared(second));
     second->values[0] = 3; /* refilled, but not published */
     fetch("GET /metrics");
@@ -102,7 +105,11 @@ static const struct {
     const char *request, *status, *part;
 } pages[] = {
     { "GET /metrics", "HTTP/1.1 503 ", "Retry-After: 2\r\n" },
-    { "GET /", "HTTP/1.1 200 ", "<a href=\"/metrics\">" },
+    { "GET /", "HTTP/1.1 200 ", "<a href=\"metrics\">" },
+    { "GET /", "HTTP/1.1 200 ", "Content-Security-Policy: default-src 'none'; " },
+    { "GET /page/main.js", "HTTP/1.1 200 ", "Content-Type: text/javascript" },
+    { "GET /page/data.json", "HTTP/1.1 503 ", "Retry-After: 2\r\n" },
+    { "GET /page/../metrics", "HTTP/1.1 404 ", "No such page" },
     { "GET /-/healthy", "HTTP/1.1 200 ", "Healthy" },
     { "GET /-/ready", "HTTP/1.1 503 ", "No metrics yet" },
     { "GET /metric", "HTTP/1.1 404 ", "/metrics" },

@@ -34,6 +34,9 @@ system   program:aarch64-linux-gnu-gcc  gcc-aarch64-linux-gnu   gcc-aarch64-linu
 system   program:npm                    npm                     npm
 system   program:cpio                   cpio                    cpio
 system   program:xz                     xz-utils                xz
+system   program:chromium               chromium                chromium
+system   program:chromedriver           chromium-driver         chromedriver
+system   module:selenium                python3-selenium        python3-selenium
 fuzz     program:clang                  clang                   clang
 fuzz     runtime:fuzzer                 libclang-rt-14-dev      compiler-rt
 format   program:clang-format           clang-format            clang-tools-extra

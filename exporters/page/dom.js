@@ -1,0 +1,34 @@
+// Builds elements. A string child always becomes text, so outside text can never be markup.
+
+function fill(element, { style = {}, on = {}, ...attributes }, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  // The content security policy forbids the style attribute, but not this.
+  for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
+  for (const [name, handler] of Object.entries(on)) element.addEventListener(name, handler);
+  element.append(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+// html('p.note', { title: 'Why' }, 'Text', element, [more], condition && optional)
+export function html(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split('.');
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  return fill(element, attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+}
+
+export function card(title, aside, ...body) {
+  return html('div.card', {}, html('div.heading', {}, html('h2', {}, title), aside), body);
+}
+
+// A cell is anything that html() takes as a child.
+export function table(headings, rows) {
+  const row = (tag, cells) => html('tr', {}, cells.map(cell => html(tag, {}, cell)));
+  return html('div.scroll', {}, html('table', {},
+    html('thead', {}, row('th', headings)),
+    html('tbody', {}, rows.map(cells => row('td', cells)))));
+}

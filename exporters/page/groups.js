@@ -1,0 +1,48 @@
+// The rotation's plan, and how each group is doing.
+
+import { card, html, table } from './dom.js';
+import { amount, count, duration } from './format.js';
+import { groupBy } from './rotation.js';
+
+const badge = (state, text = state) => html('span.badge', { 'data-state': state }, text);
+
+// One badge if all CPUs agree; else one for each state, with its CPUs.
+function states(rotation, group) {
+  const present = rotation.series('group', 'cpus', { group: group.name }).filter(each => each.value);
+  return present.length < 2 ? badge(group.state) : present.map(({ labels, value }) =>
+    badge(labels.state, `${labels.state} on ${count(value, 'CPU')}`));
+}
+
+function plan(rotation, group, coverage) {
+  const counts = coverage > 0 || group.state === 'starved';
+  return html('div.plan', {}, Array.from({ length: rotation.slices }, (_, slice) =>
+    html(counts && group.slices.includes(slice) ? 'i.on' : 'i', { title: `Slice ${slice + 1}` })));
+}
+
+function row(rotation, group) {
+  const coverage = rotation.value('group', 'coverage_ratio', { group: group.name });
+  return [
+    [html('bdi.name', {}, group.name), html('bdi.muted', {}, group.summary)],
+    states(rotation, group), plan(rotation, group, coverage), amount('ratio', coverage),
+  ];
+}
+
+// Groups that fail for one reason share its explanation.
+function explanation(alike) {
+  const { state, reason, remedy } = alike[0];
+  return html('div.reason', { 'data-state': state },
+    html('p', {}, html('bdi.name', {}, alike.map(group => group.name).join(', ')), `: ${reason}`),
+    remedy && html('p.remedy', {}, html('b', {}, 'Remedy: '), remedy));
+}
+
+export function groups(rotation) {
+  const { slices, interval } = rotation;
+  const summary = slices > 1
+    ? `${slices} slices of ${duration(interval / slices)}, in a new order each rotation`
+    : 'One slice: no group has to take turns';
+  const troubled = rotation.groups.filter(group => group.reason);
+  return card('Groups', html('span.muted', {}, summary),
+    table(['Group', 'State', 'Rotation plan', 'Coverage'],
+      rotation.groups.map(group => row(rotation, group))),
+    groupBy(troubled, group => group.state + group.reason + group.remedy).map(explanation));
+}

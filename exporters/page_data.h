@@ -1,0 +1,9 @@
+/* A snapshot and its overview as the JSON that the node page reads. docs/node-page.md has its form.
+ */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/snapshot.h"
+
+/* Replaces the buffer's contents. Returns 0 or -ENOMEM. */
+int page_data_render(const struct snapshot *snapshot, struct buffer *out);

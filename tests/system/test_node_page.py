@@ -1,0 +1,190 @@
+"""The node page in a real browser, on simulated servers whose true values are known."""
+import threading
+import urllib.error
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from rigs.simnode import Simulation
+from support.agent import Agent, http, write_config
+from support.endpoint import Client, Site, address_of, login
+from support.programs import wait_for
+
+pytest.importorskip('selenium', reason='./dev test-system installs the browser')
+from support.browser import Browser, page_url  # noqa: E402
+
+HOSTILE_LABEL = '</script><img src=x onerror="document.title=1"> \\" \'&amp; \u202eé'
+HOSTILE_GROUP = '<img src=x onerror=alert(1)>"&lt;'
+
+
+@pytest.fixture(scope='module')
+def browser():
+    browser = Browser()
+    yield browser
+    browser.driver.quit()
+
+
+def agent_on(node, folder, **settings):
+    config = write_config(folder, **{'interval': '300ms', **settings})
+    return Agent('--config', config, launcher=node.command())
+
+
+def cells(browser):
+    """What each CPU's tooltip gives as its value."""
+    return dict(browser.all('.cpu', '[Number(e.dataset.cpu), e.title.split(": ")[1]]'))
+
+
+def rows(browser):
+    return dict(browser.all('#groups tbody tr', '''[e.querySelector(".name").textContent, {
+        state: e.cells[1].textContent,
+        plan: [...e.querySelectorAll(".plan i")].map(i => i.className === "on")}]'''))
+
+
+def number(text, unit):
+    digits, shown_unit = text.split(' ')
+    assert shown_unit == unit
+    return float(digits)
+
+
+def test_shows_the_truth_and_follows_it(browser, tmp_path):
+    node = Simulation('icx-small', skew=True, state_dir=tmp_path / 'state')
+    truth = node.truth()
+    with agent_on(node, tmp_path, groups=['FLOPS_DP', 'BRANCH', 'MEM', 'ENERGY'],
+                  pack=False) as agent:
+        agent.rotation(5)
+        browser.open(page_url(agent))
+        assert '2 sockets · 2 NUMA nodes · 8 cores · 16 CPUs' in browser.all('#identity')[0]
+        assert browser.all('.core', '[...e.children].map(c => Number(c.dataset.cpu))') == [
+            [core, core + 8] for core in range(8)]
+        assert {cpu: number(text, '%') / 100 for cpu, text in cells(browser).items()} == \
+            pytest.approx({cpu: truth['cpus'][cpu]['busy'] for cpu in range(16)}, abs=0.02)
+
+        # The lines begin before the page was opened.
+        lines = browser.all('[data-metric=package_power_watts] .line', 'e.getAttribute("d")')
+        assert [line.count(',') >= 5 for line in lines] == [True, True]
+
+        browser.all('#show-instructions_per_cycle', 'e.click()')
+        idle = {cpu for cpu in range(16) if truth['cpus'][cpu]['ipc'] is None}
+        assert idle and {cpu for cpu, text in cells(browser).items() if text == 'unknown'} == idle
+        assert set(browser.all('.cpu.unknown', 'Number(e.dataset.cpu)')) == idle
+
+        # Unpacked, each group has a slice of its own.
+        assert sorted(row['plan'] for row in rows(browser).values()) == sorted(
+            [part == own for part in range(4)] for own in range(4))
+
+        node.step(2)
+        doubled = [node.truth(factor=2)['sockets'][s]['mem_bytes'] / 1e9 for s in (0, 1)]
+        wait_for('the doubled bandwidth', lambda: pytest.approx(doubled, rel=0.02) == [
+            number(text, 'GB/s')
+            for text in browser.all('[data-metric=memory_bytes_per_second] + .keys b')])
+        assert browser.all('[aria-pressed=true]') == ['Instructions per cycle']
+        assert browser.errors() == []
+
+
+def test_384_cpus_fit_a_phone_and_a_desk_in_light_and_dark(browser, tmp_path):
+    with agent_on(Simulation('zen4'), tmp_path, interval='1s') as agent:
+        agent.scrape()
+        browser.open(page_url(agent))
+        assert sorted(cells(browser)) == list(range(384))
+        backgrounds = set()
+        for scheme, width in ('dark', 390), ('light', 1280):
+            browser.use_scheme(scheme)
+            browser.use_size(width, 900)
+            assert browser.evaluate('document.documentElement.scrollWidth') <= width
+            assert min(browser.all('.cpu', 'e.offsetWidth')) >= 8
+            backgrounds.update(browser.all('body', 'getComputedStyle(e).backgroundColor'))
+        assert len(backgrounds) == 2
+        assert browser.errors() == []
+
+
+def test_without_a_pmu_it_shows_what_there_is_and_the_remedy(browser, tmp_path):
+    node = Simulation('icx-small', without='cpu,uncore_imc,power')
+    with agent_on(node, tmp_path) as agent:
+        agent.scrape()
+        browser.open(page_url(agent))
+        states = {name: row['state'] for name, row in rows(browser).items()}
+        assert (states['CPI'], states['SCHED']) == ('unsupported', 'measuring')
+        assert any('virtual PMU' in text for text in browser.all('.remedy'))
+        assert 'Context switches' in browser.all('#charts h2')
+        assert 'Package power' not in browser.all('h2')
+        assert browser.errors() == []
+
+
+def test_hostile_text_stays_text(browser, tmp_path):
+    (tmp_path / f'{HOSTILE_GROUP}.txt').write_bytes(
+        b'SHORT <b>bold</b> \xff\x01\n\nEVENTSET\nPMC0 <u>NO_EVENT\n\nMETRICS\nRate PMC0/time\n')
+    with agent_on(Simulation('icx-small'), tmp_path, group_paths=[tmp_path],
+                  groups=['CPI', HOSTILE_GROUP], labels={'rack': HOSTILE_LABEL}) as agent:
+        agent.scrape()
+        browser.open(page_url(agent))
+        assert browser.all('.label bdi') == [HOSTILE_LABEL]
+        assert [name.lower() for name in rows(browser)] == ['cpi', HOSTILE_GROUP]
+        assert browser.all('#groups td .muted')[1].startswith('<b>bold</b>')
+        assert HOSTILE_GROUP in browser.all('.reason')[0].lower()
+        assert browser.all('img, script, u', 'e.getAttribute("src")') == [
+            'page/main.js', 'page/icon.svg']
+        assert browser.errors() == []
+
+        # Should a section ever try it, the policy refuses markup.
+        assert browser.evaluate('''(() => {
+            try { document.body.innerHTML = "<u>"; } catch (error) { return error.name; }
+        })()''') == 'TypeError'
+
+
+@contextmanager
+def reverse_proxy(agent, frozen):
+    """Serves the agent under a prefix. While `frozen` is set, it repeats its last answers."""
+    answers = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            try:
+                if not self.path.startswith('/nodes/n1/'):
+                    return self.send_error(404)
+                if not frozen.is_set():
+                    with http.open(page_url(agent) + self.path[len('/nodes/n1/'):]) as reply:
+                        answers[self.path] = reply.headers['Content-Type'], reply.read()
+            except (urllib.error.URLError, ConnectionError):
+                return self.send_error(502)
+            self.send_response(200)
+            self.send_header('Content-Type', answers[self.path][0])
+            self.end_headers()
+            self.wfile.write(answers[self.path][1])
+
+    with ThreadingHTTPServer(('127.0.0.1', 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield f'http://127.0.0.1:{server.server_port}/nodes/n1/'
+        finally:
+            server.shutdown()
+
+
+def test_behind_a_proxy_it_tells_stale_data_and_a_lost_agent(browser, tmp_path):
+    frozen = threading.Event()
+    with agent_on(Simulation('icx-small'), tmp_path) as agent, reverse_proxy(agent, frozen) as url:
+        agent.scrape()
+        browser.open(url)
+        assert browser.errors() == []
+        assert browser.all('#notice', 'e.hidden') == [True]
+        frozen.set()
+        browser.wait_for_state('stale')
+        assert 'publishes nothing new' in browser.all('#notice')[0]
+        frozen.clear()
+        browser.wait_for_state('live')
+        agent.stop()
+        browser.wait_for_state('away')
+        assert 'answered with 502. What you see is' in browser.all('#notice')[0]
+
+
+def test_it_is_behind_the_password(browser, tmp_path):
+    site = Site(tmp_path)
+    site.password_file.write_text('sesame')
+    with site.agent(**site.with_password) as agent:
+        for path in '/', '/page/main.js', '/page/data.json':
+            assert Client(address_of(agent), site.context()).get(path=path) == 401
+        assert Client(address_of(agent), site.context()).get(login('sesame'), '/') == 200
+        browser.open(page_url(agent).replace('//', '//prometheus:sesame@'))
+        assert browser.all('.cpu')
+    browser.wait_for_state('away')
+    assert 'does not answer' in browser.all('#notice')[0]
