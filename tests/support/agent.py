@@ -93,7 +93,7 @@ class Agent:
 
     @property
     def log(self) -> str:
-        return Path(self._log.name).read_text()
+        return Path(self._log.name).read_text(errors='replace')
 
     def wait_for_log(self, pattern: str) -> 're.Match[str]':
         def search() -> Optional['re.Match[str]']:

@@ -15,7 +15,7 @@ def raw_events(codes: Iterable[int], first_counter: int = 0) -> list[str]:
 def write_group(folder: Path, name: str, events: Sequence[str], metrics: Sequence[str]) -> None:
     lines = [f'SHORT The test group {name}', '', 'EVENTSET', *events, '', 'METRICS', *metrics, '',
              'LONG', f'All about {name}.', '']
-    (folder / f'{name}.txt').write_text('\n'.join(lines))
+    (folder / f'{name}.txt').write_text('\n'.join(lines), errors='surrogateescape')
 
 
 def write_rivals(folder: Path, first_event: str) -> list[str]:

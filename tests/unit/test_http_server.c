@@ -213,9 +213,13 @@ END_TEST
 
 START_TEST(a_client_that_does_not_read_is_cut_off)
 {
+    /* Built before the client connects, since it may take longer than the timeout. */
+    struct snapshot *huge = load_snapshot(300000, 1);
+
     settings.request_timeout_ns = NS_PER_S;
     start();
-    publish(300000, 1);
+    http_server_publish(server, huge);
+    snapshot_release(huge);
     ask(client, "GET /metrics");
     ck_assert_int_eq(poll(&(struct pollfd){ client, POLLRDHUP }, 1, -1), 1);
 }
