@@ -21,8 +21,7 @@ int64_t agent_deadline(const struct agent *agent);
 struct snapshot *agent_advance(struct agent *agent);
 
 /* Reads the groups again and plans for another config, which it then borrows instead. After a
- * failure the old config runs on. Totals carry on; the rotation in progress is lost. Call
- * outlets_reload() first, and again with the configs swapped if this fails. */
+ * failure the old config runs on. Totals carry on; the rotation in progress is lost. */
 int agent_reload(struct agent *agent, const struct config *config, struct error *err);
 /* Records for the metrics whether a reload, with all of its steps, succeeded. */
 void agent_note_reload(struct agent *agent, bool succeeded);

@@ -41,7 +41,7 @@ int reloader_open(struct reloader *reloader, const struct invocation *call, stru
 {
     const struct cpuset *cpus = &call->config->housekeeping_cpus;
 
-    *reloader = (struct reloader){ call, call->config, call->config };
+    *reloader = (struct reloader){ call, call->config };
     if (sched_getaffinity(0, sizeof cpus->words, (cpu_set_t *)reloader->first_cpus.words))
         return error_set(err, errno, "cannot read the CPU affinity: %s", strerror(errno));
     return cpuset_count(cpus) ? move_thread(0, cpus, err) : 0;
@@ -93,7 +93,7 @@ static int switch_over(struct reloader *reloader, struct agent *agent, struct ou
         rc = switch_endpoint_and_agent(old, next, agent, outlets, err);
     if (!rc) {
         outlets_commit_sinks(outlets, &change);
-        reloader->config = reloader->outlets_config = next;
+        reloader->config = next;
         return 0;
     }
     outlets_abandon_sinks(outlets, &change);

@@ -6,11 +6,10 @@
 
 struct reloader {
     const struct invocation *call;
-    const struct config *config;         /* the one in force */
-    const struct config *outlets_config; /* the same */
-    struct config slots[2];              /* for that one and a candidate */
-    struct cpuset first_cpus;            /* where the process was allowed to run */
-    struct error failure;                /* of the last reload; its code is 0 if that succeeded */
+    const struct config *config; /* the one in force */
+    struct config slots[2];      /* for that one and a candidate */
+    struct cpuset first_cpus;    /* where the process was allowed to run */
+    struct error failure;        /* of the last reload; its code is 0 if that succeeded */
 };
 
 /* Starts with the call's config, and moves the process to its housekeeping CPUs. */

@@ -163,8 +163,7 @@ int status_report(const struct reloader *reloader, const struct agent *agent,
     for (size_t i = 0; i < meter->groups.count; i++)
         json_add(&groups, json_group(meter->groups.items[i], &meter->health[i]));
     for (size_t i = 0; i < outlets->sink_count; i++)
-        json_add(&sinks,
-                 json_sink(&reloader->outlets_config->influxdb.items[i], outlets->sinks[i]));
+        json_add(&sinks, json_sink(&reloader->config->influxdb.items[i], outlets->sinks[i]));
 
     json_t *report = json_pack(
         "{ss si so sb so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",

@@ -129,7 +129,7 @@ class Agent:
         """The first page that shows this rotation or a later one."""
         def reached() -> Optional[str]:
             page = self._fetch() or ''
-            count = re.search(r'^hpmon_agent_rotations_total\S* (\S+)$', page, re.MULTILINE)
+            count = re.search(r'^hpmon_agent_rotations_total\b.* (\S+)$', page, re.MULTILINE)
             return page if count and float(count[1]) >= number else None
         return Metrics(wait_for(f'rotation {number}', reached))
 
