@@ -1,5 +1,7 @@
 # hpmon's settings. Every key is optional, and the values that are not commented out are the
-# defaults. Check a file with `hpmon check-config FILE`. The reference is docs/config.md.
+# defaults. Files in the folder conf.d beside this one override it. After a change, run
+# `hpmon check-config /etc/hpmon/hpmon.yaml` and `systemctl reload hpmon`.
+# The reference is docs/config.md, which a package has in /usr/share/doc/hpmon.
 
 # The length of one rotation through all groups, and the time between publications.
 interval: 10s
@@ -37,7 +39,8 @@ raw_events: false
 #exclude_cpus: 60-63,124-127
 exclude_isolated_cpus: false
 
-# Started as root, become this user and keep only the capability that perf needs.
+# Started as root, become this user and keep only the capability that perf needs. The packaged
+# service starts as hpmon, and does not need this key.
 #user: hpmon
 
 # Where `hpmon status`, `pause` and `resume` reach the agent, or off.

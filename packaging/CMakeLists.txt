@@ -1,0 +1,22 @@
+# All that is installed besides the programs. Both package formats take whatever is installed.
+set(HPMON_UNIT_DIR lib/systemd/system CACHE STRING "Where the systemd unit goes")
+
+install(FILES systemd/hpmon.service DESTINATION ${HPMON_UNIT_DIR})
+install(FILES systemd/hpmon.sysusers DESTINATION lib/sysusers.d RENAME hpmon.conf)
+install(FILES ../config/hpmon.yaml DESTINATION share/hpmon)
+install(DIRECTORY modulefiles permissions DESTINATION share/hpmon)
+install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# The doctor names these files by its own place, in the build tree too.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/hpmon)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/permissions
+  ${PROJECT_BINARY_DIR}/share/hpmon/permissions SYMBOLIC)
+
+add_subdirectory(completions)
+add_subdirectory(grafana)
+add_subdirectory(prometheus)
+# The pages are made from the programs' help.
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  add_subdirectory(man)
+endif()
