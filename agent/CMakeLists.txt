@@ -5,7 +5,8 @@ hpmon_layer(agent agent.c command_agent.c command_check_config.c command_groups.
 target_link_libraries(agent PUBLIC groups config exporters_net)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-target_sources(agent PRIVATE command_doctor.c doctor.c doctor_checks.c doctor_pmus.c doctor_report.c)
+target_sources(agent PRIVATE command_doctor.c doctor.c doctor_checks.c doctor_pmus.c doctor_ready.c
+  doctor_report.c)
 target_sources(agent PRIVATE command_verify.c verify/bench.c verify/check.c verify/findings.c
   verify/loops_arm.c verify/loops_x86.c verify/work.c)
 target_link_libraries(agent PRIVATE PkgConfig::JANSSON)

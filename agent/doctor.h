@@ -15,10 +15,16 @@ enum finding_level {
     FINDING_PROBLEM, /* it stops one of the agent's groups */
 };
 
+/* A shipped file that lets the service count, once it is copied to the folder. */
+struct ready_file {
+    const char *path, *folder;
+};
+
 struct finding {
     const char *check;
     enum finding_level level;
     struct error text;
+    VECTOR(struct ready_file) ready_files; /* any one of them will do */
 };
 
 /* How a short measurement of one group went. */

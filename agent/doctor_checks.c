@@ -205,7 +205,8 @@ bool doctor_run_checks(struct doctor *d)
         struct finding finding = { checks[i].name };
 
         finding.level = checks[i].run(d, &finding.text);
-        if (!VECTOR_ADD(&d->meter.machine->arena, &d->findings, finding))
+        if (!doctor_offer_files(d, &finding) ||
+            !VECTOR_ADD(&d->meter.machine->arena, &d->findings, finding))
             return false;
     }
     return true;

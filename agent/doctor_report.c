@@ -64,6 +64,18 @@ static void add_trial(const struct doctor *d, const struct trial *trial, struct 
     buffer_add_char(out, '\n');
 }
 
+static void add_ready_files(const struct finding *finding, struct buffer *out)
+{
+    VECTOR_FOR_EACH(file, &finding->ready_files) {
+        if (file == finding->ready_files.items)
+            add_row(out, "", "  ready:", "for hpmon.service, copy ");
+        else
+            add_row(out, "", "", "or ");
+        report_add_text(out, file->path);
+        buffer_printf(out, " to %s\n", file->folder);
+    }
+}
+
 void doctor_write_text(const struct doctor *d, struct buffer *out)
 {
     int status = doctor_exit_status(d);
@@ -76,6 +88,7 @@ void doctor_write_text(const struct doctor *d, struct buffer *out)
             add_row(out, "", "  remedy:", finding->text.remedy);
         }
         buffer_add_char(out, '\n');
+        add_ready_files(finding, out);
     }
     VECTOR_FOR_EACH(trial, &d->trials) {
         if (trial == d->trials.items || trial->configured != trial[-1].configured)
@@ -91,9 +104,14 @@ void doctor_write_text(const struct doctor *d, struct buffer *out)
 
 static json_t *json_finding(const struct finding *finding)
 {
-    return json_pack("{ss ss so so}", "check", finding->check, "result",
+    json_t *files = json_array();
+
+    VECTOR_FOR_EACH(file, &finding->ready_files)
+        json_add(&files,
+                 json_pack("{so ss}", "path", json_text(file->path), "folder", file->folder));
+    return json_pack("{ss ss so so so}", "check", finding->check, "result",
                      level_names[finding->level], "message", json_text(finding->text.message),
-                     "remedy", json_text(finding->text.remedy));
+                     "remedy", json_text(finding->text.remedy), "ready_files", files);
 }
 
 static json_t *json_trial(const struct trial *trial)

@@ -299,6 +299,40 @@ START_TEST(blames_the_cause_and_nothing_else)
 }
 END_TEST
 
+/* Root, whom nothing stops, is told what the service needs. */
+static const struct {
+    struct row node;
+    const char *ready[3];
+} offers[] = {
+    { { .files = { ENERGY_FILES } } },
+    { { .files = { LEVEL(3), PROCESS(ROOT, 0), ROOTLESS } } },
+    { { .files = { LEVEL(3), PROCESS(ROOT, 0) } },
+      { "60-hpmon-paranoid.conf", "cap-sys-admin.conf" } },
+    { { .files = { LEVEL(2), PROCESS(ROOT, 0), "/proc/sys/kernel/cap_last_cap", "37" } },
+      { "cap-sys-admin.conf" } },
+    { { .files = { ENERGY_FILES }, .without = "power", .amd = true },
+      { "60-hpmon-powercap.rules" } },
+};
+
+START_TEST(names_the_ready_files_that_the_service_needs)
+{
+    const char *const *wanted = offers[_i].ready;
+    struct buffer text = { 0 };
+
+    prepare(&offers[_i].node);
+    examine(&fake->host, "/no/such/lock");
+    doctor_write_text(&doctor, &text);
+    VECTOR_FOR_EACH(found, &doctor.findings)
+        VECTOR_FOR_EACH(file, &found->ready_files) {
+            ck_assert_pstr_eq(strrchr(file->path, '/') + 1, *wanted);
+            ASSERT_CONTAINS(buffer_text(&text), file->path);
+            wanted++;
+        }
+    ck_assert_ptr_null(*wanted);
+    buffer_free(&text);
+}
+END_TEST
+
 START_TEST(does_not_vouch_for_what_a_refusal_hides)
 {
     static const struct row blocked = { .files = { LEVEL(3), PROCESS("0", 2), SELINUX("init_t") },
@@ -398,6 +432,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, memory_counters_that_see_nothing_are_a_problem);
     tcase_add_checked_fixture(tests, start, finish);
     ADD_ROWS(tests, blames_the_cause_and_nothing_else, rows);
+    ADD_ROWS(tests, names_the_ready_files_that_the_service_needs, offers);
     tcase_add_test(tests, does_not_vouch_for_what_a_refusal_hides);
     tcase_add_test(tests, a_group_that_opens_and_never_runs_does_not_count);
     tcase_add_test(tests, leaves_excluded_cpus_alone_and_samples_each_socket);
