@@ -37,6 +37,13 @@ system   program:xz                     xz-utils                xz
 system   program:chromium               chromium                chromium
 system   program:chromedriver           chromium-driver         chromedriver
 system   module:selenium                python3-selenium        python3-selenium
+system   program:lintian                lintian                 lintian
+system   program:mmdebstrap             mmdebstrap              mmdebstrap
+system   file:/usr/share/modules/init   environment-modules     environment-modules
+package  program:git                    git                     git
+package  program:make                   make                    make
+deb      program:dh                     debhelper               debhelper
+rpm      program:rpmbuild               rpm                     rpm-build
 fuzz     program:clang                  clang                   clang
 fuzz     runtime:fuzzer                 libclang-rt-14-dev      compiler-rt
 format   program:clang-format           clang-format            clang-tools-extra
@@ -52,6 +59,7 @@ present() {
 	local name=${1#*:}
 	case $1 in
 	program:*) command -v "$name" ;;
+	file:*) [[ -e $name ]] ;;
 	library:*) pkg-config --exists "$name" ;;
 	module:*) "$python" -c "import $name" ;;
 	header:*) cc -E -xc -include "$name" /dev/null ;;

@@ -1,0 +1,24 @@
+#!/bin/bash
+# usage: stage.sh ROOT LIKWID_ROOT LIBDIR
+# Completes a package's tree after `cmake --install` has filled ROOT/usr. It adds /etc/hpmon, links
+# all of the compatible prefix onto the ordinary paths of LIKWID_ROOT, and prints those paths.
+set -euo pipefail
+root=$1 likwid_root=$2 libdir=$3
+prefix=/usr/lib/hpmon/likwid
+
+install -d "$root"/etc/hpmon/{conf.d,cpus,events,groups}
+install -m 644 "$root/usr/share/hpmon/hpmon.yaml" "$root/etc/hpmon"
+
+# Before they are linked, since it changes their names.
+find "$root/usr" -path '*/share/man/*' -type f -exec gzip -9n {} +
+
+find "$root$prefix" ! -type d -printf '%P\n' | sort | while read -r file; do
+	case $file in
+	lib/libhpmon*) continue ;; # the programs find these in the prefix
+	lib/*) path=$libdir/${file#lib/} ;;
+	*) path=/usr/$file ;;
+	esac
+	install -d "$likwid_root${path%/*}"
+	ln -s "$(realpath -ms --relative-to="${path%/*}" "$prefix/$file")" "$likwid_root$path"
+	echo "$path"
+done
