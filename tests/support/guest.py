@@ -17,6 +17,7 @@ def in_guest(folder: Path, script: str, *options: Word) -> 'subprocess.Completed
     $OUT is the folder itself. The options are armvm's; there is one CPU unless they say more.
     """
     shutil.copytree(ARM_BIN, folder / 'bin')
+    shutil.copytree(ARM_BIN.parent / 'lib', folder / 'lib', symlinks=True)
     setup = f'set -e; OUT=$PWD; cp -r . {HOME}; chmod -R a+rX {HOME}; cd {HOME}'
     result = run(REPOSITORY / 'tests/rigs/armvm', 'run', '--smp', 1, *options, folder,
                  f'{setup}; PATH={HOME}/bin:$PATH\n{script}', timeout=400)

@@ -4,42 +4,43 @@ import shutil
 
 import pytest
 
+from support.checkout import BUILD_SECONDS, MEASURE, faults_in, fresh_checkout
 from support.metrics import Metrics
-from support.programs import REPOSITORY, run
+from support.programs import run
 
-BUILD_SECONDS = 900
 ONCE = ['--once', '--interval', '250ms']
 
 
 @pytest.fixture
 def checkout(tmp_path):
-    """The files that a commit would hold, in a folder whose name needs quoting."""
-    folder = tmp_path / 'fresh copy'
-    names = run('git', '-C', REPOSITORY, 'ls-files', '-z', '--cached', '--others',
-                '--exclude-standard').stdout.split('\0')
-    for name in filter(lambda name: (REPOSITORY / name).is_file(), names):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(REPOSITORY / name, folder / name)
-    return folder
+    return fresh_checkout(tmp_path)
 
 
-def test_plain_cmake_installs_a_tree_that_runs_elsewhere(checkout, tmp_path):
-    build, prefix, moved = tmp_path / 'build', tmp_path / 'prefix', tmp_path / 'moved'
-    shutil.rmtree(checkout / 'tests')
-    run('cmake', '-S', checkout, '-B', build, '-DBUILD_TESTING=OFF', timeout=BUILD_SECONDS)
+def test_a_clone_installs_a_tree_that_runs_elsewhere(checkout, tmp_path):
+    clone, build, prefix, moved = (tmp_path / name for name in ('clone', 'build', 'usr', 'moved'))
+    run('git', 'clone', '-q', checkout.as_uri(), clone)
+    shutil.rmtree(clone / 'tests')
+    # Without the optimiser, for speed: the packages are built with it.
+    run('cmake', '-S', clone, '-B', build, '-DBUILD_TESTING=OFF', '-DCMAKE_BUILD_TYPE=None',
+        timeout=BUILD_SECONDS)
     assert '-Werror' not in (build / 'compile_commands.json').read_text()
     run('cmake', '--build', build, '-j', len(os.sched_getaffinity(0)), timeout=BUILD_SECONDS)
     run('cmake', '--install', build, '--prefix', prefix)
-    shutil.rmtree(checkout)
-    shutil.rmtree(build)
+    for folder in checkout, clone, build:
+        shutil.rmtree(folder)
     prefix.rename(moved)
 
     assert 'FAULTS' in run(moved / 'bin/hpmon', 'groups').stdout
     page = Metrics(run(moved / 'bin/hpmon', 'agent', *ONCE, '--groups', 'FAULTS').stdout)
     assert page.value('hpmon_build_info') == 1 and page.states('FAULTS')
-    run(moved / 'bin/hpmon-perfctr', '--help')
     libraries = run('ldd', moved / 'bin/hpmon-perfctr').stdout
     assert 'libcurl' not in libraries and 'libmicrohttpd' not in libraries
+
+    said = run('bash', '-ec', f'''. /usr/share/modules/init/bash
+        module use "$1/share/hpmon/modulefiles"; module load hpmon-likwid
+        command -v likwid-perfctr; {MEASURE}''', 'bash', moved).stdout
+    assert said.startswith(f'{moved}/lib/hpmon/likwid/bin/likwid-perfctr\n')
+    assert faults_in(said) > 0
 
 
 def test_dev_run_and_dev_demo(checkout):

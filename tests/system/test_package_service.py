@@ -1,0 +1,140 @@
+"""The installed unit and the ready files, with systemd as PID 1 on Debian's own kernel."""
+import re
+
+import pytest
+
+from support.doctor import Report
+from support.guest import in_guest
+from support.metrics import Metrics
+from support.programs import ARM_BIN, REPOSITORY, run
+
+SCRIPT = r'''
+cp -r stage/. /
+drop_ins=/etc/systemd/system/hpmon.service.d
+mkdir -p /etc/sysctl.d $drop_ins
+systemd-sysusers hpmon.conf
+echo 'interval: 500ms' >/etc/hpmon/conf.d/10.yaml
+# Only the times are shortened.
+printf '[Service]\nWatchdogSec=5s\nRestartSec=100ms\nLimitCORE=0\n' >$drop_ins/times.conf
+
+await() {
+    for _ in $(seq 200); do "$@" && return; sleep 0.2; done
+    echo "gave up waiting for $*" >&2; journalctl -u hpmon >&2; exit 1
+}
+scrape() { wget -qO "$OUT/$1.page" http://127.0.0.1:19476/metrics && grep -q "$2" "$OUT/$1.page"; }
+record() {
+    await scrape "$1" "$2"
+    systemctl show -p MainPID -p NRestarts hpmon >"$OUT/$1.unit"
+    . "$OUT/$1.unit"
+    cat "/proc/$MainPID/status" >"$OUT/$1.status"
+}
+ready=/usr/share/hpmon/permissions
+
+systemctl start hpmon
+record shipped ^hpmon_group_cpus
+/usr/bin/hpmon doctor --json >"$OUT/doctor.json" || true
+
+cp $ready/cap-sys-admin.conf $drop_ins
+systemctl daemon-reload
+systemctl restart hpmon
+record sys_admin ^hpmon_node_instructions_per_cycle
+
+rm $drop_ins/cap-sys-admin.conf
+cp $ready/60-hpmon-paranoid.conf /etc/sysctl.d
+/lib/systemd/systemd-sysctl
+mknod -m 666 /dev/nvidia0 c 1 3
+cp explore.py /etc/hpmon
+printf '[Service]\nExecStartPre=-python3 -IS /etc/hpmon/explore.py\n' >$drop_ins/explore.conf
+systemctl daemon-reload
+systemctl restart hpmon
+journalctl -u hpmon -o cat >"$OUT/explored"
+rm $drop_ins/explore.conf
+systemctl daemon-reload
+record level_2 ^hpmon_node_instructions_per_cycle
+setpriv --reuid=65534 --regid=65534 --clear-groups hpmon status >/dev/null
+
+cat >/etc/hpmon/conf.d/20.yaml <<END
+labels: {edition: second}
+housekeeping_cpus: 0
+influxdb: [{url: "http://localhost:8086", spool_dir: /var/lib/hpmon/spool}]
+END
+systemctl reload hpmon
+record reloaded '^hpmon_node_instructions_per_cycle.*second'
+stat -c %U /var/lib/hpmon/spool >"$OUT/spool"
+
+kill -STOP "$MainPID"
+await test ! -e "/proc/$MainPID"
+record revived ^hpmon_node_instructions_per_cycle
+journalctl -u hpmon >"$OUT/journal"
+'''
+# Runs inside the unit's sandbox. 241 is arm64's perf_event_open.
+EXPLORE = '''
+import ctypes, os, pwd, struct
+pwd.getpwnam('nobody')
+for path in '/proc/1/cgroup', '/proc/1/status', '/sys/fs/cgroup/init.scope/cgroup.procs':
+    assert open(path).read()
+os.pidfd_open(1)
+os.open('/dev/nvidia0', os.O_RDWR)
+function = ctypes.create_string_buffer(b'security_perf_event_open')
+kprobe = int(open('/sys/bus/event_source/devices/kprobe/type').read())
+attr = struct.pack('II48xQ64x', kprobe, 128, ctypes.addressof(function))
+assert ctypes.CDLL(None).syscall(241, attr, -1, 0, -1, 0) >= 0
+print('writable:', *(top for top in ('/run/hpmon', '/var/lib/hpmon', '/run/lock', '/home')
+                     if os.access(top, os.W_OK)))
+'''
+CAP_SYS_ADMIN, CAP_PERFMON = 21, 38
+
+
+@pytest.fixture(scope='module')
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('service')
+    run('cmake', '--install', ARM_BIN.parent, '--strip', '--prefix', folder / 'stage/usr')
+    run(REPOSITORY / 'packaging/stage.sh', folder / 'stage', folder / 'stage', '/usr/lib')
+    (folder / 'explore.py').write_text(EXPLORE)
+    in_guest(folder, SCRIPT, '--systemd')
+    return folder
+
+
+def fields(path):
+    return dict(re.findall(r'^(\w+)[:=]\s*(\S+)', path.read_text(), re.M))
+
+
+def test_at_debians_level_it_is_denied_and_the_doctor_names_both_remedies(out):
+    assert Metrics((out / 'shipped.page').read_text()).states('CPI') == {'denied': 1}
+    offered = Report((out / 'doctor.json').read_text()).checks['paranoid']['ready_files']
+    assert {file['path']: file['folder'] for file in offered} == {
+        '/usr/share/hpmon/permissions/60-hpmon-paranoid.conf': '/etc/sysctl.d',
+        '/usr/share/hpmon/permissions/cap-sys-admin.conf': '/etc/systemd/system/hpmon.service.d'}
+
+
+@pytest.mark.parametrize('step, capability', [
+    ('sys_admin', CAP_SYS_ADMIN), ('level_2', CAP_PERFMON), ('reloaded', CAP_PERFMON),
+    ('revived', CAP_PERFMON)])
+def test_it_counts_as_an_unprivileged_user(out, step, capability):
+    page = Metrics((out / f'{step}.page').read_text())
+    assert page.states('CPI') == {'measuring': 1}
+    # The emulator's instructions take one cycle each.
+    assert page.value('hpmon_node_instructions_per_cycle') == pytest.approx(1, rel=0.05)
+    status = fields(out / f'{step}.status')
+    assert status['Uid'] != '0' and status['Seccomp'] == '2'
+    assert int(status['CapEff'], 16) == int(status['CapBnd'], 16) == 1 << capability
+
+
+def test_a_reload_keeps_the_process_and_can_start_a_spool(out):
+    assert fields(out / 'reloaded.unit') == fields(out / 'level_2.unit')
+    assert (out / 'spool').read_text() == 'hpmon\n'
+
+
+def test_the_watchdog_restarts_a_stopped_agent_and_no_other(out):
+    before, after = fields(out / 'reloaded.unit'), fields(out / 'revived.unit')
+    assert (before['NRestarts'], after['NRestarts']) == ('0', '1')
+    assert before['MainPID'] != after['MainPID']
+    assert (out / 'journal').read_text().count('Watchdog timeout') == 1
+
+
+def test_the_sandbox_shows_processes_devices_and_kprobes_and_stays_read_only(out):
+    assert 'writable: /run/hpmon /var/lib/hpmon\n' in (out / 'explored').read_text()
+
+
+def test_systemd_understands_every_line(out):
+    assert not re.search('Unknown key|ignoring', (out / 'journal').read_text())

@@ -1,0 +1,175 @@
+"""The debs and rpms: built once without a network, then used in a clean Debian root."""
+import os
+import re
+import shutil
+import tempfile
+import zlib
+from pathlib import Path
+
+import pytest
+
+from support.checkout import BUILD_SECONDS, MEASURE, faults_in, fresh_checkout
+from support.metrics import Metrics
+from support.programs import REPOSITORY, run
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason='namespaces and a chroot need root')
+
+DEPENDENCIES = 'systemd,libcurl4,libhwloc15,libjansson4,libmicrohttpd12,libyaml-0-2'
+ENABLED = 'etc/systemd/system/multi-user.target.wants/hpmon.service'
+EDITED = 'interval: 7s\n'
+
+
+@pytest.fixture(scope='module')
+def packages(tmp_path_factory):
+    """The folder of all five. The checkout that made them is gone."""
+    folder = tmp_path_factory.mktemp('packages')
+    checkout = fresh_checkout(folder)
+    run('unshare', '--net', checkout / 'dev', 'package', env={'HPMON_BUILD': folder},
+        timeout=BUILD_SECONDS)
+    shutil.rmtree(checkout)
+    assert len(list(folder.glob('packages/*'))) == 5
+    return folder / 'packages'
+
+
+def bootstrap_debian():
+    """A minimal root from this machine's own Debian sources, kept in build/."""
+    cached = REPOSITORY / 'build' / f'debian-root-{zlib.crc32(DEPENDENCIES.encode()):x}.tar'
+    if not cached.exists():
+        sources = run('apt-get', 'indextargets', '--format', 'deb $(REPO_URI) $(RELEASE) main',
+                      'Origin: Debian', 'Identifier: Packages').stdout.splitlines()
+        assert sources, 'apt has no lists of Debian: run apt-get update'
+        with tempfile.TemporaryDirectory(dir=cached.parent) as work:
+            run('unshare', '--mount', 'mmdebstrap', '--variant=essential', '--include',
+                DEPENDENCIES, '--dpkgopt=force-unsafe-io', '', f'{work}/root.tar', *set(sources),
+                timeout=BUILD_SECONDS)
+            os.rename(f'{work}/root.tar', cached)
+    return cached
+
+
+@pytest.fixture
+def root(packages, tmp_path):
+    """As an image that is being built: no running systemd, and nothing mounted."""
+    folder = tmp_path / 'root'
+    folder.mkdir()
+    run('tar', '-xf', bootstrap_debian(), '-C', folder)
+    shutil.copytree(packages, folder / 'packages')
+    yield folder
+    shutil.rmtree(folder)
+
+
+def inside(root, script, **options):
+    return run('unshare', '--mount', '--net', 'chroot', root, 'sh', '-ec', script, **options)
+
+
+def booted(root, script):
+    """With the kernel's files, which the programs need."""
+    mounts = 'mount -t proc -o ro proc /proc; mount -t sysfs -o ro sysfs /sys'
+    return inside(root, f'{mounts}; {script}').stdout
+
+
+def traces(root):
+    return {str(path.relative_to(root)) for top in ('etc', 'usr', 'var')
+            for path in (root / top).rglob('*') if re.search('hpmon|likwid', path.name)}
+
+
+def assert_installed(root):
+    assert re.search('^hpmon:.*nologin$', (root / 'etc/passwd').read_text(), re.M)
+    assert not [path for path in traces(root) if re.search('sysctl|udev|^etc.*service.d', path)]
+    page = Metrics(booted(root, 'hpmon agent --once --interval 250ms --groups FAULTS'))
+    assert page.value('hpmon_build_info') == 1 and page.states('FAULTS')
+    assert faults_in(booted(root, MEASURE)) > 0
+
+
+def test_lintian_finds_nothing(packages):
+    said = run('lintian', '--fail-on', 'error,warning', *packages.glob('*.deb'), timeout=300)
+    assert said.stdout == ''
+
+
+def test_the_debs_install_upgrade_and_purge(root):
+    config, state = root / 'etc/hpmon/hpmon.yaml', root / 'var/lib/hpmon'
+    inside(root, 'dpkg -i /packages/*.deb')
+    assert_installed(root)
+    assert (root / ENABLED).is_symlink()
+
+    config.write_text(EDITED)
+    (state / 'spool').mkdir(parents=True)
+    inside(root, r'''for deb in /packages/*.deb; do
+            dpkg-deb -R $deb /tmp/next
+            sed -Ei '/^Version/s/$/+1/; s/(hpmon \(= [^)]*)/\1+1/' /tmp/next/DEBIAN/control
+            dpkg-deb -Znone -b /tmp/next /tmp
+            rm -r /tmp/next
+        done
+        dpkg -i /tmp/*+1_*.deb''')
+    assert inside(root, 'dpkg-query -W hpmon').stdout.endswith('+1\n')
+    assert config.read_text() == EDITED and (root / ENABLED).is_symlink()
+
+    inside(root, 'dpkg --remove hpmon-likwid hpmon')
+    assert config.read_text() == EDITED and (state / 'spool').exists()
+    inside(root, 'dpkg --purge hpmon-likwid hpmon')
+    assert traces(root) == set()
+
+
+def test_only_hpmon_likwid_conflicts_with_likwid(root):
+    (root / 'likwid/DEBIAN').mkdir(parents=True)
+    (root / 'likwid/DEBIAN/control').write_text('Package: likwid\nVersion: 5\nArchitecture: all\n')
+    inside(root, 'dpkg-deb -b /likwid; dpkg -i /likwid.deb /packages/hpmon_*.deb')
+    refusal = inside(root, 'dpkg -i /packages/hpmon-likwid_*.deb', status=1).stderr
+    assert 'hpmon-likwid conflicts with likwid' in refusal
+
+
+def binary_rpm(packages, name):
+    found, = packages.glob(f'{name}-[0-9]*64.rpm')
+    return found
+
+
+def test_the_rpms_install_upgrade_and_erase(root, packages):
+    """rpm knows nothing of this root's libraries, hence --nodeps."""
+    rpm = ['unshare', '--mount', 'rpm', '--root', root, '--dbpath', '/rpmdb']
+    both = [binary_rpm(packages, name) for name in ('hpmon', 'hpmon-likwid')]
+    assert 'likwid' in run(*rpm, '-qp', '--conflicts', both[1]).stdout.split()
+    assert 'scriptlet' not in run(*rpm, '--install', '--nodeps', *both).stderr
+    assert_installed(root)
+
+    (root / 'etc/hpmon/hpmon.yaml').write_text(EDITED)
+    run(*rpm, '--upgrade', '--replacepkgs', '--nodeps', *both)
+    assert (root / 'etc/hpmon/hpmon.yaml').read_text() == EDITED
+    run(*rpm, '--erase', '--nodeps', 'hpmon-likwid', 'hpmon')
+    assert traces(root) == {'etc/hpmon', 'etc/hpmon/hpmon.yaml.rpmsave'}
+
+
+def comparable(listing):
+    """The files of a listing like `ls -l`, without what each format does in its own way."""
+    paths = re.findall(r'^[-l].*? \.?(/\S+)', listing, re.M)
+    return {re.sub(r'^(/usr)?/lib(64|/[^/]*-linux-gnu)?/', '/lib/', path) for path in paths
+            if not re.search('/(copyright|changelog.gz|LICENSE)$|/lintian/', path)}
+
+
+@pytest.mark.parametrize('name, samples', [
+    ('hpmon', {'/lib/systemd/system/hpmon.service', '/usr/share/man/man5/hpmon.yaml.5.gz',
+               '/usr/share/bash-completion/completions/hpmon',
+               '/usr/share/hpmon/grafana/dashboards/hpmon-cluster.json',
+               '/usr/share/hpmon/prometheus/hpmon.alerts.yml',
+               '/usr/share/hpmon/modulefiles/hpmon-likwid',
+               '/usr/share/hpmon/permissions/60-hpmon-powercap.rules'}),
+    ('hpmon-likwid', {'/usr/bin/likwid-perfctr', '/usr/share/man/man1/likwid-pin.1.gz'}),
+])
+def test_the_rpm_holds_the_debs_files(packages, tmp_path, name, samples):
+    deb = comparable(run('dpkg-deb', '-c', *packages.glob(f'{name}_*.deb')).stdout)
+    rpm = comparable(run('rpm', '--dbpath', tmp_path, '-qplv', binary_rpm(packages, name)).stdout)
+    assert samples <= deb
+    assert rpm == deb
+
+
+def test_whatever_the_prefix_holds_gets_an_ordinary_path(tmp_path):
+    main, names = tmp_path / 'main', tmp_path / 'names'
+    wanted = {'lib/liblikwid.so.5': 'usr/lib64/liblikwid.so.5', 'include/a.h': 'usr/include/a.h',
+              'lib/pkgconfig/likwid.pc': 'usr/lib64/pkgconfig/likwid.pc'}
+    prefix = Path('usr/lib/hpmon/likwid')
+    for file in [*(prefix / name for name in [*wanted, 'lib/libhpmon-pin.so']),
+                 'usr/share/hpmon/hpmon.yaml']:
+        (main / file).parent.mkdir(parents=True, exist_ok=True)
+        (main / file).touch()
+    listed = run(REPOSITORY / 'packaging/stage.sh', main, names, '/usr/lib64').stdout
+    assert set(listed.split()) == {f'/{path}' for path in wanted.values()}
+    for file, path in wanted.items():
+        assert (names / path).resolve() == names / prefix / file
