@@ -66,8 +66,7 @@ groups:
         annotations:
           summary: "The agent on {{ $labels.hostname }} refused its new config and runs on the old one."
           description: >-
-            Run `hpmon check-config /etc/hpmon/hpmon.yaml` on the node, mend the mistake, and run
-            `systemctl reload hpmon`.
+            Run `hpmon status` on the node for the reason, mend it, and run `systemctl reload hpmon`.
 
       # The bound leaves room for wide vector code, which lowers the clock of a healthy CPU too.
       - alert: HpmonSocketClockLow
