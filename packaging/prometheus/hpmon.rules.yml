@@ -45,10 +45,14 @@ groups:
         expr: |
           avg_over_time(hpmon_node_busy_ratio[5m])
             * on (job, instance) group_left (model) node:hpmon_model:info
+      # Weighted by the busy share, so that the low clock of a job's idle phases does not count.
       # One thread on each core of two makes a socket 0.5 busy.
       - record: socket:hpmon_busy_clock_hertz:avg5m
         expr: |
-          (avg_over_time(hpmon_socket_clock_hertz[5m]) and avg_over_time(hpmon_socket_busy_ratio[5m]) > 0.4)
+          (
+            avg_over_time((hpmon_socket_clock_hertz * hpmon_socket_busy_ratio)[5m:])
+              / (avg_over_time((hpmon_socket_busy_ratio and hpmon_socket_clock_hertz)[5m:]) > 0.4)
+          )
             * on (job, instance) group_left (model) node:hpmon_model:info
       # A median of fewer than four sockets says too little of what is normal.
       - record: model:hpmon_busy_clock_hertz:median
