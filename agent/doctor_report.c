@@ -72,7 +72,7 @@ static void add_ready_files(const struct finding *finding, struct buffer *out)
         else
             add_row(out, "", "", "or ");
         report_add_text(out, file->path);
-        buffer_printf(out, " to %s\n", file->folder);
+        buffer_printf(out, " into %s/\n", file->folder);
     }
 }
 

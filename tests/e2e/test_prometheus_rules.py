@@ -79,6 +79,11 @@ QUIET = {
     ('HpmonSocketClockLow', 'vector code'): socket('n1', '2.1e9x40') + healthy_sockets(3),
     ('HpmonSocketClockLow', 'idle'): socket('n1', '1e9x40', busy=0.1) + healthy_sockets(4),
     ('HpmonSocketClockLow', 'a dip'): socket('n1', '3e9x30 1e9x9') + healthy_sockets(3),
+    ('HpmonSocketClockLow', 'work and rest by turns'): [
+        series('hpmon_build_info', '1x40', model='SPR', version='1'),
+        series('hpmon_socket_clock_hertz', ' '.join(['3e9 8e8'] * 21), socket=0),
+        series('hpmon_socket_busy_ratio', ' '.join(['1 0.01'] * 21), socket=0),
+        *healthy_sockets(3)],
     ('HpmonSocketClockLow', 'few peers'): socket('n1', '1e9x40') + healthy_sockets(2),
     ('HpmonSocketClockLow', 'another model'):
         socket('n1', '1e9x40', model='SRF') + healthy_sockets(4),

@@ -50,13 +50,14 @@ DASHBOARDS = [Dashboard("hpmon-cluster", "hpmon / Cluster", "prometheus", VARIAB
               about="The clock as a share of the median of the model's busy sockets."),
         table("Lowest IPC of busy nodes", "none",
               promql(f"bottomk(10, {rule(IPC)} and {BUSY_NODES})"), ["hostname", "model"],
-              lowest_first=True, about="These mostly wait, as for memory."),
+              lowest_first=True, about="These mostly wait, as for memory. x86 only."),
         table("Highest package power", "watt",
               promql(f"topk(10, {rule('node:hpmon_package_joules:rate5m')})"),
               ["hostname", "model"], about=MEASURED),
     ]],
     "Spread over the nodes": [[
-        distribution("Busy", "percentunit", each("node:hpmon_busy_ratio:avg5m"), NODES),
+        distribution("Busy", "percentunit", each("node:hpmon_busy_ratio:avg5m"),
+                     f"{NODES} x86 only."),
         distribution("FLOP/s", "flops", each("node:hpmon_flops:rate5m"), NODES),
         distribution("Memory bandwidth", "Bps", each("node:hpmon_memory_bytes:rate5m"), NODES),
     ], [
