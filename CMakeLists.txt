@@ -53,6 +53,7 @@ add_subdirectory(exporters)
 add_subdirectory(agent)
 add_subdirectory(perfctr)
 add_subdirectory(perfctr/likwid)
+add_subdirectory(likwid)
 add_subdirectory(packaging)
 
 if(BUILD_TESTING)

@@ -202,7 +202,7 @@ static int apply_alias(struct pmu *pmu, const char *alias, struct encoding *enco
     if (rc && rc != -ENOENT)
         return error_set(err, -rc, "cannot read the scale of %s: %s", alias, strerror(-rc));
     if (!rc)
-        encoding->scale = strtod(text, NULL);
+        encoding->scale = text_read_double(text, NULL);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,6 +70,15 @@ bool text_is_digits(const char *text)
     return *text && !text[strspn(text, digits)];
 }
 
+double text_read_double(const char *text, char **end)
+{
+    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* glibc's is static, and cannot fail */
+    double number = strtod_l(text, end, c);
+
+    freelocale(c);
+    return number;
+}
+
 bool text_to_u64(const char *text, int base, uint64_t *value)
 {
     char *end;
@@ -89,7 +99,7 @@ int text_to_duration(const char *text, int64_t *ns, struct error *err)
                   { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 } };
     const char *number_end = text + strspn(text, "0123456789.");
     char *end;
-    double number = strtod(text, &end);
+    double number = text_read_double(text, &end);
     bool numeric = end == number_end && end != text;
 
     for (size_t i = 0; numeric && i < COUNT_OF(units); i++) {

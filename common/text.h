@@ -22,6 +22,8 @@ char *text_next_word(char **cursor);
 const char *text_after(const char *text, const char *prefix);
 bool text_is_digits(const char *text);
 
+/* strtod() with a decimal point, whatever locale the library's host has set. */
+double text_read_double(const char *text, char **end);
 /* The whole text must be a number without a sign. Base 0 means decimal or 0x-hexadecimal. */
 bool text_to_u64(const char *text, int base, uint64_t *value);
 /* A number and one of us, ms, s, m, h or d, such as "1.5s". */

@@ -1,6 +1,7 @@
 #include "groups/formula_steps.h"
 
 #include "common/nearest.h"
+#include "common/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -190,7 +191,7 @@ static bool starts_with_number(const char *text)
 static int compile_number(struct compiler *c)
 {
     char *end;
-    double number = strtod(c->at, &end);
+    double number = text_read_double(c->at, &end);
     size_t length = (size_t)(end - c->at);
 
     if (memchr(c->at, 'x', length) || memchr(c->at, 'X', length))

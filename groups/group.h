@@ -55,6 +55,10 @@ int group_load(struct machine *machine, const char *name, const struct group_opt
 int group_from_events(struct machine *machine, const char *events,
                       const struct group_options *options, struct group **out, struct error *err);
 
+/* Either of the two, from a group's name, a file's path, an event string or an event's name.
+ * -ENOENT: it is none of these. */
+int group_lookup(struct machine *machine, const char *text, struct group **out, struct error *err);
+
 /* The first variant that has a formula, or NULL. */
 const struct variant *metric_any_variant(const struct metric *metric);
 /* Why some core type cannot give the metric, or NULL. */

@@ -1,5 +1,6 @@
 #include "perfctr/results.h"
 
+#include "groups/columns.h"
 #include "groups/status.h"
 
 #include <math.h>
@@ -13,8 +14,7 @@ static const struct error no_quotient = { EDOM, "the formula divides by zero, as
 
 struct builder {
     const struct measurement *m;
-    const struct group *group;
-    const struct counts *counts;
+    struct columns columns;
     struct remarks *remarks; /* or NULL */
     struct arena *arena;
     double *seconds; /* by column */
@@ -28,58 +28,9 @@ struct report_info results_info(struct machine *machine)
     return (struct report_info){ *name ? name : type, type, machine_nominal_hz(machine) };
 }
 
-/* How long an event was switched on at a CPU, or 0. A split group has some counters in several
- * bundles, which were all on at once, so their times do not add up. */
-static double event_seconds(const struct builder *b, const struct metric *event, int cpu)
-{
-    const struct variant *variant = metric_variant_at(event, b->m->machine, cpu);
-    int site = variant->term_count ? variant->terms->counter->unit->site_of[cpu] : -1;
-    double seconds = 0;
-
-    if (site >= 0)
-        VECTOR_FOR_EACH(source, &variant->terms->sources)
-            seconds = fmax(seconds, counts_at(b->counts, source->bundle, site)->on_seconds);
-    return seconds;
-}
-
-/* CPUs start and stop one after another, so each column has its own runtime. */
-static double column_seconds(const struct builder *b, int cpu)
-{
-    double of_shared = NAN;
-
-    VECTOR_FOR_EACH(event, &b->group->events) {
-        double seconds = event_seconds(b, *event, cpu);
-
-        if (seconds > 0 && (*event)->per_cpu)
-            return seconds;
-        if (seconds > 0 && isnan(of_shared))
-            of_shared = seconds;
-    }
-    return of_shared;
-}
-
-static bool is_plain_count(const struct metric *row, const struct variant *variant)
-{
-    return row->label && variant->term_count == 1 && variant->terms->counter->encoding.scale == 1;
-}
-
-/* An event is taken over its own time, which leaves a count that was not multiplexed exact. */
-static double evaluate(const struct builder *b, const struct metric *row, size_t column)
-{
-    struct machine *machine = b->m->machine;
-    int cpu = b->m->cpus.cpus[column];
-    double variables[VARIABLE_COUNT];
-
-    machine_variables(machine, row->label ? event_seconds(b, row, cpu) : b->seconds[column],
-                      variables);
-
-    double value = metric_evaluate(row, b->counts, &(struct scope){ &cpu, 1 }, variables);
-    return is_plain_count(row, metric_variant_at(row, machine, cpu)) ? round(value) : value;
-}
-
 static bool explain(const struct builder *b, const struct metric *row, int cpu, double value)
 {
-    struct status status = metric_status(row, b->counts, cpu);
+    struct status status = metric_status(row, b->columns.counts, cpu);
     const struct formula *formula = metric_variant_at(row, b->m->machine, cpu)->formula;
 
     if (!isnan(value))
@@ -88,31 +39,12 @@ static bool explain(const struct builder *b, const struct metric *row, int cpu, 
     if (status.reason)
         return remarks_add(b->remarks, row, "cannot be shown", status.reason);
     if (formula->variables & 1U << VAR_TIME && !formula->inputs.count &&
-        isnan(column_seconds(b, cpu)))
+        isnan(columns_seconds(&b->columns, cpu)))
         return true; /* nothing ran there, and the events' rows say why */
 
     bool lacks_clock =
         formula->variables & 1U << VAR_INVERSE_CLOCK && isnan(machine_nominal_hz(b->m->machine));
     return remarks_add(b->remarks, row, "cannot be shown", lacks_clock ? &no_clock : &no_quotient);
-}
-
-/* As in LIKWID, what is shared stands under the first listed CPU that shares it, and 0 under the
- * others, so that a row's sum is the node's total. What is unknown stays so in every column. */
-static int keep_leaders(const struct builder *b, enum domain domain, double *values)
-{
-    const struct cpu_list *cpus = &b->m->cpus;
-    const struct topology *topology;
-    struct cpuset led = { 0 };
-    int rc = machine_topology(b->m->machine, &topology, b->err);
-
-    for (size_t i = 0; !rc && i < cpus->count; i++) {
-        int index = topology->places[cpus->cpus[i]].index[domain];
-
-        if (cpuset_has(&led, index) && !isnan(values[i]))
-            values[i] = 0;
-        cpuset_add(&led, index);
-    }
-    return rc;
 }
 
 static int fill_row(const struct builder *b, const struct metric *metric, struct report_row *row)
@@ -123,12 +55,12 @@ static int fill_row(const struct builder *b, const struct metric *metric, struct
     if (!values)
         return error_no_memory(b->err);
     *row = (struct report_row){ metric->name, metric->label, values };
-    for (size_t i = 0; i < cpus->count; i++) {
-        values[i] = evaluate(b, metric, i);
-        if (b->remarks && !explain(b, metric, cpus->cpus[i], values[i]))
-            return error_no_memory(b->err);
-    }
-    return metric->shared && !metric->per_cpu ? keep_leaders(b, metric->domain, values) : 0;
+
+    int rc = columns_evaluate(&b->columns, metric, values, b->err);
+    for (size_t i = 0; !rc && b->remarks && i < cpus->count; i++)
+        if (!explain(b, metric, cpus->cpus[i], values[i]))
+            rc = error_no_memory(b->err);
+    return rc;
 }
 
 static int fill_rows(const struct builder *b, const struct metrics *metrics, bool with_runtime,
@@ -152,8 +84,7 @@ int results_make(const struct measurement *m, struct set *set, bool remark, stru
 {
     const struct group *group = set->group;
     const struct builder b = { m,
-                               group,
-                               session_counts(set->session),
+                               { group, session_counts(set->session), m->cpus.cpus, m->cpus.count },
                                remark ? &set->remarks : NULL,
                                arena,
                                arena_array(arena, m->cpus.count, sizeof *b.seconds),
@@ -166,7 +97,7 @@ int results_make(const struct measurement *m, struct set *set, bool remark, stru
     if (!b.seconds)
         return error_no_memory(err);
     for (size_t i = 0; i < m->cpus.count; i++)
-        b.seconds[i] = column_seconds(&b, m->cpus.cpus[i]);
+        b.seconds[i] = columns_seconds(&b.columns, m->cpus.cpus[i]);
 
     int rc = fill_rows(&b, &group->events, !group->metrics.count, &report->events);
     return rc ? rc : fill_rows(&b, &group->metrics, false, &report->metrics);

@@ -1,0 +1,39 @@
+/* The Marker API's results, and LIKWID's text file of them. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/buffer.h"
+#include "common/error.h"
+
+/* What the threads of one CPU did in a region. */
+struct marker_column {
+    int cpu;
+    uint64_t calls;
+    double seconds;
+    double *events; /* in the order of the set's event rows; NaN is unknown */
+};
+
+struct marker_region {
+    const char *tag;
+    int set; /* from 0 */
+    size_t event_count;
+    VECTOR(struct marker_column) columns;
+};
+
+/* Zeroed means empty. Free the arena. */
+struct marker_results {
+    VECTOR(struct marker_region) regions; /* in the order of first use */
+    struct arena arena;
+};
+
+/* Copies one thread's totals in. Where the region has that CPU already, counts and calls add up,
+ * and the time is the longer one. */
+int marker_results_add(struct marker_results *results, const char *tag, int set,
+                       const struct marker_column *column, size_t event_count, struct error *err);
+
+/* Appends the file's text, with every digit of the counts and whatever the locale. */
+void marker_file_format(const struct marker_results *results, size_t cpu_count, size_t set_count,
+                        struct buffer *out);
+/* Adds a file's regions. `name` is for messages. */
+int marker_file_parse(struct marker_results *results, const char *name, const char *bytes,
+                      size_t length, struct error *err);

@@ -1,0 +1,38 @@
+# liblikwid, once for each version of LIKWID whose programs it serves. The build tree has the layout
+# of the installed one.
+set(prefix ${PROJECT_BINARY_DIR}/${LIKWID_PREFIX})
+
+# A file in layouts/ is compiled for each version, with LIKWID_LAYOUT as 52 or 55; others, once.
+file(GLOB shared_sources CONFIGURE_DEPENDS *.c marker/*.c perfmon/*.c system/*.c)
+file(GLOB layout_sources CONFIGURE_DEPENDS layouts/*.c)
+
+# Only what the public headers declare is visible.
+hpmon_layer(likwid OBJECT ${shared_sources})
+target_include_directories(likwid PUBLIC include)
+target_compile_options(likwid PRIVATE -fvisibility=hidden)
+target_link_libraries(likwid PUBLIC groups exporters)
+
+foreach(version 5.2 5.5)
+  string(REPLACE . "" layout ${version})
+  add_library(likwid${layout} SHARED ${layout_sources})
+  target_compile_definitions(likwid${layout} PRIVATE LIKWID_LAYOUT=${layout})
+  target_compile_options(likwid${layout} PRIVATE -fvisibility=hidden -Wpedantic -Wconversion)
+  target_link_libraries(likwid${layout} PRIVATE likwid)
+  target_link_options(likwid${layout} PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(likwid${layout} PROPERTIES OUTPUT_NAME likwid SUFFIX .so.${version}
+    LIBRARY_OUTPUT_DIRECTORY ${prefix}/lib)
+  target_include_directories(likwid${layout} INTERFACE ${prefix}/include)
+  install(TARGETS likwid${layout} DESTINATION ${LIKWID_PREFIX}/lib)
+endforeach()
+
+file(MAKE_DIRECTORY ${prefix}/lib)
+foreach(link liblikwid.so liblikwid.so.5)
+  file(CREATE_LINK liblikwid.so.5.5 ${prefix}/lib/${link} SYMBOLIC)
+  install(FILES ${prefix}/lib/${link} DESTINATION ${LIKWID_PREFIX}/lib)
+endforeach()
+
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} include/*.h)
+foreach(header ${headers})
+  configure_file(${header} ${prefix}/${header} COPYONLY)
+endforeach()
+install(FILES ${headers} DESTINATION ${LIKWID_PREFIX}/include)
