@@ -1,6 +1,6 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-hpmon_layer(exporters csv.c json.c line_protocol.c prometheus.c report.c table.c table_grid.c
-  timeline.c wire_text.c xml.c)
+hpmon_layer(exporters csv.c json.c line_protocol.c marker_file.c prometheus.c report.c table.c
+  table_grid.c timeline.c wire_text.c xml.c)
 target_link_libraries(exporters PUBLIC common PRIVATE PkgConfig::JANSSON m)
 
 # Apart, so that the one-shot tool links neither of these libraries.

@@ -1,9 +1,9 @@
 /* The Marker API's results, and LIKWID's text file of them. */
 #pragma once
 
-#include "common/arena.h"
 #include "common/buffer.h"
 #include "common/error.h"
+#include "common/map.h"
 
 /* What the threads of one CPU did in a region. */
 struct marker_column {
@@ -23,7 +23,11 @@ struct marker_region {
 /* Zeroed means empty. Free the arena. */
 struct marker_results {
     VECTOR(struct marker_region) regions; /* in the order of first use */
+    /* All the CPU time, in regions or not, of the threads that started one; 0 if unknown. It takes
+     * a line that LIKWID's files lack, so set it only for a file in HPMON_MARKER_FOLDER. */
+    double marked_cpu_seconds;
     struct arena arena;
+    struct map positions; /* private */
 };
 
 /* Copies one thread's totals in. Where the region has that CPU already, counts and calls add up,
@@ -34,6 +38,8 @@ int marker_results_add(struct marker_results *results, const char *tag, int set,
 /* Appends the file's text, with every digit of the counts and whatever the locale. */
 void marker_file_format(const struct marker_results *results, size_t cpu_count, size_t set_count,
                         struct buffer *out);
-/* Adds a file's regions. `name` is for messages. */
+/* Adds a file's regions; after a failure, those before the bad line. `name` is for messages. */
 int marker_file_parse(struct marker_results *results, const char *name, const char *bytes,
                       size_t length, struct error *err);
+/* The same from a path. */
+int marker_file_read(struct marker_results *results, const char *path, struct error *err);

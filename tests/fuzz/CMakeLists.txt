@@ -19,6 +19,7 @@ endfunction()
 hpmon_fuzz_target(config config)
 hpmon_fuzz_target(description)
 hpmon_fuzz_target(group)
+hpmon_fuzz_target(markers exporters)
 hpmon_fuzz_target(strings config perfctr)
 hpmon_fuzz_target(vendor)
 

@@ -44,6 +44,12 @@ def group() -> Iterator[str]:
     yield '2INCLUDE _part\nMETRICS\nRate PMC0/time\fEVENTSET\nPMC0 cpu/event=1/\n'
 
 
+def markers() -> Iterator[str]:
+    yield '2 1 1\n0:foo-0\n0 0 1 1 1.790148e-02 2 1.808425e+07 0.000000e+00 \n'
+    yield ('1 2 2\r\n0:a, b\\x0a-1\r\n1:a-0-0\r\n0 1 3 9 2.5 1 nan\r\n0 1 3 1 4 1 7\r\n'
+           '1 0 0 1 0 0\r\ncpu-seconds 1.5\r\n')
+
+
 def messages() -> Iterator[str]:
     yield from ['cstatus\n', 'cpause 10m\r\n', 'cresume\n', 'cPAUSE']
     header = b'HPMSPOOL' + struct.pack('<IIQI12x', 1, 0, 17, 2)
@@ -90,4 +96,5 @@ def vendor() -> Iterator[str]:
 
 
 SEEDS: dict[str, Callable[[], Iterator[str]]] = {
-    seeds.__name__: seeds for seeds in (config, description, group, messages, strings, vendor)}
+    seeds.__name__: seeds
+    for seeds in (config, description, group, markers, messages, strings, vendor)}

@@ -25,6 +25,7 @@ target_compile_definitions(test_config PRIVATE
   EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/config/hpmon.yaml")
 hpmon_unit_test(renderers exporters)
 hpmon_unit_test(table exporters)
+hpmon_unit_test(marker_file exporters)
 hpmon_unit_test(report_formats exporters)
 foreach(name http_server influx_sink)
   hpmon_unit_test(${name} exporters_net)
