@@ -1,0 +1,62 @@
+/* Adding event sets, and their names. */
+#include "likwid/perfmon/state.h"
+
+#include "common/log.h"
+
+#include <likwid.h>
+#include <stdlib.h>
+
+static int check_usable(const struct group *group, struct error *err)
+{
+    if (group->problem) {
+        *err = *group->problem;
+        return error_prefix(err, "%s", group->name);
+    }
+    VECTOR_FOR_EACH(event, &group->events)
+        if (!(*event)->incidental && metric_any_variant(*event))
+            return 0;
+    VECTOR_FOR_EACH(event, &group->events)
+        if (metric_problem(*event)) {
+            *err = *metric_problem(*event);
+            return error_negative(err->code);
+        }
+    return error_set(err, EINVAL, "the group %s has no event", group->name);
+}
+
+static int add_set(struct perfmon *state, const char *text, struct error *err)
+{
+    struct arena *arena = &state->machine->arena;
+    struct perfmon_set set = { arena_copy(arena, text) };
+    int rc = set.text ? group_lookup(state->machine, set.text, &set.group, err)
+                      : error_no_memory(err);
+
+    if (rc || (rc = check_usable(set.group, err)))
+        return rc;
+    VECTOR_FOR_EACH(mistake, &set.group->mistakes)
+        log_warning("%s", error_text(*mistake));
+    if (perfmon_verbosity >= DEBUGLEV_INFO)
+        VECTOR_FOR_EACH(note, &set.group->notes)
+            log_info("%s: %s", set.group->name, *note);
+    return VECTOR_ADD(arena, &state->sets, set) ? 0 : error_no_memory(err);
+}
+
+int perfmon_addEventSet(const char *text)
+{
+    struct perfmon *state = perfmon_state();
+    struct error err;
+
+    if (!text)
+        text = getenv("LIKWID_EVENTS");
+    if (!state)
+        error_record(&err, EINVAL, "perfmon_init must come first");
+    else if (!text || !*text)
+        error_record(&err, EINVAL, "it needs a group or events, as its argument or in LIKWID_EVENTS");
+    else if (!add_set(state, text, &err))
+        return (int)state->sets.count - 1;
+
+    int rc = perfmon_complain(__func__, &err);
+    if (rc == -ENOMEM)
+        return rc;
+    /* LIKWID takes a text without a colon for a group's name, and has this code for a missing one. */
+    return (rc == -ENOENT || rc == -ENOTSUP) && text && !strchr(text, ':') ? -EACCES : -EINVAL;
+}

@@ -1,0 +1,144 @@
+#include "likwid/perfmon/state.h"
+
+#include "common/log.h"
+
+#include <likwid.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOCK_FILE "/var/run/likwid.lock"
+
+static struct perfmon *current;
+static char group_folder[PATH_MAX];
+
+struct perfmon *perfmon_state(void)
+{
+    return current;
+}
+
+struct perfmon *perfmon_hold(void)
+{
+    if (current)
+        current->holders++;
+    return current;
+}
+
+void perfmon_release(struct perfmon *state)
+{
+    if (!state || --state->holders)
+        return;
+    machine_close(state->machine);
+    arena_free(&state->arena);
+    free(state);
+}
+
+struct perfmon_set *perfmon_set(int id)
+{
+    if (current && id < 0)
+        id = current->active;
+    return current && id >= 0 && (size_t)id < current->sets.count ? &current->sets.items[id] : NULL;
+}
+
+struct group *perfmon_group(int id)
+{
+    const struct perfmon_set *set = perfmon_set(id);
+
+    return set ? set->group : NULL;
+}
+
+int perfmon_complain(const char *call, const struct error *err)
+{
+    log_error("%s: %s", call, error_text(err));
+    return error_negative(err->code);
+}
+
+int perfmon_check_lock(struct error *err)
+{
+    struct stat lock;
+
+    if (stat(LOCK_FILE, &lock) || lock.st_uid == geteuid())
+        return 0;
+    error_record(err, EPERM, LOCK_FILE " gives the counters to user %u", lock.st_uid);
+    return error_remedy(err, "wait for that user's job, or have the file's owner changed");
+}
+
+static int find_search_paths(struct search_paths *paths, struct arena *arena, struct error *err)
+{
+    *paths = (struct search_paths){ 0 };
+    if (*group_folder && !VECTOR_ADD(arena, &paths->groups, group_folder))
+        return error_no_memory(err);
+    return search_paths_for_user(paths, arena, err);
+}
+
+int perfmon_open_machine(struct arena *arena, struct machine **machine, struct error *err)
+{
+    struct search_paths paths;
+    int rc = find_search_paths(&paths, arena, err);
+
+    return rc ? rc : machine_open(&host_linux, &paths, machine, err);
+}
+
+int perfmon_set_group_folder(const char *folder)
+{
+    struct error unused;
+
+    if (strlen(folder) >= sizeof group_folder)
+        return -ENAMETOOLONG;
+    memmove(group_folder, folder, strlen(folder) + 1);
+    return current ? find_search_paths(&current->machine->catalogue.paths, &current->arena, &unused)
+                   : 0;
+}
+
+static int take_cpus(struct perfmon *state, size_t count, const int *cpus, struct error *err)
+{
+    int *copy = arena_array(&state->arena, count, sizeof *copy);
+
+    if (!copy)
+        return error_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        if (!cpuset_has(&state->machine->cpus, cpus[i]))
+            return error_set(err, EINVAL, "CPU %d does not exist, or is offline", cpus[i]);
+        cpuset_add(&state->cpu_set, copy[i] = cpus[i]);
+    }
+    state->cpus = copy;
+    state->cpu_count = count;
+    return 0;
+}
+
+static int open_state(int count, const int *cpus, struct error *err)
+{
+    if (count <= 0 || count > MAX_CPUS || !cpus)
+        return error_set(err, EINVAL, "it needs a list of 1 to %d CPUs", MAX_CPUS);
+
+    int rc = perfmon_check_lock(err);
+    if (rc || current)
+        return rc;
+
+    struct perfmon *state = malloc(sizeof *state);
+    if (!state)
+        return error_no_memory(err);
+    *state = (struct perfmon){ .active = -1, .holders = 1 };
+    rc = perfmon_open_machine(&state->arena, &state->machine, err);
+    if (!rc)
+        rc = take_cpus(state, (size_t)count, cpus, err);
+    if (rc)
+        perfmon_release(state);
+    else
+        current = state;
+    return rc;
+}
+
+int perfmon_init(int count, const int *cpus)
+{
+    struct error err;
+
+    return open_state(count, cpus, &err) ? perfmon_complain(__func__, &err) : 0;
+}
+
+void perfmon_finalize(void)
+{
+    perfmon_release(current);
+    current = NULL;
+}

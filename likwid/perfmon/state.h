@@ -1,0 +1,48 @@
+/* What perfmon_init() and perfmon_addEventSet() build, for the rest of the library. Neither opens a
+ * counter. Use from one thread at a time. */
+#pragma once
+
+#include "groups/group.h"
+
+struct perfmon_set {
+    const char *text; /* as it was added */
+    struct group *group;
+    const char *help;    /* the group's lines as one text */
+    struct meter *meter; /* NULL until the set is first set up */
+};
+
+struct perfmon {
+    struct machine *machine; /* its arena lives as long as this state */
+    const int *cpus;         /* as given to perfmon_init(); a "thread" is an index into them */
+    size_t cpu_count;
+    struct cpuset cpu_set;
+    VECTOR(struct perfmon_set) sets;
+    int active; /* the set that is set up, or -1 */
+    bool running;
+    struct perfmon_regions *regions; /* of a marker file; keep them in the machine's arena */
+
+    /* Private. */
+    struct arena arena;
+    int holders;
+};
+
+/* NULL before perfmon_init() and after perfmon_finalize(). */
+struct perfmon *perfmon_state(void);
+/* The same, kept valid past the host's perfmon_finalize(), until it is released. */
+struct perfmon *perfmon_hold(void);
+void perfmon_release(struct perfmon *state); /* accepts NULL */
+
+/* A negative id means the active set. NULL if there is no such set. */
+struct perfmon_set *perfmon_set(int id);
+/* The perfmon_ calls plan on a copy, so this group is free for one plan of the caller's. */
+struct group *perfmon_group(int id);
+
+/* Opens a machine on the user's search paths, whose strings it keeps in the arena. */
+int perfmon_open_machine(struct arena *arena, struct machine **machine, struct error *err);
+/* From now on, groups are first looked for in this folder. */
+int perfmon_set_group_folder(const char *folder);
+
+/* -EPERM if LIKWID's lock file gives the counters to another user. */
+int perfmon_check_lock(struct error *err);
+/* Prints the error as that of a public call, and returns its -code. */
+int perfmon_complain(const char *call, const struct error *err);
