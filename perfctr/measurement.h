@@ -2,7 +2,7 @@
 #pragma once
 
 #include "groups/session.h"
-#include "perfctr/cpu_list.h"
+#include "groups/cpu_list.h"
 #include "perfctr/options.h"
 #include "perfctr/remarks.h"
 

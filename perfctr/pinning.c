@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -138,13 +137,9 @@ static void instruct_runtimes(struct environment *env, const struct pinning *pin
 /* To the whole list: a wrapper script passes it on, and runtimes size themselves by it. */
 static int confine(const struct pinning *pinning, struct error *err)
 {
-    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE] = { 0 };
+    int rc = cpus_confine(pinning->cpus, pinning->count);
 
-    for (size_t i = 0; i < pinning->count; i++)
-        CPU_SET_S((size_t)pinning->cpus[i], sizeof mask, mask);
-    if (sched_setaffinity(0, sizeof mask, mask))
-        return error_set(err, errno, "cannot pin the command: %s", strerror(errno));
-    return 0;
+    return rc ? error_set(err, -rc, "cannot pin the command: %s", strerror(-rc)) : 0;
 }
 
 int pinning_apply(const struct pinning *pinning, struct error *err)

@@ -1,7 +1,7 @@
 /* The command's environment and affinity. */
 #pragma once
 
-#include "perfctr/cpu_list.h"
+#include "groups/cpu_list.h"
 
 struct pinning {
     const int *cpus; /* in the order of the threads */

@@ -1,15 +1,220 @@
+/* The node: its CPUs, memory, clocks, energy and temperatures. A getter initialises what it needs,
+ * and returns NULL after a message if it cannot. What it points to belongs to the library, until the
+ * matching finalize call. Only the timer and pinning calls may run in several threads at once.
+ *
+ * LIKWID_LAYOUT is for building liblikwid.so.5.2, whose structs differ. Programs leave it unset. */
 #ifndef LIKWID_SYSTEM_H
 #define LIKWID_SYSTEM_H
+
+#include <stdint.h>
+
+#if defined(LIKWID_LAYOUT) && LIKWID_LAYOUT == 52
+#define LIKWID_OLD_STRUCTS
+#endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* The version of LIKWID whose interface the loaded library has. */
+/* The version of LIKWID whose interface this header has. */
+#define LIKWID_VERSION "5.5.1"
+#define LIKWID_COMMIT "hpmon"
+
+/* The same for the library that is loaded. */
 int likwid_getMajorVersion(void);
 int likwid_getMinorVersion(void);
 int likwid_getBugfixVersion(void);
+
+int likwid_getMaxSupportedThreads(void);
+int likwid_getMaxSupportedSockets(void);
+/* All 0. */
+int likwid_getNvidiaSupport(void);
+int likwid_getRocmSupport(void);
+int likwid_getSysFeaturesSupport(void);
+
+/* Access and configuration. Counters are always reached through perf_event. */
+
+typedef enum { ACCESSMODE_PERF = -1, ACCESSMODE_DIRECT, ACCESSMODE_DAEMON } AccessMode;
+
+/* These do nothing, and succeed. */
+void HPMmode(int mode);
+int HPMinit(void);
+int HPMaddThread(uint32_t cpu);
+void HPMfinalize(void);
+
+typedef struct {
+    char *configFileName, *topologyCfgFileName, *daemonPath; /* empty */
+    char *groupPath;
+    AccessMode daemonMode;
+    int maxNumThreads, maxNumNodes;
+} Likwid_Configuration, *Configuration_t;
+
+int init_configuration(void);
+Configuration_t get_configuration(void);
+int destroy_configuration(void);
+/* A folder to search for groups before the usual ones, from the next perfmon_init() on. */
+int config_setGroupPath(const char *path);
+
+/* Topology. */
+
+typedef struct {
+    uint32_t family, model, stepping;
+    uint32_t vendor, part; /* on Arm */
+    uint64_t clock;        /* nominal, in Hz */
+    int turbo;
+    char *osname;     /* as in /proc/cpuinfo */
+    char *name;       /* of the microarchitecture */
+    char *short_name; /* of its folder of groups */
+    char *features;
+    int isIntel;
+    char architecture[20];
+    int supportUncore, supportClientmem;
+    uint64_t featureFlags;                                                   /* 0 */
+    uint32_t perf_version, perf_num_ctr, perf_width_ctr, perf_num_fixed_ctr; /* on Intel */
+} CpuInfo, *CpuInfo_t;
+
+/* An offline CPU has its apicId, and UINT32_MAX for the other ids. */
+typedef struct {
+    uint32_t threadId; /* within the core */
+    uint32_t coreId, packageId;
+    uint32_t apicId; /* the kernel's CPU number, which is also the index in threadPool */
+    uint32_t dieId;  /* within the socket */
+    uint32_t inCpuSet;
+} HWThread;
+
+typedef enum { NOCACHE, DATACACHE, INSTRUCTIONCACHE, UNIFIEDCACHE, ITLB, DTLB } CacheType;
+
+typedef struct {
+    uint32_t level;
+    CacheType type;
+    uint32_t associativity, sets, lineSize;
+    uint32_t size;      /* in bytes */
+    uint32_t threads;   /* that share it */
+    uint32_t inclusive; /* 0: the kernel does not tell */
+} CacheLevel;
+
+typedef struct {
+    uint32_t numHWThreads;    /* up to the last online CPU */
+    uint32_t activeHWThreads; /* in the affinity mask */
+    uint32_t numSockets, numDies, numCoresPerSocket, numThreadsPerCore, numCacheLevels;
+    HWThread *threadPool;
+    CacheLevel *cacheLevels; /* the data and unified caches of the first CPU */
+    void *topologyTree;      /* NULL */
+} CpuTopology, *CpuTopology_t;
+
+/* Notes the caller's affinity mask, which holds until topology_finalize(). */
+int topology_init(void);
+CpuTopology_t get_cpuTopology(void);
+CpuInfo_t get_cpuInfo(void);
+void topology_finalize(void);
+void print_supportedCPUs(void);
+
+typedef struct {
+    uint32_t id;
+    uint64_t totalMemory, freeMemory; /* in KiB */
+    uint32_t numberOfProcessors;
+    uint32_t *processors;
+    uint32_t numberOfDistances;
+    uint32_t *distances;
+} NumaNode;
+
+typedef struct {
+    uint32_t numberOfNodes;
+    NumaNode *nodes;
+} NumaTopology, *NumaTopology_t;
+
+int numa_init(void);
+NumaTopology_t get_numaTopology(void);
+void numa_finalize(void);
+
+/* Affinity domains and pinning. */
+
+typedef struct {
+#ifdef LIKWID_OLD_STRUCTS
+    struct counted_string {
+        int capacity, length;
+        char *data;
+    } * tag;
+#else
+    char *tag; /* N, S0, D0, C0, M0, ... */
+#endif
+    uint32_t numberOfProcessors, numberOfCores;
+    int *processorList; /* those in the affinity mask, core by core */
+} AffinityDomain;
+
+typedef struct {
+    uint32_t numberOfSocketDomains, numberOfNumaDomains, numberOfProcessorsPerSocket;
+    uint32_t numberOfCacheDomains, numberOfCoresPerCache, numberOfProcessorsPerCache;
+#ifndef LIKWID_OLD_STRUCTS
+    uint32_t numberOfCudaDomains, numberOfRocmDomains;
+#endif
+    uint32_t numberOfAffinityDomains;
+    AffinityDomain *domains;
+} AffinityDomains, *AffinityDomains_t;
+
+int affinity_init(void);
+AffinityDomains_t get_affinityDomains(void);
+void affinity_finalize(void);
+
+/* Stores up to `max` CPUs of an expression such as S0:0-3. Returns how many, or 0 if it is bad. */
+int cpustr_to_cpulist(const char *expression, int *cpus, int max);
+
+/* Both pin the calling thread and what it starts later. They return 1 on success, else 0. */
+int likwid_pinThread(int cpu);
+int likwid_pinProcess(int cpu);
+int likwid_getProcessorId(void);
+
+/* Timers. A tick is one of the time-stamp counter on x86, and a nanosecond on Arm. */
+
+typedef union {
+    uint64_t int64;
+    struct {
+        uint32_t lo, hi;
+    } int32;
+} TscCounter;
+
+typedef struct {
+    TscCounter start, stop;
+} TimerData;
+
+void timer_init(void);
+void timer_start(TimerData *timer);
+void timer_stop(TimerData *timer);
+/* Seconds and ticks from start to stop. Neither prints. */
+double timer_print(const TimerData *timer);
+uint64_t timer_printCycles(const TimerData *timer);
+/* In Hz, or 0 where the machine does not tell: the ticks, the nominal and the present clock. */
+uint64_t timer_getCycleClock(void);
+uint64_t timer_getCpuClock(void);
+uint64_t timer_getCpuClockCurrent(int cpu);
+void timer_finalize(void);
+
+/* Clocks. A getter returns 0 or NULL where the kernel does not tell. */
+
+int freq_init(void);
+void freq_finalize(void);
+/* In kHz: the present clock, the governor's limits and the hardware's. */
+uint64_t freq_getCpuClockCurrent(int cpu);
+uint64_t freq_getCpuClockMin(int cpu);
+uint64_t freq_getCpuClockMax(int cpu);
+uint64_t freq_getConfCpuClockMin(int cpu);
+uint64_t freq_getConfCpuClockMax(int cpu);
+/* The caller frees these. Lists have blanks between their items, and clocks are in kHz. */
+char *freq_getGovernor(int cpu);
+char *freq_getAvailGovs(int cpu);
+char *freq_getAvailFreq(int cpu);
+/* In MHz. */
+uint64_t freq_getUncoreFreqMin(int socket);
+uint64_t freq_getUncoreFreqMax(int socket);
+uint64_t freq_getUncoreFreqCur(int socket);
+
+/* Not supported: all set errno to ENOTSUP. The first three return 0, the others -ENOTSUP. */
+uint64_t freq_setCpuClockMin(int cpu, uint64_t khz);
+uint64_t freq_setCpuClockMax(int cpu, uint64_t khz);
+int freq_setGovernor(int cpu, const char *governor);
+int freq_setUncoreFreqMin(int socket, uint64_t mhz);
+int freq_setUncoreFreqMax(int socket, uint64_t mhz);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -7,7 +7,7 @@ int tool_open(struct machine **machine, struct cpu_scope *scope, struct error *e
 {
     int rc = machine_open(&host_linux, &(struct search_paths){ 0 }, machine, err);
 
-    return rc ? rc : cpu_list_scope(scope, 0, *machine, err);
+    return rc ? rc : cpu_list_scope(scope, 0, &(*machine)->cpus, err);
 }
 
 int tool_print(struct buffer *text, struct error *err)

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define RULE "--------------------------------------------------------------------------------\n"
-#define NODE_FOLDER "/sys/devices/system/node/node%d/"
 
 /* CSV is gathered with tabs between its cells, since all lines get as many as the longest. */
 struct report {
@@ -14,31 +13,6 @@ struct report {
     struct topology_style style;
     struct buffer lines, value;
 };
-
-void topology_list(const struct topology *topology, char letter, int number,
-                   struct cpu_sequence *cpus)
-{
-    struct cpu_scope all = { topology, topology->cpus, topology->cpus };
-
-    cpu_domain_compact(&all, (struct cpu_domain){ letter, number }, cpus);
-}
-
-static int sharing_key(const struct cpu_place *place, int level)
-{
-    if (!level)
-        return place->index[DOMAIN_CORE];
-    return place->caches[level - 1].bytes ? place->caches[level - 1].index : -1;
-}
-
-size_t topology_sharing_end(const struct topology *topology, const struct cpu_sequence *cpus,
-                            size_t start, int level)
-{
-    int key = sharing_key(&topology->places[cpus->cpus[start]], level);
-
-    while (start < cpus->count && sharing_key(&topology->places[cpus->cpus[start]], level) == key)
-        start++;
-    return start;
-}
 
 void topology_add_size(uint64_t bytes, struct buffer *out)
 {
@@ -109,31 +83,15 @@ static void report_identity(struct report *r)
 static void report_counts(struct report *r)
 {
     const struct topology *t = r->topology;
-    int threads = 1;
 
-    CPUSET_FOR_EACH(cpu, &t->cpus)
-        if (t->places[cpu].sibling >= threads)
-            threads = t->places[cpu].sibling + 1;
     heading(r, "Hardware Thread Topology");
     /* Four lines follow. The 3 is what readers of this format are given. */
     IN_CSV(r, "STRUCT\tHardware Thread Topology\t3\n");
     put_number(r, "Sockets", t->count[DOMAIN_SOCKET]);
     put_number(r, "CPU dies", t->count[DOMAIN_DIE]);
     put_number(r, "Cores per socket", t->count[DOMAIN_CORE] / t->count[DOMAIN_SOCKET]);
-    put_number(r, "Threads per core", threads);
+    put_number(r, "Threads per core", topology_threads_per_core(t));
     rule(r);
-}
-
-static int die_in_socket(const struct topology *t, const int *index)
-{
-    int first = index[DOMAIN_DIE];
-
-    CPUSET_FOR_EACH(cpu, &t->cpus) {
-        const int *other = t->places[cpu].index;
-        if (other[DOMAIN_SOCKET] == index[DOMAIN_SOCKET] && other[DOMAIN_DIE] < first)
-            first = other[DOMAIN_DIE];
-    }
-    return index[DOMAIN_DIE] - first;
 }
 
 static void report_threads(struct report *r, const struct cpuset *allowed)
@@ -150,7 +108,7 @@ static void report_threads(struct report *r, const struct cpuset *allowed)
         buffer_printf(&r->lines,
                       r->style.csv ? "%d\t%d\t%d\t%d\t%d\t%s\n"
                                    : "%-16d%-14d%-12d%-11d%-14d%-17s\n",
-                      cpu, t->places[cpu].sibling, index[DOMAIN_CORE], die_in_socket(t, index),
+                      cpu, t->places[cpu].sibling, index[DOMAIN_CORE], topology_die_in_socket(t, cpu),
                       index[DOMAIN_SOCKET], cpuset_has(allowed, cpu) ? "*" : "");
     }
     rule(r);
@@ -172,13 +130,10 @@ static void report_sockets(struct report *r)
 
 static void report_geometry(struct report *r, const struct cache *cache, int level, size_t threads)
 {
-    long long lines = cache->line_bytes ? (long long)(cache->bytes / cache->line_bytes) : 0;
-    long long ways = cache->ways < 0 ? lines : cache->ways;
-
     buffer_add(&r->value, level == 1 ? "Data cache" : "Unified cache");
     put(r, "Type");
-    put_number(r, "Associativity", ways);
-    put_number(r, "Number of sets", ways ? lines / ways : 0);
+    put_number(r, "Associativity", cache_ways(cache));
+    put_number(r, "Number of sets", cache_sets(cache));
     put_number(r, "Cache line size", cache->line_bytes);
     put_number(r, "Shared by threads", (long long)threads);
 }
@@ -208,12 +163,10 @@ static void report_cache(struct report *r, const struct cpu_sequence *cpus, int 
 }
 
 /* What the kernel does not report is a dash. */
-static void put_memory(struct report *r, const char *label, const char *meminfo, const char *key)
+static void put_memory(struct report *r, const char *label, int64_t kib)
 {
-    const char *line = strstr(meminfo, key);
-
-    if (line)
-        buffer_printf(&r->value, "%g MB", strtod(line + strlen(key), NULL) / 1024);
+    if (kib >= 0)
+        buffer_printf(&r->value, "%g MB", (double)kib / 1024);
     else
         buffer_add(&r->value, "-");
     put(r, label);
@@ -222,22 +175,18 @@ static void put_memory(struct report *r, const char *label, const char *meminfo,
 static void report_node(struct report *r, int position, int id)
 {
     struct cpu_sequence cpus;
-    char text[8192];
+    struct memory_node node;
 
     IN_CSV(r, "STRUCT\tNUMA Topology %d\t5\n", position);
     put_number(r, "Domain", id);
     topology_list(r->topology, 'M', position, &cpus);
     put_cpus(r, "Processors", &cpus);
-    if (host_read_text(r->machine->host, text, sizeof text, NODE_FOLDER "distance", id))
-        snprintf(text, sizeof text, "-");
-    for (char *blank = text; r->style.csv && (blank = strchr(blank, ' '));)
-        *blank = '\t';
-    buffer_add(&r->value, text);
+    memory_node_read(&node, r->machine->host, id);
+    cpus_join(node.distances, node.distance_count, r->style.csv ? "\t" : " ", &r->value);
+    buffer_add(&r->value, node.distance_count ? "" : "-");
     put(r, "Distances");
-    if (host_read_text(r->machine->host, text, sizeof text, NODE_FOLDER "meminfo", id))
-        *text = '\0';
-    put_memory(r, "Free memory", text, "MemFree:");
-    put_memory(r, "Total memory", text, "MemTotal:");
+    put_memory(r, "Free memory", node.free_kib);
+    put_memory(r, "Total memory", node.total_kib);
     rule(r);
 }
 

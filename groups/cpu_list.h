@@ -19,7 +19,13 @@ int cpu_list_make(struct cpu_list *list, const char *text, pid_t pid, struct mac
  * note on a restricted cpuset. */
 int cpu_list_make_repeating(struct cpu_list *list, const char *text, bool quiet,
                             struct machine *machine, struct error *err);
+/* The same within a scope that was taken earlier. */
+int cpu_list_choose(struct cpu_list *list, const char *text, struct cpu_scope *scope, bool quiet,
+                    struct machine *machine, struct error *err);
+
+/* Confines the calling thread. Returns 0 or -errno. */
+int cpus_confine(const int *cpus, size_t count);
 
 /* The CPUs of `pid`, or all if LIKWID_IGNORE_CPUSET is set. Leaves the topology NULL. */
-int cpu_list_scope(struct cpu_scope *scope, pid_t pid, const struct machine *machine,
+int cpu_list_scope(struct cpu_scope *scope, pid_t pid, const struct cpuset *online,
                    struct error *err);

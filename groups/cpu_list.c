@@ -1,4 +1,4 @@
-#include "perfctr/cpu_list.h"
+#include "groups/cpu_list.h"
 
 #include "collectors/cpu_expression.h"
 #include "common/log.h"
@@ -7,22 +7,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-int cpu_list_scope(struct cpu_scope *scope, pid_t pid, const struct machine *machine,
+int cpu_list_scope(struct cpu_scope *scope, pid_t pid, const struct cpuset *online,
                    struct error *err)
 {
     cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
     bool everywhere = getenv("LIKWID_IGNORE_CPUSET");
 
-    *scope = (struct cpu_scope){ .online = machine->cpus };
+    *scope = (struct cpu_scope){ .online = *online };
     if (sched_getaffinity(pid, sizeof mask, mask))
         return error_set(err, errno, "cannot read the affinity mask of process %d: %s", (int)pid,
                          strerror(errno));
-    CPUSET_FOR_EACH(cpu, &machine->cpus)
+    CPUSET_FOR_EACH(cpu, online)
         if (everywhere || CPU_ISSET_S((size_t)cpu, sizeof mask, mask))
             cpuset_add(&scope->allowed, cpu);
     if (!cpuset_count(&scope->allowed))
         return error_set(err, EINVAL, "no CPU of the affinity mask is online");
     return 0;
+}
+
+int cpus_confine(const int *cpus, size_t count)
+{
+    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE] = { 0 };
+
+    for (size_t i = 0; i < count; i++)
+        CPU_SET_S((size_t)cpus[i], sizeof mask, mask); /* ignores a number past the mask */
+    return sched_setaffinity(0, sizeof mask, mask) ? -errno : 0;
 }
 
 static void add(struct cpu_list *list, int cpu)
@@ -72,11 +81,23 @@ static int add_expression(struct cpu_list *list, const char *text, struct cpu_sc
     return 0;
 }
 
+int cpu_list_choose(struct cpu_list *list, const char *text, struct cpu_scope *scope, bool quiet,
+                    struct machine *machine, struct error *err)
+{
+    list->count = 0;
+    list->set = (struct cpuset){ 0 };
+
+    int rc = add_expression(list, text, scope, machine, err);
+    if (!rc && !quiet && cpu_scope_is_restricted(scope))
+        note_restriction(list, text, scope);
+    return rc;
+}
+
 static int make(struct cpu_list *list, const char *text, pid_t pid, bool quiet,
                 struct machine *machine, struct error *err)
 {
     struct cpu_scope scope;
-    int rc = cpu_list_scope(&scope, text ? 0 : pid, machine, err);
+    int rc = cpu_list_scope(&scope, text ? 0 : pid, &machine->cpus, err);
 
     list->count = 0;
     list->set = (struct cpuset){ 0 };
@@ -87,10 +108,7 @@ static int make(struct cpu_list *list, const char *text, pid_t pid, bool quiet,
             add(list, cpu);
         return 0;
     }
-    rc = add_expression(list, text, &scope, machine, err);
-    if (!rc && !quiet && cpu_scope_is_restricted(&scope))
-        note_restriction(list, text, &scope);
-    return rc;
+    return cpu_list_choose(list, text, &scope, quiet, machine, err);
 }
 
 int cpu_list_make(struct cpu_list *list, const char *text, pid_t pid, struct machine *machine,

@@ -1,0 +1,63 @@
+#include "likwid/system/node.h"
+
+#include "common/log.h"
+
+/* The machine outlives topology_finalize(), so that a caller's every cycle does not pay for hwloc. */
+static struct node node;
+static struct arena paths_arena;
+static bool has_scope;
+
+__attribute__((destructor)) static void close_machine(void)
+{
+    machine_close(node.machine);
+    arena_free(&paths_arena);
+    node.machine = NULL;
+    has_scope = false;
+}
+
+static int refresh_machine(struct error *err)
+{
+    struct search_paths paths = { 0 };
+    struct buffer scratch = { 0 };
+    bool is_current = node.machine && !machine_cpus_changed(node.machine, &scratch);
+
+    buffer_free(&scratch);
+    if (is_current)
+        return 0;
+    close_machine();
+
+    int rc = search_paths_for_user(&paths, &paths_arena, err);
+    return rc ? rc : machine_open(&host_linux, &paths, &node.machine, err);
+}
+
+static struct node *refuse(const struct error *err)
+{
+    log_error("%s", error_text(err));
+    errno = err->code;
+    return NULL;
+}
+
+struct node *node_get(void)
+{
+    struct error err = { 0 };
+
+    if (!has_scope &&
+        (refresh_machine(&err) || cpu_list_scope(&node.scope, 0, &node.machine->cpus, &err)))
+        return refuse(&err);
+    has_scope = true;
+    return &node;
+}
+
+struct node *node_get_with_topology(void)
+{
+    struct error err = { 0 };
+
+    if (!node_get())
+        return NULL;
+    return machine_topology(node.machine, &node.scope.topology, &err) ? refuse(&err) : &node;
+}
+
+void node_forget_scope(void)
+{
+    has_scope = false;
+}

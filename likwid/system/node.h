@@ -1,0 +1,20 @@
+/* What the library's descriptions of the node share. */
+#pragma once
+
+#include "collectors/topology_facts.h"
+#include "groups/cpu_list.h"
+
+struct node {
+    struct machine *machine;
+    struct cpu_scope scope; /* as of topology_init() */
+};
+
+/* Both call topology_init(), and give NULL after a message. The second also fills the scope's
+ * topology. Copy what must outlive the next topology_finalize(). */
+struct node *node_get(void);
+struct node *node_get_with_topology(void);
+/* The next use looks at the affinity mask and the online CPUs again. */
+void node_forget_scope(void);
+
+/* The user's search paths, after the folder of config_setGroupPath(). */
+int configured_search_paths(struct search_paths *paths, struct arena *arena, struct error *err);

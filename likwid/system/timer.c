@@ -1,0 +1,91 @@
+#include "collectors/nominal_clock.h"
+
+#include <likwid.h>
+#include <math.h>
+#include <pthread.h>
+
+/* Long enough for five digits. */
+#define CALIBRATION_NS (10 * NS_PER_MS)
+
+#ifdef __x86_64__
+static uint64_t read_ticks(void)
+{
+    /* The fences keep the timed instructions on their side of the reading. */
+    __builtin_ia32_lfence();
+    uint64_t ticks = __builtin_ia32_rdtsc();
+    __builtin_ia32_lfence();
+    return ticks;
+}
+
+uint64_t timer_getCycleClock(void)
+{
+    return timer_getCpuClock();
+}
+#else
+static uint64_t read_ticks(void)
+{
+    return (uint64_t)host_linux.monotonic_ns(&host_linux);
+}
+
+uint64_t timer_getCycleClock(void)
+{
+    return NS_PER_S;
+}
+#endif
+
+static uint64_t nominal_hz;
+
+static void calibrate(void)
+{
+    const struct host *host = &host_linux;
+    struct nominal_clock clock;
+
+    nominal_clock_start(&clock, host);
+    if (!clock.settled)
+        host->wait(host, host->monotonic_ns(host) + CALIBRATION_NS, -1);
+
+    double hz = nominal_clock_hz(&clock);
+    nominal_hz = isnan(hz) ? 0 : (uint64_t)hz;
+}
+
+void timer_init(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, calibrate);
+}
+
+void timer_finalize(void)
+{
+}
+
+uint64_t timer_getCpuClock(void)
+{
+    timer_init();
+    return nominal_hz;
+}
+
+void timer_start(TimerData *timer)
+{
+    timer->start.int64 = read_ticks();
+}
+
+void timer_stop(TimerData *timer)
+{
+    timer->stop.int64 = read_ticks();
+}
+
+uint64_t timer_printCycles(const TimerData *timer)
+{
+    return timer->stop.int64 > timer->start.int64 ? timer->stop.int64 - timer->start.int64 : 0;
+}
+
+double timer_print(const TimerData *timer)
+{
+    return (double)timer_printCycles(timer) / (double)timer_getCycleClock();
+}
+
+uint64_t timer_getCpuClockCurrent(int cpu)
+{
+    return freq_getCpuClockCurrent(cpu) * 1000;
+}
