@@ -107,6 +107,30 @@ struct status metric_status(const struct metric *metric, const struct counts *co
     return inputs_here < variant->formula->inputs.count ? status_of_error(&no_instance) : worst;
 }
 
+const struct error *metric_obstacle(const struct metric *metric, const struct plan *plan, int cpu)
+{
+    const struct variant *variant = metric_variant_at(metric, plan->machine, cpu);
+
+    if (!variant->formula)
+        return variant->problem ? variant->problem : &undefined;
+    VECTOR_FOR_EACH(input, &variant->formula->inputs) {
+        bool is_here = false;
+
+        VECTOR_FOR_EACH(counter, &(*input)->counters) {
+            const struct error *refusal = plan->verdicts[(*counter)->index].refusal;
+
+            if ((*counter)->unit->site_of[cpu] < 0)
+                continue;
+            if (refusal)
+                return refusal;
+            is_here = true;
+        }
+        if (!is_here)
+            return &no_instance;
+    }
+    return NULL;
+}
+
 /* A metric that this CPU can never give, or whose formula is wrong, costs only itself. */
 static bool is_out_of_reach(const struct metric *metric, const struct counts *counts, int cpu,
                             const struct status *status)

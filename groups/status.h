@@ -11,6 +11,8 @@ struct status {
 };
 
 struct status metric_status(const struct metric *metric, const struct counts *counts, int cpu);
+/* What already the plan knows to stand in the way, or NULL. */
+const struct error *metric_obstacle(const struct metric *metric, const struct plan *plan, int cpu);
 /* The worst among the group's own metrics that this CPU can give at all. */
 struct status group_status(const struct group *group, const struct counts *counts, int cpu);
 
