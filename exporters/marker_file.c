@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <locale.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define CPU_SECONDS "cpu-seconds "
@@ -87,6 +88,28 @@ int marker_results_add(struct marker_results *results, const char *tag, int set,
     for (size_t i = 0; i < event_count; i++)
         sum->events[i] += column->events[i];
     return 0;
+}
+
+static int compare_columns(const void *a, const void *b, void *ranks)
+{
+    const int *rank = ranks;
+
+    return rank[((const struct marker_column *)a)->cpu] -
+           rank[((const struct marker_column *)b)->cpu];
+}
+
+void marker_results_sort_columns(struct marker_results *results, const int *cpus, size_t count)
+{
+    int ranks[MAX_CPUS];
+
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        ranks[cpu] = (int)count + cpu;
+    while (count--)
+        ranks[cpus[count]] = (int)count;
+    VECTOR_FOR_EACH(region, &results->regions)
+        if (region->columns.count)
+            qsort_r(region->columns.items, region->columns.count, sizeof *region->columns.items,
+                    compare_columns, ranks);
 }
 
 static const struct escape *escape_at(const char *text)

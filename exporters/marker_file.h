@@ -35,6 +35,9 @@ struct marker_results {
 int marker_results_add(struct marker_results *results, const char *tag, int set,
                        const struct marker_column *column, size_t event_count, struct error *err);
 
+/* Puts each region's columns in the order of the list, and those of other CPUs after them. */
+void marker_results_sort_columns(struct marker_results *results, const int *cpus, size_t count);
+
 /* Appends the file's text, with every digit of the counts and whatever the locale. */
 void marker_file_format(const struct marker_results *results, size_t cpu_count, size_t set_count,
                         struct buffer *out);

@@ -9,6 +9,7 @@
 
 #include "likwid-marker.h"
 #include "likwid-perfmon.h"
+#include "likwid-regions.h"
 #include "likwid-system.h"
 
 #endif

@@ -1,0 +1,210 @@
+#include "exporters/marker_file.h"
+#include "groups/totals.h"
+#include "likwid/perfmon/state.h"
+
+#include <likwid-regions.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct region {
+    char *tag;
+    int set;
+    struct totals totals;
+    int *calls; /* by column */
+};
+
+struct perfmon_regions {
+    struct region *items;
+    int count;
+};
+
+static int check_region(struct perfmon *state, const struct marker_region *region,
+                        struct error *err)
+{
+    const struct totals totals = { perfmon_group(region->set), state->machine };
+    int rc = 0;
+
+    if (!totals.group)
+        return error_set(err, EINVAL, "its event set %d has not been added", region->set);
+    for (size_t i = 0; !rc && i < region->columns.count; i++)
+        rc = totals_check(&totals, region->columns.items[i].cpu, region->event_count, err);
+    return rc;
+}
+
+static bool copy_region(struct perfmon *state, const struct marker_region *from, struct region *to)
+{
+    struct arena *arena = &state->machine->arena;
+    size_t count = from->columns.count, size = from->event_count * sizeof(double);
+    struct total *columns = arena_array(arena, count, sizeof *columns);
+
+    *to = (struct region){ arena_copy(arena, from->tag),
+                           from->set,
+                           { perfmon_group(from->set), state->machine, columns, count },
+                           arena_array(arena, count, sizeof *to->calls) };
+    if (!columns || !to->tag || !to->calls)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct marker_column *column = &from->columns.items[i];
+        double *events = arena_array(arena, 1, size);
+
+        if (!events)
+            return false;
+        columns[i] =
+            (struct total){ column->cpu, column->seconds, memcpy(events, column->events, size) };
+        to->calls[i] = (int)MIN(column->calls, INT_MAX);
+    }
+    return true;
+}
+
+static int keep_results(struct perfmon *state, struct marker_results *results, struct error *err)
+{
+    struct arena *arena = &state->machine->arena;
+
+    VECTOR_FOR_EACH(region, &results->regions)
+        if (check_region(state, region, err))
+            return error_prefix(err, "the region %.100s", region->tag);
+
+    struct perfmon_regions *regions = ARENA_NEW(arena, struct perfmon_regions);
+    struct region *items = arena_array(arena, results->regions.count + 1, sizeof *items);
+    if (!regions || !items)
+        return error_no_memory(err);
+    *regions = (struct perfmon_regions){ items };
+    marker_results_sort_columns(results, state->cpus, state->cpu_count);
+    VECTOR_FOR_EACH(region, &results->regions)
+        if (!copy_region(state, region, &items[regions->count++]))
+            return error_no_memory(err);
+    state->regions = regions;
+    return 0;
+}
+
+static int read_regions(const char *path, struct error *err)
+{
+    struct marker_results results = { 0 };
+    struct perfmon *state = perfmon_state();
+
+    if (!state)
+        return error_set(err, EINVAL, "call perfmon_init() first");
+    if (!path)
+        return error_set(err, EINVAL, "the file's name is NULL");
+
+    int rc = marker_file_read(&results, path, err);
+    if (!rc)
+        rc = keep_results(state, &results, err);
+    arena_free(&results.arena);
+    return rc;
+}
+
+int perfmon_readMarkerFile(const char *filename)
+{
+    struct error err;
+
+    return read_regions(filename, &err) ? perfmon_complain(__func__, &err)
+                                        : perfmon_getNumberOfRegions();
+}
+
+int perfmon_getNumberOfRegions(void)
+{
+    const struct perfmon *state = perfmon_state();
+
+    return state && state->regions ? state->regions->count : 0;
+}
+
+static bool is_below(int index, size_t count)
+{
+    return index >= 0 && (size_t)index < count;
+}
+
+static const struct region *region_at(int index)
+{
+    return is_below(index, (size_t)perfmon_getNumberOfRegions())
+               ? &perfmon_state()->regions->items[index]
+               : NULL;
+}
+
+static const struct region *region_with_thread(int index, int thread)
+{
+    const struct region *region = region_at(index);
+
+    return region && is_below(thread, region->totals.count) ? region : NULL;
+}
+
+char *perfmon_getTagOfRegion(int region)
+{
+    const struct region *r = region_at(region);
+
+    return r ? r->tag : NULL;
+}
+
+int perfmon_getGroupOfRegion(int region)
+{
+    const struct region *r = region_at(region);
+
+    return r ? r->set : -EINVAL;
+}
+
+int perfmon_getEventsOfRegion(int region)
+{
+    const struct region *r = region_at(region);
+
+    return r ? (int)r->totals.group->events.count : -EINVAL;
+}
+
+int perfmon_getMetricsOfRegion(int region)
+{
+    const struct region *r = region_at(region);
+
+    return r ? (int)r->totals.group->metrics.count : -EINVAL;
+}
+
+int perfmon_getThreadsOfRegion(int region)
+{
+    const struct region *r = region_at(region);
+
+    return r ? (int)r->totals.count : -EINVAL;
+}
+
+int perfmon_getCpulistOfRegion(int region, int count, int *cpulist)
+{
+    const struct region *r = region_at(region);
+
+    if (!r || count < 0 || !cpulist)
+        return -EINVAL;
+    count = MIN(count, (int)r->totals.count);
+    for (int i = 0; i < count; i++)
+        cpulist[i] = r->totals.columns[i].cpu;
+    return count;
+}
+
+int perfmon_getCountOfRegion(int region, int thread)
+{
+    const struct region *r = region_with_thread(region, thread);
+
+    return r ? r->calls[thread] : -EINVAL;
+}
+
+double perfmon_getTimeOfRegion(int region, int thread)
+{
+    const struct region *r = region_with_thread(region, thread);
+
+    return r ? r->totals.columns[thread].seconds : NAN;
+}
+
+double perfmon_getResultOfRegionThread(int region, int event, int thread)
+{
+    const struct region *r = region_with_thread(region, thread);
+
+    if (!r || !is_below(event, r->totals.group->events.count))
+        return NAN;
+    return r->totals.columns[thread].events[event];
+}
+
+double perfmon_getMetricOfRegionThread(int region, int metric, int thread)
+{
+    const struct region *r = region_with_thread(region, thread);
+
+    if (!r || !is_below(metric, r->totals.group->metrics.count))
+        return NAN;
+    return totals_evaluate(&r->totals, r->totals.group->metrics.items[metric], (size_t)thread);
+}
