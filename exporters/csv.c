@@ -45,14 +45,30 @@ static void add_line(const struct report *report, const struct cell *cells, size
     end_line(report, count, out);
 }
 
-static void add_table(const struct report *report, struct grid *grid, struct buffer *out)
+static void add_lines(const struct report *report, const struct grid *grid, struct buffer *out)
 {
-    buffer_printf(out, "TABLE,Group %d %s,", report->number, grid->title);
-    csv_add_text(out, report->name, ',');
-    buffer_printf(out, ",%zu", grid->cells.count / grid->columns - 1);
-    end_line(report, 4, out);
     for (size_t i = 0; i < grid->cells.count; i += grid->columns)
         add_line(report, &grid->cells.items[i], grid->columns, out);
+}
+
+static void add_table(const struct report *report, const struct grid *grid, struct buffer *out)
+{
+    const char *tag = report->region.tag;
+    const char *region = tag ? arena_printf(grid->arena, "Region %s", tag) : NULL;
+
+    out->failed |= tag && !region;
+    buffer_add(out, "TABLE,");
+    if (region) {
+        csv_add_text(out, region, ',');
+        buffer_add_char(out, ',');
+    }
+    buffer_printf(out, "Group %d %s,", report->number, grid->title);
+    csv_add_text(out, report->name, ',');
+    buffer_printf(out, ",%zu", grid->cells.count / grid->columns - 1);
+    end_line(report, region ? 5 : 4, out);
+    if (grid->lead)
+        add_lines(report, grid->lead, out);
+    add_lines(report, grid, out);
 }
 
 void csv_report(const struct report_info *info, const struct report *report, struct buffer *out)

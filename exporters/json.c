@@ -1,8 +1,10 @@
 #include "exporters/json.h"
 
+#include "common/cpuset.h"
 #include "exporters/wire_text.h"
 
 #include <jansson.h>
+#include <limits.h>
 #include <math.h>
 
 /* Jansson takes over a value even where it fails, and fails on NULL. So the functions here carry
@@ -69,6 +71,15 @@ static json_t *put_row(struct writer *w, json_t *table, const struct report_row 
     return object;
 }
 
+static void put_values(struct writer *w, json_t *table, const struct report *report,
+                       const struct report_row *row)
+{
+    json_t *values = put(w, put_row(w, table, row, ""), "Values", "", json_array());
+
+    for (size_t i = 0; i < report->column_count; i++)
+        w->failed |= json_array_append_new(values, number(report, row->values[i])) != 0;
+}
+
 static void put_tables(struct writer *w, json_t *set, const char *title,
                        const struct report *report, const struct report_rows *rows)
 {
@@ -76,13 +87,8 @@ static void put_tables(struct writer *w, json_t *set, const char *title,
         return;
 
     json_t *table = put(w, set, title, "", json_object());
-    for (size_t i = 0; i < rows->count; i++) {
-        json_t *values = put(w, put_row(w, table, &rows->items[i], ""), "Values", "", json_array());
-
-        for (size_t j = 0; j < report->column_count; j++)
-            w->failed |=
-                json_array_append_new(values, number(report, rows->items[i].values[j])) != 0;
-    }
+    for (size_t i = 0; i < rows->count; i++)
+        put_values(w, table, report, &rows->items[i]);
     if (!report->with_statistics)
         return;
     table = put(w, set, title, " STAT", json_object());
@@ -96,15 +102,63 @@ static void put_tables(struct writer *w, json_t *set, const char *title,
     }
 }
 
+/* Each CPU that some report has, once. */
+static void put_cpus(struct writer *w, json_t *object, const struct report *reports, size_t count)
+{
+    json_t *cpus = put(w, object, "CPU list", "", json_array());
+    struct cpuset listed = { 0 };
+
+    for (const struct report *report = reports; report < reports + count; report++)
+        for (const int *cpu = report->cpus; cpu < report->cpus + report->column_count; cpu++) {
+            if (!cpuset_has(&listed, *cpu))
+                w->failed |= json_array_append_new(cpus, json_integer(*cpu)) != 0;
+            cpuset_add(&listed, *cpu);
+        }
+}
+
+static void put_report(struct writer *w, json_t *group, const struct report *report)
+{
+    const struct report_region *region = &report->region;
+    json_t *set = put(w, group, region->tag ? region->tag : report->name, "", json_object());
+
+    if (region->tag) {
+        json_t *table = put(w, set, REGION_TITLE, "", json_object());
+
+        put_cpus(w, table, report, 1);
+        put_values(w, table, report, &(struct report_row){ REGION_SECONDS, NULL, region->seconds });
+        put_values(w, table, report, &(struct report_row){ REGION_CALLS, NULL, region->calls });
+    }
+    put_tables(w, set, "Raw", report, &report->events);
+    put_tables(w, set, "Metric", report, &report->metrics);
+}
+
+/* The regions of a set share its key. */
+static void put_sets(struct writer *w, json_t *document, const struct report *reports, size_t count)
+{
+    for (int number = 0; count && number < INT_MAX;) {
+        json_t *group = NULL;
+        int next = INT_MAX;
+
+        for (const struct report *report = reports; report < reports + count; report++) {
+            if (report->number > number && report->number < next)
+                next = report->number;
+            if (report->number != number)
+                continue;
+            if (!group || !report->region.tag)
+                group = put(w, document, report->name, "", json_object());
+            put_report(w, group, report);
+        }
+        number = next;
+    }
+}
+
 static void put_info(struct writer *w, json_t *document, const struct report_info *info,
-                     const struct report *first)
+                     const struct report *reports, size_t count)
 {
     json_t *object = put(w, document, "Info", "", json_object());
-    json_t *cpus = put(w, object, "CPU list", "", json_array());
     char clock[REPORT_NUMBER_SIZE];
 
-    for (size_t i = 0; first && i < first->column_count; i++)
-        w->failed |= json_array_append_new(cpus, json_integer(first->cpus[i])) != 0;
+    put_cpus(w, object, reports, count);
     put(w, object, "CPU name:", "", string(w, info->cpu_name, ""));
     put(w, object, "CPU type:", "", string(w, info->cpu_type, ""));
     put(w, object, "CPU clock:", "",
@@ -123,14 +177,8 @@ void json_reports(const struct report_info *info, const struct report *reports, 
     struct writer w = { 0 };
     json_t *document = json_object();
 
-    put_info(&w, document, info, count ? reports : NULL);
-    for (size_t i = 0; i < count; i++) {
-        json_t *group = put(&w, document, reports[i].name, "", json_object());
-        json_t *set = put(&w, group, reports[i].name, "", json_object());
-
-        put_tables(&w, set, "Raw", &reports[i], &reports[i].events);
-        put_tables(&w, set, "Metric", &reports[i], &reports[i].metrics);
-    }
+    put_info(&w, document, info, reports, count);
+    put_sets(&w, document, reports, count);
     if (w.failed || json_dump_callback(document, append, out,
                                        JSON_INDENT(4) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15)))
         out->failed = true;

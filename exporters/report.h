@@ -20,7 +20,17 @@ struct report_rows {
     size_t count;
 };
 
-/* One group or event string. */
+/* A region of the Marker API. */
+struct report_region {
+    const char *tag;               /* NULL in a report of a whole run */
+    const double *seconds, *calls; /* by column */
+};
+
+#define REGION_TITLE "Region Info"
+#define REGION_SECONDS "RDTSC Runtime [s]"
+#define REGION_CALLS "call count"
+
+/* One group or event string, for a whole run or for one region. */
 struct report {
     int number; /* from 1 */
     const char *name;
@@ -29,6 +39,7 @@ struct report {
     bool with_statistics;
     bool with_zeros; /* 0 is written for what is unknown */
     struct report_rows events, metrics;
+    struct report_region region;
 };
 
 /* The value as the report wants it written. */

@@ -1,6 +1,7 @@
 #include "exporters/table.h"
 
 #include "exporters/table_grid.h"
+#include "exporters/wire_text.h"
 
 #include <math.h>
 
@@ -46,11 +47,10 @@ static void draw_row(const struct cell *cells, const size_t *widths, size_t colu
     buffer_add(out, "|\n");
 }
 
-static void draw(const struct report *report, struct grid *grid, struct buffer *out)
+static void draw(const struct grid *grid, const char *after, struct buffer *out)
 {
-    size_t *widths = arena_array(&grid->arena, grid->columns, sizeof *widths);
+    size_t *widths = arena_array(grid->arena, grid->columns, sizeof *widths);
 
-    (void)report;
     if (!widths) {
         out->failed = true;
         return;
@@ -65,12 +65,26 @@ static void draw(const struct report *report, struct grid *grid, struct buffer *
         draw_row(&grid->cells.items[i], widths, grid->columns, out);
     }
     draw_border(widths, grid->columns, out);
+    buffer_add(out, after);
 }
 
-static void draw_spaced(const struct report *report, struct grid *grid, struct buffer *out)
+static void draw_with_lead(const struct grid *grid, const char *after_each, struct buffer *out)
 {
-    draw(report, grid, out);
-    buffer_add_char(out, '\n');
+    if (grid->lead)
+        draw(grid->lead, after_each, out);
+    draw(grid, after_each, out);
+}
+
+static void draw_packed(const struct report *report, const struct grid *grid, struct buffer *out)
+{
+    (void)report;
+    draw_with_lead(grid, "", out);
+}
+
+static void draw_spaced(const struct report *report, const struct grid *grid, struct buffer *out)
+{
+    (void)report;
+    draw_with_lead(grid, "\n", out);
 }
 
 void table_rule(struct buffer *out)
@@ -95,8 +109,18 @@ void table_banner(const struct report_info *info, struct buffer *out)
     table_rule(out);
 }
 
+static const char *hide_control(char c)
+{
+    return (unsigned char)c < ' ' || c == '\x7f' ? "_" : NULL;
+}
+
 static void write_report(const struct report *report, grid_writer *write, struct buffer *out)
 {
+    if (report->region.tag) {
+        buffer_add(out, "Region ");
+        wire_add_text(out, report->region.tag, hide_control);
+        buffer_add(out, ", ");
+    }
     buffer_printf(out, "Group %d: %s\n", report->number, report->name);
     grids_write(report, write, out);
 }
@@ -110,5 +134,5 @@ void table_file_report(const struct report_info *info, const struct report *repo
                        struct buffer *out)
 {
     table_banner(info, out);
-    write_report(report, draw, out);
+    write_report(report, draw_packed, out);
 }

@@ -4,7 +4,7 @@
 
 static void add_cell(struct grid *grid, const char *text, enum cell_kind kind)
 {
-    if (!text || !VECTOR_ADD(&grid->arena, &grid->cells, (struct cell){ text, kind }))
+    if (!text || !VECTOR_ADD(grid->arena, &grid->cells, (struct cell){ text, kind }))
         grid->failed = true;
 }
 
@@ -16,23 +16,20 @@ static void add_numbers(struct grid *grid, const struct report *report, const do
     for (size_t i = 0; i < count; i++) {
         double value = report_shown(report, values[i]);
 
-        add_cell(grid, arena_copy(&grid->arena, report_number(value, with_exponent, text)),
+        add_cell(grid, arena_copy(grid->arena, report_number(value, with_exponent, text)),
                  isfinite(value) ? CELL_NUMBER : CELL_NO_NUMBER);
     }
 }
 
-static void add_headings(struct grid *grid, const struct report *report, bool of_events,
-                         bool of_statistics)
+/* Those over the numbers, which end the first row. */
+static void add_headings(struct grid *grid, const struct report *report, bool of_statistics)
 {
-    add_cell(grid, of_events ? "Event" : "Metric", CELL_TEXT);
-    if (of_events)
-        add_cell(grid, "Counter", CELL_TEXT);
     if (of_statistics)
         for (size_t i = 0; i < STAT_COUNT; i++)
             add_cell(grid, statistic_names[i], CELL_TEXT);
     else
         for (size_t i = 0; i < report->column_count; i++)
-            add_cell(grid, arena_printf(&grid->arena, "HWThread %d", report->cpus[i]), CELL_TEXT);
+            add_cell(grid, arena_printf(grid->arena, "HWThread %d", report->cpus[i]), CELL_TEXT);
     grid->columns = grid->cells.count;
 }
 
@@ -41,7 +38,7 @@ static void add_row(struct grid *grid, const struct report *report, const struct
 {
     double statistics[STAT_COUNT];
 
-    add_cell(grid, of_statistics ? arena_printf(&grid->arena, "%s STAT", row->name) : row->name,
+    add_cell(grid, of_statistics ? arena_printf(grid->arena, "%s STAT", row->name) : row->name,
              CELL_TEXT);
     if (row->counter)
         add_cell(grid, row->counter, CELL_TEXT);
@@ -53,22 +50,41 @@ static void add_row(struct grid *grid, const struct report *report, const struct
     }
 }
 
+static void fill_region(struct grid *grid, const struct report *report)
+{
+    add_cell(grid, REGION_TITLE, CELL_TEXT);
+    add_headings(grid, report, false);
+    add_cell(grid, REGION_SECONDS, CELL_TEXT);
+    for (size_t i = 0; i < report->column_count; i++)
+        add_cell(grid, arena_printf(grid->arena, "%.6f", report->region.seconds[i]), CELL_NUMBER);
+    add_row(grid, report, &(struct report_row){ REGION_CALLS, NULL, report->region.calls }, false);
+}
+
 static void write_grid(const struct report *report, const struct report_rows *rows,
                        bool of_statistics, const char *title, grid_writer *write,
                        struct buffer *out)
 {
-    struct grid grid = { .title = title };
+    struct arena arena = { 0 };
+    struct grid grid = { .title = title, .arena = &arena }, lead = { .arena = &arena };
+    bool of_events = rows == &report->events;
 
     if (!rows->count || (of_statistics && !report->with_statistics))
         return;
-    add_headings(&grid, report, rows == &report->events, of_statistics);
+    if (report->region.tag && of_events && !of_statistics) {
+        fill_region(&lead, report);
+        grid.lead = &lead;
+    }
+    add_cell(&grid, of_events ? "Event" : "Metric", CELL_TEXT);
+    if (of_events)
+        add_cell(&grid, "Counter", CELL_TEXT);
+    add_headings(&grid, report, of_statistics);
     for (size_t i = 0; i < rows->count; i++)
         add_row(&grid, report, &rows->items[i], of_statistics);
-    if (grid.failed)
+    if (grid.failed || lead.failed)
         out->failed = true;
     else
         write(report, &grid, out);
-    arena_free(&grid.arena);
+    arena_free(&arena);
 }
 
 void grids_write(const struct report *report, grid_writer *write, struct buffer *out)

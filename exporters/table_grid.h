@@ -14,13 +14,14 @@ struct cell {
 
 struct grid {
     const char *title;         /* Raw or Metric, with or without STAT */
+    const struct grid *lead;   /* a region's times and calls, which come before its events */
     VECTOR(struct cell) cells; /* row by row, the headings first */
     size_t columns;
-    struct arena arena;
+    struct arena *arena;
     bool failed;
 };
 
-typedef void grid_writer(const struct report *report, struct grid *grid, struct buffer *out);
+typedef void grid_writer(const struct report *report, const struct grid *grid, struct buffer *out);
 
 /* Calls back for each table that the report has. */
 void grids_write(const struct report *report, grid_writer *write, struct buffer *out);

@@ -25,22 +25,41 @@ static void add_element(int depth, const char *tag, const char *text, struct buf
     buffer_printf(out, "</%s>\n", tag);
 }
 
+static void add_values(const struct report *report, const double *values, bool with_exponent,
+                       struct buffer *out)
+{
+    char tag[32], text[REPORT_NUMBER_SIZE];
+
+    for (size_t i = 0; i < report->column_count; i++) {
+        snprintf(tag, sizeof tag, "hwthread%d", report->cpus[i]);
+        add_element(4, tag, report_number(report_shown(report, values[i]), with_exponent, text),
+                    out);
+    }
+}
+
+static void add_region(const struct report *report, struct buffer *out)
+{
+    buffer_add(out, "    <region>\n");
+    add_element(3, "name", report->region.tag, out);
+    buffer_add(out, "      <runtime>\n");
+    add_values(report, report->region.seconds, true, out);
+    buffer_add(out, "      </runtime>\n      <calls>\n");
+    add_values(report, report->region.calls, false, out);
+    buffer_add(out, "      </calls>\n    </region>\n");
+}
+
 static void add_row(const struct report *report, const struct report_row *row, struct buffer *out)
 {
     static const char *const statistic_tags[STAT_COUNT] = { "sum", "min", "max", "avg" };
     const char *kind = row->counter ? "event" : "metric";
-    char tag[32], text[REPORT_NUMBER_SIZE];
+    char text[REPORT_NUMBER_SIZE];
     double statistics[STAT_COUNT];
 
     buffer_printf(out, "      <%s>\n", kind);
     add_element(4, "name", row->name, out);
     if (row->counter)
         add_element(4, "counter", row->counter, out);
-    for (size_t i = 0; i < report->column_count; i++) {
-        snprintf(tag, sizeof tag, "hwthread%d", report->cpus[i]);
-        report_number(report_shown(report, row->values[i]), row->with_exponent, text);
-        add_element(4, tag, text, out);
-    }
+    add_values(report, row->values, row->with_exponent, out);
     report_statistics(row->values, report->column_count, statistics);
     for (size_t i = 0; report->with_statistics && i < STAT_COUNT; i++)
         add_element(4, statistic_tags[i],
@@ -70,6 +89,8 @@ void xml_reports(const struct report_info *info, const struct report *reports, s
     for (const struct report *report = reports; report < reports + count; report++) {
         buffer_printf(out, "  <group%d>\n", report->number);
         add_element(2, "name", report->name, out);
+        if (report->region.tag)
+            add_region(report, out);
         add_rows("rawvalues", report, &report->events, out);
         add_rows("metrics", report, &report->metrics, out);
         buffer_printf(out, "  </group%d>\n", report->number);

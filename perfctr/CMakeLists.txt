@@ -1,4 +1,4 @@
-hpmon_layer(perfctr command.c holders.c process.c publish.c strays.c
+hpmon_layer(perfctr command.c holders.c process.c markers.c publish.c regions.c strays.c
   pinning.c listing.c listing_groups.c listing_info.c output.c measurement.c options.c remarks.c results.c run.c
   signals.c)
 target_link_libraries(perfctr PUBLIC groups exporters)

@@ -63,7 +63,8 @@ static int load_sets(struct measurement *m, struct error *err)
 
 static int plan_set(struct measurement *m, struct set *set, struct error *err)
 {
-    const struct plan_options wishes = { VIEW_TABLES, .pack = true, .per_task = m->per_task,
+    bool per_task = m->per_task || m->options->mode == MODE_MARKER;
+    const struct plan_options wishes = { VIEW_TABLES, .pack = true, .per_task = per_task,
                                          .cpus = m->cpus.set };
     int rc = plan_make(m->machine, &set->group, 1, &wishes, &set->plan, err);
 
@@ -96,16 +97,27 @@ static int check_usable(const struct measurement *m, const struct set *set, stru
 
     VECTOR_FOR_EACH(event, &set->group->events)
         for (size_t i = 0; i < m->cpus.count && !(*event)->incidental; i++) {
-            struct status status =
-                metric_status(*event, session_counts(set->session), m->cpus.cpus[i]);
+            int cpu = m->cpus.cpus[i];
+            const struct error *reason =
+                set->session ? metric_status(*event, session_counts(set->session), cpu).reason
+                             : metric_obstacle(*event, set->plan, cpu);
 
-            if (!status.reason)
+            if (!reason)
                 return 0;
-            if (!remarks_add(&remarks, *event, "cannot be counted", status.reason))
+            if (!remarks_add(&remarks, *event, "cannot be counted", reason))
                 return error_no_memory(err);
         }
     remarks_print(&remarks);
     return error_set(err, ENOTSUP, "no event of the group %s can be counted", set->group->name);
+}
+
+int measurement_check(const struct measurement *m, struct error *err)
+{
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < m->set_count; i++)
+        rc = check_usable(m, &m->sets[i], err);
+    return rc;
 }
 
 static void announce_scope(const struct measurement *m)

@@ -1,8 +1,8 @@
 /* What the options ask for, bound to this machine: the CPUs, the sets and their counters. */
 #pragma once
 
-#include "groups/session.h"
 #include "groups/cpu_list.h"
+#include "groups/session.h"
 #include "perfctr/options.h"
 #include "perfctr/remarks.h"
 
@@ -33,6 +33,8 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
 /* Opens the counters. Fails, after printing the reasons, if a set can count none of the events that
  * were asked for. */
 int measurement_open(struct measurement *m, const struct session_target *target, struct error *err);
+/* The same check without opening, for a command that counts for itself. */
+int measurement_check(const struct measurement *m, struct error *err);
 /* Starts the first set. */
 void measurement_start(struct measurement *m);
 /* Collects the current set, which it returns, and goes on with the next. A lone set never stops. */

@@ -15,10 +15,10 @@ enum { DEFAULT_TURN_MS = 2000, MAX_VERBOSITY = 3 };
 
 /* clang-format off */
 enum option_id {
-    OPT_CPUS, OPT_PIN, OPT_SKIP, OPT_GROUP, OPT_TURN, OPT_STETHOSCOPE, OPT_TIMELINE, OPT_EXECPID,
-    OPT_PERFPID, OPT_OUTPUT, OPT_CSV, OPT_STATS, OPT_ZEROS, OPT_PREFIX, OPT_GROUPS, OPT_GROUP_HELP,
-    OPT_LIST, OPT_SEARCH, OPT_INFO, OPT_EVENT_PATH, OPT_VERBOSE, OPT_HELP, OPT_VERSION, OPT_FORCE,
-    OPT_ACCESS, OPT_PERFFLAGS, OPT_P, OPT_MARKER
+    OPT_CPUS, OPT_PIN, OPT_SKIP, OPT_GROUP, OPT_TURN, OPT_STETHOSCOPE, OPT_TIMELINE, OPT_MARKER,
+    OPT_EXECPID, OPT_PERFPID, OPT_OUTPUT, OPT_CSV, OPT_STATS, OPT_ZEROS, OPT_PREFIX, OPT_GROUPS,
+    OPT_GROUP_HELP, OPT_LIST, OPT_SEARCH, OPT_INFO, OPT_EVENT_PATH, OPT_VERBOSE, OPT_HELP,
+    OPT_VERSION, OPT_FORCE, OPT_ACCESS, OPT_PERFFLAGS, OPT_P
 };
 /* clang-format on */
 
@@ -34,6 +34,7 @@ static const struct option_entry {
     [OPT_TURN] = { "-T", "", "TIME", "How long each of several -g has its turn (default: 2s)" },
     [OPT_STETHOSCOPE] = { "-S", "", "TIME", "Count for this long, as in 2s or 500ms" },
     [OPT_TIMELINE] = { "-t", "", "TIME", "Print a line for each interval of this length" },
+    [OPT_MARKER] = { "-m", "--marker", "", "Count the regions that the command has marked" },
     [OPT_EXECPID] = { "", "--execpid", "", "Count only the command, its threads and children" },
     [OPT_PERFPID] = { "", "--perfpid", "PID", "Count only this running process or thread" },
     [OPT_OUTPUT] = { "-o", "--output", "FILE", "Write to a .txt, .csv, .json or .xml file" },
@@ -54,7 +55,6 @@ static const struct option_entry {
     [OPT_ACCESS] = { "-M", "", "MODE", "No effect: all access is through perf_event" },
     [OPT_PERFFLAGS] = { "", "--perfflags", "MASK", "No effect" },
     [OPT_P] = { "-P", "", "", "No effect" },
-    [OPT_MARKER] = { "-m", "--marker", "", "Markers are not in this version" },
 };
 
 void options_print_help(void)
@@ -126,10 +126,11 @@ static int parse_time(const char *text, int64_t *ns, struct error *err)
 static int set_mode(struct options *options, enum mode mode, const char *time, struct error *err)
 {
     if (options->mode != MODE_WRAPPER && options->mode != mode)
-        return error_set(err, EINVAL, "the stethoscope (-S) and the timeline (-t) do not combine");
+        return error_set(err, EINVAL,
+                         "the stethoscope (-S), the timeline (-t) and markers (-m) do not combine");
     options->mode = mode;
     options->output.timeline = mode == MODE_TIMELINE;
-    return parse_time(time, &options->time_ns, err);
+    return time ? parse_time(time, &options->time_ns, err) : 0;
 }
 
 static int check_perf_flags(const char *text, struct error *err)
@@ -252,8 +253,7 @@ static int apply(struct options *options, enum option_id id, const char *value, 
     case OPT_PERFFLAGS:
         return check_perf_flags(value, err);
     case OPT_MARKER:
-        error_record(err, ENOTSUP, "markers are not in this version");
-        return error_remedy(err, "leave it out to measure the whole command");
+        return set_mode(options, MODE_MARKER, NULL, err);
     default:
         apply_to_output(&options->output, id, value);
         break;
@@ -287,6 +287,10 @@ static int check_measurement(const struct options *options, struct error *err)
     }
     if (options->only_command && options->process)
         return error_set(err, EINVAL, "--execpid and --perfpid do not combine");
+    if (options->mode == MODE_MARKER && options->process)
+        return error_set(err, EINVAL, "-m and --perfpid do not combine");
+    if (options->mode == MODE_MARKER && !options->command)
+        return error_set(err, EINVAL, "-m needs a command that has markers");
     if (!options->command && options->only_command)
         return error_set(err, EINVAL, "--execpid needs a command to count");
     if (!options->command && !options->process && options->mode == MODE_WRAPPER) {

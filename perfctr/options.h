@@ -19,7 +19,7 @@ enum action {
     ACTION_HELP
 };
 
-enum mode { MODE_WRAPPER, MODE_STETHOSCOPE, MODE_TIMELINE };
+enum mode { MODE_WRAPPER, MODE_STETHOSCOPE, MODE_TIMELINE, MODE_MARKER };
 
 /* The strings are argv's. */
 struct options {

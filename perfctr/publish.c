@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "perfctr/listing.h"
+#include "perfctr/regions.h"
 #include "perfctr/results.h"
 
 #include <inttypes.h>
@@ -11,7 +12,9 @@ static void describe_set(const struct measurement *m, const struct set *set)
 {
     log_info("%s: kernel groups: %zu, turns on the counters: %d, scope: %s", set->group->name,
              set->plan->bundles.count, set->plan->slice_count,
-             m->per_task ? "one process" : "whole CPUs");
+             m->options->mode == MODE_MARKER ? "threads with markers"
+             : m->per_task                   ? "one process"
+                                             : "whole CPUs");
     VECTOR_FOR_EACH(bundle, &set->plan->bundles)
         for (size_t i = 0; m->options->verbosity > 1 && i < (*bundle)->count; i++) {
             const uint64_t *config = (*bundle)->counters[i]->encoding.config;
@@ -83,6 +86,7 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
         [MODE_WRAPPER] = "the run ended before its turn; pass a shorter -T",
         [MODE_STETHOSCOPE] = "-S measures only the first -g",
         [MODE_TIMELINE] = "the run ended before its first sample; pass a shorter -t",
+        [MODE_MARKER] = "no region was completed in its turn, which LIKWID_MARKER_SWITCH gives",
     };
 
     remarks_print(&set->remarks);
@@ -100,6 +104,26 @@ int publish_end(struct measurement *m, struct output *output, struct error *err)
     if (!rc)
         rc = output_reports(output, reports, count, err);
     for (size_t i = 0; i < m->set_count; i++) /* last, or tables would push them off the screen */
+        warn_of_set(m, &m->sets[i]);
+    return rc;
+}
+
+int publish_regions(struct measurement *m, const struct marker_results *results,
+                    struct output *output, struct error *err)
+{
+    struct report *reports = arena_array(&m->arena, results->regions.count + 1, sizeof *reports);
+    size_t count = 0;
+
+    if (!reports)
+        return error_no_memory(err);
+    VECTOR_FOR_EACH(region, &results->regions)
+        if (region_report(m, region, &reports[count], err))
+            log_warning("the region %.100s is left out: %s", region->tag, error_text(err));
+        else
+            count++;
+
+    int rc = output_reports(output, reports, count, err);
+    for (size_t i = 0; count && i < m->set_count; i++)
         warn_of_set(m, &m->sets[i]);
     return rc;
 }

@@ -1,6 +1,7 @@
 /* What a measurement tells its user, from the banner to the warnings. */
 #pragma once
 
+#include "exporters/marker_file.h"
 #include "perfctr/measurement.h"
 
 /* The banner, what -V adds, and a timeline's headers. */
@@ -10,3 +11,6 @@ int publish_sample(struct measurement *m, struct set *set, double seconds, struc
                    struct error *err);
 /* The tables, which a timeline does not have, and then the warnings. */
 int publish_end(struct measurement *m, struct output *output, struct error *err);
+/* The same in marker mode, with tables for each region. */
+int publish_regions(struct measurement *m, const struct marker_results *results,
+                    struct output *output, struct error *err);

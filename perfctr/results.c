@@ -28,6 +28,20 @@ struct report_info results_info(struct machine *machine)
     return (struct report_info){ *name ? name : type, type, machine_nominal_hz(machine) };
 }
 
+struct report_row results_runtime_row(const double *seconds)
+{
+    return (struct report_row){ "Runtime (RDTSC) [s]", "TSC", seconds, true };
+}
+
+const struct error *results_blame_formula(struct machine *machine, const struct metric *row,
+                                          int cpu)
+{
+    unsigned variables = metric_variant_at(row, machine, cpu)->formula->variables;
+
+    return variables & 1U << VAR_INVERSE_CLOCK && isnan(machine_nominal_hz(machine)) ? &no_clock
+                                                                                     : &no_quotient;
+}
+
 static bool explain(const struct builder *b, const struct metric *row, int cpu, double value)
 {
     struct status status = metric_status(row, b->columns.counts, cpu);
@@ -41,10 +55,8 @@ static bool explain(const struct builder *b, const struct metric *row, int cpu, 
     if (formula->variables & 1U << VAR_TIME && !formula->inputs.count &&
         isnan(columns_seconds(&b->columns, cpu)))
         return true; /* nothing ran there, and the events' rows say why */
-
-    bool lacks_clock =
-        formula->variables & 1U << VAR_INVERSE_CLOCK && isnan(machine_nominal_hz(b->m->machine));
-    return remarks_add(b->remarks, row, "cannot be shown", lacks_clock ? &no_clock : &no_quotient);
+    return remarks_add(b->remarks, row, "cannot be shown",
+                       results_blame_formula(b->m->machine, row, cpu));
 }
 
 static int fill_row(const struct builder *b, const struct metric *metric, struct report_row *row)
@@ -73,7 +85,7 @@ static int fill_rows(const struct builder *b, const struct metrics *metrics, boo
         return error_no_memory(b->err);
     *out = (struct report_rows){ rows };
     if (with_runtime)
-        rows[out->count++] = (struct report_row){ "Runtime (RDTSC) [s]", "TSC", b->seconds, true };
+        rows[out->count++] = results_runtime_row(b->seconds);
     for (size_t i = 0; !rc && i < metrics->count; i++)
         rc = fill_row(b, metrics->items[i], &rows[out->count++]);
     return rc;

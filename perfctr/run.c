@@ -1,6 +1,8 @@
 #include "perfctr/run.h"
 
+#include "common/log.h"
 #include "perfctr/command.h"
+#include "perfctr/markers.h"
 #include "perfctr/process.h"
 #include "perfctr/publish.h"
 #include "perfctr/results.h"
@@ -19,6 +21,7 @@ struct run {
     struct signals signals;
     struct command command;
     struct strays strays;
+    struct markers markers;
     bool interrupted;
 };
 
@@ -81,16 +84,21 @@ static int open_counters(struct run *run, struct error *err)
     return rc ? rc : strays_open(&run->strays, &run->measurement, &target, err);
 }
 
+static int start_output(struct run *run, struct error *err)
+{
+    const struct report_info info = results_info(run->measurement.machine);
+    int rc = output_open(&run->options->output, &info, &run->output, err);
+
+    return rc ? rc : publish_start(&run->measurement, run->output, err);
+}
+
 static int prepare(struct run *run, struct error *err)
 {
     int rc = run->options->command ? hold_command(run, err) : 0;
 
     if (rc || (rc = open_counters(run, err)))
         return rc;
-
-    const struct report_info info = results_info(run->measurement.machine);
-    rc = output_open(&run->options->output, &info, &run->output, err);
-    return rc ? rc : publish_start(&run->measurement, run->output, err);
+    return start_output(run, err);
 }
 
 /* Ticks fall on multiples of the period, so lateness does not add up. Missed ones are skipped. */
@@ -167,6 +175,36 @@ static int count_and_print(struct run *run, int *status, struct error *err)
     return rc;
 }
 
+/* Only the command can write the results, so it is waited for whatever signal comes. */
+static void outlast_command(struct run *run)
+{
+    while (!command_has_ended(&run->command)) {
+        if (signals_wait(&run->signals, run->host, NO_DEADLINE) != WAKE_INTERRUPT)
+            continue;
+        if (!run->interrupted)
+            log_info("waiting for the command (process %d), which has the results",
+                     (int)run->command.pid);
+        run->interrupted = true;
+    }
+}
+
+static int run_with_markers(struct run *run, int *status, struct error *err)
+{
+    struct measurement *m = &run->measurement;
+    int rc = measurement_check(m, err);
+
+    if (rc || (rc = markers_open(&run->markers, m, err)) || (rc = hold_command(run, err)) ||
+        (rc = start_output(run, err)) || (rc = command_release(&run->command, err)))
+        return rc;
+    outlast_command(run);
+    markers_collect(&run->markers, &m->cpus);
+    rc = publish_regions(m, &run->markers.results, run->output, err);
+    markers_warn(&run->markers, run->command.status);
+    if (run->command.status || !rc)
+        *status = run->command.status;
+    return rc;
+}
+
 int run_measurement(const struct options *options, int *status, struct error *err)
 {
     struct run run = { options, &host_linux };
@@ -174,11 +212,12 @@ int run_measurement(const struct options *options, int *status, struct error *er
 
     *status = EXIT_FAILURE;
     if (!rc && !(rc = signals_open(&run.signals, err))) {
-        rc = count_and_print(&run, status, err);
+        rc = (options->mode == MODE_MARKER ? run_with_markers : count_and_print)(&run, status, err);
         command_abandon(&run.command);
         signals_close(&run.signals);
     }
     strays_stop(&run.strays, run.host);
+    markers_close(&run.markers);
     output_close(run.output);
     measurement_close(&run.measurement);
     return rc;
