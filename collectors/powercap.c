@@ -112,6 +112,17 @@ int powercap_encode(const struct host *host, const char *alias, uint64_t *config
     return -ENOENT;
 }
 
+int powercap_design_power(const struct host *host, int cpu, int64_t *microwatts)
+{
+    int zone = find_zone(host, cpu);
+
+    /* The first constraint is the long-term one. */
+    return zone < 0 ? zone
+                    : host_read_number(host, microwatts,
+                                       POWERCAP_FOLDER "/intel-rapl:%d/constraint_0_max_power_uw",
+                                       zone);
+}
+
 int powercap_explain(int errnum, struct error *err)
 {
     if (errnum != EACCES && errnum != EPERM)

@@ -21,6 +21,8 @@ bool powercap_exists(const struct host *host);
 int powercap_cpus(const struct host *host, struct cpuset *cpus);
 /* The config of an alias such as energy-pkg; -ENOENT if the first package lacks that zone. */
 int powercap_encode(const struct host *host, const char *alias, uint64_t *config);
+/* The thermal design power of the CPU's package. */
+int powercap_design_power(const struct host *host, int cpu, int64_t *microwatts);
 int powercap_explain(int errnum, struct error *err);
 
 struct powercap_counter {

@@ -53,7 +53,7 @@ typedef struct {
 int init_configuration(void);
 Configuration_t get_configuration(void);
 int destroy_configuration(void);
-/* A folder to search for groups before the usual ones, from the next perfmon_init() on. */
+/* A folder to search for groups before the usual ones, until destroy_configuration(). */
 int config_setGroupPath(const char *path);
 
 /* Topology. */
@@ -189,6 +189,68 @@ uint64_t timer_getCycleClock(void);
 uint64_t timer_getCpuClock(void);
 uint64_t timer_getCpuClockCurrent(int cpu);
 void timer_finalize(void);
+
+/* Energy and temperature. */
+
+typedef enum { PKG, PP0, PP1, DRAM, PLATFORM } PowerType;
+
+#define NUM_POWER_DOMAINS 5
+
+/* Only STATUS, for a domain that can be measured, and INFO, for one with a tdp, are ever set. */
+#define POWER_DOMAIN_SUPPORT_STATUS (1U << 0)
+#define POWER_DOMAIN_SUPPORT_LIMIT (1U << 1)
+#define POWER_DOMAIN_SUPPORT_POLICY (1U << 2)
+#define POWER_DOMAIN_SUPPORT_PERF (1U << 3)
+#define POWER_DOMAIN_SUPPORT_INFO (1U << 4)
+
+typedef struct {
+    int numSteps;
+    double *steps;
+} TurboBoost;
+
+typedef struct {
+    PowerType type;
+    uint32_t supportFlags;
+    double energyUnit; /* the joules in a step of PowerData */
+    double tdp;        /* in microwatts */
+    double minPower, maxPower, maxTimeWindow;
+} PowerDomain;
+
+/* Clocks are in MHz. What the kernel does not tell is 0. */
+typedef struct {
+    double baseFrequency, minFrequency;
+    TurboBoost turbo;
+    int hasRAPL;
+    double powerUnit, timeUnit, uncoreMinFreq, uncoreMaxFreq;
+    uint8_t perfBias;
+#ifndef LIKWID_OLD_STRUCTS
+    int statusRegWidth, numDomains;
+#endif
+    PowerDomain domains[NUM_POWER_DOMAINS];
+} PowerInfo, *PowerInfo_t;
+
+typedef struct {
+    int domain;
+#ifdef LIKWID_OLD_STRUCTS
+    uint32_t before, after;
+#else
+    uint64_t before, after;
+#endif
+} PowerData, *PowerData_t;
+
+/* Returns 1 if this user can measure some domain of the CPU, else 0 after a message. */
+int power_init(int cpu);
+PowerInfo_t get_powerInfo(void);
+/* Both return 0 or -errno. */
+int power_start(PowerData_t data, int cpu, PowerType type);
+int power_stop(PowerData_t data, int cpu, PowerType type);
+/* The joules from start to stop, or NaN if either failed. It does not print. */
+double power_printEnergy(const PowerData *data);
+void power_finalize(void);
+
+void thermal_init(int cpu);
+/* Stores degrees Celsius: the core's on Intel, the socket's on AMD. Returns 0 or -errno. */
+int thermal_read(int cpu, uint32_t *celsius);
 
 /* Clocks. A getter returns 0 or NULL where the kernel does not tell. */
 

@@ -1,6 +1,7 @@
 /* Settings, and what the library can do. */
+#include "collectors/topology_facts.h"
 #include "common/log.h"
-#include "likwid/system/node.h"
+#include "likwid/perfmon/state.h"
 
 #include <likwid.h>
 #include <limits.h>
@@ -32,7 +33,7 @@ Configuration_t get_configuration(void)
 int destroy_configuration(void)
 {
     configuration.groupPath = site_groups;
-    return 0;
+    return perfmon_set_group_folder("");
 }
 
 int config_setGroupPath(const char *path)
@@ -47,22 +48,13 @@ int config_setGroupPath(const char *path)
         rc = -errno;
     else if (!S_ISDIR(status.st_mode))
         rc = -ENOTDIR;
+    else
+        rc = perfmon_set_group_folder(absolute);
     if (rc)
         log_error("cannot search %s for groups: %s", path, strerror(-rc));
     else
         configuration.groupPath = memcpy(own_groups, absolute, strlen(absolute) + 1);
     return rc;
-}
-
-int configured_search_paths(struct search_paths *paths, struct arena *arena, struct error *err)
-{
-    if (configuration.groupPath == own_groups) {
-        const char *folder = arena_copy(arena, own_groups);
-
-        if (!folder || !VECTOR_ADD(arena, &paths->groups, folder))
-            return error_no_memory(err);
-    }
-    return search_paths_for_user(paths, arena, err);
 }
 
 void HPMmode(int mode)

@@ -1,6 +1,7 @@
 #include "likwid/system/node.h"
 
 #include "common/log.h"
+#include "likwid/perfmon/state.h"
 
 /* The machine outlives topology_finalize(), so that a caller's every cycle does not pay for hwloc. */
 static struct node node;
@@ -17,7 +18,6 @@ __attribute__((destructor)) static void close_machine(void)
 
 static int refresh_machine(struct error *err)
 {
-    struct search_paths paths = { 0 };
     struct buffer scratch = { 0 };
     bool is_current = node.machine && !machine_cpus_changed(node.machine, &scratch);
 
@@ -25,9 +25,7 @@ static int refresh_machine(struct error *err)
     if (is_current)
         return 0;
     close_machine();
-
-    int rc = search_paths_for_user(&paths, &paths_arena, err);
-    return rc ? rc : machine_open(&host_linux, &paths, &node.machine, err);
+    return perfmon_open_machine(&paths_arena, &node.machine, err);
 }
 
 static struct node *refuse(const struct error *err)

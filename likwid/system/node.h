@@ -15,6 +15,3 @@ struct node *node_get(void);
 struct node *node_get_with_topology(void);
 /* The next use looks at the affinity mask and the online CPUs again. */
 void node_forget_scope(void);
-
-/* The user's search paths, after the folder of config_setGroupPath(). */
-int configured_search_paths(struct search_paths *paths, struct arena *arena, struct error *err);

@@ -14,6 +14,7 @@ DEVICES = "/sys/devices/virtual/powercap"
 SUBZONE_NAMES = {"cores": "core", "gpu": "uncore", "ram": "dram"}  # in the kernel's order
 # The 32-bit register times its unit, which the kernel rounds to nanojoules.
 RANGE_UJ, DRAM_RANGE_UJ = 262143328850, 65712999613
+DESIGN_POWER_UW = 350_000_000
 SECONDS_TO_WRAP = 0.15  # from a zone's first reading
 
 METER_FILE = ".meter"
@@ -54,6 +55,8 @@ def entries(workload: Workload) -> Entries:
         yield class_link(zone.path)
         yield from folder(f"{DEVICES}/{zone.path}", name=zone.name, enabled=1, energy_uj=0,
                           max_energy_range_uj=zone.range_uj)
+        if zone.domain == "pkg":
+            yield f"{DEVICES}/{zone.path}/constraint_0_max_power_uw", DESIGN_POWER_UW
 
 
 def install_meters(workload: Workload, readable: bool) -> None:

@@ -80,10 +80,19 @@ def cpu_frequency(node: Node, cpu: Cpu, hertz: float) -> Entries:
     path, nominal_khz = f"{CPUS}/cpu{cpu.number}", node.tsc_mhz * 1000
     yield from folder(f"{path}/cpufreq", scaling_cur_freq=int(hertz / 1000),
                       cpuinfo_min_freq=800_000, cpuinfo_max_freq=nominal_khz + 1_000_000,
-                      scaling_governor="performance")
+                      scaling_min_freq=1_000_000, scaling_max_freq=nominal_khz + 500_000,
+                      scaling_governor="performance",
+                      scaling_available_governors="performance powersave")
     yield f"{path}/acpi_cppc/nominal_freq", node.tsc_mhz
     if node.model.vendor == INTEL:
         yield f"{path}/cpufreq/base_frequency", nominal_khz
+
+
+def uncore_frequency(node: Node) -> Entries:
+    for socket in node.online_sockets if node.model.vendor == INTEL else ():
+        yield from folder(f"{CPUS}/intel_uncore_frequency/package_{socket:02}_die_00",
+                          min_freq_khz=1_200_000, max_freq_khz=2_400_000,
+                          current_freq_khz=2_000_000)
 
 
 def memory_nodes(node: Node) -> Entries:
@@ -146,6 +155,7 @@ def entries(workload: Workload) -> Entries:
         if node.model.vendor == ARM:
             yield f"{CPUS}/cpu{cpu.number}/regs/identification/midr_el1", arm64.midr(node)
         yield from cpu_frequency(node, cpu, workload.profiles[cpu].hertz)
+    yield from uncore_frequency(node)
     yield from memory_nodes(node)
     for pmu_type, pmu in node.pmus.items():
         yield from pmu_device(node, pmu_type, pmu)

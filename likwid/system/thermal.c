@@ -1,0 +1,23 @@
+#include "collectors/temperature.h"
+#include "likwid/system/node.h"
+
+#include <likwid.h>
+
+void thermal_init(int cpu)
+{
+    (void)cpu;
+}
+
+int thermal_read(int cpu, uint32_t *celsius)
+{
+    const struct node *node = node_get_with_topology();
+    int64_t millidegrees = 0;
+
+    if (!node)
+        return -errno;
+
+    int rc = temperature_read(&host_linux, node->scope.topology, cpu, &millidegrees);
+    if (!rc)
+        *celsius = millidegrees > 0 ? (uint32_t)((millidegrees + 500) / 1000) : 0;
+    return rc;
+}
