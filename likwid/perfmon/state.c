@@ -134,7 +134,10 @@ int perfmon_init(int count, const int *cpus)
 {
     struct error err;
 
-    return open_state(count, cpus, &err) ? perfmon_complain(__func__, &err) : 0;
+    if (open_state(count, cpus, &err))
+        return perfmon_complain(__func__, &err);
+    topology_init(); /* notes the affinity mask before the caller pins itself */
+    return 0;
 }
 
 void perfmon_finalize(void)
