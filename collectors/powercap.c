@@ -117,10 +117,10 @@ int powercap_design_power(const struct host *host, int cpu, int64_t *microwatts)
     int zone = find_zone(host, cpu);
 
     /* The first constraint is the long-term one. */
-    return zone < 0 ? zone
-                    : host_read_number(host, microwatts,
-                                       POWERCAP_FOLDER "/intel-rapl:%d/constraint_0_max_power_uw",
-                                       zone);
+    return zone < 0
+               ? zone
+               : host_read_number(host, microwatts,
+                                  POWERCAP_FOLDER "/intel-rapl:%d/constraint_0_max_power_uw", zone);
 }
 
 int powercap_explain(int errnum, struct error *err)

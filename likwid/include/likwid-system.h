@@ -1,6 +1,6 @@
 /* The node: its CPUs, memory, clocks, energy and temperatures. A getter initialises what it needs,
- * and returns NULL after a message if it cannot. What it points to belongs to the library, until the
- * matching finalize call. Only the timer and pinning calls may run in several threads at once.
+ * and returns NULL after a message if it cannot. What it points to belongs to the library, until
+ * the matching finalize call. Only the timer and pinning calls may run in several threads at once.
  *
  * LIKWID_LAYOUT is for building liblikwid.so.5.2, whose structs differ. Programs leave it unset. */
 #ifndef LIKWID_SYSTEM_H

@@ -11,11 +11,11 @@ static const struct source {
     PowerType type;
     const char *pmu, *alias;
 } sources[] = {
-    { PKG, "power", "energy-pkg" },       { PKG, POWERCAP_PMU, "energy-pkg" },
-    { PP0, "power", "energy-cores" },     { PP0, "power_core", "energy-core" },
+    { PKG, "power", "energy-pkg" },        { PKG, POWERCAP_PMU, "energy-pkg" },
+    { PP0, "power", "energy-cores" },      { PP0, "power_core", "energy-core" },
     { PP0, POWERCAP_PMU, "energy-cores" }, { PP1, "power", "energy-gpu" },
-    { PP1, POWERCAP_PMU, "energy-gpu" },  { DRAM, "power", "energy-ram" },
-    { DRAM, POWERCAP_PMU, "energy-ram" }, { PLATFORM, "power", "energy-psys" },
+    { PP1, POWERCAP_PMU, "energy-gpu" },   { DRAM, "power", "energy-ram" },
+    { DRAM, POWERCAP_PMU, "energy-ram" },  { PLATFORM, "power", "energy-psys" },
 };
 
 struct meter {

@@ -3,7 +3,8 @@
 #include "common/log.h"
 #include "likwid/perfmon/state.h"
 
-/* The machine outlives topology_finalize(), so that a caller's every cycle does not pay for hwloc. */
+/* The machine outlives topology_finalize(), so that a caller's every cycle does not pay for hwloc.
+ */
 static struct node node;
 static struct arena paths_arena;
 static bool has_scope;

@@ -105,11 +105,11 @@ static void report_threads(struct report *r, const struct cpuset *allowed)
     CPUSET_FOR_EACH(cpu, &t->cpus) {
         const int *index = t->places[cpu].index;
 
-        buffer_printf(&r->lines,
-                      r->style.csv ? "%d\t%d\t%d\t%d\t%d\t%s\n"
-                                   : "%-16d%-14d%-12d%-11d%-14d%-17s\n",
-                      cpu, t->places[cpu].sibling, index[DOMAIN_CORE], topology_die_in_socket(t, cpu),
-                      index[DOMAIN_SOCKET], cpuset_has(allowed, cpu) ? "*" : "");
+        buffer_printf(
+            &r->lines,
+            r->style.csv ? "%d\t%d\t%d\t%d\t%d\t%s\n" : "%-16d%-14d%-12d%-11d%-14d%-17s\n", cpu,
+            t->places[cpu].sibling, index[DOMAIN_CORE], topology_die_in_socket(t, cpu),
+            index[DOMAIN_SOCKET], cpuset_has(allowed, cpu) ? "*" : "");
     }
     rule(r);
 }
