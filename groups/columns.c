@@ -53,29 +53,33 @@ static double evaluate(const struct columns *columns, const struct metric *row, 
     return is_plain_count(row, metric_variant_at(row, machine, cpu)) ? round(value) : value;
 }
 
+static bool leads(const struct columns *columns, enum domain domain, size_t column)
+{
+    const struct cpu_place *places = columns->counts->plan->machine->topology.places;
+
+    for (size_t i = 0; i < column; i++)
+        if (places[columns->cpus[i]].index[domain] == places[columns->cpus[column]].index[domain])
+            return false;
+    return true;
+}
+
 /* As in LIKWID, what is shared stands under the first listed CPU that shares it, and 0 under the
  * others, so that a row's sum is the node's total. What is unknown stays so in every column. */
-static int keep_leaders(const struct columns *columns, enum domain domain, double *values,
-                        struct error *err)
+double columns_value(const struct columns *columns, const struct metric *row, size_t column)
 {
-    const struct topology *topology;
-    struct cpuset led = { 0 };
-    int rc = machine_topology(columns->counts->plan->machine, &topology, err);
+    double value = evaluate(columns, row, columns->cpus[column]);
+    bool stands_elsewhere = row->shared && !row->per_cpu && !leads(columns, row->domain, column);
 
-    for (size_t i = 0; !rc && i < columns->count; i++) {
-        int index = topology->places[columns->cpus[i]].index[domain];
-
-        if (cpuset_has(&led, index) && !isnan(values[i]))
-            values[i] = 0;
-        cpuset_add(&led, index);
-    }
-    return rc;
+    return stands_elsewhere && !isnan(value) ? 0 : value;
 }
 
 int columns_evaluate(const struct columns *columns, const struct metric *row, double *values,
                      struct error *err)
 {
-    for (size_t i = 0; i < columns->count; i++)
-        values[i] = evaluate(columns, row, columns->cpus[i]);
-    return row->shared && !row->per_cpu ? keep_leaders(columns, row->domain, values, err) : 0;
+    const struct topology *topology;
+    int rc = row->shared ? machine_topology(columns->counts->plan->machine, &topology, err) : 0;
+
+    for (size_t i = 0; !rc && i < columns->count; i++)
+        values[i] = columns_value(columns, row, i);
+    return rc;
 }

@@ -15,3 +15,5 @@ double columns_seconds(const struct columns *columns, int cpu);
 /* Fills in an event's or a metric's value for each column; NaN is unknown. */
 int columns_evaluate(const struct columns *columns, const struct metric *row, double *values,
                      struct error *err);
+/* One of those values. For a shared row, the machine's topology must be loaded. */
+double columns_value(const struct columns *columns, const struct metric *row, size_t column);

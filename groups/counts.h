@@ -29,6 +29,9 @@ struct counts {
     struct error *failures; /* by bundle index: the latest, for sites that are not measuring */
 };
 
+/* Makes them all zero and paused, in the machine's arena. False when memory runs out. */
+bool counts_allocate(struct counts *counts, const struct plan *plan);
+
 static inline const struct tally *counts_at(const struct counts *counts,
                                             const struct bundle *bundle, int site)
 {

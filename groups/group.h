@@ -59,6 +59,9 @@ int group_from_events(struct machine *machine, const char *events,
  * -ENOENT: it is none of these. */
 int group_lookup(struct machine *machine, const char *text, struct group **out, struct error *err);
 
+/* Appends the names that group_load() may know on this machine, sorted. */
+int group_list(struct machine *machine, struct names *names, struct error *err);
+
 /* The first variant that has a formula, or NULL. */
 const struct variant *metric_any_variant(const struct metric *metric);
 /* Why some core type cannot give the metric, or NULL. */

@@ -59,3 +59,21 @@ int group_lookup(struct machine *machine, const char *text, struct group **out, 
     }
     return group_from_events(machine, text, &options, out, err);
 }
+
+/* A hybrid has the groups of any of its core types. */
+int group_list(struct machine *machine, struct names *names, struct error *err)
+{
+    for (size_t i = 0; i < machine->core_type_count; i++) {
+        struct names own = { 0 };
+        int rc =
+            group_file_list(&machine->catalogue, machine->core_types[i].description, &own, err);
+
+        if (rc)
+            return rc;
+        VECTOR_FOR_EACH(name, &own)
+            if (names_find(names, *name) < 0 && !VECTOR_ADD(&machine->arena, names, *name))
+                return error_no_memory(err);
+    }
+    names_sort(names);
+    return 0;
+}

@@ -1,5 +1,6 @@
 #include "groups/session.h"
 
+#include "groups/crew.h"
 #include "groups/status.h"
 
 #include <string.h>
@@ -14,7 +15,7 @@ struct probe {
     const struct bundle *bundle;
     const struct site *site;
     struct tally *tally;
-    struct kernel_group group;
+    struct crew crew;
     bool on;
     int64_t since_ns; /* of the last read or start; kept only where a task is counted */
     uint64_t since_presence_ns;
@@ -23,7 +24,8 @@ struct probe {
 /* An event that is bound to a task and a CPU is enabled even while the task runs elsewhere, so its
  * own times cannot tell multiplexing. The task's time on that CPU can. */
 struct presence {
-    struct kernel_group clock;
+    struct crew clock;
+    uint64_t total_ns;
     bool fresh; /* read during the current switch */
 };
 
@@ -34,12 +36,13 @@ struct session {
     struct counts counts;
     VECTOR(struct probe) probes; /* unit by unit, site by site */
     struct presence *presence;   /* by CPU */
+    struct threads threads;      /* of the target, when the probes were opened */
     slice_set running;
 };
 
 static void close_probe(struct session *s, struct probe *probe)
 {
-    kernel_group_close(&probe->group, s->host);
+    crew_close(&probe->crew, s->host);
     probe->on = false;
 }
 
@@ -72,13 +75,13 @@ static int open_presence(struct session *s, const struct kernel_target *target)
     static const struct kernel_event clock = { .type = PERF_TYPE_SOFTWARE,
                                                .config = { PERF_COUNT_SW_TASK_CLOCK },
                                                .user_only = true };
-    struct kernel_group *group = &s->presence[target->cpu].clock;
+    struct crew *crew = &s->presence[target->cpu].clock;
 
-    if (group->count)
+    if (crew->first.count)
         return 0;
 
-    int rc = kernel_group_open(group, s->host, &clock, 1, target);
-    return rc || target->start_on_exec ? rc : kernel_group_switch(group, s->host, true);
+    int rc = crew_open(crew, s->host, &clock, 1, target, &s->threads);
+    return rc || target->start_on_exec ? rc : crew_switch(crew, s->host, true);
 }
 
 static void open_probe(struct session *s, struct probe *probe)
@@ -94,7 +97,8 @@ static void open_probe(struct session *s, struct probe *probe)
     }
     plan_kernel_events(s->plan, probe->bundle, probe->site, events);
     if (!rc)
-        rc = kernel_group_open(&probe->group, s->host, events, probe->bundle->count, &target);
+        rc = crew_open(&probe->crew, s->host, events, probe->bundle->count, &target,
+                       counts_task(s, probe) ? &s->threads : NULL);
     probe->tally->state = STATE_MEASURING;
     if (rc) {
         plan_explain_refusal(s->plan, probe->bundle->unit, -rc, &why);
@@ -105,18 +109,24 @@ static void open_probe(struct session *s, struct probe *probe)
 static uint64_t presence_ns(struct session *s, int cpu)
 {
     struct presence *presence = &s->presence[cpu];
-    struct kernel_delta unused;
+    struct kernel_delta delta;
 
-    if (!presence->fresh)
-        kernel_group_read(&presence->clock, s->host, &unused);
+    if (!presence->fresh && !crew_read(&presence->clock, s->host, &delta))
+        presence->total_ns += delta.running_ns;
     presence->fresh = true;
-    return presence->clock.total.running_ns;
+    return presence->total_ns;
+}
+
+static void forget_presence(struct session *s)
+{
+    for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
+        s->presence[cpu].fresh = false;
 }
 
 static void start(struct session *s, struct probe *probe)
 {
     bool by_exec = counts_task(s, probe) && s->target.start_on_exec;
-    int rc = by_exec ? 0 : kernel_group_switch(&probe->group, s->host, true);
+    int rc = by_exec ? 0 : crew_switch(&probe->crew, s->host, true);
 
     probe->on = true;
     if (rc) {
@@ -148,7 +158,7 @@ static void collect(struct session *s, struct probe *probe)
 {
     struct tally *tally = probe->tally;
     struct kernel_delta delta;
-    int rc = kernel_group_read(&probe->group, s->host, &delta);
+    int rc = crew_read(&probe->crew, s->host, &delta);
 
     if (counts_task(s, probe) && (!rc || rc == -ERANGE))
         restate_task_times(s, probe, &delta);
@@ -181,7 +191,7 @@ static void switch_site(struct session *s, struct probe *first, const struct pro
 
     for (struct probe *probe = first; probe < end; probe++) {
         bool stop = probe->on && !(probe->bundle->slices & s->running);
-        int rc = stop ? kernel_group_switch(&probe->group, s->host, false) : 0;
+        int rc = stop ? crew_switch(&probe->crew, s->host, false) : 0;
 
         if (rc)
             fail_call(s, probe, rc);
@@ -190,7 +200,7 @@ static void switch_site(struct session *s, struct probe *first, const struct pro
         probe->on &= !stop;
     }
     for (struct probe *probe = first; probe < end; probe++)
-        if (probe->group.count && !probe->on && probe->bundle->slices & s->running)
+        if (probe->crew.first.count && !probe->on && probe->bundle->slices & s->running)
             start(s, probe);
     for (; to_collect; to_collect &= to_collect - 1)
         collect(s, first + __builtin_ctzll(to_collect));
@@ -201,8 +211,8 @@ static void disarm_resting_probes(struct session *s)
 {
     s->target.start_on_exec = false;
     VECTOR_FOR_EACH(probe, &s->probes)
-        if (probe->group.count && !probe->on && counts_task(s, probe)) {
-            kernel_group_close(&probe->group, s->host);
+        if (probe->crew.first.count && !probe->on && counts_task(s, probe)) {
+            crew_close(&probe->crew, s->host);
             open_probe(s, probe);
         }
 }
@@ -212,8 +222,7 @@ void session_switch(struct session *s, slice_set slices, bool collect_all)
     struct probe *probes = s->probes.items;
 
     s->running = slices;
-    for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
-        s->presence[cpu].fresh = false;
+    forget_presence(s);
     for (size_t first = 0, end = 0; first < s->probes.count; first = end) {
         while (end < s->probes.count && probes[end].site == probes[first].site)
             end++;
@@ -223,16 +232,15 @@ void session_switch(struct session *s, slice_set slices, bool collect_all)
         disarm_resting_probes(s);
 }
 
-static bool allocate_tallies(struct session *s, struct arena *arena, const struct bundle *bundle)
+void session_collect_cpu(struct session *s, int cpu)
 {
-    size_t sites = bundle->unit->sites.count;
-    struct tally *tallies = arena_array(arena, sites, sizeof *tallies);
-    uint64_t *counts = arena_array(arena, sites * bundle->count, sizeof *counts);
+    forget_presence(s);
+    VECTOR_FOR_EACH(probe, &s->probes) {
+        const struct unit *unit = probe->bundle->unit;
 
-    for (size_t i = 0; tallies && counts && i < sites; i++)
-        tallies[i] = (struct tally){ STATE_PAUSED, .counts = counts + i * bundle->count };
-    s->counts.tallies[bundle->index] = tallies;
-    return tallies && counts;
+        if (probe->on && probe->site - unit->sites.items == unit->site_of[cpu])
+            collect(s, probe);
+    }
 }
 
 /* Adds the probes of the unit whose bundles start at `first`. */
@@ -259,19 +267,48 @@ static bool allocate(struct session *s, struct arena *arena)
     const struct plan *plan = s->plan;
     struct bundle *const *bundles = plan->bundles.items;
 
-    s->counts.tallies = arena_array(arena, plan->bundles.count, sizeof *s->counts.tallies);
-    s->counts.failures = arena_array(arena, plan->bundles.count, sizeof *s->counts.failures);
     if (plan->options.per_task)
         s->presence = arena_array(arena, (size_t)plan->machine->cpu_limit, sizeof *s->presence);
-    if (!s->counts.tallies || !s->counts.failures || (plan->options.per_task && !s->presence))
+    if (!counts_allocate(&s->counts, plan) || (plan->options.per_task && !s->presence))
         return false;
-    for (size_t i = 0; i < plan->bundles.count; i++)
-        if (!allocate_tallies(s, arena, bundles[i]))
-            return false;
     for (size_t i = 0; i < plan->bundles.count; i++)
         if ((!i || bundles[i]->unit != bundles[i - 1]->unit) && !add_probes(s, arena, i))
             return false;
     return true;
+}
+
+/* Shared counters first: if descriptors run out, these few still serve every CPU. */
+static void open_probes(struct session *s)
+{
+    for (int shared = 1; shared >= 0; shared--)
+        VECTOR_FOR_EACH(probe, &s->probes)
+            if ((probe->site->pmu->kind == PMU_SHARED) == shared)
+                open_probe(s, probe);
+}
+
+/* A thread that starts meanwhile has inherited some of the counters, and there is no telling which.
+ * So it all begins again, but not for ever: some processes never stop starting threads. */
+int session_reopen(struct session *s, struct error *err)
+{
+    enum { ATTEMPTS = 3 };
+    bool lists = s->presence && s->target.with_threads;
+    struct threads now = { 0 };
+    int rc = lists ? threads_list(&now, s->host, s->target.pid) : 0;
+
+    for (int attempt = 0; !rc && attempt < ATTEMPTS; attempt++) {
+        session_close(s);
+        s->threads = now;
+        now = (struct threads){ 0 };
+        open_probes(s);
+        /* Once they are open, a failed listing only costs the check. */
+        if (!lists || threads_list(&now, s->host, s->target.pid) ||
+            threads_include(&s->threads, &now))
+            break;
+    }
+    arena_free(&now.arena);
+    return rc ? error_set(err, -rc, "cannot list the threads of process %d: %s", s->target.pid,
+                          strerror(-rc))
+              : 0;
 }
 
 int session_open(const struct plan *plan, const struct session_target *target, struct session **out,
@@ -283,16 +320,11 @@ int session_open(const struct plan *plan, const struct session_target *target, s
     *out = NULL;
     if (!s)
         return error_no_memory(err);
-    *s = (struct session){ plan, plan->machine->host, *target, { plan } };
+    *s = (struct session){ plan, plan->machine->host, *target };
     if (!allocate(s, arena))
         return error_no_memory(err);
-    /* Shared counters first: if descriptors run out, these few still serve every CPU. */
-    for (int shared = 1; shared >= 0; shared--)
-        VECTOR_FOR_EACH(probe, &s->probes)
-            if ((probe->site->pmu->kind == PMU_SHARED) == shared)
-                open_probe(s, probe);
     *out = s;
-    return 0;
+    return session_reopen(s, err);
 }
 
 void session_close(struct session *s)
@@ -302,7 +334,9 @@ void session_close(struct session *s)
     VECTOR_FOR_EACH(probe, &s->probes)
         close_probe(s, probe);
     for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
-        kernel_group_close(&s->presence[cpu].clock, s->host);
+        crew_close(&s->presence[cpu].clock, s->host);
+    arena_free(&s->threads.arena);
+    s->threads = (struct threads){ 0 };
 }
 
 int64_t session_tend(struct session *s)
@@ -310,11 +344,11 @@ int64_t session_tend(struct session *s)
     int64_t now_ns = s->host->monotonic_ns(s->host), due_ns = INT64_MAX;
 
     VECTOR_FOR_EACH(probe, &s->probes) {
-        if (!probe->on || !probe->group.files.count)
+        if (!probe->on || !probe->crew.first.files.count)
             continue;
-        if (probe->group.files.last_ns + POWERCAP_READ_EVERY_NS <= now_ns)
+        if (probe->crew.first.files.last_ns + POWERCAP_READ_EVERY_NS <= now_ns)
             collect(s, probe);
-        due_ns = MIN(due_ns, probe->group.files.last_ns + POWERCAP_READ_EVERY_NS);
+        due_ns = MIN(due_ns, probe->crew.first.files.last_ns + POWERCAP_READ_EVERY_NS);
     }
     return due_ns;
 }
@@ -335,7 +369,7 @@ void session_clear(struct session *s)
 static void reopen(struct session *s, struct probe *probe)
 {
     open_probe(s, probe);
-    if (probe->group.count && probe->bundle->slices & s->running)
+    if (probe->crew.first.count && probe->bundle->slices & s->running)
         start(s, probe);
 }
 
@@ -348,8 +382,9 @@ static bool is_suspended(const struct probe *probe)
  * left alone: in its tiny unit it passes this mark every minute, and the kernel extends it. */
 static bool may_saturate(const struct probe *probe)
 {
-    for (size_t i = 0; probe->site->pmu->kind == PMU_SHARED && i < probe->group.count; i++)
-        if (probe->group.total.counts[i] >> 46 && probe->bundle->counters[i]->encoding.scale == 1)
+    for (size_t i = 0; probe->site->pmu->kind == PMU_SHARED && i < probe->crew.first.count; i++)
+        if (probe->crew.first.total.counts[i] >> 46 &&
+            probe->bundle->counters[i]->encoding.scale == 1)
             return true;
     return false;
 }
@@ -360,7 +395,7 @@ void session_repair(struct session *s)
         if (may_saturate(probe)) {
             close_probe(s, probe);
         }
-        if (!probe->group.count && !is_suspended(probe))
+        if (!probe->crew.first.count && !is_suspended(probe))
             reopen(s, probe);
     }
 }

@@ -8,16 +8,21 @@ struct session;
 struct session_target {
     pid_t pid;          /* for a plan that counts a process */
     bool start_on_exec; /* its counters start by themselves when it calls exec */
+    bool with_threads;  /* also the threads that the process has already */
 };
 
 /* Opens everything, switched off. Lives in the machine's arena; close it before the machine. */
 int session_open(const struct plan *plan, const struct session_target *target, struct session **out,
                  struct error *err);
 void session_close(struct session *session); /* accepts NULL */
+/* Opens a stopped or closed session anew, on the threads of now. It keeps the counts. */
+int session_reopen(struct session *session, struct error *err);
 
 /* Runs the bundles of these slices and stops the rest, whose counts it collects; 0 stops all.
  * With `collect_all` it also collects from those that keep running. */
 void session_switch(struct session *session, slice_set slices, bool collect_all);
+/* Collects only the running counters of one CPU, with those that it shares. */
+void session_collect_cpu(struct session *session, int cpu);
 
 /* Collects the counters that would otherwise wrap. Call it after a switch, and again no later than
  * the monotonic time that it returns, which is INT64_MAX on most machines. */

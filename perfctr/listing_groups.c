@@ -20,31 +20,13 @@ static int load(struct machine *machine, const char *name, struct group **group,
     return error_prefix(err, "%s", (*group)->name);
 }
 
-/* A hybrid has the groups of any of its core types. */
-static int gather_names(struct machine *machine, struct names *names, struct error *err)
-{
-    for (size_t i = 0; i < machine->core_type_count; i++) {
-        struct names own = { 0 };
-        int rc =
-            group_file_list(&machine->catalogue, machine->core_types[i].description, &own, err);
-
-        if (rc)
-            return rc;
-        VECTOR_FOR_EACH(name, &own)
-            if (names_find(names, *name) < 0 && !VECTOR_ADD(&machine->arena, names, *name))
-                return error_no_memory(err);
-    }
-    names_sort(names);
-    return 0;
-}
-
 static int print_groups(struct machine *machine, struct error *err)
 {
     static const char heading[] = "Group name";
     struct names names = { 0 };
     struct buffer rule = { 0 };
     size_t width = strlen(heading);
-    int rc = gather_names(machine, &names, err);
+    int rc = group_list(machine, &names, err);
 
     if (rc)
         return rc;

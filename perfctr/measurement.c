@@ -136,7 +136,8 @@ static void announce_scope(const struct measurement *m)
 int measurement_open(struct measurement *m, const struct session_target *target, struct error *err)
 {
     for (size_t i = 0; i < m->set_count; i++) {
-        const struct session_target own = { target->pid, target->start_on_exec && !i };
+        const struct session_target own = { target->pid, target->start_on_exec && !i,
+                                            target->with_threads };
         int rc = session_open(m->sets[i].plan, &own, &m->sets[i].session, err);
 
         if (rc || (rc = check_usable(m, &m->sets[i], err)))

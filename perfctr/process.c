@@ -2,9 +2,9 @@
 
 #include "collectors/access.h"
 #include "common/log.h"
+#include "groups/crew.h"
 #include "perfctr/strays.h"
 
-#include <stdio.h>
 #include <string.h>
 
 bool process_has_ended(const struct host *host, pid_t pid)
@@ -37,16 +37,14 @@ int process_check(const struct host *host, pid_t pid, struct error *err)
 
 void process_announce(const struct host *host, pid_t pid)
 {
-    struct arena arena = { 0 };
-    struct names threads = { 0 };
-    char folder[32];
+    struct threads threads = { 0 };
 
-    snprintf(folder, sizeof folder, "/proc/%d/task", pid);
-    host->list_folder(host, folder, &arena, &threads);
-    log_info("counting only thread %d, and the threads and children that it starts from now", pid);
-    if (threads.count > 1)
-        log_warning("not counted: the other threads of its process, %zu of %zu; give --perfpid "
-                    "one of the ids in %s, or leave it out to count whole CPUs",
-                    threads.count - 1, threads.count, folder);
-    arena_free(&arena);
+    threads_list(&threads, host, pid);
+    if (threads.ids.count)
+        log_info("counting only process %d: its threads (%zu now), and the children that it starts",
+                 pid, threads.ids.count);
+    else
+        log_info("counting only thread %d, and the threads and children that it starts from now",
+                 pid);
+    arena_free(&threads.arena);
 }

@@ -76,7 +76,8 @@ static int hold_command(struct run *run, struct error *err)
 static int open_counters(struct run *run, struct error *err)
 {
     pid_t process = run->options->process;
-    const struct session_target target = { process ? process : run->command.pid, !process };
+    const struct session_target target = { process ? process : run->command.pid, !process,
+                                           .with_threads = process != 0 };
 
     raise_descriptor_limit(); /* after the fork, so that the command keeps the user's limit */
 

@@ -11,7 +11,7 @@ const struct kernel_event task_clock = { PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_TAS
 static void close_clocks(struct strays *strays, const struct host *host)
 {
     while (strays->count)
-        kernel_group_close(&strays->clocks[--strays->count], host);
+        crew_close(&strays->clocks[--strays->count], host);
 }
 
 /* The clock for any CPU starts last and is read first, so that no gap passes for time outside. */
@@ -19,6 +19,7 @@ int strays_open(struct strays *strays, struct measurement *m, const struct sessi
                 struct error *err)
 {
     const struct host *host = m->machine->host;
+    struct threads threads = { 0 };
     int rc = 0;
 
     if (!target->pid || cpuset_equal(&m->cpus.set, &m->machine->cpus))
@@ -26,15 +27,18 @@ int strays_open(struct strays *strays, struct measurement *m, const struct sessi
     strays->clocks = arena_array(&m->arena, m->cpus.count + 1, sizeof *strays->clocks);
     if (!strays->clocks)
         return error_no_memory(err);
+    if (target->with_threads)
+        rc = threads_list(&threads, host, target->pid);
     for (size_t i = 0; !rc && i <= m->cpus.count; i++) {
         const struct kernel_target where = { target->pid,
                                              i < m->cpus.count ? m->cpus.cpus[i] : EVERY_CPU,
                                              target->start_on_exec };
 
-        rc = kernel_group_open(&strays->clocks[strays->count++], host, &task_clock, 1, &where);
+        rc = crew_open(&strays->clocks[strays->count++], host, &task_clock, 1, &where, &threads);
         if (!rc && !target->start_on_exec)
-            rc = kernel_group_switch(&strays->clocks[i], host, true);
+            rc = crew_switch(&strays->clocks[i], host, true);
     }
+    arena_free(&threads.arena);
     if (rc)
         close_clocks(strays, host);
     return 0;
@@ -45,7 +49,7 @@ void strays_stop(struct strays *strays, const struct host *host)
     for (size_t i = strays->count; i--;) {
         struct kernel_delta delta;
 
-        if (kernel_group_read(&strays->clocks[i], host, &delta)) {
+        if (crew_read(&strays->clocks[i], host, &delta)) {
             strays->outside_ns = 0;
             break;
         }

@@ -3,13 +3,14 @@
  */
 #pragma once
 
+#include "groups/crew.h"
 #include "perfctr/measurement.h"
 
 extern const struct kernel_event task_clock;
 
 /* Zeroed means that nothing is watched. */
 struct strays {
-    struct kernel_group *clocks; /* by column, and last the one for any CPU */
+    struct crew *clocks; /* by column, and last the one for any CPU */
     size_t count;
     uint64_t total_ns, outside_ns;
 };

@@ -76,15 +76,34 @@ def test_perfpid_counts_a_running_process_until_it_ends():
     assert faults(result.stdout) == pytest.approx(50_000, rel=0.02)
 
 
-def test_perfpid_says_which_threads_it_misses():
-    script = ('import sys, threading; threading.Thread(target=sys.stdin.read).start(); '
-              'print("up", flush=True)')
-    with started(sys.executable, '-c', script) as job:
-        read_until(job.stdout, 'up')
-        with started(*cpu_wide(), PERFCTR, '--perfpid', job.pid, *FAULTS) as tool:
-            read_until(tool.stderr, 'not counted: the other threads of its process, 1 of 2')
-            job.stdin.close()
-            assert tool.wait(PATIENCE_SECONDS) == 0
+TWO_THREADS = """
+import mmap, sys, threading
+def work(pages):
+    go.wait()
+    with mmap.mmap(-1, pages * mmap.PAGESIZE) as memory:
+        memory[::mmap.PAGESIZE] = bytes(pages)
+go = threading.Event()
+threads = [threading.Thread(target=work, args=[pages]) for pages in (10_000, 30_000)]
+for thread in threads:
+    thread.start()
+print(threads[0].native_id, flush=True)
+sys.stdin.read()
+go.set()
+"""
+
+
+@pytest.mark.parametrize('named, pages', [('process', 40_000), ('thread', 10_000)])
+def test_perfpid_counts_threads_that_exist_already(named, pages):
+    with started(sys.executable, '-c', TWO_THREADS) as job:
+        ids = {'thread': job.stdout.readline().strip(), 'process': job.pid}
+        with started(*cpu_wide(), PERFCTR, '--perfpid', ids[named], *FAULTS, 'sh', '-c',
+                     'echo counting; cat') as tool:
+            read_until(tool.stdout, 'counting')
+            job.communicate(timeout=PATIENCE_SECONDS)
+            report, notes = tool.communicate(timeout=PATIENCE_SECONDS)
+    assert f'counting only {named} {ids[named]}' in notes
+    assert sum(map(int, re.findall(r' (\d+) \|', re.search('PAGE_FAULTS .*', report)[0]))) == (
+        pytest.approx(pages, rel=0.05))
 
 
 @two_cpus
