@@ -23,6 +23,50 @@ int perfmon_addEventSet(const char *events);
 /* Frees everything. perfmon_init() may follow. */
 void perfmon_finalize(void);
 
+/* Opens a set's counters and makes it the active one. Reads LIKWID_PERF_PID. */
+int perfmon_setupCounters(int set);
+/* The same, and then starts it. */
+int perfmon_switchActiveGroup(int set);
+
+/* A read ends an interval and begins the next; a stop ends one. Totals are never cleared. Where a
+ * thread's counters fail, these return -(thread + 1). */
+int perfmon_startCounters(void);
+int perfmon_readCounters(void);
+int perfmon_stopCounters(void);
+int perfmon_startGroupCounters(int set); /* sets it up, unless it is active */
+int perfmon_readGroupCounters(int set);
+int perfmon_stopGroupCounters(int set);
+/* These end one thread's interval. The first takes the kernel's number of a CPU. */
+int perfmon_readCountersCpu(int cpu);
+int perfmon_readGroupThreadCounters(int set, int thread);
+
+/* Over all intervals, or the last. What is unknown is NaN, but 0 for perfmon_getLastResult(). */
+double perfmon_getResult(int set, int event, int thread);
+double perfmon_getLastResult(int set, int event, int thread);
+double perfmon_getMetric(int set, int metric, int thread);
+double perfmon_getLastMetric(int set, int metric, int thread);
+double perfmon_getTimeOfGroup(int set); /* in seconds */
+double perfmon_getLastTimeOfGroup(int set);
+
+int perfmon_getNumberOfGroups(void);
+int perfmon_getIdOfActiveGroup(void); /* -1 before the first setup */
+int perfmon_getNumberOfThreads(void);
+int perfmon_getNumberOfEvents(int set);
+int perfmon_getNumberOfMetrics(int set);
+
+/* NULL for an id that does not exist. */
+char *perfmon_getEventName(int set, int event);
+char *perfmon_getCounterName(int set, int event);
+char *perfmon_getMetricName(int set, int metric);
+char *perfmon_getGroupName(int set);
+char *perfmon_getGroupInfoShort(int set);
+char *perfmon_getGroupInfoLong(int set);
+
+/* Returns how many groups this CPU has, with three arrays for perfmon_returnGroups() to free. It
+ * needs no perfmon_init(). */
+int perfmon_getGroups(char ***names, char ***summaries, char ***texts);
+void perfmon_returnGroups(int count, char **names, char **summaries, char **texts);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

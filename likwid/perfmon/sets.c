@@ -1,4 +1,4 @@
-/* Adding event sets, and their names. */
+/* Adding event sets, and what there is to know of them before they count. */
 #include "likwid/perfmon/state.h"
 
 #include "common/log.h"
@@ -23,12 +23,25 @@ static int check_usable(const struct group *group, struct error *err)
     return error_set(err, EINVAL, "the group %s has no event", group->name);
 }
 
+const char *perfmon_group_help(const struct group *group, struct arena *arena)
+{
+    struct buffer text = { 0 };
+
+    VECTOR_FOR_EACH(line, &group->help)
+        if (**line != '#')
+            buffer_printf(&text, "%s\n", *line);
+
+    const char *copy = text.failed ? NULL : arena_copy(arena, buffer_text(&text));
+    buffer_free(&text);
+    return copy;
+}
+
 static int add_set(struct perfmon *state, const char *text, struct error *err)
 {
     struct arena *arena = &state->machine->arena;
     struct perfmon_set set = { arena_copy(arena, text) };
-    int rc = set.text ? group_lookup(state->machine, set.text, &set.group, err)
-                      : error_no_memory(err);
+    int rc =
+        set.text ? group_lookup(state->machine, set.text, &set.group, err) : error_no_memory(err);
 
     if (rc || (rc = check_usable(set.group, err)))
         return rc;
@@ -37,7 +50,8 @@ static int add_set(struct perfmon *state, const char *text, struct error *err)
     if (perfmon_verbosity >= DEBUGLEV_INFO)
         VECTOR_FOR_EACH(note, &set.group->notes)
             log_info("%s: %s", set.group->name, *note);
-    return VECTOR_ADD(arena, &state->sets, set) ? 0 : error_no_memory(err);
+    set.help = perfmon_group_help(set.group, arena);
+    return set.help && VECTOR_ADD(arena, &state->sets, set) ? 0 : error_no_memory(err);
 }
 
 int perfmon_addEventSet(const char *text)
@@ -50,13 +64,81 @@ int perfmon_addEventSet(const char *text)
     if (!state)
         error_record(&err, EINVAL, "perfmon_init must come first");
     else if (!text || !*text)
-        error_record(&err, EINVAL, "it needs a group or events, as its argument or in LIKWID_EVENTS");
+        error_record(&err, EINVAL,
+                     "it needs a group or events, as its argument or in LIKWID_EVENTS");
     else if (!add_set(state, text, &err))
         return (int)state->sets.count - 1;
 
     int rc = perfmon_complain(__func__, &err);
     if (rc == -ENOMEM)
         return rc;
-    /* LIKWID takes a text without a colon for a group's name, and has this code for a missing one. */
+    /* LIKWID takes a text without a colon for a group's name, and has this code for a missing one.
+     */
     return (rc == -ENOENT || rc == -ENOTSUP) && text && !strchr(text, ':') ? -EACCES : -EINVAL;
+}
+
+int perfmon_getNumberOfGroups(void)
+{
+    return perfmon_state() ? (int)perfmon_state()->sets.count : -EINVAL;
+}
+
+int perfmon_getIdOfActiveGroup(void)
+{
+    return perfmon_state() ? perfmon_state()->active : -EINVAL;
+}
+
+int perfmon_getNumberOfThreads(void)
+{
+    return perfmon_state() ? (int)perfmon_state()->cpu_count : -EINVAL;
+}
+
+int perfmon_getNumberOfEvents(int set)
+{
+    return perfmon_group(set) ? (int)perfmon_group(set)->events.count : -EINVAL;
+}
+
+int perfmon_getNumberOfMetrics(int set)
+{
+    return perfmon_group(set) ? (int)perfmon_group(set)->metrics.count : -EINVAL;
+}
+
+char *perfmon_getEventName(int set, int event)
+{
+    const struct metric *row = perfmon_row(perfmon_group(set), EVENT_ROWS, event);
+
+    return row ? (char *)row->name : NULL;
+}
+
+char *perfmon_getCounterName(int set, int event)
+{
+    const struct metric *row = perfmon_row(perfmon_group(set), EVENT_ROWS, event);
+
+    return row ? (char *)row->label : NULL;
+}
+
+char *perfmon_getMetricName(int set, int metric)
+{
+    const struct metric *row = perfmon_row(perfmon_group(set), METRIC_ROWS, metric);
+
+    return row ? (char *)row->name : NULL;
+}
+
+char *perfmon_getGroupName(int set)
+{
+    return perfmon_group(set) ? (char *)perfmon_group(set)->name : NULL;
+}
+
+/* An event string has no file, and its name stands for both texts. */
+char *perfmon_getGroupInfoShort(int set)
+{
+    const struct group *group = perfmon_group(set);
+
+    return group && group->path ? (char *)group->summary : perfmon_getGroupName(set);
+}
+
+char *perfmon_getGroupInfoLong(int set)
+{
+    const struct group *group = perfmon_group(set);
+
+    return group && group->path ? (char *)perfmon_set(set)->help : perfmon_getGroupName(set);
 }

@@ -1,6 +1,7 @@
 #include "likwid/perfmon/state.h"
 
 #include "common/log.h"
+#include "likwid/perfmon/meter.h"
 
 #include <likwid.h>
 #include <limits.h>
@@ -46,6 +47,15 @@ struct group *perfmon_group(int id)
     const struct perfmon_set *set = perfmon_set(id);
 
     return set ? set->group : NULL;
+}
+
+const struct metric *perfmon_row(const struct group *group, enum row_kind kind, int number)
+{
+    if (!group)
+        return NULL;
+
+    const struct metrics *rows = kind == EVENT_ROWS ? &group->events : &group->metrics;
+    return (size_t)number < rows->count ? rows->items[number] : NULL;
 }
 
 int perfmon_complain(const char *call, const struct error *err)
@@ -142,6 +152,10 @@ int perfmon_init(int count, const int *cpus)
 
 void perfmon_finalize(void)
 {
+    if (!current)
+        return;
+    VECTOR_FOR_EACH(set, &current->sets)
+        meter_close(set->meter);
     perfmon_release(current);
     current = NULL;
 }

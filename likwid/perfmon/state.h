@@ -7,7 +7,7 @@
 struct perfmon_set {
     const char *text; /* as it was added */
     struct group *group;
-    const char *help;    /* the group's lines as one text */
+    const char *help;    /* the group's long text */
     struct meter *meter; /* NULL until the set is first set up */
 };
 
@@ -17,8 +17,7 @@ struct perfmon {
     size_t cpu_count;
     struct cpuset cpu_set;
     VECTOR(struct perfmon_set) sets;
-    int active; /* the set that is set up, or -1 */
-    bool running;
+    int active;                      /* the set that is set up, or -1 */
     struct perfmon_regions *regions; /* of a marker file; keep them in the machine's arena */
 
     /* Private. */
@@ -36,6 +35,12 @@ void perfmon_release(struct perfmon *state); /* accepts NULL */
 struct perfmon_set *perfmon_set(int id);
 /* The perfmon_ calls plan on a copy, so this group is free for one plan of the caller's. */
 struct group *perfmon_group(int id);
+
+enum row_kind { EVENT_ROWS, METRIC_ROWS };
+/* NULL for a NULL group, and for a number out of range. */
+const struct metric *perfmon_row(const struct group *group, enum row_kind kind, int number);
+/* NULL when memory runs out. */
+const char *perfmon_group_help(const struct group *group, struct arena *arena);
 
 /* Opens a machine on the user's search paths, whose strings it keeps in the arena. */
 int perfmon_open_machine(struct arena *arena, struct machine **machine, struct error *err);

@@ -164,7 +164,9 @@ fetch_grafana_schema() {
 		--no-update-notifier @grafana/schema@11.6.16 typescript@5.9.3 >&2
 }
 
-# LIKWID's group files are input to a test. They are under the GPL, and stay out of the tree.
-unpack_likwid_groups() {
+# LIKWID's group files, examples and library are input to tests. They are under the GPL, and stay
+# out of the tree.
+unpack_likwid() {
 	unpack_packages likwid-groups usr/share/likwid/perfgroups likwid
+	unpack_packages likwid-package usr likwid
 }

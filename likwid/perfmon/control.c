@@ -1,0 +1,189 @@
+/* Setting up, starting, reading and stopping. Only the active set has counters open. */
+#include "likwid/perfmon/meter.h"
+#include "likwid/perfmon/scope.h"
+
+#include <likwid.h>
+
+static int find_set(int id, struct perfmon_set **set, struct error *err)
+{
+    if ((*set = perfmon_set(id)))
+        return 0;
+    if (!perfmon_state())
+        return error_set(err, EINVAL, "perfmon_init must come first");
+    if (id < 0)
+        return error_set(err, EINVAL, "perfmon_setupCounters must come first");
+    return error_set(err, ENOENT, "there is no set %d", id);
+}
+
+static int set_up(int id, struct error *err)
+{
+    struct perfmon *state = perfmon_state();
+    struct perfmon_set *set, *before = perfmon_set(-1);
+    pid_t process;
+    int rc = find_set(id, &set, err);
+
+    if (rc || (rc = perfmon_check_lock(err)) || (rc = perfmon_choose_scope(state, &process, err)))
+        return rc;
+    if (before && before->meter->running)
+        meter_stop(before->meter);
+    if (before)
+        meter_close(before->meter);
+    rc = meter_open(state, set, process, err);
+    state->active = rc ? -1 : (int)(set - state->sets.items);
+    return rc;
+}
+
+int perfmon_setupCounters(int set)
+{
+    struct error err;
+
+    return set_up(set, &err) ? perfmon_complain(__func__, &err) : 0;
+}
+
+static int check_thread(const char *call, const struct meter *meter, size_t thread)
+{
+    int cpu = meter->state->cpus[thread];
+    const struct error *failure = meter_failure(meter, cpu);
+
+    if (!failure)
+        return 0;
+
+    struct error err = *failure;
+    error_prefix(&err, "CPU %d", cpu);
+    perfmon_complain(call, &err);
+    return -(int)thread - 1;
+}
+
+/* Names the first thread whose counters failed, and tries to have them back for the next interval,
+ * as for a CPU that was offline. */
+static int check_threads(const char *call, const struct meter *meter)
+{
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < meter->state->cpu_count; i++)
+        rc = check_thread(call, meter, i);
+    session_repair(meter->session);
+    return rc;
+}
+
+static int start(const char *call, int id)
+{
+    struct perfmon_set *set;
+    struct error err;
+
+    if (find_set(id, &set, &err) ||
+        (set == perfmon_set(-1) ? perfmon_check_lock(&err) : set_up(id, &err)))
+        return perfmon_complain(call, &err);
+    if (set->meter->running) {
+        error_record(&err, EINVAL, "the counters run already");
+        return perfmon_complain(call, &err);
+    }
+    meter_start(set->meter);
+    return check_threads(call, set->meter);
+}
+
+int perfmon_startCounters(void)
+{
+    return start(__func__, -1);
+}
+
+int perfmon_startGroupCounters(int set)
+{
+    return start(__func__, set);
+}
+
+int perfmon_switchActiveGroup(int set)
+{
+    struct error err;
+
+    return set_up(set, &err) ? perfmon_complain(__func__, &err) : start(__func__, -1);
+}
+
+static int find_running(const char *call, int id, struct meter **meter)
+{
+    struct perfmon_set *set;
+    struct error err;
+
+    if (find_set(id, &set, &err))
+        return perfmon_complain(call, &err);
+    *meter = set->meter;
+    if (*meter && (*meter)->running)
+        return 0;
+    error_record(&err, EINVAL, "the counters are not running");
+    return perfmon_complain(call, &err);
+}
+
+static int read_all(const char *call, int id)
+{
+    struct meter *meter;
+    int rc = find_running(call, id, &meter);
+
+    if (rc)
+        return rc;
+    meter_read(meter);
+    return check_threads(call, meter);
+}
+
+int perfmon_readCounters(void)
+{
+    return read_all(__func__, -1);
+}
+
+int perfmon_readGroupCounters(int set)
+{
+    return read_all(__func__, set);
+}
+
+static int read_thread(const char *call, int id, int thread)
+{
+    struct meter *meter;
+    struct error err;
+    int rc = find_running(call, id, &meter);
+
+    if (rc)
+        return rc;
+    if ((size_t)thread >= meter->state->cpu_count) {
+        error_record(&err, EINVAL, "perfmon_init was given no such CPU");
+        return perfmon_complain(call, &err);
+    }
+    meter_read_cpu(meter, meter->state->cpus[thread]);
+    return check_thread(call, meter, (size_t)thread);
+}
+
+int perfmon_readGroupThreadCounters(int set, int thread)
+{
+    return read_thread(__func__, set, thread);
+}
+
+int perfmon_readCountersCpu(int cpu)
+{
+    const struct perfmon *state = perfmon_state();
+    size_t thread = 0;
+
+    while (state && thread < state->cpu_count && state->cpus[thread] != cpu)
+        thread++;
+    return read_thread(__func__, -1, (int)thread);
+}
+
+/* Under another user's lock it fails, yet stops all the same: the counters are theirs now. */
+static int stop(const char *call, int id)
+{
+    struct meter *meter;
+    struct error err;
+    int rc = find_running(call, id, &meter);
+
+    if (rc)
+        return rc;
+    meter_stop(meter);
+    return perfmon_check_lock(&err) ? perfmon_complain(call, &err) : check_threads(call, meter);
+}
+
+int perfmon_stopCounters(void)
+{
+    return stop(__func__, -1);
+}
+
+int perfmon_stopGroupCounters(int set)
+{
+    return stop(__func__, set);
+}

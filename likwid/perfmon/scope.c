@@ -1,0 +1,73 @@
+#include "likwid/perfmon/scope.h"
+
+#include "collectors/access.h"
+#include "collectors/kernel_group.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* With the flag for cgroups, the number in LIKWID_PERF_PID would be no process at all. */
+static int check_flags(struct error *err)
+{
+    const char *text = getenv("LIKWID_PERF_FLAGS");
+
+    if (!text || !(strtoul(text, NULL, 16) & PERF_FLAG_PID_CGROUP))
+        return 0;
+    error_record(err, ENOTSUP, "LIKWID_PERF_FLAGS asks for a cgroup, which cannot be counted");
+    return error_remedy(err, "unset it, and name a process in LIKWID_PERF_PID");
+}
+
+static int check_whole_cpus(const struct perfmon *state, struct error *err)
+{
+    const struct host *host = state->machine->host;
+    int rc = access_probe(host, state->cpus[0]);
+
+    if (rc != -EACCES && rc != -EPERM)
+        return 0; /* any other refusal is explained when the counters open */
+    rc = access_explain(host, -rc, true, err);
+    if (access_probe(host, EVERY_CPU))
+        return rc;
+
+    const struct error plain = *err;
+    return error_remedy(err, "set LIKWID_PERF_PID=0 to count this process alone, or %s",
+                        plain.remedy);
+}
+
+static int check_process(const struct host *host, pid_t process, struct error *err)
+{
+    static const struct kernel_event clock = { PERF_TYPE_SOFTWARE,
+                                               { PERF_COUNT_SW_TASK_CLOCK },
+                                               true };
+    struct kernel_group group;
+    int rc =
+        kernel_group_open(&group, host, &clock, 1, &(struct kernel_target){ process, EVERY_CPU });
+
+    kernel_group_close(&group, host);
+    if (rc == -ESRCH && getpgid(process) < 0) /* else only its first thread has ended */
+        return error_set(err, ESRCH, "LIKWID_PERF_PID: there is no process %d", process);
+    if ((rc != -EACCES && rc != -EPERM) || access_probe(host, EVERY_CPU))
+        return 0;
+    error_record(err, EACCES, "LIKWID_PERF_PID: this user may not count process %d", process);
+    return error_remedy(err, "run as its owner, or with CAP_PERFMON");
+}
+
+int perfmon_choose_scope(const struct perfmon *state, pid_t *process, struct error *err)
+{
+    const char *text = getenv("LIKWID_PERF_PID");
+    uint64_t number;
+    int rc = check_flags(err);
+
+    *process = EVERY_TASK;
+    if (rc)
+        return rc;
+    if (!text || !*text || !strcmp(text, "-1"))
+        return check_whole_cpus(state, err);
+    if (!text_to_u64(text, 10, &number) || number > INT_MAX) {
+        error_record(err, EINVAL, "LIKWID_PERF_PID is \"%.40s\"", text);
+        return error_remedy(err, "give a process id in decimal, or 0 for this process");
+    }
+    *process = number ? (pid_t)number : getpid();
+    return check_process(state->machine->host, *process, err);
+}

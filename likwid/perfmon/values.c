@@ -1,0 +1,88 @@
+/* Counts, metrics and times. */
+#include "groups/columns.h"
+#include "groups/evaluate.h"
+#include "likwid/perfmon/meter.h"
+
+#include <likwid.h>
+#include <math.h>
+
+enum span { ALL_INTERVALS, LAST_INTERVAL };
+
+/* Tells a formula that fails, as by dividing by zero, from one that lacks a count or the clock. */
+static bool has_inputs(const struct metric *row, const struct counts *counts, int cpu)
+{
+    struct machine *machine = counts->plan->machine;
+    const struct variant *variant = metric_variant_at(row, machine, cpu);
+
+    if (!variant->formula || !variant->term_count ||
+        (variant->formula->variables & 1U << VAR_INVERSE_CLOCK &&
+         isnan(machine_nominal_hz(machine))))
+        return false;
+    for (const struct term *term = variant->terms; term < variant->terms + variant->term_count;
+         term++)
+        if (term->counter->unit->site_of[cpu] >= 0 && !term_read(term, counts, cpu).counted_seconds)
+            return false;
+    return true;
+}
+
+static double value_of(int id, enum row_kind kind, int number, int thread, enum span span)
+{
+    const struct perfmon *state = perfmon_state();
+    const struct perfmon_set *set = perfmon_set(id);
+    const struct meter *meter = set ? set->meter : NULL;
+    const struct metric *row = perfmon_row(meter ? meter->group : NULL, kind, number);
+
+    if (!row || (size_t)thread >= state->cpu_count)
+        return NAN;
+
+    const struct columns columns = { meter->group,
+                                     span == LAST_INTERVAL ? &meter->last : &meter->total,
+                                     state->cpus, state->cpu_count };
+    double value = columns_value(&columns, row, (size_t)thread);
+    bool formula_fails =
+        kind == METRIC_ROWS && isnan(value) && has_inputs(row, columns.counts, state->cpus[thread]);
+    return formula_fails ? 0 : value;
+}
+
+double perfmon_getResult(int set, int event, int thread)
+{
+    return value_of(set, EVENT_ROWS, event, thread, ALL_INTERVALS);
+}
+
+double perfmon_getLastResult(int set, int event, int thread)
+{
+    double value = value_of(set, EVENT_ROWS, event, thread, LAST_INTERVAL);
+
+    return isnan(value) ? 0 : value;
+}
+
+double perfmon_getMetric(int set, int metric, int thread)
+{
+    return value_of(set, METRIC_ROWS, metric, thread, ALL_INTERVALS);
+}
+
+double perfmon_getLastMetric(int set, int metric, int thread)
+{
+    return value_of(set, METRIC_ROWS, metric, thread, LAST_INTERVAL);
+}
+
+static double seconds_of(int id, enum span span)
+{
+    const struct perfmon_set *set = perfmon_set(id);
+
+    if (!set)
+        return -EINVAL;
+    if (!set->meter)
+        return 0;
+    return span == LAST_INTERVAL ? set->meter->last_seconds : set->meter->total_seconds;
+}
+
+double perfmon_getTimeOfGroup(int set)
+{
+    return seconds_of(set, ALL_INTERVALS);
+}
+
+double perfmon_getLastTimeOfGroup(int set)
+{
+    return seconds_of(set, LAST_INTERVAL);
+}
