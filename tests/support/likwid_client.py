@@ -8,12 +8,13 @@ import os
 import sys
 import time
 from ctypes import POINTER, c_char_p, c_double, c_int, c_uint8, c_uint32, c_uint64, c_void_p
+from typing import Any
 
 lib = ctypes.CDLL(sys.argv[1], use_errno=True)
 OLD = sys.argv[1].endswith('5.2')
 
 
-def struct(size, *fields):
+def struct(size: int, *fields: Any) -> Any:
     """A field is (names, type), or just names for uint32_t."""
     pairs = [(field, c_uint32) if isinstance(field, str) else field for field in fields]
     kind = type('struct', (ctypes.Structure,),
@@ -72,7 +73,7 @@ for name, result in dict(
     getattr(lib, name).restype = result
 
 
-def plain(value):
+def plain(value: Any) -> Any:
     """For json.dumps()."""
     if isinstance(value, bytes):
         return value.decode()
@@ -80,33 +81,32 @@ def plain(value):
         return list(value)
     if not isinstance(value, ctypes.Structure):
         return value.contents
-    fields = {name: getattr(value, name) for name, _ in value._fields_}
+    fields = {name: getattr(value, name) for name, *_ in value._fields_}
     return {name: field[:fields[LENGTHS[name]]] if LENGTHS.get(name) in fields else field
             for name, field in fields.items()}
 
 
-def choose(expression, room=64):
+def choose(expression: str, room: int = 64) -> list[int]:
     cpus = (c_int * room)()
     return cpus[:lib.cpustr_to_cpulist(expression.encode(), cpus, room)]
 
 
-def measure_energy(cpu, domain):
+def measure_energy(cpu: int, domain: int) -> tuple[int, int, float, float, float]:
     """The statuses, the joules, and the least and most seconds that they can span."""
-    data, unused = PowerData(), PowerData()
-    neighbours = (PowerData * 2)(data, unused)
+    data = (PowerData * 2)()  # the second shows an overrun
     times = [time.monotonic()]
-    started = lib.power_start(neighbours, cpu, domain)
+    started = lib.power_start(data, cpu, domain)
     times.append(time.monotonic())
     time.sleep(0.2)
     times.append(time.monotonic())
-    stopped = lib.power_stop(neighbours, cpu, domain)
+    stopped = lib.power_stop(data, cpu, domain)
     times.append(time.monotonic())
-    assert bytes(neighbours[1]) == bytes(unused)
-    return (started, stopped, lib.power_printEnergy(neighbours),
+    assert bytes(data[1]) == bytes(PowerData())
+    return (started, stopped, lib.power_printEnergy(data),
             times[2] - times[1], times[3] - times[0])
 
 
-def held():
+def held() -> tuple[int, int]:
     """The bytes that malloc has handed out, and the open descriptors."""
     libc = ctypes.CDLL(None)
     libc.mallinfo.restype = struct(40, 'arena a b c mapped d e used f g')
@@ -114,7 +114,7 @@ def held():
     return heap.used + heap.mapped, len(os.listdir('/proc/self/fd'))
 
 
-def cycle(count):
+def cycle(count: int) -> tuple[int, int]:
     for _ in range(count):
         assert (lib.topology_init(), lib.numa_init(), lib.affinity_init()) == (0, 0, 0)
         assert lib.get_cpuInfo() and lib.get_cpuTopology() and lib.get_numaTopology()
