@@ -23,7 +23,7 @@ static struct perf_event_attr attributes(const struct kernel_event *event, bool 
             PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .disabled = leader,
         .enable_on_exec = leader && target->start_on_exec,
-        .inherit = target->pid != EVERY_TASK,
+        .inherit = target->pid != EVERY_TASK && !target->alone,
         .exclude_kernel = event->user_only,
         .exclude_hv = event->user_only,
     };

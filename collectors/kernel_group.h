@@ -18,6 +18,7 @@ struct kernel_target {
     pid_t pid; /* with the threads and children that it starts; 0 is the caller */
     int cpu;
     bool start_on_exec;
+    bool alone; /* without those threads and children */
 };
 
 /* What happened since the previous read. */

@@ -34,6 +34,9 @@ struct host {
     ssize_t (*perf_read)(const struct host *host, int fd, uint64_t *words, size_t bytes);
     int (*perf_switch)(const struct host *host, int fd, bool on);
     void (*perf_close)(const struct host *host, int fd);
+    /* The page through which a thread reads its own event without a system call, or NULL. */
+    struct perf_event_mmap_page *(*perf_map)(const struct host *host, int fd);
+    void (*perf_unmap)(const struct host *host, struct perf_event_mmap_page *page);
 };
 
 extern const struct host host_linux;

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -168,6 +169,20 @@ static void perf_close(const struct host *host, int fd)
     close(fd);
 }
 
+static struct perf_event_mmap_page *perf_map(const struct host *host, int fd)
+{
+    void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+
+    (void)host;
+    return page == MAP_FAILED ? NULL : page;
+}
+
+static void perf_unmap(const struct host *host, struct perf_event_mmap_page *page)
+{
+    (void)host;
+    munmap(page, (size_t)getpagesize());
+}
+
 const struct host host_linux = {
     .read_file = read_file,
     .list_folder = list_folder,
@@ -179,4 +194,6 @@ const struct host host_linux = {
     .perf_read = perf_read,
     .perf_switch = perf_switch,
     .perf_close = perf_close,
+    .perf_map = perf_map,
+    .perf_unmap = perf_unmap,
 };

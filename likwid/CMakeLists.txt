@@ -19,6 +19,8 @@ foreach(version 5.2 5.5)
   target_compile_options(likwid${layout} PRIVATE -fvisibility=hidden -Wpedantic -Wconversion)
   target_link_libraries(likwid${layout} PRIVATE likwid)
   target_link_options(likwid${layout} PRIVATE LINKER:--exclude-libs,ALL)
+  # The markers have handlers for a thread's end, which must outlast dlclose().
+  target_link_options(likwid${layout} PRIVATE LINKER:-z,nodelete)
   set_target_properties(likwid${layout} PROPERTIES OUTPUT_NAME likwid SUFFIX .so.${version}
     LIBRARY_OUTPUT_DIRECTORY ${prefix}/lib)
   target_include_directories(likwid${layout} INTERFACE ${prefix}/include)
@@ -36,3 +38,16 @@ foreach(header ${headers})
   configure_file(${header} ${prefix}/${header} COPYONLY)
 endforeach()
 install(FILES ${headers} DESTINATION ${LIKWID_PREFIX}/include)
+
+# The Fortran module has only interfaces, so nothing of it is linked, and gfortran is optional.
+configure_file(marker/likwid.f90 ${prefix}/include/likwid.f90 COPYONLY)
+install(FILES marker/likwid.f90 DESTINATION ${LIKWID_PREFIX}/include)
+find_program(HPMON_FORTRAN gfortran DOC "Compiles likwid.mod; without it only the source is installed")
+if(HPMON_FORTRAN AND NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(OUTPUT ${prefix}/include/likwid.mod DEPENDS marker/likwid.f90
+    COMMAND ${HPMON_FORTRAN} -fsyntax-only likwid.f90
+    COMMAND ${CMAKE_COMMAND} -E touch likwid.mod # gfortran leaves an unchanged module alone
+    WORKING_DIRECTORY ${prefix}/include)
+  add_custom_target(likwid_module ALL DEPENDS ${prefix}/include/likwid.mod)
+  install(FILES ${prefix}/include/likwid.mod DESTINATION ${LIKWID_PREFIX}/include)
+endif()

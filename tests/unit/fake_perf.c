@@ -225,12 +225,21 @@ static void perf_close(const struct host *host, int fd)
     fake->calls.closes++;
 }
 
+/* Its counters are no registers, so there is nothing to read from user space. */
+static struct perf_event_mmap_page *perf_map(const struct host *host, int fd)
+{
+    (void)host;
+    (void)fd;
+    return NULL;
+}
+
 void fake_perf_install(struct host *host)
 {
     host->perf_open = perf_open;
     host->perf_read = perf_read;
     host->perf_switch = perf_switch;
     host->perf_close = perf_close;
+    host->perf_map = perf_map;
 }
 
 void fake_dissolve(struct fake_host *fake, int cpu)

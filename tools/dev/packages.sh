@@ -21,6 +21,7 @@ simnode  module:ctypes                  python3                 python3
 pytest   module:pytest                  python3-pytest          python3-pytest
 pytest   library:check                  check                   check-devel
 pytest   program:git                    git                     git
+pytest   program:gfortran               gfortran                gcc-gfortran
 unit     program:openssl                openssl                 openssl
 unit     program:wrk                    wrk                     wrk
 unit     sanitizer:address              gcc                     libasan
@@ -40,6 +41,7 @@ system   module:selenium                python3-selenium        python3-selenium
 system   program:lintian                lintian                 lintian
 system   program:mmdebstrap             mmdebstrap              mmdebstrap
 system   file:/usr/share/modules/init   environment-modules     environment-modules
+package  program:gfortran               gfortran                gcc-gfortran
 package  program:git                    git                     git
 package  program:make                   make                    make
 deb      program:dh                     debhelper               debhelper

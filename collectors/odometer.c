@@ -1,0 +1,88 @@
+#include "collectors/odometer.h"
+
+#include "collectors/user_page.h"
+
+#include <string.h>
+
+static void unmap_pages(struct odometer *o)
+{
+    while (o->page_count)
+        o->host->perf_unmap(o->host, o->pages[--o->page_count]);
+}
+
+/* One event that needs a system call makes the others' pages useless. */
+static void map_pages(struct odometer *o)
+{
+    for (size_t i = 0; i < o->group.count; i++) {
+        o->pages[i] = o->host->perf_map(o->host, o->group.fds[i]);
+        o->page_count += o->pages[i] != NULL;
+        if (!o->pages[i] || !o->pages[i]->cap_user_rdpmc) {
+            unmap_pages(o);
+            return;
+        }
+    }
+}
+
+int odometer_open(struct odometer *o, const struct host *host, const struct kernel_event *events,
+                  size_t count, const struct kernel_target *target, bool from_registers)
+{
+    *o = (struct odometer){ host };
+
+    int rc = kernel_group_open(&o->group, host, events, count, target);
+    if (!rc && from_registers)
+        map_pages(o);
+    return rc;
+}
+
+void odometer_switch(struct odometer *o, bool on)
+{
+    if (o->group.count && kernel_group_switch(&o->group, o->host, on))
+        odometer_close(o);
+}
+
+static bool read_registers(const struct odometer *o, uint64_t *words)
+{
+    if (!o->page_count || !user_page_read(o->pages[0], &words[ODOMETER_COUNTS],
+                                          &words[ODOMETER_ENABLED_NS], &words[ODOMETER_RUNNING_NS]))
+        return false;
+    for (size_t i = 1; i < o->page_count; i++)
+        if (!user_page_read(o->pages[i], &words[ODOMETER_COUNTS + i], NULL, NULL))
+            return false;
+    return true;
+}
+
+/* Not inlined, so that reading registers does not pay for this one's stack frame. */
+static __attribute__((noinline)) void ask_kernel(struct odometer *o, uint64_t *words)
+{
+    struct kernel_delta delta, *total = &o->group.total;
+
+    if (!o->group.count || kernel_group_read(&o->group, o->host, &delta)) {
+        words[ODOMETER_LOSSES] = ++o->losses;
+    } else if (o->group.files.count) { /* these keep no totals of their own */
+        total->running_ns = total->enabled_ns += delta.enabled_ns;
+        for (size_t i = 0; i < o->group.count; i++)
+            total->counts[i] += delta.counts[i];
+    }
+    words[ODOMETER_ENABLED_NS] = total->enabled_ns;
+    words[ODOMETER_RUNNING_NS] = total->running_ns;
+    memcpy(&words[ODOMETER_COUNTS], total->counts, o->group.count * sizeof *words);
+}
+
+void odometer_read(struct odometer *o, uint64_t *words)
+{
+    words[ODOMETER_LOSSES] = o->losses;
+    if (!read_registers(o, words))
+        ask_kernel(o, words);
+}
+
+void odometer_close(struct odometer *o)
+{
+    unmap_pages(o);
+    kernel_group_close(&o->group, o->host);
+}
+
+void odometer_disown(struct odometer *o)
+{
+    o->page_count = 0;
+    odometer_close(o);
+}

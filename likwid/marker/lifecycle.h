@@ -1,0 +1,12 @@
+/* The process's run, and the lock that guards it. */
+#pragma once
+
+#include "likwid/marker/thread.h"
+
+extern _Thread_local struct slot marker_slot;
+
+/* Takes the run's lock and returns the calling thread's state, on the active set. Without a run or
+ * memory it returns NULL, and holds no lock. */
+struct marker_thread *marker_enter(void);
+void marker_leave(void);
+bool marker_is_active(void);

@@ -1,0 +1,158 @@
+/* The calls on one region of the calling thread. */
+#include "common/log.h"
+#include "likwid/marker/lifecycle.h"
+
+#include <likwid.h>
+#include <limits.h>
+#include <sys/param.h>
+
+/* A mistake in a loop must not flood the job's output. */
+static void complain(const char *tag, const char *what)
+{
+    enum { MOST_COMPLAINTS = 20 };
+    static atomic_uint_least64_t complaints;
+    uint64_t number = ++complaints;
+
+    if (number <= MOST_COMPLAINTS)
+        log_warning("the region %.200s %s", tag, what);
+    if (number == MOST_COMPLAINTS)
+        log_warning("further mistakes with regions are not reported");
+}
+
+static inline bool is_current(const struct marker_thread *thread)
+{
+    return thread &&
+           thread->set == atomic_load_explicit(&thread->run->active_set, memory_order_relaxed);
+}
+
+/* Returns the thread on the active set, with its slot locked; or NULL, with no lock. */
+static struct marker_thread *lock_current(struct slot *slot)
+{
+    slot_lock(slot);
+    if (is_current(slot->thread))
+        return slot->thread;
+    slot_unlock(slot);
+    if (!marker_enter())
+        return NULL;
+    slot_lock(slot);
+    marker_leave();
+    return slot->thread;
+}
+
+int likwid_markerRegisterRegion(const char *regionTag)
+{
+    struct marker_thread *thread = regionTag ? marker_enter() : NULL;
+
+    if (!thread)
+        return -EFAULT;
+
+    const struct record *record = thread_register(thread, regionTag);
+    marker_leave();
+    return record ? 0 : -ENOMEM;
+}
+
+static int start_slowly(struct slot *slot, const char *tag)
+{
+    struct marker_thread *thread = marker_enter();
+
+    if (!thread)
+        return -EFAULT;
+
+    struct record *record = thread_register(thread, tag);
+    if (record)
+        thread_prepare_start(thread, record);
+    slot_lock(slot);
+    marker_leave(); /* first, since waking another thread would count in the region */
+    if (record && record->running)
+        complain(tag, "is started while it runs; the earlier start is forgotten");
+    if (record)
+        record_begin(record, thread->active);
+    slot_unlock(slot);
+    return record ? 0 : -ENOMEM;
+}
+
+int likwid_markerStartRegion(const char *regionTag)
+{
+    struct slot *slot = &marker_slot;
+
+    if (!regionTag)
+        return -EFAULT;
+    slot_lock(slot);
+
+    struct marker_thread *thread = slot->thread;
+    struct record *record = is_current(thread) ? thread_find(thread, regionTag) : NULL;
+    bool usual = record && record->ready && !record->running;
+    if (usual)
+        record_begin(record, thread->active);
+    slot_unlock(slot);
+    return usual ? 0 : start_slowly(slot, regionTag);
+}
+
+/* After another thread's SWITCH, the region ends in the set whose counters have run all along. */
+int likwid_markerStopRegion(const char *regionTag)
+{
+    struct slot *slot = &marker_slot;
+    struct record *record = NULL;
+
+    if (!regionTag)
+        return -EFAULT;
+    slot_lock(slot);
+
+    struct marker_thread *thread = slot->thread;
+    if (thread) {
+        thread_read(thread->active, thread->active->reading);
+        record = thread_find(thread, regionTag);
+    }
+
+    bool running = record && record->running;
+    if (running)
+        record_end(record, thread->active, thread_now_ns());
+    slot_unlock(slot);
+    if (running)
+        return 0;
+    if (marker_is_active())
+        complain(regionTag, "is stopped, but this thread is not running it");
+    return -EFAULT;
+}
+
+void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *events, double *time,
+                            int *count)
+{
+    struct marker_thread *thread = regionTag ? lock_current(&marker_slot) : NULL;
+
+    if (!thread)
+        return;
+
+    const struct record *record = thread_find(thread, regionTag);
+    size_t room = record && events && nr_events && *nr_events > 0 ? (size_t)*nr_events : 0;
+    size_t stored = MIN(room, thread->active->plan->group->events.count);
+    if (record)
+        record_events(thread, record, events, stored);
+    if (nr_events)
+        *nr_events = (int)stored;
+    if (time)
+        *time = record ? ns_to_seconds(record->ns) : 0;
+    if (count)
+        *count = record ? (int)MIN(record->calls, INT_MAX) : 0;
+    slot_unlock(&marker_slot);
+}
+
+int likwid_markerResetRegion(const char *regionTag)
+{
+    struct marker_thread *thread = regionTag ? lock_current(&marker_slot) : NULL;
+
+    if (!thread)
+        return -EFAULT;
+
+    struct record *record = thread_find(thread, regionTag);
+    bool stopped = record && !record->running;
+    if (stopped) {
+        memset(record->sums, 0, thread->active->plan->words * sizeof *record->sums);
+        record->calls = 0;
+        record->ns = 0;
+    }
+    slot_unlock(&marker_slot);
+    if (!stopped)
+        complain(regionTag, record ? "is reset while it runs" : "is reset before its first use");
+    return stopped ? 0 : -EFAULT;
+}

@@ -1,0 +1,229 @@
+#include "likwid/marker/results.h"
+
+#include "common/log.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void note_doubts(struct region *region, const struct record *record, struct span span)
+{
+    region->scaled |= span.scaled;
+    region->starved |= span.starved;
+    region->left_open |= record->running;
+}
+
+static int add_record(struct marker_results *results, const struct marker_thread *thread,
+                      const struct record *record, struct error *err)
+{
+    struct region *region = record->region;
+    size_t count = thread->sets[region->set].plan->group->events.count;
+    struct marker_column column = { thread->cpu, record->calls, ns_to_seconds(record->ns),
+                                    calloc(count + 1, sizeof *column.events) };
+
+    if (!column.events)
+        return error_no_memory(err);
+    note_doubts(region, record, record_events(thread, record, column.events, count));
+
+    int rc = record->calls
+                 ? marker_results_add(results, region->tag, region->set, &column, count, err)
+                 : 0;
+    free(column.events);
+    return rc;
+}
+
+static int add_thread(struct marker_results *results, const struct marker_thread *thread,
+                      struct error *err)
+{
+    struct timespec used;
+
+    if (thread->cpu >= 0 && !clock_gettime(thread->cpu_clock, &used))
+        results->marked_cpu_seconds += ns_to_seconds(used.tv_sec * NS_PER_S + used.tv_nsec);
+    VECTOR_FOR_EACH(record, &thread->records)
+        if (add_record(results, thread, *record, err))
+            return -err->code;
+    return 0;
+}
+
+void results_keep(struct marker_thread *thread)
+{
+    struct error err;
+
+    if (add_thread(&thread->run->ended, thread, &err))
+        log_error("a thread's regions are lost: %s", error_text(&err));
+}
+
+static int add_ended(struct marker_results *results, const struct marker_results *ended,
+                     struct error *err)
+{
+    results->marked_cpu_seconds = ended->marked_cpu_seconds;
+    VECTOR_FOR_EACH(region, &ended->regions)
+        VECTOR_FOR_EACH(column, &region->columns)
+            if (marker_results_add(results, region->tag, region->set, column, region->event_count,
+                                   err))
+                return -err->code;
+    return 0;
+}
+
+/* The caller's own slot stays as it is: exit() in a signal handler may find it locked. */
+static int gather(struct run *run, const struct slot *own, struct marker_results *results,
+                  struct error *err)
+{
+    int rc = add_ended(results, &run->ended, err);
+
+    VECTOR_FOR_EACH(region, &run->regions)
+        (*region)->left_open = (*region)->written = false;
+    for (struct marker_thread *thread = run->threads; !rc && thread; thread = thread->next) {
+        if (thread->slot != own)
+            slot_lock(thread->slot);
+        rc = add_thread(results, thread, err);
+        if (thread->slot != own)
+            slot_unlock(thread->slot);
+    }
+    return rc;
+}
+
+static struct region *region_of(const struct run *run, const struct marker_region *result)
+{
+    return map_get(&run->sets.items[result->set].regions, result->tag);
+}
+
+static int compare_first_use(const void *a, const void *b, void *run)
+{
+    size_t first = region_of(run, a)->number, second = region_of(run, b)->number;
+
+    return (first > second) - (first < second);
+}
+
+static int listed_position(const struct run *run, const struct marker_column *column)
+{
+    VECTOR_FOR_EACH(cpu, &run->cpus)
+        if (*cpu == column->cpu)
+            return (int)(cpu - run->cpus.items);
+    return (int)run->cpus.count + column->cpu;
+}
+
+static int compare_listing(const void *a, const void *b, void *run)
+{
+    return listed_position(run, a) - listed_position(run, b);
+}
+
+/* A shared event is 0 under a thread because another has it. If none has, it is unknown. */
+static void void_unclaimed(const struct run *run, const struct region *region,
+                           struct marker_column *column)
+{
+    const struct marker_set *set = &run->sets.items[region->set];
+    const struct metrics *rows = &set->plan.group->events;
+
+    for (enum domain domain = 0; set->shared_domains >> domain; domain++) {
+        if (!(set->shared_domains >> domain & 1) ||
+            shared_was_claimed(run, region, domain, column->cpu))
+            continue;
+        for (size_t i = 0; i < rows->count; i++)
+            if (rows->items[i]->shared && rows->items[i]->domain == domain)
+                column->events[i] = NAN;
+    }
+}
+
+static void arrange(struct run *run, struct marker_results *results)
+{
+    if (results->regions.count)
+        qsort_r(results->regions.items, results->regions.count, sizeof *results->regions.items,
+                compare_first_use, run);
+    VECTOR_FOR_EACH(result, &results->regions) {
+        struct region *region = region_of(run, result);
+
+        region->written = true;
+        qsort_r(result->columns.items, result->columns.count, sizeof *result->columns.items,
+                compare_listing, run);
+        VECTOR_FOR_EACH(column, &result->columns)
+            void_unclaimed(run, region, column);
+    }
+}
+
+static int write_text(const struct buffer *text, const char *path, struct error *err)
+{
+    FILE *file = fopen(path, "we");
+    bool written = file && fwrite(text->data, 1, text->length, file) == text->length;
+
+    if (file && !fclose(file) && written)
+        return 0;
+
+    int code = errno;
+    return error_set(err, code, "cannot write the regions to %.300s: %s", path, strerror(code));
+}
+
+static int write_file(struct run *run, const struct slot *own, const char *path, bool for_tool,
+                      struct error *err)
+{
+    struct marker_results results = { 0 };
+    struct buffer text = { 0 };
+    int rc = gather(run, own, &results, err);
+
+    if (!rc) {
+        arrange(run, &results);
+        if (!for_tool)
+            results.marked_cpu_seconds = 0;
+        marker_file_format(&results, run->cpus.count, run->sets.count, &text);
+        rc = text.failed ? error_no_memory(err) : write_text(&text, path, err);
+    }
+    buffer_free(&text);
+    arena_free(&results.arena);
+    return rc;
+}
+
+int results_write(struct run *run, const struct slot *own, const char *path, struct error *err)
+{
+    return write_file(run, own, path, false, err);
+}
+
+/* The tool skips names with a dot, so it never sees half a file. The time tells apart processes
+ * that have one number, in turn or in different containers. */
+static int write_to_folder(struct run *run, const struct slot *own, struct error *err)
+{
+    const char *name = arena_printf(&run->arena, "%" PRId64 "-%d", run->start_ns, getpid());
+    const char *draft = name ? arena_printf(&run->arena, "%s/.%s", run->folder, name) : NULL;
+    const char *path = draft ? arena_printf(&run->arena, "%s/%s", run->folder, name) : NULL;
+    int rc = path ? write_file(run, own, draft, true, err) : error_no_memory(err);
+
+    if (rc || !rename(draft, path))
+        return rc;
+    rc = errno;
+    return error_set(err, rc, "cannot rename %.300s: %s", draft, strerror(rc));
+}
+
+static void warn(const struct run *run)
+{
+    const char *scaled = NULL, *starved = NULL;
+
+    VECTOR_FOR_EACH(item, &run->regions) {
+        const struct region *region = *item;
+
+        if (!region->written)
+            log_warning("the region %.200s was never completed, and is left out", region->tag);
+        else if (region->left_open)
+            log_warning("the region %.200s is still running; that call is left out", region->tag);
+        scaled = !scaled && region->scaled ? region->tag : scaled;
+        starved = !starved && region->starved ? region->tag : starved;
+    }
+    if (scaled)
+        log_warning("counters took turns, first in the region %.200s, so some counts are estimates",
+                    scaled);
+    if (starved)
+        log_warning("some counters hardly ran, first in the region %.200s, so their counts are "
+                    "unknown; stop other profilers and monitors, or count fewer events",
+                    starved);
+}
+
+int results_deliver(struct run *run, const struct slot *own, struct error *err)
+{
+    if (run->forked && !run->regions.count)
+        return 0;
+
+    int rc = run->folder ? write_to_folder(run, own, err) : results_write(run, own, run->path, err);
+    if (!rc)
+        warn(run);
+    return rc;
+}

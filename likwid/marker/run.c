@@ -1,0 +1,175 @@
+#include "likwid/marker/run.h"
+
+#include "common/log.h"
+#include "common/text.h"
+#include "likwid/marker/shared.h"
+#include "likwid/perfmon/state.h"
+
+#include <likwid.h>
+#include <stdlib.h>
+
+static int read_cpus(struct run *run, char *list, struct error *err)
+{
+    for (char *word; (word = strsep(&list, ","));) {
+        uint64_t cpu;
+
+        if (!*(word = text_trim(word)))
+            continue;
+        if (!text_to_u64(word, 10, &cpu) || cpu >= MAX_CPUS) {
+            error_record(err, EINVAL, "LIKWID_THREADS: \"%.40s\" is no CPU's number", word);
+            return error_remedy(err, "list numbers between commas, such as 0,1,2");
+        }
+        if (!VECTOR_ADD(&run->arena, &run->cpus, (int)cpu))
+            return error_no_memory(err);
+    }
+
+    int rc = perfmon_init((int)run->cpus.count, run->cpus.items);
+    if (rc)
+        return error_set(err, -rc, "cannot count on the CPUs of LIKWID_THREADS");
+    run->perfmon = perfmon_hold();
+    return 0;
+}
+
+/* The tool has said this already. */
+static void report_refusal(const struct run *run, const struct plan *plan)
+{
+    for (size_t i = 0; !run->folder && i < plan->machine->counters.count; i++)
+        if (plan->verdicts[i].refusal) {
+            log_warning("some events cannot be counted: %s", error_text(plan->verdicts[i].refusal));
+            return;
+        }
+}
+
+static int add_set(struct run *run, const char *text, struct error *err)
+{
+    struct machine *machine = run->perfmon->machine;
+    struct marker_set set = { 0 };
+    int id = perfmon_addEventSet(text);
+
+    if (id < 0)
+        return error_set(err, -id, "LIKWID_EVENTS: cannot count %.200s", text);
+
+    int rc = span_plan_make(machine, perfmon_group(id), &set.plan, err);
+    if (rc)
+        return rc;
+    report_refusal(run, set.plan.plan);
+    for (size_t i = set.plan.own_parts; i < set.plan.parts.count; i++)
+        set.shared_domains |= 1U << set.plan.parts.items[i].bundle->unit->domain;
+    if (set.shared_domains && (rc = machine_topology(machine, &run->topology, err)))
+        return rc;
+    return VECTOR_ADD(&run->arena, &run->sets, set) ? 0 : error_no_memory(err);
+}
+
+static int read_sets(struct run *run, char *list, struct error *err)
+{
+    int rc = 0;
+
+    for (char *word; !rc && (word = strsep(&list, "|"));)
+        if (*(word = text_trim(word)))
+            rc = add_set(run, word, err);
+    if (!rc && !run->sets.count)
+        return error_set(err, EINVAL, "LIKWID_EVENTS names no group and no event");
+    return rc;
+}
+
+/* The program may change its working folder before it ends. */
+static const char *copy_path(struct arena *arena, const char *path)
+{
+    char *here = *path == '/' ? NULL : realpath(".", NULL);
+    const char *copy = here ? arena_printf(arena, "%s/%s", here, path) : arena_copy(arena, path);
+
+    free(here);
+    return copy;
+}
+
+static int read_environment(struct run *run, struct error *err)
+{
+    const char *path = getenv("LIKWID_FILEPATH"), *folder = getenv("HPMON_MARKER_FOLDER");
+    const char *cpus = getenv("LIKWID_THREADS"), *sets = getenv("LIKWID_EVENTS");
+    const char *debug = getenv("LIKWID_DEBUG");
+    uint64_t level;
+
+    if (!getenv("LIKWID_MODE") || !path || !cpus || !sets)
+        return -ENODATA;
+    if (debug && text_to_u64(debug, 10, &level) && level <= DEBUGLEV_DEVELOP)
+        perfmon_setVerbosity((int)level);
+    run->pin = getenv("LIKWID_PIN") != NULL;
+    run->path = copy_path(&run->arena, path);
+    run->folder = folder ? copy_path(&run->arena, folder) : NULL;
+
+    char *cpu_list = arena_copy(&run->arena, cpus), *set_list = arena_copy(&run->arena, sets);
+    if (!run->path || (folder && !run->folder) || !cpu_list || !set_list)
+        return error_no_memory(err);
+
+    int rc = read_cpus(run, cpu_list, err);
+    return rc ? rc : read_sets(run, set_list, err);
+}
+
+int run_open(struct run **out, struct error *err)
+{
+    struct run *run = calloc(1, sizeof *run);
+
+    if (!run)
+        return error_no_memory(err);
+    run->claims_fd = -1;
+    run->start_ns = host_linux.wall_ns(&host_linux);
+
+    int rc = read_environment(run, err);
+    if (rc)
+        run_close(run);
+    else
+        *out = run;
+    return rc;
+}
+
+void run_start_over(struct run *run)
+{
+    shared_close(run);
+    VECTOR_FOR_EACH(set, &run->sets)
+        set->regions = (struct map){ 0 };
+    arena_free(&run->process_arena);
+    arena_free(&run->ended.arena);
+    memset(&run->regions, 0, sizeof run->regions);
+    run->ended = (struct marker_results){ 0 };
+    run->start_ns = host_linux.wall_ns(&host_linux);
+}
+
+void run_close(struct run *run)
+{
+    if (!run)
+        return;
+    run_start_over(run);
+    perfmon_release(run->perfmon);
+    arena_free(&run->arena);
+    free(run);
+}
+
+struct region *run_region(struct run *run, const char *tag, int set)
+{
+    struct arena *arena = &run->process_arena;
+    struct map *regions = &run->sets.items[set].regions;
+    struct region *region = map_get(regions, tag);
+
+    if (region || !(region = ARENA_NEW(arena, struct region)))
+        return region;
+    *region = (struct region){ arena_copy(arena, tag), set, run->regions.count };
+    return region->tag && VECTOR_ADD(arena, &run->regions, region) &&
+                   map_put(regions, arena, region->tag, region)
+               ? region
+               : NULL;
+}
+
+void run_open_odometer(struct run *run, const struct span_plan *plan, const struct span_part *part,
+                       int cpu, struct odometer *odometer)
+{
+    struct error err;
+    int rc = span_open(plan, part, cpu, odometer, &err);
+
+    if (rc == -EMFILE) { /* the limit is the host's, so it changes only when it must */
+        raise_descriptor_limit();
+        rc = span_open(plan, part, cpu, odometer, &err);
+    }
+    if (rc && !run->open_failed)
+        log_warning("some counts of regions are unknown: %s", error_text(&err));
+    run->open_failed |= rc != 0;
+}

@@ -1,0 +1,67 @@
+/* One process's measurement, from INIT to CLOSE. Its sets do not change; all else needs the lock
+ * of lifecycle.h. */
+#pragma once
+
+#include "exporters/marker_file.h"
+#include "groups/span.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct marker_set {
+    struct span_plan plan;
+    unsigned shared_domains; /* bit d: it has counters that the CPUs of domain d share */
+    struct map regions;      /* by tag */
+};
+
+/* The right to read the counters that one instance of a domain shares, such as a socket. */
+struct claim {
+    enum domain domain;
+    int instance;
+    const struct marker_thread *holder; /* NULL once that thread has ended */
+};
+
+/* A tag in one set, for all threads. */
+struct region {
+    const char *tag;
+    int set;
+    size_t number; /* in the order of first use */
+    VECTOR(struct claim) claims;
+    bool written, left_open, scaled, starved; /* as the results have found it */
+};
+
+struct run {
+    struct perfmon *perfmon; /* keeps the machine alive */
+    const struct topology *topology; /* NULL unless a set has shared counters */
+    struct arena arena;
+    VECTOR(struct marker_set) sets;
+    atomic_int active_set;
+    VECTOR(int) cpus; /* as listed */
+    size_t pinned_threads;
+    bool pin;
+    pthread_t first_thread; /* which INIT has pinned */
+    const char *folder; /* the tool's, or NULL */
+    const char *path;   /* of the results, where there is no folder */
+
+    /* What a forked child starts anew. */
+    struct arena process_arena;
+    int64_t start_ns;
+    bool forked, open_failed;
+    VECTOR(struct region *) regions; /* in the order of first use */
+    struct marker_thread *threads;
+    struct marker_results ended; /* of the threads that have ended */
+    VECTOR(struct shared_meter *) shared_meters;
+    int claims_fd;
+};
+
+/* -ENODATA: the environment does not ask for markers. */
+int run_open(struct run **out, struct error *err);
+void run_close(struct run *run); /* after its threads; accepts NULL */
+/* Drops all that this process has counted, after its threads. */
+void run_start_over(struct run *run);
+
+/* Adds the region if it is new. NULL when memory runs out. */
+struct region *run_region(struct run *run, const char *tag, int set);
+/* Opens an odometer, switched off. A failure is reported, and leaves its counts unknown. */
+void run_open_odometer(struct run *run, const struct span_plan *plan, const struct span_part *part,
+                       int cpu, struct odometer *odometer);

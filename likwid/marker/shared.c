@@ -1,0 +1,199 @@
+#include "likwid/marker/shared.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* One part at one site. The process opens it once, or its own threads would compete for the unit. */
+struct shared_meter {
+    const struct span_part *part;
+    int set, site;
+    pthread_mutex_t lock; /* two regions may have different readers */
+    struct odometer odometer;
+};
+
+static struct claim claim_at(const struct run *run, enum domain domain, int cpu)
+{
+    return (struct claim){ domain, run->topology->places[cpu].index[domain] };
+}
+
+static struct claim *find_claim(const struct region *region, struct claim like)
+{
+    VECTOR_FOR_EACH(claim, &region->claims)
+        if (claim->domain == like.domain && claim->instance == like.instance)
+            return claim;
+    return NULL;
+}
+
+/* The same in every process: FNV-1a, cut to fit a file offset. */
+static uint64_t claim_number(const struct region *region, struct claim claim)
+{
+    const uint64_t prime = UINT64_C(1099511628211);
+    const uint64_t words[] = { (uint64_t)region->set, claim.domain, (uint64_t)claim.instance };
+    uint64_t hash = UINT64_C(14695981039346656037);
+
+    for (const char *c = region->tag; *c; c++)
+        hash = (hash ^ (unsigned char)*c) * prime;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        hash = (hash ^ words[i]) * prime;
+    return hash & (UINT64_MAX >> 2);
+}
+
+/* Processes hold their claims as locks on bytes of one file, so a claim ends with its process. */
+static bool lock_claim(struct run *run, uint64_t number, short type)
+{
+    struct flock byte = { .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)number, .l_len = 1 };
+    char path[PATH_MAX];
+
+    if (run->claims_fd < 0) {
+        snprintf(path, sizeof path, "%s/.claims", run->folder);
+        run->claims_fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    }
+    return !fcntl(run->claims_fd, F_SETLK, &byte);
+}
+
+/* An empty file that outlasts the lock, and tells other processes that there was a reader. */
+static const char *witness_path(const struct run *run, uint64_t number, char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%s/.claimed-%" PRIx64, run->folder, number);
+    return path;
+}
+
+static bool claim_among_processes(struct run *run, uint64_t number)
+{
+    char path[PATH_MAX];
+
+    if (!lock_claim(run, number, F_WRLCK))
+        return false;
+
+    int fd = open(witness_path(run, number, path), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        close(fd);
+    return true;
+}
+
+/* As in LIKWID, pinned threads leave it to the one on the first listed CPU of the socket. */
+static bool may_claim(const struct run *run, struct claim claim, int cpu)
+{
+    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
+
+    if (sched_getaffinity(0, sizeof mask, mask) || CPU_COUNT_S(sizeof mask, mask) > 1)
+        return true;
+    VECTOR_FOR_EACH(listed, &run->cpus)
+        if (cpuset_has(&run->sets.items->plan.plan->machine->cpus, *listed) &&
+            claim_at(run, claim.domain, *listed).instance == claim.instance)
+            return *listed == cpu;
+    return true;
+}
+
+static bool take_claim(struct run *run, struct region *region, const struct marker_thread *thread,
+                       enum domain domain, int cpu)
+{
+    struct claim claim = claim_at(run, domain, cpu), *known = find_claim(region, claim);
+
+    if ((known && known->holder) || !may_claim(run, claim, cpu) ||
+        (run->folder && !claim_among_processes(run, claim_number(region, claim))))
+        return false;
+    claim.holder = thread;
+    if (known)
+        *known = claim;
+    return known || VECTOR_ADD(&run->process_arena, &region->claims, claim);
+}
+
+static struct shared_meter *find_meter(struct run *run, int set, const struct span_part *part,
+                                       int cpu)
+{
+    int site = part->bundle->unit->site_of[cpu];
+
+    if (site < 0)
+        return NULL;
+    VECTOR_FOR_EACH(known, &run->shared_meters)
+        if ((*known)->part == part && (*known)->site == site)
+            return *known;
+
+    struct shared_meter *meter = ARENA_NEW(&run->process_arena, struct shared_meter);
+    if (!meter || !VECTOR_ADD(&run->process_arena, &run->shared_meters, meter))
+        return NULL;
+    *meter = (struct shared_meter){ part, set, site, PTHREAD_MUTEX_INITIALIZER };
+    run_open_odometer(run, &run->sets.items[set].plan, part, cpu, &meter->odometer);
+    odometer_switch(&meter->odometer, set == run->active_set);
+    return meter;
+}
+
+unsigned shared_claim(struct run *run, struct region *region, const struct marker_thread *thread,
+                      int cpu, struct shared_meter **meters)
+{
+    const struct marker_set *set = &run->sets.items[region->set];
+    unsigned domains = 0;
+
+    for (enum domain domain = 0; set->shared_domains >> domain; domain++)
+        if (set->shared_domains >> domain & 1 && take_claim(run, region, thread, domain, cpu))
+            domains |= 1U << domain;
+    for (size_t i = set->plan.own_parts; i < set->plan.parts.count; i++) {
+        const struct span_part *part = &set->plan.parts.items[i];
+
+        if (domains >> part->bundle->unit->domain & 1)
+            meters[i - set->plan.own_parts] = find_meter(run, region->set, part, cpu);
+    }
+    return domains;
+}
+
+void shared_release(struct run *run, struct region *region, const struct marker_thread *thread)
+{
+    VECTOR_FOR_EACH(claim, &region->claims) {
+        if (claim->holder != thread)
+            continue;
+        claim->holder = NULL;
+        if (run->folder)
+            lock_claim(run, claim_number(region, *claim), F_UNLCK);
+    }
+}
+
+bool shared_was_claimed(const struct run *run, const struct region *region, enum domain domain,
+                        int cpu)
+{
+    struct claim claim = claim_at(run, domain, cpu);
+    char path[PATH_MAX];
+
+    return find_claim(region, claim) ||
+           (run->folder && !access(witness_path(run, claim_number(region, claim), path), F_OK));
+}
+
+void shared_read(const struct span_plan *plan, struct shared_meter *const *meters, uint64_t *words)
+{
+    for (size_t i = 0; i < plan->parts.count - plan->own_parts; i++) {
+        struct shared_meter *meter = meters[i];
+
+        if (!meter)
+            continue;
+        pthread_mutex_lock(&meter->lock);
+        odometer_read(&meter->odometer, &words[meter->part->offset]);
+        pthread_mutex_unlock(&meter->lock);
+    }
+}
+
+void shared_switch(struct run *run, int set, bool on)
+{
+    VECTOR_FOR_EACH(meter, &run->shared_meters) {
+        if ((*meter)->set != set)
+            continue;
+        pthread_mutex_lock(&(*meter)->lock);
+        odometer_switch(&(*meter)->odometer, on);
+        pthread_mutex_unlock(&(*meter)->lock);
+    }
+}
+
+void shared_close(struct run *run)
+{
+    VECTOR_FOR_EACH(meter, &run->shared_meters)
+        odometer_close(&(*meter)->odometer);
+    memset(&run->shared_meters, 0, sizeof run->shared_meters);
+    if (run->claims_fd >= 0)
+        close(run->claims_fd);
+    run->claims_fd = -1;
+}

@@ -1,0 +1,146 @@
+#include "likwid/marker/thread.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+static void switch_set(struct thread_set *set, bool on)
+{
+    for (size_t i = 0; i < set->plan->own_parts; i++)
+        odometer_switch(&set->odometers[i], on);
+}
+
+static bool open_set(struct marker_thread *thread, int number)
+{
+    struct thread_set *set = &thread->sets[number];
+    const struct span_plan *plan = &thread->run->sets.items[number].plan;
+
+    if (set->odometers)
+        return true;
+    set->plan = plan;
+    set->reading = arena_array(&thread->arena, plan->words, sizeof *set->reading);
+    if (set->reading)
+        set->odometers = arena_array(&thread->arena, plan->own_parts, sizeof *set->odometers);
+    for (size_t i = 0; set->odometers && i < plan->own_parts; i++)
+        run_open_odometer(thread->run, plan, &plan->parts.items[i], EVERY_CPU, &set->odometers[i]);
+    return set->odometers != NULL;
+}
+
+static void activate(struct marker_thread *thread, int number)
+{
+    thread->set = number;
+    thread->active = &thread->sets[number];
+    switch_set(thread->active, true);
+}
+
+bool thread_open(struct run *run, struct slot *slot)
+{
+    struct marker_thread *thread = malloc(sizeof *thread);
+
+    if (!thread)
+        return false;
+    *thread = (struct marker_thread){ run, slot, run->threads, .cpu = -1 };
+    run->threads = slot->thread = thread;
+    pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
+    thread->sets = arena_array(&thread->arena, run->sets.count, sizeof *thread->sets);
+    if (!thread->sets || !open_set(thread, run->active_set)) {
+        thread_close(thread, false);
+        return false;
+    }
+    activate(thread, run->active_set);
+    return true;
+}
+
+bool thread_follow(struct marker_thread *thread)
+{
+    int old = thread->set, new = thread->run->active_set;
+    struct thread_set *old_set = thread->active;
+
+    if (old == new)
+        return true;
+    if (!open_set(thread, new))
+        return false;
+    thread_read(old_set, old_set->reading);
+
+    int64_t now_ns = thread_now_ns();
+    switch_set(old_set, false);
+    activate(thread, new);
+    for (size_t i = 0, count = thread->records.count; i < count; i++) {
+        struct record *record = thread->records.items[i];
+
+        if (!record->running || record->region->set != old)
+            continue;
+        record_end(record, old_set, now_ns);
+        if ((record = thread_register(thread, record->region->tag))) {
+            thread_prepare_start(thread, record);
+            record_begin(record, thread->active);
+        }
+    }
+    return true;
+}
+
+struct record *thread_register(struct marker_thread *thread, const char *tag)
+{
+    struct arena *arena = &thread->arena;
+    const struct span_plan *plan = thread->active->plan;
+    struct record *record = thread_find(thread, tag);
+
+    if (record || !(record = ARENA_NEW(arena, struct record)))
+        return record;
+    *record = (struct record){
+        .region = run_region(thread->run, tag, thread->set),
+        .ready = plan->own_parts == plan->parts.count && thread->cpu >= 0,
+        .shared = arena_array(arena, plan->parts.count - plan->own_parts, sizeof(void *)),
+        .start = arena_array(arena, plan->words, sizeof *record->start),
+        .sums = arena_array(arena, plan->words, sizeof *record->sums),
+    };
+    return record->region && record->shared && record->start && record->sums &&
+                   VECTOR_ADD(arena, &thread->records, record) &&
+                   map_put(&thread->active->records, arena, record->region->tag, record)
+               ? record
+               : NULL;
+}
+
+/* The engine knows nothing of a CPU that came online after INIT. */
+static int current_cpu(const struct machine *machine)
+{
+    int cpu = sched_getcpu();
+
+    return cpuset_has(&machine->cpus, cpu) ? cpu : cpuset_next(&machine->cpus, 0);
+}
+
+void thread_prepare_start(struct marker_thread *thread, struct record *record)
+{
+    if (thread->cpu < 0)
+        thread->cpu = current_cpu(thread->active->plan->plan->machine);
+    if (!record->ready)
+        record->domains =
+            shared_claim(thread->run, record->region, thread, thread->cpu, record->shared);
+    record->ready = true;
+}
+
+void thread_close(struct marker_thread *thread, bool inherited)
+{
+    struct run *run = thread->run;
+    struct marker_thread **link = &run->threads;
+
+    while (*link != thread)
+        link = &(*link)->next;
+    *link = thread->next;
+    thread->slot->thread = NULL;
+    for (size_t i = 0; thread->sets && i < run->sets.count; i++)
+        for (size_t j = 0; thread->sets[i].odometers && j < thread->sets[i].plan->own_parts; j++)
+            (inherited ? odometer_disown : odometer_close)(&thread->sets[i].odometers[j]);
+    arena_free(&thread->arena);
+    free(thread);
+}
+
+struct span record_events(const struct marker_thread *thread, const struct record *record,
+                          double *events, size_t count)
+{
+    const struct span_plan *plan = thread->sets[record->region->set].plan;
+    struct span span = { record->sums, record->ns, thread->cpu, record->domains };
+
+    for (size_t i = 0; i < count; i++)
+        events[i] = record->calls ? span_event(plan, &span, plan->group->events.items[i]) : 0;
+    return span;
+}
