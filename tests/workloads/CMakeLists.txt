@@ -14,3 +14,16 @@ if(OpenMP_C_FOUND)
   add_executable(report_cpus_openmp report_cpus.c)
   target_link_libraries(report_cpus_openmp PRIVATE OpenMP::OpenMP_C)
 endif()
+
+add_executable(marked marked.c)
+target_link_libraries(marked PRIVATE likwid55 Threads::Threads)
+set_target_properties(marked PROPERTIES BUILD_RPATH_USE_ORIGIN ON) # the guest gets a copy
+
+# 64 threads in 1,000 regions, beside others that switch, read, write and close under them.
+add_test(NAME marker_threads COMMAND marked init
+  aside 2 many 20 reset r0 get r1 switch write /dev/null end
+  threads 64 threadinit meet many 1000 get r0 end close sleep 5)
+set_tests_properties(marker_threads PROPERTIES LABELS threaded
+  FAIL_REGULAR_EXPRESSION "without [Mm]arker;Sanitizer" ENVIRONMENT
+  "LIKWID_MODE=1;LIKWID_FILEPATH=/dev/null;LIKWID_THREADS=0;LIKWID_EVENTS=PAGE_FAULTS:SW0|MINOR_FAULTS:SW0")
+add_dependencies(threaded_tests marked)

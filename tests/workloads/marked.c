@@ -1,0 +1,249 @@
+/* marked STEP...: takes the steps in turn. A call that fails prints "STEP TAG RESULT".
+ *   init, threadinit, switch, close; register, start, stop, reset TAG; write PATH
+ *   get TAG          prints "get TAG CALLS SECONDS EVENT..."
+ *   faults N         causes N page faults
+ *   loop TAG N       a region that retires N instructions
+ *   pairs TAG N      N empty regions; prints "reads COUNT", the thread's read() calls meanwhile
+ *   many N           the regions r0 to rN-1, once each
+ *   cpu N, sleep MILLISECONDS, exit
+ *   threads N ... end, forks N ... end   so many take the steps at once, and are waited for
+ *   aside N ... end  the same with threads that repeat them until the program ends
+ *   meet             waits for the other threads of a `threads` */
+#define LIKWID_PERFMON
+#include <likwid-marker.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+enum { MOST_THREADS = 256, MOST_EVENTS = 64 };
+
+static pthread_barrier_t meeting;
+
+static void *take_steps(void *steps);
+
+static void require(bool fine, const char *what)
+{
+    if (!fine) {
+        fprintf(stderr, "marked: %s failed\n", what);
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static void fault(long count)
+{
+    size_t page = (size_t)getpagesize(), size = (size_t)count * page;
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    require(memory != MAP_FAILED, "mmap");
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < size; i += page)
+        ((volatile char *)memory)[i] = 1;
+    munmap(memory, size);
+}
+
+static void loop(const char *tag, long instructions)
+{
+    long rounds = instructions / 2;
+
+    LIKWID_MARKER_START(tag);
+#ifdef __aarch64__
+    __asm__ volatile("1: subs %0, %0, #1\n\tb.ne 1b" : "+r"(rounds) : : "cc");
+#else
+    __asm__ volatile("1: dec %0\n\tjnz 1b" : "+r"(rounds) : : "cc");
+#endif
+    LIKWID_MARKER_STOP(tag);
+}
+
+/* Costs one read() itself. -1 on a kernel that does not count them. */
+static long reads_so_far(void)
+{
+    char text[512] = "";
+    FILE *file = fopen("/proc/thread-self/io", "r");
+
+    while (file && fgets(text, sizeof text, file) && strncmp(text, "syscr:", 6) != 0)
+        continue;
+    if (file)
+        fclose(file);
+    return *text ? strtol(text + 6, NULL, 10) : -1;
+}
+
+static void pairs(const char *tag, long count)
+{
+    long before = reads_so_far();
+
+    LIKWID_MARKER_START("pairs");
+    for (long i = 0; i < count; i++) {
+        LIKWID_MARKER_START(tag);
+        LIKWID_MARKER_STOP(tag);
+    }
+    LIKWID_MARKER_STOP("pairs");
+    printf("reads %ld\n", reads_so_far() - before - 1);
+}
+
+static void many(long count)
+{
+    for (long i = 0; i < count; i++) {
+        char tag[32];
+
+        snprintf(tag, sizeof tag, "r%ld", i);
+        LIKWID_MARKER_START(tag);
+        LIKWID_MARKER_STOP(tag);
+    }
+}
+
+static int get(const char *tag)
+{
+    double events[MOST_EVENTS] = { 0 }, seconds = -1;
+    int count = MOST_EVENTS, calls = -1;
+
+    LIKWID_MARKER_GET(tag, &count, events, &seconds, &calls);
+    flockfile(stdout);
+    printf("get %s %d %.9f", tag, calls, seconds);
+    for (int i = 0; calls >= 0 && i < count; i++)
+        printf(" %.17g", events[i]);
+    putchar('\n');
+    funlockfile(stdout);
+    return 0;
+}
+
+static void move_to(long cpu)
+{
+    cpu_set_t mask;
+
+    CPU_ZERO(&mask);
+    CPU_SET(cpu, &mask);
+    require(!sched_setaffinity(0, sizeof mask, &mask), "sched_setaffinity");
+}
+
+static void sleep_ms(long ms)
+{
+    usleep((useconds_t)ms * 1000);
+}
+
+static void threads(long count, char **steps)
+{
+    pthread_t ids[MOST_THREADS];
+
+    require(count <= MOST_THREADS && !pthread_barrier_init(&meeting, NULL, count), "threads");
+    for (long i = 0; i < count; i++)
+        require(!pthread_create(&ids[i], NULL, take_steps, steps), "pthread_create");
+    for (long i = 0; i < count; i++)
+        pthread_join(ids[i], NULL);
+    pthread_barrier_destroy(&meeting);
+}
+
+static void *repeat_steps(void *steps)
+{
+    while (take_steps(steps))
+        sleep_ms(1);
+    return NULL;
+}
+
+static void aside(long count, char **steps)
+{
+    for (pthread_t id; count-- > 0; pthread_detach(id))
+        require(!pthread_create(&id, NULL, repeat_steps, steps), "pthread_create");
+}
+
+static void forks(long count, char **steps)
+{
+    fflush(stdout);
+    for (long i = 0; i < count; i++)
+        if (!fork()) {
+            take_steps(steps);
+            exit(EXIT_SUCCESS);
+        }
+    for (int status; count-- > 0;)
+        require(wait(&status) > 0 && !status, "a child");
+}
+
+static void meet(void)
+{
+    pthread_barrier_wait(&meeting);
+}
+
+static void leave(void)
+{
+    exit(EXIT_SUCCESS);
+}
+
+static const struct step {
+    const char *name;
+    void (*plain)(void);
+    int (*with_tag)(const char *);
+    void (*with_number)(long);
+    void (*with_both)(const char *, long);
+    void (*with_steps)(long, char **);
+} known_steps[] = {
+    { "init", likwid_markerInit },
+    { "threadinit", likwid_markerThreadInit },
+    { "switch", likwid_markerNextGroup },
+    { "close", likwid_markerClose },
+    { "meet", meet },
+    { "exit", leave },
+    { "register", .with_tag = likwid_markerRegisterRegion },
+    { "start", .with_tag = likwid_markerStartRegion },
+    { "stop", .with_tag = likwid_markerStopRegion },
+    { "reset", .with_tag = likwid_markerResetRegion },
+    { "write", .with_tag = likwid_markerWriteFile },
+    { "get", .with_tag = get },
+    { "faults", .with_number = fault },
+    { "many", .with_number = many },
+    { "cpu", .with_number = move_to },
+    { "sleep", .with_number = sleep_ms },
+    { "loop", .with_both = loop },
+    { "pairs", .with_both = pairs },
+    { "threads", .with_steps = threads },
+    { "aside", .with_steps = aside },
+    { "forks", .with_steps = forks },
+};
+
+/* Returns the words after the step. */
+static char **take_step(const struct step *step, char **words)
+{
+    const char *tag = step->with_tag || step->with_both ? *words++ : NULL;
+    long number = step->plain || step->with_tag ? 0 : strtol(*words++, NULL, 10);
+    int result = step->with_tag ? step->with_tag(tag) : 0;
+
+    if (result)
+        printf("%s %s %d\n", step->name, tag, result);
+    if (step->plain)
+        step->plain();
+    if (step->with_number)
+        step->with_number(number);
+    if (step->with_both)
+        step->with_both(tag, number);
+    if (step->with_steps) {
+        step->with_steps(number, words);
+        while (strcmp(*words++, "end") != 0)
+            continue;
+    }
+    return words;
+}
+
+static void *take_steps(void *steps)
+{
+    for (char **words = steps; *words && strcmp(*words, "end") != 0;) {
+        const struct step *step = known_steps;
+
+        while (strcmp(step->name, *words) != 0)
+            require(++step < known_steps + COUNT_OF(known_steps), *words);
+        words = take_step(step, words + 1);
+    }
+    return steps;
+}
+
+int main(int argc, char **argv)
+{
+    require(argc > 1, "finding a step");
+    take_steps(argv + 1);
+    return EXIT_SUCCESS;
+}
