@@ -18,7 +18,7 @@ foreach(version 5.2 5.5)
   target_compile_definitions(likwid${layout} PRIVATE LIKWID_LAYOUT=${layout})
   target_compile_options(likwid${layout} PRIVATE -fvisibility=hidden -Wpedantic -Wconversion)
   target_link_libraries(likwid${layout} PRIVATE likwid)
-  target_link_options(likwid${layout} PRIVATE LINKER:--exclude-libs,ALL)
+  target_link_options(likwid${layout} PRIVATE LINKER:--exclude-libs,ALL,--as-needed)
   # The markers have handlers for a thread's end, which must outlast dlclose().
   target_link_options(likwid${layout} PRIVATE LINKER:-z,nodelete)
   set_target_properties(likwid${layout} PROPERTIES OUTPUT_NAME likwid SUFFIX .so.${version}
@@ -51,3 +51,10 @@ if(HPMON_FORTRAN AND NOT CMAKE_CROSSCOMPILING)
   add_custom_target(likwid_module ALL DEPENDS ${prefix}/include/likwid.mod)
   install(FILES ${prefix}/include/likwid.mod DESTINATION ${LIKWID_PREFIX}/include)
 endif()
+
+include(CMakePackageConfigHelpers)
+configure_file(likwid.pc ${prefix}/lib/pkgconfig/likwid.pc COPYONLY)
+configure_file(likwid-config.cmake ${prefix}/lib/cmake/likwid/likwid-config.cmake COPYONLY)
+write_basic_package_version_file(${prefix}/lib/cmake/likwid/likwid-config-version.cmake
+  VERSION 5.5.1 COMPATIBILITY SameMajorVersion)
+install(DIRECTORY ${prefix}/lib/pkgconfig ${prefix}/lib/cmake DESTINATION ${LIKWID_PREFIX}/lib)

@@ -19,6 +19,10 @@ find "$root$prefix" ! -type d -printf '%P\n' | sort | while read -r file; do
 	*) path=/usr/$file ;;
 	esac
 	install -d "$likwid_root${path%/*}"
-	ln -s "$(realpath -ms --relative-to="${path%/*}" "$prefix/$file")" "$likwid_root$path"
+	if [[ $file == *.pc ]]; then # through a link, it would take the link's place for its own
+		sed "s|^prefix=.*|prefix=$prefix|" "$root$prefix/$file" >"$likwid_root$path"
+	else
+		ln -s "$(realpath -ms --relative-to="${path%/*}" "$prefix/$file")" "$likwid_root$path"
+	fi
 	echo "$path"
 done

@@ -38,6 +38,9 @@ def test_a_clone_installs_a_tree_that_runs_elsewhere(checkout, tmp_path):
 
     said = run('bash', '-ec', f'''. /usr/share/modules/init/bash
         module use "$1/share/hpmon/modulefiles"; module load hpmon-likwid
+        echo '#include <likwid.h>
+            int main(void) {{ return likwid_getMajorVersion() != 5; }}' >"$1/a.c"
+        cc "$1/a.c" -o "$1/a" -llikwid; "$1/a"; pkg-config --exists likwid
         command -v likwid-perfctr; {MEASURE}''', 'bash', moved).stdout
     assert said.startswith(f'{moved}/lib/hpmon/likwid/bin/likwid-perfctr\n')
     assert faults_in(said) > 0

@@ -78,6 +78,9 @@ def assert_installed(root):
     page = Metrics(booted(root, 'hpmon agent --once --interval 250ms --groups FAULTS'))
     assert page.value('hpmon_build_info') == 1 and page.states('FAULTS')
     assert faults_in(booted(root, MEASURE)) > 0
+    pc, = (path for path in traces(root) if path.endswith('.pc') and 'hpmon' not in path)
+    assert run('pkg-config', '--cflags', root / pc).stdout.split() == [
+        '-I/usr/lib/hpmon/likwid/include']
 
 
 def test_lintian_finds_nothing(packages):
@@ -90,6 +93,8 @@ def test_the_debs_install_upgrade_and_purge(root):
     inside(root, 'dpkg -i /packages/*.deb')
     assert_installed(root)
     assert (root / ENABLED).is_symlink()
+    for soname in 'liblikwid.so', 'liblikwid.so.5.2', 'liblikwid.so.5.5':
+        assert inside(root, f'LD_BIND_NOW=1 LD_PRELOAD={soname} /bin/true').stderr == ''
 
     config.write_text(EDITED)
     (state / 'spool').mkdir(parents=True)
@@ -151,7 +156,9 @@ def comparable(listing):
                '/usr/share/hpmon/prometheus/hpmon.alerts.yml',
                '/usr/share/hpmon/modulefiles/hpmon-likwid',
                '/usr/share/hpmon/permissions/60-hpmon-powercap.rules'}),
-    ('hpmon-likwid', {'/usr/bin/likwid-perfctr', '/usr/share/man/man1/likwid-pin.1.gz'}),
+    ('hpmon-likwid', {'/usr/bin/likwid-perfctr', '/usr/share/man/man1/likwid-pin.1.gz',
+                      '/lib/liblikwid.so', '/lib/liblikwid.so.5.2', '/lib/liblikwid.so.5.5',
+                      '/lib/cmake/likwid/likwid-config.cmake', '/usr/include/likwid.h'}),
 ])
 def test_the_rpm_holds_the_debs_files(packages, tmp_path, name, samples):
     deb = comparable(run('dpkg-deb', '-c', *packages.glob(f'{name}_*.deb')).stdout)
@@ -163,7 +170,7 @@ def test_the_rpm_holds_the_debs_files(packages, tmp_path, name, samples):
 def test_whatever_the_prefix_holds_gets_an_ordinary_path(tmp_path):
     main, names = tmp_path / 'main', tmp_path / 'names'
     wanted = {'lib/liblikwid.so.5': 'usr/lib64/liblikwid.so.5', 'include/a.h': 'usr/include/a.h',
-              'lib/pkgconfig/likwid.pc': 'usr/lib64/pkgconfig/likwid.pc'}
+              'lib/cmake/likwid/a.cmake': 'usr/lib64/cmake/likwid/a.cmake'}
     prefix = Path('usr/lib/hpmon/likwid')
     for file in [*(prefix / name for name in [*wanted, 'lib/libhpmon-pin.so']),
                  'usr/share/hpmon/hpmon.yaml']:

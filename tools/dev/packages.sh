@@ -23,6 +23,9 @@ pytest   library:check                  check                   check-devel
 pytest   program:git                    git                     git
 pytest   program:gfortran               gfortran                gcc-gfortran
 unit     program:openssl                openssl                 openssl
+unit     module:numpy                   python3-numpy           python3-numpy
+unit     blas:openblas                  libopenblas0-pthread    openblas-threads
+unit     program:c++                    g++                     gcc-c++
 unit     program:wrk                    wrk                     wrk
 unit     sanitizer:address              gcc                     libasan
 unit     sanitizer:undefined            gcc                     libubsan
@@ -64,6 +67,7 @@ present() {
 	file:*) [[ -e $name ]] ;;
 	library:*) pkg-config --exists "$name" ;;
 	module:*) "$python" -c "import $name" ;;
+	blas:*) "$python" -c "import ctypes; ctypes.CDLL('lib$name.so.0')" ;;
 	header:*) cc -E -xc -include "$name" /dev/null ;;
 	sanitizer:*) cc "-fsanitize=$name" -xc -o /dev/null - <<<'int main(void) { return 0; }' ;;
 	runtime:*) clang "-fsanitize=$name" -xc -o /dev/null - <<<'int LLVMFuzzerTestOneInput;' ;;
