@@ -69,6 +69,45 @@ static struct marker_column *find_column(struct marker_region *region, int cpu, 
     return &region->columns.items[region->columns.count - 1];
 }
 
+static int whole_of(const struct marker_shares *shares, const struct marker_region *region,
+                    size_t event)
+{
+    int whole = shares->whole ? shares->whole(shares->sets, region->set, event) : -1;
+
+    return whole < (int)region->event_count ? whole : -1;
+}
+
+static double summed_seconds(const struct marker_column *column)
+{
+    return fmax(column->summed_seconds, column->seconds);
+}
+
+static double join_shares(const struct marker_column *a, const struct marker_column *b,
+                          size_t event, size_t whole)
+{
+    double of_a = whole == event ? summed_seconds(a) : a->events[whole];
+    double of_b = whole == event ? summed_seconds(b) : b->events[whole];
+
+    if (of_a == 0 || of_b == 0)
+        return (of_a == 0 ? b : a)->events[event];
+    return (of_a * a->events[event] + of_b * b->events[event]) / (of_a + of_b);
+}
+
+/* Shares first, while their wholes are still apart. */
+static void add_events(const struct marker_shares *shares, const struct marker_region *region,
+                       struct marker_column *sum, const struct marker_column *column)
+{
+    for (size_t i = 0; i < region->event_count; i++) {
+        int whole = whole_of(shares, region, i);
+
+        if (whole >= 0)
+            sum->events[i] = join_shares(sum, column, i, (size_t)whole);
+    }
+    for (size_t i = 0; i < region->event_count; i++)
+        if (whole_of(shares, region, i) < 0)
+            sum->events[i] += column->events[i];
+}
+
 int marker_results_add(struct marker_results *results, const char *tag, int set,
                        const struct marker_column *column, size_t event_count, struct error *err)
 {
@@ -84,9 +123,9 @@ int marker_results_add(struct marker_results *results, const char *tag, int set,
         return error_no_memory(err);
     if (__builtin_add_overflow(sum->calls, column->calls, &sum->calls))
         sum->calls = UINT64_MAX;
+    add_events(&results->shares, region, sum, column);
+    sum->summed_seconds += summed_seconds(column);
     sum->seconds = fmax(sum->seconds, column->seconds);
-    for (size_t i = 0; i < event_count; i++)
-        sum->events[i] += column->events[i];
     return 0;
 }
 
@@ -244,7 +283,7 @@ static int parse_values(struct parser *p, char *line, uint64_t count)
 static int parse_column(struct parser *p, char *line)
 {
     const char *number = text_next_word(&line), *tag = map_get(&p->tags, number);
-    struct marker_column column;
+    struct marker_column column = { 0 };
     uint64_t set, cpu, count;
 
     if (!take_count(&line, INT_MAX, &set) || !take_count(&line, MAX_CPUS - 1, &cpu) ||

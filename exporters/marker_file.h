@@ -10,7 +10,8 @@ struct marker_column {
     int cpu;
     uint64_t calls;
     double seconds;
-    double *events; /* in the order of the set's event rows; NaN is unknown */
+    double *events;        /* in the order of the set's event rows; NaN is unknown */
+    double summed_seconds; /* of all those threads; set by marker_results_add() */
 };
 
 struct marker_region {
@@ -20,18 +21,26 @@ struct marker_region {
     VECTOR(struct marker_column) columns;
 };
 
+/* Some events are shares of another, as the top-down fields are of the slots. whole() gives that
+ * other event, the event itself where the set lacks it, or -1 for one that is no share. */
+struct marker_shares {
+    int (*whole)(const void *sets, int set, size_t event);
+    const void *sets;
+};
+
 /* Zeroed means empty. Free the arena. */
 struct marker_results {
     VECTOR(struct marker_region) regions; /* in the order of first use */
     /* All the CPU time, in regions or not, of the threads that started one; 0 if unknown. It takes
      * a line that LIKWID's files lack, so set it only for a file in HPMON_MARKER_FOLDER. */
     double marked_cpu_seconds;
+    struct marker_shares shares; /* optional */
     struct arena arena;
     struct map positions; /* private */
 };
 
 /* Copies one thread's totals in. Where the region has that CPU already, counts and calls add up,
- * and the time is the longer one. */
+ * shares are weighted by their wholes or else by time, and the time is the longer one. */
 int marker_results_add(struct marker_results *results, const char *tag, int set,
                        const struct marker_column *column, size_t event_count, struct error *err);
 

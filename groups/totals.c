@@ -29,6 +29,13 @@ static const struct formula *formula_at(const struct totals *t, const struct met
     return metric_variant_at(row, t->machine, column->cpu)->formula;
 }
 
+static bool is_count_of(const struct formula *formula, const struct counter *counter)
+{
+    const struct input *own = formula && formula->inputs.count == 1 ? *formula->inputs.items : NULL;
+
+    return own && own->counters.count == 1 && *own->counters.items == counter;
+}
+
 /* The event row whose input this is or, for NULL, whose input is that one counter. Else -1. */
 static ptrdiff_t find_row(const struct totals *t, const struct total *column,
                           const struct input *input, const struct counter *counter)
@@ -37,11 +44,8 @@ static ptrdiff_t find_row(const struct totals *t, const struct total *column,
 
     for (size_t i = 0; i < rows->count; i++) {
         const struct formula *formula = formula_at(t, rows->items[i], column);
-        const struct input *own = formula ? formula->inputs.items[PART] : NULL;
 
-        if (own && (input ? own == input
-                          : formula->inputs.count == 1 && own->counters.count == 1 &&
-                                own->counters.items[0] == counter))
+        if (input ? formula && formula->inputs.items[PART] == input : is_count_of(formula, counter))
             return (ptrdiff_t)i;
     }
     return -1;
@@ -189,4 +193,26 @@ bool totals_lack_row(const struct totals *totals, const struct metric *metric, s
 
     evaluate(totals, metric, &totals->columns[column], &gaps);
     return gaps.lacks_row;
+}
+
+static const struct formula *any_formula(const struct metric *row)
+{
+    const struct variant *variant = metric_any_variant(row);
+
+    return variant ? variant->formula : NULL;
+}
+
+int totals_whole_row(const struct group *group, size_t row)
+{
+    const struct metrics *rows = &group->events;
+    const struct formula *share = row < rows->count ? any_formula(rows->items[row]) : NULL;
+
+    if (!share || share->inputs.count <= WHOLE)
+        return -1;
+    for (size_t i = 0; i < rows->count; i++)
+        for (size_t type = 0; type < MAX_CORE_TYPES; type++)
+            if (is_count_of(rows->items[i]->variants[type].formula,
+                            share->inputs.items[WHOLE]->counters.items[0]))
+                return (int)i;
+    return (int)row;
 }

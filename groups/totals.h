@@ -27,3 +27,6 @@ const struct metric *totals_unknown_event(const struct totals *totals, const str
                                           size_t column);
 /* True if the metric needs an event that has no row. */
 bool totals_lack_row(const struct totals *totals, const struct metric *metric, size_t column);
+
+/* For an event row that is a share: the row of its whole, or itself if that has none. Else -1. */
+int totals_whole_row(const struct group *group, size_t row);

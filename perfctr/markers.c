@@ -1,6 +1,7 @@
 #include "perfctr/markers.h"
 
 #include "common/log.h"
+#include "groups/totals.h"
 
 #include <ftw.h>
 #include <limits.h>
@@ -118,19 +119,27 @@ static void read_file(struct markers *markers, const char *name)
         log_warning("some of the markers' results are lost: %s", error_text(&err));
 }
 
-void markers_collect(struct markers *markers, const struct cpu_list *cpus)
+static int whole_row(const void *measurement, int set, size_t event)
+{
+    const struct measurement *m = measurement;
+
+    return (size_t)set < m->set_count ? totals_whole_row(m->sets[set].group, event) : -1;
+}
+
+void markers_collect(struct markers *markers, const struct measurement *m)
 {
     struct names names = { 0 };
     int rc = host_linux.list_folder(&host_linux, markers->folder, &markers->results.arena, &names);
 
     if (rc)
         log_warning("cannot list %s: %s", markers->folder, strerror(-rc));
+    markers->results.shares = (struct marker_shares){ whole_row, m };
     names_sort(&names);
     VECTOR_FOR_EACH(name, &names)
         read_file(markers, *name);
     if (!names.count)
         read_file(markers, SINGLE_FILE);
-    marker_results_sort_columns(&markers->results, cpus->cpus, cpus->count);
+    marker_results_sort_columns(&markers->results, m->cpus.cpus, m->cpus.count);
 }
 
 static double seconds_of(struct timeval time)

@@ -15,7 +15,7 @@ struct markers {
 /* Makes the folder, and sets the variables that the command will inherit. */
 int markers_open(struct markers *markers, struct measurement *m, struct error *err);
 /* Merges the files, once the command has ended. One that cannot be read costs only a warning. */
-void markers_collect(struct markers *markers, const struct cpu_list *cpus);
+void markers_collect(struct markers *markers, const struct measurement *m);
 /* Says why there are no results, or how much work the markers did not see. */
 void markers_warn(const struct markers *markers, int command_status);
 /* Removes the folder. */

@@ -198,7 +198,7 @@ static int run_with_markers(struct run *run, int *status, struct error *err)
         (rc = start_output(run, err)) || (rc = command_release(&run->command, err)))
         return rc;
     outlast_command(run);
-    markers_collect(&run->markers, &m->cpus);
+    markers_collect(&run->markers, m);
     rc = publish_regions(m, &run->markers.results, run->output, err);
     markers_warn(&run->markers, run->command.status);
     if (run->command.status || !rc)

@@ -1,6 +1,7 @@
 #include "likwid/marker/results.h"
 
 #include "common/log.h"
+#include "groups/totals.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -34,11 +35,17 @@ static int add_record(struct marker_results *results, const struct marker_thread
     return rc;
 }
 
+static int whole_row(const void *run, int set, size_t event)
+{
+    return totals_whole_row(((const struct run *)run)->sets.items[set].plan.group, event);
+}
+
 static int add_thread(struct marker_results *results, const struct marker_thread *thread,
                       struct error *err)
 {
     struct timespec used;
 
+    results->shares = (struct marker_shares){ whole_row, thread->run };
     if (thread->cpu >= 0 && !clock_gettime(thread->cpu_clock, &used))
         results->marked_cpu_seconds += ns_to_seconds(used.tv_sec * NS_PER_S + used.tv_nsec);
     VECTOR_FOR_EACH(record, &thread->records)
@@ -59,6 +66,7 @@ static int add_ended(struct marker_results *results, const struct marker_results
                      struct error *err)
 {
     results->marked_cpu_seconds = ended->marked_cpu_seconds;
+    results->shares = ended->shares;
     VECTOR_FOR_EACH(region, &ended->regions)
         VECTOR_FOR_EACH(column, &region->columns)
             if (marker_results_add(results, region->tag, region->set, column, region->event_count,
@@ -97,19 +105,6 @@ static int compare_first_use(const void *a, const void *b, void *run)
     return (first > second) - (first < second);
 }
 
-static int listed_position(const struct run *run, const struct marker_column *column)
-{
-    VECTOR_FOR_EACH(cpu, &run->cpus)
-        if (*cpu == column->cpu)
-            return (int)(cpu - run->cpus.items);
-    return (int)run->cpus.count + column->cpu;
-}
-
-static int compare_listing(const void *a, const void *b, void *run)
-{
-    return listed_position(run, a) - listed_position(run, b);
-}
-
 /* A shared event is 0 under a thread because another has it. If none has, it is unknown. */
 static void void_unclaimed(const struct run *run, const struct region *region,
                            struct marker_column *column)
@@ -132,12 +127,11 @@ static void arrange(struct run *run, struct marker_results *results)
     if (results->regions.count)
         qsort_r(results->regions.items, results->regions.count, sizeof *results->regions.items,
                 compare_first_use, run);
+    marker_results_sort_columns(results, run->cpus.items, run->cpus.count);
     VECTOR_FOR_EACH(result, &results->regions) {
         struct region *region = region_of(run, result);
 
         region->written = true;
-        qsort_r(result->columns.items, result->columns.count, sizeof *result->columns.items,
-                compare_listing, run);
         VECTOR_FOR_EACH(column, &result->columns)
             void_unclaimed(run, region, column);
     }
