@@ -10,6 +10,10 @@ static const struct error not_counted = {
     EBUSY, "the command got no count, as when its counters never ran in the region",
     "ask for fewer events, or stop the profiler that holds a counter"
 };
+static const struct error no_reader = {
+    EAGAIN, "no thread read this shared counter in the region",
+    "run the region on the first listed CPU of each socket too"
+};
 static const struct error no_row = { ENOTSUP, "it needs a HIDDEN event, which regions do not keep",
                                      "give the event a row in the group's file" };
 
@@ -59,8 +63,10 @@ static const struct error *why_unknown(const struct builder *b, const struct met
 
     if (obstacle)
         return obstacle;
-    if (row->label || totals_unknown_event(&b->totals, row, column))
-        return &not_counted;
+
+    const struct metric *event = row->label ? row : totals_unknown_event(&b->totals, row, column);
+    if (event)
+        return event->shared ? &no_reader : &not_counted;
     return totals_lack_row(&b->totals, row, column)
                ? &no_row
                : results_blame_formula(b->m->machine, row, cpu);
