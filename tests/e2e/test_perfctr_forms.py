@@ -9,7 +9,7 @@ import pytest
 
 from rigs.simnode import Simulation
 from support.groups import write_group
-from support.programs import PERFCTR, run
+from support.programs import BIN, PERFCTR, run
 from support.tables import Tables
 
 NODE = Simulation('icx-small', skew=True)
@@ -28,6 +28,8 @@ METRICS = {
     'FLOPS_DP': [*COMMON, 'DP [MFLOP/s]', 'AVX DP [MFLOP/s]', 'AVX512 DP [MFLOP/s]',
                  'Packed [MUOPS/s]', 'Scalar [MUOPS/s]', 'Vectorization ratio [%]'],
 }
+TWO_REGIONS = BIN / 'two_regions'
+REGIONS = {'setup': '1', 'solve': '4'}  # and their calls
 
 
 def perfctr(line, *more, **options):
@@ -106,7 +108,30 @@ def test_an_event_string_has_a_runtime_and_no_metrics(cpus, events):
     assert all(re.fullmatch(CELL, cell) for cell in numbers(tables))
 
 
-def check_csv(text, group, cpus, statistics):
+def region_info(cpus, calls):
+    return [['Region Info', *(f'HWThread {cpu}' for cpu in cpus)],
+            ['RDTSC Runtime [s]', *['0.000000'] * len(cpus)], ['call count', *[calls] * len(cpus)]]
+
+
+def without_times(rows):
+    return [[re.sub(r'^\d+\.\d{6}$', '0.000000', cell) for cell in row] for row in rows]
+
+
+def test_marker_tables():
+    text = after(BANNER + RULE, perfctr('-C 0,1,5 -g FLOPS_DP -m', TWO_REGIONS).stdout)
+    for tag, calls in REGIONS.items():
+        match = re.match(rf'Region {tag}, Group 1: FLOPS_DP\n((?:[+|].*[+|]\n){{6}})\n'
+                         r'((?:(?:[+|].*[+|]\n)+\n){4})', text)
+        assert match, text
+        info = Tables(match[1])
+        rows = [*info.headings, *(row.values() for row in info.rows.values())]
+        assert without_times(rows) == region_info([0, 1, 5], calls)
+        check_tables(match[2], 'FLOPS_DP', [0, 1, 5])
+        text = text[match.end():]
+    assert not text
+
+
+def check_csv(text, group, cpus, statistics, tag=None):
     """Splits at commas, as the readers do."""
     width = max(len(cpus) + 2, 6 * statistics)
     lines = text.splitlines()
@@ -115,6 +140,10 @@ def check_csv(text, group, cpus, statistics):
     assert [row[0] for row in rows[:4]] == ['STRUCT', 'CPU name:', 'CPU type:', 'CPU clock:']
     assert rows[0] == ['STRUCT', 'Info', '3'] and re.fullmatch(r'\d(\.\d+)? GHz', rows[3][1])
     del rows[:4]
+    if tag:
+        assert without_times(rows[1:4]) == region_info(cpus, REGIONS[tag])
+        del rows[1:4]
+        assert {row.pop(1) for row in rows if row[0] == 'TABLE'} == {f'Region {tag}'}
     titles = [kind + end for kind in ('Raw', 'Metric') for end in ['', ' STAT'][:1 + statistics]]
     for title, heading in zip(titles, headings(cpus, statistics)):
         count = int(rows[0][3])
@@ -137,6 +166,30 @@ def check_csv(text, group, cpus, statistics):
 def test_csv(line, group, cpus, statistics):
     text = perfctr(f'{line} -g {group} -O sleep 0.1').stdout
     check_csv(after(BANNER + RULE, text), group, cpus, statistics)
+
+
+@pytest.mark.parametrize('cpus', [[0], [0, 1, 5]])
+def test_marker_csv(cpus):
+    text = perfctr(f'-C {",".join(map(str, cpus))} -g FLOPS_DP -m -O', TWO_REGIONS).stdout
+    blocks = re.split('(?=STRUCT)', after(BANNER + RULE, text))[1:]
+    assert len(blocks) == len(REGIONS)
+    for block, tag in zip(blocks, REGIONS):
+        assert {line.count(',') for line in block.splitlines() if 'TABLE' in line} == {
+            5 if cpus[1:] else 4}
+        check_csv(block, 'FLOPS_DP', cpus, len(cpus) > 1, tag)
+
+
+def test_marker_json(tmp_path):
+    assert perfctr('-C 0,5 -g BRANCH -m -o', tmp_path / 'm.json', TWO_REGIONS).stdout == ''
+    document = json.loads((tmp_path / 'm.json').read_text())
+    assert list(document) == ['BRANCH', 'Info'] and document['Info']['CPU list'] == [0, 5]
+    assert list(document['BRANCH']) == list(REGIONS)
+    for tables in document['BRANCH'].values():
+        assert list(tables) == ['Metric', 'Metric STAT', 'Raw', 'Raw STAT', 'Region Info']
+        assert list(tables['Metric']) == sorted(METRICS['BRANCH'])
+        assert tables['Metric']['CPI']['Values'] == pytest.approx(
+            [1 / NODE.truth()['cpus'][cpu]['ipc'] for cpu in (0, 5)], rel=0.01)
+        assert tables['Raw STAT']['FIXC0']['Sum'] == sum(tables['Raw']['FIXC0']['Values'])
 
 
 def written(path, line='-C 0,5 -g BRANCH', *more, **options):

@@ -30,3 +30,8 @@ class Tables:
     def statistic(self, row: str, column: str) -> float:
         assert f'{row} STAT' in self.rows, self.text
         return float(self.rows[f'{row} STAT'][column])
+
+
+def regions(text: str) -> dict[str, Tables]:
+    """The blocks of marker mode, by what follows "Region " in their headings."""
+    return {part.split('\n')[0]: Tables(part) for part in text.split('\nRegion ')[1:]}
