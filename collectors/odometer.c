@@ -42,17 +42,19 @@ void odometer_switch(struct odometer *o, bool on)
 
 static bool read_registers(const struct odometer *o, uint64_t *words)
 {
-    if (!o->page_count || !user_page_read(o->pages[0], &words[ODOMETER_COUNTS],
-                                          &words[ODOMETER_ENABLED_NS], &words[ODOMETER_RUNNING_NS]))
+    size_t count = o->page_count;
+
+    if (!count || !user_page_read(o->pages[0], &words[ODOMETER_COUNTS], &words[ODOMETER_ENABLED_NS],
+                                  &words[ODOMETER_RUNNING_NS]))
         return false;
-    for (size_t i = 1; i < o->page_count; i++)
+    for (size_t i = 1; i < count; i++)
         if (!user_page_read(o->pages[i], &words[ODOMETER_COUNTS + i], NULL, NULL))
             return false;
     return true;
 }
 
 /* Not inlined, so that reading registers does not pay for this one's stack frame. */
-static __attribute__((noinline)) void ask_kernel(struct odometer *o, uint64_t *words)
+static NEVER_INLINE void ask_kernel(struct odometer *o, uint64_t *words)
 {
     struct kernel_delta delta, *total = &o->group.total;
 

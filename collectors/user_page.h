@@ -11,7 +11,7 @@
 #if defined(__x86_64__)
 
 /* Intel's top-down shares are bit fields of one register, which only the kernel turns to counts. */
-static inline bool register_read(uint32_t number, uint64_t *value)
+static ALWAYS_INLINE bool register_read(uint32_t number, uint64_t *value)
 {
     enum { TOP_DOWN_SHARES = 1 << 29 };
     uint32_t low, high;
@@ -42,7 +42,7 @@ static inline uint64_t register_ticks(void)
     EVENT_CASE(d);                                                                                 \
     EVENT_CASE(e)
 
-static inline bool register_read(uint32_t number, uint64_t *value)
+static ALWAYS_INLINE bool register_read(uint32_t number, uint64_t *value)
 {
     switch (number) {
         EVENT_CASES(0, 1, 2, 3, 4);
@@ -98,9 +98,8 @@ static inline bool user_page_times(const struct perf_event_mmap_page *page, uint
 
 /* False if only a system call can tell: the event is off its counter, or access is not allowed.
  * The times are optional. */
-static inline __attribute__((always_inline)) bool
-user_page_read(const struct perf_event_mmap_page *page, uint64_t *count, uint64_t *enabled_ns,
-               uint64_t *running_ns)
+static ALWAYS_INLINE bool user_page_read(const struct perf_event_mmap_page *page, uint64_t *count,
+                                         uint64_t *enabled_ns, uint64_t *running_ns)
 {
     uint32_t version;
 

@@ -4,12 +4,14 @@
 
 #include <math.h>
 
-/* From this share of its time on, a count is whole. Below the least, it is no sample of the span. */
+/* From this share of its time on, a count is whole. Below the least, it is no sample of the span.
+ */
 static const double whole_share = 0.999, least_share = 0.1;
 /* The same for a share that comes from clocks which were read a moment apart. */
 static const double roughly_whole_share = 0.99;
 
-/* A thread that moves to another kind of core just before it reads a register would get a signal. */
+/* A thread that moves to another kind of core just before it reads a register would get a signal.
+ */
 static bool is_on_every_cpu(const struct machine *machine, const struct pmu *pmu)
 {
     struct cpuset others = machine->cpus;
@@ -44,6 +46,7 @@ static bool add_parts(struct span_plan *p, struct machine *machine, bool own)
             return false;
         p->words += ODOMETER_COUNTS + (*bundle)->count;
     }
+    p->words += p->words % 2;
     return true;
 }
 
@@ -63,6 +66,22 @@ int span_plan_make(struct machine *machine, struct group *group, struct span_pla
     out->own_parts = out->parts.count;
     out->own_words = out->words;
     return add_parts(out, machine, false) ? 0 : error_no_memory(err);
+}
+
+const struct error *span_plan_problem(const struct span_plan *p)
+{
+    VECTOR_FOR_EACH(row, &p->group->events) {
+        const struct variant *variant = metric_any_variant(*row);
+
+        if ((*row)->incidental)
+            continue;
+        if (!variant)
+            return metric_problem(*row);
+        for (size_t i = 0; i < variant->term_count; i++)
+            if (p->plan->verdicts[variant->terms[i].counter->index].refusal)
+                return p->plan->verdicts[variant->terms[i].counter->index].refusal;
+    }
+    return NULL;
 }
 
 int span_open(const struct span_plan *p, const struct span_part *part, int cpu,
@@ -116,9 +135,12 @@ static double presence(const struct evaluation *e, size_t type)
 {
     double share = NAN;
 
-    VECTOR_FOR_EACH(part, &e->plan->parts)
+    VECTOR_FOR_EACH(part, &e->plan->parts) {
+        const uint64_t *sums = &e->span->sums[part->offset];
+
         if (part->bundle->unit->pmu == e->machine->core_types[type].pmu)
-            share = fmax(share, 0) + running_share(sums_of(e, part->bundle));
+            share = fmax(share, 0) + (sums[ODOMETER_RUNNING_NS] ? running_share(sums) : 0);
+    }
     return share;
 }
 

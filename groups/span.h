@@ -19,16 +19,28 @@ struct span_plan {
     const struct plan *plan;
     VECTOR(struct span_part) parts; /* the thread's own first, then those that CPUs share */
     size_t own_parts;
-    size_t own_words, words;
+    size_t own_words, words; /* both even */
 };
 
 /* Lives in the machine's arena. The group must belong to no other plan. */
 int span_plan_make(struct machine *machine, struct group *group, struct span_plan *out,
                    struct error *err);
+/* Why the first event that cannot be counted cannot, or NULL. */
+const struct error *span_plan_problem(const struct span_plan *plan);
 
 /* Opens a part switched off: for the calling thread or, if it is shared, at that CPU's site. */
 int span_open(const struct span_plan *plan, const struct span_part *part, int cpu,
               struct odometer *odometer, struct error *err);
+
+/* Adds the difference of two readings, two words at a time. */
+static inline void span_add(uint64_t *sums, const uint64_t *start, const uint64_t *end,
+                            size_t words)
+{
+    typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+    for (size_t i = 0; i < words; i += 2)
+        *(pair *)&sums[i] += *(const pair *)&end[i] - *(const pair *)&start[i];
+}
 
 struct span {
     const uint64_t *sums; /* of the differences between readings */

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 /* A mistake in a loop must not flood the job's output. */
-static void complain(const char *tag, const char *what)
+static NEVER_INLINE void complain(const char *tag, const char *what)
 {
     enum { MOST_COMPLAINTS = 20 };
     static atomic_uint_least64_t complaints;
@@ -17,6 +17,15 @@ static void complain(const char *tag, const char *what)
         log_warning("the region %.200s %s", tag, what);
     if (number == MOST_COMPLAINTS)
         log_warning("further mistakes with regions are not reported");
+}
+
+/* Hides where the address came from, or the compiler would look it up again for each use. */
+static inline struct slot *own_slot(void)
+{
+    struct slot *slot = &marker_slot;
+
+    __asm__("" : "+r"(slot));
+    return slot;
 }
 
 static inline bool is_current(const struct marker_thread *thread)
@@ -51,7 +60,7 @@ int likwid_markerRegisterRegion(const char *regionTag)
     return record ? 0 : -ENOMEM;
 }
 
-static int start_slowly(struct slot *slot, const char *tag)
+static NEVER_INLINE int start_slowly(struct slot *slot, const char *tag)
 {
     struct marker_thread *thread = marker_enter();
 
@@ -73,14 +82,14 @@ static int start_slowly(struct slot *slot, const char *tag)
 
 int likwid_markerStartRegion(const char *regionTag)
 {
-    struct slot *slot = &marker_slot;
+    struct slot *slot = own_slot();
 
     if (!regionTag)
         return -EFAULT;
     slot_lock(slot);
 
     struct marker_thread *thread = slot->thread;
-    struct record *record = is_current(thread) ? thread_find(thread, regionTag) : NULL;
+    struct record *record = is_current(thread) ? thread_find(thread->active, regionTag) : NULL;
     bool usual = record && record->ready && !record->running;
     if (usual)
         record_begin(record, thread->active);
@@ -91,7 +100,7 @@ int likwid_markerStartRegion(const char *regionTag)
 /* After another thread's SWITCH, the region ends in the set whose counters have run all along. */
 int likwid_markerStopRegion(const char *regionTag)
 {
-    struct slot *slot = &marker_slot;
+    struct slot *slot = own_slot();
     struct record *record = NULL;
 
     if (!regionTag)
@@ -101,12 +110,12 @@ int likwid_markerStopRegion(const char *regionTag)
     struct marker_thread *thread = slot->thread;
     if (thread) {
         thread_read(thread->active, thread->active->reading);
-        record = thread_find(thread, regionTag);
+        record = thread_find(thread->active, regionTag);
     }
 
     bool running = record && record->running;
     if (running)
-        record_end(record, thread->active, thread_now_ns());
+        record_end(record, thread->active, quick_clock_ticks());
     slot_unlock(slot);
     if (running)
         return 0;
@@ -123,7 +132,7 @@ void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *event
     if (!thread)
         return;
 
-    const struct record *record = thread_find(thread, regionTag);
+    const struct record *record = thread_find(thread->active, regionTag);
     size_t room = record && events && nr_events && *nr_events > 0 ? (size_t)*nr_events : 0;
     size_t stored = MIN(room, thread->active->plan->group->events.count);
     if (record)
@@ -131,7 +140,7 @@ void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *event
     if (nr_events)
         *nr_events = (int)stored;
     if (time)
-        *time = record ? ns_to_seconds(record->ns) : 0;
+        *time = record ? ns_to_seconds(quick_clock_ns(record->ticks)) : 0;
     if (count)
         *count = record ? (int)MIN(record->calls, INT_MAX) : 0;
     slot_unlock(&marker_slot);
@@ -144,12 +153,12 @@ int likwid_markerResetRegion(const char *regionTag)
     if (!thread)
         return -EFAULT;
 
-    struct record *record = thread_find(thread, regionTag);
+    struct record *record = thread_find(thread->active, regionTag);
     bool stopped = record && !record->running;
     if (stopped) {
         memset(record->sums, 0, thread->active->plan->words * sizeof *record->sums);
         record->calls = 0;
-        record->ns = 0;
+        record->ticks = 0;
     }
     slot_unlock(&marker_slot);
     if (!stopped)

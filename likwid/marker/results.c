@@ -21,7 +21,8 @@ static int add_record(struct marker_results *results, const struct marker_thread
 {
     struct region *region = record->region;
     size_t count = thread->sets[region->set].plan->group->events.count;
-    struct marker_column column = { thread->cpu, record->calls, ns_to_seconds(record->ns),
+    struct marker_column column = { thread->cpu, record->calls,
+                                    ns_to_seconds(quick_clock_ns(record->ticks)),
                                     calloc(count + 1, sizeof *column.events) };
 
     if (!column.events)

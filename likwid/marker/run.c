@@ -31,13 +31,12 @@ static int read_cpus(struct run *run, char *list, struct error *err)
 }
 
 /* The tool has said this already. */
-static void report_refusal(const struct run *run, const struct plan *plan)
+static void report_problem(const struct run *run, const struct span_plan *plan)
 {
-    for (size_t i = 0; !run->folder && i < plan->machine->counters.count; i++)
-        if (plan->verdicts[i].refusal) {
-            log_warning("some events cannot be counted: %s", error_text(plan->verdicts[i].refusal));
-            return;
-        }
+    const struct error *problem = run->folder ? NULL : span_plan_problem(plan);
+
+    if (problem)
+        log_warning("some events cannot be counted: %s", error_text(problem));
 }
 
 static int add_set(struct run *run, const char *text, struct error *err)
@@ -52,7 +51,7 @@ static int add_set(struct run *run, const char *text, struct error *err)
     int rc = span_plan_make(machine, perfmon_group(id), &set.plan, err);
     if (rc)
         return rc;
-    report_refusal(run, set.plan.plan);
+    report_problem(run, &set.plan);
     for (size_t i = set.plan.own_parts; i < set.plan.parts.count; i++)
         set.shared_domains |= 1U << set.plan.parts.items[i].bundle->unit->domain;
     if (set.shared_domains && (rc = machine_topology(machine, &run->topology, err)))

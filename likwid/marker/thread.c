@@ -5,8 +5,8 @@
 
 static void switch_set(struct thread_set *set, bool on)
 {
-    for (size_t i = 0; i < set->plan->own_parts; i++)
-        odometer_switch(&set->odometers[i], on);
+    for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
+        odometer_switch(&meter->odometer, on);
 }
 
 static bool open_set(struct marker_thread *thread, int number)
@@ -14,15 +14,20 @@ static bool open_set(struct marker_thread *thread, int number)
     struct thread_set *set = &thread->sets[number];
     const struct span_plan *plan = &thread->run->sets.items[number].plan;
 
-    if (set->odometers)
+    if (set->meters)
         return true;
     set->plan = plan;
     set->reading = arena_array(&thread->arena, plan->words, sizeof *set->reading);
-    if (set->reading)
-        set->odometers = arena_array(&thread->arena, plan->own_parts, sizeof *set->odometers);
-    for (size_t i = 0; set->odometers && i < plan->own_parts; i++)
-        run_open_odometer(thread->run, plan, &plan->parts.items[i], EVERY_CPU, &set->odometers[i]);
-    return set->odometers != NULL;
+    if (!set->reading ||
+        !(set->meters = arena_array(&thread->arena, plan->own_parts, sizeof *set->meters)))
+        return false;
+    set->meters_end = set->meters + plan->own_parts;
+    for (size_t i = 0; i < plan->own_parts; i++) {
+        set->meters[i].offset = plan->parts.items[i].offset;
+        run_open_odometer(thread->run, plan, &plan->parts.items[i], EVERY_CPU,
+                          &set->meters[i].odometer);
+    }
+    return true;
 }
 
 static void activate(struct marker_thread *thread, int number)
@@ -61,7 +66,7 @@ bool thread_follow(struct marker_thread *thread)
         return false;
     thread_read(old_set, old_set->reading);
 
-    int64_t now_ns = thread_now_ns();
+    int64_t now_ticks = quick_clock_ticks();
     switch_set(old_set, false);
     activate(thread, new);
     for (size_t i = 0, count = thread->records.count; i < count; i++) {
@@ -69,7 +74,7 @@ bool thread_follow(struct marker_thread *thread)
 
         if (!record->running || record->region->set != old)
             continue;
-        record_end(record, old_set, now_ns);
+        record_end(record, old_set, now_ticks);
         if ((record = thread_register(thread, record->region->tag))) {
             thread_prepare_start(thread, record);
             record_begin(record, thread->active);
@@ -82,7 +87,7 @@ struct record *thread_register(struct marker_thread *thread, const char *tag)
 {
     struct arena *arena = &thread->arena;
     const struct span_plan *plan = thread->active->plan;
-    struct record *record = thread_find(thread, tag);
+    struct record *record = thread_find(thread->active, tag);
 
     if (record || !(record = ARENA_NEW(arena, struct record)))
         return record;
@@ -128,8 +133,8 @@ void thread_close(struct marker_thread *thread, bool inherited)
     *link = thread->next;
     thread->slot->thread = NULL;
     for (size_t i = 0; thread->sets && i < run->sets.count; i++)
-        for (size_t j = 0; thread->sets[i].odometers && j < thread->sets[i].plan->own_parts; j++)
-            (inherited ? odometer_disown : odometer_close)(&thread->sets[i].odometers[j]);
+        for (struct own_meter *m = thread->sets[i].meters; m != thread->sets[i].meters_end; m++)
+            (inherited ? odometer_disown : odometer_close)(&m->odometer);
     arena_free(&thread->arena);
     free(thread);
 }
@@ -138,7 +143,8 @@ struct span record_events(const struct marker_thread *thread, const struct recor
                           double *events, size_t count)
 {
     const struct span_plan *plan = thread->sets[record->region->set].plan;
-    struct span span = { record->sums, record->ns, thread->cpu, record->domains };
+    struct span span = { record->sums, quick_clock_ns(record->ticks), thread->cpu,
+                         record->domains };
 
     for (size_t i = 0; i < count; i++)
         events[i] = record->calls ? span_event(plan, &span, plan->group->events.items[i]) : 0;

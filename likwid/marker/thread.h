@@ -5,11 +5,11 @@
  * that a fork finds it whole. */
 #pragma once
 
+#include "collectors/quick_clock.h"
 #include "likwid/marker/shared.h"
 
 #include <sched.h>
 #include <string.h>
-#include <time.h>
 
 /* The thread-local part, which outlives a run. */
 struct slot {
@@ -25,13 +25,18 @@ struct record {
     unsigned domains; /* bit d: it reads the shared counters of domain d */
     struct shared_meter **shared;
     uint64_t calls;
-    int64_t start_ns, ns;
+    int64_t start_ticks, ticks;
     uint64_t *start, *sums; /* words of the set's span plan */
+};
+
+struct own_meter {
+    size_t offset; /* in a reading */
+    struct odometer odometer;
 };
 
 struct thread_set {
     const struct span_plan *plan;
-    struct odometer *odometers; /* of the plan's own parts; NULL until the set's first turn */
+    struct own_meter *meters, *meters_end; /* NULL until the set's first turn */
     uint64_t *reading;
     struct map records;  /* by tag */
     struct record *last; /* used, and likely the next */
@@ -44,8 +49,8 @@ struct marker_thread {
     struct arena arena;
     clockid_t cpu_clock;
     bool introduced; /* by THREADINIT */
-    int cpu; /* of its first start, or -1 */
-    int set; /* whose counters are on; it follows the run's at the thread's next call */
+    int cpu;         /* of its first start, or -1 */
+    int set;         /* whose counters are on; it follows the run's at the thread's next call */
     struct thread_set *sets, *active;
     VECTOR(struct record *) records;
 };
@@ -75,10 +80,8 @@ void thread_close(struct marker_thread *thread, bool inherited);
 
 /* The rest is the cost of every region, and so is inline. */
 
-static inline struct record *thread_find(struct marker_thread *thread, const char *tag)
+static inline struct record *thread_find(struct thread_set *set, const char *tag)
 {
-    struct thread_set *set = thread->active;
-
     if (set->last && !strcmp(set->last->region->tag, tag))
         return set->last;
     return set->last = map_get(&set->records, tag);
@@ -86,16 +89,8 @@ static inline struct record *thread_find(struct marker_thread *thread, const cha
 
 static inline void thread_read(const struct thread_set *set, uint64_t *words)
 {
-    for (size_t i = 0; i < set->plan->own_parts; i++)
-        odometer_read(&set->odometers[i], &words[set->plan->parts.items[i].offset]);
-}
-
-static inline int64_t thread_now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
+    for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
+        odometer_read(&meter->odometer, &words[meter->offset]);
 }
 
 /* The thread's own counters are read last here and first at the end, to count little of ours. */
@@ -104,20 +99,19 @@ static inline void record_begin(struct record *record, const struct thread_set *
     record->running = true;
     if (record->domains)
         shared_read(set->plan, record->shared, record->start);
-    record->start_ns = thread_now_ns();
+    record->start_ticks = quick_clock_ticks();
     thread_read(set, record->start);
 }
 
 /* Call thread_read() into the set's reading first. */
-static inline void record_end(struct record *record, const struct thread_set *set, int64_t now_ns)
+static inline void record_end(struct record *record, const struct thread_set *set,
+                              int64_t now_ticks)
 {
-    size_t words = record->domains ? set->plan->words : set->plan->own_words;
-
     if (record->domains)
         shared_read(set->plan, record->shared, set->reading);
-    for (size_t i = 0; i < words; i++)
-        record->sums[i] += set->reading[i] - record->start[i];
-    record->ns += now_ns - record->start_ns;
+    span_add(record->sums, record->start, set->reading,
+             record->domains ? set->plan->words : set->plan->own_words);
+    record->ticks += now_ticks - record->start_ticks;
     record->calls++;
     record->running = false;
 }
