@@ -64,7 +64,8 @@ def test_get_reset_and_write(marked, tmp_path):
     first, *rest = result.stdout.splitlines()
     calls, seconds, count = map(float, first.split()[2:])
     assert (calls, count) == (1, faults(300)) and seconds >= 0.02
-    assert rest == ['get a 0 0.000000000 0', 'get none 0 0.000000000', f'write {tmp_path}/no/file -2']
+    assert rest == ['get a 0 0.000000000 0', 'get none 0 0.000000000',
+                    f'write {tmp_path}/no/file -2']
     assert totals(read_regions(tmp_path / 'early')) == {'a-0': (1, count)}
     assert totals(result.regions) == {'a-0': (1, faults(100))}
 
@@ -132,6 +133,16 @@ def test_a_pair_makes_two_calls_where_registers_cannot_be_read(marked, tmp_path)
     assert calls(1001) - calls(1) == 2000
 
 
+def test_only_the_first_use_of_a_region_allocates_or_takes_a_shared_lock(marked):
+    def allocations_and_locks(steps):
+        result = marked(f'init threads 1 {steps} end close', LD_PRELOAD=BIN / 'tally_calls.so')
+        return [int(word) for word in result.stderr.split()]
+
+    few, first = allocations_and_locks('many 1'), allocations_and_locks('many 1000')
+    assert first[0] > few[0] and first[1] >= few[1] + 999
+    assert allocations_and_locks('many 1000 ' * 20) == first
+
+
 def test_a_thread_keeps_its_column_when_it_moves_and_needs_no_privilege(marked):
     node = Simulation('hsx', paranoid=2)
     result = marked('init cpu 3 start a sleep 100 cpu 5 sleep 100 stop a '
@@ -185,8 +196,8 @@ def test_pinned_threads_leave_a_socket_to_its_first_cpu(marked):
 
 def test_processes_count_a_socket_once(marked, tmp_path):
     (folder := tmp_path / 'folder').mkdir()
-    marked('init start a forks 2 start a sleep 50 stop a end stop a', ENERGY, Simulation('hsx'), '0',
-           HPMON_MARKER_FOLDER=folder)
+    marked('init start a forks 2 start a sleep 50 stop a end stop a', ENERGY, Simulation('hsx'),
+           '0', HPMON_MARKER_FOLDER=folder)
     parent, *children = (read_regions(path)['a-0'][0].events[0]
                          for path in sorted(folder.glob('[!.]*')))
     assert parent > 0 and children == [0, 0]
@@ -229,7 +240,8 @@ def test_fortran(tmp_path, monkeypatch):
     (tmp_path / 'marked.f90').write_text(FORTRAN)
     run('gfortran', f'-I{PREFIX}/include', 'marked.f90', f'-L{PREFIX}/lib', '-llikwid',
         f'-Wl,-rpath,{PREFIX}/lib')
-    result = run('taskset', '-c', CPU, './a.out', env=variables(tmp_path / 'late', FAULTS, str(CPU)))
+    result = run('taskset', '-c', CPU, './a.out',
+                 env=variables(tmp_path / 'late', FAULTS, str(CPU)))
     assert (result.stdout.split(), result.stderr) == (['1', '1'], '')
     for name in 'early', 'late':
         assert totals(read_regions(tmp_path / name)) == {'two words-0': (1, faults(0))}

@@ -22,6 +22,11 @@ add_executable(marked marked.c)
 target_link_libraries(marked PRIVATE likwid55 Threads::Threads)
 set_target_properties(marked PROPERTIES BUILD_RPATH_USE_ORIGIN ON) # the guest gets a copy
 
+add_library(tally_calls MODULE tally_calls.c)
+target_link_libraries(tally_calls PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(tally_calls PROPERTIES PREFIX ""
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 # 64 threads in 1,000 regions, beside others that switch, read, write and close under them.
 add_test(NAME marker_threads COMMAND marked init
   aside 2 many 20 reset r0 get r1 switch write /dev/null end

@@ -4,6 +4,8 @@
  *   faults N         causes N page faults
  *   loop TAG N       a region that retires N instructions
  *   pairs TAG N      N empty regions; prints "reads COUNT", the thread's read() calls meanwhile
+ *   mixed TAG N      N empty regions, TAG and "other" by turns, within the region "mixed"
+ *   sealed TAG N     N empty regions and the thread's end; a call but read() or write() kills it
  *   many N           the regions r0 to rN-1, once each
  *   cpu N, sleep MILLISECONDS, exit
  *   threads N ... end, forks N ... end   so many take the steps at once, and are waited for
@@ -11,6 +13,7 @@
  *   meet             waits for the other threads of a `threads` */
 #define LIKWID_PERFMON
 #include <likwid-marker.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
@@ -18,6 +21,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -86,6 +91,28 @@ static void pairs(const char *tag, long count)
     }
     LIKWID_MARKER_STOP("pairs");
     printf("reads %ld\n", reads_so_far() - before - 1);
+}
+
+static void mixed(const char *tag, long count)
+{
+    LIKWID_MARKER_START("mixed");
+    for (long i = 0; i < count; i += 2) {
+        LIKWID_MARKER_START(tag);
+        LIKWID_MARKER_STOP(tag);
+        LIKWID_MARKER_START("other");
+        LIKWID_MARKER_STOP("other");
+    }
+    LIKWID_MARKER_STOP("mixed");
+}
+
+static void sealed(const char *tag, long count)
+{
+    require(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT), "seccomp");
+    for (long i = 0; i < count; i++) {
+        LIKWID_MARKER_START(tag);
+        LIKWID_MARKER_STOP(tag);
+    }
+    syscall(SYS_exit, EXIT_SUCCESS);
 }
 
 static void many(long count)
@@ -201,6 +228,8 @@ static const struct step {
     { "sleep", .with_number = sleep_ms },
     { "loop", .with_both = loop },
     { "pairs", .with_both = pairs },
+    { "mixed", .with_both = mixed },
+    { "sealed", .with_both = sealed },
     { "threads", .with_steps = threads },
     { "aside", .with_steps = aside },
     { "forks", .with_steps = forks },
