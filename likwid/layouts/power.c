@@ -81,6 +81,8 @@ int power_start(PowerData_t data, int cpu, PowerType type)
     struct energy_reading now;
     struct error err;
 
+    if (!data)
+        return -EINVAL;
     if (energy_read(cpu, type, &now, &err))
         return give_up(data, __func__, &err);
     *data = (PowerData){ (int)type, (steps_t)now.steps, (steps_t)now.steps };
@@ -108,12 +110,14 @@ int power_stop(PowerData_t data, int cpu, PowerType type)
 {
     struct error err;
 
+    if (!data)
+        return -EINVAL;
     return stop(data, cpu, type, &err) ? give_up(data, __func__, &err) : 0;
 }
 
 double power_printEnergy(const PowerData *data)
 {
-    if (data->domain == NOT_MEASURED)
+    if (!data || data->domain == NOT_MEASURED)
         return NAN;
     return (double)(data->after - data->before) * JOULES_PER_STEP;
 }

@@ -13,6 +13,8 @@ int thermal_read(int cpu, uint32_t *celsius)
     const struct node *node = node_get_with_topology();
     int64_t millidegrees = 0;
 
+    if (!celsius)
+        return -EINVAL;
     if (!node)
         return -errno;
 

@@ -67,17 +67,21 @@ uint64_t timer_getCpuClock(void)
 
 void timer_start(TimerData *timer)
 {
-    timer->start.int64 = read_ticks();
+    if (timer)
+        timer->start.int64 = read_ticks();
 }
 
 void timer_stop(TimerData *timer)
 {
-    timer->stop.int64 = read_ticks();
+    if (timer)
+        timer->stop.int64 = read_ticks();
 }
 
 uint64_t timer_printCycles(const TimerData *timer)
 {
-    return timer->stop.int64 > timer->start.int64 ? timer->stop.int64 - timer->start.int64 : 0;
+    if (!timer || timer->stop.int64 < timer->start.int64)
+        return 0;
+    return timer->stop.int64 - timer->start.int64;
 }
 
 double timer_print(const TimerData *timer)

@@ -160,6 +160,17 @@ def test_a_node_without_sensors_has_no_temperature():
     assert ask(Simulation('n1'), 'lib.thermal_read(0, (c_uint32 * 1)())') == -ENOENT
 
 
+def test_no_call_crashes_on_null():
+    symbols = run('nm', '-D', '--defined-only', LIB / 'liblikwid.so').stdout.splitlines()
+    calls = [name for _, kind, name in map(str.split, symbols) if kind == 'T']
+    assert {'timer_start', 'power_stop', 'likwid_markerStartRegion'} < set(calls)
+    script = ('import ctypes, sys\n'
+              'for name in sys.argv[2:]: ctypes.CDLL(sys.argv[1])[name](*[None] * 6)\n'
+              'print("alive")')
+    result = run(*HASWELL.command(sys.executable, '-c', script, LIB / 'liblikwid.so', *calls))
+    assert 'alive' in result.stdout
+
+
 def test_cycles_leak_nothing():
     (early_bytes, early_files), (late_bytes, late_files) = ask(HASWELL, 'cycle(20), cycle(1000)')
     assert late_files == early_files
