@@ -5,6 +5,10 @@
 #include "common/error.h"
 #include "common/map.h"
 
+/* Begins the name of a process's file in the tool's folder, from its first region until it is
+ * whole. The dot keeps it out of the folder's listing. */
+#define MARKER_DRAFT_PREFIX ".draft-"
+
 /* What the threads of one CPU did in a region. */
 struct marker_column {
     int cpu;

@@ -1,8 +1,10 @@
 #include "perfctr/markers.h"
 
 #include "common/log.h"
+#include "common/text.h"
 #include "groups/totals.h"
 
+#include <dirent.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
@@ -164,9 +166,28 @@ static void warn_of_unmarked_work(double marked_seconds)
                     100 * unmarked / total, unmarked, total);
 }
 
+static size_t count_drafts(const char *path)
+{
+    DIR *folder = opendir(path);
+    size_t count = 0;
+
+    if (!folder)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += text_after(entry->d_name, MARKER_DRAFT_PREFIX) != NULL;
+    closedir(folder);
+    return count;
+}
+
 void markers_warn(const struct markers *markers, int command_status)
 {
-    if (markers->results.regions.count)
+    size_t missing = count_drafts(markers->folder);
+
+    if (missing)
+        log_warning("the regions of %zu process%s are missing, as after a signal, _exit or exec; "
+                    "call LIKWID_MARKER_CLOSE before those, and wait for every child",
+                    missing, missing == 1 ? "" : "es");
+    else if (markers->results.regions.count)
         warn_of_unmarked_work(markers->results.marked_cpu_seconds);
     else if (markers->file_count)
         log_warning("there are no results: the command completed no region; each "

@@ -1,4 +1,5 @@
-/* The calls that concern the whole process, and what its exit, its forks and its threads' ends do. */
+/* The calls that concern the whole process, and what its exit, its forks and its threads' ends do.
+ */
 #include "likwid/marker/lifecycle.h"
 
 #include "common/log.h"
@@ -12,31 +13,46 @@ _Thread_local struct slot marker_slot;
 
 /* Recursive, because a signal handler may call exit(). */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static int lock_depth, holders_cancel_state;
 static struct run *_Atomic current;
 static pthread_key_t thread_end;
 static bool has_handlers;
+
+/* A thread that was cancelled with the lock would leave all others waiting. */
+static void take_lock(void)
+{
+    int state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    pthread_mutex_lock(&lock);
+    if (!lock_depth++)
+        holders_cancel_state = state;
+}
+
+void marker_leave(void)
+{
+    int state = --lock_depth ? PTHREAD_CANCEL_DISABLE : holders_cancel_state;
+
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(state, NULL);
+}
 
 /* NULL, and no lock, if there is no run. */
 static struct run *lock_run(void)
 {
     if (!current)
         return NULL;
-    pthread_mutex_lock(&lock);
+    take_lock();
 
     struct run *run = current;
     if (!run)
-        pthread_mutex_unlock(&lock);
+        marker_leave();
     return run;
 }
 
 bool marker_is_active(void)
 {
     return current != NULL;
-}
-
-void marker_leave(void)
-{
-    pthread_mutex_unlock(&lock);
 }
 
 struct marker_thread *marker_enter(void)
@@ -55,6 +71,8 @@ struct marker_thread *marker_enter(void)
 
 static void at_thread_end(void *slot)
 {
+    slot_unlock(slot); /* it may have been cancelled in the read() of a start or a stop */
+
     struct run *run = lock_run();
 
     if (!run)
@@ -70,23 +88,20 @@ static void at_thread_end(void *slot)
     marker_leave();
 }
 
-static void before_fork(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
 /* The child measures on, from nothing: what came before is the parent's to report. */
 static void in_forked_child(void)
 {
     struct run *run = current;
 
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    if (!run)
-        return;
-    while (run->threads)
-        thread_close(run->threads, true);
-    run_start_over(run);
-    run->forked = true;
+    lock_depth = 0;
+    if (run) {
+        while (run->threads)
+            thread_close(run->threads, true);
+        run_start_over(run);
+        run->forked = true;
+    }
+    pthread_setcancelstate(holders_cancel_state, NULL);
 }
 
 static void deliver(struct run *run)
@@ -114,7 +129,7 @@ static int install_handlers(struct error *err)
     int rc = has_handlers ? 0 : pthread_key_create(&thread_end, at_thread_end);
 
     if (!rc && !has_handlers)
-        rc = pthread_atfork(before_fork, marker_leave, in_forked_child);
+        rc = pthread_atfork(take_lock, marker_leave, in_forked_child);
     has_handlers = !rc;
     return rc ? error_set(err, rc, "cannot follow threads: %s", strerror(rc)) : 0;
 }
@@ -140,7 +155,7 @@ void likwid_markerInit(void)
     struct run *run = NULL;
     struct error err;
 
-    pthread_mutex_lock(&lock);
+    take_lock();
 
     int rc = current ? 0 : run_open(&run, &err);
     if (run && (rc = install_handlers(&err)))
@@ -154,7 +169,7 @@ void likwid_markerInit(void)
         run->first_thread = pthread_self();
         current = run;
     }
-    pthread_mutex_unlock(&lock);
+    marker_leave();
 }
 
 void likwid_markerThreadInit(void)
@@ -202,13 +217,14 @@ int likwid_markerWriteFile(const char *markerfile)
     return rc;
 }
 
-void likwid_markerClose(void)
+/* True in a signal handler that has interrupted one of the calls. It needs the lock. */
+static bool interrupts_a_call(void)
 {
-    struct run *run = lock_run();
+    return lock_depth > 1 || marker_slot.locked;
+}
 
-    if (!run)
-        return;
-    deliver(run);
+static void end_run(struct run *run)
+{
     while (run->threads) {
         struct slot *slot = run->threads->slot;
 
@@ -218,5 +234,16 @@ void likwid_markerClose(void)
     }
     current = NULL; /* only now, or a thread could end, slot and all, while it is in the list */
     run_close(run);
+}
+
+void likwid_markerClose(void)
+{
+    struct run *run = lock_run();
+
+    if (!run)
+        return;
+    deliver(run);
+    if (!interrupts_a_call()) /* which still uses the run */
+        end_run(run);
     marker_leave();
 }

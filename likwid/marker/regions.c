@@ -70,10 +70,10 @@ static NEVER_INLINE int start_slowly(struct slot *slot, const char *tag)
     struct record *record = thread_register(thread, tag);
     if (record)
         thread_prepare_start(thread, record);
-    slot_lock(slot);
-    marker_leave(); /* first, since waking another thread would count in the region */
     if (record && record->running)
         complain(tag, "is started while it runs; the earlier start is forgotten");
+    slot_lock(slot);
+    marker_leave(); /* first, since waking another thread would count in the region */
     if (record)
         record_begin(record, thread->active);
     slot_unlock(slot);

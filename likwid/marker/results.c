@@ -3,11 +3,9 @@
 #include "common/log.h"
 #include "groups/totals.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static void note_doubts(struct region *region, const struct record *record, struct span span)
 {
@@ -174,13 +172,10 @@ int results_write(struct run *run, const struct slot *own, const char *path, str
     return write_file(run, own, path, false, err);
 }
 
-/* The tool skips names with a dot, so it never sees half a file. The time tells apart processes
- * that have one number, in turn or in different containers. */
+/* The tool reads no draft, so it never sees half a file. */
 static int write_to_folder(struct run *run, const struct slot *own, struct error *err)
 {
-    const char *name = arena_printf(&run->arena, "%" PRId64 "-%d", run->start_ns, getpid());
-    const char *draft = name ? arena_printf(&run->arena, "%s/.%s", run->folder, name) : NULL;
-    const char *path = draft ? arena_printf(&run->arena, "%s/%s", run->folder, name) : NULL;
+    const char *draft = run_file(run, true), *path = draft ? run_file(run, false) : NULL;
     int rc = path ? write_file(run, own, draft, true, err) : error_no_memory(err);
 
     if (rc || !rename(draft, path))

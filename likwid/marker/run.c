@@ -5,8 +5,11 @@
 #include "likwid/marker/shared.h"
 #include "likwid/perfmon/state.h"
 
+#include <inttypes.h>
 #include <likwid.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static int read_cpus(struct run *run, char *list, struct error *err)
 {
@@ -143,6 +146,22 @@ void run_close(struct run *run)
     free(run);
 }
 
+/* The time tells apart processes that have one number, in turn or in different containers. */
+const char *run_file(struct run *run, bool draft)
+{
+    return arena_printf(&run->process_arena, "%s/%s%" PRId64 "-%d", run->folder,
+                        draft ? MARKER_DRAFT_PREFIX : "", run->start_ns, getpid());
+}
+
+/* A draft that is left behind tells the tool that this process's results are missing. */
+static void begin_draft(struct run *run)
+{
+    const char *draft = run_file(run, true);
+
+    if (draft)
+        mknod(draft, S_IFREG | 0666, 0);
+}
+
 struct region *run_region(struct run *run, const char *tag, int set)
 {
     struct arena *arena = &run->process_arena;
@@ -151,6 +170,8 @@ struct region *run_region(struct run *run, const char *tag, int set)
 
     if (region || !(region = ARENA_NEW(arena, struct region)))
         return region;
+    if (run->folder && !run->regions.count)
+        begin_draft(run);
     *region = (struct region){ arena_copy(arena, tag), set, run->regions.count };
     return region->tag && VECTOR_ADD(arena, &run->regions, region) &&
                    map_put(regions, arena, region->tag, region)

@@ -31,7 +31,7 @@ struct region {
 };
 
 struct run {
-    struct perfmon *perfmon; /* keeps the machine alive */
+    struct perfmon *perfmon;         /* keeps the machine alive */
     const struct topology *topology; /* NULL unless a set has shared counters */
     struct arena arena;
     VECTOR(struct marker_set) sets;
@@ -40,8 +40,8 @@ struct run {
     size_t pinned_threads;
     bool pin;
     pthread_t first_thread; /* which INIT has pinned */
-    const char *folder; /* the tool's, or NULL */
-    const char *path;   /* of the results, where there is no folder */
+    const char *folder;     /* the tool's, or NULL */
+    const char *path;       /* of the results, where there is no folder */
 
     /* What a forked child starts anew. */
     struct arena process_arena;
@@ -60,6 +60,8 @@ void run_close(struct run *run); /* after its threads; accepts NULL */
 /* Drops all that this process has counted, after its threads. */
 void run_start_over(struct run *run);
 
+/* This process's file in the tool's folder. NULL when memory runs out. */
+const char *run_file(struct run *run, bool draft);
 /* Adds the region if it is new. NULL when memory runs out. */
 struct region *run_region(struct run *run, const char *tag, int set);
 /* Opens an odometer, switched off. A failure is reported, and leaves its counts unknown. */

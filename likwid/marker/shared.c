@@ -9,7 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* One part at one site. The process opens it once, or its own threads would compete for the unit. */
+/* One part at one site. The process opens it once, or its own threads would compete for the unit.
+ */
 struct shared_meter {
     const struct span_part *part;
     int set, site;
@@ -47,7 +48,9 @@ static uint64_t claim_number(const struct region *region, struct claim claim)
 /* Processes hold their claims as locks on bytes of one file, so a claim ends with its process. */
 static bool lock_claim(struct run *run, uint64_t number, short type)
 {
-    struct flock byte = { .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)number, .l_len = 1 };
+    struct flock byte = {
+        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)number, .l_len = 1
+    };
     char path[PATH_MAX];
 
     if (run->claims_fd < 0) {
@@ -166,6 +169,9 @@ bool shared_was_claimed(const struct run *run, const struct region *region, enum
 
 void shared_read(const struct span_plan *plan, struct shared_meter *const *meters, uint64_t *words)
 {
+    int state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state); /* or read() could keep a lock */
     for (size_t i = 0; i < plan->parts.count - plan->own_parts; i++) {
         struct shared_meter *meter = meters[i];
 
@@ -175,6 +181,7 @@ void shared_read(const struct span_plan *plan, struct shared_meter *const *meter
         odometer_read(&meter->odometer, &words[meter->part->offset]);
         pthread_mutex_unlock(&meter->lock);
     }
+    pthread_setcancelstate(state, NULL);
 }
 
 void shared_switch(struct run *run, int set, bool on)

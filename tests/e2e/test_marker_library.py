@@ -111,6 +111,17 @@ def test_a_forked_child_reports_only_its_own_work(marked, tmp_path):
         {'a-0': (1, faults(300))}, {'b-0': (1, faults(700))}, {'b-0': (1, faults(700))}]
 
 
+def test_a_cancelled_thread_keeps_no_lock(marked):
+    result = marked('init threads 1 start a cancel switch stop a end start c stop c close',
+                    f'{FAULTS}|{FAULTS}')
+    assert list(result.regions) == ['a-0', 'c-1']
+
+
+def test_a_signal_handler_may_close(marked):
+    for _ in range(5):  # most signals arrive inside a call
+        assert list(marked('init start a stop a interrupted a').regions) == ['a-0']
+
+
 def test_forks_and_runs_in_turn_leak_nothing(marked):
     result = marked('init many 50 threads 4 many 50 end forks 1 many 2 close end switch close '
                     'init many 3 close', f'{FAULTS}|{FAULTS}', programs=SANITIZED_BIN)

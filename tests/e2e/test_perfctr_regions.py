@@ -142,6 +142,16 @@ def test_work_in_threads_with_no_markers(place, warned):
     assert ('threads with no markers' in result.stderr) == warned, result.stderr
 
 
+@pytest.mark.parametrize('steps, warning', [
+    ('start a stop a _exit', 'the regions of 1 process are missing'),
+    ('start a stop a forks 2 start a stop a _exit end', 'the regions of 2 processes are missing'),
+    ('start a stop a forks 1 _exit end close _exit', '')])
+def test_processes_that_write_no_results_are_counted(steps, warning):
+    result = run(*NODE.command(PERFCTR, *'-c 0 -g BRANCH -m'.split(), BIN / 'marked', 'init',
+                               *steps.split()))
+    assert warning in result.stderr and result.stderr.count('\n') == bool(warning)
+
+
 def test_ranks_on_one_node_add_up():
     text = run(PERFCTR, '-m', '-C', '0', '-g', 'FAULTS', 'sh', '-c', '"$0" & "$0" & "$0"; wait',
                BIN / 'two_regions').stdout

@@ -7,7 +7,9 @@
  *   mixed TAG N      N empty regions, TAG and "other" by turns, within the region "mixed"
  *   sealed TAG N     N empty regions and the thread's end; a call but read() or write() kills it
  *   many N           the regions r0 to rN-1, once each
- *   cpu N, sleep MILLISECONDS, exit
+ *   cpu N, sleep MILLISECONDS, exit, _exit
+ *   cancel           has the thread cancelled at its next point of cancellation
+ *   interrupted TAG  empty regions, until a signal's handler calls CLOSE and _exit
  *   threads N ... end, forks N ... end   so many take the steps at once, and are waited for
  *   aside N ... end  the same with threads that repeat them until the program ends
  *   meet             waits for the other threads of a `threads` */
@@ -16,6 +18,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -202,6 +205,34 @@ static void leave(void)
     exit(EXIT_SUCCESS);
 }
 
+static void leave_at_once(void)
+{
+    _exit(EXIT_SUCCESS);
+}
+
+static void cancel(void)
+{
+    pthread_cancel(pthread_self());
+}
+
+static void close_and_leave(int number)
+{
+    (void)number;
+    LIKWID_MARKER_CLOSE;
+    leave_at_once();
+}
+
+static int interrupted(const char *tag)
+{
+    struct sigaction action = { .sa_handler = close_and_leave };
+
+    sigaction(SIGALRM, &action, NULL);
+    ualarm(5000, 0);
+    while (!LIKWID_MARKER_START(tag))
+        LIKWID_MARKER_STOP(tag);
+    return -1;
+}
+
 static const struct step {
     const char *name;
     void (*plain)(void);
@@ -216,6 +247,9 @@ static const struct step {
     { "close", likwid_markerClose },
     { "meet", meet },
     { "exit", leave },
+    { "_exit", leave_at_once },
+    { "cancel", cancel },
+    { "interrupted", .with_tag = interrupted },
     { "register", .with_tag = likwid_markerRegisterRegion },
     { "start", .with_tag = likwid_markerStartRegion },
     { "stop", .with_tag = likwid_markerStopRegion },
