@@ -19,7 +19,7 @@ void perfmon_setVerbosity(int level);
 /* A second call keeps the first list. */
 int perfmon_init(int count, const int *cpus);
 /* Takes a group's name or an event string; NULL takes LIKWID_EVENTS. Returns the set's id. */
-int perfmon_addEventSet(const char *events);
+int perfmon_addEventSet(const char *text);
 /* Frees everything. perfmon_init() may follow. */
 void perfmon_finalize(void);
 

@@ -37,8 +37,7 @@ void marker_leave(void)
     pthread_setcancelstate(state, NULL);
 }
 
-/* NULL, and no lock, if there is no run. */
-static struct run *lock_run(void)
+struct run *marker_lock_run(void)
 {
     if (!current)
         return NULL;
@@ -57,7 +56,7 @@ bool marker_is_active(void)
 
 struct marker_thread *marker_enter(void)
 {
-    struct run *run = lock_run();
+    struct run *run = marker_lock_run();
 
     if (!run)
         return NULL;
@@ -73,7 +72,7 @@ static void at_thread_end(void *slot)
 {
     slot_unlock(slot); /* it may have been cancelled in the read() of a start or a stop */
 
-    struct run *run = lock_run();
+    struct run *run = marker_lock_run();
 
     if (!run)
         return;
@@ -116,7 +115,7 @@ static void deliver(struct run *run)
  * frees nothing, since threads may still run. Without a folder, the one file is the parent's. */
 __attribute__((destructor)) static void at_exit(void)
 {
-    struct run *run = lock_run();
+    struct run *run = marker_lock_run();
 
     if (run && (run->folder || !run->forked))
         deliver(run);
@@ -186,7 +185,7 @@ void likwid_markerThreadInit(void)
 
 void likwid_markerNextGroup(void)
 {
-    struct run *run = lock_run();
+    struct run *run = marker_lock_run();
 
     if (!run)
         return;
@@ -204,7 +203,7 @@ void likwid_markerNextGroup(void)
 
 int likwid_markerWriteFile(const char *markerfile)
 {
-    struct run *run = markerfile ? lock_run() : NULL;
+    struct run *run = markerfile ? marker_lock_run() : NULL;
     struct error err;
 
     if (!run)
@@ -238,7 +237,7 @@ static void end_run(struct run *run)
 
 void likwid_markerClose(void)
 {
-    struct run *run = lock_run();
+    struct run *run = marker_lock_run();
 
     if (!run)
         return;

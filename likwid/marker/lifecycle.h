@@ -5,6 +5,8 @@
 
 extern _Thread_local struct slot marker_slot;
 
+/* NULL, and no lock, if there is no run. */
+struct run *marker_lock_run(void);
 /* Takes the run's lock and returns the calling thread's state, on the active set. Without a run or
  * memory it returns NULL, and holds no lock. */
 struct marker_thread *marker_enter(void);

@@ -4,9 +4,17 @@
 
 #include <likwid.h>
 
+/* Never the markers' set, whose counters are their own. */
+static struct perfmon_set *opened_set(void)
+{
+    const struct perfmon *state = perfmon_state();
+
+    return state && state->active >= 0 ? perfmon_set(state->active) : NULL;
+}
+
 static int find_set(int id, struct perfmon_set **set, struct error *err)
 {
-    if ((*set = perfmon_set(id)))
+    if ((*set = id < 0 ? opened_set() : perfmon_set(id)))
         return 0;
     if (!perfmon_state())
         return error_set(err, EINVAL, "perfmon_init must come first");
@@ -18,7 +26,7 @@ static int find_set(int id, struct perfmon_set **set, struct error *err)
 static int set_up(int id, struct error *err)
 {
     struct perfmon *state = perfmon_state();
-    struct perfmon_set *set, *before = perfmon_set(-1);
+    struct perfmon_set *set, *before = opened_set();
     pid_t process;
     int rc = find_set(id, &set, err);
 
@@ -72,7 +80,7 @@ static int start(const char *call, int id)
     struct error err;
 
     if (find_set(id, &set, &err) ||
-        (set == perfmon_set(-1) ? perfmon_check_lock(&err) : set_up(id, &err)))
+        (set == opened_set() ? perfmon_check_lock(&err) : set_up(id, &err)))
         return perfmon_complain(call, &err);
     if (set->meter->running) {
         error_record(&err, EINVAL, "the counters run already");
@@ -99,27 +107,25 @@ int perfmon_switchActiveGroup(int set)
     return set_up(set, &err) ? perfmon_complain(__func__, &err) : start(__func__, -1);
 }
 
-static int find_running(const char *call, int id, struct meter **meter)
+static struct meter *find_running(int id, struct error *err)
 {
     struct perfmon_set *set;
-    struct error err;
 
-    if (find_set(id, &set, &err))
-        return perfmon_complain(call, &err);
-    *meter = set->meter;
-    if (*meter && (*meter)->running)
-        return 0;
-    error_record(&err, EINVAL, "the counters are not running");
-    return perfmon_complain(call, &err);
+    if (find_set(id, &set, err))
+        return NULL;
+    if (set->meter && set->meter->running)
+        return set->meter;
+    error_record(err, EINVAL, "the counters are not running");
+    return NULL;
 }
 
 static int read_all(const char *call, int id)
 {
-    struct meter *meter;
-    int rc = find_running(call, id, &meter);
+    struct error err;
+    struct meter *meter = find_running(id, &err);
 
-    if (rc)
-        return rc;
+    if (!meter)
+        return perfmon_complain(call, &err);
     meter_read(meter);
     return check_threads(call, meter);
 }
@@ -136,12 +142,11 @@ int perfmon_readGroupCounters(int set)
 
 static int read_thread(const char *call, int id, int thread)
 {
-    struct meter *meter;
     struct error err;
-    int rc = find_running(call, id, &meter);
+    struct meter *meter = find_running(id, &err);
 
-    if (rc)
-        return rc;
+    if (!meter)
+        return perfmon_complain(call, &err);
     if ((size_t)thread >= meter->state->cpu_count) {
         error_record(&err, EINVAL, "perfmon_init was given no such CPU");
         return perfmon_complain(call, &err);
@@ -168,12 +173,11 @@ int perfmon_readCountersCpu(int cpu)
 /* Under another user's lock it fails, yet stops all the same: the counters are theirs now. */
 static int stop(const char *call, int id)
 {
-    struct meter *meter;
     struct error err;
-    int rc = find_running(call, id, &meter);
+    struct meter *meter = find_running(id, &err);
 
-    if (rc)
-        return rc;
+    if (!meter)
+        return perfmon_complain(call, &err);
     meter_stop(meter);
     return perfmon_check_lock(&err) ? perfmon_complain(call, &err) : check_threads(call, meter);
 }

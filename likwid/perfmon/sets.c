@@ -40,9 +40,11 @@ static int add_set(struct perfmon *state, const char *text, struct error *err)
 {
     struct arena *arena = &state->machine->arena;
     struct perfmon_set set = { arena_copy(arena, text) };
-    int rc =
-        set.text ? group_lookup(state->machine, set.text, &set.group, err) : error_no_memory(err);
 
+    if (!set.text)
+        return error_no_memory(err);
+
+    int rc = group_lookup(state->machine, set.text, &set.group, err);
     if (rc || (rc = check_usable(set.group, err)))
         return rc;
     VECTOR_FOR_EACH(mistake, &set.group->mistakes)
@@ -84,7 +86,7 @@ int perfmon_getNumberOfGroups(void)
 
 int perfmon_getIdOfActiveGroup(void)
 {
-    return perfmon_state() ? perfmon_state()->active : -EINVAL;
+    return perfmon_state() ? perfmon_active_id() : -EINVAL;
 }
 
 int perfmon_getNumberOfThreads(void)

@@ -1,6 +1,7 @@
 #include "likwid/perfmon/state.h"
 
 #include "common/log.h"
+#include "likwid/marker/progress.h"
 #include "likwid/perfmon/meter.h"
 
 #include <likwid.h>
@@ -35,10 +36,22 @@ void perfmon_release(struct perfmon *state)
     free(state);
 }
 
+int perfmon_active_id(void)
+{
+    if (!current || current->active >= 0)
+        return current ? current->active : -1;
+
+    const struct group *marked = marker_active_group();
+    VECTOR_FOR_EACH(set, &current->sets)
+        if (set->group == marked)
+            return (int)(set - current->sets.items);
+    return -1;
+}
+
 struct perfmon_set *perfmon_set(int id)
 {
-    if (current && id < 0)
-        id = current->active;
+    if (id < 0)
+        id = perfmon_active_id();
     return current && id >= 0 && (size_t)id < current->sets.count ? &current->sets.items[id] : NULL;
 }
 

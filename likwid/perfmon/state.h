@@ -31,6 +31,8 @@ struct perfmon *perfmon_state(void);
 struct perfmon *perfmon_hold(void);
 void perfmon_release(struct perfmon *state); /* accepts NULL */
 
+/* The set that is set up, or else the one that the markers count, or else -1. */
+int perfmon_active_id(void);
 /* A negative id means the active set. NULL if there is no such set. */
 struct perfmon_set *perfmon_set(int id);
 /* The perfmon_ calls plan on a copy, so this group is free for one plan of the caller's. */

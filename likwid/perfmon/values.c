@@ -1,6 +1,7 @@
 /* Counts, metrics and times. */
 #include "groups/columns.h"
 #include "groups/evaluate.h"
+#include "likwid/marker/progress.h"
 #include "likwid/perfmon/meter.h"
 
 #include <likwid.h>
@@ -30,7 +31,7 @@ static double value_of(int id, enum row_kind kind, int number, int thread, enum 
     const struct perfmon *state = perfmon_state();
     const struct perfmon_set *set = perfmon_set(id);
     const struct meter *meter = set ? set->meter : NULL;
-    const struct metric *row = perfmon_row(meter ? meter->group : NULL, kind, number);
+    const struct metric *row = meter ? perfmon_row(meter->group, kind, number) : NULL;
 
     if (!row || (size_t)thread >= state->cpu_count)
         return NAN;
@@ -44,8 +45,22 @@ static double value_of(int id, enum row_kind kind, int number, int thread, enum 
     return formula_fails ? 0 : value;
 }
 
+static double marked_count(const struct group *group, int event, int thread)
+{
+    const struct perfmon *state = perfmon_state();
+    const struct metric *row = perfmon_row(group, EVENT_ROWS, event);
+
+    if (!row || (size_t)thread >= state->cpu_count)
+        return NAN;
+    return marker_count_so_far(group, row, state->cpus[thread]);
+}
+
 double perfmon_getResult(int set, int event, int thread)
 {
+    const struct perfmon_set *found = perfmon_set(set);
+
+    if (found && !found->meter)
+        return marked_count(found->group, event, thread);
     return value_of(set, EVENT_ROWS, event, thread, ALL_INTERVALS);
 }
 

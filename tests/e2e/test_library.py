@@ -47,9 +47,10 @@ def test_the_header_suits_strict_compilers(compiler):
         PREFIX / 'include/likwid.h')
 
 
-def test_the_manual_names_every_perfmon_call():
+def test_the_manual_names_every_call():
     manuals = MANUAL + (REPOSITORY / 'docs/markers.md').read_text()
-    calls = {name[8:] for name in exported(SONAMES[1]) if name.startswith('perfmon_')}
+    calls = {re.sub('^(perfmon_|likwid_marker)', '', name) for name in exported(SONAMES[1])
+             if not name.endswith('_')}  # Fortran's twins
     assert {name for name in calls if not re.search(rf'[`_]{name}\b', manuals)} <= {'verbosity'}
 
 

@@ -39,8 +39,9 @@ def test_a_thread_is_a_position_in_the_list():
     cpus, truth = [5, 0, 2], Simulation('hsx', skew=True).truth()['cpus']
     rows, said = simulated(measure, cpus, 'BRANCH', skew=True)
     assert rows['CPI'] == pytest.approx([1 / truth[cpu]['ipc'] for cpu in cpus], rel=1e-3)
-    assert [total / seconds for (total, _), seconds in zip(rows['FIXC0'], rows[
-        'Runtime (RDTSC) [s]'])] == pytest.approx([truth[c]['instructions'] for c in cpus], rel=1e-3)
+    rates = [total / seconds
+             for (total, _), seconds in zip(rows['FIXC0'], rows['Runtime (RDTSC) [s]'])]
+    assert rates == pytest.approx([truth[cpu]['instructions'] for cpu in cpus], rel=1e-3)
     assert said == ''
 
 
@@ -218,3 +219,28 @@ def test_a_process_is_counted_with_old_new_and_ended_threads():
         faults()
         return counts + [faults(between)]
     assert call_library(script, cpu_wide(), CPUS)[0] == pytest.approx([30_000, 10_000], rel=0.03)
+
+
+def test_the_markers_set_is_the_active_one_until_close(tmp_path):
+    def script(perfmon):
+        os.sched_setaffinity(0, [1])
+        perfmon.dll.likwid_markerInit()
+        seen = {'first': perfmon.getGroupName(-1), 'start': perfmon.startCounters()}
+        perfmon.dll.likwid_markerNextGroup()
+        perfmon.dll.likwid_markerStartRegion(b'nap')
+        time.sleep(0.05)
+        perfmon.dll.likwid_markerStopRegion(b'nap')
+        seen['second'] = perfmon.getIdOfActiveGroup()
+        seen['ipc'] = perfmon.getResult(-1, 0, 1) / perfmon.getResult(-1, 1, 1)
+        shared = perfmon.getNumberOfEvents(-1) - 1
+        seen['unknown'] = [math.isnan(perfmon.getResult(-1, event, thread))
+                           for event, thread in ((0, 0), (0, 2), (shared, 1), (shared + 1, 1))]
+        perfmon.dll.likwid_markerClose()
+        return {**seen, 'closed': perfmon.getIdOfActiveGroup()}
+
+    node = Simulation('hsx', skew=True)
+    seen, _ = call_library(script, node.command(), env={
+        'LIKWID_EVENTS': 'BRANCH|MEM', 'LIKWID_THREADS': '0,1', 'LIKWID_MODE': '-1',
+        'LIKWID_FILEPATH': tmp_path / 'regions'})
+    assert seen == {'first': 'BRANCH', 'start': -EINVAL, 'second': 1, 'unknown': [True] * 4,
+                    'ipc': pytest.approx(node.truth()['cpus'][1]['ipc'], rel=1e-3), 'closed': -1}
