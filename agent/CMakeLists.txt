@@ -16,4 +16,4 @@ target_link_libraries(hpmon PRIVATE agent)
 install(TARGETS hpmon)
 
 target_sources(agent PRIVATE command_control.c control_request.c control_server.c control_socket.c
-  report_parts.c notifier.c privileges.c reloader.c status_report.c status_text.c)
+  control_verbs.c report_parts.c notifier.c privileges.c reloader.c status_report.c status_text.c)

@@ -3,9 +3,9 @@
 
 #include "agent/control_server.h"
 #include "agent/control_socket.h"
+#include "agent/control_verbs.h"
 #include "agent/notifier.h"
 #include "agent/privileges.h"
-#include "agent/status_report.h"
 #include "common/log.h"
 #include "exporters/prometheus.h"
 #include "exporters/spool_owner.h"
@@ -81,24 +81,6 @@ static int print_one_rotation(struct process *process, struct error *err)
     return rc;
 }
 
-static int answer(void *context, const struct control_call *call, struct buffer *body,
-                  struct error *err)
-{
-    struct process *process = context;
-
-    switch (call->request.verb) {
-    case CONTROL_STATUS:
-        return status_report(&process->reloader, process->agent, &process->outlets, body, err);
-    case CONTROL_PAUSE:
-        agent_pause(process->agent, call->request.duration_ns);
-        break;
-    case CONTROL_RESUME:
-        agent_resume(process->agent);
-        break;
-    }
-    return 0;
-}
-
 static void measure_if_due(struct process *process)
 {
     if (process->host->monotonic_ns(process->host) < agent_deadline(process->agent))
@@ -114,6 +96,9 @@ static void measure_if_due(struct process *process)
  * thread hangs. */
 static int run_until_stopped(struct process *process, struct error *err)
 {
+    const struct control_context context = { &process->reloader, process->agent,
+                                             &process->outlets };
+
     for (;;) {
         int64_t deadline_ns = MIN(agent_deadline(process->agent), process->notifier.feed_at_ns);
         int woken = process->host->wait(process->host, deadline_ns, process->wake_fd);
@@ -133,7 +118,7 @@ static int run_until_stopped(struct process *process, struct error *err)
         } else if (number) {
             return 0;
         }
-        control_server_answer(process->control, answer, process);
+        control_server_answer(process->control, &context);
     }
 }
 
@@ -142,7 +127,7 @@ static int start_control(struct process *process, struct error *err)
     if (process->listener.fd < 0)
         return 0;
 
-    int rc = control_server_start(process->listener.fd, &process->control, err);
+    int rc = control_server_start(process->listener.fd, control_verbs, &process->control, err);
     return rc ? rc : wake_on(process, control_server_fd(process->control), err);
 }
 

@@ -2,25 +2,30 @@
 #include "agent/commands.h"
 
 #include "agent/control_request.h"
-#include "agent/control_socket.h"
 #include "agent/status_report.h"
 
 #include <stdio.h>
-#include <string.h>
 
-static int ask(const struct invocation *call, const char *line, struct buffer *body,
-               struct error *err)
+#define PATIENCE_NS (15 * NS_PER_S)
+
+int command_ask(const struct invocation *call, const char *line, struct buffer *body,
+                struct error *err)
 {
-    if (call->config->control_socket)
-        return control_socket_ask(call->config->control_socket, line, body, err);
-    error_record(err, ENOENT, "the control socket is off");
-    return error_remedy(err, "give control_socket a path, and restart the agent");
+    if (!call->config->control_socket) {
+        error_record(err, ENOENT, "the control socket is off");
+        return error_remedy(err, "give control_socket a path, and restart the agent");
+    }
+
+    int rc = control_client_ask(call->config->control_socket, line, PATIENCE_NS, body, err);
+    if (rc == -ENOENT || rc == -ECONNREFUSED)
+        error_remedy(err, "start it, or name its socket with --socket or --config");
+    return rc;
 }
 
 static int order(const struct invocation *call, const char *line, struct error *err)
 {
     struct buffer body = { 0 };
-    int rc = ask(call, line, &body, err);
+    int rc = command_ask(call, line, &body, err);
 
     buffer_free(&body);
     return rc;
@@ -29,7 +34,7 @@ static int order(const struct invocation *call, const char *line, struct error *
 int command_status(const struct invocation *call, struct error *err)
 {
     struct buffer json = { 0 }, text = { 0 };
-    int rc = ask(call, "status\n", &json, err);
+    int rc = command_ask(call, "status\n", &json, err);
 
     if (!rc && !call->json)
         rc = status_as_text(buffer_text(&json), &text, err);
@@ -42,15 +47,16 @@ int command_status(const struct invocation *call, struct error *err)
 
 int command_pause(const struct invocation *call, struct error *err)
 {
-    char line[CONTROL_MAX_REQUEST_BYTES + 1];
-    struct control_request request;
+    char line[CONTROL_MAX_REQUEST_BYTES];
+    int64_t duration_ns;
+    int rc = control_read_pause(call->operand ? call->operand : "", &duration_ns, err);
 
-    snprintf(line, sizeof line, "pause %s\n", call->operand ? call->operand : "");
-
-    int rc = control_request_parse(line, strlen(line), &request, err);
     /* A script's unset variable must not pause for ever. */
-    if (!rc && call->operand && !request.duration_ns)
+    if (!rc && call->operand && !duration_ns)
         rc = error_set(err, EINVAL, "the time is empty");
+    if (!rc && snprintf(line, sizeof line, "pause %s\n", call->operand ? call->operand : "") >=
+                   (int)sizeof line)
+        rc = error_set(err, EINVAL, "the time is too long a text");
     return rc ? rc : order(call, line, err);
 }
 

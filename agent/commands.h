@@ -19,6 +19,10 @@ struct invocation {
     const struct arguments *arguments;
 };
 
+/* Sends the running agent a request's line, and appends the body of its reply. */
+int command_ask(const struct invocation *call, const char *line, struct buffer *body,
+                struct error *err);
+
 /* Each returns an exit status, or -errno with the error set. */
 int command_agent(const struct invocation *call, struct error *err);
 int command_check_config(const struct invocation *call, struct error *err);

@@ -7,47 +7,39 @@
 
 enum { LONGEST_PAUSE_DAYS = 365 };
 
-static int read_pause(char *argument, struct control_request *request, struct error *err)
+int control_read_pause(const char *argument, int64_t *duration_ns, struct error *err)
 {
-    int rc = text_to_duration(argument, &request->duration_ns, err);
+    *duration_ns = 0;
+    if (!*argument)
+        return 0;
 
-    if (rc || (request->duration_ns >= NS_PER_MS &&
-               request->duration_ns <= NS_PER_S * 86400 * LONGEST_PAUSE_DAYS))
+    int rc = text_to_duration(argument, duration_ns, err);
+    if (rc || (*duration_ns >= NS_PER_MS && *duration_ns <= NS_PER_S * 86400 * LONGEST_PAUSE_DAYS))
         return rc;
     error_record(err, EINVAL, "a pause of %.40s is out of range", argument);
     return error_remedy(err, "choose from 1ms to %dd, or give no time", LONGEST_PAUSE_DAYS);
 }
 
-static const struct verb {
-    const char *name;
-    struct control_request request;
-    int (*read_argument)(char *argument, struct control_request *request, struct error *err);
-} verbs[] = {
-    { "status", { CONTROL_STATUS, .needs_root = false } },
-    { "pause", { CONTROL_PAUSE, .needs_root = true }, read_pause },
-    { "resume", { CONTROL_RESUME, .needs_root = true } },
-};
-
-static int parse_line(char *line, struct control_request *request, struct error *err)
+static int parse_line(const struct control_verb *verbs, char *line, struct control_request *request,
+                      struct error *err)
 {
     const char *name = strsep(&line, " ");
-    char *argument = line ? text_trim(line) : NULL;
+    const char *argument = line ? text_trim(line) : "";
 
-    for (const struct verb *verb = verbs; verb < verbs + COUNT_OF(verbs); verb++) {
+    for (const struct control_verb *verb = verbs; verb->name; verb++) {
         if (strcasecmp(verb->name, name) != 0)
             continue;
-        *request = verb->request;
-        if (!argument || !*argument)
-            return 0;
-        if (!verb->read_argument)
+        if (*argument && !verb->takes_argument)
             return error_set(err, EINVAL, "%s does not expect \"%.40s\"", verb->name, argument);
-        return verb->read_argument(argument, request, err);
+        request->verb = verb;
+        memcpy(request->argument, argument, strlen(argument) + 1);
+        return 0;
     }
     return error_set(err, EINVAL, "the agent knows no request \"%.40s\"", name);
 }
 
-int control_request_parse(const char *bytes, size_t length, struct control_request *request,
-                          struct error *err)
+int control_request_parse(const struct control_verb *verbs, const char *bytes, size_t length,
+                          struct control_request *request, struct error *err)
 {
     char line[CONTROL_MAX_REQUEST_BYTES];
     const char *end = length ? memchr(bytes, '\n', MIN(length, sizeof line)) : NULL;
@@ -63,5 +55,5 @@ int control_request_parse(const char *bytes, size_t length, struct control_reque
             return error_set(err, EINVAL, "the request is not printable ASCII");
     memcpy(line, bytes, (size_t)(end - bytes));
     line[end - bytes] = '\0';
-    return parse_line(line, request, err);
+    return parse_line(verbs, line, request, err);
 }

@@ -1,24 +1,37 @@
-/* What is said on the control socket. A connection carries one request, which is a line of ASCII
- * such as "pause 10m". The reply is the line "ok" and a body, or "error" and a message, and ends
- * with the connection. */
+/* A request on the control socket: a verb, and perhaps a text after it. */
 #pragma once
 
-#include "common/error.h"
+#include "common/control_client.h"
 
-#define CONTROL_OK "ok\n"
-#define CONTROL_ERROR "error\n"
+#include <sys/socket.h>
 
-enum { CONTROL_MAX_REQUEST_BYTES = 256 }; /* the newline included */
+struct control_call;
+struct control_context;
 
-enum control_verb { CONTROL_STATUS, CONTROL_PAUSE, CONTROL_RESUME };
+/* Runs on the measuring thread. Appends the body of the reply, or fails. */
+typedef int control_handler(const struct control_context *context, const struct control_call *call,
+                            struct buffer *body, struct error *err);
+
+/* A row of a table. A row without a name ends it. */
+struct control_verb {
+    const char *name;
+    control_handler *answer;
+    bool takes_argument, needs_root;
+};
 
 struct control_request {
-    enum control_verb verb;
-    bool needs_root;
-    int64_t duration_ns; /* of a pause; 0: until it is ended */
+    const struct control_verb *verb;
+    char argument[CONTROL_MAX_REQUEST_BYTES]; /* printable ASCII, trimmed; may be empty */
+};
+
+struct control_call {
+    struct control_request request;
+    struct ucred caller; /* by the kernel's word */
 };
 
 /* Reads the first line of the bytes, which may be anything. Returns -EAGAIN, with the error set,
  * while a line of the allowed length may still come of them. */
-int control_request_parse(const char *bytes, size_t length, struct control_request *request,
-                          struct error *err);
+int control_request_parse(const struct control_verb *verbs, const char *bytes, size_t length,
+                          struct control_request *request, struct error *err);
+/* The argument of a pause. An empty one gives 0: until it is ended. */
+int control_read_pause(const char *argument, int64_t *duration_ns, struct error *err);

@@ -28,6 +28,7 @@ struct client {
 
 struct control_server {
     int listen_fd, stop_fd, call_fd, answer_fd;
+    const struct control_verb *verbs;
     pthread_t thread;
     bool has_thread;
     struct client clients[MAX_CLIENTS];
@@ -99,7 +100,7 @@ static void accept_clients(struct control_server *server)
     }
 }
 
-static void read_request(struct client *client)
+static void read_request(const struct control_server *server, struct client *client)
 {
     struct control_call *call = &client->call;
     struct error err;
@@ -113,8 +114,9 @@ static void read_request(struct client *client)
     }
     client->received += (size_t)got;
 
-    int rc = control_request_parse(client->input, client->received, &call->request, &err);
-    if (!rc && call->request.needs_root && call->caller.uid != 0)
+    int rc =
+        control_request_parse(server->verbs, client->input, client->received, &call->request, &err);
+    if (!rc && call->request.verb->needs_root && call->caller.uid != 0)
         rc = error_set(&err, EPERM, "only root may do that, and you are uid %u", call->caller.uid);
     if (!rc)
         client->phase = PHASE_QUEUED;
@@ -209,7 +211,7 @@ static void *serve(void *argument)
         accept_clients(server);
         for (struct client *client = server->clients; client < end_of(server); client++) {
             if (client->phase == PHASE_READING)
-                read_request(client);
+                read_request(server, client);
             if (client->phase == PHASE_WRITING)
                 write_reply(client);
             if (client->phase != PHASE_QUEUED && now_ns() - client->since_ns > CLIENT_LIFE_NS)
@@ -223,7 +225,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-void control_server_answer(struct control_server *server, control_handler *handler, void *context)
+void control_server_answer(struct control_server *server, const struct control_context *context)
 {
     struct error err;
 
@@ -234,6 +236,7 @@ void control_server_answer(struct control_server *server, control_handler *handl
     buffer_add(&client->reply, CONTROL_OK);
     client->phase = PHASE_WRITING;
 
+    control_handler *handler = client->call.request.verb->answer;
     int rc = has_left(client) ? 0 : handler(context, &client->call, &client->reply, &err);
     if (!rc && client->reply.failed)
         rc = error_no_memory(&err);
@@ -253,14 +256,16 @@ static bool open_event(int *fd)
     return (*fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) >= 0;
 }
 
-int control_server_start(int listen_fd, struct control_server **out, struct error *err)
+int control_server_start(int listen_fd, const struct control_verb *verbs,
+                         struct control_server **out, struct error *err)
 {
     struct control_server *server = malloc(sizeof *server);
 
     *out = NULL;
     if (!server)
         return error_no_memory(err);
-    *server = (struct control_server){ listen_fd, -1, -1, -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *server =
+        (struct control_server){ listen_fd, -1, -1, -1, verbs, .lock = PTHREAD_MUTEX_INITIALIZER };
 
     bool opened = open_event(&server->stop_fd) && open_event(&server->call_fd) &&
                   open_event(&server->answer_fd);

@@ -1,8 +1,5 @@
 #include "agent/control_socket.h"
 
-#include "agent/control_request.h"
-#include "common/text.h"
-
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -13,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { BACKLOG = 128, PATIENCE_SECONDS = 15, MAX_REPLY_BYTES = 4 << 20 };
+enum { BACKLOG = 128 };
 
 /* The config has checked the length. */
 static struct sockaddr_un address_of(const char *path)
@@ -24,23 +21,18 @@ static struct sockaddr_un address_of(const char *path)
     return address;
 }
 
-/* Returns the descriptor. */
-static int connect_to(const char *path, int flags)
+static bool is_dead(const char *path)
 {
     const struct sockaddr_un address = address_of(path);
-    const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (fd < 0)
-        return -errno;
-    if (!setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) &&
-        !setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) &&
-        !connect(fd, (const struct sockaddr *)&address, sizeof address))
-        return fd;
+        return false;
 
-    int rc = error_negative(errno);
+    bool refused =
+        connect(fd, (const struct sockaddr *)&address, sizeof address) && errno == ECONNREFUSED;
     close(fd);
-    return rc;
+    return refused;
 }
 
 /* Without the lock, two agents that start together could both find the socket dead. */
@@ -69,11 +61,7 @@ static int remove_dead_socket(const char *path)
         return errno == ENOENT ? 0 : -errno;
     if (!S_ISSOCK(file.st_mode))
         return -EEXIST;
-
-    int fd = connect_to(path, SOCK_NONBLOCK);
-    if (fd >= 0)
-        close(fd);
-    if (fd != -ECONNREFUSED)
+    if (!is_dead(path))
         return -EADDRINUSE;
     return unlink(path) ? -errno : 0;
 }
@@ -117,56 +105,4 @@ void control_socket_close(struct control_socket *listener)
     if (listener->lock_fd >= 0)
         close(listener->lock_fd);
     *listener = (struct control_socket){ -1, -1 };
-}
-
-static int exchange(int fd, const char *line, struct buffer *reply)
-{
-    char chunk[4096];
-
-    if (send(fd, line, strlen(line), MSG_NOSIGNAL) < 0)
-        return -errno;
-    for (ssize_t got; (got = TEMP_FAILURE_RETRY(recv(fd, chunk, sizeof chunk, 0)));) {
-        if (got < 0)
-            return -errno;
-        buffer_append(reply, chunk, (size_t)got);
-        if (reply->length > MAX_REPLY_BYTES)
-            return -EMSGSIZE;
-    }
-    return reply->failed ? -ENOMEM : 0;
-}
-
-static int explain(const char *path, int code, struct error *err)
-{
-    if (code == EAGAIN)
-        return error_set(err, ETIMEDOUT, "the agent at %s did not answer within %d s", path,
-                         PATIENCE_SECONDS);
-    if (code != ENOENT && code != ECONNREFUSED)
-        return error_set(err, code, "cannot ask the agent at %s: %s", path, strerror(code));
-    error_record(err, code, "no agent is listening at %s", path);
-    return error_remedy(err, "start it, or name its socket with --socket or --config");
-}
-
-static int open_reply(const char *path, const char *reply, struct buffer *body, struct error *err)
-{
-    if (text_after(reply, CONTROL_ERROR))
-        return error_set(err, EREMOTEIO, "%s", text_after(reply, CONTROL_ERROR));
-    if (!text_after(reply, CONTROL_OK))
-        return error_set(err, EPROTO, "the agent at %s hung up without an answer", path);
-    buffer_add(body, text_after(reply, CONTROL_OK));
-    return body->failed ? error_no_memory(err) : 0;
-}
-
-int control_socket_ask(const char *path, const char *line, struct buffer *body, struct error *err)
-{
-    struct buffer reply = { 0 };
-    int fd = connect_to(path, 0);
-
-    if (fd < 0)
-        return explain(path, -fd, err);
-
-    int rc = exchange(fd, line, &reply);
-    close(fd);
-    rc = rc ? explain(path, -rc, err) : open_reply(path, buffer_text(&reply), body, err);
-    buffer_free(&reply);
-    return rc;
 }

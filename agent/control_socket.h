@@ -1,7 +1,6 @@
-/* Both ends of the control socket's file. */
+/* The control socket's file, and the agent's end of it. */
 #pragma once
 
-#include "common/buffer.h"
 #include "common/error.h"
 
 struct control_socket {
@@ -14,6 +13,3 @@ struct control_socket {
 int control_socket_open(struct control_socket *listener, const char *path, struct error *err);
 /* Leaves the files, which an agent without privileges could not remove. */
 void control_socket_close(struct control_socket *listener);
-
-/* Sends a request's line, and appends the body of the reply. A refusal is an error. */
-int control_socket_ask(const char *path, const char *line, struct buffer *body, struct error *err);

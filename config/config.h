@@ -1,6 +1,7 @@
 /* The agent's settings: defaults, then a YAML file, then flags, as one validated struct. */
 #pragma once
 
+#include "common/control_client.h"
 #include "common/endpoints.h"
 #include "common/error.h"
 #include "common/host.h"
@@ -15,8 +16,6 @@ struct config_names {
     struct config_name *items;
     size_t count, capacity;
 };
-
-#define CONFIG_DEFAULT_SOCKET "/run/hpmon/control"
 
 struct config {
     int64_t interval_ns;

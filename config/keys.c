@@ -46,7 +46,7 @@ static const struct key top_keys[] = {
     { "exclude_cpus", read_cpus, IN_CONFIG(exclude_cpus), "0-3,8" },
     { "exclude_isolated_cpus", read_bool, IN_CONFIG(exclude_isolated_cpus), "true" },
     { "control_socket", read_socket_path, IN_CONFIG(control_socket),
-      CONFIG_DEFAULT_SOCKET " or off" },
+      CONTROL_DEFAULT_SOCKET " or off" },
     { "user", read_text, IN_CONFIG(user), "hpmon" },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",

@@ -15,16 +15,23 @@ enum { LENGTH_AT = 28, LINES_CRC_AT = 32, HEADER_CRC_AT = 36 };
 
 static void read_request(const char *bytes, size_t length)
 {
+    static const struct control_verb verbs[] = { { "status" },
+                                                 { "pause", .takes_argument = true },
+                                                 { 0 } };
     struct control_request request;
     struct error err = { 0 };
-    int rc = control_request_parse(bytes, length, &request, &err);
+    int rc = control_request_parse(verbs, bytes, length, &request, &err);
 
     if (rc == -EAGAIN)
         REQUIRE(length < CONTROL_MAX_REQUEST_BYTES && !memchr(bytes, '\n', length));
     if (!fuzz_succeeded(rc, &err))
         return;
-    REQUIRE(request.needs_root || request.verb == CONTROL_STATUS);
-    REQUIRE(request.duration_ns >= 0);
+    REQUIRE(request.verb->takes_argument || !*request.argument);
+    REQUIRE(strlen(request.argument) < length);
+
+    int64_t duration_ns;
+    if (fuzz_succeeded(control_read_pause(request.argument, &duration_ns, &err), &err))
+        REQUIRE(duration_ns >= 0);
 }
 
 static void read_spool_file(const char *bytes, size_t length)

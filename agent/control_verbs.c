@@ -1,0 +1,37 @@
+#include "agent/control_verbs.h"
+
+#include "agent/status_report.h"
+
+static int answer_status(const struct control_context *context, const struct control_call *call,
+                         struct buffer *body, struct error *err)
+{
+    (void)call;
+    return status_report(context->reloader, context->agent, context->outlets, body, err);
+}
+
+static int answer_pause(const struct control_context *context, const struct control_call *call,
+                        struct buffer *body, struct error *err)
+{
+    int64_t duration_ns;
+    int rc = control_read_pause(call->request.argument, &duration_ns, err);
+
+    (void)body;
+    if (!rc)
+        agent_pause(context->agent, duration_ns);
+    return rc;
+}
+
+static int answer_resume(const struct control_context *context, const struct control_call *call,
+                         struct buffer *body, struct error *err)
+{
+    (void)call, (void)body, (void)err;
+    agent_resume(context->agent);
+    return 0;
+}
+
+const struct control_verb control_verbs[] = {
+    { "status", answer_status },
+    { "pause", answer_pause, .takes_argument = true, .needs_root = true },
+    { "resume", answer_resume, .needs_root = true },
+    { 0 },
+};

@@ -1,0 +1,25 @@
+/* The client of the agent's control socket. A connection carries one request, which is a line of
+ * ASCII such as "pause 10m". The reply is the line "ok" and a body, or "error" and a message, and
+ * ends when the agent stops writing. Safe in a library: no signal, no output, no state. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+#define CONTROL_DEFAULT_SOCKET "/run/hpmon/control"
+#define CONTROL_OK "ok\n"
+#define CONTROL_ERROR "error\n"
+
+enum { CONTROL_MAX_REQUEST_BYTES = 256 }; /* the newline included */
+
+/* For programs that read no config: HPMON_SOCKET, or the default. NULL if that says "off". */
+const char *control_client_path(void);
+
+/* Sends the line, which has its newline, and appends the body of the reply. All of it takes no
+ * longer than the patience. -EREMOTEIO: the agent refuses. -ETIMEDOUT: it is busy or hangs.
+ * -ENOENT or -ECONNREFUSED: there is none. */
+int control_client_ask(const char *path, const char *line, int64_t patience_ns, struct buffer *body,
+                       struct error *err);
+/* The same, but returns the connection, for the caller to close. It is closed on exec. */
+int control_client_hold(const char *path, const char *line, int64_t patience_ns,
+                        struct buffer *body, struct error *err);
