@@ -12,6 +12,8 @@ from support.peers import influxdb, prometheus, promtool_findings
 from support.programs import BIN, PERFCTR, cpu_wide, run, wait_for
 from support.tables import Tables
 
+pytestmark = pytest.mark.alone
+
 FAULTS = 1_000_000
 ATTEMPTS = 3
 

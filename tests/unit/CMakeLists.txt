@@ -68,3 +68,4 @@ foreach(name agent_changes failures overview soak)
   hpmon_unit_test(${name} fake_agent)
 endforeach()
 target_link_options(test_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+set_tests_properties(failures soak PROPERTIES COST 100) # the longest start first

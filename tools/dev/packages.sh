@@ -19,6 +19,7 @@ build    library:jansson                libjansson-dev          jansson-devel
 build    library:zlib                   zlib1g-dev              zlib-devel
 simnode  module:ctypes                  python3                 python3
 pytest   module:pytest                  python3-pytest          python3-pytest
+pytest   module:xdist                   python3-pytest-xdist    python3-pytest-xdist
 pytest   library:check                  check                   check-devel
 pytest   program:git                    git                     git
 pytest   program:gfortran               gfortran                gcc-gfortran
