@@ -23,6 +23,7 @@ struct agent {
     struct meter meter;
     struct publisher publisher;
     struct totals totals;
+    struct job_observer job_observer;
     struct health_log log;
     struct buffer scratch;
 
@@ -157,6 +158,11 @@ void agent_close(struct agent *agent)
     arena_free(&agent->log.arena);
     buffer_free(&agent->scratch);
     free(agent);
+}
+
+void agent_observe_jobs(struct agent *agent, const struct job_observer *observer)
+{
+    agent->job_observer = *observer;
 }
 
 static void enter_slice(struct agent *agent, int position, int64_t now_ns)

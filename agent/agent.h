@@ -2,6 +2,7 @@
  * waits for anyone else. */
 #pragma once
 
+#include "agent/job_observer.h"
 #include "agent/meter.h"
 #include "agent/outlets.h"
 
@@ -12,6 +13,9 @@ struct agent;
 int agent_open(const struct host *host, const struct config *config, const struct outlets *outlets,
                struct agent **out, struct error *err);
 void agent_close(struct agent *agent); /* accepts NULL */
+
+/* Has a copy of the observer told of every job from the next rotation on. */
+void agent_observe_jobs(struct agent *agent, const struct job_observer *observer);
 
 /* Starts a first rotation of the given length. Later ones follow the wall clock. */
 void agent_start(struct agent *agent, int64_t length_ns);

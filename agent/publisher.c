@@ -33,22 +33,10 @@ void publisher_succeed(struct publisher *p, struct publisher *old)
     old->latest = NULL;
 }
 
-static struct snapshot *spare_snapshot(struct publisher *p)
-{
-    struct snapshot **slot = p->snapshots, **last = slot + COUNT_OF(p->snapshots) - 1;
-
-    while (slot < last && *slot && !snapshot_is_unshared(*slot))
-        slot++;
-    if (*slot && snapshot_is_unshared(*slot))
-        return *slot;
-    snapshot_release(*slot);
-    return *slot = snapshot_new(p->layout);
-}
-
 struct snapshot *publisher_fill(struct publisher *p, const struct window *window, uint64_t sequence)
 {
     const struct host *host = window->meter->machine->host;
-    struct snapshot *snapshot = spare_snapshot(p);
+    struct snapshot *snapshot = snapshot_pool_take(&p->pool, p->layout);
 
     if (!snapshot)
         return NULL;
@@ -68,8 +56,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
 
 void publisher_close(struct publisher *p)
 {
-    for (size_t i = 0; i < COUNT_OF(p->snapshots); i++)
-        snapshot_release(p->snapshots[i]);
+    snapshot_pool_free(&p->pool);
     snapshot_release(p->latest);
     layout_release(p->layout);
     *p = (struct publisher){ 0 };

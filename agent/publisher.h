@@ -12,8 +12,8 @@ struct publisher {
     struct group_series *groups;
     struct event_series *events;
     struct self_series *self;
-    struct snapshot *snapshots[3]; /* used again once their readers have let go */
-    struct snapshot *latest;       /* a reference of its own: the next history goes on from it */
+    struct snapshot_pool pool;
+    struct snapshot *latest; /* a reference of its own: the next history goes on from it */
 };
 
 /* Close it before the meter, also after a failure. */

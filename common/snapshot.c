@@ -185,10 +185,20 @@ struct snapshot *snapshot_retain(struct snapshot *snapshot)
     return snapshot;
 }
 
-void snapshot_release(struct snapshot *snapshot)
+/* An annex has no annexes, so this goes one level deep. */
+static void detach_annexes(struct snapshot *snapshot) /* NOLINT(misc-no-recursion) */
+{
+    for (enum annex which = 0; which < ANNEX_COUNT; which++) {
+        snapshot_release(snapshot->annexes[which]);
+        snapshot->annexes[which] = NULL;
+    }
+}
+
+void snapshot_release(struct snapshot *snapshot) /* NOLINT(misc-no-recursion) */
 {
     if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) > 1)
         return;
+    detach_annexes(snapshot);
     layout_release(snapshot->layout);
     free(snapshot);
 }
@@ -196,4 +206,58 @@ void snapshot_release(struct snapshot *snapshot)
 bool snapshot_is_unshared(const struct snapshot *snapshot)
 {
     return atomic_load(&snapshot->references) == 1;
+}
+
+void snapshot_attach(struct snapshot *snapshot, enum annex which, struct snapshot *annex)
+{
+    struct snapshot *old = snapshot->annexes[which];
+
+    snapshot->annexes[which] = annex ? snapshot_retain(annex) : NULL;
+    snapshot_release(old);
+}
+
+const struct snapshot *snapshot_next_part(const struct snapshot *whole, const struct snapshot *part)
+{
+    bool passed = part == whole;
+
+    for (enum annex which = 0; which < ANNEX_COUNT; which++) {
+        if (passed && whole->annexes[which])
+            return whole->annexes[which];
+        passed |= whole->annexes[which] == part;
+    }
+    return NULL;
+}
+
+struct snapshot *snapshot_pool_take(struct snapshot_pool *pool, struct layout *layout)
+{
+    struct snapshot **chosen = &pool->slots[COUNT_OF(pool->slots) - 1];
+    bool found = false;
+
+    for (size_t i = COUNT_OF(pool->slots); i--;) {
+        struct snapshot **slot = &pool->slots[i];
+
+        if (*slot && (*slot)->layout != layout) {
+            snapshot_release(*slot);
+            *slot = NULL;
+        }
+
+        bool spare = *slot && snapshot_is_unshared(*slot);
+        if (spare)
+            detach_annexes(*slot);
+        if (spare || (!*slot && !found))
+            chosen = slot;
+        found |= spare;
+    }
+    if (!found) {
+        snapshot_release(*chosen);
+        *chosen = snapshot_new(layout);
+    }
+    return *chosen;
+}
+
+void snapshot_pool_free(struct snapshot_pool *pool)
+{
+    for (size_t i = 0; i < COUNT_OF(pool->slots); i++)
+        snapshot_release(pool->slots[i]);
+    *pool = (struct snapshot_pool){ 0 };
 }

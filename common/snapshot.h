@@ -1,7 +1,10 @@
 /* What one rotation found, in a form that knows neither counters nor wire formats.
  *
  * A layout says which series exist, and changes rarely. A snapshot gives each of them a value.
- * Both are immutable once published and are shared between threads by reference counts. */
+ * Both are immutable once published and are shared between threads by reference counts.
+ *
+ * Series that come and go on their own are in an annex: another snapshot, with a layout of its own.
+ * A snapshot and its annexes are its parts, and a family lives in one part only. */
 #pragma once
 
 #include "common/arena.h"
@@ -62,6 +65,8 @@ int layout_add(struct layout *layout, const struct family *family, const struct 
 bool layout_is_site_label(const struct layout *layout, const struct label *label);
 void layout_release(struct layout *layout); /* accepts NULL */
 
+enum annex { ANNEX_JOBS, ANNEX_COUNT };
+
 struct snapshot {
     atomic_int references; /* private */
     struct layout *layout;
@@ -70,6 +75,9 @@ struct snapshot {
     char hostname[HOSTNAME_SIZE];
     struct group_note *notes; /* by group of the overview */
     struct history history;
+    /* Each is NULL or a reference. Only an annex's layout and values count, not its time or host.
+     */
+    struct snapshot *annexes[ANNEX_COUNT];
     double values[]; /* by series; one that is not finite is unknown, and is left out */
 };
 
@@ -79,3 +87,22 @@ struct snapshot *snapshot_retain(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot); /* accepts NULL */
 /* True if the caller holds the only reference, and may therefore fill the snapshot again. */
 bool snapshot_is_unshared(const struct snapshot *snapshot);
+
+/* Takes a reference to `annex`, which may be NULL, in place of the one that was there. */
+void snapshot_attach(struct snapshot *snapshot, enum annex which, struct snapshot *annex);
+/* The part that follows `part`, or NULL. */
+const struct snapshot *snapshot_next_part(const struct snapshot *whole,
+                                          const struct snapshot *part);
+
+#define SNAPSHOT_FOR_EACH_PART(part, whole)                                                        \
+    for (const struct snapshot *(part) = (whole); (part); (part) = snapshot_next_part(whole, part))
+
+/* Snapshots that are used again once their readers have let go. A zeroed pool is empty. */
+struct snapshot_pool {
+    struct snapshot *slots[3];
+};
+
+/* One to fill, without annexes and perhaps with old values. The reference is the pool's. NULL when
+ * memory runs out. Take a whole before its annexes, which that sets free. */
+struct snapshot *snapshot_pool_take(struct snapshot_pool *pool, struct layout *layout);
+void snapshot_pool_free(struct snapshot_pool *pool);

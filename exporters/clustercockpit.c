@@ -36,7 +36,8 @@ static const char *id_of(const struct subject *subject)
     return "";
 }
 
-static size_t add_metric(struct buffer *out, const struct snapshot *snapshot, const char *cluster,
+static size_t add_metric(struct buffer *out, const struct snapshot *whole,
+                         const struct snapshot *snapshot, const char *cluster,
                          const struct sink_metric *metric)
 {
     const struct series *series = snapshot->layout->series.items;
@@ -54,12 +55,12 @@ static size_t add_metric(struct buffer *out, const struct snapshot *snapshot, co
             continue;
         buffer_add(out, metric->name);
         line_protocol_add_tag(out, &(struct label){ "cluster", cluster });
-        line_protocol_add_tag(out, &(struct label){ "hostname", snapshot->hostname });
+        line_protocol_add_tag(out, &(struct label){ "hostname", whole->hostname });
         line_protocol_add_tag(out, &(struct label){ "type", level->type });
         line_protocol_add_tag(out, &(struct label){ "type-id", id_of(series[i].subject) });
         buffer_add(out, " value=");
         wire_add_number(out, value);
-        buffer_printf(out, " %" PRId64 "\n", snapshot->wall_ns / NS_PER_S);
+        buffer_printf(out, " %" PRId64 "\n", whole->wall_ns / NS_PER_S);
     }
     return count;
 }
@@ -71,7 +72,10 @@ size_t clustercockpit_render(const struct snapshot *snapshot, const struct sink_
 
     if (out)
         buffer_truncate(out, 0);
-    for (size_t i = 0; i < settings->metrics.count; i++)
-        count += add_metric(out, snapshot, settings->database, &settings->metrics.items[i]);
+    for (size_t i = 0; i < settings->metrics.count; i++) {
+        SNAPSHOT_FOR_EACH_PART(part, snapshot)
+            count +=
+                add_metric(out, snapshot, part, settings->database, &settings->metrics.items[i]);
+    }
     return count;
 }

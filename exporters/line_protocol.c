@@ -46,8 +46,8 @@ static int next_known(const struct snapshot *snapshot, int index)
     return index;
 }
 
-static void add_point(struct buffer *out, const struct snapshot *snapshot,
-                      const struct subject *subject)
+static void add_point(struct buffer *out, const struct snapshot *whole,
+                      const struct snapshot *snapshot, const struct subject *subject)
 {
     const struct series *series = snapshot->layout->series.items;
     int first = next_known(snapshot, subject->first_series);
@@ -56,21 +56,23 @@ static void add_point(struct buffer *out, const struct snapshot *snapshot,
         return;
     buffer_add(out, "hpmon_");
     buffer_add(out, subject->scope);
-    add_tags(out, subject, snapshot->hostname);
+    add_tags(out, subject, whole->hostname);
     for (int i = first; i != SERIES_END; i = next_known(snapshot, series[i].next_in_subject)) {
         buffer_add_char(out, i == first ? ' ' : ',');
         buffer_add(out, series[i].family->name);
         buffer_add_char(out, '=');
         wire_add_number(out, snapshot->values[i]); /* a float, since it has no suffix */
     }
-    buffer_printf(out, " %" PRId64 "\n", snapshot->wall_ns);
+    buffer_printf(out, " %" PRId64 "\n", whole->wall_ns);
 }
 
 int line_protocol_render(const struct snapshot *snapshot, struct buffer *out)
 {
     buffer_truncate(out, 0);
-    VECTOR_FOR_EACH(subject, &snapshot->layout->subjects)
-        add_point(out, snapshot, *subject);
+    SNAPSHOT_FOR_EACH_PART(part, snapshot) {
+        VECTOR_FOR_EACH(subject, &part->layout->subjects)
+            add_point(out, snapshot, part, *subject);
+    }
     return out->failed ? -ENOMEM : 0;
 }
 
@@ -78,7 +80,9 @@ size_t line_protocol_count(const struct snapshot *snapshot)
 {
     size_t count = 0;
 
-    VECTOR_FOR_EACH(subject, &snapshot->layout->subjects)
-        count += next_known(snapshot, (*subject)->first_series) != SERIES_END;
+    SNAPSHOT_FOR_EACH_PART(part, snapshot) {
+        VECTOR_FOR_EACH(subject, &part->layout->subjects)
+            count += next_known(part, (*subject)->first_series) != SERIES_END;
+    }
     return count;
 }

@@ -170,8 +170,10 @@ int page_data_render(const struct snapshot *snapshot, struct buffer *out)
     add_groups(out, snapshot);
     add_history(out, snapshot);
     begin(out, "\"families\":[");
-    VECTOR_FOR_EACH(family, &snapshot->layout->families)
-        add_family(out, snapshot, *family);
+    SNAPSHOT_FOR_EACH_PART(part, snapshot) {
+        VECTOR_FOR_EACH(family, &part->layout->families)
+            add_family(out, part, *family);
+    }
     buffer_add(out, "]}\n");
     return out->failed ? -ENOMEM : 0;
 }

@@ -76,7 +76,9 @@ static void add_family(struct buffer *out, const struct snapshot *snapshot,
 int prometheus_render(const struct snapshot *snapshot, struct buffer *out)
 {
     buffer_truncate(out, 0);
-    VECTOR_FOR_EACH(family, &snapshot->layout->families)
-        add_family(out, snapshot, *family);
+    SNAPSHOT_FOR_EACH_PART(part, snapshot) {
+        VECTOR_FOR_EACH(family, &part->layout->families)
+            add_family(out, part, *family);
+    }
     return out->failed ? -ENOMEM : 0;
 }

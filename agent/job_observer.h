@@ -1,0 +1,63 @@
+/* How a part of the agent learns what each job did. The calls come on the measuring thread, so they
+ * must not wait, and what they are given is valid only until they return. */
+#pragma once
+
+#include "common/cpuset.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/types.h>
+
+#define JOB_NO_UID ((uid_t)-1)
+
+struct job_identity {
+    const char *id;        /* letters, digits and ".-_[]"; at most 79 of them */
+    uint64_t instance;     /* its cgroup's inode: a requeued job has another, a restart does not */
+    uid_t uid;             /* JOB_NO_UID until the owner is known */
+    const char *user;      /* the name; the uid in digits until that is resolved; else "" */
+    int64_t first_seen_ns; /* by this run of the agent, on the wall clock */
+};
+
+/* A gauge of hpmon_job_, such as "flops_per_second". A rate times `seconds` is its amount. */
+struct job_value {
+    const char *name;
+    double value;     /* NaN: unknown */
+    bool is_estimate; /* a share of what a socket counted */
+};
+
+/* One of the CPUs that were the job's alone. NaN: unknown. */
+struct job_cpu {
+    int cpu, core, socket; /* `core` is unique on the node, and the same for SMT siblings */
+    double busy_ratio, instructions_per_second, flops_per_second;
+};
+
+struct job_rotation {
+    const struct job_identity *job;
+    const struct cpuset *cpus; /* all that it may use, shared ones included */
+    int64_t wall_ns;           /* when the rotation ended */
+    double seconds;
+    /* The share of `cpus` that was measured for the job. It is 0, and both lists are empty, for the
+     * rotation in which the job was first seen. */
+    double coverage;
+    const struct job_value *values;
+    size_t value_count;
+    const struct job_cpu *own_cpus; /* ascending */
+    size_t own_cpu_count;
+};
+
+struct job_observer {
+    /* After each rotation, for each job that is there at its end. */
+    void (*rotated)(void *context, const struct job_rotation *rotation);
+    /* Once, after the first rotation at whose end the job is gone. Not when the agent stops. */
+    void (*ended)(void *context, const struct job_identity *job, int64_t wall_ns);
+    void *context;
+};
+
+static inline struct job_value job_rotation_value(const struct job_rotation *rotation,
+                                                  const char *name)
+{
+    for (size_t i = 0; i < rotation->value_count; i++)
+        if (!strcmp(rotation->values[i].name, name))
+            return rotation->values[i];
+    return (struct job_value){ name, NAN, false };
+}
