@@ -1,7 +1,7 @@
 hpmon_layer(agent agent.c command_agent.c command_check_config.c command_groups.c
   command_metrics.c event_series.c
   file_memory.c group_series.c health_log.c meter.c metric_name.c metric_series.c outlets.c outputs.c publisher.c
-  overview.c quantities.c schedule.c self_series.c series_builder.c)
+  overview.c quantities.c relay_store.c schedule.c self_series.c series_builder.c)
 target_link_libraries(agent PUBLIC groups config exporters_net)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)

@@ -350,3 +350,8 @@ const struct meter *agent_meter(const struct agent *agent)
 {
     return &agent->meter;
 }
+
+const struct relay_store *agent_relay(const struct agent *agent)
+{
+    return agent->publisher.relay;
+}

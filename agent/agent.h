@@ -38,3 +38,4 @@ int64_t agent_paused_until(const struct agent *agent);
 
 /* Its `health` is that of the last rotation. Valid until the agent is next called. */
 const struct meter *agent_meter(const struct agent *agent);
+const struct relay_store *agent_relay(const struct agent *agent); /* valid as long */

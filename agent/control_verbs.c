@@ -1,5 +1,6 @@
 #include "agent/control_verbs.h"
 
+#include "agent/relay_store.h"
 #include "agent/status_report.h"
 
 static int answer_status(const struct control_context *context, const struct control_call *call,
@@ -29,8 +30,16 @@ static int answer_resume(const struct control_context *context, const struct con
     return 0;
 }
 
+static int answer_relay(const struct control_context *context, const struct control_call *call,
+                        struct buffer *body, struct error *err)
+{
+    (void)call;
+    return relay_store_answer(agent_relay(context->agent), body, err);
+}
+
 const struct control_verb control_verbs[] = {
     { "status", answer_status },
+    { "relay", answer_relay },
     { "pause", answer_pause, .takes_argument = true, .needs_root = true },
     { "resume", answer_resume, .needs_root = true },
     { 0 },

@@ -1,6 +1,7 @@
 #include "agent/publisher.h"
 
 #include "agent/overview.h"
+#include "agent/relay_store.h"
 
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ int publisher_open(struct publisher *p, const struct meter *meter, const struct 
     p->groups = group_series_declare(&builder);
     p->events = event_series_declare(&builder);
     p->self = self_series_declare(&builder);
+    p->relay = relay_store_declare(&builder);
     if (!builder.failed)
         overview_declare(&builder);
     return builder.failed ? error_no_memory(err) : 0;
@@ -38,6 +40,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
     const struct host *host = window->meter->machine->host;
     struct snapshot *snapshot = snapshot_pool_take(&p->pool, p->layout);
 
+    relay_store_fill(p->relay, window);
     if (!snapshot)
         return NULL;
     snapshot->sequence = sequence;

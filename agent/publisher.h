@@ -6,6 +6,7 @@
 /* Zeroed means closed. */
 struct publisher {
     struct layout *layout;
+    struct relay_store *relay;
 
     /* Private. */
     struct metric_series *metrics;

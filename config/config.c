@@ -17,6 +17,7 @@ void config_init(struct config *config)
         .cpu_paths = { cpu_paths, COUNT_OF(cpu_paths), COUNT_OF(cpu_paths) },
         .event_paths = { event_paths, COUNT_OF(event_paths), COUNT_OF(event_paths) },
         .pack = true,
+        .relay.period_ns = NS_PER_S,
         .control_socket = CONTROL_DEFAULT_SOCKET,
         .listen = { .enabled = true,
                     .host = "127.0.0.1",

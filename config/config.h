@@ -28,6 +28,10 @@ struct config {
     struct cpuset housekeeping_cpus; /* where the agent's threads run; empty: anywhere */
     struct cpuset exclude_cpus;      /* neither measured nor interrupted */
     bool exclude_isolated_cpus;      /* the same for the kernel's isolated and nohz_full CPUs */
+    struct {
+        bool enabled; /* any local user gets the sockets' counts */
+        int64_t period_ns;
+    } relay;
     VECTOR(struct label) labels;
     struct listen_address listen;
     VECTOR(struct sink_settings) influxdb;

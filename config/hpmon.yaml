@@ -46,6 +46,13 @@ exclude_isolated_cpus: false
 # Where `hpmon status`, `pause` and `resume` reach the agent, or off.
 control_socket: /run/hpmon/control
 
+# Let any local user's hpmon-perfctr have the sockets' counts of the groups above, such as memory
+# traffic and energy. Fine-grained energy is a side channel, so they come in windows of whole
+# rotations that are at least a period long.
+relay:
+  enabled: false
+  period: 1s
+
 # Labels for every series, and tags for every point.
 #labels:
 #  cluster: alpha

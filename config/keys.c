@@ -32,6 +32,12 @@ static const struct key prometheus_keys[] = {
     { 0 },
 };
 
+static const struct key relay_keys[] = {
+    { "enabled", read_bool, IN_CONFIG(relay.enabled), "true" },
+    { "period", read_duration, IN_CONFIG(relay.period_ns), "1s", 100 * NS_PER_MS, 3600 * NS_PER_S },
+    { 0 },
+};
+
 static const struct key top_keys[] = {
     { "interval", read_duration, IN_CONFIG(interval_ns), "10s", 100 * NS_PER_MS, 3600 * NS_PER_S },
     { "groups", read_groups, IN_CONFIG(groups), "[FLOPS_DP, MEM]" },
@@ -48,6 +54,7 @@ static const struct key top_keys[] = {
     { "control_socket", read_socket_path, IN_CONFIG(control_socket),
       CONTROL_DEFAULT_SOCKET " or off" },
     { "user", read_text, IN_CONFIG(user), "hpmon" },
+    { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },

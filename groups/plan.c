@@ -35,12 +35,18 @@ static int place(struct planner *p, const struct counters *counters)
     return 0;
 }
 
-static bool add_once(struct planner *p, struct counters *counters, const struct counter *counter)
+static bool counters_have(const struct counters *counters, const struct counter *counter)
 {
     VECTOR_FOR_EACH(known, counters)
         if (*known == counter)
             return true;
-    return VECTOR_ADD(&p->scratch, counters, counter);
+    return false;
+}
+
+bool counters_add_once(struct counters *counters, struct arena *arena,
+                       const struct counter *counter)
+{
+    return counters_have(counters, counter) || VECTOR_ADD(arena, counters, counter);
 }
 
 static bool is_refused(const struct plan *plan, const struct formula *formula)
@@ -64,7 +70,9 @@ static int gather(struct planner *p, const struct metric *metric, const struct u
             continue;
         VECTOR_FOR_EACH(input, &formula->inputs)
             VECTOR_FOR_EACH(counter, &(*input)->counters)
-                if ((!unit || (*counter)->unit == unit) && !add_once(p, counters, *counter))
+                if ((!unit || (*counter)->unit == unit) &&
+                    !counters_have(&p->plan->options.relayed, *counter) &&
+                    !counters_add_once(counters, &p->scratch, *counter))
                     return error_no_memory(p->err);
     }
     return 0;
@@ -238,10 +246,31 @@ static void refuse_wide_counters_for_tasks(struct plan *plan)
                 (struct verdict){ .asked = true, .refusal = &refusal };
 }
 
+/* They need no trial and no slice. */
+static bool place_relayed(struct planner *p)
+{
+    struct plan *plan = p->plan;
+
+    VECTOR_FOR_EACH(counter, &plan->options.relayed) {
+        struct bundle *bundle = ARENA_NEW(&plan->machine->arena, struct bundle);
+
+        if (!bundle || !VECTOR_ADD(&plan->machine->arena, &plan->bundles, bundle))
+            return false;
+        *bundle = (struct bundle){
+            .unit = (*counter)->unit, .counters = { *counter }, .count = 1, .is_relayed = true
+        };
+        plan->verdicts[(*counter)->index] = (struct verdict){ .asked = true };
+    }
+    p->first_open = plan->bundles.count;
+    return true;
+}
+
 static int pack(struct planner *p)
 {
     struct plan *plan = p->plan;
 
+    if (!place_relayed(p))
+        return error_no_memory(p->err);
     VECTOR_FOR_EACH(group, &plan->groups) {
         int rc = place_group(p, *group);
         if (rc || (!plan->options.pack && (rc = deal_slices(p))))

@@ -9,6 +9,15 @@ enum { MAX_SLICES = 64 };
 typedef uint64_t slice_set; /* bit s: slice s */
 #define EVERY_SLICE UINT64_MAX
 
+struct counters {
+    const struct counter **items;
+    size_t count, capacity;
+};
+
+/* False when memory runs out. */
+bool counters_add_once(struct counters *counters, struct arena *arena,
+                       const struct counter *counter);
+
 /* Counters that become one kernel group on each site of a unit. */
 struct bundle {
     size_t index;
@@ -16,6 +25,7 @@ struct bundle {
     const struct counter *counters[MAX_GROUP_EVENTS];
     size_t count;
     slice_set slices;
+    bool is_relayed; /* has one counter, which is never opened: see session_supply() */
 };
 
 /* Where a counter's counts are found. */
@@ -39,9 +49,10 @@ enum plan_view {
 
 struct plan_options {
     enum plan_view view;
-    bool pack;          /* else each group has slices of its own */
-    bool per_task;      /* count a process instead of whole CPUs, wherever the unit can */
-    struct cpuset cpus; /* to be measured */
+    bool pack;               /* else each group has slices of its own */
+    bool per_task;           /* count a process instead of whole CPUs, wherever the unit can */
+    struct cpuset cpus;      /* to be measured */
+    struct counters relayed; /* another process counts these */
 };
 
 struct plan {
@@ -72,6 +83,8 @@ size_t plan_metric_lists(const struct plan *plan, const struct group *group,
 /* The slices in which some of the group's own counters run; EVERY_SLICE if none of them rests. */
 slice_set plan_group_slices(const struct plan *plan, const struct group *group);
 
+/* Where trials run; NULL if no measured CPU has the unit. */
+const struct site *plan_trial_site(const struct plan *plan, const struct unit *unit);
 /* True if the unit counts the plan's process, and not its CPUs. */
 bool plan_counts_task(const struct plan *plan, const struct unit *unit);
 /* Explains why the kernel would not open events on the unit. Returns the error's -code. */

@@ -255,7 +255,8 @@ static bool add_probes(struct session *s, struct arena *arena, size_t first)
             cpuset_add(&sites, unit->site_of[cpu]);
     CPUSET_FOR_EACH(site, &sites)
         for (size_t i = first; i < plan->bundles.count && plan->bundles.items[i]->unit == unit; i++)
-            if (!VECTOR_ADD(arena, &s->probes,
+            if (!plan->bundles.items[i]->is_relayed &&
+                !VECTOR_ADD(arena, &s->probes,
                             (struct probe){ plan->bundles.items[i], &unit->sites.items[site],
                                             &s->counts.tallies[i][site] }))
                 return false;
@@ -356,6 +357,17 @@ int64_t session_tend(struct session *s)
 const struct counts *session_counts(const struct session *s)
 {
     return &s->counts;
+}
+
+void session_supply(struct session *s, const struct bundle *bundle, int site,
+                    const struct tally *tally, const struct error *failure)
+{
+    struct tally *own = &s->counts.tallies[bundle->index][site];
+
+    memcpy(own->counts, tally->counts, bundle->count * sizeof *own->counts);
+    *own = (struct tally){ tally->state, tally->on_seconds, tally->counted_seconds, own->counts };
+    if (failure)
+        s->counts.failures[bundle->index] = *failure;
 }
 
 void session_clear(struct session *s)

@@ -31,6 +31,9 @@ int64_t session_tend(struct session *session);
 /* What has been collected since the last session_clear(). */
 const struct counts *session_counts(const struct session *session);
 void session_clear(struct session *session);
+/* Replaces the tally of a relayed bundle, which nothing else changes. The failure may be NULL. */
+void session_supply(struct session *session, const struct bundle *bundle, int site,
+                    const struct tally *tally, const struct error *failure);
 
 /* Opens again where the kernel has dissolved a group, where opening failed, and where a counter
  * nears its end. Call it soon after collecting. */

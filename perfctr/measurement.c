@@ -6,6 +6,8 @@
 #include "perfctr/pinning.h"
 #include "perfctr/process.h"
 
+#include <sys/param.h>
+
 static int introduce_group(const struct group *group, struct error *err)
 {
     if (group->problem) {
@@ -20,7 +22,7 @@ static int introduce_group(const struct group *group, struct error *err)
 }
 
 /* Capabilities, the sysctl and security modules all have a say, so only the kernel can tell. */
-static int choose_scope(struct measurement *m, struct error *err)
+static void choose_scope(struct measurement *m)
 {
     const struct host *host = m->machine->host;
 
@@ -28,10 +30,15 @@ static int choose_scope(struct measurement *m, struct error *err)
 
     int rc = m->per_task ? 0 : access_probe(host, m->cpus.cpus[0]);
     if (rc != -EACCES && rc != -EPERM)
-        return 0;
-    m->per_task = true;
+        return;
+    m->per_task = m->options->command != NULL;
     access_explain(host, -rc, true, &m->cpu_wide_refusal);
-    if (m->options->command)
+}
+
+/* Without a command and the permission for whole CPUs, only what the agent relays is left. */
+static int check_scope(const struct measurement *m, struct error *err)
+{
+    if (m->per_task || !m->cpu_wide_refusal.code || m->relay.host)
         return 0;
     *err = m->cpu_wide_refusal;
     return error_prefix(err, "without a command, whole CPUs must be counted");
@@ -68,6 +75,8 @@ static int plan_set(struct measurement *m, struct set *set, struct error *err)
                                          .cpus = m->cpus.set };
     int rc = plan_make(m->machine, &set->group, 1, &wishes, &set->plan, err);
 
+    if (!rc && m->options->mode != MODE_MARKER) /* regions are finer than the agent's windows */
+        rc = relay_amend_plan(&m->relay, &set->plan, err);
     set->remarks = (struct remarks){ &m->arena, set->group, set->plan };
     return rc;
 }
@@ -85,10 +94,10 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
     if (!rc)
         rc = load_sets(m, err);
     if (!rc)
-        rc = choose_scope(m, err);
+        choose_scope(m);
     for (size_t i = 0; !rc && i < m->set_count; i++)
         rc = plan_set(m, &m->sets[i], err);
-    return rc;
+    return rc ? rc : check_scope(m, err);
 }
 
 static int check_usable(const struct measurement *m, const struct set *set, struct error *err)
@@ -126,7 +135,7 @@ static void announce_scope(const struct measurement *m)
 
     if (m->options->process)
         process_announce(m->machine->host, m->options->process);
-    else if (m->cpu_wide_refusal.code)
+    else if (m->per_task && m->cpu_wide_refusal.code)
         log_info("%s: %s", scope, m->cpu_wide_refusal.message);
     else if (m->per_task)
         log_info("%s", scope);
@@ -138,9 +147,11 @@ int measurement_open(struct measurement *m, const struct session_target *target,
     for (size_t i = 0; i < m->set_count; i++) {
         const struct session_target own = { target->pid, target->start_on_exec && !i,
                                             target->with_threads };
-        int rc = session_open(m->sets[i].plan, &own, &m->sets[i].session, err);
+        struct set *set = &m->sets[i];
+        int rc = session_open(set->plan, &own, &set->session, err);
 
-        if (rc || (rc = check_usable(m, &m->sets[i], err)))
+        if (rc || (rc = relay_attach(&set->relayed, set->plan, set->session, err)) ||
+            (rc = check_usable(m, set, err)))
             return rc;
     }
     announce_scope(m);
@@ -151,6 +162,7 @@ int measurement_open(struct measurement *m, const struct session_target *target,
 static void start_set(struct measurement *m, struct set *set)
 {
     session_switch(set->session, EVERY_SLICE, false);
+    relay_begin_turn(&m->relay, &set->relayed, m->options->mode == MODE_TIMELINE);
     set->had_turn = true;
     m->current = set;
 }
@@ -160,6 +172,14 @@ void measurement_start(struct measurement *m)
     start_set(m, m->sets);
 }
 
+int64_t measurement_tend(struct measurement *m)
+{
+    int64_t relay_ns = relay_tend(&m->relay, &m->current->relayed);
+    int64_t session_ns = session_tend(m->current->session);
+
+    return MIN(relay_ns, session_ns);
+}
+
 struct set *measurement_advance(struct measurement *m)
 {
     struct set *last = m->current, *next = &m->sets[(size_t)(last + 1 - m->sets) % m->set_count];
@@ -167,18 +187,23 @@ struct set *measurement_advance(struct measurement *m)
     session_switch(last->session, next == last ? EVERY_SLICE : 0, true);
     if (next != last)
         start_set(m, next);
+    relay_end_turn(&m->relay, &last->relayed);
+    if (next == last)
+        relay_begin_turn(&m->relay, &last->relayed, true);
     return last;
 }
 
 void measurement_stop(struct measurement *m)
 {
     session_switch(m->current->session, 0, true);
+    relay_end_turn(&m->relay, &m->current->relayed);
 }
 
 void measurement_close(struct measurement *m)
 {
     for (size_t i = 0; i < m->set_count; i++)
         session_close(m->sets[i].session);
+    relay_close(&m->relay);
     machine_close(m->machine);
     arena_free(&m->arena);
 }

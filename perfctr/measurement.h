@@ -4,6 +4,7 @@
 #include "groups/cpu_list.h"
 #include "groups/session.h"
 #include "perfctr/options.h"
+#include "perfctr/relay.h"
 #include "perfctr/remarks.h"
 
 /* One -g. */
@@ -12,6 +13,7 @@ struct set {
     struct plan *plan;
     struct session *session;
     struct remarks remarks;
+    struct relayed relayed;
     bool had_turn, had_sample;
 };
 
@@ -25,6 +27,7 @@ struct measurement {
     struct set *current;
     bool per_task;                 /* one process is counted, and not whole CPUs */
     struct error cpu_wide_refusal; /* why only the command is counted; code 0 if by choice or not */
+    struct relay relay;
     struct arena arena;
 };
 
@@ -37,6 +40,8 @@ int measurement_open(struct measurement *m, const struct session_target *target,
 int measurement_check(const struct measurement *m, struct error *err);
 /* Starts the first set. */
 void measurement_start(struct measurement *m);
+/* Call it while a set runs, and again by the monotonic time that it returns. */
+int64_t measurement_tend(struct measurement *m);
 /* Collects the current set, which it returns, and goes on with the next. A lone set never stops. */
 struct set *measurement_advance(struct measurement *m);
 void measurement_stop(struct measurement *m);

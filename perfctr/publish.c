@@ -89,6 +89,7 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
         [MODE_MARKER] = "no region was completed in its turn, which LIKWID_MARKER_SWITCH gives",
     };
 
+    relay_credit(&set->relayed);
     remarks_print(&set->remarks);
     if (m->options->mode == MODE_TIMELINE ? !set->had_sample : !set->had_turn)
         log_warning("group %td (%s) was not measured: %s", set - m->sets + 1, set->group->name,

@@ -45,10 +45,11 @@ const struct error *results_blame_formula(struct machine *machine, const struct 
 static bool explain(const struct builder *b, const struct metric *row, int cpu, double value)
 {
     struct status status = metric_status(row, b->columns.counts, cpu);
-    const struct formula *formula = metric_variant_at(row, b->m->machine, cpu)->formula;
+    const struct variant *variant = metric_variant_at(row, b->m->machine, cpu);
+    const struct formula *formula = variant->formula;
 
-    if (!isnan(value))
-        return !status.multiplexed ||
+    if (!isnan(value)) /* relayed counts are always scaled, and have a note of their own */
+        return !status.multiplexed || relay_feeds(variant) ||
                remarks_add(b->remarks, row, "had to be scaled", &multiplexed);
     if (status.reason)
         return remarks_add(b->remarks, row, "cannot be shown", status.reason);

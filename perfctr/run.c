@@ -44,7 +44,7 @@ static bool wait_until(struct run *run, int64_t deadline_ns, bool or_work_ends)
     bool poll = or_work_ends && !run->command.pid && run->options->process; /* no SIGCHLD */
 
     while (!(or_work_ends && work_has_ended(run))) {
-        int64_t next_ns = MIN(deadline_ns, session_tend(run->measurement.current->session));
+        int64_t tend_ns = measurement_tend(&run->measurement), next_ns = MIN(deadline_ns, tend_ns);
 
         if (poll)
             next_ns = MIN(next_ns, now_ns(run) + PROCESS_POLL_MS * NS_PER_MS);

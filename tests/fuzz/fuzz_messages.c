@@ -1,9 +1,11 @@
 /* What reaches the agent while it runs. The input is "c" and a request on the control socket, "s"
- * and a spool file, or "m" and a spool file whose checksums are first mended. */
+ * and a spool file, or "m" and a spool file whose checksums are first mended. Also "r" and the
+ * counts that it relays. */
 #include "support.h"
 
 #include "agent/control_request.h"
 #include "exporters/spool_format.h"
+#include "groups/relay_message.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -32,6 +34,25 @@ static void read_request(const char *bytes, size_t length)
     int64_t duration_ns;
     if (fuzz_succeeded(control_read_pause(request.argument, &duration_ns, &err), &err))
         REQUIRE(duration_ns >= 0);
+}
+
+static void read_relayed_counts(const char *bytes, size_t length)
+{
+    struct relay_message message = { 0 }, again = { 0 };
+    struct buffer text = { 0 };
+    struct error err = { 0 };
+
+    if (fuzz_succeeded(relay_read(&message, bytes, length, &err), &err)) {
+        REQUIRE(message.window.step_ns > 0 && bytes[length - 1] == '\n');
+        REQUIRE(message.window.age_ns >= 0 &&
+                message.window.age_ns + message.window.length_ns >= 0);
+        relay_write_window(&text, &message.window);
+        REQUIRE(!relay_read(&again, text.data, text.length, &err));
+        REQUIRE(!memcmp(&again.window, &message.window, sizeof again.window));
+    }
+    buffer_free(&text);
+    arena_free(&again.arena);
+    arena_free(&message.arena);
 }
 
 static void read_spool_file(const char *bytes, size_t length)
@@ -82,6 +103,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size && *data == 'c')
         read_request((const char *)data + 1, size - 1);
+    else if (size && *data == 'r')
+        read_relayed_counts((const char *)data + 1, size - 1);
     else if (size && *data == 's')
         read_spool_file((const char *)data + 1, size - 1);
     else if (size > SPOOL_HEADER_BYTES && *data == 'm')

@@ -1,10 +1,14 @@
 #include "fake_agent.h"
 
+#include "agent/relay_store.h"
+#include "groups/relay_message.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define YAML                                                                                       \
+    "relay: {enabled: true, period: 90s}\n"                                                        \
     "interval: 60s\ngroups: [FLOPS_DP, FLOPS_SP, MEM, ENERGY]\nprometheus: {listen: \"off\"}\n"
 
 static int make_config(struct fake_agent *a, const char *more_yaml, struct config **out)
@@ -88,6 +92,29 @@ static void check_value(struct fake_agent *a, const struct family *family, doubl
     }
 }
 
+/* Skipped where memory is made to run out. */
+static void check_relay(struct fake_agent *a)
+{
+    struct relay_message message = { 0 };
+    struct buffer body = { 0 };
+    struct error err;
+
+    if (!relay_store_answer(agent_relay(a->agent), &body, &err) && !body.failed &&
+        !relay_read(&message, body.data, body.length, &err)) {
+        const struct relay_count *energy = map_get(&message.counts, "power/2,0,0/0");
+        double seconds = energy ? ns_to_seconds(energy->counted_ns) : 0;
+
+        if (seconds > 0 && seconds < 0.99 * 90)
+            ck_abort_msg("%g s of energy were relayed", seconds);
+        if (seconds > 0)
+            require_near("the relayed power", (double)energy->count * 0x1p-22 / seconds,
+                         TRUE_WATTS / 2);
+        a->relayed += seconds > 0;
+    }
+    arena_free(&message.arena);
+    buffer_free(&body);
+}
+
 void fake_agent_rotate(struct fake_agent *a)
 {
     const struct host *host = &a->fake->host;
@@ -102,6 +129,7 @@ void fake_agent_rotate(struct fake_agent *a)
     for (size_t i = 0; i < snapshot->layout->series.count; i++)
         if (!isnan(snapshot->values[i]))
             check_value(a, snapshot->layout->series.items[i].family, snapshot->values[i]);
+    check_relay(a);
     outlets_publish(&a->outlets, snapshot);
     snapshot_release(snapshot);
     agent_advance(a->agent); /* its upkeep, which is due at once */

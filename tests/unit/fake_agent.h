@@ -15,6 +15,7 @@ struct fake_agent {
     double watts, flops; /* of the node in the last rotation; NaN if absent */
     double joules;       /* the highest total so far */
     int cpus;            /* that had an IPC in the last rotation */
+    long relayed;        /* rotations after which a window of energy was on offer */
 };
 
 /* Builds the machine. Two groups take turns on its cores. */

@@ -89,6 +89,7 @@ START_TEST(a_month_costs_what_a_day_does)
     ck_assert_int_eq(a.fake->open_count, counters);
     ck_assert_int_eq(real_descriptors(), descriptors);
     ck_assert_double_gt(a.joules, 0.95 * TRUE_WATTS * DAYS * 86400);
+    ck_assert_int_gt(a.relayed, DAYS * MINUTES * 9 / 10);
     fake_agent_finish(&a);
     close(port);
 }
