@@ -42,6 +42,7 @@ system   program:xz                     xz-utils                xz
 system   program:chromium               chromium                chromium
 system   program:chromedriver           chromium-driver         chromedriver
 system   module:selenium                python3-selenium        python3-selenium
+system   program:ip                     iproute2                iproute
 system   program:lintian                lintian                 lintian
 system   program:mmdebstrap             mmdebstrap              mmdebstrap
 system   file:/usr/share/modules/init   environment-modules     environment-modules
@@ -176,4 +177,14 @@ fetch_grafana_schema() {
 unpack_likwid() {
 	unpack_packages likwid-groups usr/share/likwid/perfgroups likwid
 	unpack_packages likwid-package usr likwid
+}
+
+# The rig lays this over /usr in a namespace of its own. Debian's scripts would have made the links.
+unpack_slurm() {
+	local daemon
+	unpack_packages slurm usr slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2
+	[[ -d $root/build/slurm ]] || return 0
+	for daemon in slurmctld slurmd slurmstepd; do
+		ln -sf "$daemon-wlm" "$root/build/slurm/sbin/$daemon"
+	done
 }
