@@ -9,6 +9,8 @@ target_sources(agent PRIVATE command_doctor.c doctor.c doctor_checks.c doctor_pm
   doctor_report.c)
 target_sources(agent PRIVATE command_verify.c verify/bench.c verify/check.c verify/findings.c
   verify/loops_arm.c verify/loops_x86.c verify/work.c)
+target_sources(agent PRIVATE command_job.c reports/findings.c reports/job_report.c
+  reports/report_folder.c reports/report_json.c reports/report_store.c reports/report_text.c)
 target_link_libraries(agent PRIVATE PkgConfig::JANSSON)
 
 add_executable(hpmon main.c)

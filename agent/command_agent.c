@@ -29,6 +29,7 @@ struct process {
     struct agent *agent;
     struct outlets outlets;
     struct control_server *control;
+    struct report_store *reports;
     struct notifier notifier;
 };
 
@@ -96,8 +97,8 @@ static void measure_if_due(struct process *process)
  * thread hangs. */
 static int run_until_stopped(struct process *process, struct error *err)
 {
-    const struct control_context context = { &process->reloader, process->agent,
-                                             &process->outlets };
+    const struct control_context context = { &process->reloader, process->agent, &process->outlets,
+                                             process->reports };
 
     for (;;) {
         int64_t deadline_ns = MIN(agent_deadline(process->agent), process->notifier.feed_at_ns);
@@ -114,6 +115,7 @@ static int run_until_stopped(struct process *process, struct error *err)
         if (number == SIGHUP) {
             notifier_reloading(&process->notifier);
             reloader_run(&process->reloader, process->agent, &process->outlets);
+            report_store_keep(process->reports, process->reloader.config->reports.keep);
             notifier_ready(&process->notifier);
         } else if (number) {
             return 0;
@@ -131,13 +133,27 @@ static int start_control(struct process *process, struct error *err)
     return rc ? rc : wake_on(process, control_server_fd(process->control), err);
 }
 
+static int start_reports(struct process *process, struct error *err)
+{
+    int rc = report_store_open(process->host, process->reloader.config, &process->reports, err);
+
+    if (rc)
+        return rc;
+
+    const struct job_observer observer = report_store_observer(process->reports);
+    agent_observe_jobs(process->agent, &observer);
+    return 0;
+}
+
 static int serve(struct process *process, struct error *err)
 {
     const struct config *config = process->reloader.config;
 
     signal(SIGPIPE, SIG_IGN); /* a log that nobody reads any more must not end the agent */
 
-    int rc = start_control(process, err);
+    int rc = start_reports(process, err);
+    if (!rc)
+        rc = start_control(process, err);
     if (!rc)
         rc = outlets_start(&process->outlets, config, err);
     if (rc)
@@ -152,8 +168,8 @@ static int serve(struct process *process, struct error *err)
     return rc;
 }
 
-/* A spool that is left as it is may still work, and its sink says so if it does not. */
-static void hand_over_spools(const struct config *config)
+/* A folder that is left as it is may still work, and its writer says so if it does not. */
+static void hand_over_folders(const struct config *config)
 {
     struct account account;
     struct error problem;
@@ -163,6 +179,12 @@ static void hand_over_spools(const struct config *config)
     VECTOR_FOR_EACH(sink, &config->influxdb)
         if (sink->spool_dir && spool_hand_over(sink->spool_dir, account.uid, account.gid, &problem))
             log_warning("%s: %s", sink->name, error_text(&problem));
+
+    struct buffer path = { 0 };
+    const char *reports = report_store_folder(config, &path);
+    if (reports && spool_hand_over(reports, account.uid, account.gid, &problem))
+        log_warning("job reports: %s", error_text(&problem));
+    buffer_free(&path);
 }
 
 /* All of this comes before any thread starts, so that each inherits it. */
@@ -179,7 +201,7 @@ static int prepare(struct process *process, const struct invocation *call, struc
     if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
         log_warning("running without status, pause and resume: %s", error_text(&problem));
     if (!call->once)
-        hand_over_spools(call->config);
+        hand_over_folders(call->config);
     return privileges_drop(call->host, call->config->user, err);
 }
 
@@ -195,6 +217,7 @@ int command_agent(const struct invocation *call, struct error *err)
     control_server_stop(process.control);
     control_socket_close(&process.listener);
     agent_close(process.agent);
+    report_store_close(process.reports);
     outlets_stop(&process.outlets);
     reloader_close(&process.reloader);
     if (process.signal_fd >= 0)

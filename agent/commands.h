@@ -28,6 +28,7 @@ int command_agent(const struct invocation *call, struct error *err);
 int command_check_config(const struct invocation *call, struct error *err);
 int command_doctor(const struct invocation *call, struct error *err);
 int command_groups(const struct invocation *call, struct error *err);
+int command_job(const struct invocation *call, struct error *err);
 int command_metrics(const struct invocation *call, struct error *err);
 int command_pause(const struct invocation *call, struct error *err);
 int command_resume(const struct invocation *call, struct error *err);

@@ -37,9 +37,17 @@ static int answer_relay(const struct control_context *context, const struct cont
     return relay_store_answer(agent_relay(context->agent), body, err);
 }
 
+static int answer_job(const struct control_context *context, const struct control_call *call,
+                      struct buffer *body, struct error *err)
+{
+    return report_store_answer(context->reports, call->request.argument, call->caller.uid, body,
+                               err);
+}
+
 const struct control_verb control_verbs[] = {
     { "status", answer_status },
     { "relay", answer_relay },
+    { "job", answer_job, .takes_argument = true },
     { "pause", answer_pause, .takes_argument = true, .needs_root = true },
     { "resume", answer_resume, .needs_root = true },
     { 0 },

@@ -38,7 +38,7 @@ static const struct option flags[] = {
     [FLAG_COUNT] = { NULL },
 };
 
-enum operand { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_CONFIG };
+enum operand { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_JOB, OPERAND_CONFIG };
 
 static const struct command {
     const char *name, *arguments, *summary;
@@ -56,6 +56,9 @@ static const struct command {
     { "status", "[--json] [--config FILE] [--socket PATH]",
       "Show the running agent's config, groups and sinks.", command_status,
       BIT(FLAG_JSON) | BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), .asks_agent = true },
+    { "job", "[--json] [--config FILE] [--socket PATH] ID",
+      "Report what a job did on this node, while it runs or afterwards.", command_job,
+      BIT(FLAG_JSON) | BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_JOB, .asks_agent = true },
     { "pause", "[--config FILE] [--socket PATH] [TIME]",
       "Have the agent release every counter, for a time or until resumed.", command_pause,
       BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_OPTIONAL, .asks_agent = true },
@@ -130,6 +133,8 @@ static int parse_arguments(const struct command *command, int argc, char **argv,
         return error_set(err, EINVAL, "%s does not expect \"%s\"", command->name, argv[optind]);
     if (command->operand == OPERAND_CONFIG && !arguments->operand && !arguments->values[FLAG_HELP])
         return error_set(err, EINVAL, "%s needs a file", command->name);
+    if (command->operand == OPERAND_JOB && !arguments->operand && !arguments->values[FLAG_HELP])
+        return error_set(err, EINVAL, "%s needs the id of a job", command->name);
     return 0;
 }
 

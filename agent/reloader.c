@@ -114,6 +114,8 @@ void reloader_run(struct reloader *reloader, struct agent *agent, struct outlets
     if (!rc)
         rc = refuse_change("control_socket", old->control_socket, next->control_socket, &err);
     if (!rc)
+        rc = refuse_change("reports.dir", old->reports.dir, next->reports.dir, &err);
+    if (!rc)
         rc = outlets_check(next, &err);
     if (!rc)
         rc = switch_over(reloader, agent, outlets, next, &err);

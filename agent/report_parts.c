@@ -38,3 +38,39 @@ void json_add(json_t **array, json_t *item)
         *array = NULL;
     }
 }
+
+void json_put(json_t **object, const char *key, json_t *item)
+{
+    if (json_object_set_new(*object, key, item)) {
+        json_decref(*object);
+        *object = NULL;
+    }
+}
+
+json_t *json_buffer(struct buffer *text)
+{
+    json_t *string = text->failed ? NULL : json_text(text->data);
+
+    buffer_free(text);
+    return string;
+}
+
+json_t *json_cpus(const struct cpuset *cpus)
+{
+    struct buffer text = { 0 };
+
+    cpuset_format(cpus, &text);
+    return json_buffer(&text);
+}
+
+static int add_bytes(const char *bytes, size_t length, void *out)
+{
+    buffer_append(out, bytes, length);
+    return 0;
+}
+
+void json_append(struct buffer *out, const json_t *json, size_t flags)
+{
+    if (!json || json_dump_callback(json, add_bytes, out, flags))
+        out->failed = true;
+}

@@ -26,23 +26,6 @@ static json_t *json_config_names(const struct config_names *names)
     return array;
 }
 
-/* Frees the buffer. */
-static json_t *json_buffer(struct buffer *text)
-{
-    json_t *string = text->failed ? NULL : json_text(text->data);
-
-    buffer_free(text);
-    return string;
-}
-
-static json_t *json_cpus(const struct cpuset *cpus)
-{
-    struct buffer text = { 0 };
-
-    cpuset_format(cpus, &text);
-    return json_buffer(&text);
-}
-
 static json_t *json_error(const struct error *err)
 {
     return json_text(err && err->code ? error_text(err) : NULL);
@@ -104,15 +87,17 @@ static json_t *json_config(const struct config *c)
     VECTOR_FOR_EACH(sink, &c->influxdb)
         json_add(&sinks, json_sink_settings(sink));
     return json_pack(
-        "{so sf so so so so sb sb so sb so so sb so so so so so}", "files", json_names(&c->files),
-        "interval_seconds", ns_to_seconds(c->interval_ns), "groups", json_config_names(&c->groups),
-        "group_paths", json_names(&c->group_paths), "cpu_paths", json_names(&c->cpu_paths),
-        "event_paths", json_names(&c->event_paths), "pack", c->pack, "kernel_mode", c->kernel_mode,
-        "cpu_metrics", json_config_names(&c->cpu_metrics), "raw_events", c->raw_events,
-        "housekeeping_cpus", json_cpus(&c->housekeeping_cpus), "exclude_cpus",
-        json_cpus(&c->exclude_cpus), "exclude_isolated_cpus", c->exclude_isolated_cpus,
-        "control_socket", json_text(c->control_socket), "user", json_text(c->user), "labels",
-        json_labels(c), "prometheus", json_listen(&c->listen), "influxdb", sinks);
+        "{so sf so so so so sb sb so sb so so sb so so so so so s{so sI}}", "files",
+        json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
+        json_config_names(&c->groups), "group_paths", json_names(&c->group_paths), "cpu_paths",
+        json_names(&c->cpu_paths), "event_paths", json_names(&c->event_paths), "pack", c->pack,
+        "kernel_mode", c->kernel_mode, "cpu_metrics", json_config_names(&c->cpu_metrics),
+        "raw_events", c->raw_events, "housekeeping_cpus", json_cpus(&c->housekeeping_cpus),
+        "exclude_cpus", json_cpus(&c->exclude_cpus), "exclude_isolated_cpus",
+        c->exclude_isolated_cpus, "control_socket", json_text(c->control_socket), "user",
+        json_text(c->user), "labels", json_labels(c), "prometheus", json_listen(&c->listen),
+        "influxdb", sinks, "reports", "dir", json_text(c->reports.dir), "keep",
+        (json_int_t)c->reports.keep);
 }
 
 static json_t *json_group(const struct group *group, const struct group_health *health)

@@ -35,12 +35,6 @@ static void add_head(struct buffer *out, const json_t *report)
     add_member(out, "The last reload failed: ", report, "reload_error", "\n");
 }
 
-static int add_bytes(const char *bytes, size_t length, void *out)
-{
-    buffer_append(out, bytes, length);
-    return 0;
-}
-
 static void add_config(struct buffer *out, json_t *config)
 {
     const char *key;
@@ -51,8 +45,7 @@ static void add_config(struct buffer *out, json_t *config)
         if (json_is_null(value) || (json_is_array(value) && !json_array_size(value)))
             continue;
         buffer_printf(out, "  %s: ", key);
-        if (json_dump_callback(value, add_bytes, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12)))
-            out->failed = true;
+        json_append(out, value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
         buffer_add_char(out, '\n');
     }
 }

@@ -1,9 +1,11 @@
 #include "common/buffer.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Makes room for `more` bytes and the NUL after them. */
 static bool reserve(struct buffer *buffer, size_t more)
@@ -80,4 +82,16 @@ void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);
     *buffer = (struct buffer){ 0 };
+}
+
+int buffer_write(const struct buffer *buffer, int fd)
+{
+    for (size_t done = 0; done < buffer->length;) {
+        ssize_t more = write(fd, buffer->data + done, buffer->length - done);
+
+        if (more < 0)
+            return -errno;
+        done += (size_t)more;
+    }
+    return 0;
 }

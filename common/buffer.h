@@ -20,3 +20,6 @@ const char *buffer_text(const struct buffer *buffer);
 /* Shortens the contents and keeps the memory. Cutting to 0 also forgets a failure. */
 void buffer_truncate(struct buffer *buffer, size_t length);
 void buffer_free(struct buffer *buffer);
+
+/* Writes all of the contents. Returns 0 or -errno. */
+int buffer_write(const struct buffer *buffer, int fd);

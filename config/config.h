@@ -35,6 +35,10 @@ struct config {
     VECTOR(struct label) labels;
     struct listen_address listen;
     VECTOR(struct sink_settings) influxdb;
+    struct {
+        const char *dir; /* NULL: in systemd's state folder, if there is one; "": off */
+        size_t keep;     /* of jobs that are over */
+    } reports;
     const char *control_socket; /* NULL: none */
     const char *user;           /* whom root becomes; NULL: nobody else */
 

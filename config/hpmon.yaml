@@ -53,6 +53,14 @@ relay:
   enabled: false
   period: 1s
 
+# What `hpmon job ID` prints.
+reports:
+  # Where reports outlast the agent, or off. Without this key: the folder jobs in the service's
+  # state folder, and memory alone for an agent that has none.
+  #dir: /var/lib/hpmon/jobs
+  # How many reports of past jobs to keep.
+  keep: 1000
+
 # Labels for every series, and tags for every point.
 #labels:
 #  cluster: alpha

@@ -38,6 +38,12 @@ static const struct key relay_keys[] = {
     { 0 },
 };
 
+static const struct key report_keys[] = {
+    { "dir", read_folder_or_off, IN_CONFIG(reports.dir), "/var/lib/hpmon/jobs or off" },
+    { "keep", read_count, IN_CONFIG(reports.keep), "1000", 1, 10000 },
+    { 0 },
+};
+
 static const struct key top_keys[] = {
     { "interval", read_duration, IN_CONFIG(interval_ns), "10s", 100 * NS_PER_MS, 3600 * NS_PER_S },
     { "groups", read_groups, IN_CONFIG(groups), "[FLOPS_DP, MEM]" },
@@ -55,6 +61,7 @@ static const struct key top_keys[] = {
       CONTROL_DEFAULT_SOCKET " or off" },
     { "user", read_text, IN_CONFIG(user), "hpmon" },
     { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
+    { "reports", read_members, WHOLE_STRUCT, "{keep: 1000}", .members = report_keys },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },

@@ -48,4 +48,5 @@ value_reader read_ranges;          /* struct address_ranges */
 value_reader read_credential_path; /* const char * */
 value_reader read_login_name;      /* const char * */
 
-value_reader read_socket_path; /* const char *, which is NULL for off */
+value_reader read_socket_path;   /* const char *, which is NULL for off */
+value_reader read_folder_or_off; /* const char *, which is empty for off */

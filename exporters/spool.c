@@ -111,18 +111,12 @@ int spool_open(struct spool *spool, spool_visitor *visit, void *context, struct 
 /* No fsync: a file that is sent within seconds never reaches the disk, so no job feels it. */
 static int write_file(const char *path, const struct buffer *bytes)
 {
-    int rc = 0, fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
     if (fd < 0)
         return -errno;
-    for (size_t done = 0; !rc && done < bytes->length;) {
-        ssize_t more = write(fd, bytes->data + done, bytes->length - done);
 
-        if (more < 0)
-            rc = -errno;
-        else
-            done += (size_t)more;
-    }
+    int rc = buffer_write(bytes, fd);
     if (close(fd) && !rc)
         rc = -errno;
     if (rc)

@@ -5,6 +5,7 @@ install(FILES systemd/hpmon.service DESTINATION ${HPMON_UNIT_DIR})
 install(FILES systemd/hpmon.sysusers DESTINATION lib/sysusers.d RENAME hpmon.conf)
 install(FILES ../config/hpmon.yaml DESTINATION share/hpmon)
 install(DIRECTORY modulefiles permissions DESTINATION share/hpmon)
+install(PROGRAMS epilog DESTINATION share/hpmon)
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
@@ -12,6 +13,9 @@ install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/hpmon)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/permissions
   ${PROJECT_BINARY_DIR}/share/hpmon/permissions SYMBOLIC)
+
+# It finds hpmon by its own place.
+configure_file(epilog ${PROJECT_BINARY_DIR}/share/hpmon/epilog COPYONLY)
 
 add_subdirectory(completions)
 add_subdirectory(grafana)

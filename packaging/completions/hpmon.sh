@@ -32,6 +32,8 @@ _hpmon() {
 		_hpmon_offer '' "$word" < <(_hpmon_flags "$program" "$command")
 	elif [[ $previous == --groups || ($command == groups && $previous != --config) ]]; then
 		_hpmon_offer "${word%"${word##*,}"}" "${word##*,}" < <(_hpmon_groups "$program")
+	elif [[ $command == job && $previous != --config && $previous != --socket ]]; then
+		_hpmon_offer '' "$word" < <(printenv SLURM_JOB_ID PBS_JOBID)
 	fi
 }
 

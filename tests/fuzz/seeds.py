@@ -57,6 +57,13 @@ def messages() -> Iterator[str]:
     yield from (f'{kind}{header.decode()}a,b=c d=1 2\ne f=3 4\n' for kind in 'sm')
 
 
+def reports() -> Iterator[str]:
+    for path in sorted(ROOT.glob('tests/fixtures/job-reports-*/*.json')):
+        report = json.loads(path.read_text())
+        yield json.dumps({**report, 'findings': []})
+        yield json.dumps({**report, 'findings': [], 'metrics': {}, 'own_cpus': [], 'uid': None})
+
+
 def strings() -> Iterator[str]:
     for text in sorted(set(re.findall(r'`([^`\n]+)`', manual()))):
         if re.match(r'[NSDCMEL]\d?:|\d+[-,]', text):
@@ -98,4 +105,4 @@ def vendor() -> Iterator[str]:
 
 SEEDS: dict[str, Callable[[], Iterator[str]]] = {
     seeds.__name__: seeds
-    for seeds in (config, description, group, markers, messages, strings, vendor)}
+    for seeds in (config, description, group, markers, messages, reports, strings, vendor)}

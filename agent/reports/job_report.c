@@ -1,0 +1,172 @@
+#include "agent/reports/job_report.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The count of floating-point instructions is no gauge, so vectorisation goes by the FLOPs. */
+const struct figure_rule figure_rules[FIGURE_COUNT] = {
+    [FIGURE_FLOPS] = { "flops_per_second" },
+    [FIGURE_DP_FLOPS] = { "dp_flops_per_second" },
+    [FIGURE_SP_FLOPS] = { "sp_flops_per_second" },
+    [FIGURE_VECTORIZATION] = { "vectorization_ratio", "flops_per_second" },
+    [FIGURE_DP_VECTORIZATION] = { "dp_vectorization_ratio", "dp_flops_per_second" },
+    [FIGURE_SP_VECTORIZATION] = { "sp_vectorization_ratio", "sp_flops_per_second" },
+    [FIGURE_IPC] = { "instructions_per_cycle", "cycles_per_second", "instructions_per_second" },
+    [FIGURE_BUSY] = { "busy_ratio" },
+    [FIGURE_MEMORY] = { "memory_bytes_per_second" },
+    [FIGURE_INTENSITY] = { "flops_per_byte", "memory_bytes_per_second", "flops_per_second" },
+    [FIGURE_DP_INTENSITY] = { "dp_flops_per_byte", "memory_bytes_per_second",
+                              "dp_flops_per_second" },
+    [FIGURE_PACKAGE_POWER] = { "package_power_watts" },
+    [FIGURE_DRAM_POWER] = { "dram_power_watts" },
+    [FIGURE_PAGE_FAULTS] = { "page_faults_per_second" },
+};
+
+static void add_figure(struct figure_sum *tally, const struct figure_rule *rule,
+                       const struct job_rotation *rotation)
+{
+    struct job_value value =
+        job_rotation_value(rotation, rule->dividend ? rule->dividend : rule->name);
+    struct job_value weight = { .value = 1 };
+
+    if (rule->weight)
+        weight = job_rotation_value(rotation, rule->weight);
+    if (!rule->dividend)
+        value.value = weight.value == 0 ? 0 : value.value * weight.value;
+    if (!isfinite(value.value) || !isfinite(weight.value))
+        return;
+    tally->total += value.value * rotation->seconds;
+    tally->weight += weight.value * rotation->seconds;
+    tally->seconds += rotation->seconds;
+    tally->is_estimate |= value.is_estimate || weight.is_estimate;
+}
+
+static void add_cpu(struct report_cpu *sum, const struct job_cpu *cpu, double seconds)
+{
+    const double values[CPU_FIGURE_COUNT] = { [CPU_BUSY] = cpu->busy_ratio,
+                                              [CPU_INSTRUCTIONS] = cpu->instructions_per_second,
+                                              [CPU_FLOPS] = cpu->flops_per_second };
+
+    sum->core = cpu->core;
+    for (int i = 0; i < CPU_FIGURE_COUNT; i++) {
+        if (isfinite(values[i])) {
+            sum->sums[i].total += values[i] * seconds;
+            sum->sums[i].seconds += seconds;
+        }
+    }
+}
+
+bool job_report_reserve(struct job_report *report, size_t cpus)
+{
+    if (cpus <= report->own_cpu_capacity)
+        return true;
+
+    struct report_cpu *more = realloc(report->own_cpus, cpus * sizeof *more);
+    if (!more)
+        return false;
+    report->own_cpus = more;
+    report->own_cpu_capacity = cpus;
+    return true;
+}
+
+/* Both lists ascend. There must be room for all CPUs. */
+static void add_cpus(struct job_report *report, const struct job_rotation *rotation)
+{
+    for (size_t i = 0, at = 0; i < rotation->own_cpu_count; i++) {
+        const struct job_cpu *cpu = &rotation->own_cpus[i];
+
+        while (at < report->own_cpu_count && report->own_cpus[at].cpu < cpu->cpu)
+            at++;
+
+        struct report_cpu *sum = &report->own_cpus[at];
+        if (at == report->own_cpu_count || sum->cpu != cpu->cpu) {
+            memmove(sum + 1, sum, (report->own_cpu_count++ - at) * sizeof *sum);
+            *sum = (struct report_cpu){ cpu->cpu };
+        }
+        add_cpu(sum, cpu, rotation->seconds);
+    }
+}
+
+void job_report_add(struct job_report *report, const struct job_rotation *rotation)
+{
+    const struct job_identity *job = rotation->job;
+
+    snprintf(report->id, sizeof report->id, "%s", job->id);
+    if (job->uid != JOB_NO_UID) {
+        report->uid = job->uid;
+        snprintf(report->user, sizeof report->user, "%s", job->user);
+    }
+    report->state = JOB_RUNNING;
+    report->last_seen_ns = rotation->wall_ns;
+    CPUSET_FOR_EACH(cpu, rotation->cpus)
+        cpuset_add(&report->cpus, cpu);
+    for (size_t i = 0; i < rotation->own_cpu_count; i++)
+        cpuset_add(&report->cpus, rotation->own_cpus[i].cpu);
+    if (rotation->own_cpu_count && !job_report_reserve(report, (size_t)cpuset_count(&report->cpus)))
+        return;
+    report->covered_seconds += rotation->coverage * rotation->seconds;
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        add_figure(&report->tallies[figure], &figure_rules[figure], rotation);
+    add_cpus(report, rotation);
+}
+
+bool job_report_copy(struct job_report *to, const struct job_report *from)
+{
+    if (!job_report_reserve(to, from->own_cpu_count))
+        return false;
+
+    struct report_cpu *cpus = to->own_cpus;
+    size_t capacity = to->own_cpu_capacity;
+    for (size_t i = 0; i < from->own_cpu_count; i++)
+        cpus[i] = from->own_cpus[i];
+    *to = *from;
+    to->own_cpus = cpus;
+    to->own_cpu_capacity = capacity;
+    return true;
+}
+
+void job_report_free(struct job_report *report)
+{
+    free(report->own_cpus);
+    *report = (struct job_report){ 0 };
+}
+
+/* The wall clock may have been set back. */
+double job_report_seconds(const struct job_report *report)
+{
+    return fmax(ns_to_seconds(report->last_seen_ns - report->first_seen_ns),
+                report->covered_seconds);
+}
+
+static double divide(double dividend, double divisor)
+{
+    return divisor > 0 && isfinite(dividend / divisor) ? dividend / divisor : NAN;
+}
+
+double job_report_coverage(const struct job_report *report)
+{
+    return divide(report->covered_seconds, job_report_seconds(report));
+}
+
+double job_report_mean(const struct job_report *report, enum figure figure)
+{
+    return divide(report->tallies[figure].total, report->tallies[figure].weight);
+}
+
+double report_cpu_mean(const struct report_cpu *cpu, enum cpu_figure figure)
+{
+    return divide(cpu->sums[figure].total, cpu->sums[figure].seconds);
+}
+
+int job_id_check(const char *id, struct error *err)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)id[length]) || (id[length] && strchr(".-_[]", id[length])))
+        length++;
+    if (length && length < REPORT_ID_SIZE && !id[length])
+        return 0;
+    error_record(err, EINVAL, "\"%.40s\" is not the id of a job", id);
+    return error_remedy(err, "give the value of SLURM_JOB_ID or PBS_JOBID");
+}

@@ -1,0 +1,88 @@
+/* What one run of a job did on this node: its rotations, added up. */
+#pragma once
+
+#include "agent/job_observer.h"
+#include "common/error.h"
+
+enum job_state {
+    JOB_RUNNING,
+    JOB_ENDED,
+    JOB_INTERRUPTED, /* it ran when the agent stopped, and has not been seen since */
+    JOB_STATE_COUNT
+};
+
+enum figure {
+    FIGURE_FLOPS,
+    FIGURE_DP_FLOPS,
+    FIGURE_SP_FLOPS,
+    FIGURE_VECTORIZATION,
+    FIGURE_DP_VECTORIZATION,
+    FIGURE_SP_VECTORIZATION,
+    FIGURE_IPC,
+    FIGURE_BUSY,
+    FIGURE_MEMORY,
+    FIGURE_INTENSITY,
+    FIGURE_DP_INTENSITY,
+    FIGURE_PACKAGE_POWER,
+    FIGURE_DRAM_POWER,
+    FIGURE_PAGE_FAULTS,
+    FIGURE_COUNT
+};
+
+/* A figure is the mean of a gauge, over time or weighted by another gauge. */
+struct figure_rule {
+    const char *name;
+    const char *weight;   /* a ratio's divisor, so that the mean is a sum over a sum */
+    const char *dividend; /* where the ratio is made here, since the job may lack the gauge */
+};
+
+extern const struct figure_rule figure_rules[FIGURE_COUNT];
+
+struct figure_sum {
+    double total, weight; /* of a rate: its amount, and the seconds */
+    double seconds;       /* in which it was known */
+    bool is_estimate;     /* in any rotation */
+};
+
+enum cpu_figure { CPU_BUSY, CPU_INSTRUCTIONS, CPU_FLOPS, CPU_FIGURE_COUNT };
+
+struct report_cpu {
+    int cpu, core;
+    struct {
+        double total, seconds;
+    } sums[CPU_FIGURE_COUNT];
+};
+
+enum { REPORT_ID_SIZE = 80, REPORT_USER_SIZE = 64, REPORT_HOST_SIZE = 72, BOOT_ID_SIZE = 40 };
+
+/* Zeroed means empty. */
+struct job_report {
+    char id[REPORT_ID_SIZE], user[REPORT_USER_SIZE], hostname[REPORT_HOST_SIZE];
+    char boot_id[BOOT_ID_SIZE]; /* with `id` and `instance`, it tells one run from another */
+    uint64_t instance;
+    uid_t uid;
+    enum job_state state;
+    int64_t first_seen_ns, last_seen_ns;
+    double covered_seconds; /* each rotation's length times its coverage */
+    struct cpuset cpus;     /* all that it was ever given */
+    struct figure_sum tallies[FIGURE_COUNT];
+    struct report_cpu *own_cpus; /* ascending */
+    size_t own_cpu_count, own_cpu_capacity;
+};
+
+/* Allocates only when the job has a CPU for the first time. If that fails, the rotation counts as
+ * not measured. */
+void job_report_add(struct job_report *report, const struct job_rotation *rotation);
+/* Reuses the memory of `to`. False if that is too little, and no more is to be had. */
+bool job_report_copy(struct job_report *to, const struct job_report *from);
+bool job_report_reserve(struct job_report *report, size_t cpus);
+void job_report_free(struct job_report *report);
+
+/* The time from the first sight to the last. */
+double job_report_seconds(const struct job_report *report);
+/* These three are NaN where nothing is known. */
+double job_report_coverage(const struct job_report *report);
+double job_report_mean(const struct job_report *report, enum figure figure);
+double report_cpu_mean(const struct report_cpu *cpu, enum cpu_figure figure);
+
+int job_id_check(const char *id, struct error *err);

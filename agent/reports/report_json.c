@@ -1,0 +1,250 @@
+#include "agent/reports/report_json.h"
+
+#include "agent/report_parts.h"
+#include "agent/reports/findings.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define FORMAT_NAME "hpmon job report"
+#define LARGEST_SUM 1e100 /* so that adding to it stays finite */
+
+static const char *const state_names[JOB_STATE_COUNT] = {
+    [JOB_RUNNING] = "running", [JOB_ENDED] = "ended", [JOB_INTERRUPTED] = "interrupted"
+};
+static const char *const cpu_figure_names[CPU_FIGURE_COUNT] = {
+    [CPU_BUSY] = "busy_ratio",
+    [CPU_INSTRUCTIONS] = "instructions_per_second",
+    [CPU_FLOPS] = "flops_per_second",
+};
+
+static json_t *json_known(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *json_metrics(const struct job_report *report)
+{
+    json_t *metrics = json_object();
+
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        const struct figure_sum *tally = &report->tallies[figure];
+
+        if (tally->seconds > 0)
+            json_put(&metrics, figure_rules[figure].name,
+                     json_pack("{so sf sf sf sb}", "mean",
+                               json_known(job_report_mean(report, figure)), "total", tally->total,
+                               "weight", tally->weight, "measured_seconds", tally->seconds,
+                               "estimate", tally->is_estimate));
+    }
+    return metrics;
+}
+
+static json_t *json_own_cpus(const struct job_report *report)
+{
+    json_t *cpus = json_array();
+
+    for (size_t i = 0; i < report->own_cpu_count; i++) {
+        const struct report_cpu *cpu = &report->own_cpus[i];
+        json_t *item = json_pack("{si si}", "cpu", cpu->cpu, "core", cpu->core);
+
+        for (enum cpu_figure figure = 0; figure < CPU_FIGURE_COUNT; figure++)
+            if (cpu->sums[figure].seconds > 0)
+                json_put(&item, cpu_figure_names[figure],
+                         json_pack("{sf sf}", "total", cpu->sums[figure].total, "measured_seconds",
+                                   cpu->sums[figure].seconds));
+        json_add(&cpus, item);
+    }
+    return cpus;
+}
+
+static json_t *json_findings(const struct job_report *report)
+{
+    json_t *findings = json_array();
+
+    for (const struct finding_rule *rule = finding_rules; rule->kind; rule++) {
+        struct buffer text = { 0 };
+
+        rule->explain(report, &text);
+        if (text.length || text.failed)
+            json_add(&findings,
+                     json_pack("{ss so}", "kind", rule->kind, "text", json_buffer(&text)));
+    }
+    return findings;
+}
+
+int job_report_encode(const struct job_report *r, struct buffer *out, struct error *err)
+{
+    char instance[24]; /* a text, since it may not fit a JSON reader's numbers */
+
+    snprintf(instance, sizeof instance, "%" PRIu64, r->instance);
+
+    json_t *json = json_pack(
+        "{ss si ss so so so so ss ss sI sI sf sf so so so so so}", "format", FORMAT_NAME, "version",
+        JOB_REPORT_VERSION, "job_id", r->id, "uid",
+        r->uid == JOB_NO_UID ? json_null() : json_integer(r->uid), "user", json_text(r->user),
+        "hostname", json_text(r->hostname), "boot_id", json_text(r->boot_id), "instance", instance,
+        "state", state_names[r->state], "first_seen_ms", (json_int_t)(r->first_seen_ns / NS_PER_MS),
+        "last_seen_ms", (json_int_t)(r->last_seen_ns / NS_PER_MS), "seconds", job_report_seconds(r),
+        "covered_seconds", r->covered_seconds, "coverage_ratio", json_known(job_report_coverage(r)),
+        "cpus", json_cpus(&r->cpus), "metrics", json_metrics(r), "findings", json_findings(r),
+        "own_cpus", json_own_cpus(r));
+    json_append(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    buffer_add_char(out, '\n');
+    json_decref(json);
+    return out->failed ? error_no_memory(err) : 0;
+}
+
+/* Reads members, and remembers the first that is missing or wrong. */
+struct reader {
+    const char *bad;
+};
+
+static bool require(struct reader *reader, bool holds, const char *key)
+{
+    if (!holds && !reader->bad)
+        reader->bad = key;
+    return holds;
+}
+
+static double read_sum(struct reader *reader, const json_t *object, const char *key)
+{
+    const json_t *member = json_object_get(object, key);
+    double value = json_number_value(member);
+
+    require(reader, json_is_number(member) && fabs(value) <= LARGEST_SUM, key);
+    return value;
+}
+
+static int64_t read_integer(struct reader *reader, const json_t *object, const char *key,
+                            int64_t most)
+{
+    const json_t *member = json_object_get(object, key);
+    int64_t value = json_integer_value(member);
+
+    return require(reader, json_is_integer(member) && value >= 0 && value <= most, key) ? value : 0;
+}
+
+/* Null is the empty text. */
+static const char *read_text(struct reader *reader, const json_t *object, const char *key)
+{
+    const json_t *member = json_object_get(object, key);
+
+    require(reader, json_is_string(member) || json_is_null(member), key);
+    return json_is_string(member) ? json_string_value(member) : "";
+}
+
+static void read_identity(struct reader *reader, const json_t *json, struct job_report *r)
+{
+    const char *id = read_text(reader, json, "job_id");
+    struct error ignored;
+
+    require(reader, !job_id_check(id, &ignored), "job_id");
+    snprintf(r->id, sizeof r->id, "%s", id);
+    snprintf(r->user, sizeof r->user, "%s", read_text(reader, json, "user"));
+    snprintf(r->hostname, sizeof r->hostname, "%s", read_text(reader, json, "hostname"));
+    snprintf(r->boot_id, sizeof r->boot_id, "%s", read_text(reader, json, "boot_id"));
+    require(reader, text_to_u64(read_text(reader, json, "instance"), 10, &r->instance), "instance");
+    r->uid = json_is_null(json_object_get(json, "uid"))
+                 ? JOB_NO_UID
+                 : (uid_t)read_integer(reader, json, "uid", JOB_NO_UID - 1);
+}
+
+static void read_life(struct reader *reader, const json_t *json, struct job_report *r)
+{
+    const char *state = read_text(reader, json, "state");
+    const int64_t latest_ms = INT64_MAX / NS_PER_MS;
+
+    while (r->state < JOB_STATE_COUNT - 1 && strcmp(state, state_names[r->state]) != 0)
+        r->state++;
+    require(reader, !strcmp(state, state_names[r->state]), "state");
+    r->first_seen_ns = read_integer(reader, json, "first_seen_ms", latest_ms) * NS_PER_MS;
+    r->last_seen_ns = read_integer(reader, json, "last_seen_ms", latest_ms) * NS_PER_MS;
+    r->covered_seconds = read_sum(reader, json, "covered_seconds");
+    require(reader, r->covered_seconds >= 0, "covered_seconds");
+    require(reader, cpuset_parse(&r->cpus, read_text(reader, json, "cpus")), "cpus");
+}
+
+static void read_metrics(struct reader *reader, const json_t *metrics, struct job_report *r)
+{
+    require(reader, json_is_object(metrics), "metrics");
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        const json_t *item = json_object_get(metrics, figure_rules[figure].name);
+
+        if (!item)
+            continue;
+        r->tallies[figure] =
+            (struct figure_sum){ read_sum(reader, item, "total"), read_sum(reader, item, "weight"),
+                                 read_sum(reader, item, "measured_seconds"),
+                                 json_is_true(json_object_get(item, "estimate")) };
+        require(reader, r->tallies[figure].seconds > 0, "measured_seconds");
+    }
+}
+
+static struct report_cpu read_cpu(struct reader *reader, const json_t *item)
+{
+    struct report_cpu cpu = { (int)read_integer(reader, item, "cpu", MAX_CPUS - 1),
+                              (int)read_integer(reader, item, "core", INT32_MAX) };
+
+    for (enum cpu_figure figure = 0; figure < CPU_FIGURE_COUNT; figure++) {
+        const json_t *sum = json_object_get(item, cpu_figure_names[figure]);
+
+        if (sum) {
+            cpu.sums[figure].total = read_sum(reader, sum, "total");
+            cpu.sums[figure].seconds = read_sum(reader, sum, "measured_seconds");
+        }
+    }
+    return cpu;
+}
+
+/* Each must be one of the job's CPUs, and come once: so there is room for them. */
+static void read_own_cpus(struct reader *reader, const json_t *cpus, struct job_report *r)
+{
+    require(reader, json_is_array(cpus), "own_cpus");
+    for (size_t i = 0; i < json_array_size(cpus); i++) {
+        struct report_cpu cpu = read_cpu(reader, json_array_get(cpus, i));
+        bool ascends = !i || cpu.cpu > r->own_cpus[i - 1].cpu;
+
+        if (!require(reader, ascends && cpuset_has(&r->cpus, cpu.cpu), "own_cpus"))
+            return;
+        r->own_cpus[r->own_cpu_count++] = cpu;
+    }
+}
+
+static int read_report(const json_t *json, struct job_report *report, struct error *err)
+{
+    struct reader reader = { NULL };
+
+    require(&reader, !strcmp(read_text(&reader, json, "format"), FORMAT_NAME), "format");
+
+    int64_t version = read_integer(&reader, json, "version", INT64_MAX);
+    if (!reader.bad && version > JOB_REPORT_VERSION)
+        return error_set(err, ENOTSUP, "the report is from a later release of hpmon");
+    require(&reader, version > 0, "version");
+    read_identity(&reader, json, report);
+    read_life(&reader, json, report);
+    read_metrics(&reader, json_object_get(json, "metrics"), report);
+    if (!job_report_reserve(report, (size_t)cpuset_count(&report->cpus)))
+        return error_no_memory(err);
+    read_own_cpus(&reader, json_object_get(json, "own_cpus"), report);
+    if (reader.bad)
+        return error_set(err, EBADMSG, "the report's \"%s\" is missing or wrong", reader.bad);
+    return 0;
+}
+
+int job_report_decode(struct job_report *report, const char *bytes, size_t length,
+                      struct error *err)
+{
+    json_error_t mistake;
+    json_t *json = json_loadb(bytes ? bytes : "", length, 0, &mistake);
+
+    *report = (struct job_report){ 0 };
+    if (!json)
+        return error_set(err, EBADMSG, "the report is not JSON: line %d: %s", mistake.line,
+                         mistake.text);
+
+    int rc = read_report(json, report, err);
+    json_decref(json);
+    return rc;
+}

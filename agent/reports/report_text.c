@@ -1,0 +1,137 @@
+#include "agent/reports/report_text.h"
+
+#include "agent/report_parts.h"
+#include "agent/reports/findings.h"
+
+#include <time.h>
+
+#define LABEL "  %-26s"
+#define NEARLY_ALL 0.95
+
+static const struct row {
+    const char *label;
+    const char *unit;       /* "%" for a share, and NULL for a plain number */
+    const char *total_unit; /* NULL: the total is not shown */
+    bool always;            /* even if unknown */
+} rows[FIGURE_COUNT] = {
+    [FIGURE_FLOPS] = { "FLOP/s", "FLOP/s", "FLOP", true },
+    [FIGURE_DP_FLOPS] = { "  double precision", "FLOP/s", "FLOP" },
+    [FIGURE_SP_FLOPS] = { "  single precision", "FLOP/s", "FLOP" },
+    [FIGURE_VECTORIZATION] = { "Vectorisation", "%", .always = true },
+    [FIGURE_DP_VECTORIZATION] = { "  double precision", "%" },
+    [FIGURE_SP_VECTORIZATION] = { "  single precision", "%" },
+    [FIGURE_IPC] = { "IPC", .always = true },
+    [FIGURE_BUSY] = { "Busy", "%" },
+    [FIGURE_MEMORY] = { "Memory bandwidth", "B/s", "B", true },
+    [FIGURE_INTENSITY] = { "Intensity, FLOP/B", .always = true },
+    [FIGURE_DP_INTENSITY] = { "  double precision" },
+    [FIGURE_PACKAGE_POWER] = { "Package power and energy", "W", "J", true },
+    [FIGURE_DRAM_POWER] = { "DRAM power and energy", "W", "J" },
+    [FIGURE_PAGE_FAULTS] = { "Page faults", "faults/s", "faults" },
+};
+
+static void add_quantity(struct buffer *out, double value, const char *unit)
+{
+    static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
+    size_t prefix = 0;
+
+    if (isnan(value)) {
+        buffer_add_char(out, '-');
+    } else if (!unit) {
+        buffer_printf(out, "%.3g", value);
+    } else if (!strcmp(unit, "%")) {
+        buffer_printf(out, "%.1f %%", 100 * value);
+    } else {
+        for (; value >= 999.5 && prefix + 1 < COUNT_OF(prefixes); prefix++)
+            value /= 1000;
+        buffer_printf(out, "%.3g %s%s", value, prefixes[prefix], unit);
+    }
+}
+
+static void add_row(struct buffer *out, const struct job_report *report, enum figure figure)
+{
+    const struct row *row = &rows[figure];
+    const struct figure_sum *tally = &report->tallies[figure];
+    double mean = job_report_mean(report, figure), seconds = job_report_seconds(report);
+
+    if (isnan(mean) && !row->always)
+        return;
+    buffer_printf(out, LABEL, row->label);
+    add_quantity(out, mean, row->unit);
+    if (!isnan(mean) && row->total_unit) {
+        buffer_add(out, ", ");
+        add_quantity(out, tally->total, row->total_unit);
+    }
+    if (!isnan(mean) && tally->is_estimate)
+        buffer_add(out, " (estimate)");
+    if (!isnan(mean) && tally->seconds < NEARLY_ALL * seconds)
+        buffer_printf(out, " (in %.0f %% of the time)", 100 * tally->seconds / seconds);
+    buffer_add_char(out, '\n');
+}
+
+static void add_time(struct buffer *out, const char *label, int64_t wall_ns)
+{
+    time_t when = (time_t)(wall_ns / NS_PER_S);
+    char text[64] = "";
+    struct tm local;
+
+    if (localtime_r(&when, &local))
+        strftime(text, sizeof text, "%F %T %Z", &local);
+    buffer_printf(out, LABEL "%s", label, text);
+}
+
+/* An epilog asks before the agent has noticed the end, so "running" is said of the past. */
+static void add_head(struct buffer *out, const struct job_report *report)
+{
+    static const char *const fates[JOB_STATE_COUNT] = {
+        [JOB_RUNNING] = "at the latest measurement",
+        [JOB_ENDED] = "just before it ended",
+        [JOB_INTERRUPTED] = "before the agent stopped",
+    };
+    double seconds = round(job_report_seconds(report));
+
+    buffer_printf(out, "Job %s%s", report->id, *report->user ? " of " : "");
+    report_add_text(out, report->user);
+    buffer_add(out, *report->hostname ? " on " : "");
+    report_add_text(out, report->hostname);
+    buffer_add_char(out, '\n');
+    add_time(out, "First seen", report->first_seen_ns);
+    buffer_add_char(out, '\n');
+    add_time(out, "Last seen", report->last_seen_ns);
+    buffer_printf(out, ", %s\n" LABEL "%.0f:%02.0f:%02.0f\n" LABEL, fates[report->state], "Time",
+                  floor(seconds / 3600), fmod(floor(seconds / 60), 60), fmod(seconds, 60), "CPUs");
+    cpuset_format(&report->cpus, out);
+    buffer_printf(out, "%s\n" LABEL, cpuset_count(&report->cpus) ? "" : "-", "Coverage");
+    add_quantity(out, job_report_coverage(report), "%");
+    buffer_add(out, "\n\n");
+}
+
+static void add_findings(struct buffer *out, const struct job_report *report)
+{
+    struct buffer text = { 0 };
+    bool any = false;
+
+    buffer_add_char(out, '\n');
+    for (const struct finding_rule *rule = finding_rules; rule->kind; rule++) {
+        rule->explain(report, &text);
+        if (text.length)
+            buffer_printf(out, "%s\n", text.data);
+        any |= text.length > 0;
+        out->failed |= text.failed;
+        buffer_truncate(&text, 0);
+    }
+    if (!any)
+        buffer_add(out, report->covered_seconds > 0
+                            ? "No findings in what was measured.\n"
+                            : "Nothing was measured: the job had no CPU to itself for a whole "
+                              "interval, or the counters were not the agent's.\n");
+    buffer_free(&text);
+}
+
+void job_report_format(const struct job_report *report, struct buffer *out)
+{
+    add_head(out, report);
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        add_row(out, report, figure);
+    add_findings(out, report);
+}

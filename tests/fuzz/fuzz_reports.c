@@ -1,0 +1,36 @@
+/* A job's report. What is read must print, take a rotation, and survive being written again. */
+#include "support.h"
+
+#include "agent/reports/report_json.h"
+#include "agent/reports/report_text.h"
+
+static void use(struct job_report *report)
+{
+    const struct job_cpu cpu = { 1, 0, 0, 1, 1e9, 1e9 };
+    struct buffer text = { 0 }, json = { 0 };
+    struct job_report again;
+    struct error err = { 0 };
+
+    job_report_format(report, &text);
+    job_report_add(report, &(struct job_rotation){ &(struct job_identity){ "1", .user = "" },
+                                                   &(struct cpuset){ { 3 } }, .seconds = 1,
+                                                   .own_cpus = &cpu, .own_cpu_count = 1 });
+    REQUIRE(!job_report_encode(report, &json, &err));
+    REQUIRE(!job_report_decode(&again, json.data, json.length, &err));
+    REQUIRE(again.own_cpu_count == report->own_cpu_count && again.instance == report->instance);
+    REQUIRE(cpuset_equal(&again.cpus, &report->cpus));
+    job_report_free(&again);
+    buffer_free(&text);
+    buffer_free(&json);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct job_report report;
+    struct error err = { 0 };
+
+    if (fuzz_succeeded(job_report_decode(&report, (const char *)data, size, &err), &err))
+        use(&report);
+    job_report_free(&report);
+    return 0;
+}
