@@ -18,7 +18,7 @@ void config_init(struct config *config)
         .event_paths = { event_paths, COUNT_OF(event_paths), COUNT_OF(event_paths) },
         .pack = true,
         .relay.period_ns = NS_PER_S,
-        .reports.keep = 1000,
+        .reports.keep = 250,
         .control_socket = CONTROL_DEFAULT_SOCKET,
         .listen = { .enabled = true,
                     .host = "127.0.0.1",

@@ -59,7 +59,7 @@ reports:
   # state folder, and memory alone for an agent that has none.
   #dir: /var/lib/hpmon/jobs
   # How many reports of past jobs to keep.
-  keep: 1000
+  keep: 250
 
 # Labels for every series, and tags for every point.
 #labels:

@@ -40,7 +40,7 @@ static const struct key relay_keys[] = {
 
 static const struct key report_keys[] = {
     { "dir", read_folder_or_off, IN_CONFIG(reports.dir), "/var/lib/hpmon/jobs or off" },
-    { "keep", read_count, IN_CONFIG(reports.keep), "1000", 1, 10000 },
+    { "keep", read_count, IN_CONFIG(reports.keep), "250", 1, 10000 },
     { 0 },
 };
 
@@ -61,7 +61,7 @@ static const struct key top_keys[] = {
       CONTROL_DEFAULT_SOCKET " or off" },
     { "user", read_text, IN_CONFIG(user), "hpmon" },
     { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
-    { "reports", read_members, WHOLE_STRUCT, "{keep: 1000}", .members = report_keys },
+    { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },
