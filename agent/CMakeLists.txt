@@ -2,6 +2,7 @@ hpmon_layer(agent agent.c command_agent.c command_check_config.c command_groups.
   command_metrics.c event_series.c
   file_memory.c group_series.c health_log.c meter.c metric_name.c metric_series.c outlets.c outputs.c publisher.c
   overview.c quantities.c relay_store.c schedule.c self_series.c series_builder.c)
+target_sources(agent PRIVATE job_attribution.c job_series.c job_tracker.c user_names.c)
 target_link_libraries(agent PUBLIC groups config exporters_net)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)

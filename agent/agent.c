@@ -23,7 +23,7 @@ struct agent {
     struct meter meter;
     struct publisher publisher;
     struct totals totals;
-    struct job_observer job_observer;
+    struct job_tracker jobs;
     struct health_log log;
     struct buffer scratch;
 
@@ -153,6 +153,7 @@ void agent_close(struct agent *agent)
         return;
     publisher_close(&agent->publisher);
     meter_close(&agent->meter);
+    job_tracker_close(&agent->jobs);
     file_memory_free(agent->files);
     arena_free(&agent->totals.arena);
     arena_free(&agent->log.arena);
@@ -162,7 +163,7 @@ void agent_close(struct agent *agent)
 
 void agent_observe_jobs(struct agent *agent, const struct job_observer *observer)
 {
-    agent->job_observer = *observer;
+    agent->jobs.observer = *observer;
 }
 
 static void enter_slice(struct agent *agent, int position, int64_t now_ns)
@@ -178,6 +179,7 @@ void agent_start(struct agent *agent, int64_t length_ns)
 {
     int64_t now_ns = agent->host->monotonic_ns(agent->host);
 
+    job_tracker_look(&agent->jobs, agent->meter.machine, agent->config);
     agent->rotation = rotation_of_length(now_ns, length_ns, agent->meter.plan->slice_count);
     enter_slice(agent, 0, now_ns);
 }
@@ -250,7 +252,7 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 {
     int64_t length_ns = now_ns - agent->rotation.start_ns;
     const struct window window = { &agent->meter, ns_to_seconds(length_ns), agent->outlets,
-                                   agent->reload_failed };
+                                   agent->reload_failed, .jobs = &agent->jobs };
     /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
     bool stalled = length_ns > 2 * agent->rotation.length_ns + NS_PER_S;
 

@@ -2,13 +2,12 @@
  * must not wait, and what they are given is valid only until they return. */
 #pragma once
 
+#include "collectors/job_names.h"
 #include "common/cpuset.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/types.h>
-
-#define JOB_NO_UID ((uid_t)-1)
 
 struct job_identity {
     const char *id;        /* letters, digits and ".-_[]"; at most 79 of them */

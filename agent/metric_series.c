@@ -1,8 +1,6 @@
 /* The groups' metrics for the node, each socket and each CPU. */
 #include "agent/series.h"
 
-#include "groups/evaluate.h"
-
 #include <math.h>
 
 struct place {
@@ -25,7 +23,7 @@ struct metric_series {
     VECTOR(struct entry) entries;
 };
 
-static struct family measured_seconds(const char *scope_name)
+struct family measured_seconds_family(const char *scope_name)
 {
     return (struct family){ scope_name, "measured_seconds_total",
                             "The time that a total covers. It stands still during a gap.", true };
@@ -33,7 +31,7 @@ static struct family measured_seconds(const char *scope_name)
 
 void metric_series_list(void)
 {
-    const struct family seconds = measured_seconds("SCOPE");
+    const struct family seconds = measured_seconds_family("SCOPE");
 
     for (const struct quantity *q = quantities; q->name; q++) {
         family_print(&(struct family){ "SCOPE", q->name, q->help }, "");
@@ -51,7 +49,7 @@ static void declare_total(struct series_builder *b, const struct place *place, s
     entry->total = builder_add_total(
         b, (struct family){ place->scope_name, quantity->total, quantity->total_help }, &labels);
     labels.items[labels.count++] = (struct label){ "metric", quantity->total };
-    entry->seconds = builder_add_total(b, measured_seconds(place->scope_name), &labels);
+    entry->seconds = builder_add_total(b, measured_seconds_family(place->scope_name), &labels);
 }
 
 static bool belongs(const struct output *output, const struct place *place)
@@ -155,11 +153,8 @@ void metric_series_fill(const struct metric_series *series, const struct window 
     machine_variables(window->meter->machine, window->seconds, variables);
     VECTOR_FOR_EACH(entry, &series->entries) {
         const struct output *output = entry->output;
-        double value = metric_evaluate(output->parts[0], counts, &entry->scope, variables);
+        double value = output_evaluate(output, counts, &entry->scope, variables);
 
-        if (output->parts[1])
-            value += metric_evaluate(output->parts[1], counts, &entry->scope, variables);
-        value *= output->scale;
         if (!output->is_amount)
             snapshot->values[entry->gauge] = value;
         if (entry->total.value) {

@@ -55,7 +55,7 @@ static int planned_types(const struct metric *metric)
     return types;
 }
 
-static struct output *find(const struct outputs *outputs, const char *name)
+struct output *outputs_find(const struct outputs *outputs, const char *name)
 {
     VECTOR_FOR_EACH(output, outputs)
         if (!strcmp(output->quantity.name, name))
@@ -70,7 +70,7 @@ static bool clashes(const struct outputs *outputs, const struct output *output)
     for (const struct quantity *quantity = quantities; total && quantity->name; quantity++)
         if (quantity->total && !strcmp(quantity->total, total))
             return true;
-    return find(outputs, output->quantity.name) || quantity_find(output->quantity.name) ||
+    return outputs_find(outputs, output->quantity.name) || quantity_find(output->quantity.name) ||
            !strcmp(output->quantity.name, "measured_seconds");
 }
 
@@ -83,7 +83,7 @@ static bool add_export(struct outputs *outputs, struct arena *arena, const struc
         return false;
 
     const char *name = output.quantity.name;
-    struct output *earlier = metric->self_exported ? NULL : find(outputs, name);
+    struct output *earlier = metric->self_exported ? NULL : outputs_find(outputs, name);
     /* On a hybrid, a group of one core type must not speak for the node if another covers all. */
     if (earlier && planned_types(metric) > planned_types(earlier->parts[0]))
         *earlier = output;
@@ -100,10 +100,10 @@ static bool add_export(struct outputs *outputs, struct arena *arena, const struc
 static bool add_sums(struct outputs *outputs, struct arena *arena)
 {
     for (const struct quantity *sum = quantities; sum->name; sum++) {
-        const struct output *first = sum->sum_of[0] ? find(outputs, sum->sum_of[0]) : NULL;
-        const struct output *second = first ? find(outputs, sum->sum_of[1]) : NULL;
+        const struct output *first = sum->sum_of[0] ? outputs_find(outputs, sum->sum_of[0]) : NULL;
+        const struct output *second = first ? outputs_find(outputs, sum->sum_of[1]) : NULL;
 
-        if (!second || find(outputs, sum->name))
+        if (!second || outputs_find(outputs, sum->name))
             continue;
 
         const struct output output = { *sum, { first->parts[0], second->parts[0] }, 1 };
@@ -168,4 +168,14 @@ int outputs_select(struct outputs *outputs, const struct meter *meter, const str
     if (!add_sums(outputs, arena))
         return error_no_memory(err);
     return choose_cpu_metrics(outputs, meter, config, err);
+}
+
+double output_evaluate(const struct output *output, const struct counts *counts,
+                       const struct scope *scope, const double variables[VARIABLE_COUNT])
+{
+    double value = metric_evaluate(output->parts[0], counts, scope, variables);
+
+    if (output->parts[1])
+        value += metric_evaluate(output->parts[1], counts, scope, variables);
+    return value * output->scale;
 }

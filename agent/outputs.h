@@ -3,6 +3,7 @@
 
 #include "agent/meter.h"
 #include "agent/quantities.h"
+#include "groups/evaluate.h"
 
 struct output {
     struct quantity quantity;
@@ -21,6 +22,12 @@ struct outputs {
 /* Leaves out what the plan cannot count. Checks the config's cpu_metrics, and sets `per_cpu`. */
 int outputs_select(struct outputs *outputs, const struct meter *meter, const struct config *config,
                    struct error *err);
+
+/* By the name of its quantity; NULL if there is none. */
+struct output *outputs_find(const struct outputs *outputs, const char *name);
+/* As metric_evaluate(), in base units. */
+double output_evaluate(const struct output *output, const struct counts *counts,
+                       const struct scope *scope, const double variables[VARIABLE_COUNT]);
 
 /* One export of a group, before clashes are settled. Returns false when memory runs out. */
 bool output_describe(struct output *output, struct arena *arena, const struct group *group,

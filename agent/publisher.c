@@ -20,6 +20,7 @@ int publisher_open(struct publisher *p, const struct meter *meter, const struct 
 
     struct series_builder builder = { meter, config, &meter->machine->arena, p->layout, totals };
     p->metrics = metric_series_declare(&builder, &outputs);
+    p->jobs = job_series_declare(&builder, &outputs);
     p->groups = group_series_declare(&builder);
     p->events = event_series_declare(&builder);
     p->self = self_series_declare(&builder);
@@ -48,6 +49,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
     /* Each time, since a diskless node may learn its name after the agent has started. */
     gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);
     metric_series_fill(p->metrics, window, snapshot);
+    job_series_fill(p->jobs, window, snapshot);
     group_series_fill(p->groups, window, snapshot);
     event_series_fill(p->events, window, snapshot);
     self_series_fill(p->self, window, snapshot);
@@ -59,6 +61,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
 
 void publisher_close(struct publisher *p)
 {
+    job_series_close(p->jobs);
     snapshot_pool_free(&p->pool);
     snapshot_release(p->latest);
     layout_release(p->layout);

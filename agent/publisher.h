@@ -10,6 +10,7 @@ struct publisher {
 
     /* Private. */
     struct metric_series *metrics;
+    struct job_series *jobs;
     struct group_series *groups;
     struct event_series *events;
     struct self_series *self;

@@ -3,6 +3,7 @@
  * lists all that it can ever declare, for `hpmon metrics`. */
 #pragma once
 
+#include "agent/job_tracker.h"
 #include "agent/outlets.h"
 #include "agent/outputs.h"
 #include "agent/series_builder.h"
@@ -13,6 +14,7 @@ struct window {
     double seconds;
     const struct outlets *outlets;
     bool reload_failed;
+    struct job_tracker *jobs;
 };
 
 /* One line of that list. The labels are separated by commas. */
@@ -24,6 +26,17 @@ struct metric_series *metric_series_declare(struct series_builder *builder,
                                             const struct outputs *outputs);
 void metric_series_fill(const struct metric_series *series, const struct window *window,
                         struct snapshot *snapshot);
+
+struct family measured_seconds_family(const char *scope_name);
+
+/* hpmon_job_, as an annex. Filling it has the tracker look for jobs and tells its observer; it
+ * allocates when the jobs have changed. The config is borrowed. */
+void job_series_list(void);
+struct job_series *job_series_declare(struct series_builder *builder,
+                                      const struct outputs *outputs);
+void job_series_fill(struct job_series *series, const struct window *window,
+                     struct snapshot *snapshot);
+void job_series_close(struct job_series *series); /* accepts NULL */
 
 /* hpmon_group_ */
 void group_series_list(void);

@@ -34,6 +34,12 @@ void cpuset_intersect(struct cpuset *set, const struct cpuset *other)
         set->words[i] &= other->words[i];
 }
 
+void cpuset_unite(struct cpuset *set, const struct cpuset *other)
+{
+    for (size_t i = 0; i < COUNT_OF(set->words); i++)
+        set->words[i] |= other->words[i];
+}
+
 void cpuset_subtract(struct cpuset *set, const struct cpuset *other)
 {
     for (size_t i = 0; i < COUNT_OF(set->words); i++)

@@ -27,6 +27,7 @@ int cpuset_next(const struct cpuset *set, int cpu);
 int cpuset_count(const struct cpuset *set);
 bool cpuset_equal(const struct cpuset *a, const struct cpuset *b);
 void cpuset_intersect(struct cpuset *set, const struct cpuset *other);
+void cpuset_unite(struct cpuset *set, const struct cpuset *other);
 void cpuset_subtract(struct cpuset *set, const struct cpuset *other);
 
 /* The kernel's list format, "0-3,8". An empty text is the empty set. */

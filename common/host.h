@@ -14,6 +14,8 @@ struct tick_sample {
     uint64_t ticks; /* 0 on an architecture whose counter does not run at the nominal clock */
 };
 
+typedef void folder_visitor(void *context, const char *name, uint64_t inode);
+
 struct host {
     /* Replaces the contents of `out`. Past `limit` bytes it stops, keeps those, and gives -EFBIG.
      */
@@ -37,6 +39,11 @@ struct host {
     /* The page through which a thread reads its own event without a system call, or NULL. */
     struct perf_event_mmap_page *(*perf_map)(const struct host *host, int fd);
     void (*perf_unmap)(const struct host *host, struct perf_event_mmap_page *page);
+
+    /* Calls `visit` for each folder in a folder, except links and names that start with a dot. It
+     * does not allocate, and `visit` may call it again. */
+    int (*visit_subfolders)(const struct host *host, const char *path, folder_visitor *visit,
+                            void *context);
 };
 
 extern const struct host host_linux;

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -62,6 +63,42 @@ static int list_folder(const struct host *host, const char *path, struct arena *
             rc = -ENOMEM;
     }
     closedir(folder);
+    return rc;
+}
+
+static bool is_subfolder(int fd, const struct dirent64 *entry)
+{
+    struct stat facts;
+
+    if (entry->d_name[0] == '.')
+        return false;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return !fstatat(fd, entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) && S_ISDIR(facts.st_mode);
+}
+
+/* By the system call, since opendir() allocates and glibc 2.28 has no getdents64(). */
+static int visit_subfolders(const struct host *host, const char *path, folder_visitor *visit,
+                            void *context)
+{
+    struct dirent64 entries[16];
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    long got;
+
+    (void)host;
+    if (fd < 0)
+        return -errno;
+    while ((got = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0)
+        for (long at = 0; at < got;) {
+            const struct dirent64 *entry = (const void *)((const char *)entries + at);
+
+            if (is_subfolder(fd, entry))
+                visit(context, entry->d_name, entry->d_ino);
+            at += entry->d_reclen;
+        }
+
+    int rc = got < 0 ? -errno : 0;
+    close(fd);
     return rc;
 }
 
@@ -186,6 +223,7 @@ static void perf_unmap(const struct host *host, struct perf_event_mmap_page *pag
 const struct host host_linux = {
     .read_file = read_file,
     .list_folder = list_folder,
+    .visit_subfolders = visit_subfolders,
     .monotonic_ns = monotonic_ns,
     .wall_ns = wall_ns,
     .sample_ticks = sample_ticks,

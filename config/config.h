@@ -17,6 +17,13 @@ struct config_names {
     size_t count, capacity;
 };
 
+struct job_settings {
+    bool enabled;
+    bool user_label;
+    int64_t expire_after_ns; /* from a job's end until its series go */
+    const char *cgroup_root, *proc_root, *pbs_prefix;
+};
+
 struct config {
     int64_t interval_ns;
     struct config_names groups; /* none: the default set for this CPU */
@@ -32,6 +39,7 @@ struct config {
         bool enabled; /* any local user gets the sockets' counts */
         int64_t period_ns;
     } relay;
+    struct job_settings jobs;
     VECTOR(struct label) labels;
     struct listen_address listen;
     VECTOR(struct sink_settings) influxdb;

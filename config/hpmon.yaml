@@ -61,6 +61,19 @@ reports:
   # How many reports of past jobs to keep.
   keep: 250
 
+# The numbers of each Slurm or PBS job.
+jobs:
+  enabled: true
+  # Label them with the owner's name, for all to see who reach the port.
+  user_label: false
+  # How long a job's totals stay after its end.
+  expire_after: 5m
+  # Where the host's trees are, for an agent in a container.
+  cgroup_root: /sys/fs/cgroup
+  proc_root: /proc
+  # The cgroup_prefix of PBS's cgroup hook.
+  pbs_prefix: pbs_jobs
+
 # Labels for every series, and tags for every point.
 #labels:
 #  cluster: alpha

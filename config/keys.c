@@ -44,6 +44,17 @@ static const struct key report_keys[] = {
     { 0 },
 };
 
+static const struct key job_keys[] = {
+    { "enabled", read_bool, IN_CONFIG(jobs.enabled), "true" },
+    { "user_label", read_bool, IN_CONFIG(jobs.user_label), "true" },
+    { "expire_after", read_duration, IN_CONFIG(jobs.expire_after_ns), "5m", NS_PER_S,
+      86400 * NS_PER_S },
+    { "cgroup_root", read_folder, IN_CONFIG(jobs.cgroup_root), "/sys/fs/cgroup" },
+    { "proc_root", read_folder, IN_CONFIG(jobs.proc_root), "/proc" },
+    { "pbs_prefix", read_text, IN_CONFIG(jobs.pbs_prefix), "pbs_jobs" },
+    { 0 },
+};
+
 static const struct key top_keys[] = {
     { "interval", read_duration, IN_CONFIG(interval_ns), "10s", 100 * NS_PER_MS, 3600 * NS_PER_S },
     { "groups", read_groups, IN_CONFIG(groups), "[FLOPS_DP, MEM]" },
@@ -62,6 +73,8 @@ static const struct key top_keys[] = {
     { "user", read_text, IN_CONFIG(user), "hpmon" },
     { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
     { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
+    { "reports", read_members, WHOLE_STRUCT, "{keep: 1000}", .members = report_keys },
+    { "jobs", read_members, WHOLE_STRUCT, "{user_label: true}", .members = job_keys },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },

@@ -54,6 +54,15 @@ int read_text(const struct reading *reading, const struct node *node, void *fiel
     return 0;
 }
 
+int read_folder(const struct reading *reading, const struct node *node, void *field)
+{
+    int rc = read_text(reading, node, field);
+
+    if (!rc && *node->text != '/')
+        return bad_value(reading, node, "expected a folder's absolute path");
+    return rc;
+}
+
 /* Units come in rising order, and end with one that has no name. */
 struct unit {
     const char *name;

@@ -34,6 +34,7 @@ int show_example(const struct reading *reading, const struct node *node);
 /* The comments give the type of the field. */
 value_reader read_bool;     /* bool */
 value_reader read_text;     /* const char * */
+value_reader read_folder;   /* const char * */
 value_reader read_duration; /* int64_t, in ns */
 value_reader read_bytes;    /* size_t */
 value_reader read_count;    /* size_t */

@@ -75,6 +75,24 @@ static bool is_measured(const struct evaluation *e, const struct variant *varian
     return !isnan(total.sum);
 }
 
+static double share_of(const struct evaluation *e, const struct scope *cpus, enum domain domain,
+                       int index)
+{
+    const struct topology *topology = &e->machine->topology;
+    const double *weights = e->scope->weights;
+    double own = 0, all = 0;
+
+    if (!weights)
+        return 1;
+    for (size_t i = 0; i < cpus->count; i++)
+        if (topology->places[cpus->cpus[i]].index[domain] == index)
+            own += weights[cpus->cpus[i]];
+    CPUSET_FOR_EACH(cpu, &topology->cpus)
+        if (topology->places[cpu].index[domain] == index)
+            all += weights[cpu];
+    return own / all;
+}
+
 /* A shared counter is added once, however many of its CPUs are in the scope. */
 static void add_shared(const struct evaluation *e, const struct term *term, const struct term *end,
                        const struct scope *cpus, struct input_value *value)
@@ -86,8 +104,14 @@ static void add_shared(const struct evaluation *e, const struct term *term, cons
     for (size_t i = 0; i < cpus->count; i++) {
         int index = places[cpus->cpus[i]].index[domain];
 
-        if (!cpuset_has(&added, index))
-            add_input(e, term, end, cpus->cpus[i], value);
+        if (cpuset_has(&added, index))
+            continue;
+
+        struct input_value whole = { 0 };
+        double share = share_of(e, cpus, domain, index);
+        add_input(e, term, end, cpus->cpus[i], &whole);
+        value->sum += share * whole.sum;
+        value->instances += share * whole.instances; /* so that a mean stays a mean */
         cpuset_add(&added, index);
     }
 }

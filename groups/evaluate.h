@@ -6,6 +6,9 @@
 struct scope {
     const int *cpus;
     size_t count;
+    /* NULL, or by CPU number, and above 0. With weights, the scope gets only a share of a shared
+     * counter: the weight of its own CPUs there over that of all CPUs there. */
+    const double *weights;
 };
 
 /* Each count becomes a rate over its own running time; the rates are added over the scope, a shared

@@ -19,4 +19,5 @@ def assert_listed(page: Metrics) -> None:
     kinds = dict(re.findall(r'^# TYPE (\S+) (.*)$', page.text, re.MULTILINE))
     meanings = dict(re.findall(r'^# HELP (\S+) (.*)$', page.text, re.MULTILINE))
     for name, samples in page.families.items():
-        assert listed.get(name) == (kinds[name], set(samples[0][0]), meanings[name]), name
+        labels_used = set(samples[0][0]) - ({'estimate'} if name.startswith('hpmon_job_') else set())
+        assert listed.get(name) == (kinds[name], labels_used, meanings[name]), name

@@ -79,6 +79,39 @@ static int list_folder(const struct host *host, const char *path, struct arena *
     return exists ? 0 : -ENOENT;
 }
 
+/* The name of the folder in `path` that holds the file, or "". */
+static const char *subfolder_of(const struct fake_file *file, const char *path, char *name)
+{
+    const char *rest = file->text ? text_after(file->path, path) : NULL;
+    const char *end = rest ? strchr(rest, '/') : NULL;
+
+    if (!end)
+        return "";
+    snprintf(name, NAME_MAX, "%.*s", (int)(end - rest), rest);
+    return name;
+}
+
+/* The path ends with a slash. Every folder has the same inode. */
+static int visit_subfolders(const struct host *host, const char *path, folder_visitor *visit,
+                            void *context)
+{
+    struct fake_host *fake = fake_of(host);
+    char name[NAME_MAX], other[NAME_MAX];
+    int rc = fake_fault(fake);
+
+    if (rc)
+        return rc;
+    VECTOR_FOR_EACH(file, &fake->files) {
+        bool is_new = *subfolder_of(file, path, name);
+
+        for (const struct fake_file *old = fake->files.items; is_new && old < file; old++)
+            is_new = strcmp(subfolder_of(old, path, other), name) != 0;
+        if (is_new)
+            visit(context, name, 1);
+    }
+    return 0;
+}
+
 static int64_t monotonic_ns(const struct host *host)
 {
     return fake_of(host)->now_ns;
@@ -115,6 +148,7 @@ struct fake_host *fake_new(void)
     require(fake);
     fake->host =
         (struct host){ read_file, list_folder, monotonic_ns, wall_ns, sample_ticks, wait_until };
+    fake->host.visit_subfolders = visit_subfolders;
     fake_perf_install(&fake->host);
     fake->now_ns = 100 * NS_PER_S;
     fake->wall_offset_ns = 1700000000 * NS_PER_S;

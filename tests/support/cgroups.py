@@ -1,0 +1,58 @@
+"""Builds cgroup and /proc trees as batch systems do, for the agent's jobs.cgroup_root."""
+import itertools
+import shutil
+from pathlib import Path
+from typing import Optional
+
+SCOPE = 'system.slice/slurmstepd.scope'
+
+
+class JobTrees:
+    """A job appears and vanishes in one step, so that the agent never sees half of one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.root, self.proc, self._aside = folder / 'cgroup', folder / 'proc', folder / 'aside'
+        for path in self.root, self.proc, self._aside:
+            path.mkdir()
+        self._numbers = itertools.count(1000)
+
+    def settings(self, **more: object) -> dict[str, object]:
+        """The config's jobs section."""
+        return {'cgroup_root': str(self.root), 'proc_root': str(self.proc), **more}
+
+    def process(self, uid: int, command: str = 'work') -> str:
+        """Returns its line for cgroup.procs. Its effective uid is root's, as if it were setuid."""
+        pid = next(self._numbers)
+        (self.proc / str(pid)).mkdir()
+        (self.proc / f'{pid}/status').write_text(
+            f'Name:\twork\nPid:\t{pid}\nUid:\t{uid}\t0\t0\t0\nGid:\t100\t100\t100\t100\n')
+        (self.proc / f'{pid}/cmdline').write_text(command + '\0')
+        return f'{pid}\n'
+
+    def add(self, path: str, files: dict[str, str]) -> None:
+        draft = self._aside / str(next(self._numbers))
+        for name, text in {'cgroup.procs': '', **files}.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_text(text)
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        draft.rename(self.root / path)
+
+    def remove(self, path: str) -> None:
+        """The folder is kept aside, so that no new one gets its inode."""
+        shutil.move(self.root / path, self._aside / str(next(self._numbers)))
+
+    def slurm_v2_files(self, job: object, uid: int, cpus: Optional[str]) -> dict[str, str]:
+        return {
+            **({'cpuset.cpus.effective': cpus + '\n'} if cpus is not None else {}),
+            'step_extern/slurm/cgroup.procs': self.process(0, f'slurmstepd: [{job}.extern]'),
+            'step_extern/user/task_special/cgroup.procs': self.process(0, 'sleep'),
+            'step_batch/slurm/cgroup.procs': self.process(0, f'slurmstepd: [{job}.batch]'),
+            'step_batch/user/task_0/cgroup.procs': self.process(uid),
+        }
+
+    def start(self, job: int, cpus: Optional[str], uid: int = 0) -> None:
+        """A job of Slurm on cgroup v2."""
+        self.add(f'{SCOPE}/job_{job}', self.slurm_v2_files(job, uid, cpus))
+
+    def end(self, job: int) -> None:
+        self.remove(f'{SCOPE}/job_{job}')
