@@ -20,3 +20,4 @@ install(TARGETS hpmon)
 
 target_sources(agent PRIVATE command_control.c control_request.c control_server.c control_socket.c
   control_verbs.c report_parts.c notifier.c privileges.c reloader.c status_report.c status_text.c)
+target_sources(agent PRIVATE borrower.c command_lend.c lender.c loans.c open_probe.c open_watcher.c)

@@ -38,12 +38,14 @@ struct agent {
     bool rebuild_failed, reload_failed;
     bool plan_is_idle; /* it was made in a pause, for no CPU */
     int64_t paused_until_ns;
+
+    struct lender lender;
+    int failed_cpus; /* in the last rotation, added over the groups */
 };
 
 static void release_counters(struct agent *agent)
 {
-    session_suspend_cpu(agent->meter.session, EVERY_COUNTER, STATE_PAUSED);
-    session_clear(agent->meter.session);
+    session_pause(agent->meter.session);
     meter_assess(&agent->meter);
 }
 
@@ -73,7 +75,15 @@ static int start_meter(const struct agent *agent, struct meter *meter, const str
 
     if (agent->paused_until_ns)
         wanted.exclude_cpus = meter->machine->cpus;
+    meter->lent = lender_claims(&agent->lender);
     return meter_start(meter, &wanted, err);
+}
+
+static void watch_for_profilers(struct agent *agent)
+{
+    const struct cpuset cpus = meter_core_cpus(&agent->meter, agent->config);
+
+    lender_watch(&agent->lender, &cpus);
 }
 
 /* Replaces the meter. The old one runs until the files have been read, and must then give up its
@@ -120,6 +130,9 @@ static int adopt(struct agent *agent, const struct config *config, struct error 
         return rc;
     agent->files = files;
     agent->config = config;
+    lender_configure(&agent->lender, &config->lending);
+    agent_honour_loans(agent);
+    watch_for_profilers(agent);
     agent->pmus_checked_ns = agent->host->monotonic_ns(agent->host);
     if (!agent->plan_is_idle) {
         health_log_introduce(&agent->meter);
@@ -137,6 +150,7 @@ int agent_open(const struct host *host, const struct config *config, const struc
     if (!agent)
         return error_no_memory(err);
     *agent = (struct agent){ host, config, outlets };
+    lender_open(&agent->lender, host, &config->lending);
 
     int rc = adopt(agent, config, err);
     if (rc) {
@@ -154,6 +168,7 @@ void agent_close(struct agent *agent)
     publisher_close(&agent->publisher);
     meter_close(&agent->meter);
     job_tracker_close(&agent->jobs);
+    lender_close(&agent->lender);
     file_memory_free(agent->files);
     arena_free(&agent->totals.arena);
     arena_free(&agent->log.arena);
@@ -232,17 +247,47 @@ static void plan_again(struct agent *agent, bool machine_changed)
         log_info("made a new plan for %d CPUs and %zu PMUs",
                  cpuset_count(&agent->meter.machine->cpus), agent->meter.machine->pmus.names.count);
     agent->rebuild_failed = failed;
+    if (!failed && machine_changed)
+        watch_for_profilers(agent);
     if (!failed)
         begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
 }
 
+/* Counters come back only between rotations: what they count beside a loan cannot stand for the
+ * time of the loan. So a stream of short loans also costs no more than a long one. */
+static void take_back_counters(struct agent *agent)
+{
+    agent->meter.lent = lender_claims(&agent->lender);
+    session_lend(agent->meter.session, &agent->meter.lent);
+}
+
+static bool can_make_up_for_trials(const struct meter *meter)
+{
+    return plan_lacks_trials(meter->plan, &meter->plan->options.lent) &&
+           !plan_lacks_trials(meter->plan, &meter->lent);
+}
+
+/* A CPU that was offline for a moment shows only in its counters, and has lost its kprobe too. */
+static void mend_watch_after_failures(struct agent *agent)
+{
+    int failed = 0;
+
+    for (size_t i = 0; i < agent->meter.groups.count; i++)
+        failed += agent->meter.health[i].cpus[STATE_FAILED];
+    if (failed != agent->failed_cpus)
+        watch_for_profilers(agent);
+    agent->failed_cpus = failed;
+}
+
 static void follow_the_machine(struct agent *agent)
 {
+    take_back_counters(agent);
     if (agent->paused_until_ns)
         return;
 
     bool changed = agent->plan_is_idle || has_machine_changed(agent);
-    if (is_time_to_plan_again(agent) || changed)
+    mend_watch_after_failures(agent);
+    if (is_time_to_plan_again(agent) || changed || can_make_up_for_trials(&agent->meter))
         plan_again(agent, changed);
     session_repair(agent->meter.session);
     agent->tend_ns = session_tend(agent->meter.session);
@@ -252,7 +297,7 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 {
     int64_t length_ns = now_ns - agent->rotation.start_ns;
     const struct window window = { &agent->meter, ns_to_seconds(length_ns), agent->outlets,
-                                   agent->reload_failed, .jobs = &agent->jobs };
+                                   agent->reload_failed, .jobs = &agent->jobs, .lender = &agent->lender };
     /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
     bool stalled = length_ns > 2 * agent->rotation.length_ns + NS_PER_S;
 
@@ -260,6 +305,7 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
     if (stalled)
         session_clear(agent->meter.session);
     meter_assess(&agent->meter);
+    lender_review(&agent->lender);
 
     struct snapshot *snapshot = publisher_fill(&agent->publisher, &window, ++agent->sequence);
     if (!agent->paused_until_ns)
@@ -336,11 +382,35 @@ void agent_resume(struct agent *agent)
         return;
     agent->paused_until_ns = 0;
     session_switch(agent->meter.session, 0, false);
-    session_resume_cpu(agent->meter.session, EVERY_COUNTER);
+    session_resume(agent->meter.session);
     begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
     follow_the_machine(agent);
     meter_assess(&agent->meter);
     log_info("resumed");
+}
+
+int agent_offer_loans(struct agent *agent, struct error *err)
+{
+    int fd = lender_listen(&agent->lender, err);
+
+    watch_for_profilers(agent);
+    return fd;
+}
+
+struct lender *agent_lender(struct agent *agent)
+{
+    return &agent->lender;
+}
+
+void agent_honour_loans(struct agent *agent)
+{
+    const struct lent claims = lender_claims(&agent->lender), before = agent->meter.lent;
+    struct lent *lent = &agent->meter.lent;
+
+    cpuset_unite(&lent->cpus, &claims.cpus);
+    lent->whole_node |= claims.whole_node;
+    if (lent->whole_node != before.whole_node || !cpuset_equal(&lent->cpus, &before.cpus))
+        session_lend(agent->meter.session, lent);
 }
 
 int64_t agent_paused_until(const struct agent *agent)

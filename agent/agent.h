@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/job_observer.h"
+#include "agent/lender.h"
 #include "agent/meter.h"
 #include "agent/outlets.h"
 
@@ -35,6 +36,12 @@ void agent_pause(struct agent *agent, int64_t duration_ns);
 void agent_resume(struct agent *agent);
 /* On the monotonic clock: 0 if not paused, INT64_MAX if until resumed. */
 int64_t agent_paused_until(const struct agent *agent);
+
+/* Starts to notice profilers. Returns the descriptor of lender_listen(). */
+int agent_offer_loans(struct agent *agent, struct error *err);
+struct lender *agent_lender(struct agent *agent);
+/* Frees the counters of new loans at once. They come back after the rotation in which those end. */
+void agent_honour_loans(struct agent *agent);
 
 /* Its `health` is that of the last rotation. Valid until the agent is next called. */
 const struct meter *agent_meter(const struct agent *agent);

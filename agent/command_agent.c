@@ -23,7 +23,7 @@
 struct process {
     const struct host *host;
     int signal_fd;
-    int wake_fd; /* readable while a signal or a call waits */
+    int wake_fd; /* readable while a signal, a call or a borrower waits */
     struct reloader reloader;
     struct control_socket listener;
     struct agent *agent;
@@ -111,6 +111,9 @@ static int run_until_stopped(struct process *process, struct error *err)
         if (!woken)
             continue;
 
+        lender_attend(agent_lender(process->agent));
+        agent_honour_loans(process->agent);
+
         uint32_t number = take_signal(process);
         if (number == SIGHUP) {
             notifier_reloading(&process->notifier);
@@ -145,6 +148,13 @@ static int start_reports(struct process *process, struct error *err)
     return 0;
 }
 
+static int start_lending(struct process *process, struct error *err)
+{
+    int fd = agent_offer_loans(process->agent, err);
+
+    return fd < 0 ? fd : wake_on(process, fd, err);
+}
+
 static int serve(struct process *process, struct error *err)
 {
     const struct config *config = process->reloader.config;
@@ -154,6 +164,8 @@ static int serve(struct process *process, struct error *err)
     int rc = start_reports(process, err);
     if (!rc)
         rc = start_control(process, err);
+    if (!rc)
+        rc = start_lending(process, err);
     if (!rc)
         rc = outlets_start(&process->outlets, config, err);
     if (rc)
@@ -199,7 +211,7 @@ static int prepare(struct process *process, const struct invocation *call, struc
     if (rc)
         return rc;
     if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
-        log_warning("running without status, pause and resume: %s", error_text(&problem));
+        log_warning("running without the control socket: %s", error_text(&problem));
     if (!call->once)
         hand_over_folders(call->config);
     return privileges_drop(call->host, call->config->user, err);

@@ -17,6 +17,7 @@ struct invocation {
     /* Makes the config anew, from the same files and flags. Free it also after a failure. */
     int (*configure)(struct config *config, const struct arguments *arguments, struct error *err);
     const struct arguments *arguments;
+    char **command; /* the words after "--", for lend */
 };
 
 /* Sends the running agent a request's line, and appends the body of its reply. */
@@ -29,6 +30,7 @@ int command_check_config(const struct invocation *call, struct error *err);
 int command_doctor(const struct invocation *call, struct error *err);
 int command_groups(const struct invocation *call, struct error *err);
 int command_job(const struct invocation *call, struct error *err);
+int command_lend(const struct invocation *call, struct error *err);
 int command_metrics(const struct invocation *call, struct error *err);
 int command_pause(const struct invocation *call, struct error *err);
 int command_resume(const struct invocation *call, struct error *err);

@@ -27,6 +27,7 @@ struct control_request {
 struct control_call {
     struct control_request request;
     struct ucred caller; /* by the kernel's word */
+    int connection;      /* a duplicate of it tells when the caller hangs up */
 };
 
 /* Reads the first line of the bytes, which may be anything. Returns -EAGAIN, with the error set,

@@ -49,8 +49,10 @@ static int64_t now_ns(void)
 
 static void hang_up(struct client *client)
 {
-    if (client->phase != PHASE_FREE)
+    if (client->phase != PHASE_FREE) {
+        shutdown(client->fd, SHUT_WR); /* ends the reply, even if a loan keeps the connection */
         close(client->fd);
+    }
     buffer_free(&client->reply);
     *client = (struct client){ PHASE_FREE };
 }
@@ -96,7 +98,7 @@ static void accept_clients(struct control_server *server)
             close(fd);
         else
             *make_room(server) =
-                (struct client){ PHASE_READING, fd, now_ns(), .call.caller = caller };
+                (struct client){ PHASE_READING, fd, now_ns(), .call = { .caller = caller, .connection = fd } };
     }
 }
 

@@ -7,6 +7,7 @@ static int answer_status(const struct control_context *context, const struct con
                          struct buffer *body, struct error *err)
 {
     (void)call;
+    loans_review(&agent_lender(context->agent)->loans);
     return status_report(context->reloader, context->agent, context->outlets, body, err);
 }
 
@@ -44,11 +45,27 @@ static int answer_job(const struct control_context *context, const struct contro
                                err);
 }
 
+static int answer_lend(const struct control_context *context, const struct control_call *call,
+                       struct buffer *body, struct error *err)
+{
+    struct cpuset cpus;
+    int rc = loans_request(&agent_lender(context->agent)->loans, &call->caller, call->connection,
+                           &cpus, err);
+
+    if (rc)
+        return rc;
+    agent_honour_loans(context->agent);
+    cpuset_format(&cpus, body);
+    buffer_add_char(body, '\n');
+    return 0;
+}
+
 const struct control_verb control_verbs[] = {
     { "status", answer_status },
     { "relay", answer_relay },
     { "job", answer_job, .takes_argument = true },
     { "pause", answer_pause, .takes_argument = true, .needs_root = true },
     { "resume", answer_resume, .needs_root = true },
+    { "lend", answer_lend },
     { 0 },
 };

@@ -4,8 +4,6 @@
 #include "agent/meter.h"
 #include "collectors/access.h"
 
-#define LIKWID_LOCK "/var/run/likwid.lock"
-
 enum { EXIT_SOME_PROBLEM = 3, EXIT_NOTHING_COUNTS = 4 };
 
 enum finding_level {

@@ -120,7 +120,8 @@ void health_log_update(struct health_log *log, const struct meter *meter)
     for (size_t i = 0; i < meter->groups.count; i++) {
         const enum count_state *said = said_of(log, meter->groups.items[i]->name);
 
-        if (said && *said != meter->health[i].worst)
+        /* Loans have lines of their own. */
+        if (said && *said != meter->health[i].worst && meter->health[i].worst != STATE_LENT)
             announce(log, meter, i);
         denied |= meter->health[i].worst == STATE_DENIED;
     }

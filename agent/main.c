@@ -38,7 +38,7 @@ static const struct option flags[] = {
     [FLAG_COUNT] = { NULL },
 };
 
-enum operand { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_JOB, OPERAND_CONFIG };
+enum operand { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_JOB, OPERAND_CONFIG, OPERAND_COMMAND };
 
 static const struct command {
     const char *name, *arguments, *summary;
@@ -64,6 +64,9 @@ static const struct command {
       BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_OPTIONAL, .asks_agent = true },
     { "resume", "[--config FILE] [--socket PATH]", "End a pause.", command_resume,
       BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), .asks_agent = true },
+    { "lend", "[--config FILE] [--socket PATH] -- COMMAND...",
+      "Run a profiler, with the core counters of its cpuset left to it.", command_lend,
+      BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_COMMAND, .asks_agent = true },
     { "check-config", "FILE", "Check a config, and print its rotation plan and number of series.",
       command_check_config, 0, OPERAND_CONFIG },
     { "groups", "[--config FILE] [NAME]", "List the performance groups, or explain one.",
@@ -80,6 +83,7 @@ struct arguments {
     const struct command *command;
     const char *values[FLAG_COUNT]; /* "" for a flag without one; NULL if not given */
     const char *operand;
+    char **words; /* of a command to run */
 };
 
 static void print_usage(FILE *out, const struct command *only)
@@ -116,6 +120,10 @@ static int parse_arguments(const struct command *command, int argc, char **argv,
          at = optind) {
         bool is_operand = argv[at][0] != '-' || !argv[at][1];
 
+        if (is_operand && command->operand == OPERAND_COMMAND) {
+            optind = at;
+            break;
+        }
         if (is_operand && (arguments->operand || command->operand == OPERAND_NONE))
             return error_set(err, EINVAL, "%s does not expect \"%s\"", command->name, optarg);
         if (is_operand)
@@ -128,6 +136,12 @@ static int parse_arguments(const struct command *command, int argc, char **argv,
             arguments->values[flag] = optarg ? optarg : "";
         else
             return unknown_flag(command, argv[at], err);
+    }
+    if (command->operand == OPERAND_COMMAND) {
+        arguments->words = argv + optind;
+        return optind < argc || arguments->values[FLAG_HELP]
+                   ? 0
+                   : error_set(err, EINVAL, "%s needs a command to run", command->name);
     }
     if (optind < argc)
         return error_set(err, EINVAL, "%s does not expect \"%s\"", command->name, argv[optind]);
@@ -155,7 +169,11 @@ static void find_socket(struct config *config, const struct arguments *arguments
 {
     struct error err;
 
-    if (!arguments->values[FLAG_SOCKET] && read_files(config, arguments, &err))
+    if (arguments->values[FLAG_SOCKET])
+        return;
+    if (!arguments->values[FLAG_CONFIG] && control_client_path_is_set())
+        config->control_socket = control_client_path();
+    else if (read_files(config, arguments, &err))
         log_warning("%s; trying the socket %s, unless --socket names another", error_text(&err),
                     config->control_socket ? config->control_socket : "off");
 }
@@ -197,7 +215,8 @@ static int run(const struct command *command, int argc, char **argv)
         print_usage(stdout, command);
         return EXIT_SUCCESS;
     }
-    raise_descriptor_limit();
+    if (!command->asks_agent) /* lend passes the limit on */
+        raise_descriptor_limit();
 
     const struct invocation call = { &host_linux,
                                      &config,
@@ -205,7 +224,8 @@ static int run(const struct command *command, int argc, char **argv)
                                      arguments.values[FLAG_ONCE] != NULL,
                                      arguments.values[FLAG_JSON] != NULL,
                                      configure,
-                                     &arguments };
+                                     &arguments,
+ arguments.words };
     int status = configure(&config, &arguments, &err);
     if (!status)
         status = command->run(&call, &err);

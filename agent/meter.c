@@ -74,13 +74,26 @@ static void leave_out_isolated(const struct host *host, struct cpuset *cpus)
             cpuset_subtract(cpus, &listed);
 }
 
+static struct cpuset wanted_cpus(const struct meter *meter, const struct config *config)
+{
+    struct cpuset cpus = meter->machine->cpus;
+
+    cpuset_subtract(&cpus, &config->exclude_cpus);
+    if (config->exclude_isolated_cpus)
+        leave_out_isolated(meter->machine->host, &cpus);
+    return cpus;
+}
+
+struct cpuset meter_core_cpus(const struct meter *meter, const struct config *config)
+{
+    return machine_needs_core_counters(meter->machine) ? wanted_cpus(meter, config)
+                                                       : (struct cpuset){ 0 };
+}
+
 int meter_start(struct meter *meter, const struct config *config, struct error *err)
 {
-    struct plan_options options = { VIEW_EXPORTS, config->pack, .cpus = meter->machine->cpus };
-
-    cpuset_subtract(&options.cpus, &config->exclude_cpus);
-    if (config->exclude_isolated_cpus)
-        leave_out_isolated(meter->machine->host, &options.cpus);
+    const struct plan_options options = { VIEW_EXPORTS, config->pack,
+                                          .cpus = wanted_cpus(meter, config), .lent = meter->lent };
 
     meter->health = arena_array(&meter->machine->arena, meter->groups.count, sizeof *meter->health);
     if (!meter->health)

@@ -21,6 +21,7 @@ struct meter {
     struct plan *plan;
     struct session *session;
     struct group_health *health; /* by group */
+    struct lent lent;            /* meter_start() keeps off these counters */
 };
 
 /* Each step needs the one before. After a failure, close the meter. The config is borrowed. */
@@ -38,6 +39,9 @@ void meter_close(struct meter *meter);
 /* Adds one group, by a name that came from the given place, which may be NULL. */
 int meter_add_group(struct meter *meter, const struct config *config, struct config_name name,
                     struct error *err);
+
+/* The CPUs that the config wants measured, or none if no group has core counters. */
+struct cpuset meter_core_cpus(const struct meter *meter, const struct config *config);
 
 /* Brings `health` up to date with the counts. */
 void meter_assess(struct meter *meter);

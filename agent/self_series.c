@@ -9,7 +9,7 @@ static const struct family build = { "build", "info",
                                      "The agent's version, and the CPU description in use." };
 static const struct family rotations = { "agent", "rotations_total", "Rotations published.", true };
 
-enum { TIMESTAMP, SECONDS, CPU, MEMORY, MULTIPLEXED, RELOAD, OWN_COUNT };
+enum { TIMESTAMP, SECONDS, CPU, MEMORY, MULTIPLEXED, RELOAD, LENT_CPUS, WATCHED_CPUS, LOANS, GRANTED, EXPIRED, REFUSED, OWN_COUNT };
 static const struct family own_families[OWN_COUNT] = {
     [TIMESTAMP] = { "agent", "rotation_timestamp_seconds", "When the last rotation ended." },
     [SECONDS] = { "agent", "rotation_seconds", "How long the last rotation lasted." },
@@ -20,6 +20,12 @@ static const struct family own_families[OWN_COUNT] = {
                       "scaled." },
     [RELOAD] = { "agent", "last_reload_successful",
                  "0 while the agent runs on an older config, because the last reload failed." },
+    [LENT_CPUS] = { "agent", "lent_cpus", "CPUs whose core counters were lent in the last rotation." },
+    [WATCHED_CPUS] = { "agent", "watched_cpus", "CPUs on which the agent notices a profiler that does not ask." },
+    [LOANS] = { "agent", "loans", "Loans that are running, LIKWID's lock file included." },
+    [GRANTED] = { "agent", "loans_granted_total", "Loans to processes.", true },
+    [EXPIRED] = { "agent", "loans_expired_total", "Loans that were ended at max_duration.", true },
+    [REFUSED] = { "agent", "loans_refused_total", "Loans that were not granted.", true },
 };
 
 enum { SENT, DROPPED, FAILURES, QUEUED, SPOOLED, BACKLOG, SINK_COUNT };
@@ -98,6 +104,22 @@ static void fill_sink(const int series[SINK_COUNT], struct sink_stats stats, dou
     values[series[BACKLOG]] = (double)stats.backlog_points;
 }
 
+static void fill_loans(const int series[OWN_COUNT], const struct window *window, double *values)
+{
+    const struct loans *loans = &window->lender->loans;
+    const struct lent *lent = &window->meter->lent;
+    struct cpuset cpus = window->meter->machine->cpus;
+
+    if (!lent->whole_node)
+        cpuset_intersect(&cpus, &lent->cpus);
+    values[series[LENT_CPUS]] = cpuset_count(&cpus);
+    values[series[WATCHED_CPUS]] = lender_watched_cpus(window->lender);
+    values[series[LOANS]] = (double)(loans->running + window->lender->locked);
+    values[series[GRANTED]] = (double)loans->granted;
+    values[series[EXPIRED]] = (double)loans->expired;
+    values[series[REFUSED]] = (double)loans->refused;
+}
+
 void self_series_fill(const struct self_series *s, const struct window *window,
                       struct snapshot *snapshot)
 {
@@ -113,6 +135,7 @@ void self_series_fill(const struct self_series *s, const struct window *window,
     values[s->own[MEMORY]] = (double)usage.ru_maxrss * 1024;
     values[s->own[MULTIPLEXED]] = count_multiplexed(session_counts(window->meter->session));
     values[s->own[RELOAD]] = !window->reload_failed;
+    fill_loans(s->own, window, values);
     for (size_t i = 0; i < s->sink_count && i < window->outlets->sink_count; i++)
         fill_sink(s->sinks[i], influx_sink_stats(window->outlets->sinks[i]), values);
 }

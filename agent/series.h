@@ -4,6 +4,7 @@
 #pragma once
 
 #include "agent/job_tracker.h"
+#include "agent/lender.h"
 #include "agent/outlets.h"
 #include "agent/outputs.h"
 #include "agent/series_builder.h"
@@ -15,6 +16,7 @@ struct window {
     const struct outlets *outlets;
     bool reload_failed;
     struct job_tracker *jobs;
+    const struct lender *lender;
 };
 
 /* One line of that list. The labels are separated by commas. */

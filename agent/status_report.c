@@ -79,6 +79,19 @@ static json_t *json_sink_settings(const struct sink_settings *sink)
         (json_int_t)sink->backlog_rate);
 }
 
+static json_t *json_lending(const struct lending_settings *lending)
+{
+    json_t *uids = json_array();
+
+    VECTOR_FOR_EACH(uid, &lending->exempt_uids)
+        json_add(&uids, json_integer(*uid));
+    return json_pack("{sb sb sf so so so}", "automatic", lending->automatic, "on_request",
+                     lending->on_request, "max_duration_seconds",
+                     ns_to_seconds(lending->max_duration_ns), "exempt_programs",
+                     json_config_names(&lending->exempt_programs), "exempt_uids", uids,
+                     "likwid_lock", json_text(lending->likwid_lock));
+}
+
 /* A config holds the paths of secrets, and never the secrets. */
 static json_t *json_config(const struct config *c)
 {
@@ -87,7 +100,7 @@ static json_t *json_config(const struct config *c)
     VECTOR_FOR_EACH(sink, &c->influxdb)
         json_add(&sinks, json_sink_settings(sink));
     return json_pack(
-        "{so sf so so so so sb sb so sb so so sb so so so so so s{so sI}}", "files",
+        "{so sf so so so so sb sb so sb so so sb so so so so so so s{so sI}}", "files",
         json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
         json_config_names(&c->groups), "group_paths", json_names(&c->group_paths), "cpu_paths",
         json_names(&c->cpu_paths), "event_paths", json_names(&c->event_paths), "pack", c->pack,
@@ -95,7 +108,7 @@ static json_t *json_config(const struct config *c)
         "raw_events", c->raw_events, "housekeeping_cpus", json_cpus(&c->housekeeping_cpus),
         "exclude_cpus", json_cpus(&c->exclude_cpus), "exclude_isolated_cpus",
         c->exclude_isolated_cpus, "control_socket", json_text(c->control_socket), "user",
-        json_text(c->user), "labels", json_labels(c), "prometheus", json_listen(&c->listen),
+        json_text(c->user), "labels", json_labels(c), "lending", json_lending(&c->lending), "prometheus", json_listen(&c->listen),
         "influxdb", sinks, "reports", "dir", json_text(c->reports.dir), "keep",
         (json_int_t)c->reports.keep);
 }
@@ -129,6 +142,32 @@ static json_t *json_sink(const struct sink_settings *settings, struct influx_sin
         stats.last_error_wall_ns ? json_integer(stats.last_error_wall_ns / NS_PER_S) : json_null());
 }
 
+static json_t *json_loan(const struct loans *loans, const struct loan *loan)
+{
+    const struct borrower *who = &loan->borrower;
+    int64_t age_ns = loans->host->monotonic_ns(loans->host) - loan->since_ns;
+
+    return json_pack("{sI si so so sb sf}", "uid", (json_int_t)who->uid, "pid", who->pid, "program",
+                     json_text(who->program), "cpus", json_cpus(&who->cpus), "requested",
+                     loan->requested, "seconds", ns_to_seconds(age_ns));
+}
+
+/* Only the oldest are listed, since anybody may ask a hundred times a second. */
+static json_t *json_lender(const struct lender *lender)
+{
+    enum { MOST_LISTED = 64 };
+    const struct loans *loans = &lender->loans;
+    json_t *list = json_array();
+
+    VECTOR_FOR_EACH(loan, &loans->book)
+        if (!loan->expired && list && json_array_size(list) < MOST_LISTED)
+            json_add(&list, json_loan(loans, loan));
+    return json_pack("{si so so sI so}", "watched_cpus", lender_watched_cpus(lender),
+                     "lock_owner_uid", lender->locked ? json_integer(lender->lock_owner) : json_null(),
+                     "cpus", json_cpus(&loans->cpus), "loan_count", (json_int_t)loans->running,
+                     "loans", list);
+}
+
 static json_t *json_pause_left(const struct host *host, int64_t until_ns)
 {
     if (!until_ns || until_ns == INT64_MAX)
@@ -138,7 +177,7 @@ static json_t *json_pause_left(const struct host *host, int64_t until_ns)
     return json_real(ns_to_seconds(MAX(left_ns, 0)));
 }
 
-int status_report(const struct reloader *reloader, const struct agent *agent,
+int status_report(const struct reloader *reloader, struct agent *agent,
                   const struct outlets *outlets, struct buffer *out, struct error *err)
 {
     const struct meter *meter = agent_meter(agent);
@@ -151,11 +190,11 @@ int status_report(const struct reloader *reloader, const struct agent *agent,
         json_add(&sinks, json_sink(&reloader->config->influxdb.items[i], outlets->sinks[i]));
 
     json_t *report = json_pack(
-        "{ss si so sb so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",
+        "{ss si so sb so so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",
         json_text(outlets->server ? http_server_url(outlets->server) : NULL), "paused",
         until_ns != 0, "pause_left_seconds", json_pause_left(reloader->call->host, until_ns),
         "reload_error", json_error(&reloader->failure), "config", json_config(reloader->config),
-        "groups", groups, "sinks", sinks);
+        "groups", groups, "lending", json_lender(agent_lender(agent)), "sinks", sinks);
     char *text = report ? json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) : NULL;
 
     json_decref(report);

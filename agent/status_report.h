@@ -4,7 +4,7 @@
 #include "agent/reloader.h"
 
 /* Appends it as JSON. Reads no file, and waits for nothing. */
-int status_report(const struct reloader *reloader, const struct agent *agent,
+int status_report(const struct reloader *reloader, struct agent *agent,
                   const struct outlets *outlets, struct buffer *out, struct error *err);
 /* Appends that JSON in words. */
 int status_as_text(const char *json, struct buffer *out, struct error *err);

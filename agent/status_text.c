@@ -84,6 +84,16 @@ static void add_sink(struct buffer *out, const json_t *sink)
     add_member(out, heading, sink, "last_error", "\n");
 }
 
+static void add_loan(struct buffer *out, const json_t *loan)
+{
+    add_member(out, "  CPUs ", loan, "cpus", "");
+    buffer_printf(out, " to uid %.0f, process %.0f", number(loan, "uid"), number(loan, "pid"));
+    add_member(out, " (", loan, "program", ")");
+    buffer_printf(out, ", %s %.0f s ago\n",
+                  json_is_true(json_object_get(loan, "requested")) ? "which asked" : "noticed",
+                  number(loan, "seconds"));
+}
+
 static void add_list(struct buffer *out, const char *heading, const json_t *list,
                      void (*add_item)(struct buffer *out, const json_t *item))
 {
@@ -91,6 +101,19 @@ static void add_list(struct buffer *out, const char *heading, const json_t *list
         buffer_printf(out, "\n%s:\n", heading);
     for (size_t i = 0; i < json_array_size(list); i++)
         add_item(out, json_array_get(list, i));
+}
+
+static void add_lending(struct buffer *out, const json_t *lending)
+{
+    const json_t *loans = json_object_get(lending, "loans");
+    double unlisted = number(lending, "loan_count") - (double)json_array_size(loans);
+
+    add_list(out, "Loans", loans, add_loan);
+    if (unlisted > 0)
+        buffer_printf(out, "  and %.0f more\n", unlisted);
+    if (json_is_number(json_object_get(lending, "lock_owner_uid")))
+        buffer_printf(out, "\nLIKWID's lock file lends the whole node to uid %.0f\n",
+                      number(lending, "lock_owner_uid"));
 }
 
 int status_as_text(const char *json, struct buffer *out, struct error *err)
@@ -103,6 +126,7 @@ int status_as_text(const char *json, struct buffer *out, struct error *err)
     add_head(out, report);
     add_config(out, json_object_get(report, "config"));
     add_list(out, "Groups, in the last rotation", json_object_get(report, "groups"), add_group);
+    add_lending(out, json_object_get(report, "lending"));
     add_list(out, "Sinks", json_object_get(report, "sinks"), add_sink);
     json_decref(report);
     return out->failed ? error_no_memory(err) : 0;

@@ -9,13 +9,25 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MAX_REPLY_BYTES = 4 << 20 };
+enum { MAX_REPLY_BYTES = 4 << 20, BORROWER_PATIENCE_MS = 900 };
 
-const char *control_client_path(void)
+static const char *path_from_environment(void)
 {
     const char *path = secure_getenv("HPMON_SOCKET");
 
-    if (!path || !*path)
+    return path && *path ? path : NULL;
+}
+
+bool control_client_path_is_set(void)
+{
+    return path_from_environment() != NULL;
+}
+
+const char *control_client_path(void)
+{
+    const char *path = path_from_environment();
+
+    if (!path)
         return CONTROL_DEFAULT_SOCKET;
     return strcasecmp(path, "off") ? path : NULL;
 }
@@ -110,4 +122,13 @@ int control_client_ask(const char *path, const char *line, int64_t patience_ns, 
         return fd;
     close(fd);
     return 0;
+}
+
+int control_client_borrow(const char *path, struct error *err)
+{
+    struct buffer cpus = { 0 };
+    int fd = control_client_hold(path, "lend\n", BORROWER_PATIENCE_MS * NS_PER_MS, &cpus, err);
+
+    buffer_free(&cpus);
+    return fd;
 }

@@ -14,6 +14,7 @@ enum { CONTROL_MAX_REQUEST_BYTES = 256 }; /* the newline included */
 
 /* For programs that read no config: HPMON_SOCKET, or the default. NULL if that says "off". */
 const char *control_client_path(void);
+bool control_client_path_is_set(void);
 
 /* Sends the line, which has its newline, and appends the body of the reply. All of it takes no
  * longer than the patience. -EREMOTEIO: the agent refuses. -ETIMEDOUT: it is busy or hangs.
@@ -23,3 +24,5 @@ int control_client_ask(const char *path, const char *line, int64_t patience_ns, 
 /* The same, but returns the connection, for the caller to close. It is closed on exec. */
 int control_client_hold(const char *path, const char *line, int64_t patience_ns,
                         struct buffer *body, struct error *err);
+/* Holds a loan of the core counters of the caller's cpuset. Returns in less than a second. */
+int control_client_borrow(const char *path, struct error *err);

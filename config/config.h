@@ -24,6 +24,24 @@ struct job_settings {
     const char *cgroup_root, *proc_root, *pbs_prefix;
 };
 
+struct config_uids {
+    uid_t *items;
+    size_t count, capacity;
+};
+
+#define LIKWID_LOCK "/var/run/likwid.lock"
+
+struct lending_settings {
+    bool automatic; /* to any process that opens a perf event */
+    bool on_request;
+    int64_t max_duration_ns;
+    struct config_names exempt_programs; /* get no automatic loan */
+    struct config_uids exempt_uids;      /* the same, and none through the lock file */
+    const char *likwid_lock;             /* NULL: no file is heeded */
+};
+
+bool lending_exempts_uid(const struct lending_settings *settings, uid_t uid);
+
 struct config {
     int64_t interval_ns;
     struct config_names groups; /* none: the default set for this CPU */
@@ -41,6 +59,7 @@ struct config {
     } relay;
     struct job_settings jobs;
     VECTOR(struct label) labels;
+    struct lending_settings lending;
     struct listen_address listen;
     VECTOR(struct sink_settings) influxdb;
     struct {

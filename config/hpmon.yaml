@@ -43,7 +43,7 @@ exclude_isolated_cpus: false
 # service starts as hpmon, and does not need this key.
 #user: hpmon
 
-# Where `hpmon status`, `pause` and `resume` reach the agent, or off.
+# Where `hpmon status`, `pause`, `resume` and `lend` reach the agent, or off.
 control_socket: /run/hpmon/control
 
 # Let any local user's hpmon-perfctr have the sockets' counts of the groups above, such as memory
@@ -73,6 +73,19 @@ jobs:
   proc_root: /proc
   # The cgroup_prefix of PBS's cgroup hook.
   pbs_prefix: pbs_jobs
+
+# The agent leaves the core counters of a cpuset to a user's profiler; see docs/lending.md.
+lending:
+  # To any process that opens a perf event. This needs kprobes.
+  automatic: true
+  # To `hpmon lend`, hpmon-perfctr and the library.
+  on_request: true
+  max_duration: 1h
+  # Daemons that count all the time get no automatic loan.
+  #exempt_programs: [node_exporter]
+  #exempt_uids: [998]
+  # A user who owns this file has the counters of the whole node. Or off.
+  likwid_lock: /var/run/likwid.lock
 
 # Labels for every series, and tags for every point.
 #labels:

@@ -1,6 +1,7 @@
 #include "config/keys.h"
 
 #include "common/nearest.h"
+#include "config/lending.h"
 #include "config/sinks.h"
 #include "config/values.h"
 
@@ -76,6 +77,7 @@ static const struct key top_keys[] = {
     { "reports", read_members, WHOLE_STRUCT, "{keep: 1000}", .members = report_keys },
     { "jobs", read_members, WHOLE_STRUCT, "{user_label: true}", .members = job_keys },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
+    { "lending", read_members, IN_CONFIG(lending), "{max_duration: 1h}", .members = lending_keys },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },
     { "influxdb", read_sinks, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:8086\", database: hpmon}]",

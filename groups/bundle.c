@@ -1,6 +1,7 @@
 #include "groups/bundle.h"
 
 #include "collectors/access.h"
+#include "common/text.h"
 
 #include <string.h>
 
@@ -38,12 +39,52 @@ void plan_kernel_events(const struct plan *plan, const struct bundle *bundle,
     }
 }
 
+static bool counts_energy(const struct pmu *pmu)
+{
+    return pmu->type == POWERCAP_TYPE || text_after(pmu->name, "power");
+}
+
+bool site_is_lent(const struct site *site, const struct lent *lent)
+{
+    if (site->pmu->kind == PMU_CORE)
+        return lent->whole_node || cpuset_has(&lent->cpus, site->cpu);
+    return lent->whole_node && site->pmu->kind == PMU_SHARED && !counts_energy(site->pmu);
+}
+
+/* A lent one only if there is no other. */
+static const struct site *find_site(const struct plan *plan, const struct unit *unit,
+                                    const struct lent *lent)
+{
+    const struct site *site = NULL;
+
+    CPUSET_FOR_EACH(cpu, &plan->options.cpus)
+        if (unit->site_of[cpu] >= 0 && (!site || site_is_lent(site, lent)))
+            site = &unit->sites.items[unit->site_of[cpu]];
+    return site;
+}
+
 const struct site *plan_trial_site(const struct plan *plan, const struct unit *unit)
 {
-    CPUSET_FOR_EACH(cpu, &plan->options.cpus)
-        if (unit->site_of[cpu] >= 0)
-            return &unit->sites.items[unit->site_of[cpu]];
-    return NULL;
+    return find_site(plan, unit, &plan->options.lent);
+}
+
+bool plan_lacks_trials(const struct plan *plan, const struct lent *lent)
+{
+    VECTOR_FOR_EACH(bundle, &plan->bundles)
+        if (site_is_lent(find_site(plan, (*bundle)->unit, lent), lent))
+            return true;
+    return false;
+}
+
+/* A group that is switched off takes no counter. */
+static int try_opening(const struct host *host, const struct kernel_event *events, size_t count,
+                       const struct kernel_target *target)
+{
+    struct kernel_group group;
+    int rc = kernel_group_open(&group, host, events, count, target);
+
+    kernel_group_close(&group, host);
+    return rc;
 }
 
 static int try_bundle(const struct plan *plan, const struct bundle *bundle)
@@ -55,6 +96,8 @@ static int try_bundle(const struct plan *plan, const struct bundle *bundle)
     if (plan_counts_task(plan, bundle->unit))
         target = (struct kernel_target){ 0, EVERY_CPU };
     plan_kernel_events(plan, bundle, site, events);
+    if (site_is_lent(site, &plan->options.lent))
+        return try_opening(plan->machine->host, events, bundle->count, &target);
     return kernel_group_try(plan->machine->host, events, bundle->count, &target);
 }
 

@@ -1,10 +1,14 @@
 #include "groups/machine.h"
 
 #include "collectors/kernel_group.h"
+#include "common/control_client.h"
+#include "groups/unit.h"
+#include "common/log.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define ONLINE_FILE "/sys/devices/system/cpu/online"
 
@@ -114,8 +118,32 @@ int machine_open(const struct host *host, const struct search_paths *paths, stru
     return rc;
 }
 
+bool machine_needs_core_counters(const struct machine *machine)
+{
+    VECTOR_FOR_EACH(counter, &machine->counters)
+        if ((*counter)->unit->pmu->kind == PMU_CORE)
+            return true;
+    return false;
+}
+
+void machine_borrow(struct machine *machine)
+{
+    const char *path = control_client_path();
+    struct error err;
+
+    if (machine->has_asked || !path || !machine_needs_core_counters(machine))
+        return;
+    machine->has_asked = true;
+    machine->loan_fd = control_client_borrow(path, &err);
+    machine->has_loan = machine->loan_fd >= 0;
+    if (!machine->has_loan && err.code != ENOENT && err.code != ECONNREFUSED)
+        log_warning("hpmon's agent may keep the counters: %s", error_text(&err));
+}
+
 void machine_close(struct machine *machine)
 {
+    if (machine && machine->has_loan)
+        close(machine->loan_fd);
     if (machine)
         arena_free(&machine->arena);
     free(machine);

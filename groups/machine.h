@@ -36,12 +36,20 @@ struct machine {
     struct map units;
     struct vendor_lists *vendor_lists; /* NULL until they are needed */
     VECTOR(struct counter *) counters;
+    bool has_asked, has_loan;
+    int loan_fd;
 };
 
 /* Borrows the host and the paths' strings. */
 int machine_open(const struct host *host, const struct search_paths *paths, struct machine **out,
                  struct error *err);
 void machine_close(struct machine *machine); /* accepts NULL */
+
+/* True if a group that has been loaded does. */
+bool machine_needs_core_counters(const struct machine *machine);
+/* If so, asks the node's agent to leave them alone
+ * until the machine is closed. Asks once, and warns if there is an agent that does not. */
+void machine_borrow(struct machine *machine);
 
 /* Loads the topology on first use. */
 int machine_topology(struct machine *machine, const struct topology **topology, struct error *err);

@@ -47,11 +47,20 @@ enum plan_view {
     VIEW_TABLES,  /* count every event row and metric */
 };
 
+/* The counters that are left to others. Software events and energy never are. */
+struct lent {
+    struct cpuset cpus; /* their core counters */
+    bool whole_node;    /* those of all CPUs, and the shared ones too */
+};
+
+bool site_is_lent(const struct site *site, const struct lent *lent);
+
 struct plan_options {
     enum plan_view view;
     bool pack;               /* else each group has slices of its own */
     bool per_task;           /* count a process instead of whole CPUs, wherever the unit can */
     struct cpuset cpus;      /* to be measured */
+    struct lent lent;   /* no trial runs there, and a session starts without them */
     struct counters relayed; /* another process counts these */
 };
 
@@ -85,6 +94,10 @@ slice_set plan_group_slices(const struct plan *plan, const struct group *group);
 
 /* Where trials run; NULL if no measured CPU has the unit. */
 const struct site *plan_trial_site(const struct plan *plan, const struct unit *unit);
+/* True if some unit has no site left for a trial run. Such a plan rests on what the kernel lets
+ * open, and should be made again. */
+bool plan_lacks_trials(const struct plan *plan, const struct lent *lent);
+
 /* True if the unit counts the plan's process, and not its CPUs. */
 bool plan_counts_task(const struct plan *plan, const struct unit *unit);
 /* Explains why the kernel would not open events on the unit. Returns the error's -code. */

@@ -38,6 +38,7 @@ struct session {
     struct presence *presence;   /* by CPU */
     struct threads threads;      /* of the target, when the probes were opened */
     slice_set running;
+    struct lent lent;
 };
 
 static void close_probe(struct session *s, struct probe *probe)
@@ -91,6 +92,10 @@ static void open_probe(struct session *s, struct probe *probe)
     struct error why;
     int rc = 0;
 
+    if (site_is_lent(probe->site, &s->lent)) {
+        probe->tally->state = STATE_LENT;
+        return;
+    }
     if (counts_task(s, probe)) {
         target = (struct kernel_target){ s->target.pid, target.cpu, s->target.start_on_exec };
         rc = open_presence(s, &target);
@@ -321,7 +326,7 @@ int session_open(const struct plan *plan, const struct session_target *target, s
     *out = NULL;
     if (!s)
         return error_no_memory(err);
-    *s = (struct session){ plan, plan->machine->host, *target };
+    *s = (struct session){ plan, plan->machine->host, *target, .lent = plan->options.lent };
     if (!allocate(s, arena))
         return error_no_memory(err);
     *out = s;
@@ -370,12 +375,16 @@ void session_supply(struct session *s, const struct bundle *bundle, int site,
         s->counts.failures[bundle->index] = *failure;
 }
 
+static void clear_tally(struct probe *probe)
+{
+    probe->tally->on_seconds = probe->tally->counted_seconds = 0;
+    memset(probe->tally->counts, 0, probe->bundle->count * sizeof *probe->tally->counts);
+}
+
 void session_clear(struct session *s)
 {
-    VECTOR_FOR_EACH(probe, &s->probes) {
-        probe->tally->on_seconds = probe->tally->counted_seconds = 0;
-        memset(probe->tally->counts, 0, probe->bundle->count * sizeof *probe->tally->counts);
-    }
+    VECTOR_FOR_EACH(probe, &s->probes)
+        clear_tally(probe);
 }
 
 static void reopen(struct session *s, struct probe *probe)
@@ -412,26 +421,35 @@ void session_repair(struct session *s)
     }
 }
 
-static bool is_meant(const struct probe *probe, int cpu)
+static void suspend(struct session *s, struct probe *probe, enum count_state state)
 {
-    return cpu == EVERY_COUNTER || (probe->site->cpu == cpu && probe->site->pmu->kind == PMU_CORE);
+    close_probe(s, probe);
+    clear_tally(probe);
+    probe->tally->state = state;
 }
 
-void session_suspend_cpu(struct session *s, int cpu, enum count_state state)
-{
-    VECTOR_FOR_EACH(probe, &s->probes) {
-        if (!is_meant(probe, cpu))
-            continue;
-        if (probe->on)
-            collect(s, probe);
-        close_probe(s, probe);
-        probe->tally->state = state;
-    }
-}
-
-void session_resume_cpu(struct session *s, int cpu)
+void session_pause(struct session *s)
 {
     VECTOR_FOR_EACH(probe, &s->probes)
-        if (is_meant(probe, cpu) && is_suspended(probe))
+        suspend(s, probe, STATE_PAUSED);
+}
+
+void session_resume(struct session *s)
+{
+    VECTOR_FOR_EACH(probe, &s->probes)
+        if (probe->tally->state == STATE_PAUSED)
             reopen(s, probe);
+}
+
+void session_lend(struct session *s, const struct lent *lent)
+{
+    s->lent = *lent;
+    VECTOR_FOR_EACH(probe, &s->probes) {
+        bool is_lent = site_is_lent(probe->site, lent);
+
+        if (is_lent && !is_suspended(probe))
+            suspend(s, probe, STATE_LENT);
+        else if (!is_lent && probe->tally->state == STATE_LENT)
+            reopen(s, probe);
+    }
 }

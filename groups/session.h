@@ -38,7 +38,8 @@ void session_supply(struct session *session, const struct bundle *bundle, int si
 /* Opens again where the kernel has dissolved a group, where opening failed, and where a counter
  * nears its end. Call it soon after collecting. */
 void session_repair(struct session *session);
-/* Frees one CPU's core counters, and shows it in the given state until it is resumed. */
-#define EVERY_COUNTER (-1) /* in place of a CPU: all of them, shared and software ones too */
-void session_suspend_cpu(struct session *session, int cpu, enum count_state state);
-void session_resume_cpu(struct session *session, int cpu);
+/* Frees every counter, and drops its counts. Resuming opens those that are not lent. */
+void session_pause(struct session *session);
+void session_resume(struct session *session);
+/* Frees these counters and drops their counts, and takes back all that were lent before. */
+void session_lend(struct session *session, const struct lent *lent);

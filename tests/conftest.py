@@ -7,6 +7,9 @@ import pytest
 
 pytest.register_assert_rewrite('support')
 
+# No test borrows counters from an agent that it has not started.
+os.environ['HPMON_SOCKET'] = 'off'
+
 SYSTEM_TESTS = Path(__file__).parent / 'system'
 
 

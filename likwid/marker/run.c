@@ -51,6 +51,9 @@ static int add_set(struct run *run, const char *text, struct error *err)
     if (id < 0)
         return error_set(err, -id, "LIKWID_EVENTS: cannot count %.200s", text);
 
+    if (!run->folder) /* else the tool has the loan */
+        machine_borrow(machine);
+
     int rc = span_plan_make(machine, perfmon_group(id), &set.plan, err);
     if (rc)
         return rc;

@@ -30,7 +30,10 @@ static int set_up(int id, struct error *err)
     pid_t process;
     int rc = find_set(id, &set, err);
 
-    if (rc || (rc = perfmon_check_lock(err)) || (rc = perfmon_choose_scope(state, &process, err)))
+    if (rc || (rc = perfmon_check_lock(err)))
+        return rc;
+    machine_borrow(state->machine);
+    if ((rc = perfmon_choose_scope(state, &process, err)))
         return rc;
     if (before && before->meter->running)
         meter_stop(before->meter);

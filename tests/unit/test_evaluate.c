@@ -85,7 +85,7 @@ static void dissolve(void)
 
 static void lend(void)
 {
-    session_suspend_cpu(engine.session, 1, STATE_LENT);
+    session_lend(engine.session, &(struct lent){ .cpus.words = { 1 << 1 } });
 }
 
 static const struct {
@@ -115,7 +115,7 @@ START_TEST(a_sum_needs_every_cpu_and_a_ratio_uses_the_measured)
     ASSERT_CONTAINS(status(flops, FLOPS, 1).reason->message, gaps[_i].reason);
 
     engine.fake->cpus[1].held = 0;
-    session_resume_cpu(engine.session, 1);
+    session_lend(engine.session, &(struct lent){ 0 });
     session_repair(engine.session);
     rotate();
     ASSERT_NEAR(value(flops, FLOPS, NODE), 4.01e9);

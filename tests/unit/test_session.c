@@ -119,20 +119,20 @@ START_TEST(repairs_a_cpu_once_it_is_back)
 }
 END_TEST
 
-START_TEST(suspending_frees_only_that_cpus_core_counters)
+START_TEST(lending_frees_only_that_cpus_core_counters)
 {
     const struct group *lone, *flops = start_rotating(&lone);
     int before = engine.fake->open_count;
 
-    session_suspend_cpu(engine.session, 2, STATE_LENT);
+    session_lend(engine.session, &(struct lent){ .cpus.words = { 1 << 2 } });
     session_repair(engine.session);
     rotate();
     ck_assert_int_eq(engine.fake->open_count, before - 2 * 9);
     ck_assert_int_eq(status(flops, FLOPS, 2).state, STATE_LENT);
     ASSERT_NEAR(value(flops, FLOPS, CPUS(0, 1, 3)), 3e9);
     ASSERT_NEAR(value(lone, "Faults", NODE), 3600);
-    session_resume_cpu(engine.session, 2);
-    session_resume_cpu(engine.session, 2);
+    session_lend(engine.session, &(struct lent){ 0 });
+    session_lend(engine.session, &(struct lent){ 0 });
     rotate();
     ck_assert_int_eq(engine.fake->open_count, before);
     ASSERT_NEAR(value(flops, FLOPS, NODE), 4e9);
@@ -214,7 +214,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, exec_starts_only_the_first_slice);
     tcase_add_test(tests, without_kernel_mode_context_switches_are_unknown_and_faults_count);
     tcase_add_test(tests, repairs_a_cpu_once_it_is_back);
-    tcase_add_test(tests, suspending_frees_only_that_cpus_core_counters);
+    tcase_add_test(tests, lending_frees_only_that_cpus_core_counters);
     tcase_add_test(tests, any_failed_call_gives_the_truth_or_nothing_and_then_heals);
     tcase_add_test(tests, running_out_of_descriptors_names_the_remedy);
 }

@@ -1,0 +1,147 @@
+#include "agent/borrower.h"
+
+#include "common/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
+enum { MAX_FILE_BYTES = 1 << 20 }; /* a status lists all of its user's groups */
+
+static int read_process_file(const struct host *host, pid_t pid, const char *name,
+                             struct buffer *out, struct error *err)
+{
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+
+    int rc = host->read_file(host, path, MAX_FILE_BYTES, out);
+    if (rc != -ENOENT && rc != -ESRCH && rc != -EPERM)
+        return rc ? error_set(err, -rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
+    error_record(err, ESRCH, "the agent cannot see process %d", pid);
+    return error_remedy(err, "run it in the host's PID namespace and, if /proc has hidepid, in "
+                             "the group of that mount's gid option");
+}
+
+/* The kernel escapes a newline in the name, so no line can be forged. */
+static bool read_status(struct borrower *borrower, char *status)
+{
+    bool has_uid = false, has_memory = false;
+    uint64_t uid = 0;
+
+    for (char *line; (line = strsep(&status, "\n"));) {
+        if (text_after(line, "Name:\t"))
+            snprintf(borrower->program, sizeof borrower->program, "%s", text_after(line, "Name:\t"));
+        has_memory |= text_after(line, "VmSize:") != NULL;
+        if (text_after(line, "Uid:") && text_next_word(&line) && text_next_word(&line)) {
+            const char *effective = text_next_word(&line);
+
+            has_uid = effective && text_to_u64(effective, 10, &uid);
+        }
+    }
+    borrower->uid = (uid_t)uid;
+    return has_uid && has_memory;
+}
+
+int borrower_identify(struct borrower *borrower, const struct host *host, pid_t pid,
+                      struct error *err)
+{
+    struct buffer status = { 0 };
+    int rc = read_process_file(host, pid, "status", &status, err);
+
+    *borrower = (struct borrower){ pid };
+    if (!rc && !read_status(borrower, status.data))
+        rc = error_set(err, ESRCH, "process %d has ended", pid);
+    buffer_free(&status);
+    return rc;
+}
+
+struct membership {
+    const char *controllers; /* which name their folder in version 1; NULL for version 2 */
+    char *path;              /* NULL: there are no cgroups */
+};
+
+static bool lists_cpuset(const char *controllers)
+{
+    for (const char *at = controllers; (at = strstr(at, "cpuset")); at++) {
+        char next = at[strlen("cpuset")];
+
+        if ((at == controllers || at[-1] == ',') && (!next || next == ','))
+            return true;
+    }
+    return false;
+}
+
+/* A line is "ID:CONTROLLERS:PATH". A controller that version 1 has is missing from version 2. */
+static struct membership find_membership(char *text)
+{
+    struct membership found = { 0 };
+
+    for (char *line; (line = strsep(&text, "\n"));) {
+        strsep(&line, ":");
+
+        const char *controllers = strsep(&line, ":");
+        if (line && lists_cpuset(controllers))
+            return (struct membership){ controllers, line };
+        if (line && !*controllers)
+            found.path = line;
+    }
+    return found;
+}
+
+static const char *find_unified_tree(const struct host *host)
+{
+    static const char *const roots[] = { CGROUP_ROOT, CGROUP_ROOT "/unified" };
+    char controllers[256];
+
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (!host_read_text(host, controllers, sizeof controllers, "%s/cgroup.controllers", roots[i]))
+            return roots[i];
+    return NULL;
+}
+
+/* A cgroup without the controller has the CPUs of the nearest one above it that has. */
+static int read_unified(const struct host *host, char *path, struct cpuset *cpus, bool *confined)
+{
+    const char *root = find_unified_tree(host);
+
+    if (!root)
+        return -ENOENT;
+    for (char *slash = path + strlen(path); slash; slash = strrchr(path, '/')) {
+        *slash = '\0';
+
+        int rc = host_read_cpuset(host, cpus, "%s%s/cpuset.cpus.effective", root, path);
+        if (rc != -ENOENT)
+            return rc;
+    }
+    *confined = false;
+    return 0;
+}
+
+static int read_cpuset(const struct host *host, struct membership in, struct cpuset *cpus)
+{
+    bool confined = in.path && strcmp(in.path, "/") != 0;
+    int rc = 0;
+
+    if (confined && text_after(in.path, "/..")) /* outside the agent's cgroup namespace */
+        return -ENOENT;
+    if (confined && in.controllers)
+        rc = host_read_cpuset(host, cpus, CGROUP_ROOT "/%s%s/cpuset.effective_cpus", in.controllers,
+                              in.path);
+    else if (confined)
+        rc = read_unified(host, in.path, cpus, &confined);
+    return confined ? rc : host_read_cpuset(host, cpus, "/sys/devices/system/cpu/online");
+}
+
+int borrower_find_cpus(struct borrower *borrower, const struct host *host, struct error *err)
+{
+    struct buffer text = { 0 };
+    int rc = read_process_file(host, borrower->pid, "cgroup", &text, err);
+
+    if (!rc && (rc = read_cpuset(host, find_membership(text.data), &borrower->cpus)))
+        error_record(err, -rc, "cannot read the cpuset of process %d under " CGROUP_ROOT ": %s",
+                     borrower->pid, strerror(-rc));
+    buffer_free(&text);
+    return rc;
+}

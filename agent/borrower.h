@@ -1,0 +1,17 @@
+/* What the kernel says of a process that wants the counters. */
+#pragma once
+
+#include "common/error.h"
+#include "common/host.h"
+
+struct borrower {
+    pid_t pid;
+    uid_t uid;          /* the effective one */
+    char program[16];   /* the process's own to set, so it proves nothing */
+    struct cpuset cpus; /* of its cgroup; all of them if nothing confines it */
+};
+
+/* Both give -ESRCH for a process that has ended or is hidden, and for a thread of the kernel. */
+int borrower_identify(struct borrower *borrower, const struct host *host, pid_t pid,
+                      struct error *err);
+int borrower_find_cpus(struct borrower *borrower, const struct host *host, struct error *err);

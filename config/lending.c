@@ -1,0 +1,67 @@
+/* The section "lending". */
+#include "config/lending.h"
+
+#include "common/text.h"
+#include "config/config.h"
+
+#include <string.h>
+
+static int read_uids(const struct reading *reading, const struct node *node, void *field)
+{
+    struct config_names words = { 0 };
+    struct config_uids uids = { 0 };
+    int rc = read_names(reading, node, &words);
+
+    if (rc || node->kind == NODE_EMPTY)
+        return rc;
+    VECTOR_FOR_EACH(item, &node->children) {
+        uint64_t uid;
+
+        if (!text_to_u64(item->text, 10, &uid) || uid >= UINT32_MAX)
+            return bad_value(reading, item, "expected a user's number, as `id -u` prints it");
+        if (!VECTOR_ADD(reading->arena, &uids, (uid_t)uid))
+            return error_no_memory(reading->err);
+    }
+    *(struct config_uids *)field = uids;
+    return 0;
+}
+
+static int read_programs(const struct reading *reading, const struct node *node, void *field)
+{
+    int rc = read_names(reading, node, field);
+
+    for (size_t i = 0; !rc && i < node->children.count; i++)
+        if (strchr(node->children.items[i].text, '/'))
+            rc = bad_value(reading, &node->children.items[i],
+                           "expected a program's name without its folder");
+    return rc;
+}
+
+static int read_lock_path(const struct reading *reading, const struct node *node, void *field)
+{
+    if (node->kind != NODE_TEXT || strcasecmp(node->text, "off") != 0)
+        return read_credential_path(reading, node, field);
+    *(const char **)field = NULL;
+    return 0;
+}
+
+#define IN_LENDING(field) offsetof(struct lending_settings, field)
+
+const struct key lending_keys[] = {
+    { "automatic", read_bool, IN_LENDING(automatic), "true" },
+    { "on_request", read_bool, IN_LENDING(on_request), "true" },
+    { "max_duration", read_duration, IN_LENDING(max_duration_ns), "1h", NS_PER_S,
+      NS_PER_S * 86400 * 365 },
+    { "exempt_programs", read_programs, IN_LENDING(exempt_programs), "[node_exporter]" },
+    { "exempt_uids", read_uids, IN_LENDING(exempt_uids), "[0, 998]" },
+    { "likwid_lock", read_lock_path, IN_LENDING(likwid_lock), LIKWID_LOCK " or off" },
+    { 0 },
+};
+
+bool lending_exempts_uid(const struct lending_settings *settings, uid_t uid)
+{
+    VECTOR_FOR_EACH(exempt, &settings->exempt_uids)
+        if (*exempt == uid)
+            return true;
+    return false;
+}
