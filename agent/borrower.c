@@ -32,7 +32,8 @@ static bool read_status(struct borrower *borrower, char *status)
 
     for (char *line; (line = strsep(&status, "\n"));) {
         if (text_after(line, "Name:\t"))
-            snprintf(borrower->program, sizeof borrower->program, "%s", text_after(line, "Name:\t"));
+            snprintf(borrower->program, sizeof borrower->program, "%s",
+                     text_after(line, "Name:\t"));
         has_memory |= text_after(line, "VmSize:") != NULL;
         if (text_after(line, "Uid:") && text_next_word(&line) && text_next_word(&line)) {
             const char *effective = text_next_word(&line);
@@ -96,7 +97,8 @@ static const char *find_unified_tree(const struct host *host)
     char controllers[256];
 
     for (size_t i = 0; i < COUNT_OF(roots); i++)
-        if (!host_read_text(host, controllers, sizeof controllers, "%s/cgroup.controllers", roots[i]))
+        if (!host_read_text(host, controllers, sizeof controllers, "%s/cgroup.controllers",
+                            roots[i]))
             return roots[i];
     return NULL;
 }

@@ -97,8 +97,8 @@ static void accept_clients(struct control_server *server)
         if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){ sizeof caller }))
             close(fd);
         else
-            *make_room(server) =
-                (struct client){ PHASE_READING, fd, now_ns(), .call = { .caller = caller, .connection = fd } };
+            *make_room(server) = (struct client){ PHASE_READING, fd, now_ns(),
+                                                  .call = { .caller = caller, .connection = fd } };
     }
 }
 

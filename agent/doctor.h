@@ -38,7 +38,7 @@ struct trial {
 /* Must not move while it is open. */
 struct doctor {
     struct meter meter;
-    const char *lock_path;
+    const struct lending_settings *lending;
     struct access_facts facts;
     enum access_cause cause; /* for counting a whole CPU */
     struct error refusal;    /* explains that cause */
@@ -52,7 +52,7 @@ struct doctor {
 
 /* Tries every group, then runs the checks. Close the doctor after a failure too. */
 int doctor_examine(struct doctor *doctor, const struct host *host, const struct config *config,
-                   const char *lock_path, struct error *err);
+                   struct error *err);
 void doctor_close(struct doctor *doctor);
 int doctor_exit_status(const struct doctor *doctor);
 

@@ -1,6 +1,8 @@
 /* The table of checks, and those that are not about the kernel's drivers. */
 #include "agent/doctor_checks.h"
 
+#include "agent/lender.h"
+#include "agent/open_probe.h"
 #include "collectors/powercap.h"
 
 #include <inttypes.h>
@@ -160,22 +162,48 @@ static enum finding_level check_descriptors(const struct doctor *d, struct error
     return FINDING_PROBLEM;
 }
 
+static enum finding_level check_kprobes(const struct doctor *d, struct error *text)
+{
+    const struct machine *m = d->meter.machine;
+    struct open_probe probe = { 0 };
+
+    if (!d->lending->automatic || !machine_needs_core_counters(m))
+        return FOUND(FINDING_OK, text, "the agent needs none");
+    if (d->refusal.code)
+        return FOUND(FINDING_UNKNOWN, text, "they need the permission to count whole CPUs");
+
+    int rc = open_probe_start(&probe, m->host, cpuset_next(&m->cpus, 0), text);
+    open_probe_close(&probe, m->host);
+    if (!rc)
+        return FOUND(FINDING_OK, text, "the agent can notice a user's profiler");
+    if (rc == -ENOTSUP)
+        return FOUND(FINDING_OK, text, "the kernel has none, so profilers need `hpmon lend`");
+    error_prefix(text, "the agent cannot notice a user's profiler");
+    error_remedy(text, "have users run theirs with `hpmon lend -- COMMAND`, and set "
+                       "`lending: {automatic: false}`");
+    return FINDING_WARNING;
+}
+
 /* Sites hand the counters to a job by giving it this file. */
 static enum finding_level check_likwid_lock(const struct doctor *d, struct error *text)
 {
+    const char *path = d->lending->likwid_lock;
     struct stat lock;
+    uid_t owner;
 
-    if (stat(d->lock_path, &lock))
-        return FOUND(errno == ENOENT ? FINDING_OK : FINDING_UNKNOWN, text, "%s: %s", d->lock_path,
+    if (!path)
+        return FOUND(FINDING_OK, text, "the agent heeds no lock file");
+    if (stat(path, &lock))
+        return FOUND(errno == ENOENT ? FINDING_OK : FINDING_UNKNOWN, text, "%s: %s", path,
                      errno == ENOENT ? "there is none" : strerror(errno));
     if (lock.st_uid == geteuid())
-        return FOUND(FINDING_OK, text, "%s belongs to this user", d->lock_path);
-    error_record(text, 0,
-                 "%s gives the counters to user %u, whose LIKWID may reprogram them while hpmon "
-                 "counts",
-                 d->lock_path, lock.st_uid);
+        return FOUND(FINDING_OK, text, "%s belongs to this user", path);
+    error_record(text, 0, "%s gives the counters to user %u, %s", path, lock.st_uid,
+                 lender_read_lock(d->lending, &owner)
+                     ? "so an agent of another user measures neither cores nor memory"
+                     : "whose LIKWID may reprogram them while hpmon counts");
     error_remedy(text, "wait for that user's job to end or, if none runs, run `chown %u %s`",
-                 geteuid(), d->lock_path);
+                 geteuid(), path);
     return FINDING_WARNING;
 }
 
@@ -196,6 +224,7 @@ static const struct {
     { "powercap", check_powercap },
     { "watchdog", check_watchdog },
     { "descriptors", check_descriptors },
+    { "kprobes", check_kprobes },
     { "likwid_lock", check_likwid_lock },
 };
 

@@ -151,7 +151,8 @@ static int identify_caller(const struct loans *loans, const struct ucred *caller
     int rc = borrower_identify(borrower, loans->host, caller->pid, err);
 
     if (!rc && borrower->uid != caller->uid)
-        rc = error_set(err, EPERM, "process %d does not belong to uid %u", caller->pid, caller->uid);
+        rc =
+            error_set(err, EPERM, "process %d does not belong to uid %u", caller->pid, caller->uid);
     borrower->uid = caller->uid;
     return rc;
 }

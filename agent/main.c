@@ -225,7 +225,7 @@ static int run(const struct command *command, int argc, char **argv)
                                      arguments.values[FLAG_JSON] != NULL,
                                      configure,
                                      &arguments,
- arguments.words };
+                                     arguments.words };
     int status = configure(&config, &arguments, &err);
     if (!status)
         status = command->run(&call, &err);

@@ -9,7 +9,21 @@ static const struct family build = { "build", "info",
                                      "The agent's version, and the CPU description in use." };
 static const struct family rotations = { "agent", "rotations_total", "Rotations published.", true };
 
-enum { TIMESTAMP, SECONDS, CPU, MEMORY, MULTIPLEXED, RELOAD, LENT_CPUS, WATCHED_CPUS, LOANS, GRANTED, EXPIRED, REFUSED, OWN_COUNT };
+enum {
+    TIMESTAMP,
+    SECONDS,
+    CPU,
+    MEMORY,
+    MULTIPLEXED,
+    RELOAD,
+    LENT_CPUS,
+    WATCHED_CPUS,
+    LOANS,
+    GRANTED,
+    EXPIRED,
+    REFUSED,
+    OWN_COUNT
+};
 static const struct family own_families[OWN_COUNT] = {
     [TIMESTAMP] = { "agent", "rotation_timestamp_seconds", "When the last rotation ended." },
     [SECONDS] = { "agent", "rotation_seconds", "How long the last rotation lasted." },
@@ -20,8 +34,10 @@ static const struct family own_families[OWN_COUNT] = {
                       "scaled." },
     [RELOAD] = { "agent", "last_reload_successful",
                  "0 while the agent runs on an older config, because the last reload failed." },
-    [LENT_CPUS] = { "agent", "lent_cpus", "CPUs whose core counters were lent in the last rotation." },
-    [WATCHED_CPUS] = { "agent", "watched_cpus", "CPUs on which the agent notices a profiler that does not ask." },
+    [LENT_CPUS] = { "agent", "lent_cpus",
+                    "CPUs whose core counters were lent in the last rotation." },
+    [WATCHED_CPUS] = { "agent", "watched_cpus",
+                       "CPUs on which the agent notices a profiler that does not ask." },
     [LOANS] = { "agent", "loans", "Loans that are running, LIKWID's lock file included." },
     [GRANTED] = { "agent", "loans_granted_total", "Loans to processes.", true },
     [EXPIRED] = { "agent", "loans_expired_total", "Loans that were ended at max_duration.", true },

@@ -108,9 +108,9 @@ static json_t *json_config(const struct config *c)
         "raw_events", c->raw_events, "housekeeping_cpus", json_cpus(&c->housekeeping_cpus),
         "exclude_cpus", json_cpus(&c->exclude_cpus), "exclude_isolated_cpus",
         c->exclude_isolated_cpus, "control_socket", json_text(c->control_socket), "user",
-        json_text(c->user), "labels", json_labels(c), "lending", json_lending(&c->lending), "prometheus", json_listen(&c->listen),
-        "influxdb", sinks, "reports", "dir", json_text(c->reports.dir), "keep",
-        (json_int_t)c->reports.keep);
+        json_text(c->user), "labels", json_labels(c), "lending", json_lending(&c->lending),
+        "prometheus", json_listen(&c->listen), "influxdb", sinks, "reports", "dir",
+        json_text(c->reports.dir), "keep", (json_int_t)c->reports.keep);
 }
 
 static json_t *json_group(const struct group *group, const struct group_health *health)
@@ -162,10 +162,10 @@ static json_t *json_lender(const struct lender *lender)
     VECTOR_FOR_EACH(loan, &loans->book)
         if (!loan->expired && list && json_array_size(list) < MOST_LISTED)
             json_add(&list, json_loan(loans, loan));
-    return json_pack("{si so so sI so}", "watched_cpus", lender_watched_cpus(lender),
-                     "lock_owner_uid", lender->locked ? json_integer(lender->lock_owner) : json_null(),
-                     "cpus", json_cpus(&loans->cpus), "loan_count", (json_int_t)loans->running,
-                     "loans", list);
+    return json_pack(
+        "{si so so sI so}", "watched_cpus", lender_watched_cpus(lender), "lock_owner_uid",
+        lender->locked ? json_integer(lender->lock_owner) : json_null(), "cpus",
+        json_cpus(&loans->cpus), "loan_count", (json_int_t)loans->running, "loans", list);
 }
 
 static json_t *json_pause_left(const struct host *host, int64_t until_ns)

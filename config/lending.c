@@ -37,14 +37,6 @@ static int read_programs(const struct reading *reading, const struct node *node,
     return rc;
 }
 
-static int read_lock_path(const struct reading *reading, const struct node *node, void *field)
-{
-    if (node->kind != NODE_TEXT || strcasecmp(node->text, "off") != 0)
-        return read_credential_path(reading, node, field);
-    *(const char **)field = NULL;
-    return 0;
-}
-
 #define IN_LENDING(field) offsetof(struct lending_settings, field)
 
 const struct key lending_keys[] = {
@@ -54,7 +46,7 @@ const struct key lending_keys[] = {
       NS_PER_S * 86400 * 365 },
     { "exempt_programs", read_programs, IN_LENDING(exempt_programs), "[node_exporter]" },
     { "exempt_uids", read_uids, IN_LENDING(exempt_uids), "[0, 998]" },
-    { "likwid_lock", read_lock_path, IN_LENDING(likwid_lock), LIKWID_LOCK " or off" },
+    { "likwid_lock", read_file_or_off, IN_LENDING(likwid_lock), LIKWID_LOCK " or off" },
     { 0 },
 };
 

@@ -39,3 +39,13 @@ int read_folder_or_off(const struct reading *reading, const struct node *node, v
         return bad_value(reading, node, "expected a folder's absolute path");
     return rc;
 }
+
+int read_file_or_off(const struct reading *reading, const struct node *node, void *field)
+{
+    const char **path = field;
+    int rc = read_path_or_off(reading, node, path);
+
+    if (!rc && *path && **path != '/')
+        return bad_value(reading, node, "expected a file's absolute path");
+    return rc;
+}

@@ -49,5 +49,6 @@ value_reader read_ranges;          /* struct address_ranges */
 value_reader read_credential_path; /* const char * */
 value_reader read_login_name;      /* const char * */
 
+value_reader read_file_or_off;   /* const char *, which is NULL for off */
 value_reader read_socket_path;   /* const char *, which is NULL for off */
 value_reader read_folder_or_off; /* const char *, which is empty for off */

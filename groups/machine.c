@@ -2,8 +2,8 @@
 
 #include "collectors/kernel_group.h"
 #include "common/control_client.h"
-#include "groups/unit.h"
 #include "common/log.h"
+#include "groups/event_resolve.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -60,7 +60,7 @@ struct plan_options {
     bool pack;               /* else each group has slices of its own */
     bool per_task;           /* count a process instead of whole CPUs, wherever the unit can */
     struct cpuset cpus;      /* to be measured */
-    struct lent lent;   /* no trial runs there, and a session starts without them */
+    struct lent lent;        /* no trial runs there, and a session starts without them */
     struct counters relayed; /* another process counts these */
 };
 

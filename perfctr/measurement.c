@@ -93,8 +93,10 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
         rc = choose_cpus(m, err);
     if (!rc)
         rc = load_sets(m, err);
-    if (!rc)
-        choose_scope(m);
+    if (rc)
+        return rc;
+    machine_borrow(m->machine);
+    choose_scope(m);
     for (size_t i = 0; !rc && i < m->set_count; i++)
         rc = plan_set(m, &m->sets[i], err);
     return rc ? rc : check_scope(m, err);

@@ -30,6 +30,8 @@ _hpmon() {
 		_hpmon_offer '' "$word" < <("$program" --help | awk '/^  hpmon / { print $2 }')
 	elif [[ $word == -* ]]; then
 		_hpmon_offer '' "$word" < <(_hpmon_flags "$program" "$command")
+	elif [[ $command == lend && ($previous == -- || $previous == lend) ]]; then
+		_hpmon_offer '' "$word" < <(compgen -c -- "$word")
 	elif [[ $previous == --groups || ($command == groups && $previous != --config) ]]; then
 		_hpmon_offer "${word%"${word##*,}"}" "${word##*,}" < <(_hpmon_groups "$program")
 	elif [[ $command == job && $previous != --config && $previous != --socket ]]; then

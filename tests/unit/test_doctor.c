@@ -242,7 +242,8 @@ static void examine(const struct host *host, const char *lock)
 {
     struct error err;
 
-    ck_assert_msg(!doctor_examine(&doctor, host, &config, lock, &err), "%s", err.message);
+    config.lending.likwid_lock = lock;
+    ck_assert_msg(!doctor_examine(&doctor, host, &config, &err), "%s", err.message);
 }
 
 static void start(void)
