@@ -165,7 +165,7 @@ int job_id_check(const char *id, struct error *err)
 
     while (isalnum((unsigned char)id[length]) || (id[length] && strchr(".-_[]", id[length])))
         length++;
-    if (length && length < REPORT_ID_SIZE && !id[length])
+    if (length && length < JOB_ID_SIZE && !id[length])
         return 0;
     error_record(err, EINVAL, "\"%.40s\" is not the id of a job", id);
     return error_remedy(err, "give the value of SLURM_JOB_ID or PBS_JOBID");

@@ -53,11 +53,11 @@ struct report_cpu {
     } sums[CPU_FIGURE_COUNT];
 };
 
-enum { REPORT_ID_SIZE = 80, REPORT_USER_SIZE = 64, REPORT_HOST_SIZE = 72, BOOT_ID_SIZE = 40 };
+enum { REPORT_USER_SIZE = 64, REPORT_HOST_SIZE = 72, BOOT_ID_SIZE = 40 };
 
 /* Zeroed means empty. */
 struct job_report {
-    char id[REPORT_ID_SIZE], user[REPORT_USER_SIZE], hostname[REPORT_HOST_SIZE];
+    char id[JOB_ID_SIZE], user[REPORT_USER_SIZE], hostname[REPORT_HOST_SIZE];
     char boot_id[BOOT_ID_SIZE]; /* with `id` and `instance`, it tells one run from another */
     uint64_t instance;
     uid_t uid;

@@ -16,7 +16,6 @@ struct entry {
     TAILQ_ENTRY(entry) link;
     struct job_report report;
     char name[REPORT_NAME_SIZE];
-    int64_t sighting_ns; /* the identity's first_seen_ns; 0 if only an earlier agent saw it */
     unsigned rotations;
     bool is_due;   /* to be written */
     bool has_file; /* or soon will */
@@ -127,7 +126,6 @@ static void mark_due(struct report_store *store, struct entry *entry)
     pthread_cond_signal(&store->wake);
 }
 
-/* A job's id can change while it runs: from a SLUID to the number, once that is known. */
 static struct entry *find_run(const struct report_store *store, const struct job_identity *job)
 {
     struct entry *entry;
@@ -137,8 +135,7 @@ static struct entry *find_run(const struct report_store *store, const struct job
         const struct job_report *report = &entry->report;
 
         if (report->instance == job->instance && !strcmp(report->boot_id, store->boot_id) &&
-            (!strcmp(report->id, job->id) ||
-             (report->state == JOB_RUNNING && entry->sighting_ns == job->first_seen_ns)))
+            !strcmp(report->id, job->id))
             return entry;
     }
     return NULL;
@@ -170,7 +167,6 @@ static void note_rotation(void *context, const struct job_rotation *rotation)
         return; /* the next rotation tries again */
     pthread_mutex_lock(&store->lock);
     job_report_add(&entry->report, rotation);
-    entry->sighting_ns = rotation->job->first_seen_ns;
     if (!known) {
         report_folder_name(&entry->report, entry->name);
         TAILQ_INSERT_HEAD(&store->entries, entry, link);

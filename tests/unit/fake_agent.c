@@ -37,10 +37,25 @@ void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
     ck_assert_msg(!make_config(a, more_yaml, &a->config), "%s", a->err.message);
 }
 
+static int start_reports(struct fake_agent *a)
+{
+    const struct config in_memory = { .reports = { "", 1 } };
+    int rc = report_store_open(&a->fake->host, &in_memory, &a->reports, &a->err);
+
+    if (rc)
+        return rc;
+
+    const struct job_observer observer = report_store_observer(a->reports);
+    agent_observe_jobs(a->agent, &observer);
+    return 0;
+}
+
 int fake_agent_start(struct fake_agent *a)
 {
     int rc = agent_open(&a->fake->host, a->config, &a->outlets, &a->agent, &a->err);
 
+    if (!rc)
+        rc = start_reports(a);
     if (!rc && !(rc = outlets_start(&a->outlets, a->config, &a->err)))
         agent_start(a->agent, NS_PER_S);
     return rc;
@@ -152,6 +167,7 @@ void fake_agent_hotplug(struct fake_agent *a, bool online)
 void fake_agent_finish(struct fake_agent *a)
 {
     agent_close(a->agent);
+    report_store_close(a->reports);
     outlets_stop(&a->outlets);
     if (a->fake->open_count)
         ck_abort_msg("%d descriptors are left", a->fake->open_count);

@@ -5,12 +5,14 @@
 #include "test.h"
 
 #include "agent/agent.h"
+#include "agent/reports/report_store.h"
 
 struct fake_agent {
     struct fake_host *fake;
     struct config *config;
     struct outlets outlets;
     struct agent *agent;
+    struct report_store *reports; /* in memory, and of one past job */
     struct error err;
     double watts, flops; /* of the node in the last rotation; NaN if absent */
     double joules;       /* the highest total so far */

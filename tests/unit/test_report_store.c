@@ -141,16 +141,6 @@ START_TEST(pbs_may_leave_out_the_server)
 }
 END_TEST
 
-START_TEST(a_job_that_learns_its_number_keeps_its_report)
-{
-    rotate(&(struct job_identity){ "sEKNKTV3WPV500", 5, JOB_NO_UID, "" });
-    rotate(&(struct job_identity){ "8", 5, OWNER, "" });
-    restart("first");
-    ck_assert_double_eq(joules("8", OWNER), 2000);
-    ck_assert_uint_eq(count_files(false), 1);
-}
-END_TEST
-
 START_TEST(a_job_goes_on_after_a_restart_but_not_a_reboot)
 {
     struct job_identity job = { "1", 5, OWNER, "", now_ns };
@@ -254,7 +244,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_user_gets_only_their_own);
     tcase_add_test(tests, a_reused_id_is_another_report);
     tcase_add_test(tests, pbs_may_leave_out_the_server);
-    tcase_add_test(tests, a_job_that_learns_its_number_keeps_its_report);
     tcase_add_test(tests, a_job_goes_on_after_a_restart_but_not_a_reboot);
     tcase_add_loop_test(tests, keeps_the_latest_and_all_that_run, 0, 2);
     tcase_add_test(tests, a_full_disk_spoils_no_file);

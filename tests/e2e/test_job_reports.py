@@ -1,0 +1,164 @@
+"""hpmon job and the epilog, on jobs whose cgroups the tests make."""
+import json
+import os
+import shutil
+import signal
+
+import pytest
+
+from rigs.simnode import Simulation
+from support.agent import Agent, write_config
+from support.cgroups import JobTrees
+from support.process import AS_NOBODY, NOBODY, needs_root, public_folder
+from support.programs import BIN, HPMON, REPOSITORY, run, wait_for
+
+EPILOG = BIN.parent / 'share/hpmon/epilog'
+FIXTURES = REPOSITORY / 'tests/fixtures/job-reports-1'
+
+
+def configure(trees, **settings):
+    return write_config(trees.root.parent, **{'interval': '100ms', 'groups': ['FAULTS'],
+                                              'jobs': trees.settings(), **settings})
+
+
+def start_job(trees, job_id, cpus, uid=os.getuid()):
+    trees.start(job_id, ','.join(map(str, cpus)), uid)
+
+
+@pytest.fixture
+def trees(tmp_path):
+    return JobTrees(tmp_path)
+
+
+def ask(agent, *arguments, status=0):
+    return run(HPMON, 'job', '--socket', agent.socket, *arguments, status=status)
+
+
+def report(agent, job_id):
+    agent.fresh_rotation()
+    return json.loads(ask(agent, '--json', job_id).stdout)
+
+
+def test_the_figures_are_true(trees):
+    node = Simulation('icx-small', skew=True)
+    truth = node.truth()
+    socket = truth['sockets'][0]
+    cpus = [cpu for cpu in truth['cpus'] if cpu['socket'] == 0]
+    start_job(trees, 1, [cpu['cpu'] for cpu in cpus])
+    start_job(trees, 2, [next(cpu['cpu'] for cpu in truth['cpus']
+                                 if cpu['socket'] == 1 and cpu['busy'])])
+    config = configure(trees, interval='300ms', groups=['FLOPS_DP', 'FLOPS_SP', 'MEM', 'ENERGY'])
+    with Agent('--config', config, launcher=node.command()) as agent:
+        whole, part, text = report(agent, 1), report(agent, 2), ask(agent, 2).stdout
+    wanted = {'flops_per_second': socket['flops'], 'instructions_per_cycle': socket['ipc'],
+              'dp_vectorization_ratio': socket['dp_vectorization_ratio'],
+              'memory_bytes_per_second': socket['mem_bytes'],
+              'flops_per_byte': socket['flops'] / socket['mem_bytes'],
+              'package_power_watts': socket['watts_pkg']}
+    assert {name: whole['metrics'][name]['mean'] for name in wanted} == pytest.approx(wanted,
+                                                                                      rel=0.01)
+    assert not any(metric['estimate'] for metric in whole['metrics'].values())
+    assert part['metrics']['package_power_watts']['estimate'] and ' J (estimate)' in text
+    assert not part['metrics']['flops_per_second']['estimate']
+
+
+def test_it_finds_the_idle_cpu(trees):
+    node = Simulation('icx-small', skew=True)
+    idle = next(cpu['cpu'] for cpu in node.truth()['cpus'] if not cpu['busy'])
+    busy = next(cpu for cpu in range(6) if cpu % 8 != idle % 8)  # of another core
+    start_job(trees, 1, [busy, idle])
+    with Agent('--config', configure(trees, groups=['CPI']), launcher=node.command()) as agent:
+        assert [finding['kind'] for finding in report(agent, 1)['findings']] == ['idle_cpus']
+        assert f'1 of 2 cores did next to nothing (CPU {idle})' in ask(agent, 1).stdout
+
+
+def test_a_report_survives_a_crash_and_a_restart_in_the_middle_of_its_job(trees, tmp_path):
+    start_job(trees, 1, [0])
+    config, folder = configure(trees, reports={'dir': tmp_path / 'jobs'}), tmp_path / 'jobs'
+    launcher = Simulation('icx-small').command()
+
+    def stored():
+        return [json.loads(path.read_text()) for path in folder.glob('*.json')]
+
+    with Agent('--config', config, launcher=launcher) as agent:
+        first, = wait_for('figures on disk', lambda: [r for r in stored() if r['metrics']])
+        agent.kill()
+    with Agent('--config', config, launcher=launcher) as agent:
+        second = report(agent, 1)
+    with Agent('--config', config, launcher=launcher) as agent:
+        assert report(agent, 1)['state'] == 'running'
+        trees.end(1)
+        wait_for('the end on disk', lambda: stored()[0]['state'] == 'ended')
+    last, = stored()
+    assert first['first_seen_ms'] == second['first_seen_ms'] == last['first_seen_ms']
+    assert first['covered_seconds'] < second['covered_seconds'] < last['covered_seconds']
+    assert last['coverage_ratio'] < 1
+    assert folder.stat().st_mode & 0o077 == 0
+
+
+@needs_root
+def test_a_user_gets_only_their_own():
+    with public_folder() as folder:
+        trees = JobTrees(folder)
+        start_job(trees, 1, [0], uid=NOBODY)
+        start_job(trees, 2, [1], uid=1)
+        config = configure(trees, user='daemon', reports={'dir': folder / 'jobs'})
+        program = shutil.copy(HPMON, folder)
+        with Agent('--config', config) as agent:
+            assert report(agent, 2)['uid'] == 1
+            as_nobody = [*AS_NOBODY, program, 'job', '--socket', agent.socket]
+            assert run(*as_nobody, 1).stdout.startswith('Job 1 of ')
+            others, absent = (run(*as_nobody, job_id, status=1) for job_id in (2, 3))
+        assert not others.stdout and others.stderr.replace('job 2', 'job 3') == absent.stderr
+        assert [path.owner() for path in folder.glob('jobs/*')] == ['daemon', 'daemon']
+
+
+@pytest.fixture(scope='module')
+def agent(tmp_path_factory):
+    """It has the stored report of version 1, in systemd's state folder."""
+    folder = tmp_path_factory.mktemp('state')
+    shutil.copytree(FIXTURES, folder / 'jobs')
+    file, = folder.glob('jobs/*')
+    file.write_text(file.read_text().replace('"uid": 1000', f'"uid": {os.getuid()}'))
+    with Agent('--config', configure(JobTrees(folder)),
+               launcher=['env', f'STATE_DIRECTORY={folder}']) as running:
+        yield running
+
+
+def test_version_1_is_given_back_as_it_was_stored(agent):
+    file, = FIXTURES.iterdir()
+    stored, given = json.loads(file.read_text()), report(agent, 4711)
+    assert {key: given[key] for key in stored} == {**stored, 'uid': os.getuid()}
+
+
+@pytest.mark.parametrize('arguments, status, message', [
+    ([], 2, 'needs the id of a job'),
+    ([''], 1, 'not the id of a job'),
+    (['4711\npause'], 1, 'not the id of a job'),
+    (['7' * 300], 1, 'not the id of a job'),
+    (['4712'], 1, 'no report of a job 4712'),
+])
+def test_explains_a_bad_id(agent, arguments, status, message):
+    assert message in ask(agent, *arguments, status=status).stderr
+
+
+def epilog(socket, *arguments, **variables):
+    """Without an environment, as under Slurm. It must exit with 0."""
+    return run('env', '-i', f'HPMON_SOCKET={socket}',
+               *(f'{name}={value}' for name, value in variables.items()), EPILOG, *arguments).stdout
+
+
+def test_the_epilog_takes_the_id_from_either_scheduler(agent):
+    text = ask(agent, 4711).stdout
+    for arguments, variables in [([], {'SLURM_JOB_ID': 4711}), (['4711.head', 'user1'], {})]:
+        # It gives up after seconds, which a busy machine may need.
+        wait_for('the report', lambda: epilog(agent.socket, *arguments, **variables) == text)
+
+
+def test_the_epilog_never_fails(agent, tmp_path):
+    assert 'Job ' not in epilog(agent.socket) + epilog(agent.socket, 1) + epilog(tmp_path / 'no', 1)
+    os.kill(agent.pid, signal.SIGSTOP)
+    try:
+        assert epilog(agent.socket, 4711) == ''  # hpmon's own patience would end with a message
+    finally:
+        os.kill(agent.pid, signal.SIGCONT)
