@@ -96,6 +96,27 @@ def test_a_report_survives_a_crash_and_a_restart_in_the_middle_of_its_job(trees,
     assert folder.stat().st_mode & 0o077 == 0
 
 
+def test_a_reload_changes_the_number_kept_but_not_the_folder(trees, tmp_path):
+    with Agent('--config', configure(trees, reports={'dir': 'off'})) as agent:
+        configure(trees, reports={'dir': tmp_path / 'jobs'})
+        assert not agent.reload() and 'reports.dir cannot change' in agent.log
+        configure(trees, reports={'dir': 'off', 'keep': 1})
+        assert agent.reload()
+        for job_id in 1, 2:
+            start_job(trees, job_id, [0])
+            assert report(agent, job_id)['state'] == 'running'
+            trees.end(job_id)
+            assert report(agent, job_id)['state'] == 'ended'
+        ask(agent, 1, status=1)
+
+
+@pytest.mark.parametrize('reports, message', [
+    ({'dir': 'jobs'}, 'absolute path'), ({'dir': 'on'}, 'not a path'), ({'keep': 0}, '10000')])
+def test_explains_a_bad_setting(trees, reports, message):
+    refusal = run(HPMON, 'check-config', configure(trees, reports=reports), status=1)
+    assert message in refusal.stderr
+
+
 @needs_root
 def test_a_user_gets_only_their_own():
     with public_folder() as folder:

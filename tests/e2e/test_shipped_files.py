@@ -27,7 +27,9 @@ def test_a_manual_page_holds_all_of_the_help(program):
     ('groups fau', ['FAULTS']),
     ('agent --groups SCHED,FAU', ['SCHED,FAULTS']),
     ('groups --config FAU', []),
+    ('job 47', ['4711']),
 ])
-def test_completes(typed, wanted):
+def test_completes(typed, wanted, monkeypatch):
+    monkeypatch.setenv('SLURM_JOB_ID', '4711')
     script = REPOSITORY / 'packaging/completions/hpmon.sh'
     assert run('bash', '-c', DRIVER, 'bash', script, HPMON, *typed.split()).stdout.split() == wanted
