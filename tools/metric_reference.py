@@ -8,8 +8,8 @@ from pathlib import Path
 PAGE = Path(__file__).resolve().parent.parent / "docs/metric-reference.md"
 HEAD = """# Metric reference
 
-Every series that the agent can export, as `hpmon metrics` lists them. `./dev docs` writes this page.
-`SCOPE` and its labels, the rules, and the group that gives each measurement are in
+Every series that the agent can export, as `hpmon metrics` lists them. `./dev docs` writes this
+page. `SCOPE` and its labels, the rules, and the group that gives each measurement are in
 [Metrics](metrics.md). The site's own labels are on every series.
 
 | Series | Type | Labels | Meaning |

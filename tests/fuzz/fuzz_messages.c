@@ -64,7 +64,7 @@ static void read_spool_file(const char *bytes, size_t length)
     REQUIRE(!rc || rc == -EBADMSG || rc == -ENOTSUP);
     if (rc)
         return;
-    REQUIRE(record.points && record.lines + record.length == bytes + length);
+    REQUIRE(length && record.points && record.lines + record.length == bytes + length);
     spool_encode(&record, &again);
     REQUIRE(again.length == length && !memcmp(again.data, bytes, length));
 

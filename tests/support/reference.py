@@ -4,8 +4,8 @@ import re
 from support.metrics import Metrics
 from support.programs import HPMON, run
 
-SCOPE_LABELS = {'node': set(), 'socket': {'socket'}, 'cpu': {'cpu', 'core', 'socket'},
-                'job': {'job_id'}}
+SCOPE_LABELS: dict[str, set[str]] = {
+    'node': set(), 'socket': {'socket'}, 'cpu': {'cpu', 'core', 'socket'}, 'job': {'job_id'}}
 
 
 def assert_listed(page: Metrics) -> None:
