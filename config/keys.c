@@ -74,7 +74,6 @@ static const struct key top_keys[] = {
     { "user", read_text, IN_CONFIG(user), "hpmon" },
     { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
     { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
-    { "reports", read_members, WHOLE_STRUCT, "{keep: 1000}", .members = report_keys },
     { "jobs", read_members, WHOLE_STRUCT, "{user_label: true}", .members = job_keys },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "lending", read_members, IN_CONFIG(lending), "{max_duration: 1h}", .members = lending_keys },
