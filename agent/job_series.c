@@ -2,6 +2,7 @@
 #include "agent/series.h"
 
 #include "agent/job_attribution.h"
+#include "common/text.h"
 
 #define IDLE_BELOW 0.05
 
@@ -91,6 +92,16 @@ static int add(struct series_builder *b, struct family family, struct labels lab
     return builder_add(b, family, &labels);
 }
 
+/* A metric of the user's may have the name of one of this file's. */
+static bool is_taken(const char *name)
+{
+    bool taken = !strcmp(name, cpus.name) || text_after(name, "socket_");
+
+    for (size_t i = 0; i < FACT_COUNT; i++)
+        taken |= !strcmp(name, facts[i].name);
+    return taken;
+}
+
 static struct output_entry declare_output(struct series_builder *b, const struct output *output,
                                           const struct labels *labels)
 {
@@ -99,7 +110,7 @@ static struct output_entry declare_output(struct series_builder *b, const struct
     const struct labels of_total = with(*labels, "metric", quantity->total);
     struct output_entry entry = { { NO_SERIES, NO_SERIES } };
 
-    if (output->finest_only)
+    if (output->finest_only || is_taken(quantity->name))
         return entry;
     for (int kind = 0; kind < 1 + output->parts[0]->shared; kind++) {
         if (!output->is_amount)

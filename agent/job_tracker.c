@@ -92,12 +92,14 @@ static void learn_user_name(const struct look *look, struct job *job)
     tracker->generation++;
 }
 
+/* A cpuset that vanishes is that of a job that is ending: it does not spread over the node. */
 static void learn_cpus(const struct look *look, struct job *job, const struct job_cgroup *found)
 {
     struct cpuset cpus = look->machine->topology.cpus;
 
-    if (found->is_confined)
-        cpuset_intersect(&cpus, &found->cpus);
+    job->is_confined |= found->is_confined;
+    if (job->is_confined)
+        cpuset_intersect(&cpus, found->is_confined ? &found->cpus : &job->cpus);
     look->tracker->generation += !cpuset_equal(&cpus, &job->cpus);
     job->cpus = cpus;
 }

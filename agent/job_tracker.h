@@ -20,7 +20,7 @@ struct job {
     /* Private. */
     char name[JOB_ID_SIZE], id[JOB_ID_SIZE], user[USER_NAME_SIZE];
     int hierarchy;
-    bool is_present, has_user_name;
+    bool is_present, is_confined, has_user_name;
     struct cpuset alone; /* at the last look */
     int64_t ended_ns;
 };

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "collectors/cpu_expression.h"
+#include "collectors/job_names.h"
 #include "common/address_range.h"
 #include "config/config.h"
 #include "perfctr/options.h"
@@ -151,6 +152,22 @@ static void parse_cpuinfo(char *text, struct scratch *s)
     fake_free(fake);
 }
 
+/* An id becomes a label and a file's name. */
+static void parse_job_names(char *text, struct scratch *s)
+{
+    static bool (*const readers[])(const char *, char *) = { job_name_slurm, job_name_sluid,
+                                                             job_name_pbs, job_name_stepd };
+    char id[JOB_ID_SIZE];
+    uid_t uid;
+
+    (void)s;
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (readers[i](text, id))
+            REQUIRE(*id && *id != '.' && strstr(text, id) && !strpbrk(id, "/\\\"' ,=\n"));
+    if (job_name_uid(text, &uid) || job_name_status_uid(text, &uid))
+        REQUIRE(uid != JOB_NO_UID);
+}
+
 static void parse_agent_flags(char *text, struct scratch *s)
 {
     static const char *const flags[] = { "--interval", "--listen", "--groups", "--socket" };
@@ -182,7 +199,7 @@ static const struct {
     { 'r', parse_address_range },   { 'a', parse_agent_flags }, { 'c', parse_cpu_expression },
     { 'd', parse_duration },        { 'e', parse_events },      { 'f', parse_formula },
     { 'i', parse_cpuinfo },         { 'l', parse_cpu_list },    { 's', parse_sysfs },
-    { 'o', parse_perfctr_options },
+    { 'o', parse_perfctr_options }, { 'j', parse_job_names },
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 # The tests whose names match also run under ThreadSanitizer.
-set(THREADED_TESTS "^(agent_changes|control|http|influx|report_store)")
+set(THREADED_TESTS "^(agent_changes|control|http|influx|jobs|report_store)")
 add_custom_target(threaded_tests)
 
 # One program per file. Each defines add_tests(); main.c runs them.
@@ -69,7 +69,7 @@ hpmon_unit_test(limits fake_engine)
 
 add_library(fake_agent STATIC fake_agent.c)
 target_link_libraries(fake_agent PUBLIC fake_host agent PkgConfig::CHECK)
-foreach(name agent_changes failures overview soak)
+foreach(name agent_changes failures jobs overview soak)
   hpmon_unit_test(${name} fake_agent)
 endforeach()
 target_link_options(test_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

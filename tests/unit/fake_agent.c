@@ -88,12 +88,17 @@ static void require_near(const char *name, double value, double wanted)
 
 static void check_value(struct fake_agent *a, const struct family *family, double value)
 {
-    bool node = !strcmp(family->scope, "node");
+    bool node = !strcmp(family->scope, "node"), job = !strcmp(family->scope, "job");
     int online = cpuset_count(&agent_meter(a->agent)->machine->cpus);
 
     if (!strcmp(family->name, "instructions_per_cycle")) {
         require_near(family->name, value, 1.5);
         a->cpus += !strcmp(family->scope, "cpu");
+    } else if (job && !strcmp(family->name, "running")) {
+        a->jobs++;
+    } else if (job && !strcmp(family->name, "package_power_watts")) {
+        if ((a->job_watts += value) > TRUE_WATTS * (1 + 1e-6))
+            ck_abort_msg("the jobs draw %.12g W", a->job_watts);
     } else if (node && !strcmp(family->name, "package_power_watts")) {
         require_near(family->name, a->watts = value, TRUE_WATTS);
     } else if (node && !strcmp(family->name, "dp_flops_per_second")) {
@@ -140,10 +145,12 @@ void fake_agent_rotate(struct fake_agent *a)
         snapshot = agent_advance(a->agent);
     }
     a->watts = a->flops = NAN;
-    a->cpus = 0;
-    for (size_t i = 0; i < snapshot->layout->series.count; i++)
-        if (!isnan(snapshot->values[i]))
-            check_value(a, snapshot->layout->series.items[i].family, snapshot->values[i]);
+    a->job_watts = a->cpus = a->jobs = 0;
+    SNAPSHOT_FOR_EACH_PART(part, snapshot) {
+        for (size_t i = 0; i < part->layout->series.count; i++)
+            if (!isnan(part->values[i]))
+                check_value(a, part->layout->series.items[i].family, part->values[i]);
+    }
     check_relay(a);
     outlets_publish(&a->outlets, snapshot);
     snapshot_release(snapshot);
@@ -162,6 +169,12 @@ void fake_agent_hotplug(struct fake_agent *a, bool online)
            online ? "pack:2 [numa] l3:1 core:2 pu:1"
                   : "pack:2 [numa] l3:1 core:1 pu:1(indexes=0,2)",
            1);
+}
+
+void fake_agent_job(struct fake_agent *a, int id, const char *cpus)
+{
+    fake_write(a->fake, cpus, "/sys/fs/cgroup/cpuset/slurm/uid_%d/job_%d/cpuset.effective_cpus",
+               FAKE_JOB_UID, id);
 }
 
 void fake_agent_finish(struct fake_agent *a)

@@ -15,6 +15,8 @@ struct fake_agent {
     struct report_store *reports; /* in memory, and of one past job */
     struct error err;
     double watts, flops; /* of the node in the last rotation; NaN if absent */
+    double job_watts;    /* the sum over the jobs in the last rotation */
+    int jobs;            /* that had series in it */
     double joules;       /* the highest total so far */
     int cpus;            /* that had an IPC in the last rotation */
     long relayed;        /* rotations after which a window of energy was on offer */
@@ -28,8 +30,11 @@ int fake_agent_reload(struct fake_agent *a, const char *more_yaml);
 void fake_agent_rotate(struct fake_agent *a);
 /* Takes CPUs 1 and 3 offline, or brings them back. */
 void fake_agent_hotplug(struct fake_agent *a, bool online);
+/* Starts a job of Slurm on these CPUs, moves it there, or for NULL ends it. */
+void fake_agent_job(struct fake_agent *a, int id, const char *cpus);
 /* Also checks that no descriptor is left. */
 void fake_agent_finish(struct fake_agent *a);
 
+#define FAKE_JOB_UID 1900000001
 #define TRUE_WATTS 200.0
 #define TRUE_FLOPS_PER_CPU 1e9

@@ -172,12 +172,15 @@ void fake_write(struct fake_host *fake, const char *text, const char *path, ...)
     vsnprintf(whole, sizeof whole, path, args);
     va_end(args);
 
-    struct fake_file *old = find_file(fake, whole);
-    struct fake_file file = { keep(fake, whole), text ? keep(fake, text) : NULL };
-    if (old)
-        *old = file;
-    else
-        require(VECTOR_ADD(&fake->arena, &fake->files, file));
+    struct fake_file *file = find_file(fake, whole);
+    if (!file) {
+        require(VECTOR_ADD(&fake->arena, &fake->files,
+                           (struct fake_file){ keep(fake, whole), NULL, "" }));
+        file = &fake->files.items[fake->files.count - 1];
+    }
+    if (text && strcmp(text, file->last_text) != 0)
+        file->last_text = keep(fake, text);
+    file->text = text ? file->last_text : NULL;
 }
 
 void fake_advance(struct fake_host *fake, int64_t ns)

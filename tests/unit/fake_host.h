@@ -37,6 +37,7 @@ struct fake_calls {
 
 struct fake_file {
     const char *path, *text; /* no text: removed */
+    const char *last_text;   /* used again, so that a file that comes and goes costs no memory */
 };
 
 /* For the events of one type and config, on one CPU or FAKE_ANY_CPU. The latest rule wins. */

@@ -41,6 +41,7 @@ static bool live_with_failure(long allocation, long call)
     struct fake_agent a;
 
     fake_agent_prepare(&a, "");
+    fake_agent_job(&a, 1, "0");
     a.fake->fail_at = call;
     a.fake->fail_errno = EIO;
     allocations = 0;
@@ -48,17 +49,19 @@ static bool live_with_failure(long allocation, long call)
     armed = true;
 
     bool started = !fake_agent_start(&a);
-    for (int i = 0; started && i < 2; i++)
+    for (int i = 0; started && i < 2; i++) {
+        fake_agent_job(&a, 2, i ? NULL : "2-3");
         fake_agent_rotate(&a);
+    }
     armed = false;
 
     bool reached = allocation ? allocations >= allocation : a.fake->calls.fallible >= call;
     a.fake->fail_at = 0;
     if (started && fake_agent_reload(&a, ""))
         ck_abort_msg("after failure %ld: %s", allocation + call, a.err.message);
-    if (started)
+    for (int i = 0; started && i < 2; i++) /* a job's CPUs must be seen at both ends of one */
         fake_agent_rotate(&a);
-    if (started ? isnan(a.flops) || isnan(a.watts) : !*a.err.message)
+    if (started ? isnan(a.flops) || isnan(a.watts) || a.job_watts == 0 : !*a.err.message)
         ck_abort_msg("failure %ld is neither explained nor overcome", allocation + call);
     fake_agent_finish(&a);
     return reached;
@@ -84,9 +87,38 @@ START_TEST(any_call_to_the_host_may_fail)
 }
 END_TEST
 
+START_TEST(a_steady_rotation_with_jobs_allocates_nothing)
+{
+    struct fake_agent a;
+    bool is_upkeep = false;
+
+    fake_agent_prepare(&a, "");
+    fake_agent_job(&a, 1, "0");
+    fake_agent_job(&a, 2, "2-3");
+    ck_assert_int_eq(fake_agent_start(&a), 0);
+    for (int i = 0; i < 4; i++)
+        fake_agent_rotate(&a);
+    ck_assert_int_eq(a.jobs, 2);
+    allocations = fail_at = 0;
+    for (int rotations = 0; rotations < 10;) {
+        a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);
+        armed = !is_upkeep; /* which lists the PMUs once a minute */
+
+        struct snapshot *snapshot = agent_advance(a.agent);
+        armed = false;
+        is_upkeep = snapshot != NULL;
+        rotations += is_upkeep;
+        snapshot_release(snapshot);
+    }
+    ck_assert_int_eq(allocations, 0);
+    fake_agent_finish(&a);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 600);
     tcase_add_loop_test(tests, any_allocation_may_fail, 0, SHARDS);
+    tcase_add_test(tests, a_steady_rotation_with_jobs_allocates_nothing);
     tcase_add_test(tests, any_call_to_the_host_may_fail);
 }

@@ -50,6 +50,18 @@ static int bind_dead_port(char *yaml, size_t size)
     return fd;
 }
 
+/* One an hour, for 80 minutes, beside a job that never ends. */
+static void turn_over_jobs(int minute)
+{
+    static const char *const cpus[] = { "1", "2-3", "1-2" };
+    int hour = minute / 60;
+
+    if (minute % 60 == 0)
+        fake_agent_job(&a, 100 + hour % 3, cpus[hour % 3]);
+    if (minute % 60 == 20)
+        fake_agent_job(&a, 100 + (hour + 2) % 3, NULL);
+}
+
 static void live_a_day(const char *outage_yaml)
 {
     for (int minute = 0; minute < MINUTES; minute++) {
@@ -66,9 +78,12 @@ static void live_a_day(const char *outage_yaml)
                 a.fake->cpus[cpu].held = minute == 600;
         if (minute == 800)
             ck_assert_int_eq(fake_agent_reload(&a, ""), 0);
+        turn_over_jobs(minute);
         fake_agent_rotate(&a);
     }
     ck_assert(!isnan(a.flops) && !isnan(a.watts) && a.cpus == 4);
+    ck_assert_int_eq(a.jobs, 2);
+    ck_assert_double_eq_tol(a.job_watts, TRUE_WATTS * 3 / 4, 1e-3);
 }
 
 START_TEST(a_month_costs_what_a_day_does)
@@ -77,6 +92,7 @@ START_TEST(a_month_costs_what_a_day_does)
     int port = bind_dead_port(outage_yaml, sizeof outage_yaml);
 
     fake_agent_prepare(&a, "");
+    fake_agent_job(&a, 1, "0");
     ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
     live_a_day(outage_yaml);
 
