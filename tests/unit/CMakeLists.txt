@@ -73,4 +73,6 @@ foreach(name agent_changes failures jobs overview soak)
   hpmon_unit_test(${name} fake_agent)
 endforeach()
 target_link_options(test_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+# glibc counts the blocks in its threads' caches as in use.
+set_tests_properties(soak PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 set_tests_properties(failures soak PROPERTIES COST 100) # the longest start first

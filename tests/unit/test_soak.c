@@ -5,7 +5,9 @@
 #include <dirent.h>
 #include <malloc.h>
 #include <math.h>
+#include <sched.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { DAYS = 30, MINUTES = 24 * 60 };
@@ -31,7 +33,8 @@ static int real_descriptors(void)
 
     while (folder && readdir(folder))
         count++;
-    ck_assert(folder && !closedir(folder));
+    if (!folder || closedir(folder))
+        ck_abort_msg("cannot list the descriptors");
     return count;
 }
 
@@ -86,6 +89,19 @@ static void live_a_day(const char *outage_yaml)
     ck_assert_double_eq_tol(a.job_watts, TRUE_WATTS * 3 / 4, 1e-3);
 }
 
+/* The thread that looks up a job's user holds a file and its buffer for a moment. */
+static void await_no_more_than(size_t bytes, int descriptors)
+{
+    time_t deadline = time(NULL) + 60;
+
+    while (allocated_bytes() > bytes || real_descriptors() > descriptors) {
+        if (time(NULL) > deadline)
+            ck_abort_msg("%zu bytes and %d descriptors are in use, not %zu and %d",
+                         (size_t)allocated_bytes(), real_descriptors(), bytes, descriptors);
+        sched_yield();
+    }
+}
+
 START_TEST(a_month_costs_what_a_day_does)
 {
     char outage_yaml[256];
@@ -101,9 +117,8 @@ START_TEST(a_month_costs_what_a_day_does)
     for (int day = 1; day < DAYS; day++)
         live_a_day(outage_yaml);
     ck_assert_int_ge(a.fake->now_ns, (DAYS - 1) * 86400 * NS_PER_S + 80000 * NS_PER_S);
-    ck_assert_uint_le(allocated_bytes(), bytes + SLACK_BYTES);
+    await_no_more_than(bytes + SLACK_BYTES, descriptors);
     ck_assert_int_eq(a.fake->open_count, counters);
-    ck_assert_int_eq(real_descriptors(), descriptors);
     ck_assert_double_gt(a.joules, 0.95 * TRUE_WATTS * DAYS * 86400);
     ck_assert_int_gt(a.relayed, DAYS * MINUTES * 9 / 10);
     fake_agent_finish(&a);
