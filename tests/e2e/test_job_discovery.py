@@ -57,7 +57,8 @@ def test_jobs_on_v1_without_cpusets_share_every_cpu(trees, controller):
     SCOPE, 'system.slice/node01_slurmstepd.scope', 'hpc.slice/slurmstepd.scope',
     'system.slice/docker-1f.scope/system.slice/slurmstepd.scope'])
 def test_slurm_on_v2(trees, scope, folder):
-    trees.add(f'{scope}/system', {'cgroup.procs': trees.process(0), 'cpuset.cpus.effective': '0-15'})
+    trees.add(f'{scope}/system', {'cgroup.procs': trees.process(0),
+                                  'cpuset.cpus.effective': '0-15'})
     trees.add(f'{scope}/{folder}', {**trees.slurm_v2_files(7, NAMELESS, '4-7'),
                                     'step_0/user/job_9/cgroup.procs': ''})
     assert found(trees) == {'7': (str(NAMELESS), 4)}

@@ -32,7 +32,8 @@ def assert_cores_true(page, cpus, scope='job', **labels):
         return page.value(f'hpmon_{scope}_{metric}', **labels)
     assert got('flops_per_second') == near(total(cpus, 'flops'))
     assert got('instructions_per_second') == near(total(cpus, 'instructions'))
-    assert got('instructions_per_cycle') == near(total(cpus, 'instructions') / total(cpus, 'cycles'))
+    assert got('instructions_per_cycle') == near(
+        total(cpus, 'instructions') / total(cpus, 'cycles'))
     assert got('busy_ratio') == near(total(cpus, 'busy') / len(cpus))
 
 

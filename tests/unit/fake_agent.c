@@ -126,7 +126,7 @@ static void check_relay(struct fake_agent *a)
 
         if (seconds > 0 && seconds < 0.99 * 90)
             ck_abort_msg("%g s of energy were relayed", seconds);
-        if (seconds > 0)
+        if (energy && seconds > 0)
             require_near("the relayed power", (double)energy->count * 0x1p-22 / seconds,
                          TRUE_WATTS / 2);
         a->relayed += seconds > 0;
