@@ -45,8 +45,8 @@ def test_the_figures_are_true(trees):
     socket = truth['sockets'][0]
     cpus = [cpu for cpu in truth['cpus'] if cpu['socket'] == 0]
     start_job(trees, 1, [cpu['cpu'] for cpu in cpus])
-    start_job(trees, 2, [next(cpu['cpu'] for cpu in truth['cpus']
-                                 if cpu['socket'] == 1 and cpu['busy'])])
+    elsewhere = next(cpu for cpu in truth['cpus'] if cpu['socket'] == 1 and cpu['busy'])
+    start_job(trees, 2, [elsewhere['cpu']])
     config = configure(trees, interval='300ms', groups=['FLOPS_DP', 'FLOPS_SP', 'MEM', 'ENERGY'])
     with Agent('--config', config, launcher=node.command()) as agent:
         whole, part, text = report(agent, 1), report(agent, 2), ask(agent, 2).stdout

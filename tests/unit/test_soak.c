@@ -1,6 +1,8 @@
 /* Thirty simulated days end with the memory and the descriptors of the first. */
 #include "fake_agent.h"
 
+#include "agent/reports/report_json.h"
+
 #include <arpa/inet.h>
 #include <dirent.h>
 #include <malloc.h>
@@ -102,6 +104,21 @@ static void await_no_more_than(size_t bytes, int descriptors)
     }
 }
 
+/* The job that never ends has one CPU. */
+static void check_the_long_report(void)
+{
+    struct buffer json = { 0 };
+    struct job_report report;
+
+    ck_assert_int_eq(report_store_answer(a.reports, "1", FAKE_JOB_UID, &json, &a.err), 0);
+    ck_assert_int_eq(job_report_decode(&report, json.data, json.length, &a.err), 0);
+    ck_assert_double_gt(report.covered_seconds, 0.9 * DAYS * 86400);
+    ck_assert_double_eq_tol(job_report_mean(&report, FIGURE_DP_FLOPS), TRUE_FLOPS_PER_CPU, 1e3);
+    ck_assert_double_eq_tol(job_report_mean(&report, FIGURE_IPC), 1.5, 1e-6);
+    job_report_free(&report);
+    buffer_free(&json);
+}
+
 START_TEST(a_month_costs_what_a_day_does)
 {
     char outage_yaml[256];
@@ -121,6 +138,7 @@ START_TEST(a_month_costs_what_a_day_does)
     ck_assert_int_eq(a.fake->open_count, counters);
     ck_assert_double_gt(a.joules, 0.95 * TRUE_WATTS * DAYS * 86400);
     ck_assert_int_gt(a.relayed, DAYS * MINUTES * 9 / 10);
+    check_the_long_report();
     fake_agent_finish(&a);
     close(port);
 }
