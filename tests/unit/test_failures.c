@@ -50,7 +50,9 @@ static bool live_with_failure(long allocation, long call)
 
     bool started = !fake_agent_start(&a);
     for (int i = 0; started && i < 2; i++) {
+        armed = false; /* the fake gives up when its own memory runs out */
         fake_agent_job(&a, 2, i ? NULL : "2-3");
+        armed = true;
         fake_agent_rotate(&a);
     }
     armed = false;
