@@ -21,6 +21,8 @@ export function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 }
 
+export const badge = (state, text = state) => html('span.badge', { 'data-state': state }, text);
+
 export function card(title, aside, ...body) {
   return html('div.card', {}, html('div.heading', {}, html('h2', {}, title), aside), body);
 }

@@ -1,10 +1,8 @@
 // The rotation's plan, and how each group is doing.
 
-import { card, html, table } from './dom.js';
+import { badge, card, html, table } from './dom.js';
 import { amount, count, duration } from './format.js';
 import { groupBy } from './rotation.js';
-
-const badge = (state, text = state) => html('span.badge', { 'data-state': state }, text);
 
 // One badge if all CPUs agree; else one for each state, with its CPUs.
 function states(rotation, group) {

@@ -5,6 +5,7 @@ import { charts } from './charts.js';
 import { html } from './dom.js';
 import { parts, title } from './format.js';
 import { groups } from './groups.js';
+import { jobs } from './jobs.js';
 import { topology } from './topology.js';
 
 const HEADLINES = [
@@ -24,4 +25,4 @@ function headlines(rotation) {
   });
 }
 
-export const sections = [headlines, topology, charts, groups];
+export const sections = [headlines, topology, jobs, charts, groups];

@@ -80,3 +80,25 @@ groups:
           description: >-
             Unless the job asked for a low clock, drain the node. Check its cooling and power
             supplies in the BMC's log, its power caps, and `cpupower frequency-info`.
+
+      - alert: HpmonJobCpusIdle
+        expr: job_id:hpmon_idle_cores:ratio > 0.25
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "Job {{ $labels.job_id }} leaves {{ $value | humanizePercentage }} of its cores idle."
+          description: >-
+            The job dashboard shows on which nodes, and `hpmon job {{ $labels.job_id }}` there shows
+            which CPUs. Ask its owner to check the numbers of tasks and threads, and their pinning.
+
+      - alert: HpmonJobSocketSlow
+        expr: job_socket:hpmon_pace_to_median:ratio < 0.6
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            In job {{ $labels.job_id }}, socket {{ $labels.socket }} of {{ $labels.hostname }} runs at
+            {{ $value | humanizePercentage }} of the pace of the job's other sockets.
+          description: >-
+            If the job dashboard shows a low clock there, check the node's cooling and power caps.
+            Otherwise check its memory modules, and whether the job gives that socket other work.

@@ -72,3 +72,55 @@ groups:
         expr: sum by (cluster, model) (node:hpmon_memory_bytes:rate5m)
       - record: model:hpmon_package_joules:rate5m
         expr: sum by (cluster, model) (node:hpmon_package_joules:rate5m)
+
+      # Running jobs, over the nodes that measure them. Estimated shares of a socket are included.
+      - record: job_id:hpmon_flops:rate5m
+        expr: |
+          sum by (cluster, job_id, user) (
+            sum without (estimate) (rate(hpmon_job_flops_total[5m]))
+              / ignoring (metric) (rate(hpmon_job_measured_seconds_total{metric="flops_total"}[5m]) > 0)
+              and hpmon_job_running == 1
+          )
+      - record: job_id:hpmon_memory_bytes:rate5m
+        expr: |
+          sum by (cluster, job_id, user) (
+            sum without (estimate) (rate(hpmon_job_memory_bytes_total[5m]))
+              / ignoring (metric) (rate(hpmon_job_measured_seconds_total{metric="memory_bytes_total"}[5m]) > 0)
+              and hpmon_job_running == 1
+          )
+      - record: job_id:hpmon_package_joules:rate5m
+        expr: |
+          sum by (cluster, job_id, user) (
+            sum without (estimate) (rate(hpmon_job_package_energy_joules_total[5m]))
+              / ignoring (metric) (rate(hpmon_job_measured_seconds_total{metric="package_energy_joules_total"}[5m]) > 0)
+              and hpmon_job_running == 1
+          )
+      - record: job_id:hpmon_idle_cores:avg5m
+        expr: |
+          sum by (cluster, job_id, user) (
+            avg_over_time(hpmon_job_idle_cores[5m]) and hpmon_job_idle_cores
+          )
+      - record: job_id:hpmon_idle_cores:ratio
+        expr: |
+          job_id:hpmon_idle_cores:avg5m / sum by (cluster, job_id, user) (
+            avg_over_time(hpmon_job_cores[5m]) and hpmon_job_idle_cores
+          )
+
+      # A socket's pace: instructions in a second of a busy CPU's time. Ranks that wait for each
+      # other all have the FLOP/s of the slowest, so those would not show it.
+      - record: job_socket:hpmon_instructions_per_busy_second:avg5m
+        expr: |
+          (
+            avg_over_time((hpmon_job_socket_instructions_per_second / hpmon_job_socket_cpus and hpmon_job_socket_busy_ratio)[5m:])
+              / (avg_over_time((hpmon_job_socket_busy_ratio and hpmon_job_socket_instructions_per_second)[5m:]) > 0.4)
+              and hpmon_job_socket_cpus
+          )
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      # Of two sockets, either may be the odd one.
+      - record: job_socket:hpmon_pace_to_median:ratio
+        expr: |
+          job_socket:hpmon_instructions_per_busy_second:avg5m
+            / on (cluster, job_id, model) group_left () (
+              quantile by (cluster, job_id, model) (0.5, job_socket:hpmon_instructions_per_busy_second:avg5m)
+                and count by (cluster, job_id, model) (job_socket:hpmon_instructions_per_busy_second:avg5m) >= 3
+            )

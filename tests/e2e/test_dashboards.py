@@ -9,7 +9,8 @@ from support.dashboards import DASHBOARDS, FOLDER, expand, panels, targets
 from support.programs import REPOSITORY, run
 
 # Grafana prints a unit that it does not know as a suffix. Add only its own identifiers.
-UNITS = {'none', 'short', 'percentunit', 's', 'hertz', 'flops', 'bytes', 'Bps', 'watt', 'reqps'}
+UNITS = {'none', 'short', 'percentunit', 's', 'hertz', 'flops', 'bytes', 'Bps', 'watt', 'reqps',
+         'joule'}
 BUILT_IN_PANELS = {'stat', 'timeseries', 'heatmap', 'table', 'xychart'}
 
 each_dashboard = pytest.mark.parametrize('dashboard', DASHBOARDS.values(), ids=DASHBOARDS)
@@ -53,7 +54,8 @@ def test_panels_are_built_in_and_explained_and_have_known_units(dashboard):
 @each_dashboard
 def test_queries_use_only_declared_variables(dashboard):
     for name, target in targets(dashboard):
-        query = expand(target.get('expr') or target['query'], dashboard, {'hostname': 'n1'})
+        query = expand(target.get('expr') or target['query'], dashboard,
+                       {'hostname': 'n1', 'job_id': '1'})
         assert not re.search(r'\$[{\w]', query), name
 
 

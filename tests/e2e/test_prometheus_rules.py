@@ -52,7 +52,28 @@ def healthy_sockets(count):
     return [each for number in range(count) for each in socket(f'peer{number}', '3e9x40')]
 
 
-# A sample a minute, judged at minute 40. Only the node n1 may raise an alert.
+def job_cores(node, idle, job_id=7):
+    return [series('hpmon_job_cores', '8x40', node, job_id=job_id),
+            series('hpmon_job_idle_cores', idle, node, job_id=job_id)]
+
+
+def job_socket(node, pace, cpus=8, busy=1, job_id=7, model='SPR'):
+    """`pace` is in instructions per busy second, for each minute."""
+    def of_socket(name, values):
+        return series(f'hpmon_job_socket_{name}', values, node, job_id=job_id, socket=0)
+
+    end = ' stale' * (len(pace) < 41)
+    return [series('hpmon_build_info', '1x40', node, model=model, version='1'),
+            of_socket('cpus', f'{cpus}x{len(pace) - 1}{end}'),
+            of_socket('busy_ratio', f'{busy}x{len(pace) - 1}{end}'),
+            of_socket('instructions_per_second',
+                      ' '.join(str(each * cpus * busy) for each in pace) + end)]
+
+
+FAST, SLOW = [4e9] * 41, [2e9] * 41
+PEERS = job_socket('n2', FAST) + job_socket('n3', FAST) + job_socket('n4', FAST)
+
+# A sample a minute, judged at minute 40. Only the node n1, or the job 7, may raise an alert.
 FIRING = {
     ('HpmonAgentDown', 'for ten minutes'): [series('up', '1x30 0x9')],
     ('HpmonAgentStale', 'frozen'): rotations('0+60x25 1500x14'),
@@ -62,6 +83,8 @@ FIRING = {
     ('HpmonPushesDropped', 'just now'): dropped('0x37 20x2'),
     ('HpmonReloadFailed', 'left so'): [series('hpmon_agent_last_reload_successful', '1x9 0x30')],
     ('HpmonSocketClockLow', 'throttled'): socket('n1', '1.8e9x40') + healthy_sockets(3),
+    ('HpmonJobCpusIdle', 'one of two nodes'): job_cores('n1', '0x40') + job_cores('n2', '8x40'),
+    ('HpmonJobSocketSlow', 'half the pace'): job_socket('n1', SLOW) + PEERS,
 }
 QUIET = {
     ('HpmonAgentDown', 'a reboot'): [series('up', '1x36 0x3')],
@@ -89,14 +112,28 @@ QUIET = {
         socket('n1', '1e9x40', model='SRF') + healthy_sockets(4),
     ('HpmonSocketClockLow', 'another cluster'):
         socket('n1', '1e9x40', cluster='beta') + healthy_sockets(4),
+    ('HpmonJobCpusIdle', 'a spare core'): job_cores('n1', '1x40'),
+    ('HpmonJobCpusIdle', 'a serial start'): job_cores('n1', '7x19 0x20'),
+    ('HpmonJobCpusIdle', 'a serial end'): job_cores('n1', '0x19 7x20'),
+    ('HpmonJobCpusIdle', 'ended'): job_cores('n1', '8x37 stale'),
+    ('HpmonJobSocketSlow', 'fewer CPUs'): job_socket('n1', FAST, cpus=2) + PEERS,
+    ('HpmonJobSocketSlow', 'half busy'): job_socket('n1', FAST, busy=0.5) + PEERS,
+    ('HpmonJobSocketSlow', 'idle'): job_socket('n1', SLOW, busy=0.1) + PEERS,
+    ('HpmonJobSocketSlow', 'a dip'): job_socket('n1', FAST[:30] + SLOW[30:]) + PEERS,
+    ('HpmonJobSocketSlow', 'ended'): job_socket('n1', SLOW[:38]) + PEERS,
+    ('HpmonJobSocketSlow', 'another job'): job_socket('n1', SLOW, job_id=8) + PEERS,
+    ('HpmonJobSocketSlow', 'another model'): job_socket('n1', SLOW, model='SRF') + PEERS,
+    ('HpmonJobSocketSlow', 'one peer'): job_socket('n1', [1e9] * 41) + job_socket('n2', FAST),
 }
 
 
 @pytest.mark.parametrize('case', [*FIRING, *QUIET], ids=': '.join)
 def test_alert(tmp_path, case):
-    expected = {f'{{alertname="{case[0]}",hostname="n1"}}': 1} if case in FIRING else {}
+    who = {'HpmonJobCpusIdle': 'job_id="7"',
+           'HpmonJobSocketSlow': 'hostname="n1",job_id="7"'}.get(case[0], 'hostname="n1"')
+    expected = {f'{{alertname="{case[0]}",{who}}}': 1} if case in FIRING else {}
     check_rules(tmp_path, {**FIRING, **QUIET}[case], 40,
-                'count by (alertname, hostname) (ALERTS{alertstate="firing"})', expected)
+                'count by (alertname, hostname, job_id) (ALERTS{alertstate="firing"})', expected)
 
 
 def test_each_alert_has_both_cases_and_a_remedy():
@@ -150,3 +187,20 @@ def test_an_upgraded_node_counts_once(tmp_path):
                 series('hpmon_build_info', '_x14 1 1', model='SPR', version='2')]
     check_rules(tmp_path, [*versions, *scraped(LOADS['steady'], 60)], 15,
                 'round(model:hpmon_flops:rate5m)', {'{model="SPR"}': 100})
+
+
+@pytest.mark.parametrize('running, expected', [('1x15', {'{job_id="7"}': 300}), ('1x13 0 0', {})],
+                         ids=['running', 'ended'])
+def test_a_jobs_rate_adds_its_nodes_and_counts_estimates_once(tmp_path, running, expected):
+    """n1 moves 100 B/s, by turns exact and estimated. n2 moves 200, and measures half the time."""
+    def of_job(name, values, node, **labels):
+        return series(f'hpmon_job_{name}', values, node, job_id=7, **labels)
+
+    total = 'memory_bytes_total'
+    check_rules(tmp_path, [
+        of_job(total, '0+1500x15', 'n1'), of_job(total, '0+4500x15', 'n1', estimate='true'),
+        of_job('measured_seconds_total', '0+60x15', 'n1', metric=total),
+        of_job(total, '0+6000x15', 'n2'),
+        of_job('measured_seconds_total', '0+30x15', 'n2', metric=total),
+        of_job('running', running, 'n1'), of_job('running', running, 'n2'),
+    ], 15, 'round(job_id:hpmon_memory_bytes:rate5m)', expected)

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 FOLDER = REPOSITORY / 'packaging/grafana/dashboards'
 DASHBOARDS: dict[str, Json] = {path.stem: json.loads(path.read_text())
                                for path in sorted(FOLDER.glob('*.json'))}
-BUILT_IN_VARIABLES = {'__rate_interval': '2m', '__interval': '10s',
+BUILT_IN_VARIABLES = {'__rate_interval': '2m', '__interval': '10s', '__range': '10m',
                       'timeFilter': 'time >= now() - 10m'}
 
 
@@ -52,7 +52,8 @@ class Viewer:
     def choices(self, variable: Json) -> set[str]:
         if variable['datasource']['type'] == 'influxdb':
             return {row['value'] for row in self.influxdb.query(variable['query'])}
-        match = re.fullmatch(r'label_values\((.+), (\w+)\)', variable['query'])
+        match = re.fullmatch(r'label_values\((.+), (\w+)\)',
+                             variable['query'].replace('$cluster', '.*'))
         assert match, variable
         return set(self.prometheus.get(f'label/{match[2]}/values', **{'match[]': match[1]}))
 

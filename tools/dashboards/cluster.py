@@ -1,5 +1,5 @@
 """All nodes. It reads only recording rules, which hold a few series for each node."""
-from panels import Dashboard, Json, choice, distribution, lines, stat, table
+from panels import Dashboard, Json, Panel, choice, distribution, lines, stat, table
 from sources import promql
 
 
@@ -19,6 +19,12 @@ def each(name: str) -> Json:
     return promql(rule(name), "{{hostname}}")
 
 
+def top_jobs(title: str, unit: str, name: str, about: str) -> Panel:
+    return table(title, unit, promql(f'topk(10, {name}{{cluster=~"$cluster"}})'),
+                 ["job_id", "user", "cluster"], f"{about} Of all CPU models, over five minutes.")
+
+
+SHARES = "With estimated shares of the sockets that a job does not have to itself."
 BUSY_NODES = f"({rule('node:hpmon_busy_ratio:avg5m')} > 0.4)"
 IPC = "node:hpmon_instructions_per_cycle:ratio_rate5m"
 MEASURED = "Of the nodes that measure it, over five minutes."
@@ -42,6 +48,17 @@ DASHBOARDS = [Dashboard("hpmon-cluster", "hpmon / Cluster", "prometheus", VARIAB
               about=MEASURED, stacked=True),
         lines("Package power", "watt", by_model("model:hpmon_package_joules:rate5m"),
               about=MEASURED, stacked=True),
+    ]],
+    "Top jobs": [[
+        top_jobs("FLOP/s", "flops", "job_id:hpmon_flops:rate5m", "Of both precisions."),
+        top_jobs("Memory bandwidth", "Bps", "job_id:hpmon_memory_bytes:rate5m", SHARES),
+        top_jobs("Package power", "watt", "job_id:hpmon_package_joules:rate5m", SHARES),
+    ], [
+        top_jobs("Idle cores", "none", "job_id:hpmon_idle_cores:avg5m", "Allocated and not used."),
+        table("Slowest sockets within their jobs", "percentunit",
+              promql(f"bottomk(10, {rule('job_socket:hpmon_pace_to_median:ratio')})"),
+              ["job_id", "hostname", "socket"], lowest_first=True,
+              about="Instructions per busy second, as a share of the job's median. x86 only."),
     ]],
     "Outliers": [[
         table("Slowest busy sockets", "percentunit",

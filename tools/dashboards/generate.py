@@ -5,10 +5,11 @@ from pathlib import Path
 
 import cluster
 import health
+import job
 import node
 
 FOLDER = Path(__file__).resolve().parents[2] / "packaging/grafana/dashboards"
-DASHBOARDS = [*cluster.DASHBOARDS, *node.DASHBOARDS, *health.DASHBOARDS]
+DASHBOARDS = [*cluster.DASHBOARDS, *node.DASHBOARDS, *job.DASHBOARDS, *health.DASHBOARDS]
 
 
 def main() -> None:

@@ -1,24 +1,11 @@
 """One node, from Prometheus or from InfluxDB."""
-from panels import Dashboard, Json, Panel, choice, heat_rows, lines, log_scatter, text_box
+from panels import Dashboard, Json, choice, heat_rows, lines
+from roofline import PEAKS, roofline
 from sources import InfluxDB, Prometheus, Source
 
 TOP_DOWN = {"retiring": "Retiring", "bad_speculation": "Bad speculation",
             "frontend_bound": "Front end", "backend_bound": "Back end",
             "smt_contention": "Sibling thread"}
-
-
-def roofline(source: Source) -> Panel:
-    flops = source.mean("node", "flops_per_second", "flops_total")
-    traffic = source.mean("node", "memory_bytes_per_second", "memory_bytes_total")
-    intensity = f"{flops} / {traffic}"
-    giga = 10**9  # InfluxQL has no exponents
-    roof = source.at_most(f"{intensity} * $peak_gbytes * {giga}", f"$peak_gflops * {giga}")
-    return log_scatter(
-        "Roofline", "flops", source.query("node", intensity, "FLOP per byte"),
-        source.query("node", flops, "Measured"), source.query("node", roof, "Roof as entered"),
-        x="FLOP per byte", line="Roof as entered",
-        about="A point for each step of time. The roof is not measured: enter this node's peaks at "
-              "the top of the page.")
 
 
 def describe(uid: str, title: str, source: Source) -> Dashboard:
@@ -28,9 +15,7 @@ def describe(uid: str, title: str, source: Source) -> Dashboard:
     def sockets(gauge: str, total: str = "", part: str = "") -> Json:
         return source.series("socket", gauge, f"Socket {{{{socket}}}} {part}".strip(), total)
 
-    variables = [choice("hostname", "Node", source.hostnames),
-                 text_box("peak_gflops", "Roof: GFLOP/s", "3000"),
-                 text_box("peak_gbytes", "Roof: GB/s", "300")]
+    variables = [choice("hostname", "Node", source.hostnames), *PEAKS]
     return Dashboard(uid, title, source.type, variables, {
         "CPUs": [[
             heat_rows("Busy", "percentunit", cpus("busy_ratio"),
@@ -66,7 +51,9 @@ def describe(uid: str, title: str, source: Source) -> Dashboard:
                   *(source.series("node", f"topdown_{part}_ratio", legend)
                     for part, legend in TOP_DOWN.items()), stacked=True,
                   about="What became of the pipeline's slots. Add TMA to the agent's groups."),
-            roofline(source),
+            roofline(source, source.mean("node", "flops_per_second", "flops_total"),
+                     source.mean("node", "memory_bytes_per_second", "memory_bytes_total"),
+                     "Of the whole node."),
         ]],
     })
 

@@ -10,8 +10,11 @@ GRID_WIDTH = 24
 PLUGIN_VERSION = "11.6.0"
 LEGEND = {"showLegend": True, "displayMode": "list", "placement": "bottom", "calcs": []}
 INSTANT_TABLE = {"instant": True, "range": False, "format": "table"}
-NODE_LINK = {"title": "Show this node", "url": "/d/hpmon-node?var-hostname=${__value.raw}"
-             "&${datasource:queryparam}&${__url_time_range}"}
+CONTEXT = "&${datasource:queryparam}&${__url_time_range}"
+LINKS = {"hostname": {"title": "Show this node",
+                      "url": "/d/hpmon-node?var-hostname=${__value.raw}" + CONTEXT},
+         "job_id": {"title": "Show this job",
+                    "url": "/d/hpmon-job?var-job_id=${__value.raw}&${cluster:queryparam}" + CONTEXT}}
 
 
 @dataclass
@@ -73,12 +76,13 @@ def heat_rows(title: str, unit: str, query: Json, about: str) -> Panel:
 
 def table(title: str, unit: str, query: Json, labels: Sequence[str], about: str,
           lowest_first: bool = False) -> Panel:
-    """The present values beside these labels, of which hostname leads to the node. For PromQL."""
+    """The present values beside these labels, of which a node and a job are links. For PromQL."""
     columns = {"id": "filterFieldsByName", "options": {"include": {"names": [*labels, "Value"]}}}
     return Panel("table", title, about, [{**query, **INSTANT_TABLE}], {},
                  {"sortBy": [{"displayName": "Value", "desc": not lowest_first}]}, height=10,
                  overrides=[override("Value", {"unit": unit}),
-                            override("hostname", {"links": [NODE_LINK]})],
+                            *(override(label, {"links": [LINKS[label]]})
+                              for label in labels if label in LINKS)],
                  extra={"transformations": [columns]})
 
 

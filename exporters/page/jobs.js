@@ -1,0 +1,42 @@
+// The jobs on this node, with what each did in the last rotation.
+
+import { badge, card, html, table } from './dom.js';
+import { amount, count } from './format.js';
+
+const COLUMNS = [
+  ['Busy', 'busy_ratio'], ['IPC', 'instructions_per_cycle'], ['Floating point', 'flops_per_second'],
+  ['Memory bandwidth', 'memory_bytes_per_second'], ['Package power', 'package_power_watts'],
+  ['Page faults', 'page_faults_per_second'], ['Coverage', 'coverage_ratio'],
+];
+
+const isEstimate = series => series.labels.estimate === 'true';
+
+function cell(rotation, job_id, name) {
+  const [series] = rotation.series('job', name, { job_id });
+  if (!series) return html('span.muted', {}, 'unknown');
+  return `${isEstimate(series) ? '≈ ' : ''}${amount(name, series.value)}`;
+}
+
+function cpus(rotation, job_id) {
+  const [own, shared] = ['own', 'shared'].map(state =>
+    rotation.value('job', 'cpus', { job_id, state }));
+  const idle = rotation.value('job', 'idle_cores', { job_id });
+  return [
+    `${own ?? 0} `, shared > 0 && badge('paused', `${shared} shared`),
+    idle > 0 && badge('starved', count(idle, 'idle core')),
+  ];
+}
+
+export function jobs(rotation) {
+  const running = rotation.series('job', 'running').filter(each => each.value).map(each => each.labels)
+    .sort((a, b) => a.job_id.localeCompare(b.job_id, 'en', { numeric: true }));
+  const columns = COLUMNS.filter(([, name]) => rotation.series('job', name).length);
+  const hasEstimate = columns.some(([, name]) => rotation.series('job', name).some(isEstimate));
+  return running.length > 0 && card('Jobs',
+    hasEstimate && html('span.muted', {}, '≈ marks an estimated share of a socket'),
+    table(['Job', 'Own CPUs', ...columns.map(([heading]) => heading)],
+      running.map(({ job_id, user }) => [
+        [html('bdi.name', {}, job_id), user && html('bdi.muted', {}, user)],
+        cpus(rotation, job_id), ...columns.map(([, name]) => cell(rotation, job_id, name)),
+      ])));
+}
