@@ -26,7 +26,7 @@ bool remarks_add(struct remarks *remarks, const struct metric *row, const char *
         if (same_reason(*mistake, reason))
             return true;
     VECTOR_FOR_EACH(line, &remarks->lines)
-        if (same_reason(line->reason, reason))
+        if (same_reason(line->reason, reason) && !strcmp(line->reason->remedy, reason->remedy))
             return add_row(remarks->arena, line, row);
 
     struct remark line = { verdict, reason };

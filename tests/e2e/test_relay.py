@@ -114,11 +114,14 @@ def test_a_short_run_and_a_group_that_the_agent_lacks(tmp_path):
 def test_it_is_off_until_the_site_turns_it_on(tmp_path):
     with start_agent(tmp_path, relay={}) as closed:
         assert ask(closed.socket)[0] == ['error']
-        for path in closed.socket, tmp_path / 'absent', 'off':
-            result = perfctr(path, '-g PWR_PKG_ENERGY:PWR0 true', status=1)
+        for path, line, status in [(closed.socket, '-g MEM true', 0),
+                                   (tmp_path / 'absent', '-g MEM -S 1s', 1),
+                                   ('off', '-g PWR_PKG_ENERGY:PWR0 true', 1)]:
+            result = perfctr(path, line, status=status)
             assert 'CAP_PERFMON' in result.stderr and 'turn on `relay`' in result.stderr
         write_config(tmp_path, groups=['ENERGY'], relay={'enabled': True})
         assert closed.reload() and ask(closed.socket)[0] == ['ok']
+        assert closed.status()['config']['relay'] == {'enabled': True, 'period_seconds': 1}
 
 
 def test_asking_often_shows_nothing_finer(agent):
