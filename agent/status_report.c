@@ -100,7 +100,7 @@ static json_t *json_config(const struct config *c)
     VECTOR_FOR_EACH(sink, &c->influxdb)
         json_add(&sinks, json_sink_settings(sink));
     return json_pack(
-        "{so sf so so so so sb sb so sb so so sb so so so so so so s{so sI}}", "files",
+        "{so sf so so so so sb sb so sb so so sb so so so so so so s{so sI} s{sb sf}}", "files",
         json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
         json_config_names(&c->groups), "group_paths", json_names(&c->group_paths), "cpu_paths",
         json_names(&c->cpu_paths), "event_paths", json_names(&c->event_paths), "pack", c->pack,
@@ -110,7 +110,8 @@ static json_t *json_config(const struct config *c)
         c->exclude_isolated_cpus, "control_socket", json_text(c->control_socket), "user",
         json_text(c->user), "labels", json_labels(c), "lending", json_lending(&c->lending),
         "prometheus", json_listen(&c->listen), "influxdb", sinks, "reports", "dir",
-        json_text(c->reports.dir), "keep", (json_int_t)c->reports.keep);
+        json_text(c->reports.dir), "keep", (json_int_t)c->reports.keep, "relay", "enabled",
+        c->relay.enabled, "period_seconds", ns_to_seconds(c->relay.period_ns));
 }
 
 static json_t *json_group(const struct group *group, const struct group_health *health)

@@ -129,15 +129,15 @@ bool machine_needs_core_counters(const struct machine *machine)
 void machine_borrow(struct machine *machine)
 {
     const char *path = control_client_path();
-    struct error err;
+    struct error *err = &machine->loan_problem;
 
     if (machine->has_asked || !path || !machine_needs_core_counters(machine))
         return;
     machine->has_asked = true;
-    machine->loan_fd = control_client_borrow(path, &err);
+    machine->loan_fd = control_client_borrow(path, err);
     machine->has_loan = machine->loan_fd >= 0;
-    if (!machine->has_loan && err.code != ENOENT && err.code != ECONNREFUSED)
-        log_warning("hpmon's agent may keep the counters: %s", error_text(&err));
+    if (!machine->has_loan && err->code != ENOENT && err->code != ECONNREFUSED)
+        log_warning("hpmon's agent may keep the counters: %s", error_text(err));
 }
 
 void machine_close(struct machine *machine)

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-/* A request that fails is the last one that the user waits for. */
+/* The user waits in vain only once: after that, the start and the end ask for nothing. */
 #define FIRST_PATIENCE_NS (800 * NS_PER_MS)
 #define LATER_PATIENCE_NS (400 * NS_PER_MS)
 #define RETRY_AFTER_NS (10 * NS_PER_S)
@@ -39,6 +39,15 @@ static int ask(struct relay *relay, int64_t patience_ns, struct relay_message *m
         rc = relay_read(message, body.data, body.length, err);
     buffer_free(&body);
     return rc;
+}
+
+static void ask_for_offer(struct relay *relay, const struct machine *machine)
+{
+    *relay = (struct relay){ machine->host, control_client_path() };
+    if (machine->loan_problem.code == ETIMEDOUT)
+        relay->problem = machine->loan_problem;
+    else
+        ask(relay, FIRST_PATIENCE_NS, &relay->offer);
 }
 
 /* Appends the counters of the metrics that several cores share and that have no place in the plan,
@@ -122,10 +131,8 @@ int relay_amend_plan(struct relay *relay, struct plan **plan, struct error *err)
     if (!list_denied(*plan, &group->events, &denied) ||
         !list_denied(*plan, &group->metrics, &denied))
         return error_no_memory(err);
-    if (denied.count && !relay->host) {
-        *relay = (struct relay){ machine->host, control_client_path() };
-        ask(relay, FIRST_PATIENCE_NS, &relay->offer);
-    }
+    if (denied.count && !relay->host)
+        ask_for_offer(relay, machine);
     if (!relay->problem.code && !list_offered(relay, &denied, &machine->arena, &options.relayed))
         return error_no_memory(err);
     if (options.relayed.count)

@@ -5,7 +5,6 @@ Both run on the same simulated model, and only the agent may count whole CPUs th
 import contextlib
 import os
 import re
-import signal
 import socket
 import socketserver
 import tempfile
@@ -146,13 +145,21 @@ def test_a_paused_agent_gives_no_number(tmp_path):
     assert unknown(Tables(result.stdout), POWER) and 'too little of the time' in result.stderr
 
 
-def test_a_hung_agent_is_given_up(agent):
-    os.kill(agent.pid, signal.SIGSTOP)
-    try:
-        result = perfctr(agent.socket, '-g ENERGY true')
-    finally:
-        os.kill(agent.pid, signal.SIGCONT)
-    assert unknown(Tables(result.stdout), POWER) and 'did not answer within 0.' in result.stderr
+@pytest.mark.parametrize('events', ['ENERGY', 'one event'])
+def test_a_hung_agent_is_waited_for_only_once(events):
+    """The first also borrows core counters."""
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as hung:
+        hung.bind(f'{folder}/control')
+        hung.listen()
+        if events == 'ENERGY':
+            result = perfctr(f'{folder}/control', '-g ENERGY true')
+            assert unknown(Tables(result.stdout), POWER)
+        else:
+            result = perfctr(f'{folder}/control', '-g RAPL_PKG_ENERGY:PWR1 true', 'zen3', status=1)
+        hung.setblocking(False)
+        hung.accept()[0].close()
+        pytest.raises(BlockingIOError, hung.accept)
+    assert re.search(r'may relay the counts, but .* did not answer within 0\.', result.stderr)
 
 
 @contextlib.contextmanager
