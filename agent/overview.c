@@ -141,5 +141,6 @@ void overview_fill(const struct meter *meter, const struct snapshot *previous,
         snapshot->notes[i].state = state_name(health->worst);
         snapshot->notes[i].reason = health->reason ? *health->reason : (struct error){ 0 };
     }
+    snapshot->lent_cpus = meter->lent.whole_node ? meter->machine->cpus : meter->lent.cpus;
     extend_history(previous, snapshot);
 }

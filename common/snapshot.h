@@ -8,6 +8,7 @@
 #pragma once
 
 #include "common/arena.h"
+#include "common/cpuset.h"
 #include "common/map.h"
 #include "common/overview.h"
 
@@ -74,6 +75,7 @@ struct snapshot {
     int64_t wall_ns;   /* when the rotation ended */
     char hostname[HOSTNAME_SIZE];
     struct group_note *notes; /* by group of the overview */
+    struct cpuset lent_cpus;  /* whose core counters were lent in the rotation */
     struct history history;
     /* Each is NULL or a reference. Only an annex's layout and values count, not its time or host.
      */

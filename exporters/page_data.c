@@ -77,13 +77,14 @@ static void add_node(struct buffer *out, const struct snapshot *snapshot)
     buffer_add_char(out, '}');
 }
 
-static void add_cpus(struct buffer *out, const struct overview *overview)
+static void add_cpus(struct buffer *out, const struct snapshot *snapshot)
 {
     begin(out, "\"cpus\":[");
-    VECTOR_FOR_EACH(at, &overview->cpus) {
+    VECTOR_FOR_EACH(at, &snapshot->layout->overview.cpus) {
         begin(out, "");
-        buffer_printf(out, "{\"cpu\":%d,\"core\":%d,\"core_index\":%d,\"numa\":%d,\"socket\":%d}",
+        buffer_printf(out, "{\"cpu\":%d,\"core\":%d,\"core_index\":%d,\"numa\":%d,\"socket\":%d",
                       at->cpu, at->core, at->core_index, at->numa, at->socket);
+        buffer_add(out, cpuset_has(&snapshot->lent_cpus, at->cpu) ? ",\"lent\":true}" : "}");
     }
     buffer_add_char(out, ']');
 }
@@ -166,7 +167,7 @@ int page_data_render(const struct snapshot *snapshot, struct buffer *out)
     buffer_truncate(out, 0);
     begin(out, "{");
     add_node(out, snapshot);
-    add_cpus(out, &snapshot->layout->overview);
+    add_cpus(out, snapshot);
     add_groups(out, snapshot);
     add_history(out, snapshot);
     begin(out, "\"families\":[");

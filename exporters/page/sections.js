@@ -6,6 +6,7 @@ import { html } from './dom.js';
 import { parts, title } from './format.js';
 import { groups } from './groups.js';
 import { jobs } from './jobs.js';
+import { loans } from './loans.js';
 import { topology } from './topology.js';
 
 const HEADLINES = [
@@ -25,4 +26,4 @@ function headlines(rotation) {
   });
 }
 
-export const sections = [headlines, topology, jobs, charts, groups];
+export const sections = [headlines, topology, loans, jobs, charts, groups];

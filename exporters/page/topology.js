@@ -41,10 +41,11 @@ function cell(view, cpu) {
   const share = Math.min(1, (value - view.low) / (view.high - view.low));
   const whose = view.scope === 'cpu' ? '' : ' for the whole socket';
   const [digits] = parts(view.name, value, view.high);
-  const text = !known ? '?' : digits.length > 5 ? Number(digits).toFixed(3) : digits;
-  return html(known ? 'div.cpu' : 'div.cpu.unknown', {
+  const lent = !known && cpu.lent;
+  const text = lent ? 'lent' : !known ? '?' : digits.length > 5 ? Number(digits).toFixed(3) : digits;
+  return html(known ? 'div.cpu' : lent ? 'div.cpu.lent' : 'div.cpu.unknown', {
     'data-cpu': cpu.cpu,
-    title: `CPU ${cpu.cpu}, core ${cpu.core}, NUMA node ${cpu.numa}: ${amount(view.name, value)}${whose}`,
+    title: `CPU ${cpu.cpu}, core ${cpu.core}, NUMA node ${cpu.numa}: ${lent ? 'lent' : amount(view.name, value) + whose}`,
     style: known ? paint(share) : {},
   }, view.roomy && [html('small', {}, `CPU ${cpu.cpu}`), view.scope === 'cpu' && html('b', {}, text)]);
 }
@@ -76,11 +77,11 @@ function socket(view, cpus) {
     nodes.map(members => numaNode(view, members, nodes.length > 1)));
 }
 
-function legend({ name, low, high }) {
+function legend({ rotation, name, low, high }) {
   const ramp = `linear-gradient(to right, ${RAMP.map(rgb => `rgb(${rgb})`)})`;
   return html('div.legend', {},
     name && [amount(name, low), html('i.ramp', { style: { background: ramp } }), amount(name, high)],
-    html('i.unknown'), 'unknown');
+    html('i.unknown'), 'unknown', rotation.cpus.some(cpu => cpu.lent) && [html('i.lent'), 'lent']);
 }
 
 // The choice lives in the address, so that it can be linked to.

@@ -11,6 +11,7 @@ import pytest
 from rigs.simnode import Simulation
 from support.agent import Agent, write_config
 from support.dashboards import DASHBOARDS, Viewer, panels, targets, variables
+from support.cgroups import JobTrees
 from support.peers import configured_prometheus, influxdb
 from support.programs import REPOSITORY, wait_for
 
@@ -22,6 +23,8 @@ NODES = {name: Simulation(MODELS[number % len(MODELS)], skew=number % len(MODELS
                           hostname=name, throttle=1 if name == SICK else None)
          for number, name in enumerate(NAMES)}
 GROUPS = ['FLOPS_DP', 'FLOPS_SP', 'CPI', 'MEM', 'ENERGY', 'TMA']
+# The wide job has these nodes to itself. The narrow one has a core of another.
+WIDE, WIDE_NODES, NARROW, NARROW_NODE = '7', [INTEL, 'node05', SICK], '8', 'node10'
 
 
 def shipped_config(folder, agents):
@@ -42,10 +45,16 @@ def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp('fleet')
     with ExitStack() as stack:
         database = stack.enter_context(influxdb(folder))
-        config = write_config(folder, interval='2s', groups=GROUPS, labels={'cluster': 'alpha'},
-                              influxdb=[database.sink])
 
         def start(node):
+            (own := folder / node.hostname).mkdir()
+            jobs = JobTrees(own)
+            if node.hostname in WIDE_NODES:
+                jobs.start(WIDE, '0-15')
+            if node.hostname == NARROW_NODE:
+                jobs.start(NARROW, '0,8')
+            config = write_config(own, interval='2s', groups=GROUPS, labels={'cluster': 'alpha'},
+                                  influxdb=[database.sink], jobs=jobs.settings())
             return stack.enter_context(Agent('--config', config, launcher=node.command()))
 
         with ThreadPoolExecutor(4) as pool:
@@ -59,18 +68,20 @@ def fleet(tmp_path_factory):
         yield Viewer(scraper, database)
 
 
-def test_the_sick_node_raises_its_alert_and_no_other_does(fleet):
-    def only_alert():
+def test_the_sick_node_raises_its_alerts_and_no_other_does(fleet):
+    def only_alerts():
         alerts = fleet.prometheus.get('alerts')['alerts']
-        return len(alerts) == 1 and alerts[0]['state'] == 'firing' and alerts[0]
+        return [each['state'] for each in alerts] == ['firing'] * 2 and {
+            each['labels']['alertname']: each['annotations']['summary'] for each in alerts}
 
-    alert = wait_for('one firing alert and none pending', only_alert)
+    summaries = wait_for('two firing alerts and none pending', only_alerts)
+    assert summaries['HpmonJobSocketSlow'].startswith(f'In job {WIDE}, socket 1 of {SICK} runs')
     assert re.fullmatch(rf'Socket 1 of {SICK} runs at 3\d\.?\d*% of the median clock of busy ICX '
-                        'sockets.', alert['annotations']['summary'])
+                        'sockets.', summaries['HpmonSocketClockLow'])
     # A loaded machine may miss a scrape, which the shipped five minutes would forgive.
     ever = fleet.prometheus.get('series', **{'match[]': 'ALERTS{alertname!="HpmonAgentDown"}'})
     assert {(each['alertname'], each['hostname'], each['socket']) for each in ever} == {
-        ('HpmonSocketClockLow', SICK, '1')}
+        ('HpmonSocketClockLow', SICK, '1'), ('HpmonJobSocketSlow', SICK, '1')}
 
 
 @pytest.mark.parametrize('uid', DASHBOARDS)
@@ -78,8 +89,10 @@ def test_every_query_returns_data(fleet, uid):
     dashboard = DASHBOARDS[uid]
     for name, target in targets(dashboard):
         # No CPU has all metrics: only Intel's have DRAM power, and only AMD's SMT contention.
-        wait_for(f'data for {name}', lambda: any(fleet.values(dashboard, target, hostname=node)
-                                                 for node in (INTEL, AMD)))
+        # Only the narrow job has estimates.
+        wait_for(f'data for {name}', lambda: any(
+            fleet.values(dashboard, target, hostname=node, job_id=job)
+            for node, job in [(INTEL, WIDE), (AMD, NARROW)]))
     for variable in variables(dashboard, 'query'):
         assert fleet.choices(variable), variable
 
@@ -104,3 +117,17 @@ def test_the_clusters_bandwidth_is_the_sum_of_its_nodes(fleet):
     expected = 10 * NODES[AMD].truth()['node']['mem_bytes']
     wait_for('the sum', lambda: pytest.approx(expected, rel=0.02) == fleet.prometheus.query(
         'model:hpmon_memory_bytes:rate5m{cluster="alpha",model="zen4c"}'))
+
+
+def test_a_jobs_roofline_and_rank_show_the_true_work_of_its_nodes(fleet):
+    flops, traffic = (sum(NODES[name].truth()['node'][key] for name in WIDE_NODES)
+                      for key in ('flops', 'mem_bytes'))
+    job, cluster = DASHBOARDS['hpmon-job'], DASHBOARDS['hpmon-cluster']
+    roofline, = [each for each in panels(job) if each['title'] == 'Roofline']
+    for target, expected in zip(roofline['targets'], [flops / traffic, flops / len(WIDE_NODES)]):
+        wait_for(f'{expected} from {target}', lambda: pytest.approx(expected, rel=0.02) in
+                 fleet.values(job, target, job_id=WIDE))
+    top, = [each for each in panels(cluster) if (each['type'], each['title']) == ('table', 'FLOP/s')]
+    narrow = sum(NODES[NARROW_NODE].truth()['cpus'][cpu]['flops'] for cpu in (0, 8))
+    wait_for('both jobs', lambda: pytest.approx([flops, narrow], rel=0.02) ==
+             fleet.values(cluster, top['targets'][0]))

@@ -1,4 +1,5 @@
 """The node page in a real browser, on simulated servers whose true values are known."""
+import subprocess
 import threading
 import urllib.error
 from contextlib import contextmanager
@@ -9,7 +10,8 @@ import pytest
 from rigs.simnode import Simulation
 from support.agent import Agent, http, write_config
 from support.endpoint import Client, Site, address_of, login
-from support.programs import wait_for
+from support.cgroups import JobTrees
+from support.programs import HPMON, wait_for
 
 pytest.importorskip('selenium', reason='./dev test-system installs the browser')
 from support.browser import Browser, page_url  # noqa: E402
@@ -79,6 +81,54 @@ def test_shows_the_truth_and_follows_it(browser, tmp_path):
             number(text, 'GB/s')
             for text in browser.all('[data-metric=memory_bytes_per_second] + .keys b')])
         assert browser.all('[aria-pressed=true]') == ['Instructions per cycle']
+        assert browser.errors() == []
+
+
+def job_rows(browser):
+    """By the first cell, and then by heading."""
+    lines = browser.all('#jobs tr', '[...e.cells].map(cell => cell.textContent.trim())')
+    return {line[0]: dict(zip(lines[0], line)) for line in lines[1:]}
+
+
+def test_jobs_come_and_go_with_their_true_values(browser, tmp_path):
+    node, jobs = Simulation('icx-small', skew=True), JobTrees(tmp_path)
+    truth = node.truth()
+    with agent_on(node, tmp_path, jobs=jobs.settings(user_label=True)) as agent:
+        agent.scrape()
+        browser.open(page_url(agent))
+        assert browser.all('#jobs', 'e.hidden') == [True]
+        jobs.start(10, '4-7,12-15')
+        jobs.start(9, '0,9')
+        wait_for('both jobs', lambda: [row['Own CPUs'] for row in job_rows(browser).values()] == [
+            '2 1 idle core', '8'])
+        part, whole = job_rows(browser).values()
+        assert (part['Job'], whole['Job']) == ('9root', '10root')
+        assert number(whole['Memory bandwidth'], 'GB/s') == pytest.approx(
+            truth['sockets'][1]['mem_bytes'] / 1e9, rel=0.02)
+        assert number(part['IPC'] + ' ', '') == pytest.approx(truth['cpus'][0]['ipc'], rel=0.02)
+        assert part['Memory bandwidth'].startswith('≈ ') and part['Package power'].startswith('≈ ')
+        browser.use_size(390, 900)
+        assert browser.evaluate('document.documentElement.scrollWidth') <= 390
+        browser.use_size(1280, 900)
+        jobs.end(9)
+        wait_for('the end', lambda: list(job_rows(browser)) == ['10root'])
+        assert browser.errors() == []
+
+
+def test_lent_cpus_show_as_lent(browser, tmp_path):
+    with agent_on(Simulation('icx-small'), tmp_path) as agent:
+        agent.scrape()
+        browser.open(page_url(agent))
+        assert browser.all('#loans', 'e.hidden') == [True]
+        with subprocess.Popen([HPMON, 'lend', '--socket', agent.socket, '--', 'cat'],
+                              stdin=subprocess.PIPE):
+            wait_for('the loan', lambda: '1 loan' in browser.all('#loans')[0])
+            lent = agent.scrape().value('hpmon_agent_lent_cpus')
+            shown = [cpu for cpu, text in cells(browser).items() if text == 'lent']
+            assert 0 in shown and len(shown) == lent == len(browser.all('.cpu.lent'))
+            assert 'CPUs 0-' in browser.all('#loans')[0]
+        wait_for('its end', lambda: browser.all('#loans', 'e.hidden') == [True])
+        wait_for('values', lambda: all(text.endswith('%') for text in cells(browser).values()))
         assert browser.errors() == []
 
 

@@ -37,6 +37,9 @@ DASHBOARDS = [Dashboard("hpmon-health", "hpmon / Agent health", "prometheus", []
               promql("avg by (group) (hpmon_group_coverage_ratio)", "{{group}}"),
               about="The share of the CPUs and of the time that a group counted, as a mean of the "
                     "nodes. Groups that take turns stay below 100 %."),
+        lines("Loans", "none", promql("sum(hpmon_agent_loans)", "Loans"),
+              promql("sum(hpmon_agent_lent_cpus)", "Lent CPUs"),
+              about="Counters that the agents leave to users' profilers."),
     ]],
     "Cost": [[
         lines("CPU time", "percentunit",
