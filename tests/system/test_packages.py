@@ -154,6 +154,7 @@ def comparable(listing):
     ('hpmon', {'/lib/systemd/system/hpmon.service', '/usr/share/man/man5/hpmon.yaml.5.gz',
                '/usr/share/bash-completion/completions/hpmon',
                '/usr/share/hpmon/grafana/dashboards/hpmon-cluster.json',
+               '/usr/share/hpmon/grafana/dashboards/hpmon-job.json',
                '/usr/share/hpmon/prometheus/hpmon.alerts.yml',
                '/usr/share/hpmon/modulefiles/hpmon-likwid',
                '/usr/share/hpmon/permissions/60-hpmon-powercap.rules'}),
