@@ -13,7 +13,8 @@ def assert_listed(page: Metrics) -> None:
     listed = {}
     for line in run(HPMON, 'metrics').stdout.splitlines():
         name, kind, labels, meaning = line.split('\t')
-        for scope, more in SCOPE_LABELS.items() if 'SCOPE' in name else [('', set())]:
+        scopes = SCOPE_LABELS if 'SCOPE' in name else {'': set[str]()}
+        for scope, more in scopes.items():
             listed[name.replace('SCOPE', scope)] = (
                 kind, more | set(filter(None, labels.split(','))), meaning)
     kinds = dict(re.findall(r'^# TYPE (\S+) (.*)$', page.text, re.MULTILINE))
