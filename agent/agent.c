@@ -130,7 +130,7 @@ static int adopt(struct agent *agent, const struct config *config, struct error 
         return rc;
     agent->files = files;
     agent->config = config;
-    lender_configure(&agent->lender, &config->lending);
+    lender_configure(&agent->lender, config);
     agent_honour_loans(agent);
     watch_for_profilers(agent);
     agent->pmus_checked_ns = agent->host->monotonic_ns(agent->host);
@@ -150,7 +150,7 @@ int agent_open(const struct host *host, const struct config *config, const struc
     if (!agent)
         return error_no_memory(err);
     *agent = (struct agent){ host, config, outlets };
-    lender_open(&agent->lender, host, &config->lending);
+    lender_open(&agent->lender, host, config);
 
     int rc = adopt(agent, config, err);
     if (rc) {
@@ -296,8 +296,9 @@ static void follow_the_machine(struct agent *agent)
 static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 {
     int64_t length_ns = now_ns - agent->rotation.start_ns;
-    const struct window window = { &agent->meter, ns_to_seconds(length_ns), agent->outlets,
-                                   agent->reload_failed, .jobs = &agent->jobs, .lender = &agent->lender };
+    const struct window window = { &agent->meter,        ns_to_seconds(length_ns),
+                                   agent->outlets,       agent->reload_failed,
+                                   .jobs = &agent->jobs, .lender = &agent->lender };
     /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
     bool stalled = length_ns > 2 * agent->rotation.length_ns + NS_PER_S;
 

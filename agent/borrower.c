@@ -2,21 +2,20 @@
 
 #include "common/text.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#define CGROUP_ROOT "/sys/fs/cgroup"
-
 enum { MAX_FILE_BYTES = 1 << 20 }; /* a status lists all of its user's groups */
 
-static int read_process_file(const struct host *host, pid_t pid, const char *name,
+static int read_process_file(const struct process_trees *trees, pid_t pid, const char *name,
                              struct buffer *out, struct error *err)
 {
-    char path[64];
+    char path[PATH_MAX];
 
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    snprintf(path, sizeof path, "%s/%d/%s", trees->proc_root, pid, name);
 
-    int rc = host->read_file(host, path, MAX_FILE_BYTES, out);
+    int rc = trees->host->read_file(trees->host, path, MAX_FILE_BYTES, out);
     if (rc != -ENOENT && rc != -ESRCH && rc != -EPERM)
         return rc ? error_set(err, -rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
     error_record(err, ESRCH, "the agent cannot see process %d", pid);
@@ -45,11 +44,11 @@ static bool read_status(struct borrower *borrower, char *status)
     return has_uid && has_memory;
 }
 
-int borrower_identify(struct borrower *borrower, const struct host *host, pid_t pid,
+int borrower_identify(struct borrower *borrower, const struct process_trees *trees, pid_t pid,
                       struct error *err)
 {
     struct buffer status = { 0 };
-    int rc = read_process_file(host, pid, "status", &status, err);
+    int rc = read_process_file(trees, pid, "status", &status, err);
 
     *borrower = (struct borrower){ pid };
     if (!rc && !read_status(borrower, status.data))
@@ -91,29 +90,32 @@ static struct membership find_membership(char *text)
     return found;
 }
 
-static const char *find_unified_tree(const struct host *host)
+/* Its folder below the root, or NULL. */
+static const char *find_unified_tree(const struct process_trees *trees)
 {
-    static const char *const roots[] = { CGROUP_ROOT, CGROUP_ROOT "/unified" };
+    static const char *const folders[] = { "", "/unified" };
     char controllers[256];
 
-    for (size_t i = 0; i < COUNT_OF(roots); i++)
-        if (!host_read_text(host, controllers, sizeof controllers, "%s/cgroup.controllers",
-                            roots[i]))
-            return roots[i];
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (!host_read_text(trees->host, controllers, sizeof controllers, "%s%s/cgroup.controllers",
+                            trees->cgroup_root, folders[i]))
+            return folders[i];
     return NULL;
 }
 
 /* A cgroup without the controller has the CPUs of the nearest one above it that has. */
-static int read_unified(const struct host *host, char *path, struct cpuset *cpus, bool *confined)
+static int read_unified(const struct process_trees *trees, char *path, struct cpuset *cpus,
+                        bool *confined)
 {
-    const char *root = find_unified_tree(host);
+    const char *folder = find_unified_tree(trees);
 
-    if (!root)
+    if (!folder)
         return -ENOENT;
     for (char *slash = path + strlen(path); slash; slash = strrchr(path, '/')) {
         *slash = '\0';
 
-        int rc = host_read_cpuset(host, cpus, "%s%s/cpuset.cpus.effective", root, path);
+        int rc = host_read_cpuset(trees->host, cpus, "%s%s%s/cpuset.cpus.effective",
+                                  trees->cgroup_root, folder, path);
         if (rc != -ENOENT)
             return rc;
     }
@@ -121,7 +123,7 @@ static int read_unified(const struct host *host, char *path, struct cpuset *cpus
     return 0;
 }
 
-static int read_cpuset(const struct host *host, struct membership in, struct cpuset *cpus)
+static int read_cpuset(const struct process_trees *trees, struct membership in, struct cpuset *cpus)
 {
     bool confined = in.path && strcmp(in.path, "/") != 0;
     int rc = 0;
@@ -129,21 +131,22 @@ static int read_cpuset(const struct host *host, struct membership in, struct cpu
     if (confined && text_after(in.path, "/..")) /* outside the agent's cgroup namespace */
         return -ENOENT;
     if (confined && in.controllers)
-        rc = host_read_cpuset(host, cpus, CGROUP_ROOT "/%s%s/cpuset.effective_cpus", in.controllers,
-                              in.path);
+        rc = host_read_cpuset(trees->host, cpus, "%s/%s%s/cpuset.effective_cpus",
+                              trees->cgroup_root, in.controllers, in.path);
     else if (confined)
-        rc = read_unified(host, in.path, cpus, &confined);
-    return confined ? rc : host_read_cpuset(host, cpus, "/sys/devices/system/cpu/online");
+        rc = read_unified(trees, in.path, cpus, &confined);
+    return confined ? rc : host_read_cpuset(trees->host, cpus, "/sys/devices/system/cpu/online");
 }
 
-int borrower_find_cpus(struct borrower *borrower, const struct host *host, struct error *err)
+int borrower_find_cpus(struct borrower *borrower, const struct process_trees *trees,
+                       struct error *err)
 {
     struct buffer text = { 0 };
-    int rc = read_process_file(host, borrower->pid, "cgroup", &text, err);
+    int rc = read_process_file(trees, borrower->pid, "cgroup", &text, err);
 
-    if (!rc && (rc = read_cpuset(host, find_membership(text.data), &borrower->cpus)))
-        error_record(err, -rc, "cannot read the cpuset of process %d under " CGROUP_ROOT ": %s",
-                     borrower->pid, strerror(-rc));
+    if (!rc && (rc = read_cpuset(trees, find_membership(text.data), &borrower->cpus)))
+        error_record(err, -rc, "cannot read the cpuset of process %d under %s: %s", borrower->pid,
+                     trees->cgroup_root, strerror(-rc));
     buffer_free(&text);
     return rc;
 }

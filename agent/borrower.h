@@ -4,6 +4,11 @@
 #include "common/error.h"
 #include "common/host.h"
 
+struct process_trees {
+    const struct host *host;
+    const char *proc_root, *cgroup_root;
+};
+
 struct borrower {
     pid_t pid;
     uid_t uid;          /* the effective one */
@@ -12,6 +17,7 @@ struct borrower {
 };
 
 /* Both give -ESRCH for a process that has ended or is hidden, and for a thread of the kernel. */
-int borrower_identify(struct borrower *borrower, const struct host *host, pid_t pid,
+int borrower_identify(struct borrower *borrower, const struct process_trees *trees, pid_t pid,
                       struct error *err);
-int borrower_find_cpus(struct borrower *borrower, const struct host *host, struct error *err);
+int borrower_find_cpus(struct borrower *borrower, const struct process_trees *trees,
+                       struct error *err);

@@ -7,7 +7,7 @@ static int answer_status(const struct control_context *context, const struct con
                          struct buffer *body, struct error *err)
 {
     (void)call;
-    loans_review(&agent_lender(context->agent)->loans);
+    loans_review_if_stale(&agent_lender(context->agent)->loans);
     return status_report(context->reloader, context->agent, context->outlets, body, err);
 }
 

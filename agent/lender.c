@@ -62,16 +62,19 @@ static void watch_lock_folder(struct lender *lender)
                               : -1;
 }
 
-void lender_open(struct lender *lender, const struct host *host,
-                 const struct lending_settings *settings)
+void lender_open(struct lender *lender, const struct host *host, const struct config *config)
 {
-    *lender = (struct lender){ { host }, .wake_fd = -1, .inotify_fd = -1, .lock_watch = -1 };
-    lender_configure(lender, settings);
+    *lender = (struct lender){
+        .loans.trees.host = host, .wake_fd = -1, .inotify_fd = -1, .lock_watch = -1
+    };
+    lender_configure(lender, config);
 }
 
-void lender_configure(struct lender *lender, const struct lending_settings *settings)
+void lender_configure(struct lender *lender, const struct config *config)
 {
-    lender->loans.settings = settings;
+    lender->loans.settings = &config->lending;
+    lender->loans.trees.proc_root = config->jobs.proc_root;
+    lender->loans.trees.cgroup_root = config->jobs.cgroup_root;
     watch_lock_folder(lender);
     follow_lock(lender);
 }
@@ -119,7 +122,7 @@ void lender_attend(struct lender *lender)
 static void start_watcher(struct lender *lender)
 {
     struct error err;
-    int rc = open_watcher_start(lender->loans.host, &lender->watcher, &err);
+    int rc = open_watcher_start(lender->loans.trees.host, &lender->watcher, &err);
 
     if (!rc && epoll_ctl(lender->wake_fd, EPOLL_CTL_ADD, open_watcher_fd(lender->watcher),
                          &(struct epoll_event){ EPOLLIN }))

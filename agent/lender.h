@@ -16,10 +16,9 @@ struct lender {
     struct open_watcher *watcher;
 };
 
-/* Reads the lock file's owner. Borrows its arguments, the settings until the next ones come. */
-void lender_open(struct lender *lender, const struct host *host,
-                 const struct lending_settings *settings);
-void lender_configure(struct lender *lender, const struct lending_settings *settings);
+/* Reads the lock file's owner. Borrows its arguments, the config until the next one comes. */
+void lender_open(struct lender *lender, const struct host *host, const struct config *config);
+void lender_configure(struct lender *lender, const struct config *config);
 void lender_close(struct lender *lender);
 
 /* Starts to listen for profilers and the lock file. Returns a descriptor, which it keeps: call

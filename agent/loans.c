@@ -12,11 +12,11 @@
 #define SYS_pidfd_open 434
 #endif
 
-enum { LOG_LINES_PER_MINUTE = 100, REVIEW_EVERY_MS = 50 };
+enum { LOG_LINES_PER_MINUTE = 100, STALE_AFTER_MS = 50 };
 
 static int64_t now_ns(const struct loans *loans)
 {
-    return loans->host->monotonic_ns(loans->host);
+    return loans->trees.host->monotonic_ns(loans->trees.host);
 }
 
 static void turn_the_log_page(struct loans *loans)
@@ -46,7 +46,7 @@ static bool has_ended(const struct loans *loans, const struct loan *loan)
 
     if (loan->fd >= 0)
         return poll(&end, 1, 0) > 0;
-    return borrower_identify(&now, loans->host, loan->borrower.pid, &unused) == -ESRCH;
+    return borrower_identify(&now, &loans->trees, loan->borrower.pid, &unused) == -ESRCH;
 }
 
 /* False if the loan is to be struck out. */
@@ -79,8 +79,6 @@ void loans_review(struct loans *loans)
 {
     size_t kept = 0;
 
-    if (now_ns(loans) - loans->reviewed_ns < REVIEW_EVERY_MS * NS_PER_MS)
-        return;
     loans->reviewed_ns = now_ns(loans);
     loans->cpus = (struct cpuset){ 0 };
     loans->running = 0;
@@ -92,6 +90,12 @@ void loans_review(struct loans *loans)
     }
     loans->book.count = kept;
     turn_the_log_page(loans);
+}
+
+void loans_review_if_stale(struct loans *loans)
+{
+    if (now_ns(loans) - loans->reviewed_ns >= STALE_AFTER_MS * NS_PER_MS)
+        loans_review(loans);
 }
 
 static bool has_room(const struct loans *loans, uid_t uid)
@@ -106,7 +110,7 @@ static bool has_room(const struct loans *loans, uid_t uid)
 static int make_room(struct loans *loans, uid_t uid, struct error *err)
 {
     if (!has_room(loans, uid))
-        loans_review(loans);
+        loans_review_if_stale(loans);
     if (has_room(loans, uid))
         return 0;
     return error_set(err, EUSERS, "too many loans: a user can have %d, and all together %d",
@@ -121,7 +125,7 @@ static int grant(struct loans *loans, struct loan *loan, struct error *err)
 
     loan->since_ns = now_ns(loans);
     if (!rc)
-        rc = borrower_find_cpus(&loan->borrower, loans->host, err);
+        rc = borrower_find_cpus(&loan->borrower, &loans->trees, err);
     if (!rc && !VECTOR_ADD(&loans->arena, &loans->book, *loan))
         rc = error_no_memory(err);
     if (rc && loan->fd >= 0)
@@ -148,7 +152,7 @@ static void note_refusal(struct loans *loans, const struct borrower *who, const 
 static int identify_caller(const struct loans *loans, const struct ucred *caller,
                            struct borrower *borrower, struct error *err)
 {
-    int rc = borrower_identify(borrower, loans->host, caller->pid, err);
+    int rc = borrower_identify(borrower, &loans->trees, caller->pid, err);
 
     if (!rc && borrower->uid != caller->uid)
         rc =
@@ -197,7 +201,7 @@ void loans_notice(struct loans *loans, pid_t pid)
     struct error err;
 
     if (!loans->settings->automatic || is_known(loans, pid) ||
-        borrower_identify(&loan.borrower, loans->host, pid, &err) ||
+        borrower_identify(&loan.borrower, &loans->trees, pid, &err) ||
         is_exempt(loans->settings, &loan.borrower))
         return;
     loan.fd = (int)syscall(SYS_pidfd_open, pid, 0);

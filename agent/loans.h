@@ -17,9 +17,9 @@ struct loan {
     int64_t since_ns;
 };
 
-/* Set the first two members and zero the rest. Both are borrowed. */
+/* Zero it, and set the first two members. What they point to is borrowed. */
 struct loans {
-    const struct host *host;
+    struct process_trees trees;
     const struct lending_settings *settings;
 
     VECTOR(struct loan) book; /* oldest first */
@@ -40,5 +40,7 @@ int loans_request(struct loans *loans, const struct ucred *caller, int connectio
                   struct cpuset *cpus, struct error *err);
 /* Lends its cpuset to a process that has opened a perf event, unless it has a loan or is exempt. */
 void loans_notice(struct loans *loans, pid_t pid);
-/* Strikes out the loans that have ended or expired. Does nothing if it has just done so. */
+/* Strikes out the loans that have ended or expired. */
 void loans_review(struct loans *loans);
+/* The same, unless it has just been done: for what users can ask for at any rate. */
+void loans_review_if_stale(struct loans *loans);

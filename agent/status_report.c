@@ -146,7 +146,7 @@ static json_t *json_sink(const struct sink_settings *settings, struct influx_sin
 static json_t *json_loan(const struct loans *loans, const struct loan *loan)
 {
     const struct borrower *who = &loan->borrower;
-    int64_t age_ns = loans->host->monotonic_ns(loans->host) - loan->since_ns;
+    int64_t age_ns = loans->trees.host->monotonic_ns(loans->trees.host) - loan->since_ns;
 
     return json_pack("{sI si so so sb sf}", "uid", (json_int_t)who->uid, "pid", who->pid, "program",
                      json_text(who->program), "cpus", json_cpus(&who->cpus), "requested",

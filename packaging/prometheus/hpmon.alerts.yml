@@ -38,8 +38,8 @@ groups:
         annotations:
           summary: "{{ $labels.group }} gets no counters on {{ $value }} CPUs of {{ $labels.hostname }}."
           description: >-
-            Another program holds the counters. A user's profiler ends with its job. Stop any
-            second monitor, such as a system-wide `perf`.
+            Another program holds the counters. Stop any second monitor, such as a system-wide
+            `perf`, or run it under `hpmon lend`.
 
       - alert: HpmonGroupFailed
         expr: hpmon_group_cpus{state="failed"} > 0

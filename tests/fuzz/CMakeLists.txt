@@ -23,9 +23,10 @@ hpmon_fuzz_target(markers exporters)
 hpmon_fuzz_target(strings config perfctr)
 hpmon_fuzz_target(vendor)
 
-# Its two files alone, since the rest of their layers would double the time of the build.
+# Its files alone, since the rest of their layers would double the time of the build.
 hpmon_fuzz_target(messages PkgConfig::ZLIB)
-target_sources(fuzz_messages PRIVATE ../../agent/control_request.c ../../exporters/spool_format.c)
+target_sources(fuzz_messages PRIVATE ../../agent/borrower.c ../../agent/control_request.c
+  ../../exporters/spool_format.c)
 target_include_directories(fuzz_messages PRIVATE ${PROJECT_SOURCE_DIR})
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)

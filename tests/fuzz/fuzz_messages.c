@@ -1,8 +1,9 @@
 /* What reaches the agent while it runs. The input is "c" and a request on the control socket, "s"
  * and a spool file, or "m" and a spool file whose checksums are first mended. Also "r" and the
- * counts that it relays. */
+ * counts that it relays, and "b" and a borrower's files in /proc. */
 #include "support.h"
 
+#include "agent/borrower.h"
 #include "agent/control_request.h"
 #include "exporters/spool_format.h"
 #include "groups/relay_message.h"
@@ -17,9 +18,9 @@ enum { LENGTH_AT = 28, LINES_CRC_AT = 32, HEADER_CRC_AT = 36 };
 
 static void read_request(const char *bytes, size_t length)
 {
-    static const struct control_verb verbs[] = { { "status" },
-                                                 { "pause", .takes_argument = true },
-                                                 { 0 } };
+    static const struct control_verb verbs[] = {
+        { "status" }, { "lend" }, { "pause", .takes_argument = true }, { 0 }
+    };
     struct control_request request;
     struct error err = { 0 };
     int rc = control_request_parse(verbs, bytes, length, &request, &err);
@@ -53,6 +54,29 @@ static void read_relayed_counts(const char *bytes, size_t length)
     buffer_free(&text);
     arena_free(&again.arena);
     arena_free(&message.arena);
+}
+
+/* A user chooses the names of their program and of the cgroups below their own. */
+static void read_borrower(const uint8_t *data, size_t size)
+{
+    struct fake_host *fake = fake_new();
+    const struct process_trees trees = { &fake->host, "/proc", "/cgroup" };
+    char *status = fuzz_text(data, size), *cgroups = status;
+    struct borrower borrower;
+    struct error err = { 0 };
+
+    strsep(&cgroups, SEPARATOR);
+    fake_write(fake, status, "/proc/7/status");
+    fake_write(fake, cgroups, "/proc/7/cgroup");
+    fake_write(fake, "0-3", "/sys/devices/system/cpu/online");
+    fake_write(fake, "cpuset", "/cgroup/cgroup.controllers");
+    fake_write(fake, "1", "/cgroup/job/cpuset.cpus.effective");
+    fake_write(fake, "2", "/cgroup/cpuset/job/cpuset.effective_cpus");
+    if (fuzz_succeeded(borrower_identify(&borrower, &trees, 7, &err), &err) &&
+        fuzz_succeeded(borrower_find_cpus(&borrower, &trees, &err), &err))
+        REQUIRE(cpuset_count(&borrower.cpus) == 1 || cpuset_count(&borrower.cpus) == 4);
+    free(status);
+    fake_free(fake);
 }
 
 static void read_spool_file(const char *bytes, size_t length)
@@ -105,6 +129,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_request((const char *)data + 1, size - 1);
     else if (size && *data == 'r')
         read_relayed_counts((const char *)data + 1, size - 1);
+    else if (size && *data == 'b')
+        read_borrower(data + 1, size - 1);
     else if (size && *data == 's')
         read_spool_file((const char *)data + 1, size - 1);
     else if (size > SPOOL_HEADER_BYTES && *data == 'm')

@@ -11,8 +11,8 @@ from support.metrics import Metrics
 from support.programs import ARM_BIN, REPOSITORY, run
 from support.tables import Tables
 
-LOOP = 400_000_000
-STORM_SECONDS = 1
+LOOP = 200_000_000
+STORM_SECONDS = 0.5
 
 # QEMU's CPUs share one instruction clock, so nothing else runs while the loop is counted.
 SCRIPT = rf'''
@@ -28,7 +28,7 @@ await() {{
     for _ in $(seq 200); do "$@" && return; sleep 0.1; done
     echo "gave up waiting for $*" >&2; journalctl -u hpmon >&2; exit 1
 }}
-scrape() {{ wget -qO page http://127.0.0.1:19476/metrics; }}
+scrape() {{ wget -qO page http://127.0.0.1:19476/metrics 2>/dev/null; }}
 value() {{ sed -n "s/^hpmon_agent_$1 //p" page; }}
 shows() {{ scrape && (($(value "$1") $2)); }}
 keep() {{ await shows "$2" "$3"; cp page "$OUT/$1.page"; hpmon status --json >"$OUT/$1.json"; }}
@@ -37,7 +37,7 @@ idle() {{ await shows lent_cpus '== 0'; }}
 # Becomes an ordinary user's process in the job's cpuset.
 job() {{ echo $BASHPID >/sys/fs/cgroup/system.slice/job.service/cgroup.procs; exec {NOBODY} "$@"; }}
 stat_loop() {{ (job "${{@:2}}" perf stat -x, -e instructions:u count_down {LOOP}) 2>"$OUT/$1.perf"; }}
-perfctr_loop() {{ (job hpmon-perfctr -c 1 -g INST_RETIRED:PMC0 count_down {LOOP}) >"$OUT/$1.out"; }}
+perfctr_loop() {{ (job hpmon-perfctr -c N:0 -g INST_RETIRED:PMC0 count_down {LOOP}) >"$OUT/$1.out"; }}
 restrict() {{
     printf '[Service]\n%s\n' "$1" >>/etc/systemd/system/hpmon.service.d/old-kernel.conf
     systemctl daemon-reload
@@ -100,7 +100,7 @@ def out(tmp_path_factory):
     run(REPOSITORY / 'packaging/stage.sh', folder / 'stage', folder / 'stage', '/usr/lib')
     write_group(folder, 'FULL', ['PMC0 INST_RETIRED', *raw_events(FILLERS[:5], 1)],
                 ['Event rate (PMC0+PMC1+PMC2+PMC3+PMC4+PMC5)/time'])
-    (folder / 'site.yaml').write_text('interval: 500ms\ngroups: [FULL]\n')
+    (folder / 'site.yaml').write_text('interval: 300ms\ngroups: [FULL]\n')
     in_guest(folder, SCRIPT, '--systemd', '--smp', 2)
     return folder
 
@@ -166,8 +166,7 @@ def test_it_notices_without_pidfd_open_and_after_hotplug(out):
 def test_a_storm_of_opens_makes_one_loan(out):
     def growth(name):
         return page(out, 'storm').value(name) - page(out, 'calm').value(name)
-    print((out / 'opens').read_text(), growth('hpmon_agent_cpu_seconds_total'))
-    assert int((out / 'opens').read_text()) > 10_000
+    assert int((out / 'opens').read_text()) > 5_000
     assert growth('hpmon_agent_loans_granted_total') == 1
     # The guest's time is a count of instructions, and so the same on a busy machine.
     assert growth('hpmon_agent_cpu_seconds_total') < 0.05 * STORM_SECONDS

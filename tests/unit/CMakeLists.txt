@@ -69,9 +69,11 @@ hpmon_unit_test(limits fake_engine)
 
 add_library(fake_agent STATIC fake_agent.c)
 target_link_libraries(fake_agent PUBLIC fake_host agent PkgConfig::CHECK)
-foreach(name agent_changes failures jobs overview soak)
+foreach(name agent_changes failures jobs lending overview soak)
   hpmon_unit_test(${name} fake_agent)
 endforeach()
+# What malloc keeps in a thread's cache would count as in use.
+set_tests_properties(soak PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 target_link_options(test_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 # glibc counts the blocks in its threads' caches as in use.
 set_tests_properties(soak PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define YAML                                                                                       \
     "relay: {enabled: true, period: 90s}\n"                                                        \
@@ -34,6 +35,10 @@ void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
     fake_rate(a->fake, FAKE_POWER, 2, FAKE_ANY_CPU, TRUE_WATTS / 2 * 0x1p32 / 1024);
     /* A coarser unit than the kernel's, so that a month fits into 64 bits. */
     fake_write(a->fake, "2.384185791015625e-07", PMU_FOLDER "/power/events/energy-pkg.scale");
+    fake_write(a->fake, "Name:\tperf\nUid:\t1000\t1000\t1000\t1000\nVmSize:\t8 kB\n",
+               "/proc/4321/status");
+    fake_write(a->fake, "0::/job/step\n", "/proc/4321/cgroup");
+    fake_write(a->fake, "cpuset cpu\n", "/sys/fs/cgroup/cgroup.controllers");
     ck_assert_msg(!make_config(a, more_yaml, &a->config), "%s", a->err.message);
 }
 
@@ -155,6 +160,25 @@ void fake_agent_rotate(struct fake_agent *a)
     outlets_publish(&a->outlets, snapshot);
     snapshot_release(snapshot);
     agent_advance(a->agent); /* its upkeep, which is due at once */
+}
+
+int fake_agent_borrow(struct fake_agent *a, const char *cpus)
+{
+    const struct ucred caller = { 4321, 1000, 1000 };
+    struct cpuset lent;
+    int ends[2];
+
+    if (cpus)
+        fake_write(a->fake, cpus, "/sys/fs/cgroup/job/cpuset.cpus.effective");
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        ck_abort_msg("no socket pair");
+
+    int rc = loans_request(&agent_lender(a->agent)->loans, &caller, ends[0], &lent, &a->err);
+    agent_honour_loans(a->agent);
+    close(ends[0]);
+    if (rc)
+        close(ends[1]);
+    return rc ? rc : ends[1];
 }
 
 void fake_agent_hotplug(struct fake_agent *a, bool online)

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { SHARDS = 4 }; /* processes, so that a leak report stays readable */
 
@@ -55,6 +56,12 @@ static bool live_with_failure(long allocation, long call)
         armed = true;
         fake_agent_rotate(&a);
     }
+
+    int loan = started ? fake_agent_borrow(&a, "1") : -1;
+    if (loan >= 0)
+        close(loan);
+    if (started)
+        fake_agent_rotate(&a);
     armed = false;
 
     bool reached = allocation ? allocations >= allocation : a.fake->calls.fallible >= call;

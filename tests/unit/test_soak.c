@@ -69,6 +69,8 @@ static void turn_over_jobs(int minute)
 
 static void live_a_day(const char *outage_yaml)
 {
+    int loan = -1;
+
     for (int minute = 0; minute < MINUTES; minute++) {
         if (minute == 100 || minute == 200)
             ck_assert_int_eq(fake_agent_reload(&a, minute == 100 ? outage_yaml : ""), 0);
@@ -84,6 +86,10 @@ static void live_a_day(const char *outage_yaml)
         if (minute == 800)
             ck_assert_int_eq(fake_agent_reload(&a, ""), 0);
         turn_over_jobs(minute);
+        if (minute == 790 || minute == 900) /* the first outlasts a reload, the second expires */
+            ck_assert_int_ge(loan = fake_agent_borrow(&a, NULL), 0);
+        if (minute == 810 || minute == 1000)
+            close(loan);
         fake_agent_rotate(&a);
     }
     ck_assert(!isnan(a.flops) && !isnan(a.watts) && a.cpus == 4);
