@@ -20,13 +20,13 @@ cp -r stage/. /
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 systemd-sysusers hpmon.conf
 cp site.yaml /etc/hpmon/conf.d/10.yaml
-mkdir -p /etc/hpmon/groups /etc/systemd/system/hpmon.service.d
+mkdir -p /etc/hpmon/groups
 cp FULL.txt /etc/hpmon/groups
 systemd-run -q --unit job -p AllowedCPUs=1 sleep infinity
 
 await() {{
     for _ in $(seq 200); do "$@" && return; sleep 0.1; done
-    echo "gave up waiting for $*" >&2; journalctl -u hpmon >&2; exit 1
+    echo "gave up waiting for $*" >&2; journalctl -u 'hpmon*' >&2; exit 1
 }}
 scrape() {{ wget -qO page http://127.0.0.1:19476/metrics 2>/dev/null; }}
 value() {{ sed -n "s/^hpmon_agent_$1 //p" page; }}
@@ -36,12 +36,11 @@ keep_next() {{ scrape; keep "$1" rotations_total ">= $(($(value rotations_total)
 idle() {{ await shows lent_cpus '== 0'; }}
 # Becomes an ordinary user's process in the job's cpuset.
 job() {{ echo $BASHPID >/sys/fs/cgroup/system.slice/job.service/cgroup.procs; exec {NOBODY} "$@"; }}
-stat_loop() {{ (job "${{@:2}}" perf stat -x, -e instructions:u count_down {LOOP}) 2>"$OUT/$1.perf"; }}
-perfctr_loop() {{ (job hpmon-perfctr -c N:0 -g INST_RETIRED:PMC0 count_down {LOOP}) >"$OUT/$1.out"; }}
-restrict() {{
-    printf '[Service]\n%s\n' "$1" >>/etc/systemd/system/hpmon.service.d/old-kernel.conf
-    systemctl daemon-reload
-    systemctl restart hpmon
+stat_loop() {{
+    (job "${{@:2}}" perf stat -x, -e instructions:u count_down {LOOP}) 2>"$OUT/$1.perf"
+}}
+perfctr_loop() {{
+    (job hpmon-perfctr -c N:0 -g INST_RETIRED:PMC0 count_down {LOOP}) >"$OUT/$1.out"
 }}
 
 systemctl start hpmon
@@ -76,20 +75,31 @@ keep unconfined lent_cpus '== 2'
 kill -9 $unconfined
 
 hpmon doctor --json >"$OUT/doctor.json" || true
-restrict 'SystemCallFilter=~pidfd_open'
+# A unit of another name, since reloading systemd takes long.
+printf '[Service]\nSystemCallFilter=~pidfd_open\n' |
+    cat /usr/lib/systemd/system/hpmon.service - >/etc/systemd/system/hpmon-old.service
+systemctl stop hpmon
+systemctl start hpmon-old
+main=$(systemctl show -P MainPID hpmon-old)
 await shows watched_cpus '== 2'
 (job perf stat -e instructions:u sleep 600) & first=$!
 keep no_pidfd loans '== 1'
+ls -l /proc/$main/fd >"$OUT/descriptors"
 kill -9 $first
 keep_next no_pidfd_killed 2
 
-restrict "InaccessiblePaths=$(realpath /sys/bus/event_source/devices/kprobe)"
-keep no_kprobes rotations_total '>= 1'
+echo 'lending: {{automatic: false}}' >/etc/hpmon/conf.d/20.yaml
+kill -HUP $main
+await shows watched_cpus '== 0'
+nsenter -t $main -m mount -t tmpfs none /sys/bus/event_source/devices/kprobe/
+rm /etc/hpmon/conf.d/20.yaml
+kill -HUP $main
+keep_next no_kprobes 2
 stat_loop starved
 stat_loop lent hpmon lend --
 idle
 perfctr_loop no_kprobes
-journalctl -u hpmon -o cat >"$OUT/journal"
+journalctl -u 'hpmon*' -o cat >"$OUT/journal"
 '''
 
 
@@ -159,6 +169,7 @@ def test_the_rotation_after_a_kill_is_whole(out, step):
 
 
 def test_it_notices_without_pidfd_open_and_after_hotplug(out):
+    assert 'pidfd' not in (out / 'descriptors').read_text()
     assert states(out, 'no_pidfd') == {'measuring': 1, 'lent': 1}
     assert [loan['cpus'] for loan in lending(out, 'unconfined')['loans']] == ['0-1']
 

@@ -32,8 +32,8 @@ void fake_agent_rotate(struct fake_agent *a);
 void fake_agent_hotplug(struct fake_agent *a, bool online);
 /* Starts a job of Slurm on these CPUs, moves it there, or for NULL ends it. */
 void fake_agent_job(struct fake_agent *a, int id, const char *cpus);
-/* Borrows for a made-up process of uid 1000, whose cpuset has these CPUs, or all for NULL. Returns the connection to
- * close, or -errno. */
+/* Borrows for a made-up process of uid 1000, whose cpuset has these CPUs, or all for NULL. Returns
+ * the connection to close, or -errno. */
 int fake_agent_borrow(struct fake_agent *a, const char *cpus);
 /* Also checks that no descriptor is left. */
 void fake_agent_finish(struct fake_agent *a);
