@@ -127,7 +127,8 @@ def test_a_jobs_roofline_and_rank_show_the_true_work_of_its_nodes(fleet):
     for target, expected in zip(roofline['targets'], [flops / traffic, flops / len(WIDE_NODES)]):
         wait_for(f'{expected} from {target}', lambda: pytest.approx(expected, rel=0.02) in
                  fleet.values(job, target, job_id=WIDE))
-    top, = [each for each in panels(cluster) if (each['type'], each['title']) == ('table', 'FLOP/s')]
+    top, = [each for each in panels(cluster)
+            if (each['type'], each['title']) == ('table', 'FLOP/s')]
     narrow = sum(NODES[NARROW_NODE].truth()['cpus'][cpu]['flops'] for cpu in (0, 8))
     wait_for('both jobs', lambda: pytest.approx([flops, narrow], rel=0.02) ==
              fleet.values(cluster, top['targets'][0]))

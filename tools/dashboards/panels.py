@@ -14,7 +14,8 @@ CONTEXT = "&${datasource:queryparam}&${__url_time_range}"
 LINKS = {"hostname": {"title": "Show this node",
                       "url": "/d/hpmon-node?var-hostname=${__value.raw}" + CONTEXT},
          "job_id": {"title": "Show this job",
-                    "url": "/d/hpmon-job?var-job_id=${__value.raw}&${cluster:queryparam}" + CONTEXT}}
+                    "url": "/d/hpmon-job?var-job_id=${__value.raw}&${cluster:queryparam}"
+                           + CONTEXT}}
 
 
 @dataclass
