@@ -30,6 +30,12 @@ struct job_cpu {
     double busy_ratio, instructions_per_second, flops_per_second;
 };
 
+/* Not every CPU has a busy share, and no Arm has. Unknown is not idle. */
+static inline bool job_work_is_idle(double busy_ratio, double instructions_per_second)
+{
+    return isnan(busy_ratio) ? instructions_per_second < 2e7 : busy_ratio < 0.05;
+}
+
 struct job_rotation {
     const struct job_identity *job;
     const struct cpuset *cpus; /* all that it may use, shared ones included */

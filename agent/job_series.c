@@ -4,16 +4,13 @@
 #include "agent/job_attribution.h"
 #include "common/text.h"
 
-#define IDLE_BELOW 0.05
-
 enum { RUNNING, COVERAGE, CORES, IDLE_CORES, FACT_COUNT };
 
 static const struct family facts[FACT_COUNT] = {
     { "job", "running", "1 while the job is on this node, and 0 after its end." },
     { "job", "coverage_ratio", "Share of the job's CPUs that were its own and were measured." },
     { "job", "cores", "Cores on which the job has a CPU of its own." },
-    { "job", "idle_cores",
-      "Cores on which each CPU of the job was busy less than 5 % of the time." },
+    { "job", "idle_cores", "Cores on which each CPU of the job did next to nothing." },
 };
 static const struct family cpus = {
     "job", "cpus", "CPUs of the job that were its own for the whole rotation, or shared."
@@ -238,9 +235,9 @@ static void fill_cpus(const struct job_entry *entry, const struct job_rotation *
         const struct job_cpu *cpu = &rotation->own_cpus[i];
 
         cpuset_add(&cores, cpu->core);
-        if (cpu->busy_ratio >= IDLE_BELOW)
+        if (!job_work_is_idle(cpu->busy_ratio, cpu->instructions_per_second))
             cpuset_add(&busy_cores, cpu->core);
-        is_known &= !isnan(cpu->busy_ratio);
+        is_known &= !isnan(cpu->busy_ratio) || !isnan(cpu->instructions_per_second);
     }
     annex->values[entry->own_cpus] = (double)rotation->own_cpu_count;
     annex->values[entry->shared_cpus] =

@@ -1,8 +1,6 @@
 #include "agent/reports/findings.h"
 
-#define IDLE_BUSY_RATIO 0.05
-#define IDLE_INSTRUCTIONS_PER_SECOND 2e7 /* where the CPU has no busy share */
-#define NUMERIC_FLOPS_PER_CORE 1e8       /* with less, floating point is not what the job does */
+#define NUMERIC_FLOPS_PER_CORE 1e8 /* with less, floating point is not what the job does */
 #define IMBALANCE_FACTOR 1.25
 #define SCALAR_RATIO 0.1
 
@@ -29,14 +27,6 @@ static struct core core_of(const struct job_report *report, const struct report_
     return core;
 }
 
-/* Unknown is not idle. */
-static bool is_idle(const struct core *core)
-{
-    if (isnan(core->means[CPU_BUSY]))
-        return core->means[CPU_INSTRUCTIONS] < IDLE_INSTRUCTIONS_PER_SECOND;
-    return core->means[CPU_BUSY] < IDLE_BUSY_RATIO;
-}
-
 struct survey {
     struct cpuset idle_cpus;
     int idle_cores, working_cores;
@@ -55,7 +45,7 @@ static struct survey survey_cores(const struct job_report *report)
         bool is_first;
         struct core core = core_of(report, cpu, &is_first);
 
-        if (is_idle(&core)) {
+        if (job_work_is_idle(core.means[CPU_BUSY], core.means[CPU_INSTRUCTIONS])) {
             cpuset_add(&survey.idle_cpus, cpu->cpu);
             survey.idle_cores += is_first;
             continue;

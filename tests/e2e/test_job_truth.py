@@ -89,14 +89,19 @@ def test_the_shares_of_a_full_node_add_up_to_it(tmp_path):
         page.value('hpmon_socket_uncore_clock_hertz', socket=1))
 
 
-def test_idle_cores_are_counted(tmp_path):
-    node = Simulation('icx-small', skew=True)
+@pytest.mark.parametrize('without', ['', 'msr'])  # which has the busy share
+def test_idle_cores_are_counted(tmp_path, without):
+    node = Simulation('icx-small', skew=True, without=without)
     cpus = node.truth()['cpus']
+    idle = next(cpu for cpu in cpus if not cpu['busy'])
+    cpus = [cpu for cpu in cpus  # without its busy sibling
+            if cpu is idle or (cpu['socket'], cpu['core']) != (idle['socket'], idle['core'])]
     page = measure(tmp_path, node, {1: cpus})
     cores = {(cpu['socket'], cpu['core']) for cpu in cpus}
     busy = {(cpu['socket'], cpu['core']) for cpu in cpus if cpu['busy'] >= 0.05}
     assert page.value('hpmon_job_cores') == len(cores)
-    assert page.value('hpmon_job_idle_cores') == len(cores - busy)
+    assert bool(page.select('hpmon_job_busy_ratio')) != bool(without)
+    assert page.value('hpmon_job_idle_cores') == len(cores - busy) > 0
 
 
 def test_an_unmeasured_cpu_leaves_no_sum_and_makes_the_shares_go_by_cpus(tmp_path):
