@@ -224,6 +224,19 @@ static void visit_mount(void *context, const char *name, uint64_t inode)
         }
 }
 
+/* Where jobs have cpusets, one that is only in another hierarchy is what a past job left behind.
+ * It would pass for a job that has the whole node. */
+static void scan_hierarchies(struct walk *walk)
+{
+    struct job_scan *scan = walk->scan;
+
+    for (int i = 0; i < UNIFIED_HIERARCHY && !scan->jobs.count; i++) {
+        if (*walk->mounts[i] && (i == CPUSET_HIERARCHY || !scan->had_cpusets))
+            scan_v1(walk, i);
+        scan->had_cpusets |= i == CPUSET_HIERARCHY && scan->jobs.count;
+    }
+}
+
 int job_scan_run(struct job_scan *scan, const struct job_places *places, struct error *err)
 {
     struct walk walk = { scan, places, err, .uid = JOB_NO_UID };
@@ -231,12 +244,11 @@ int job_scan_run(struct job_scan *scan, const struct job_places *places, struct 
 
     scan->jobs.count = 0;
     enter(&walk, places->cgroup_root, visit_mount);
-    for (int i = 0; i < UNIFIED_HIERARCHY && !scan->jobs.count; i++) {
-        if (*walk.mounts[i])
-            scan_v1(&walk, i);
+    for (int i = 0; i < UNIFIED_HIERARCHY; i++)
         is_v1 |= *walk.mounts[i] != '\0';
-    }
-    if (!is_v1)
+    if (is_v1)
+        scan_hierarchies(&walk);
+    else
         scan_v2(&walk);
     return walk.failed ? error_negative(err->code) : 0;
 }

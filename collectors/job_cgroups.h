@@ -31,6 +31,7 @@ struct job_scan {
     /* Private. */
     struct arena arena;
     struct buffer text;
+    bool had_cpusets; /* on cgroup v1 */
 };
 
 /* Replaces `jobs`. After a failure the list is incomplete, and says nothing of who has ended. */

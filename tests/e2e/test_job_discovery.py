@@ -136,6 +136,16 @@ def test_totals_outlast_the_job_until_they_expire(trees):
         wait_for('the expiry', lambda: 'hpmon_job_' not in agent.scrape().text)
 
 
+def test_what_a_job_leaves_in_another_hierarchy_is_no_job(trees):
+    path = f'slurm/uid_{NAMELESS}/job_7'
+    trees.add(f'cpuset/{path}', {'cpuset.cpus': '0-1\n'})
+    trees.add(f'memory/{path}', {})
+    with Agent('--config', config_for(trees), launcher=NODE.command()) as agent:
+        assert agent.rotation(2).value('hpmon_job_running') == 1
+        trees.remove(f'cpuset/{path}')
+        assert agent.fresh_rotation().value('hpmon_job_running') == 0
+
+
 def test_a_requeued_job_starts_from_nothing(trees):
     trees.start(7, '0-1')
     with Agent('--config', config_for(trees), launcher=NODE.command()) as agent:
