@@ -26,10 +26,10 @@ class Slurm:
     def run(self, *command: Word) -> str:
         return run(*self._inside, *command, env={'SLURM_CONF': self.folder / 'slurm.conf'}).stdout
 
-    def submit(self, script: str, uid: int) -> str:
-        """Starts a job of one CPU, and returns its id."""
-        return self.run('sbatch', '--parsable', '--ntasks=1', f'--uid={uid}', f'--gid={uid}',
-                        f'--output={os.devnull}', '--wrap', script).strip()
+    def submit(self, script: str, uid: int, tasks: int = 1) -> str:
+        """Starts a job with a CPU for each task, and returns its id."""
+        return self.run('sbatch', '--parsable', f'--ntasks={tasks}', f'--uid={uid}',
+                        f'--gid={uid}', f'--output={os.devnull}', '--wrap', script).strip()
 
     def node_state(self) -> str:
         return self.run('sinfo', '--noheader', '--format=%T').strip()

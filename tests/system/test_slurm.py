@@ -29,6 +29,16 @@ await end
 EPILOG = '''#!/bin/sh
 PATH={folder}/bin HPMON_SOCKET=$(/bin/cat {folder}/socket) exec {folder}/share/hpmon/epilog
 '''
+# The two ways of job-reports.md to get the report into the output of a job that then fails.
+OWN_OUTPUT = '''#!/bin/sh
+export HPMON_SOCKET=$(cat socket)
+exec >"out/$1" 2>&1
+until bin/hpmon job --socket "$HPMON_SOCKET" "$SLURM_JOB_ID" >/dev/null 2>&1; do sleep 0.2; done
+trap "$2" EXIT
+exit 3
+'''
+WAYS = {'first_node': 'share/hpmon/epilog',
+        'every_node': 'srun -n $SLURM_JOB_NUM_NODES --ntasks-per-node=1 share/hpmon/epilog'}
 LOGGER = '#!/bin/sh\ncat >"${0%/bin/*}/out/$2"\n'
 
 
@@ -40,7 +50,7 @@ def furnish(folder):
     for name in 'bin/hpmon', 'bin/fault_pages', 'share/hpmon/epilog':
         shutil.copy(BIN.parent / name, folder / name)
     for name, text in {'job': JOB, 'epilog': EPILOG.format(folder=folder),
-                       'bin/logger': LOGGER}.items():
+                       'own_output': OWN_OUTPUT, 'bin/logger': LOGGER}.items():
         (folder / name).write_text(text)
         (folder / name).chmod(0o755)
 
@@ -79,6 +89,10 @@ def site():
             site.before, site.after = work(site, agent)
             site.running = {uid: report(agent, job_id) for uid, job_id in site.ids.items()}
             (folder / 'end').touch()
+            for way, command in WAYS.items():
+                script = f"./own_output {way} '{command}'; echo $? >out/{way}.status"
+                node.submit(script, NOBODY, tasks=2)
+                said(folder, f'{way}.status')
             node.wait_until_idle()  # and so not drained
             agent.fresh_rotation()
         with Agent('--config', config) as site.restarted:
@@ -119,6 +133,13 @@ def test_the_epilog_prints_the_report(site, uid):
     text = said(site.folder, f'hpmon-job-{site.ids[uid]}')
     assert text.startswith(f'Job {site.ids[uid]} of {pwd.getpwuid(uid).pw_name} on ')
     assert 'Page faults' in text
+
+
+@pytest.mark.parametrize('way', WAYS)
+def test_a_job_prints_its_report_once_and_keeps_its_status(site, way):
+    text = said(site.folder, way)
+    assert text.startswith('Job ') and text.count(' of nobody on ') == 1, text
+    assert said(site.folder, f'{way}.status') == '3\n'
 
 
 def test_a_user_gets_only_their_own_report(site):
