@@ -60,6 +60,7 @@ struct job_report {
     char id[JOB_ID_SIZE], user[REPORT_USER_SIZE], hostname[REPORT_HOST_SIZE];
     char boot_id[BOOT_ID_SIZE]; /* with `id` and `instance`, it tells one run from another */
     uint64_t instance;
+    int64_t earlier_runs; /* with this id, in this boot */
     uid_t uid;
     enum job_state state;
     int64_t first_seen_ns, last_seen_ns;

@@ -90,6 +90,8 @@ int job_report_encode(const struct job_report *r, struct buffer *out, struct err
         "covered_seconds", r->covered_seconds, "coverage_ratio", json_known(job_report_coverage(r)),
         "cpus", json_cpus(&r->cpus), "metrics", json_metrics(r), "findings", json_findings(r),
         "own_cpus", json_own_cpus(r));
+    if (r->earlier_runs)
+        json_put(&json, "earlier_runs", json_integer(r->earlier_runs));
     json_append(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     buffer_add_char(out, '\n');
     json_decref(json);
@@ -161,6 +163,8 @@ static void read_life(struct reader *reader, const json_t *json, struct job_repo
     require(reader, !strcmp(state, state_names[r->state]), "state");
     r->first_seen_ns = read_integer(reader, json, "first_seen_ms", latest_ms) * NS_PER_MS;
     r->last_seen_ns = read_integer(reader, json, "last_seen_ms", latest_ms) * NS_PER_MS;
+    if (json_object_get(json, "earlier_runs"))
+        r->earlier_runs = read_integer(reader, json, "earlier_runs", INT64_MAX - 1);
     r->covered_seconds = read_sum(reader, json, "covered_seconds");
     require(reader, r->covered_seconds >= 0, "covered_seconds");
     require(reader, cpuset_parse(&r->cpus, read_text(reader, json, "cpus")), "cpus");

@@ -141,6 +141,17 @@ static struct entry *find_run(const struct report_store *store, const struct job
     return NULL;
 }
 
+/* The latest knows of those that have been dropped. */
+static int64_t count_runs(const struct report_store *store, const char *id)
+{
+    const struct entry *entry = TAILQ_FIRST(&store->entries);
+
+    for (; entry; entry = TAILQ_NEXT(entry, link))
+        if (!strcmp(entry->report.id, id) && !strcmp(entry->report.boot_id, store->boot_id))
+            return entry->report.earlier_runs + 1;
+    return 0;
+}
+
 static struct entry *new_entry(const struct report_store *store, const struct job_identity *job)
 {
     struct entry *entry = calloc(1, sizeof *entry);
@@ -150,6 +161,7 @@ static struct entry *new_entry(const struct report_store *store, const struct jo
 
     struct job_report *report = &entry->report;
     *report = (struct job_report){ .instance = job->instance,
+                                   .earlier_runs = count_runs(store, job->id),
                                    .uid = JOB_NO_UID,
                                    .first_seen_ns = job->first_seen_ns };
     memcpy(report->boot_id, store->boot_id, sizeof report->boot_id);

@@ -3,6 +3,7 @@
 #include "agent/report_parts.h"
 #include "agent/reports/findings.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 #define LABEL "  %-26s"
@@ -103,6 +104,10 @@ static void add_head(struct buffer *out, const struct job_report *report)
     cpuset_format(&report->cpus, out);
     buffer_printf(out, "%s\n" LABEL, cpuset_count(&report->cpus) ? "" : "-", "Coverage");
     add_quantity(out, job_report_coverage(report), "%");
+    if (report->earlier_runs)
+        buffer_printf(out,
+                      "\n" LABEL "%" PRId64 " (requeued, or steps without PrologFlags=Contain)",
+                      "Earlier runs, left out", report->earlier_runs);
     buffer_add(out, "\n\n");
 }
 

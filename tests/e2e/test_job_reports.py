@@ -183,3 +183,15 @@ def test_the_epilog_never_fails(agent, tmp_path):
         assert epilog(agent.socket, 4711) == ''  # hpmon's own patience would end with a message
     finally:
         os.kill(agent.pid, signal.SIGCONT)
+
+
+def test_a_report_says_that_it_leaves_out_earlier_runs(trees):
+    with Agent('--config', configure(trees, reports={'keep': 1})) as agent:
+        for earlier in range(3):
+            start_job(trees, 7, [0])
+            agent.fresh_rotation()
+            assert report(agent, 7).get('earlier_runs', 0) == earlier
+            line = f'Earlier runs, left out    {earlier} '
+            assert (line in ask(agent, 7).stdout) == bool(earlier)
+            trees.end(7)
+            agent.fresh_rotation()
