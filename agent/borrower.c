@@ -138,6 +138,25 @@ static int read_cpuset(const struct process_trees *trees, struct membership in, 
     return confined ? rc : host_read_cpuset(trees->host, cpus, "/sys/devices/system/cpu/online");
 }
 
+/* Version 1 shows a process in the root cgroup from the start of its exit, and a cgroup that has
+ * been removed looks like one without the controller. Either would lend the CPUs of others. */
+static int require_alive(const struct process_trees *trees, pid_t pid, struct error *err)
+{
+    enum { FLAGS_AFTER_NAME = 7, FLAG_EXITING = 4 }; /* proc_pid_stat(5); PF_EXITING */
+    struct buffer stat = { 0 };
+    int rc = read_process_file(trees, pid, "stat", &stat, err);
+    char *rest = rc ? NULL : strrchr(buffer_text(&stat), ')');
+    const char *word = NULL;
+    uint64_t flags = 0;
+
+    for (int i = 0; rest && i <= FLAGS_AFTER_NAME; i++)
+        word = text_next_word(&rest);
+    if (!rc && (!word || !text_to_u64(word, 10, &flags) || flags & FLAG_EXITING))
+        rc = error_set(err, ESRCH, "process %d has ended", pid);
+    buffer_free(&stat);
+    return rc;
+}
+
 int borrower_find_cpus(struct borrower *borrower, const struct process_trees *trees,
                        struct error *err)
 {
@@ -148,5 +167,5 @@ int borrower_find_cpus(struct borrower *borrower, const struct process_trees *tr
         error_record(err, -rc, "cannot read the cpuset of process %d under %s: %s", borrower->pid,
                      trees->cgroup_root, strerror(-rc));
     buffer_free(&text);
-    return rc;
+    return rc ? rc : require_alive(trees, borrower->pid, err);
 }

@@ -38,6 +38,7 @@ void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
     fake_write(a->fake, "Name:\tperf\nUid:\t1000\t1000\t1000\t1000\nVmSize:\t8 kB\n",
                "/proc/4321/status");
     fake_write(a->fake, "0::/job/step\n", "/proc/4321/cgroup");
+    fake_write(a->fake, "4321 (perf) R 1 9 9 0 -1 4194304 0\n", "/proc/4321/stat");
     fake_write(a->fake, "cpuset cpu\n", "/sys/fs/cgroup/cgroup.controllers");
     ck_assert_msg(!make_config(a, more_yaml, &a->config), "%s", a->err.message);
 }

@@ -184,6 +184,7 @@ START_TEST(an_opener_gets_its_cpuset_unless_exempt)
     fake_write(a.fake, "2-3", "/sys/fs/cgroup/cpuset/slurm/job_1/cpuset.effective_cpus");
     fake_write(a.fake, openers[_i].status, "/proc/%d/status", getpid());
     fake_write(a.fake, openers[_i].cgroups, "/proc/%d/cgroup", getpid());
+    fake_write(a.fake, "9 (perf) R 1 9 9 0 -1 4194304 0\n", "/proc/%d/stat", getpid());
     loans_notice(&agent_lender(a.agent)->loans, getpid());
     agent_honour_loans(a.agent);
     fake_agent_rotate(&a);
@@ -197,6 +198,18 @@ START_TEST(a_process_id_that_has_passed_to_another_user_gets_nothing)
     start("");
     fake_write(a.fake, "Name:\tjob\nUid:\t7\t7\t7\t7\nVmSize:\t8 kB\n", "/proc/4321/status");
     ck_assert_int_eq(fake_agent_borrow(&a, "0"), -EPERM);
+    ck_assert_uint_eq(cpus_with(FAKE_CORE), 0xf);
+    finish();
+}
+END_TEST
+
+/* From the start of its exit, version 1 shows a process in the root cgroup. */
+START_TEST(an_exiting_process_is_not_lent_the_node)
+{
+    start("");
+    fake_write(a.fake, "4:cpuset:/\n", "/proc/4321/cgroup");
+    fake_write(a.fake, "4321 (a) R 1 1 1 0 0 0) R 1 9 9 0 -1 4194308 0\n", "/proc/4321/stat");
+    ck_assert_int_eq(fake_agent_borrow(&a, NULL), -ESRCH);
     ck_assert_uint_eq(cpus_with(FAKE_CORE), 0xf);
     finish();
 }
@@ -229,5 +242,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_loan_expires_and_an_open_does_not_renew_it);
     ADD_ROWS(tests, an_opener_gets_its_cpuset_unless_exempt, openers);
     tcase_add_test(tests, a_process_id_that_has_passed_to_another_user_gets_nothing);
+    tcase_add_test(tests, an_exiting_process_is_not_lent_the_node);
     tcase_add_test(tests, one_user_cannot_fill_the_book);
 }
