@@ -158,7 +158,7 @@ static int verify_core_type(struct verifier *v, const struct core_type *type,
 
 static int verify_machine(struct verifier *v, struct error *err)
 {
-    const struct machine *machine = v->meter.machine;
+    struct machine *machine = v->meter.machine;
     const char *left_out = NULL;
     struct cpuset allowed = { 0 };
     int rc = 0;
@@ -167,6 +167,7 @@ static int verify_machine(struct verifier *v, struct error *err)
         return machine_explain_no_pmu(err);
     if (sched_getaffinity(0, sizeof allowed.words, (cpu_set_t *)allowed.words))
         return error_set(err, errno, "cannot read the affinity mask: %s", strerror(errno));
+    machine_borrow_ahead(machine);
     for (size_t i = 0; !rc && i < machine->core_type_count; i++) {
         const struct core_type *type = &machine->core_types[i];
         struct cpuset cpus = type->cpus;

@@ -128,10 +128,16 @@ bool machine_needs_core_counters(const struct machine *machine)
 
 void machine_borrow(struct machine *machine)
 {
+    if (!machine->has_asked && machine_needs_core_counters(machine))
+        machine_borrow_ahead(machine);
+}
+
+void machine_borrow_ahead(struct machine *machine)
+{
     const char *path = control_client_path();
     struct error *err = &machine->loan_problem;
 
-    if (machine->has_asked || !path || !machine_needs_core_counters(machine))
+    if (machine->has_asked || !path)
         return;
     machine->has_asked = true;
     machine->loan_fd = control_client_borrow(path, err);

@@ -51,6 +51,8 @@ bool machine_needs_core_counters(const struct machine *machine);
 /* If so, asks the node's agent to leave them alone
  * until the machine is closed. Asks once, and warns if there is an agent that does not. */
 void machine_borrow(struct machine *machine);
+/* The same, for a caller that knows before it has read its groups. */
+void machine_borrow_ahead(struct machine *machine);
 
 /* Loads the topology on first use. */
 int machine_topology(struct machine *machine, const struct topology **topology, struct error *err);
