@@ -5,6 +5,7 @@
 #include "agent/control_socket.h"
 #include "agent/control_verbs.h"
 #include "agent/notifier.h"
+#include "agent/open_watcher.h"
 #include "agent/privileges.h"
 #include "common/log.h"
 #include "exporters/prometheus.h"
@@ -228,9 +229,14 @@ int command_agent(const struct invocation *call, struct error *err)
         rc = call->once ? print_one_rotation(&process, err) : serve(&process, err);
     control_server_stop(process.control);
     control_socket_close(&process.listener);
+
+    /* Waited for last, so that a stop that is cut short has saved the reports and the backlog. */
+    struct open_watcher *watcher =
+        process.agent ? lender_dismiss_watcher(agent_lender(process.agent)) : NULL;
     agent_close(process.agent);
     report_store_close(process.reports);
     outlets_stop(&process.outlets);
+    open_watcher_stop(watcher);
     reloader_close(&process.reloader);
     if (process.signal_fd >= 0)
         close(process.signal_fd);

@@ -89,6 +89,16 @@ void lender_close(struct lender *lender)
         close(lender->wake_fd);
 }
 
+struct open_watcher *lender_dismiss_watcher(struct lender *lender)
+{
+    struct open_watcher *watcher = lender->watcher;
+
+    if (watcher)
+        open_watcher_aim(watcher, &(struct cpuset){ 0 });
+    lender->watcher = NULL;
+    return watcher;
+}
+
 int lender_listen(struct lender *lender, struct error *err)
 {
     if ((lender->wake_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)

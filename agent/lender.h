@@ -20,6 +20,9 @@ struct lender {
 void lender_open(struct lender *lender, const struct host *host, const struct config *config);
 void lender_configure(struct lender *lender, const struct config *config);
 void lender_close(struct lender *lender);
+/* Has the kprobes removed, which takes seconds on a large node, without waiting for that. The
+ * caller passes the result to open_watcher_stop() when it has nothing more urgent to do. */
+struct open_watcher *lender_dismiss_watcher(struct lender *lender);
 
 /* Starts to listen for profilers and the lock file. Returns a descriptor, which it keeps: call
  * lender_attend() when that is readable. */
