@@ -1,5 +1,6 @@
 #include "agent/control_server.h"
 
+#include "agent/allowance.h"
 #include "common/host.h"
 
 #include <poll.h>
@@ -7,10 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <time.h>
 #include <unistd.h>
 
-/* A pass over the clients answers at most one, and is followed by a rest. Whatever they do thus
- * costs a bounded share of a CPU. */
+/* A pass over the clients is followed by a rest, and each verb has an allowance of the measuring
+ * thread's time. Whatever clients do thus costs a bounded share of a CPU. */
 enum { MAX_CLIENTS = 32, ACCEPTS_PER_PASS = 16, REST_MS = 10, EXPIRY_CHECK_MS = 500 };
 #define CLIENT_LIFE_NS (5 * NS_PER_S)
 
@@ -19,7 +21,7 @@ enum phase { PHASE_FREE, PHASE_READING, PHASE_QUEUED, PHASE_WRITING };
 struct client {
     enum phase phase;
     int fd;
-    int64_t since_ns;
+    int64_t since_ns, cost_ns;
     struct control_call call;
     char input[CONTROL_MAX_REQUEST_BYTES];
     size_t received, sent;
@@ -35,6 +37,8 @@ struct control_server {
 
     pthread_mutex_t lock;  /* held only to pass `caller` back and forth */
     struct client *caller; /* on its way to the measuring loop, or back */
+
+    struct allowance allowances[]; /* one for each verb */
 };
 
 static struct client *end_of(struct control_server *server)
@@ -45,6 +49,14 @@ static struct client *end_of(struct control_server *server)
 static int64_t now_ns(void)
 {
     return host_linux.monotonic_ns(&host_linux);
+}
+
+static int64_t thread_time_ns(void)
+{
+    struct timespec time = { 0 };
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
 static void hang_up(struct client *client)
@@ -64,6 +76,15 @@ static void refuse(struct client *client, const struct error *err)
     client->phase = PHASE_WRITING;
 }
 
+static int held_by_user_of(struct control_server *server, const struct client *client)
+{
+    int held = 0;
+
+    for (struct client *other = server->clients; other < end_of(server); other++)
+        held += other->phase != PHASE_FREE && other->call.caller.uid == client->call.caller.uid;
+    return held;
+}
+
 /* When all are taken, the user who has the most loses their oldest: nobody can shut others out. */
 static struct client *make_room(struct control_server *server)
 {
@@ -71,12 +92,10 @@ static struct client *make_room(struct control_server *server)
     int most = 0;
 
     for (struct client *client = server->clients; client < end_of(server); client++) {
-        int held = 0;
-
         if (client->phase == PHASE_FREE)
             return client;
-        for (struct client *other = server->clients; other < end_of(server); other++)
-            held += other->call.caller.uid == client->call.caller.uid;
+
+        int held = held_by_user_of(server, client);
         if (held > most || (held == most && client->since_ns < victim->since_ns)) {
             most = held;
             victim = client;
@@ -137,20 +156,28 @@ static void write_reply(struct client *client)
         hang_up(client);
 }
 
-static bool goes_before(const struct client *a, const struct client *b)
+static struct allowance *allowance_of(struct control_server *server, const struct client *client)
 {
-    bool is_root = a->call.caller.uid == 0;
-
-    return is_root != (b->call.caller.uid == 0) ? is_root : a->since_ns < b->since_ns;
+    return &server->allowances[client->call.request.verb - server->verbs];
 }
 
+/* Root first, then the user with the fewest connections: who floods, waits. */
 static struct client *next_in_line(struct control_server *server)
 {
+    const int64_t now = now_ns();
     struct client *first = NULL;
+    int best = 0;
 
-    for (struct client *client = server->clients; client < end_of(server); client++)
-        if (client->phase == PHASE_QUEUED && (!first || goes_before(client, first)))
+    for (struct client *client = server->clients; client < end_of(server); client++) {
+        if (client->phase != PHASE_QUEUED || !allowance_is_left(allowance_of(server, client), now))
+            continue;
+
+        int rank = client->call.caller.uid ? held_by_user_of(server, client) : 0;
+        if (!first || rank < best || (rank == best && client->since_ns < first->since_ns)) {
             first = client;
+            best = rank;
+        }
+    }
     return first;
 }
 
@@ -184,6 +211,7 @@ static bool consult_the_loop(struct control_server *server, struct client *clien
         return false;
     eventfd_read(server->answer_fd, &(eventfd_t){ 0 });
     swap_caller(server, NULL);
+    allowance_spend(allowance_of(server, client), client->cost_ns, now_ns());
     write_reply(client);
     return true;
 }
@@ -219,10 +247,9 @@ static void *serve(void *argument)
             if (client->phase != PHASE_QUEUED && now_ns() - client->since_ns > CLIENT_LIFE_NS)
                 hang_up(client);
         }
-
-        struct client *first = next_in_line(server);
-        if (first && !consult_the_loop(server, first))
-            break;
+        for (struct client *first; (first = next_in_line(server));)
+            if (!consult_the_loop(server, first))
+                return NULL;
     }
     return NULL;
 }
@@ -234,6 +261,7 @@ void control_server_answer(struct control_server *server, const struct control_c
     if (!server || eventfd_read(server->call_fd, &(eventfd_t){ 0 }))
         return;
 
+    const int64_t start_ns = thread_time_ns();
     struct client *client = swap_caller(server, NULL);
     buffer_add(&client->reply, CONTROL_OK);
     client->phase = PHASE_WRITING;
@@ -244,6 +272,7 @@ void control_server_answer(struct control_server *server, const struct control_c
         rc = error_no_memory(&err);
     if (rc)
         refuse(client, &err);
+    client->cost_ns = thread_time_ns() - start_ns;
     swap_caller(server, client);
     eventfd_write(server->answer_fd, 1);
 }
@@ -261,8 +290,12 @@ static bool open_event(int *fd)
 int control_server_start(int listen_fd, const struct control_verb *verbs,
                          struct control_server **out, struct error *err)
 {
-    struct control_server *server = malloc(sizeof *server);
+    size_t count = 0;
 
+    while (verbs[count].name)
+        count++;
+
+    struct control_server *server = calloc(1, sizeof *server + count * sizeof(struct allowance));
     *out = NULL;
     if (!server)
         return error_no_memory(err);

@@ -1,5 +1,5 @@
 /* Serves the control socket on a thread of its own, which does all the waiting for clients. The
- * measuring loop sees only whole, valid and permitted requests, at most 100 a second. */
+ * measuring loop sees only whole, valid and permitted requests, within an allowance of its time. */
 #pragma once
 
 #include "agent/control_request.h"

@@ -35,7 +35,8 @@ def confine(folder, pid, cpus):
     (folder / f'cgroup/{pid}').mkdir(parents=True)
     (folder / f'cgroup/{pid}/cpuset.cpus.effective').write_text(cpus)
     (folder / f'proc/{pid}').mkdir(parents=True)
-    (folder / f'proc/{pid}/status').symlink_to(f'/proc/{pid}/status')
+    for name in 'status', 'stat':
+        (folder / f'proc/{pid}/{name}').symlink_to(f'/proc/{pid}/{name}')
     (folder / f'proc/{pid}/cgroup').write_text(f'0::/{pid}/step\n')
 
 
@@ -113,6 +114,13 @@ def test_a_thousand_clients_neither_end_a_loan_nor_disturb_the_other_cpus(tmp_pa
         assert page.value(name, cpu=1) == pytest.approx(before.value(name, cpu=1), rel=0.01)
 
 
+def test_the_ranks_of_a_job_that_ask_at_once_all_get_a_loan(tmp_path):
+    confine(tmp_path, os.getpid(), '0')
+    with lender(tmp_path) as agent, ExitStack() as stack:
+        ranks = [stack.enter_context(ask(agent)) for _ in range(128)]
+        assert [reply(rank) for rank in ranks] == [b'ok\n0\n'] * 128
+
+
 def test_a_loan_expires(tmp_path):
     confine(tmp_path, os.getpid(), '0')
     with lender(tmp_path, max_duration='1s') as agent, ask(agent) as client:
@@ -165,6 +173,13 @@ def test_the_tool_and_the_library_borrow_for_core_events_only():
             assert result.stdout.count('(hpmon-perfctr), which asked') == loans
         wait_for('the end of the loan', lambda: not agent.status()['lending']['loans'])
         assert call_library(hold_a_loan, NODE.command(), f'{HPMON} status --json', env=env)[0] == 1
+
+
+def test_verify_borrows():
+    denied = Simulation('icx-small', paranoid=4)  # so that it ends at once
+    with Agent('--groups', 'FAULTS') as agent:
+        run(*denied.command(HPMON, 'verify'), status=3, env={'HPMON_SOCKET': agent.socket})
+        wait_for('the line about the loan', lambda: '(hpmon): asks, and is lent' in agent.log)
 
 
 def test_a_hung_agent_is_not_waited_for_and_a_missing_one_not_mentioned():

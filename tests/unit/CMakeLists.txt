@@ -1,7 +1,7 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 # The tests whose names match also run under ThreadSanitizer.
-set(THREADED_TESTS "^(agent_changes|control|http|influx|jobs|report_store)")
+set(THREADED_TESTS "^(agent_changes|control|http|influx|jobs|open_watcher|report_store)")
 add_custom_target(threaded_tests)
 
 # One program per file. Each defines add_tests(); main.c runs them.
@@ -37,6 +37,8 @@ target_compile_definitions(test_backlog PRIVATE
   SPOOL_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/spool-1")
 hpmon_unit_test(agent_parts agent)
 hpmon_unit_test(verify agent)
+hpmon_unit_test(control_server agent)
+hpmon_unit_test(open_watcher agent)
 hpmon_unit_test(job_report agent)
 target_compile_definitions(test_job_report PRIVATE
   REPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/job-reports-1/job-4711-1767225600000-900.json"
