@@ -66,6 +66,10 @@ static void read_borrower(const uint8_t *data, size_t size)
     struct error err = { 0 };
 
     strsep(&cgroups, SEPARATOR);
+
+    char *stat = cgroups;
+    strsep(&stat, SEPARATOR);
+    fake_write(fake, stat ? stat : "7 (perf) R 1 7 7 0 -1 0 0\n", "/proc/7/stat");
     fake_write(fake, status, "/proc/7/status");
     fake_write(fake, cgroups, "/proc/7/cgroup");
     fake_write(fake, "0-3", "/sys/devices/system/cpu/online");
