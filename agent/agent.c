@@ -2,8 +2,8 @@
 
 #include "agent/file_memory.h"
 #include "agent/health_log.h"
-#include "agent/publisher.h"
 #include "agent/schedule.h"
+#include "agent/series/publisher.h"
 #include "common/log.h"
 #include "groups/status.h"
 

@@ -2,8 +2,8 @@
  * waits for anyone else. */
 #pragma once
 
-#include "agent/job_observer.h"
-#include "agent/lender.h"
+#include "agent/jobs/observer.h"
+#include "agent/lending/lender.h"
 #include "agent/meter.h"
 #include "agent/outlets.h"
 

@@ -1,5 +1,5 @@
 /* hpmon's command line. */
-#include "agent/commands.h"
+#include "agent/commands/commands.h"
 
 #include "collectors/kernel_group.h"
 #include "common/log.h"

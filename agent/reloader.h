@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "agent/commands.h"
+#include "agent/commands/commands.h"
 
 struct reloader {
     const struct invocation *call;

@@ -1,7 +1,7 @@
 /* What one run of a job did on this node: its rotations, added up. */
 #pragma once
 
-#include "agent/job_observer.h"
+#include "agent/jobs/observer.h"
 #include "common/error.h"
 
 enum job_state {

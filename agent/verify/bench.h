@@ -1,7 +1,7 @@
 /* The agent's engine and exported metrics, around one piece of work on one CPU. */
 #pragma once
 
-#include "agent/outputs.h"
+#include "agent/series/outputs.h"
 #include "agent/verify/work.h"
 #include "groups/status.h"
 

@@ -25,7 +25,7 @@ hpmon_fuzz_target(vendor)
 
 # Its files alone, since the rest of their layers would double the time of the build.
 hpmon_fuzz_target(messages PkgConfig::ZLIB)
-target_sources(fuzz_messages PRIVATE ../../agent/borrower.c ../../agent/control_request.c
+target_sources(fuzz_messages PRIVATE ../../agent/lending/borrower.c ../../agent/control/request.c
   ../../exporters/spool_format.c)
 target_include_directories(fuzz_messages PRIVATE ${PROJECT_SOURCE_DIR})
 

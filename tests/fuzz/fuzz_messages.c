@@ -3,8 +3,8 @@
  * counts that it relays, and "b" and a borrower's files in /proc. */
 #include "support.h"
 
-#include "agent/borrower.h"
-#include "agent/control_request.h"
+#include "agent/control/request.h"
+#include "agent/lending/borrower.h"
 #include "exporters/spool_format.h"
 #include "groups/relay_message.h"
 

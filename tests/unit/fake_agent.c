@@ -1,6 +1,6 @@
 #include "fake_agent.h"
 
-#include "agent/relay_store.h"
+#include "agent/lending/relay_store.h"
 #include "groups/relay_message.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "test.h"
 
-#include "agent/metric_name.h"
 #include "agent/schedule.h"
+#include "agent/series/metric_name.h"
 
 static const struct {
     const char *group, *text, *name;

@@ -1,8 +1,8 @@
 /* The control socket's thread, with this one as the measuring loop. */
 #include "test.h"
 
-#include "agent/allowance.h"
-#include "agent/control_server.h"
+#include "agent/control/allowance.h"
+#include "agent/control/server.h"
 
 #include <poll.h>
 #include <sys/un.h>

@@ -2,7 +2,7 @@
 #include "fake_machines.h"
 #include "test.h"
 
-#include "agent/doctor.h"
+#include "agent/doctor/doctor.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

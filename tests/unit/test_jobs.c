@@ -1,7 +1,7 @@
 /* Jobs that start, move and end inside a rotation, as the observer and the exporters see them. */
 #include "fake_agent.h"
 
-#include "agent/user_names.h"
+#include "agent/jobs/user_names.h"
 #include "exporters/line_protocol.h"
 
 #include <sched.h>

@@ -2,7 +2,7 @@
  * kprobe's hits, since they need no privilege and make the same records. */
 #include "test.h"
 
-#include "agent/open_watcher.h"
+#include "agent/lending/open_watcher.h"
 
 #include <poll.h>
 #include <signal.h>

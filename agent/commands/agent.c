@@ -1,0 +1,246 @@
+/* hpmon agent: the process around the measuring loop. */
+#include "agent/commands/commands.h"
+
+#include "agent/control/server.h"
+#include "agent/control/socket.h"
+#include "agent/control/verbs.h"
+#include "agent/lending/open_watcher.h"
+#include "agent/notifier.h"
+#include "agent/privileges.h"
+#include "common/log.h"
+#include "exporters/prometheus.h"
+#include "exporters/spool_owner.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define FIRST_ROTATION_NS NS_PER_S
+
+struct process {
+    const struct host *host;
+    int signal_fd;
+    int wake_fd; /* readable while a signal, a call or a borrower waits */
+    struct reloader reloader;
+    struct control_socket listener;
+    struct agent *agent;
+    struct outlets outlets;
+    struct control_server *control;
+    struct report_store *reports;
+    struct notifier notifier;
+};
+
+static int wake_on(struct process *process, int fd, struct error *err)
+{
+    if (fd >= 0 &&
+        !epoll_ctl(process->wake_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }))
+        return 0;
+    return error_set(err, errno, "cannot wait for signals and requests: %s", strerror(errno));
+}
+
+static int catch_signals(struct process *process, bool reloads, struct error *err)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    if (reloads)
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    if ((process->wake_fd = epoll_create1(EPOLL_CLOEXEC)) >= 0)
+        process->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    return wake_on(process, process->signal_fd, err);
+}
+
+/* 0 if none waits. */
+static uint32_t take_signal(const struct process *process)
+{
+    struct signalfd_siginfo info;
+
+    return read(process->signal_fd, &info, sizeof info) == sizeof info ? info.ssi_signo : 0;
+}
+
+static int print_one_rotation(struct process *process, struct error *err)
+{
+    const struct host *host = process->host;
+    struct snapshot *snapshot = NULL;
+    struct buffer page = { 0 };
+
+    agent_start(process->agent, process->reloader.config->interval_ns);
+    while (!snapshot && !host->wait(host, agent_deadline(process->agent), process->wake_fd))
+        snapshot = agent_advance(process->agent);
+
+    int rc = snapshot && prometheus_render(snapshot, &page) ? error_no_memory(err) : 0;
+    if (!rc)
+        fputs(buffer_text(&page), stdout);
+    buffer_free(&page);
+    snapshot_release(snapshot);
+    return rc;
+}
+
+static void measure_if_due(struct process *process)
+{
+    if (process->host->monotonic_ns(process->host) < agent_deadline(process->agent))
+        return;
+
+    struct snapshot *snapshot = agent_advance(process->agent);
+    if (snapshot)
+        outlets_publish(&process->outlets, snapshot);
+    snapshot_release(snapshot);
+}
+
+/* Measuring goes first in every turn. The watchdog is fed from here, so that it bites when this
+ * thread hangs. */
+static int run_until_stopped(struct process *process, struct error *err)
+{
+    const struct control_context context = { &process->reloader, process->agent, &process->outlets,
+                                             process->reports };
+
+    for (;;) {
+        int64_t deadline_ns = MIN(agent_deadline(process->agent), process->notifier.feed_at_ns);
+        int woken = process->host->wait(process->host, deadline_ns, process->wake_fd);
+
+        if (woken < 0)
+            return error_set(err, -woken, "cannot wait: %s", strerror(-woken));
+        measure_if_due(process);
+        notifier_feed(&process->notifier);
+        if (!woken)
+            continue;
+
+        lender_attend(agent_lender(process->agent));
+        agent_honour_loans(process->agent);
+
+        uint32_t number = take_signal(process);
+        if (number == SIGHUP) {
+            notifier_reloading(&process->notifier);
+            reloader_run(&process->reloader, process->agent, &process->outlets);
+            report_store_keep(process->reports, process->reloader.config->reports.keep);
+            notifier_ready(&process->notifier);
+        } else if (number) {
+            return 0;
+        }
+        control_server_answer(process->control, &context);
+    }
+}
+
+static int start_control(struct process *process, struct error *err)
+{
+    if (process->listener.fd < 0)
+        return 0;
+
+    int rc = control_server_start(process->listener.fd, control_verbs, &process->control, err);
+    return rc ? rc : wake_on(process, control_server_fd(process->control), err);
+}
+
+static int start_reports(struct process *process, struct error *err)
+{
+    int rc = report_store_open(process->host, process->reloader.config, &process->reports, err);
+
+    if (rc)
+        return rc;
+
+    const struct job_observer observer = report_store_observer(process->reports);
+    agent_observe_jobs(process->agent, &observer);
+    return 0;
+}
+
+static int start_lending(struct process *process, struct error *err)
+{
+    int fd = agent_offer_loans(process->agent, err);
+
+    return fd < 0 ? fd : wake_on(process, fd, err);
+}
+
+static int serve(struct process *process, struct error *err)
+{
+    const struct config *config = process->reloader.config;
+
+    signal(SIGPIPE, SIG_IGN); /* a log that nobody reads any more must not end the agent */
+
+    int rc = start_reports(process, err);
+    if (!rc)
+        rc = start_control(process, err);
+    if (!rc)
+        rc = start_lending(process, err);
+    if (!rc)
+        rc = outlets_start(&process->outlets, config, err);
+    if (rc)
+        return rc;
+    agent_start(process->agent, MIN(config->interval_ns, FIRST_ROTATION_NS));
+    notifier_open(&process->notifier, process->host);
+    notifier_ready(&process->notifier);
+    rc = run_until_stopped(process, err);
+    notifier_stopping(&process->notifier);
+    notifier_close(&process->notifier);
+    log_info("stopping");
+    return rc;
+}
+
+/* A folder that is left as it is may still work, and its writer says so if it does not. */
+static void hand_over_folders(const struct config *config)
+{
+    struct account account;
+    struct error problem;
+
+    if (geteuid() != 0 || !config->user || privileges_find_user(config->user, &account, &problem))
+        return;
+    VECTOR_FOR_EACH(sink, &config->influxdb)
+        if (sink->spool_dir && spool_hand_over(sink->spool_dir, account.uid, account.gid, &problem))
+            log_warning("%s: %s", sink->name, error_text(&problem));
+
+    struct buffer path = { 0 };
+    const char *reports = report_store_folder(config, &path);
+    if (reports && spool_hand_over(reports, account.uid, account.gid, &problem))
+        log_warning("job reports: %s", error_text(&problem));
+    buffer_free(&path);
+}
+
+/* All of this comes before any thread starts, so that each inherits it. */
+static int prepare(struct process *process, const struct invocation *call, struct error *err)
+{
+    const char *socket_path = call->once ? NULL : call->config->control_socket;
+    struct error problem;
+    int rc = catch_signals(process, !call->once, err);
+
+    if (!rc)
+        rc = reloader_open(&process->reloader, call, err);
+    if (rc)
+        return rc;
+    if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
+        log_warning("running without the control socket: %s", error_text(&problem));
+    if (!call->once)
+        hand_over_folders(call->config);
+    return privileges_drop(call->host, call->config->user, err);
+}
+
+int command_agent(const struct invocation *call, struct error *err)
+{
+    struct process process = { call->host, .signal_fd = -1, .wake_fd = -1, .listener = { -1, -1 } };
+    int rc = prepare(&process, call, err);
+
+    if (!rc)
+        rc = agent_open(call->host, call->config, &process.outlets, &process.agent, err);
+    if (!rc)
+        rc = call->once ? print_one_rotation(&process, err) : serve(&process, err);
+    control_server_stop(process.control);
+    control_socket_close(&process.listener);
+
+    /* Waited for last, so that a stop that is cut short has saved the reports and the backlog. */
+    struct open_watcher *watcher =
+        process.agent ? lender_dismiss_watcher(agent_lender(process.agent)) : NULL;
+    agent_close(process.agent);
+    report_store_close(process.reports);
+    outlets_stop(&process.outlets);
+    open_watcher_stop(watcher);
+    reloader_close(&process.reloader);
+    if (process.signal_fd >= 0)
+        close(process.signal_fd);
+    if (process.wake_fd >= 0)
+        close(process.wake_fd);
+    return rc;
+}

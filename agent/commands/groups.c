@@ -1,0 +1,116 @@
+/* hpmon groups: lists the groups, or explains one. It opens no counter. */
+#include "agent/commands/commands.h"
+
+#include "agent/series/outputs.h"
+#include "common/log.h"
+
+#include <stdio.h>
+
+/* Why this machine can give none of what the group is about, or NULL. */
+static const struct error *obstacle(const struct group *group)
+{
+    const struct error *first = group->problem;
+
+    VECTOR_FOR_EACH(metric, &group->exports) {
+        if ((*metric)->incidental)
+            continue;
+        if (metric_any_variant(*metric))
+            return NULL;
+        if (!first)
+            first = metric_problem(*metric);
+    }
+    return first;
+}
+
+static void print_list(const struct meter *meter)
+{
+    const char *heading = "\nNot on this machine:\n";
+
+    printf("Groups on this machine (%s):\n", meter->machine->description->title);
+    VECTOR_FOR_EACH(group, &meter->groups)
+        if (!obstacle(*group))
+            printf("  %-12s %s\n", (*group)->name, (*group)->summary);
+    VECTOR_FOR_EACH(group, &meter->groups)
+        if (obstacle(*group)) {
+            printf("%s  %-12s %s\n", heading, (*group)->name, obstacle(*group)->message);
+            heading = "";
+        }
+    printf("\n`hpmon groups NAME` explains one.\n");
+}
+
+static int list(struct meter *meter, const struct config *config, struct error *err)
+{
+    struct names names = { 0 };
+    int rc = group_file_list(&meter->machine->catalogue, NULL, &names, err);
+
+    if (rc)
+        return rc;
+    VECTOR_FOR_EACH(name, &names)
+        if (meter_add_group(meter, config, (struct config_name){ *name }, err))
+            log_warning("%s", error_text(err));
+    print_list(meter);
+    return 0;
+}
+
+static void print_row(const char *name, const char *text, const struct metric *metric)
+{
+    printf("  %-36s %s%s\n", name, text, metric_any_variant(metric) ? "" : "  (unavailable)");
+}
+
+static int print_sections(const struct group *group, struct arena *arena, struct error *err)
+{
+    printf("%s", group->events.count ? "\nEvents:\n" : "");
+    VECTOR_FOR_EACH(event, &group->events)
+        print_row((*event)->label, (*event)->name, *event);
+    printf("%s", group->definitions.count ? "\nDefinitions:\n" : "");
+    VECTOR_FOR_EACH(definition, &group->definitions)
+        print_row((*definition)->name, (*definition)->text, *definition);
+    printf("%s", group->metrics.count ? "\nMetrics of hpmon-perfctr:\n" : "");
+    VECTOR_FOR_EACH(metric, &group->metrics)
+        print_row((*metric)->name, (*metric)->text, *metric);
+    printf("%s",
+           group->exports.count ? "\nSeries of the agent, each as hpmon_<scope>_NAME:\n" : "");
+    VECTOR_FOR_EACH(metric, &group->exports) {
+        struct output output;
+
+        if (!output_describe(&output, arena, group, *metric))
+            return error_no_memory(err);
+        print_row(output.is_amount ? output.quantity.total : output.quantity.name, (*metric)->text,
+                  *metric);
+    }
+    return 0;
+}
+
+static int explain(struct meter *meter, const struct invocation *call, struct error *err)
+{
+    int rc = meter_add_group(meter, call->config, (struct config_name){ call->operand }, err);
+
+    if (rc)
+        return rc;
+
+    const struct group *group = meter->groups.items[0];
+    printf("%s%s%s\n", group->name, *group->summary ? ": " : "", group->summary);
+    if (group->path)
+        printf("File: %s\n", group->path);
+    if (obstacle(group))
+        printf("Not on this machine: %s\n", error_text(obstacle(group)));
+    VECTOR_FOR_EACH(note, &group->notes)
+        printf("Note: %s\n", *note);
+    printf("%s", group->help.count ? "\n" : "");
+    VECTOR_FOR_EACH(line, &group->help)
+        puts(*line);
+    VECTOR_FOR_EACH(mistake, &group->mistakes)
+        log_warning("%s", error_text(*mistake));
+    return print_sections(group, &meter->machine->arena, err);
+}
+
+int command_groups(const struct invocation *call, struct error *err)
+{
+    struct meter meter;
+    int rc = meter_discover(&meter, call->host, call->config, err);
+
+    if (!rc)
+        rc = call->operand ? explain(&meter, call, err) : list(&meter, call->config, err);
+    meter_close(&meter);
+    return rc;
+}

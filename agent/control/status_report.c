@@ -1,0 +1,207 @@
+#include "agent/control/status_report.h"
+
+#include "agent/report_parts.h"
+#include "groups/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+static json_t *json_names(const struct names *names)
+{
+    json_t *array = json_array();
+
+    VECTOR_FOR_EACH(name, names)
+        json_add(&array, json_text(*name));
+    return array;
+}
+
+static json_t *json_config_names(const struct config_names *names)
+{
+    json_t *array = json_array();
+
+    VECTOR_FOR_EACH(item, names)
+        json_add(&array, json_text(item->name));
+    return array;
+}
+
+static json_t *json_error(const struct error *err)
+{
+    return json_text(err && err->code ? error_text(err) : NULL);
+}
+
+static json_t *json_labels(const struct config *config)
+{
+    json_t *labels = json_object();
+
+    VECTOR_FOR_EACH(label, &config->labels) {
+        if (json_object_set_new(labels, label->key, json_text(label->value))) {
+            json_decref(labels);
+            return NULL;
+        }
+    }
+    return labels;
+}
+
+static json_t *json_listen(const struct listen_address *listen)
+{
+    struct buffer text = { 0 };
+
+    if (listen->enabled)
+        buffer_printf(&text, strchr(listen->host, ':') ? "[%s]:%d" : "%s:%d", listen->host,
+                      listen->port);
+    return json_pack(
+        "{so sI sI sf so so so so}", "listen", json_buffer(&text), "allowed_ranges",
+        (json_int_t)listen->allow.count, "max_connections", (json_int_t)listen->max_connections,
+        "request_timeout_seconds", ns_to_seconds(listen->request_timeout_ns), "cert_file",
+        json_text(listen->cert_file), "key_file", json_text(listen->key_file), "client_ca_file",
+        json_text(listen->client_ca_file), "password_file", json_text(listen->password_file));
+}
+
+static json_t *json_sink_settings(const struct sink_settings *sink)
+{
+    static const char *const apis[] = { [SINK_API_V1] = "v1",
+                                        [SINK_API_V2] = "v2",
+                                        [SINK_API_V3] = "v3",
+                                        [SINK_API_CLUSTERCOCKPIT] = "clustercockpit" };
+
+    return json_pack(
+        "{so ss so so so so so so sb sf sI so sI sf sI sf sI}", "url", json_text(sink->url), "api",
+        apis[sink->api], "database", json_text(sink->database), "org", json_text(sink->org),
+        "retention_policy", json_text(sink->retention_policy), "token_file",
+        json_text(sink->token_file), "password_file", json_text(sink->password_file), "ca_file",
+        json_text(sink->ca_file), "gzip", sink->gzip, "timeout_seconds",
+        ns_to_seconds(sink->timeout_ns), "queue_bytes", (json_int_t)sink->queue_bytes, "spool_dir",
+        json_text(sink->spool_dir), "spool_bytes", (json_int_t)sink->spool_bytes, "spread_seconds",
+        ns_to_seconds(sink->spread_ns), "batch_points", (json_int_t)sink->batch_points,
+        "max_age_seconds", ns_to_seconds(sink->max_age_ns), "backlog_bytes_per_second",
+        (json_int_t)sink->backlog_rate);
+}
+
+static json_t *json_lending(const struct lending_settings *lending)
+{
+    json_t *uids = json_array();
+
+    VECTOR_FOR_EACH(uid, &lending->exempt_uids)
+        json_add(&uids, json_integer(*uid));
+    return json_pack("{sb sb sf so so so}", "automatic", lending->automatic, "on_request",
+                     lending->on_request, "max_duration_seconds",
+                     ns_to_seconds(lending->max_duration_ns), "exempt_programs",
+                     json_config_names(&lending->exempt_programs), "exempt_uids", uids,
+                     "likwid_lock", json_text(lending->likwid_lock));
+}
+
+/* A config holds the paths of secrets, and never the secrets. */
+static json_t *json_config(const struct config *c)
+{
+    json_t *sinks = json_array();
+
+    VECTOR_FOR_EACH(sink, &c->influxdb)
+        json_add(&sinks, json_sink_settings(sink));
+    return json_pack(
+        "{so sf so so so so sb sb so sb so so sb so so so so so so s{so sI} s{sb sf}}", "files",
+        json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
+        json_config_names(&c->groups), "group_paths", json_names(&c->group_paths), "cpu_paths",
+        json_names(&c->cpu_paths), "event_paths", json_names(&c->event_paths), "pack", c->pack,
+        "kernel_mode", c->kernel_mode, "cpu_metrics", json_config_names(&c->cpu_metrics),
+        "raw_events", c->raw_events, "housekeeping_cpus", json_cpus(&c->housekeeping_cpus),
+        "exclude_cpus", json_cpus(&c->exclude_cpus), "exclude_isolated_cpus",
+        c->exclude_isolated_cpus, "control_socket", json_text(c->control_socket), "user",
+        json_text(c->user), "labels", json_labels(c), "lending", json_lending(&c->lending),
+        "prometheus", json_listen(&c->listen), "influxdb", sinks, "reports", "dir",
+        json_text(c->reports.dir), "keep", (json_int_t)c->reports.keep, "relay", "enabled",
+        c->relay.enabled, "period_seconds", ns_to_seconds(c->relay.period_ns));
+}
+
+static json_t *json_group(const struct group *group, const struct group_health *health)
+{
+    json_t *cpus = json_object();
+
+    for (enum count_state state = 0; cpus && state < STATE_COUNT; state++) {
+        if (health->cpus[state] &&
+            json_object_set_new(cpus, state_name(state), json_integer(health->cpus[state]))) {
+            json_decref(cpus);
+            cpus = NULL;
+        }
+    }
+    return json_pack("{so ss so so}", "name", json_text(group->name), "state",
+                     state_name(health->worst), "cpus", cpus, "reason", json_error(health->reason));
+}
+
+static json_t *json_sink(const struct sink_settings *settings, struct influx_sink *sink)
+{
+    const struct sink_stats stats = influx_sink_stats(sink);
+
+    return json_pack(
+        "{so sb sI sI sI sI sI sI so so}", "name", json_text(settings->name), "failing",
+        stats.failing, "backlog_points", (json_int_t)stats.backlog_points, "queued_bytes",
+        (json_int_t)stats.queued_bytes, "spooled_bytes", (json_int_t)stats.spooled_bytes,
+        "sent_points", (json_int_t)stats.points_sent, "dropped_points",
+        (json_int_t)stats.points_dropped, "failed_requests", (json_int_t)stats.failed_requests,
+        "last_error", json_text(stats.last_error), "last_error_timestamp_seconds",
+        stats.last_error_wall_ns ? json_integer(stats.last_error_wall_ns / NS_PER_S) : json_null());
+}
+
+static json_t *json_loan(const struct loans *loans, const struct loan *loan)
+{
+    const struct borrower *who = &loan->borrower;
+    int64_t age_ns = loans->trees.host->monotonic_ns(loans->trees.host) - loan->since_ns;
+
+    return json_pack("{sI si so so sb sf}", "uid", (json_int_t)who->uid, "pid", who->pid, "program",
+                     json_text(who->program), "cpus", json_cpus(&who->cpus), "requested",
+                     loan->requested, "seconds", ns_to_seconds(age_ns));
+}
+
+/* Only the oldest are listed, since anybody may ask a hundred times a second. */
+static json_t *json_lender(const struct lender *lender)
+{
+    enum { MOST_LISTED = 64 };
+    const struct loans *loans = &lender->loans;
+    json_t *list = json_array();
+
+    VECTOR_FOR_EACH(loan, &loans->book)
+        if (!loan->expired && list && json_array_size(list) < MOST_LISTED)
+            json_add(&list, json_loan(loans, loan));
+    return json_pack(
+        "{si so so sI so}", "watched_cpus", lender_watched_cpus(lender), "lock_owner_uid",
+        lender->locked ? json_integer(lender->lock_owner) : json_null(), "cpus",
+        json_cpus(&loans->cpus), "loan_count", (json_int_t)loans->running, "loans", list);
+}
+
+static json_t *json_pause_left(const struct host *host, int64_t until_ns)
+{
+    if (!until_ns || until_ns == INT64_MAX)
+        return json_null();
+
+    int64_t left_ns = until_ns - host->monotonic_ns(host);
+    return json_real(ns_to_seconds(MAX(left_ns, 0)));
+}
+
+int status_report(const struct reloader *reloader, struct agent *agent,
+                  const struct outlets *outlets, struct buffer *out, struct error *err)
+{
+    const struct meter *meter = agent_meter(agent);
+    int64_t until_ns = agent_paused_until(agent);
+    json_t *groups = json_array(), *sinks = json_array();
+
+    for (size_t i = 0; i < meter->groups.count; i++)
+        json_add(&groups, json_group(meter->groups.items[i], &meter->health[i]));
+    for (size_t i = 0; i < outlets->sink_count; i++)
+        json_add(&sinks, json_sink(&reloader->config->influxdb.items[i], outlets->sinks[i]));
+
+    json_t *report = json_pack(
+        "{ss si so sb so so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",
+        json_text(outlets->server ? http_server_url(outlets->server) : NULL), "paused",
+        until_ns != 0, "pause_left_seconds", json_pause_left(reloader->call->host, until_ns),
+        "reload_error", json_error(&reloader->failure), "config", json_config(reloader->config),
+        "groups", groups, "lending", json_lender(agent_lender(agent)), "sinks", sinks);
+    char *text = report ? json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) : NULL;
+
+    json_decref(report);
+    if (!text)
+        return error_no_memory(err);
+    buffer_printf(out, "%s\n", text);
+    free(text);
+    return 0;
+}

@@ -1,0 +1,71 @@
+#include "agent/control/verbs.h"
+
+#include "agent/control/status_report.h"
+#include "agent/lending/relay_store.h"
+
+static int answer_status(const struct control_context *context, const struct control_call *call,
+                         struct buffer *body, struct error *err)
+{
+    (void)call;
+    loans_review_if_stale(&agent_lender(context->agent)->loans);
+    return status_report(context->reloader, context->agent, context->outlets, body, err);
+}
+
+static int answer_pause(const struct control_context *context, const struct control_call *call,
+                        struct buffer *body, struct error *err)
+{
+    int64_t duration_ns;
+    int rc = control_read_pause(call->request.argument, &duration_ns, err);
+
+    (void)body;
+    if (!rc)
+        agent_pause(context->agent, duration_ns);
+    return rc;
+}
+
+static int answer_resume(const struct control_context *context, const struct control_call *call,
+                         struct buffer *body, struct error *err)
+{
+    (void)call, (void)body, (void)err;
+    agent_resume(context->agent);
+    return 0;
+}
+
+static int answer_relay(const struct control_context *context, const struct control_call *call,
+                        struct buffer *body, struct error *err)
+{
+    (void)call;
+    return relay_store_answer(agent_relay(context->agent), body, err);
+}
+
+static int answer_job(const struct control_context *context, const struct control_call *call,
+                      struct buffer *body, struct error *err)
+{
+    return report_store_answer(context->reports, call->request.argument, call->caller.uid, body,
+                               err);
+}
+
+static int answer_lend(const struct control_context *context, const struct control_call *call,
+                       struct buffer *body, struct error *err)
+{
+    struct cpuset cpus;
+    int rc = loans_request(&agent_lender(context->agent)->loans, &call->caller, call->connection,
+                           &cpus, err);
+
+    if (rc)
+        return rc;
+    agent_honour_loans(context->agent);
+    cpuset_format(&cpus, body);
+    buffer_add_char(body, '\n');
+    return 0;
+}
+
+const struct control_verb control_verbs[] = {
+    { "status", answer_status },
+    { "relay", answer_relay },
+    { "job", answer_job, .takes_argument = true },
+    { "pause", answer_pause, .takes_argument = true, .needs_root = true },
+    { "resume", answer_resume, .needs_root = true },
+    { "lend", answer_lend },
+    { 0 },
+};

@@ -1,0 +1,258 @@
+/* The doctor's measurements: the agent's own plan on all of its CPUs, then each other group alone
+ * on a few. */
+#include "agent/doctor/checks.h"
+
+#include "groups/status.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Long enough for a turn beside another user's events, which rotate at each tick. */
+enum { SLICE_MS = 25 };
+
+/* A filter may kill instead of refusing, as systemd's SystemCallFilter does. A child finds out. */
+static bool is_call_fatal(const struct host *host)
+{
+    int status = 0;
+    pid_t child = fork();
+
+    if (!child) {
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+        access_probe(host, EVERY_CPU);
+        _exit(EXIT_SUCCESS);
+    }
+    return child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
+           WTERMSIG(status) == SIGSYS;
+}
+
+static int refuse_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+                       int cpu, int leader_fd)
+{
+    (void)host, (void)attr, (void)pid, (void)cpu, (void)leader_fd;
+    return -EPERM;
+}
+
+static const struct host *survivable_host(struct doctor *d, const struct host *host)
+{
+    if (!d->facts.filtered || !is_call_fatal(host))
+        return host;
+    d->guarded_host = *host;
+    d->guarded_host.perf_open = refuse_open;
+    return &d->guarded_host;
+}
+
+static void rotate_once(struct meter *meter)
+{
+    const struct host *host = meter->machine->host;
+
+    for (int slice = 0; meter->plan->bundles.count && slice < meter->plan->slice_count; slice++) {
+        session_switch(meter->session, (slice_set)1 << slice, false);
+        host->wait(host, host->monotonic_ns(host) + SLICE_MS * NS_PER_MS, -1);
+    }
+    session_switch(meter->session, 0, true);
+    meter_assess(meter);
+}
+
+static bool is_counted_somewhere(const struct meter *meter, const struct metric *metric)
+{
+    CPUSET_FOR_EACH(cpu, &meter->plan->options.cpus)
+        if (metric_status(metric, session_counts(meter->session), cpu).state == STATE_MEASURING)
+            return true;
+    return false;
+}
+
+/* No running node leaves its memory alone for milliseconds, so the events must be the wrong ones.
+ */
+static bool counts_no_memory_traffic(const struct meter *meter, const struct group *group)
+{
+    int cpu = cpuset_next(&meter->plan->options.cpus, 0);
+    double variables[VARIABLE_COUNT];
+
+    machine_variables(meter->machine, 1, variables);
+    VECTOR_FOR_EACH(metric, &group->exports)
+        if (cpu >= 0 && !(*metric)->per_cpu && !strcmp((*metric)->name, "memory_bytes_per_second"))
+            return metric_evaluate(*metric, session_counts(meter->session),
+                                   &(struct scope){ &cpu, 1 }, variables) == 0;
+    return false;
+}
+
+static bool record_trial(struct doctor *d, const struct meter *meter, size_t index)
+{
+    const struct group *group = meter->groups.items[index];
+    const struct group_health *health = &meter->health[index];
+    struct arena *arena = &meter->machine->arena;
+    struct trial trial = { group->name, meter == &d->meter, health->worst,
+                           cpuset_count(&meter->plan->options.cpus) };
+
+    if (health->reason)
+        trial.reason = *health->reason;
+    CPUSET_FOR_EACH(cpu, &meter->plan->options.cpus)
+        trial.cpus_counting += !group_status(group, session_counts(meter->session), cpu).reason;
+    if (counts_no_memory_traffic(meter, group)) {
+        trial.state = STATE_FAILED;
+        trial.cpus_counting = 0;
+        error_record(&trial.reason, EINVAL, "its counters run, but see no memory traffic at all");
+        error_remedy(&trial.reason, "check the memory events of the CPU description %s",
+                     meter->machine->description->name);
+    }
+    VECTOR_FOR_EACH(metric, &group->exports)
+        if (trial.cpus_counting && !(*metric)->incidental &&
+            !is_counted_somewhere(meter, *metric) &&
+            !VECTOR_ADD(arena, &trial.lacks, (*metric)->name))
+            return false;
+    return VECTOR_ADD(arena, &d->trials, trial);
+}
+
+/* Measures the meter's groups together, and gives the counters back. */
+static int measure(struct doctor *d, struct meter *meter, const struct config *config,
+                   struct error *err)
+{
+    int rc = meter_start(meter, config, err);
+
+    if (!rc)
+        rotate_once(meter);
+    for (size_t i = 0; !rc && i < meter->groups.count; i++)
+        if (!record_trial(d, meter, i))
+            rc = error_no_memory(err);
+    session_close(meter->session);
+    meter->session = NULL;
+    return rc;
+}
+
+/* Of the agent's CPUs, the first of each core type in each socket. */
+static struct cpuset sample_cpus(const struct meter *meter)
+{
+    struct cpuset sample = { 0 };
+
+    for (size_t type = 0; type < meter->machine->core_type_count; type++) {
+        struct cpuset cpus = meter->machine->core_types[type].cpus, sockets = { 0 };
+
+        cpuset_intersect(&cpus, &meter->plan->options.cpus);
+        CPUSET_FOR_EACH(cpu, &cpus) {
+            int socket = meter->topology->places[cpu].index[DOMAIN_SOCKET];
+
+            if (!cpuset_has(&sockets, socket))
+                cpuset_add(&sample, cpu);
+            cpuset_add(&sockets, socket);
+        }
+    }
+    return sample;
+}
+
+static bool was_tried(const struct doctor *d, const char *group)
+{
+    VECTOR_FOR_EACH(trial, &d->trials)
+        if (!strcasecmp(trial->group, group))
+            return true;
+    return false;
+}
+
+static int try_other_groups(struct doctor *d, const struct config *config, struct error *err)
+{
+    struct machine *machine = d->meter.machine;
+    const struct cpuset sample = sample_cpus(&d->meter);
+    struct config narrowed = *config;
+    struct names names = { 0 };
+    int rc = group_file_list(&machine->catalogue, NULL, &names, err);
+
+    narrowed.exclude_cpus = machine->cpus;
+    cpuset_subtract(&narrowed.exclude_cpus, &sample);
+    for (size_t i = 0; !rc && i < names.count; i++) {
+        struct meter alone = { .machine = machine, .topology = d->meter.topology };
+        struct trial broken = { .group = names.items[i], .state = STATE_FAILED };
+
+        if (was_tried(d, broken.group))
+            continue;
+        if ((meter_add_group(&alone, config, (struct config_name){ broken.group },
+                             &broken.reason) ||
+             measure(d, &alone, &narrowed, &broken.reason)) &&
+            !VECTOR_ADD(&machine->arena, &d->trials, broken))
+            rc = error_no_memory(err);
+    }
+    return rc;
+}
+
+static size_t count_descriptors(const struct plan *plan)
+{
+    size_t count = 0;
+
+    VECTOR_FOR_EACH(bundle, &plan->bundles) {
+        struct cpuset sites = { 0 };
+
+        if ((*bundle)->unit->pmu->type == POWERCAP_TYPE)
+            continue;
+        CPUSET_FOR_EACH(cpu, &plan->options.cpus)
+            if ((*bundle)->unit->site_of[cpu] >= 0)
+                cpuset_add(&sites, (*bundle)->unit->site_of[cpu]);
+        count += (*bundle)->count * (size_t)cpuset_count(&sites);
+    }
+    return count;
+}
+
+static void ask_for_access(struct doctor *d)
+{
+    const struct machine *machine = d->meter.machine;
+    int cpu = cpuset_next(&d->meter.plan->options.cpus, 0);
+    int rc = access_probe(machine->host, cpu < 0 ? cpuset_next(&machine->cpus, 0) : cpu);
+
+    d->cause = rc ? access_diagnose(machine->host, -rc, true, &d->refusal) : ACCESS_GRANTED;
+}
+
+int doctor_examine(struct doctor *d, const struct host *host, const struct config *config,
+                   struct error *err)
+{
+    *d = (struct doctor){ .lending = &config->lending, .facts = access_read_facts(host) };
+
+    int rc = meter_discover(&d->meter, survivable_host(d, host), config, err);
+    if (!rc)
+        rc = meter_load(&d->meter, config, err);
+    if (!rc)
+        rc = measure(d, &d->meter, config, err);
+    if (!rc)
+        rc = try_other_groups(d, config, err);
+    if (rc)
+        return rc;
+    d->descriptors = count_descriptors(d->meter.plan);
+    ask_for_access(d);
+    return doctor_run_checks(d) ? 0 : error_no_memory(err);
+}
+
+void doctor_close(struct doctor *d)
+{
+    meter_close(&d->meter);
+}
+
+enum finding_level doctor_cost_of(const struct doctor *d, const struct error *cause)
+{
+    VECTOR_FOR_EACH(trial, &d->trials) /* the agent's come first */
+        if (strstr(trial->reason.message, cause->message))
+            return trial->configured ? FINDING_PROBLEM : FINDING_WARNING;
+    return FINDING_OK;
+}
+
+enum finding_level doctor_unsupported_level(const struct doctor *d)
+{
+    VECTOR_FOR_EACH(trial, &d->trials)
+        if (trial->configured && trial->state == STATE_UNSUPPORTED)
+            return FINDING_PROBLEM;
+    return FINDING_WARNING;
+}
+
+int doctor_exit_status(const struct doctor *d)
+{
+    bool counts = false, problem = false;
+
+    VECTOR_FOR_EACH(trial, &d->trials) {
+        counts |= trial->configured && trial->cpus_counting;
+        /* Where a group is unsupported for a cause that can be mended, a check says so. */
+        problem |= trial->configured && trial->state != STATE_MEASURING &&
+                   trial->state != STATE_UNSUPPORTED;
+    }
+    VECTOR_FOR_EACH(finding, &d->findings)
+        problem |= finding->level == FINDING_PROBLEM;
+    return !counts ? EXIT_NOTHING_COUNTS : problem ? EXIT_SOME_PROBLEM : EXIT_SUCCESS;
+}

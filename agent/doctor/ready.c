@@ -1,0 +1,65 @@
+/* The files of packaging/permissions that bear on this node. They are offered even where this
+ * process may count, since root's view says nothing of the service's. */
+#include "agent/doctor/checks.h"
+
+#include "collectors/powercap.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DROP_INS "/etc/systemd/system/hpmon.service.d"
+
+static bool level_refuses_perfmon(const struct doctor *d)
+{
+    return d->facts.paranoid > 2 && !d->facts.nested;
+}
+
+static bool lacks_perfmon(const struct doctor *d)
+{
+    return d->facts.paranoid > 0 && !d->facts.nested &&
+           strcmp(d->facts.capability, "CAP_PERFMON") != 0;
+}
+
+static bool needs_powercap(const struct doctor *d)
+{
+    const struct machine *m = d->meter.machine;
+
+    return names_find(&m->pmus.names, "power") < 0 && powercap_exists(m->host);
+}
+
+static const struct {
+    const char *check;
+    bool (*applies)(const struct doctor *d);
+    const char *name, *folder;
+} files[] = {
+    { "paranoid", level_refuses_perfmon, "60-hpmon-paranoid.conf", "/etc/sysctl.d" },
+    { "paranoid", level_refuses_perfmon, "cap-sys-admin.conf", DROP_INS },
+    { "capability", lacks_perfmon, "cap-sys-admin.conf", DROP_INS },
+    { "powercap", needs_powercap, "60-hpmon-powercap.rules", "/etc/udev/rules.d" },
+};
+
+/* The installed tree can be moved, so its place is the program's. */
+static const char *installed_path(struct arena *arena, const char *name)
+{
+    char program[PATH_MAX];
+    const char *prefix = realpath("/proc/self/exe", program) ? dirname(dirname(program)) : "/usr";
+
+    return arena_printf(arena, "%s/share/hpmon/permissions/%s", prefix, name);
+}
+
+bool doctor_offer_files(const struct doctor *d, struct finding *finding)
+{
+    struct arena *arena = &d->meter.machine->arena;
+
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (strcmp(files[i].check, finding->check) != 0 || !files[i].applies(d))
+            continue;
+
+        struct ready_file file = { installed_path(arena, files[i].name), files[i].folder };
+        if (!file.path || !VECTOR_ADD(arena, &finding->ready_files, file))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Gives each job its part of a rotation's counts. Only the declaration allocates. */
+#pragma once
+
+#include "agent/jobs/tracker.h"
+#include "agent/series/outputs.h"
+
+struct job_attribution;
+
+/* The outputs must live as long as the meter. NULL if the builder has failed. */
+struct job_attribution *job_attribution_declare(struct series_builder *builder,
+                                                const struct outputs *outputs);
+/* Once for each rotation, before its jobs. */
+void job_attribution_begin(struct job_attribution *attribution, const struct meter *meter,
+                           double seconds);
+/* Fills in the coverage, the CPUs and one value for each output, all valid until the next call. For
+ * a job with no CPU of its own it fills in nothing. */
+void job_attribution_measure(struct job_attribution *attribution, const struct job *job,
+                             struct job_rotation *rotation);
+/* An output of the cores, over the CPUs that the job that was last measured has on one socket. */
+double job_attribution_on_socket(struct job_attribution *attribution, const struct output *output,
+                                 int socket);

@@ -1,0 +1,128 @@
+#include "agent/jobs/user_names.h"
+
+#include "exporters/signals.h"
+
+#include <pthread.h>
+#include <pwd.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { SLOTS = 128, RECORD_BYTES = 16 * 1024 };
+#define NAME_LASTS_NS (3600 * NS_PER_S)
+#define FAILURE_LASTS_NS (60 * NS_PER_S)
+
+/* A slot is the thread's while it is ASKED, and otherwise the caller's, so there is no lock. */
+enum slot_state { FREE, ASKED, ANSWERED };
+
+struct slot {
+    _Atomic enum slot_state state;
+    uid_t uid;
+    int64_t asked_ns;
+    char name[USER_NAME_SIZE];
+};
+
+struct user_names {
+    struct slot slots[SLOTS];
+    sem_t questions;
+    atomic_bool stopping;
+    bool started;
+    pthread_t thread;
+};
+
+static void answer(struct slot *slot)
+{
+    char record[RECORD_BYTES];
+    struct passwd entry, *found = NULL;
+
+    getpwuid_r(slot->uid, &entry, record, sizeof record, &found);
+    snprintf(slot->name, sizeof slot->name, "%s", found ? found->pw_name : "");
+    slot->state = ANSWERED;
+}
+
+static void *answer_questions(void *context)
+{
+    struct user_names *names = context;
+
+    while (!names->stopping) {
+        sem_wait(&names->questions);
+        for (size_t i = 0; i < SLOTS && !names->stopping; i++)
+            if (names->slots[i].state == ASKED)
+                answer(&names->slots[i]);
+    }
+    return NULL;
+}
+
+struct user_names *user_names_new(void)
+{
+    struct user_names *names = calloc(1, sizeof *names);
+
+    if (names)
+        sem_init(&names->questions, 0, 0);
+    return names;
+}
+
+void user_names_free(struct user_names *names)
+{
+    struct timespec deadline;
+
+    if (!names)
+        return;
+    names->stopping = true;
+    sem_post(&names->questions);
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 2;
+    /* A look-up that hangs keeps its memory, and does not hold up the agent's exit. */
+    if (names->started && pthread_timedjoin_np(names->thread, NULL, &deadline))
+        return;
+    sem_destroy(&names->questions);
+    free(names);
+}
+
+static void ask(struct user_names *names, struct slot *slot, uid_t uid, int64_t now_ns)
+{
+    if (!names->started) {
+        sigset_t before = signals_block();
+
+        names->started = !pthread_create(&names->thread, NULL, answer_questions, names);
+        signals_restore(&before);
+    }
+    if (!names->started)
+        return;
+    slot->uid = uid;
+    slot->asked_ns = now_ns;
+    slot->state = ASKED;
+    sem_post(&names->questions);
+}
+
+/* The uid's own, else a free one, else the oldest answer. NULL if all are waiting. */
+static struct slot *slot_for(struct user_names *names, uid_t uid)
+{
+    struct slot *oldest = NULL;
+
+    for (struct slot *slot = names->slots; slot < names->slots + SLOTS; slot++) {
+        enum slot_state state = slot->state;
+
+        if (state == FREE || slot->uid == uid)
+            return slot;
+        if (state == ANSWERED && (!oldest || slot->asked_ns < oldest->asked_ns))
+            oldest = slot;
+    }
+    return oldest;
+}
+
+const char *user_names_get(struct user_names *names, uid_t uid, int64_t now_ns)
+{
+    struct slot *slot = slot_for(names, uid);
+
+    if (!slot || slot->state == ASKED)
+        return NULL;
+
+    bool is_known = slot->state == ANSWERED && slot->uid == uid;
+    if (is_known && now_ns - slot->asked_ns < (*slot->name ? NAME_LASTS_NS : FAILURE_LASTS_NS))
+        return *slot->name ? slot->name : NULL;
+    ask(names, slot, uid, now_ns);
+    return NULL;
+}

@@ -1,0 +1,171 @@
+#include "agent/lending/borrower.h"
+
+#include "common/text.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_FILE_BYTES = 1 << 20 }; /* a status lists all of its user's groups */
+
+static int read_process_file(const struct process_trees *trees, pid_t pid, const char *name,
+                             struct buffer *out, struct error *err)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/%d/%s", trees->proc_root, pid, name);
+
+    int rc = trees->host->read_file(trees->host, path, MAX_FILE_BYTES, out);
+    if (rc != -ENOENT && rc != -ESRCH && rc != -EPERM)
+        return rc ? error_set(err, -rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
+    error_record(err, ESRCH, "the agent cannot see process %d", pid);
+    return error_remedy(err, "run it in the host's PID namespace and, if /proc has hidepid, in "
+                             "the group of that mount's gid option");
+}
+
+/* The kernel escapes a newline in the name, so no line can be forged. */
+static bool read_status(struct borrower *borrower, char *status)
+{
+    bool has_uid = false, has_memory = false;
+    uint64_t uid = 0;
+
+    for (char *line; (line = strsep(&status, "\n"));) {
+        if (text_after(line, "Name:\t"))
+            snprintf(borrower->program, sizeof borrower->program, "%s",
+                     text_after(line, "Name:\t"));
+        has_memory |= text_after(line, "VmSize:") != NULL;
+        if (text_after(line, "Uid:") && text_next_word(&line) && text_next_word(&line)) {
+            const char *effective = text_next_word(&line);
+
+            has_uid = effective && text_to_u64(effective, 10, &uid);
+        }
+    }
+    borrower->uid = (uid_t)uid;
+    return has_uid && has_memory;
+}
+
+int borrower_identify(struct borrower *borrower, const struct process_trees *trees, pid_t pid,
+                      struct error *err)
+{
+    struct buffer status = { 0 };
+    int rc = read_process_file(trees, pid, "status", &status, err);
+
+    *borrower = (struct borrower){ pid };
+    if (!rc && !read_status(borrower, status.data))
+        rc = error_set(err, ESRCH, "process %d has ended", pid);
+    buffer_free(&status);
+    return rc;
+}
+
+struct membership {
+    const char *controllers; /* which name their folder in version 1; NULL for version 2 */
+    char *path;              /* NULL: there are no cgroups */
+};
+
+static bool lists_cpuset(const char *controllers)
+{
+    for (const char *at = controllers; (at = strstr(at, "cpuset")); at++) {
+        char next = at[strlen("cpuset")];
+
+        if ((at == controllers || at[-1] == ',') && (!next || next == ','))
+            return true;
+    }
+    return false;
+}
+
+/* A line is "ID:CONTROLLERS:PATH". A controller that version 1 has is missing from version 2. */
+static struct membership find_membership(char *text)
+{
+    struct membership found = { 0 };
+
+    for (char *line; (line = strsep(&text, "\n"));) {
+        strsep(&line, ":");
+
+        const char *controllers = strsep(&line, ":");
+        if (line && lists_cpuset(controllers))
+            return (struct membership){ controllers, line };
+        if (line && !*controllers)
+            found.path = line;
+    }
+    return found;
+}
+
+/* Its folder below the root, or NULL. */
+static const char *find_unified_tree(const struct process_trees *trees)
+{
+    static const char *const folders[] = { "", "/unified" };
+    char controllers[256];
+
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (!host_read_text(trees->host, controllers, sizeof controllers, "%s%s/cgroup.controllers",
+                            trees->cgroup_root, folders[i]))
+            return folders[i];
+    return NULL;
+}
+
+/* A cgroup without the controller has the CPUs of the nearest one above it that has. */
+static int read_unified(const struct process_trees *trees, char *path, struct cpuset *cpus,
+                        bool *confined)
+{
+    const char *folder = find_unified_tree(trees);
+
+    if (!folder)
+        return -ENOENT;
+    for (char *slash = path + strlen(path); slash; slash = strrchr(path, '/')) {
+        *slash = '\0';
+
+        int rc = host_read_cpuset(trees->host, cpus, "%s%s%s/cpuset.cpus.effective",
+                                  trees->cgroup_root, folder, path);
+        if (rc != -ENOENT)
+            return rc;
+    }
+    *confined = false;
+    return 0;
+}
+
+static int read_cpuset(const struct process_trees *trees, struct membership in, struct cpuset *cpus)
+{
+    bool confined = in.path && strcmp(in.path, "/") != 0;
+    int rc = 0;
+
+    if (confined && text_after(in.path, "/..")) /* outside the agent's cgroup namespace */
+        return -ENOENT;
+    if (confined && in.controllers)
+        rc = host_read_cpuset(trees->host, cpus, "%s/%s%s/cpuset.effective_cpus",
+                              trees->cgroup_root, in.controllers, in.path);
+    else if (confined)
+        rc = read_unified(trees, in.path, cpus, &confined);
+    return confined ? rc : host_read_cpuset(trees->host, cpus, "/sys/devices/system/cpu/online");
+}
+
+/* Version 1 shows a process in the root cgroup from the start of its exit, and a cgroup that has
+ * been removed looks like one without the controller. Either would lend the CPUs of others. */
+static int require_alive(const struct process_trees *trees, pid_t pid, struct error *err)
+{
+    enum { FLAGS_AFTER_NAME = 7, FLAG_EXITING = 4 }; /* proc_pid_stat(5); PF_EXITING */
+    struct buffer stat = { 0 };
+    int rc = read_process_file(trees, pid, "stat", &stat, err);
+    char *rest = rc ? NULL : strrchr(buffer_text(&stat), ')');
+    const char *word = NULL;
+    uint64_t flags = 0;
+
+    for (int i = 0; rest && i <= FLAGS_AFTER_NAME; i++)
+        word = text_next_word(&rest);
+    if (!rc && (!word || !text_to_u64(word, 10, &flags) || flags & FLAG_EXITING))
+        rc = error_set(err, ESRCH, "process %d has ended", pid);
+    buffer_free(&stat);
+    return rc;
+}
+
+int borrower_find_cpus(struct borrower *borrower, const struct process_trees *trees,
+                       struct error *err)
+{
+    struct buffer text = { 0 };
+    int rc = read_process_file(trees, borrower->pid, "cgroup", &text, err);
+
+    if (!rc && (rc = read_cpuset(trees, find_membership(text.data), &borrower->cpus)))
+        error_record(err, -rc, "cannot read the cpuset of process %d under %s: %s", borrower->pid,
+                     trees->cgroup_root, strerror(-rc));
+    buffer_free(&text);
+    return rc ? rc : require_alive(trees, borrower->pid, err);
+}

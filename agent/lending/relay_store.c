@@ -1,0 +1,134 @@
+#include "agent/lending/relay_store.h"
+
+#include "groups/relay_message.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+/* Or a timer's jitter would make two rotations of a period that is meant to be one. */
+#define JITTER_ALLOWANCE 0.99
+
+/* A counter at a site. It may be in several bundles, which take turns. */
+struct entry {
+    const char *key;
+    int site;
+    VECTOR(struct source) sources;
+    struct relay_count growing, latest;
+};
+
+struct relay_store {
+    const struct host *host;
+    bool is_on;
+    int64_t shortest_ns;
+    VECTOR(struct entry *) entries;
+    int64_t growing_since_ns; /* 0 before the first rotation has ended */
+    struct relay_window latest;
+};
+
+static bool add_source(struct relay_store *store, struct arena *arena, struct map *known,
+                       struct source source, size_t site)
+{
+    const char *key = relay_key(arena, source.bundle->counters[source.position], site);
+    struct entry *entry = key ? map_get(known, key) : NULL;
+
+    if (!entry) {
+        if (!key || !(entry = ARENA_NEW(arena, struct entry)))
+            return false;
+        *entry = (struct entry){ key, (int)site };
+        if (!map_put(known, arena, key, entry) || !VECTOR_ADD(arena, &store->entries, entry))
+            return false;
+    }
+    return VECTOR_ADD(arena, &entry->sources, source);
+}
+
+static bool add_entries(struct relay_store *store, struct arena *arena, const struct plan *plan)
+{
+    struct map known = { 0 };
+
+    VECTOR_FOR_EACH(bundle, &plan->bundles)
+        for (size_t i = 0; i < (*bundle)->count; i++) {
+            if (!relay_may_carry((*bundle)->counters[i]))
+                continue;
+            for (size_t site = 0; site < (*bundle)->unit->sites.count; site++)
+                if (!add_source(store, arena, &known, (struct source){ *bundle, i }, site))
+                    return false;
+        }
+    return true;
+}
+
+struct relay_store *relay_store_declare(struct series_builder *b)
+{
+    struct relay_store *store = builder_array(b, 1, sizeof *store);
+    int64_t interval_ns = b->config->interval_ns, period_ns = b->config->relay.period_ns;
+
+    if (!store || !b->config->relay.enabled)
+        return store;
+    *store = (struct relay_store){ .host = b->meter->machine->host,
+                                   .is_on = true,
+                                   .shortest_ns = (int64_t)(JITTER_ALLOWANCE * (double)period_ns),
+                                   .latest.step_ns = roundup(period_ns, interval_ns) };
+    b->failed |= !add_entries(store, b->arena, b->meter->plan);
+    return store;
+}
+
+/* True if it counted in this rotation. */
+static bool grow(struct entry *entry, const struct counts *counts)
+{
+    int64_t before_ns = entry->growing.counted_ns;
+
+    VECTOR_FOR_EACH(source, &entry->sources) {
+        const struct tally *tally = counts_at(counts, source->bundle, entry->site);
+
+        entry->growing.count += tally->counts[source->position];
+        entry->growing.counted_ns += llround(tally->counted_seconds * NS_PER_S);
+    }
+    return entry->growing.counted_ns > before_ns;
+}
+
+static void close_window(struct relay_store *store, int64_t now_ns)
+{
+    VECTOR_FOR_EACH(each, &store->entries) {
+        struct entry *entry = *each;
+        bool is_too_fine = entry->growing.counted_ns < store->shortest_ns;
+
+        entry->latest = is_too_fine ? (struct relay_count){ 0 } : entry->growing;
+        entry->growing = (struct relay_count){ 0 };
+    }
+    store->latest.id = now_ns;
+    store->latest.length_ns = now_ns - store->growing_since_ns;
+    store->growing_since_ns = now_ns;
+}
+
+/* The period applies to each counter's own time, so one that takes turns makes windows longer. */
+void relay_store_fill(struct relay_store *store, const struct window *window)
+{
+    bool is_ripe = true, any_counts = false;
+
+    if (!store->is_on)
+        return;
+
+    int64_t now_ns = store->host->monotonic_ns(store->host);
+    if (!store->growing_since_ns)
+        store->growing_since_ns = now_ns - llround(window->seconds * NS_PER_S);
+    VECTOR_FOR_EACH(entry, &store->entries)
+        if (grow(*entry, session_counts(window->meter->session))) {
+            any_counts = true;
+            is_ripe &= (*entry)->growing.counted_ns >= store->shortest_ns;
+        }
+    if (is_ripe && (any_counts || now_ns - store->growing_since_ns >= store->shortest_ns))
+        close_window(store, now_ns);
+}
+
+int relay_store_answer(const struct relay_store *store, struct buffer *body, struct error *err)
+{
+    struct relay_window window = store->latest;
+
+    if (!store->is_on)
+        return error_set(err, EPERM, "the agent's relay is off");
+    if (window.id)
+        window.age_ns = store->host->monotonic_ns(store->host) - window.id;
+    relay_write_window(body, &window);
+    VECTOR_FOR_EACH(entry, &store->entries)
+        relay_write_count(body, (*entry)->key, &(*entry)->latest);
+    return 0;
+}

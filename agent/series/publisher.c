@@ -1,0 +1,69 @@
+#include "agent/series/publisher.h"
+
+#include "agent/lending/relay_store.h"
+#include "agent/series/overview.h"
+
+#include <unistd.h>
+
+int publisher_open(struct publisher *p, const struct meter *meter, const struct config *config,
+                   struct totals *totals, struct error *err)
+{
+    struct outputs outputs;
+
+    *p = (struct publisher){ layout_new(config->labels.items, config->labels.count) };
+    if (!p->layout)
+        return error_no_memory(err);
+
+    int rc = outputs_select(&outputs, meter, config, err);
+    if (rc)
+        return rc;
+
+    struct series_builder builder = { meter, config, &meter->machine->arena, p->layout, totals };
+    p->metrics = metric_series_declare(&builder, &outputs);
+    p->jobs = job_series_declare(&builder, &outputs);
+    p->groups = group_series_declare(&builder);
+    p->events = event_series_declare(&builder);
+    p->self = self_series_declare(&builder);
+    p->relay = relay_store_declare(&builder);
+    if (!builder.failed)
+        overview_declare(&builder);
+    return builder.failed ? error_no_memory(err) : 0;
+}
+
+void publisher_succeed(struct publisher *p, struct publisher *old)
+{
+    p->latest = old->latest;
+    old->latest = NULL;
+}
+
+struct snapshot *publisher_fill(struct publisher *p, const struct window *window, uint64_t sequence)
+{
+    const struct host *host = window->meter->machine->host;
+    struct snapshot *snapshot = snapshot_pool_take(&p->pool, p->layout);
+
+    relay_store_fill(p->relay, window);
+    if (!snapshot)
+        return NULL;
+    snapshot->sequence = sequence;
+    snapshot->wall_ns = host->wall_ns(host);
+    /* Each time, since a diskless node may learn its name after the agent has started. */
+    gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);
+    metric_series_fill(p->metrics, window, snapshot);
+    job_series_fill(p->jobs, window, snapshot);
+    group_series_fill(p->groups, window, snapshot);
+    event_series_fill(p->events, window, snapshot);
+    self_series_fill(p->self, window, snapshot);
+    overview_fill(window->meter, p->latest, snapshot);
+    snapshot_release(p->latest);
+    p->latest = snapshot_retain(snapshot);
+    return snapshot;
+}
+
+void publisher_close(struct publisher *p)
+{
+    job_series_close(p->jobs);
+    snapshot_pool_free(&p->pool);
+    snapshot_release(p->latest);
+    layout_release(p->layout);
+    *p = (struct publisher){ 0 };
+}

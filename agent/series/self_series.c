@@ -1,0 +1,157 @@
+/* The agent's own cost and queues. */
+#include "agent/series/series.h"
+
+#include "groups/status.h"
+
+#include <sys/resource.h>
+
+static const struct family build = { "build", "info",
+                                     "The agent's version, and the CPU description in use." };
+static const struct family rotations = { "agent", "rotations_total", "Rotations published.", true };
+
+enum {
+    TIMESTAMP,
+    SECONDS,
+    CPU,
+    MEMORY,
+    MULTIPLEXED,
+    RELOAD,
+    LENT_CPUS,
+    WATCHED_CPUS,
+    LOANS,
+    GRANTED,
+    EXPIRED,
+    REFUSED,
+    OWN_COUNT
+};
+static const struct family own_families[OWN_COUNT] = {
+    [TIMESTAMP] = { "agent", "rotation_timestamp_seconds", "When the last rotation ended." },
+    [SECONDS] = { "agent", "rotation_seconds", "How long the last rotation lasted." },
+    [CPU] = { "agent", "cpu_seconds_total", "CPU time that the agent has used.", true },
+    [MEMORY] = { "agent", "peak_resident_bytes", "The most memory that the agent has held." },
+    [MULTIPLEXED] = { "agent", "multiplexed_counters",
+                      "Kernel groups that had to share the hardware in the last rotation, and were "
+                      "scaled." },
+    [RELOAD] = { "agent", "last_reload_successful",
+                 "0 while the agent runs on an older config, because the last reload failed." },
+    [LENT_CPUS] = { "agent", "lent_cpus",
+                    "CPUs whose core counters were lent in the last rotation." },
+    [WATCHED_CPUS] = { "agent", "watched_cpus",
+                       "CPUs on which the agent notices a profiler that does not ask." },
+    [LOANS] = { "agent", "loans", "Loans that are running, LIKWID's lock file included." },
+    [GRANTED] = { "agent", "loans_granted_total", "Loans to processes.", true },
+    [EXPIRED] = { "agent", "loans_expired_total", "Loans that were ended at max_duration.", true },
+    [REFUSED] = { "agent", "loans_refused_total", "Loans that were not granted.", true },
+};
+
+enum { SENT, DROPPED, FAILURES, QUEUED, SPOOLED, BACKLOG, SINK_COUNT };
+static const struct family sink_families[SINK_COUNT] = {
+    [SENT] = { "agent", "sink_sent_points_total", "Points that the sink has stored.", true },
+    [DROPPED] = { "agent", "sink_dropped_points_total", "Points that were lost on their way.",
+                  true },
+    [FAILURES] = { "agent", "sink_failed_requests_total", "Requests that failed.", true },
+    [QUEUED] = { "agent", "sink_queued_bytes", "Data that waits in memory." },
+    [SPOOLED] = { "agent", "sink_spooled_bytes", "Data that waits on disk." },
+    [BACKLOG] = { "agent", "sink_backlog_points", "Points that wait to be sent." },
+};
+
+struct self_series {
+    int build, own[OWN_COUNT];
+    struct running_total rotations;
+    int (*sinks)[SINK_COUNT];
+    size_t sink_count;
+};
+
+void self_series_list(void)
+{
+    family_print(&build, "version,model");
+    family_print(&rotations, "");
+    for (int i = 0; i < OWN_COUNT; i++)
+        family_print(&own_families[i], "");
+    for (int i = 0; i < SINK_COUNT; i++)
+        family_print(&sink_families[i], "sink");
+}
+
+struct self_series *self_series_declare(struct series_builder *b)
+{
+    const struct labels none = { 0 }, versions = {
+        { { "version", HPMON_VERSION }, { "model", b->meter->machine->description->name } }, 2
+    };
+    struct self_series *s = builder_array(b, 1, sizeof *s);
+
+    if (!s || !(s->sinks = builder_array(b, b->config->influxdb.count, sizeof *s->sinks)))
+        return NULL;
+    s->build = builder_add(b, build, &versions);
+    s->rotations = builder_add_total(b, rotations, &none);
+    for (int i = 0; i < OWN_COUNT; i++)
+        s->own[i] = builder_add(b, own_families[i], &none);
+    s->sink_count = b->config->influxdb.count;
+    for (size_t sink = 0; sink < s->sink_count; sink++) {
+        const struct labels name = { { { "sink", b->config->influxdb.items[sink].name } }, 1 };
+
+        for (int i = 0; i < SINK_COUNT; i++)
+            s->sinks[sink][i] = builder_add(b, sink_families[i], &name);
+    }
+    return s;
+}
+
+static int count_multiplexed(const struct counts *counts)
+{
+    int count = 0;
+
+    VECTOR_FOR_EACH(bundle, &counts->plan->bundles)
+        for (size_t site = 0; site < (*bundle)->unit->sites.count; site++)
+            count += tally_is_multiplexed(counts_at(counts, *bundle, (int)site));
+    return count;
+}
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static void fill_sink(const int series[SINK_COUNT], struct sink_stats stats, double *values)
+{
+    values[series[SENT]] = (double)stats.points_sent;
+    values[series[DROPPED]] = (double)stats.points_dropped;
+    values[series[FAILURES]] = (double)stats.failed_requests;
+    values[series[QUEUED]] = (double)stats.queued_bytes;
+    values[series[SPOOLED]] = (double)stats.spooled_bytes;
+    values[series[BACKLOG]] = (double)stats.backlog_points;
+}
+
+static void fill_loans(const int series[OWN_COUNT], const struct window *window, double *values)
+{
+    const struct loans *loans = &window->lender->loans;
+    const struct lent *lent = &window->meter->lent;
+    struct cpuset cpus = window->meter->machine->cpus;
+
+    if (!lent->whole_node)
+        cpuset_intersect(&cpus, &lent->cpus);
+    values[series[LENT_CPUS]] = cpuset_count(&cpus);
+    values[series[WATCHED_CPUS]] = lender_watched_cpus(window->lender);
+    values[series[LOANS]] = (double)(loans->running + window->lender->locked);
+    values[series[GRANTED]] = (double)loans->granted;
+    values[series[EXPIRED]] = (double)loans->expired;
+    values[series[REFUSED]] = (double)loans->refused;
+}
+
+void self_series_fill(const struct self_series *s, const struct window *window,
+                      struct snapshot *snapshot)
+{
+    double *values = snapshot->values;
+    struct rusage usage = { 0 };
+
+    getrusage(RUSAGE_SELF, &usage);
+    values[s->build] = 1;
+    total_add(&s->rotations, 1, snapshot);
+    values[s->own[TIMESTAMP]] = ns_to_seconds(snapshot->wall_ns);
+    values[s->own[SECONDS]] = window->seconds;
+    values[s->own[CPU]] = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+    values[s->own[MEMORY]] = (double)usage.ru_maxrss * 1024;
+    values[s->own[MULTIPLEXED]] = count_multiplexed(session_counts(window->meter->session));
+    values[s->own[RELOAD]] = !window->reload_failed;
+    fill_loans(s->own, window, values);
+    for (size_t i = 0; i < s->sink_count && i < window->outlets->sink_count; i++)
+        fill_sink(s->sinks[i], influx_sink_stats(window->outlets->sinks[i]), values);
+}
