@@ -1,0 +1,84 @@
+/* GPUs of any vendor: list them, take samples, and get the values between two samples.
+ *
+ * A call that takes a `struct error` goes to the driver, as does closing, and may take milliseconds
+ * or never return. Different GPUs may be used from different threads; one GPU and its samples from
+ * one thread at a time. */
+#pragma once
+
+#include "collectors/gpu/counters.h"
+#include "common/error.h"
+#include "common/host.h"
+
+enum gpu_vendor { GPU_NVIDIA, GPU_AMD, GPU_VENDOR_COUNT };
+enum { GPU_ALL_VENDORS = (1 << GPU_VENDOR_COUNT) - 1, GPU_LIMIT = 64, GPU_PROCESS_LIMIT = 256 };
+
+/* Averages are unknown between samples that are closer than this: NVML renews them no faster. */
+#define GPU_SHORTEST_AVERAGE_NS (100 * NS_PER_MS)
+
+const char *gpu_vendor_name(enum gpu_vendor vendor); /* "nvidia", "amd" */
+
+/* Text that the driver does not give is empty. */
+struct gpu_identity {
+    int index; /* in its list */
+    enum gpu_vendor vendor;
+    char name[96], uuid[96], driver_version[80];
+    char pci_address[32]; /* as sysfs writes it: 0000:3b:00.0 */
+    int minor;            /* N of /dev/nvidiaN or of /dev/dri/renderDN; -1 if unknown */
+    bool has_averages;    /* counters of the kind GPU_AVERAGE, which take NVIDIA's GPM */
+    bool is_partitioned;  /* MIG mode. Values are still those of the whole GPU. */
+};
+
+struct gpu_list;
+struct gpu;
+
+/* Finds the GPUs of the vendors whose bits are set: NVIDIA's in NVML's order, which is that of
+ * nvidia-smi, then AMD's by PCI address. A list is never empty. Without a GPU it gives -ENODEV if
+ * no driver is installed, and another error if one does not work. Borrows the host. */
+int gpu_list_open(const struct host *host, unsigned vendors, struct gpu_list **out,
+                  struct error *err);
+int gpu_list_count(const struct gpu_list *list);
+/* Lets go of the drivers. Close the GPUs first. Accepts NULL. */
+void gpu_list_close(struct gpu_list *list);
+
+int gpu_open(struct gpu_list *list, int index, struct gpu **out, struct error *err);
+const struct gpu_identity *gpu_identity(const struct gpu *gpu);
+void gpu_close(struct gpu *gpu); /* free its samples first; accepts NULL */
+
+/* A GPU at one moment. A zeroed sample is empty, and one can be taken again and again. */
+struct gpu_sample {
+    bool is_taken;
+    int64_t monotonic_ns;
+    /* Gauges, and totals since the driver was loaded. NaN for averages and all that is unknown. */
+    double values[GPU_COUNTER_COUNT];
+
+    /* Private: the driver's counts behind the averages. */
+    void *counts;
+    bool has_counts;
+};
+
+/* Reads the counters that are wanted; what the GPU does not support is NaN, and no failure. Only a
+ * sample's first use allocates. After a failure the sample is not taken: -ENODEV says that the GPU
+ * is lost, and -EAGAIN that it is suspended to save power and was left asleep. */
+int gpu_sample_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample,
+                    struct error *err);
+/* Leaves it empty. */
+void gpu_sample_free(struct gpu *gpu, struct gpu_sample *sample);
+
+/* Gives each gauge as `after` has it, each total's growth, and each average between the two. NaN
+ * for a total that stepped back, and for all that needs a sample which is not taken. */
+void gpu_values_between(struct gpu *gpu, const struct gpu_sample *before,
+                        const struct gpu_sample *after, double values[GPU_COUNTER_COUNT]);
+
+struct gpu_process {
+    pid_t pid;           /* as the driver knows it, which is in the host's PID namespace */
+    double memory_bytes; /* on this GPU; NaN if unknown */
+};
+
+struct gpu_processes {
+    size_t count;
+    struct gpu_process items[GPU_PROCESS_LIMIT];
+};
+
+/* The processes that have a compute context on the GPU, each once. After a failure they are
+ * unknown, which is not the same as none. */
+int gpu_list_processes(struct gpu *gpu, struct gpu_processes *out, struct error *err);
