@@ -43,6 +43,7 @@ static bool live_with_failure(long allocation, long call)
 
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0");
+    fake_write(a.fake, "1", "/sys/fs/cgroup/job/cpuset.cpus.effective"); /* the borrower's */
     a.fake->fail_at = call;
     a.fake->fail_errno = EIO;
     allocations = 0;
@@ -57,7 +58,7 @@ static bool live_with_failure(long allocation, long call)
         fake_agent_rotate(&a);
     }
 
-    int loan = started ? fake_agent_borrow(&a, "1") : -1;
+    int loan = started ? fake_agent_borrow(&a, NULL) : -1;
     if (loan >= 0)
         close(loan);
     if (started)
