@@ -190,6 +190,14 @@ static void enter_slice(struct agent *agent, int position, int64_t now_ns)
     agent->tend_ns = session_tend(agent->meter.session);
 }
 
+/* For the rotation that has begun, once the last one's readings have been published. */
+static void ask_samplers(struct agent *agent)
+{
+    int64_t at_ns = rotation_sampling_time(&agent->rotation, agent->config->interval_ns);
+
+    (void)at_ns;
+}
+
 void agent_start(struct agent *agent, int64_t length_ns)
 {
     int64_t now_ns = agent->host->monotonic_ns(agent->host);
@@ -197,6 +205,7 @@ void agent_start(struct agent *agent, int64_t length_ns)
     job_tracker_look(&agent->jobs, agent->meter.machine, agent->config);
     agent->rotation = rotation_of_length(now_ns, length_ns, agent->meter.plan->slice_count);
     enter_slice(agent, 0, now_ns);
+    ask_samplers(agent);
 }
 
 /* One pass over the CPUs ends the last rotation and starts the next, so that no time falls
@@ -331,6 +340,7 @@ struct snapshot *agent_advance(struct agent *agent)
     if (agent->has_just_published) {
         agent->has_just_published = false;
         follow_the_machine(agent);
+        ask_samplers(agent);
         return NULL;
     }
     if (agent->paused_until_ns && now_ns >= agent->paused_until_ns) {
@@ -357,6 +367,7 @@ int agent_reload(struct agent *agent, const struct config *config, struct error 
         release_counters(agent);
     agent->has_just_published = false;
     begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+    ask_samplers(agent);
     return 0;
 }
 
@@ -386,6 +397,7 @@ void agent_resume(struct agent *agent)
     session_resume(agent->meter.session);
     begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
     follow_the_machine(agent);
+    ask_samplers(agent);
     meter_assess(&agent->meter);
     log_info("resumed");
 }

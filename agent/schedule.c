@@ -38,6 +38,11 @@ struct rotation rotation_of_length(int64_t now_ns, int64_t length_ns, int slice_
     return shuffled(now_ns, length_ns, slice_count, 0);
 }
 
+int64_t rotation_sampling_time(const struct rotation *rotation, int64_t interval_ns)
+{
+    return rotation->start_ns + rotation->length_ns - MIN(interval_ns / 4, NS_PER_S);
+}
+
 int64_t rotation_deadline(const struct rotation *rotation, int position, int64_t now_ns)
 {
     int64_t planned_ns =

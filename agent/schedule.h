@@ -16,6 +16,9 @@ struct rotation rotation_aligned(int64_t now_ns, int64_t wall_ns, int64_t interv
                                  int slice_count);
 struct rotation rotation_of_length(int64_t now_ns, int64_t length_ns, int slice_count);
 
+/* When samplers read: always equally long before the end, so that counters give true rates. */
+int64_t rotation_sampling_time(const struct rotation *rotation, int64_t interval_ns);
+
 /* When the slice at this position, which starts now, should end. After a delay it still gets half
  * of its time, since the rate over a mere instant would be noise. */
 int64_t rotation_deadline(const struct rotation *rotation, int position, int64_t now_ns);

@@ -5,3 +5,6 @@ hpmon_layer(collectors access.c cpu_domain.c cpu_expression.c identity.c kernel_
 target_sources(collectors PRIVATE job_cgroups.c job_names.c job_processes.c)
 target_sources(collectors PRIVATE gpu/counters.c)
 target_link_libraries(collectors PUBLIC common PRIVATE PkgConfig::HWLOC)
+
+file(GLOB host_collectors CONFIGURE_DEPENDS host/*.c)
+target_sources(collectors PRIVATE ${host_collectors})

@@ -44,6 +44,11 @@ struct host {
      * does not allocate, and `visit` may call it again. */
     int (*visit_subfolders)(const struct host *host, const char *path, folder_visitor *visit,
                             void *context);
+
+    /* NULL where threads can sleep on the monotonic clock. A host with a clock of its own calls the
+     * function when that gets there, in place of the context's earlier one. NULL calls it off. */
+    void (*call_at)(const struct host *host, int64_t at_ns, void (*function)(void *context),
+                    void *context);
 };
 
 extern const struct host host_linux;

@@ -141,6 +141,35 @@ static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
     return 0;
 }
 
+static void call_at(const struct host *host, int64_t at_ns, void (*function)(void *), void *context)
+{
+    struct fake_host *fake = fake_of(host);
+    struct fake_alarm *slot = NULL;
+
+    for (struct fake_alarm *alarm = fake->alarms; alarm < fake->alarms + FAKE_MAX_ALARMS; alarm++) {
+        if (alarm->context == context)
+            alarm->function = NULL;
+        if (!slot && !alarm->function)
+            slot = alarm;
+    }
+    if (!slot)
+        abort();
+    *slot = (struct fake_alarm){ at_ns, function, context };
+}
+
+/* At the end of the step that passes them, so that they do not cut up the counters' time. */
+static void ring_alarms(struct fake_host *fake)
+{
+    for (size_t i = 0; i < FAKE_MAX_ALARMS && !fake->samplers_starve; i++) {
+        const struct fake_alarm alarm = fake->alarms[i];
+
+        if (alarm.function && alarm.at_ns <= fake->now_ns) {
+            fake->alarms[i].function = NULL;
+            alarm.function(alarm.context);
+        }
+    }
+}
+
 struct fake_host *fake_new(void)
 {
     struct fake_host *fake = calloc(1, sizeof *fake);
@@ -149,6 +178,7 @@ struct fake_host *fake_new(void)
     fake->host =
         (struct host){ read_file, list_folder, monotonic_ns, wall_ns, sample_ticks, wait_until };
     fake->host.visit_subfolders = visit_subfolders;
+    fake->host.call_at = call_at;
     fake_perf_install(&fake->host);
     fake->now_ns = 100 * NS_PER_S;
     fake->wall_offset_ns = 1700000000 * NS_PER_S;
@@ -187,6 +217,7 @@ void fake_advance(struct fake_host *fake, int64_t ns)
 {
     fake_perf_run(fake, ns);
     fake->now_ns += ns;
+    ring_alarms(fake);
 }
 
 void fake_add_pmu(struct fake_host *fake, const char *name, struct fake_pmu pmu, const char *files)

@@ -4,7 +4,7 @@
 
 #include "common/host.h"
 
-enum { FAKE_MAX_CPUS = 64, FAKE_MAX_EVENTS = 4096, FAKE_ANY_CPU = -1 };
+enum { FAKE_MAX_CPUS = 64, FAKE_MAX_EVENTS = 4096, FAKE_MAX_ALARMS = 64, FAKE_ANY_CPU = -1 };
 
 struct fake_pmu {
     uint32_t type;
@@ -49,6 +49,12 @@ struct fake_rule {
     int refusal; /* an errno for perf_open, or 0 */
 };
 
+struct fake_alarm {
+    int64_t at_ns;
+    void (*function)(void *context); /* NULL: the slot is free */
+    void *context;
+};
+
 struct fake_host {
     struct host host;
     int64_t now_ns, wall_offset_ns;
@@ -61,6 +67,7 @@ struct fake_host {
     int fail_errno; /* ... like this */
     struct fake_calls calls;
     int open_count;
+    bool samplers_starve; /* their reads do not begin */
 
     /* Private. */
     struct arena arena;
@@ -69,6 +76,7 @@ struct fake_host {
     VECTOR(struct fake_rule) rules;
     struct fake_event events[FAKE_MAX_EVENTS]; /* by descriptor */
     int event_limit;
+    struct fake_alarm alarms[FAKE_MAX_ALARMS];
 };
 
 /* Has only the software PMU, and no files. Building a fake aborts when memory runs out. */

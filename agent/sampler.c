@@ -1,0 +1,157 @@
+#include "agent/sampler.h"
+
+#include "exporters/signals.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define RELEASE_TAKES_NS (250 * NS_PER_MS)
+
+enum phase { IDLE, ASKED, READING, STOPPED };
+
+struct sampler {
+    const struct host *host;
+    const struct sampler_ops *ops;
+    void *state;
+    _Atomic enum phase phase;
+    _Atomic int64_t at_ns;
+    bool awaits_reading; /* the caller's alone */
+    int timer_fd;        /* setting it wakes nobody, so a reading costs one wake-up */
+    atomic_int users;
+    pthread_t thread;
+};
+
+static bool move(struct sampler *sampler, enum phase from, enum phase to)
+{
+    return atomic_compare_exchange_strong(&sampler->phase, &from, to);
+}
+
+static struct timespec timespec_of(int64_t ns)
+{
+    return (struct timespec){ ns / NS_PER_S, ns % NS_PER_S };
+}
+
+static void set_timer(const struct sampler *sampler, int64_t at_ns)
+{
+    const struct itimerspec when = { .it_value = timespec_of(MAX(at_ns, 1)) }; /* 0 disarms */
+
+    timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static void let_go(struct sampler *sampler)
+{
+    if (atomic_fetch_sub(&sampler->users, 1) > 1)
+        return;
+    if (sampler->timer_fd >= 0)
+        close(sampler->timer_fd);
+    free(sampler);
+}
+
+/* The timer may have rung for a read that has since been called off. */
+static void read_if_due(void *context)
+{
+    struct sampler *sampler = context;
+
+    if (sampler->host->monotonic_ns(sampler->host) < sampler->at_ns ||
+        !move(sampler, ASKED, READING))
+        return;
+    sampler->ops->read(sampler->state);
+    move(sampler, READING, IDLE);
+}
+
+static void *serve(void *context)
+{
+    struct sampler *sampler = context;
+
+    pthread_setname_np(pthread_self(), sampler->ops->name);
+    for (uint64_t rings; sampler->phase != STOPPED;)
+        if (read(sampler->timer_fd, &rings, sizeof rings) > 0)
+            read_if_due(sampler);
+    sampler->ops->release(sampler->state);
+    let_go(sampler);
+    return NULL;
+}
+
+static int start_thread(struct sampler *sampler)
+{
+    if ((sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
+        return errno;
+
+    sigset_t before = signals_block();
+    sampler->users = 2;
+    int errnum = pthread_create(&sampler->thread, NULL, serve, sampler);
+    signals_restore(&before);
+    return errnum;
+}
+
+int sampler_start(const struct host *host, const struct sampler_ops *ops, void *state,
+                  struct sampler **out, struct error *err)
+{
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+
+    *out = NULL;
+    if (!sampler)
+        return error_no_memory(err);
+    *sampler = (struct sampler){ host, ops, state, .timer_fd = -1, .users = 1 };
+
+    int errnum = host->call_at ? 0 : start_thread(sampler);
+    if (errnum) {
+        sampler->users = 1;
+        let_go(sampler);
+        return error_set(err, errnum, "cannot start the thread %s: %s", ops->name,
+                         strerror(errnum));
+    }
+    *out = sampler;
+    return 0;
+}
+
+static void end_thread(struct sampler *sampler)
+{
+    bool is_reading = atomic_exchange(&sampler->phase, STOPPED) == READING;
+    const struct timespec deadline =
+        timespec_of(sampler->host->wall_ns(sampler->host) + RELEASE_TAKES_NS);
+
+    set_timer(sampler, 0);
+    if (is_reading || pthread_timedjoin_np(sampler->thread, NULL, &deadline))
+        pthread_detach(sampler->thread);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    if (sampler->host->call_at) {
+        sampler->host->call_at(sampler->host, 0, NULL, sampler);
+        sampler->ops->release(sampler->state);
+    } else {
+        end_thread(sampler);
+    }
+    let_go(sampler);
+}
+
+void sampler_ask(struct sampler *sampler, int64_t at_ns)
+{
+    sampler->at_ns = at_ns;
+    sampler->awaits_reading = move(sampler, IDLE, ASKED);
+    if (sampler->host->call_at)
+        sampler->host->call_at(sampler->host, at_ns, read_if_due, sampler);
+    else
+        set_timer(sampler, at_ns);
+}
+
+enum sampler_result sampler_claim(struct sampler *sampler)
+{
+    bool awaited = sampler->awaits_reading;
+
+    sampler->awaits_reading = false;
+    if (move(sampler, ASKED, IDLE))
+        return SAMPLER_IDLE;
+    if (sampler->phase == READING)
+        return SAMPLER_BUSY;
+    return awaited ? SAMPLER_FRESH : SAMPLER_IDLE;
+}
