@@ -16,7 +16,7 @@ agent_part(control request.c server.c socket.c status_report.c status_text.c ver
 
 agent_part(doctor checks.c doctor.c pmus.c ready.c report.c)
 
-agent_part(jobs attribution.c tracker.c user_names.c)
+agent_part(jobs attribution.c gpu_shares.c gpu_users.c tracker.c user_names.c)
 
 agent_part(lending borrower.c lender.c loans.c open_probe.c open_watcher.c relay_store.c)
 
@@ -25,6 +25,8 @@ agent_part(reports findings.c job_report.c report_folder.c report_json.c report_
 
 agent_part(series builder.c event_series.c group_series.c job_series.c metric_name.c
   metric_series.c outputs.c overview.c publisher.c quantities.c self_series.c)
+
+agent_part(series job_gpu_series.c)
 
 agent_part(verify bench.c check.c findings.c loops_arm.c loops_x86.c work.c)
 

@@ -132,7 +132,7 @@ static void visit_slurm_user(void *context, const char *name, uint64_t inode)
 static void visit_pbs_service(void *walk, const char *name, uint64_t inode)
 {
     (void)inode;
-    if (!strcmp(name, "jobid") || !strcmp(name, "jobs"))
+    if (job_folder_is_pbs_list(name))
         enter(walk, name, visit_pbs_job);
 }
 
@@ -147,22 +147,8 @@ static void enter_pbs(struct walk *walk)
 static void visit_v1_top(void *walk, const char *name, uint64_t inode)
 {
     (void)inode;
-    if (!strcmp(name, "slurm") || text_after(name, "slurm_"))
+    if (job_folder_is_slurm_v1(name))
         enter(walk, name, visit_slurm_user);
-}
-
-static bool ends_with(const char *text, const char *end)
-{
-    size_t length = strlen(text);
-
-    return length >= strlen(end) && !strcmp(text + length - strlen(end), end);
-}
-
-/* Users may make cgroups of any name in their own slice and in their pods. */
-static bool may_hold_slurm(const char *name)
-{
-    return strcmp(name, "user.slice") != 0 && !text_after(name, "kubepods") &&
-           (ends_with(name, ".slice") || ends_with(name, ".scope") || !strchr(name, '.'));
 }
 
 static void visit_v2(void *context, const char *name, uint64_t inode)
@@ -170,10 +156,10 @@ static void visit_v2(void *context, const char *name, uint64_t inode)
     struct walk *walk = context;
 
     (void)inode;
-    if (!strcmp(name, "slurmstepd.scope") || ends_with(name, "_slurmstepd.scope")) {
+    if (job_folder_is_slurm_v2(name)) {
         walk->has_scope = true;
         enter(walk, name, visit_slurm_job);
-    } else if (walk->depth_left > 1 && may_hold_slurm(name) && walk->folders_left-- > 0) {
+    } else if (walk->depth_left > 1 && job_folder_may_lead_on(name) && walk->folders_left-- > 0) {
         walk->depth_left--;
         enter(walk, name, visit_v2);
         walk->depth_left++;

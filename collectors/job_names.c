@@ -2,6 +2,8 @@
 
 #include "common/text.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,4 +86,81 @@ bool job_name_status_uid(const char *status, uid_t *uid)
     const char *line = strstr(status, key);
 
     return line && read_uid(line + strlen(key), '\t', uid);
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    size_t length = strlen(text);
+
+    return length >= strlen(end) && !strcmp(text + length - strlen(end), end);
+}
+
+/* Users may make cgroups of any name in their own slice and in their pods. */
+bool job_folder_may_lead_on(const char *folder)
+{
+    return strcmp(folder, "user.slice") != 0 && !text_after(folder, "kubepods") &&
+           (ends_with(folder, ".slice") || ends_with(folder, ".scope") || !strchr(folder, '.'));
+}
+
+bool job_folder_is_slurm_v1(const char *folder)
+{
+    return !strcmp(folder, "slurm") || text_after(folder, "slurm_");
+}
+
+bool job_folder_is_slurm_v2(const char *folder)
+{
+    return !strcmp(folder, "slurmstepd.scope") || ends_with(folder, "_slurmstepd.scope");
+}
+
+bool job_folder_is_pbs_list(const char *folder)
+{
+    return !strcmp(folder, "jobid") || !strcmp(folder, "jobs");
+}
+
+struct path_reader {
+    const char *rest;
+    char folder[NAME_MAX + 1];
+};
+
+/* Valid until the next call, and "" at the end of the line. */
+static const char *next_folder(struct path_reader *path)
+{
+    path->rest += *path->rest == '/';
+
+    size_t length = strcspn(path->rest, "/\n");
+    snprintf(path->folder, sizeof path->folder, "%.*s", (int)length, path->rest);
+    path->rest += length;
+    return path->folder;
+}
+
+/* The outermost job counts, since it may name the cgroups in its own as it likes. An agent in a
+ * cgroup namespace sees paths that begin with "..". */
+static bool name_path(struct path_reader *path, const char *pbs_prefix, char id[JOB_ID_SIZE])
+{
+    for (const char *folder; *(folder = next_folder(path));) {
+        const char *suffix = text_after(folder, pbs_prefix);
+        uid_t uid;
+
+        if (suffix && !strcmp(suffix, ".service"))
+            return job_folder_is_pbs_list(next_folder(path)) && job_name_pbs(next_folder(path), id);
+        if (job_folder_is_slurm_v2(folder))
+            return job_name_sluid(next_folder(path), id) || job_name_slurm(path->folder, id);
+        if (job_folder_is_slurm_v1(folder))
+            return job_name_uid(next_folder(path), &uid) && job_name_slurm(next_folder(path), id);
+        if (strcmp(folder, "..") != 0 && !job_folder_may_lead_on(folder))
+            break;
+    }
+    return false;
+}
+
+/* Each line is HIERARCHY:CONTROLLERS:PATH, and the kernel allows no newline in a cgroup's name. */
+bool job_name_of_process(const char *cgroups, const char *pbs_prefix, char id[JOB_ID_SIZE])
+{
+    for (const char *line = cgroups; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        struct path_reader path = { line + strcspn(line, "/\n") };
+
+        if (name_path(&path, pbs_prefix, id))
+            return true;
+    }
+    return false;
 }

@@ -36,6 +36,33 @@ static inline bool job_work_is_idle(double busy_ratio, double instructions_per_s
     return isnan(busy_ratio) ? instructions_per_second < 2e7 : busy_ratio < 0.05;
 }
 
+enum job_gpu_figure {
+    JOB_GPU_BUSY,
+    JOB_GPU_SM,
+    JOB_GPU_TENSOR,
+    JOB_GPU_BANDWIDTH,
+    JOB_GPU_MEMORY,
+    JOB_GPU_POWER,
+    JOB_GPU_FIGURE_COUNT
+};
+
+/* The gauges of hpmon_job_gpu_. */
+extern const char *const job_gpu_figure_names[JOB_GPU_FIGURE_COUNT];
+
+/* A GPU that the job holds. Its figures are NaN unless it was the job's alone for the whole
+ * rotation. */
+struct job_gpu {
+    int gpu;
+    bool is_shared; /* at either end of the rotation */
+    double figures[JOB_GPU_FIGURE_COUNT];
+};
+
+/* One tiny kernel after another makes a GPU busy, but not its SMs. Unknown is not idle. */
+static inline bool job_gpu_is_idle(double busy_ratio, double sm_ratio)
+{
+    return fmin(busy_ratio, sm_ratio) < 0.05;
+}
+
 struct job_rotation {
     const struct job_identity *job;
     const struct cpuset *cpus; /* all that it may use, shared ones included */
@@ -48,6 +75,8 @@ struct job_rotation {
     size_t value_count;
     const struct job_cpu *own_cpus; /* ascending */
     size_t own_cpu_count;
+    const struct job_gpu *gpus;
+    size_t gpu_count;
 };
 
 struct job_observer {

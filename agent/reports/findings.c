@@ -3,6 +3,7 @@
 #define NUMERIC_FLOPS_PER_CORE 1e8 /* with less, floating point is not what the job does */
 #define IMBALANCE_FACTOR 1.25
 #define SCALAR_RATIO 0.1
+#define GPUS_AT_WORK_RATIO 0.5
 
 /* The job's own CPUs of one core, added. To leave an SMT sibling idle is sound, so cores count. */
 struct core {
@@ -62,11 +63,24 @@ static struct survey survey_cores(const struct job_report *report)
     return survey;
 }
 
+/* Its CPUs then mostly wait for them, and often came with them unasked. The mean is over the job's
+ * whole time, so that one busy minute does not excuse a day. */
+static bool keeps_gpus_busy(const struct job_report *report)
+{
+    double busy_seconds = 0, gpus = 0;
+
+    for (size_t i = 0; i < report->gpu_count; i++) {
+        busy_seconds += report->gpus[i].sums[JOB_GPU_BUSY].total;
+        gpus += report->gpus[i].sums[JOB_GPU_BUSY].seconds > 0;
+    }
+    return gpus && busy_seconds >= GPUS_AT_WORK_RATIO * gpus * job_report_seconds(report);
+}
+
 static void explain_idle_cpus(const struct job_report *report, struct buffer *out)
 {
     struct survey survey = survey_cores(report);
 
-    if (!survey.idle_cores)
+    if (!survey.idle_cores || keeps_gpus_busy(report))
         return;
     buffer_printf(out, "Idle CPUs: %d of %d cores did next to nothing (CPU%s ", survey.idle_cores,
                   survey.idle_cores + survey.working_cores,
@@ -116,9 +130,32 @@ static void explain_scalar_code(const struct job_report *report, struct buffer *
                       100 * packed);
 }
 
+static bool is_idle(const struct report_gpu *gpu)
+{
+    return job_gpu_is_idle(report_gpu_mean(gpu, JOB_GPU_BUSY), report_gpu_mean(gpu, JOB_GPU_SM));
+}
+
+static void explain_idle_gpus(const struct job_report *report, struct buffer *out)
+{
+    size_t idle = 0;
+
+    for (size_t i = 0; i < report->gpu_count; i++)
+        idle += is_idle(&report->gpus[i]);
+    if (!idle)
+        return;
+    buffer_printf(out, "Idle GPUs: %zu of %zu did next to nothing (GPU%s", idle, report->gpu_count,
+                  idle == 1 ? "" : "s");
+    for (size_t i = 0, listed = 0; i < report->gpu_count; i++)
+        if (is_idle(&report->gpus[i]))
+            buffer_printf(out, "%c%d", listed++ ? ',' : ' ', report->gpus[i].gpu);
+    buffer_add(out,
+               "). Ask for fewer, or check which GPU each process picks and what it waits for.");
+}
+
 const struct finding_rule finding_rules[] = {
     { "idle_cpus", explain_idle_cpus },
     { "imbalance", explain_imbalance },
     { "scalar_code", explain_scalar_code },
+    { "idle_gpus", explain_idle_gpus },
     { NULL },
 };

@@ -42,6 +42,14 @@ static void add_figure(struct figure_sum *tally, const struct figure_rule *rule,
     tally->is_estimate |= value.is_estimate || weight.is_estimate;
 }
 
+static void add_known(struct timed_sum *sum, double value, double seconds)
+{
+    if (!isfinite(value))
+        return;
+    sum->total += value * seconds;
+    sum->seconds += seconds;
+}
+
 static void add_cpu(struct report_cpu *sum, const struct job_cpu *cpu, double seconds)
 {
     const double values[CPU_FIGURE_COUNT] = { [CPU_BUSY] = cpu->busy_ratio,
@@ -49,24 +57,28 @@ static void add_cpu(struct report_cpu *sum, const struct job_cpu *cpu, double se
                                               [CPU_FLOPS] = cpu->flops_per_second };
 
     sum->core = cpu->core;
-    for (int i = 0; i < CPU_FIGURE_COUNT; i++) {
-        if (isfinite(values[i])) {
-            sum->sums[i].total += values[i] * seconds;
-            sum->sums[i].seconds += seconds;
-        }
-    }
+    for (int i = 0; i < CPU_FIGURE_COUNT; i++)
+        add_known(&sum->sums[i], values[i], seconds);
 }
 
-bool job_report_reserve(struct job_report *report, size_t cpus)
+bool job_report_reserve(struct job_report *report, size_t cpus, size_t gpus)
 {
-    if (cpus <= report->own_cpu_capacity)
-        return true;
+    if (cpus > report->own_cpu_capacity) {
+        struct report_cpu *more = realloc(report->own_cpus, cpus * sizeof *more);
 
-    struct report_cpu *more = realloc(report->own_cpus, cpus * sizeof *more);
-    if (!more)
-        return false;
-    report->own_cpus = more;
-    report->own_cpu_capacity = cpus;
+        if (!more)
+            return false;
+        report->own_cpus = more;
+        report->own_cpu_capacity = cpus;
+    }
+    if (gpus > report->gpu_capacity) {
+        struct report_gpu *more = realloc(report->gpus, gpus * sizeof *more);
+
+        if (!more)
+            return false;
+        report->gpus = more;
+        report->gpu_capacity = gpus;
+    }
     return true;
 }
 
@@ -88,6 +100,37 @@ static void add_cpus(struct job_report *report, const struct job_rotation *rotat
     }
 }
 
+/* NULL when memory runs out. */
+static struct report_gpu *place_gpu(struct job_report *report, int gpu)
+{
+    size_t at = 0;
+
+    while (at < report->gpu_count && report->gpus[at].gpu < gpu)
+        at++;
+    if (at < report->gpu_count && report->gpus[at].gpu == gpu)
+        return &report->gpus[at];
+    if (!job_report_reserve(report, 0, report->gpu_count + 1))
+        return NULL;
+
+    struct report_gpu *sum = &report->gpus[at];
+    memmove(sum + 1, sum, (report->gpu_count++ - at) * sizeof *sum);
+    *sum = (struct report_gpu){ gpu };
+    return sum;
+}
+
+static void add_gpu(struct job_report *report, const struct job_gpu *gpu, double seconds)
+{
+    struct report_gpu *sum = place_gpu(report, gpu->gpu);
+
+    if (!sum)
+        return;
+    if (gpu->is_shared)
+        sum->shared_seconds += seconds;
+    for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++)
+        add_known(&sum->sums[i], gpu->figures[i], seconds);
+    sum->peak_memory_bytes = fmax(sum->peak_memory_bytes, gpu->figures[JOB_GPU_MEMORY]);
+}
+
 void job_report_add(struct job_report *report, const struct job_rotation *rotation)
 {
     const struct job_identity *job = rotation->job;
@@ -103,7 +146,10 @@ void job_report_add(struct job_report *report, const struct job_rotation *rotati
         cpuset_add(&report->cpus, cpu);
     for (size_t i = 0; i < rotation->own_cpu_count; i++)
         cpuset_add(&report->cpus, rotation->own_cpus[i].cpu);
-    if (rotation->own_cpu_count && !job_report_reserve(report, (size_t)cpuset_count(&report->cpus)))
+    for (size_t i = 0; i < rotation->gpu_count; i++)
+        add_gpu(report, &rotation->gpus[i], rotation->seconds);
+    if (rotation->own_cpu_count &&
+        !job_report_reserve(report, (size_t)cpuset_count(&report->cpus), 0))
         return;
     report->covered_seconds += rotation->coverage * rotation->seconds;
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
@@ -113,22 +159,26 @@ void job_report_add(struct job_report *report, const struct job_rotation *rotati
 
 bool job_report_copy(struct job_report *to, const struct job_report *from)
 {
-    if (!job_report_reserve(to, from->own_cpu_count))
+    if (!job_report_reserve(to, from->own_cpu_count, from->gpu_count))
         return false;
 
-    struct report_cpu *cpus = to->own_cpus;
-    size_t capacity = to->own_cpu_capacity;
+    struct job_report copy = *from;
+    copy.own_cpus = to->own_cpus;
+    copy.own_cpu_capacity = to->own_cpu_capacity;
+    copy.gpus = to->gpus;
+    copy.gpu_capacity = to->gpu_capacity;
     for (size_t i = 0; i < from->own_cpu_count; i++)
-        cpus[i] = from->own_cpus[i];
-    *to = *from;
-    to->own_cpus = cpus;
-    to->own_cpu_capacity = capacity;
+        copy.own_cpus[i] = from->own_cpus[i];
+    for (size_t i = 0; i < from->gpu_count; i++)
+        copy.gpus[i] = from->gpus[i];
+    *to = copy;
     return true;
 }
 
 void job_report_free(struct job_report *report)
 {
     free(report->own_cpus);
+    free(report->gpus);
     *report = (struct job_report){ 0 };
 }
 
@@ -157,6 +207,20 @@ double job_report_mean(const struct job_report *report, enum figure figure)
 double report_cpu_mean(const struct report_cpu *cpu, enum cpu_figure figure)
 {
     return divide(cpu->sums[figure].total, cpu->sums[figure].seconds);
+}
+
+double report_gpu_mean(const struct report_gpu *gpu, enum job_gpu_figure figure)
+{
+    return divide(gpu->sums[figure].total, gpu->sums[figure].seconds);
+}
+
+double report_gpu_seconds(const struct report_gpu *gpu)
+{
+    double seconds = 0;
+
+    for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++)
+        seconds = fmax(seconds, gpu->sums[i].seconds);
+    return seconds;
 }
 
 int job_id_check(const char *id, struct error *err)

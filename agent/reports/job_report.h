@@ -46,11 +46,20 @@ struct figure_sum {
 
 enum cpu_figure { CPU_BUSY, CPU_INSTRUCTIONS, CPU_FLOPS, CPU_FIGURE_COUNT };
 
+struct timed_sum {
+    double total, seconds;
+};
+
 struct report_cpu {
     int cpu, core;
-    struct {
-        double total, seconds;
-    } sums[CPU_FIGURE_COUNT];
+    struct timed_sum sums[CPU_FIGURE_COUNT];
+};
+
+struct report_gpu {
+    int gpu;
+    double shared_seconds;    /* in which the job held it, but not alone */
+    double peak_memory_bytes; /* if the memory's sum has seconds */
+    struct timed_sum sums[JOB_GPU_FIGURE_COUNT];
 };
 
 enum { REPORT_USER_SIZE = 64, REPORT_HOST_SIZE = 72, BOOT_ID_SIZE = 40 };
@@ -69,21 +78,26 @@ struct job_report {
     struct figure_sum tallies[FIGURE_COUNT];
     struct report_cpu *own_cpus; /* ascending */
     size_t own_cpu_count, own_cpu_capacity;
+    struct report_gpu *gpus; /* all that it ever held, ascending */
+    size_t gpu_count, gpu_capacity;
 };
 
-/* Allocates only when the job has a CPU for the first time. If that fails, the rotation counts as
- * not measured. */
+/* Allocates only when the job has a CPU or GPU for the first time. If that fails, the rotation
+ * counts as not measured. */
 void job_report_add(struct job_report *report, const struct job_rotation *rotation);
 /* Reuses the memory of `to`. False if that is too little, and no more is to be had. */
 bool job_report_copy(struct job_report *to, const struct job_report *from);
-bool job_report_reserve(struct job_report *report, size_t cpus);
+bool job_report_reserve(struct job_report *report, size_t cpus, size_t gpus);
 void job_report_free(struct job_report *report);
 
 /* The time from the first sight to the last. */
 double job_report_seconds(const struct job_report *report);
-/* These three are NaN where nothing is known. */
+/* These are NaN where nothing is known. */
 double job_report_coverage(const struct job_report *report);
 double job_report_mean(const struct job_report *report, enum figure figure);
 double report_cpu_mean(const struct report_cpu *cpu, enum cpu_figure figure);
+double report_gpu_mean(const struct report_gpu *gpu, enum job_gpu_figure figure);
+/* The time in which its best-known figure was measured for the job. */
+double report_gpu_seconds(const struct report_gpu *gpu);
 
 int job_id_check(const char *id, struct error *err);

@@ -41,6 +41,13 @@ static json_t *json_metrics(const struct job_report *report)
     return metrics;
 }
 
+static void put_sum(json_t **object, const char *name, const struct timed_sum *sum)
+{
+    if (sum->seconds > 0)
+        json_put(object, name,
+                 json_pack("{sf sf}", "total", sum->total, "measured_seconds", sum->seconds));
+}
+
 static json_t *json_own_cpus(const struct job_report *report)
 {
     json_t *cpus = json_array();
@@ -50,13 +57,27 @@ static json_t *json_own_cpus(const struct job_report *report)
         json_t *item = json_pack("{si si}", "cpu", cpu->cpu, "core", cpu->core);
 
         for (enum cpu_figure figure = 0; figure < CPU_FIGURE_COUNT; figure++)
-            if (cpu->sums[figure].seconds > 0)
-                json_put(&item, cpu_figure_names[figure],
-                         json_pack("{sf sf}", "total", cpu->sums[figure].total, "measured_seconds",
-                                   cpu->sums[figure].seconds));
+            put_sum(&item, cpu_figure_names[figure], &cpu->sums[figure]);
         json_add(&cpus, item);
     }
     return cpus;
+}
+
+static json_t *json_gpus(const struct job_report *report)
+{
+    json_t *gpus = json_array();
+
+    for (size_t i = 0; i < report->gpu_count; i++) {
+        const struct report_gpu *gpu = &report->gpus[i];
+        json_t *item = json_pack("{si sf}", "gpu", gpu->gpu, "shared_seconds", gpu->shared_seconds);
+
+        for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++)
+            put_sum(&item, job_gpu_figure_names[figure], &gpu->sums[figure]);
+        if (gpu->sums[JOB_GPU_MEMORY].seconds > 0)
+            json_put(&item, "peak_memory_bytes", json_real(gpu->peak_memory_bytes));
+        json_add(&gpus, item);
+    }
+    return gpus;
 }
 
 static json_t *json_findings(const struct job_report *report)
@@ -90,6 +111,8 @@ int job_report_encode(const struct job_report *r, struct buffer *out, struct err
         "covered_seconds", r->covered_seconds, "coverage_ratio", json_known(job_report_coverage(r)),
         "cpus", json_cpus(&r->cpus), "metrics", json_metrics(r), "findings", json_findings(r),
         "own_cpus", json_own_cpus(r));
+    if (r->gpu_count)
+        json_put(&json, "gpus", json_gpus(r));
     if (r->earlier_runs)
         json_put(&json, "earlier_runs", json_integer(r->earlier_runs));
     json_append(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
@@ -186,19 +209,23 @@ static void read_metrics(struct reader *reader, const json_t *metrics, struct jo
     }
 }
 
+static struct timed_sum read_timed_sum(struct reader *reader, const json_t *item, const char *name)
+{
+    const json_t *sum = json_object_get(item, name);
+
+    if (!sum)
+        return (struct timed_sum){ 0 };
+    return (struct timed_sum){ read_sum(reader, sum, "total"),
+                               read_sum(reader, sum, "measured_seconds") };
+}
+
 static struct report_cpu read_cpu(struct reader *reader, const json_t *item)
 {
     struct report_cpu cpu = { (int)read_integer(reader, item, "cpu", MAX_CPUS - 1),
                               (int)read_integer(reader, item, "core", INT32_MAX) };
 
-    for (enum cpu_figure figure = 0; figure < CPU_FIGURE_COUNT; figure++) {
-        const json_t *sum = json_object_get(item, cpu_figure_names[figure]);
-
-        if (sum) {
-            cpu.sums[figure].total = read_sum(reader, sum, "total");
-            cpu.sums[figure].seconds = read_sum(reader, sum, "measured_seconds");
-        }
-    }
+    for (enum cpu_figure figure = 0; figure < CPU_FIGURE_COUNT; figure++)
+        cpu.sums[figure] = read_timed_sum(reader, item, cpu_figure_names[figure]);
     return cpu;
 }
 
@@ -216,6 +243,31 @@ static void read_own_cpus(struct reader *reader, const json_t *cpus, struct job_
     }
 }
 
+static struct report_gpu read_gpu(struct reader *reader, const json_t *item)
+{
+    struct report_gpu gpu = { (int)read_integer(reader, item, "gpu", INT32_MAX) };
+
+    gpu.shared_seconds = read_sum(reader, item, "shared_seconds");
+    for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++)
+        gpu.sums[figure] = read_timed_sum(reader, item, job_gpu_figure_names[figure]);
+    if (gpu.sums[JOB_GPU_MEMORY].seconds > 0)
+        gpu.peak_memory_bytes = read_sum(reader, item, "peak_memory_bytes");
+    return gpu;
+}
+
+/* There must be room for them. A job without GPUs has no such member. */
+static void read_gpus(struct reader *reader, const json_t *gpus, struct job_report *r)
+{
+    require(reader, !gpus || json_is_array(gpus), "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        struct report_gpu gpu = read_gpu(reader, json_array_get(gpus, i));
+
+        if (!require(reader, !i || gpu.gpu > r->gpus[i - 1].gpu, "gpus"))
+            return;
+        r->gpus[r->gpu_count++] = gpu;
+    }
+}
+
 static int read_report(const json_t *json, struct job_report *report, struct error *err)
 {
     struct reader reader = { NULL };
@@ -229,9 +281,12 @@ static int read_report(const json_t *json, struct job_report *report, struct err
     read_identity(&reader, json, report);
     read_life(&reader, json, report);
     read_metrics(&reader, json_object_get(json, "metrics"), report);
-    if (!job_report_reserve(report, (size_t)cpuset_count(&report->cpus)))
+
+    const json_t *gpus = json_object_get(json, "gpus");
+    if (!job_report_reserve(report, (size_t)cpuset_count(&report->cpus), json_array_size(gpus)))
         return error_no_memory(err);
     read_own_cpus(&reader, json_object_get(json, "own_cpus"), report);
+    read_gpus(&reader, gpus, report);
     if (reader.bad)
         return error_set(err, EBADMSG, "the report's \"%s\" is missing or wrong", reader.bad);
     return 0;

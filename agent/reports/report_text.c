@@ -31,6 +31,15 @@ static const struct row {
     [FIGURE_PAGE_FAULTS] = { "Page faults", "faults/s", "faults" },
 };
 
+static const struct row gpu_rows[JOB_GPU_FIGURE_COUNT] = {
+    [JOB_GPU_BUSY] = { "  busy", "%" },
+    [JOB_GPU_SM] = { "  SM activity", "%" },
+    [JOB_GPU_TENSOR] = { "  tensor activity", "%" },
+    [JOB_GPU_BANDWIDTH] = { "  memory bandwidth", "%" },
+    [JOB_GPU_MEMORY] = { "  memory, mean and peak", "B", "B" },
+    [JOB_GPU_POWER] = { "  power and energy", "W", "J" },
+};
+
 static void add_quantity(struct buffer *out, double value, const char *unit)
 {
     static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
@@ -49,11 +58,19 @@ static void add_quantity(struct buffer *out, double value, const char *unit)
     }
 }
 
+static void add_time_share(struct buffer *out, const struct job_report *report, double seconds)
+{
+    double all = job_report_seconds(report);
+
+    if (seconds < NEARLY_ALL * all)
+        buffer_printf(out, " (in %.0f %% of the time)", 100 * seconds / all);
+}
+
 static void add_row(struct buffer *out, const struct job_report *report, enum figure figure)
 {
     const struct row *row = &rows[figure];
     const struct figure_sum *tally = &report->tallies[figure];
-    double mean = job_report_mean(report, figure), seconds = job_report_seconds(report);
+    double mean = job_report_mean(report, figure);
 
     if (isnan(mean) && !row->always)
         return;
@@ -65,9 +82,44 @@ static void add_row(struct buffer *out, const struct job_report *report, enum fi
     }
     if (!isnan(mean) && tally->is_estimate)
         buffer_add(out, " (estimate)");
-    if (!isnan(mean) && tally->seconds < NEARLY_ALL * seconds)
-        buffer_printf(out, " (in %.0f %% of the time)", 100 * tally->seconds / seconds);
+    if (!isnan(mean))
+        add_time_share(out, report, tally->seconds);
     buffer_add_char(out, '\n');
+}
+
+static void add_gpu_row(struct buffer *out, const struct report_gpu *gpu,
+                        enum job_gpu_figure figure)
+{
+    const struct row *row = &gpu_rows[figure];
+
+    if (isnan(report_gpu_mean(gpu, figure)))
+        return;
+    buffer_printf(out, LABEL, row->label);
+    add_quantity(out, report_gpu_mean(gpu, figure), row->unit);
+    if (row->total_unit) {
+        buffer_add(out, ", ");
+        add_quantity(out,
+                     figure == JOB_GPU_MEMORY ? gpu->peak_memory_bytes : gpu->sums[figure].total,
+                     row->total_unit);
+    }
+    buffer_add_char(out, '\n');
+}
+
+static void add_gpu(struct buffer *out, const struct job_report *report,
+                    const struct report_gpu *gpu)
+{
+    double measured = report_gpu_seconds(gpu);
+
+    buffer_printf(out, "\n  GPU %-22d%s", gpu->gpu, measured > 0 ? "measured" : "not measured");
+    if (measured > 0)
+        add_time_share(out, report, measured);
+    if (gpu->shared_seconds > 0) {
+        buffer_add(out, ", shared");
+        add_time_share(out, report, gpu->shared_seconds);
+    }
+    buffer_add_char(out, '\n');
+    for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++)
+        add_gpu_row(out, gpu, figure);
 }
 
 static void add_time(struct buffer *out, const char *label, int64_t wall_ns)
@@ -111,6 +163,15 @@ static void add_head(struct buffer *out, const struct job_report *report)
     buffer_add(out, "\n\n");
 }
 
+static bool has_measurements(const struct job_report *report)
+{
+    double seconds = report->covered_seconds;
+
+    for (size_t i = 0; i < report->gpu_count; i++)
+        seconds += report_gpu_seconds(&report->gpus[i]);
+    return seconds > 0;
+}
+
 static void add_findings(struct buffer *out, const struct job_report *report)
 {
     struct buffer text = { 0 };
@@ -126,7 +187,7 @@ static void add_findings(struct buffer *out, const struct job_report *report)
         buffer_truncate(&text, 0);
     }
     if (!any)
-        buffer_add(out, report->covered_seconds > 0
+        buffer_add(out, has_measurements(report)
                             ? "No findings in what was measured.\n"
                             : "Nothing was measured: the job had no CPU to itself for a whole "
                               "interval, or the counters were not the agent's.\n");
@@ -138,5 +199,7 @@ void job_report_format(const struct job_report *report, struct buffer *out)
     add_head(out, report);
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         add_row(out, report, figure);
+    for (size_t i = 0; i < report->gpu_count; i++)
+        add_gpu(out, report, &report->gpus[i]);
     add_findings(out, report);
 }

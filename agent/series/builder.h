@@ -29,6 +29,12 @@ struct labels {
     size_t count;
 };
 
+static inline struct labels labels_with(struct labels labels, const char *key, const char *value)
+{
+    labels.items[labels.count++] = (struct label){ key, value };
+    return labels;
+}
+
 int builder_add(struct series_builder *builder, struct family family, const struct labels *labels);
 struct running_total builder_add_total(struct series_builder *builder, struct family family,
                                        const struct labels *labels);

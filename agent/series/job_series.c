@@ -2,6 +2,7 @@
 #include "agent/series/series.h"
 
 #include "agent/jobs/attribution.h"
+#include "agent/series/job_gpu_series.h"
 #include "common/text.h"
 
 enum { RUNNING, COVERAGE, CORES, IDLE_CORES, FACT_COUNT };
@@ -37,6 +38,7 @@ struct job_entry {
     int facts[FACT_COUNT], own_cpus, shared_cpus;
     struct output_entry *outputs;
     VECTOR(struct socket_entry) sockets;
+    struct job_gpu_series *gpus; /* NULL: it holds none */
 };
 
 struct job_series {
@@ -63,6 +65,7 @@ void job_series_list(void)
         family_print(&(struct family){ socket_cpus.scope, quantity->name, quantity->help },
                      "job_id,socket");
     }
+    job_gpu_series_list();
 }
 
 struct job_series *job_series_declare(struct series_builder *b, const struct outputs *outputs)
@@ -78,12 +81,6 @@ struct job_series *job_series_declare(struct series_builder *b, const struct out
     return series;
 }
 
-static struct labels with(struct labels labels, const char *key, const char *value)
-{
-    labels.items[labels.count++] = (struct label){ key, value };
-    return labels;
-}
-
 static int add(struct series_builder *b, struct family family, struct labels labels)
 {
     return builder_add(b, family, &labels);
@@ -92,7 +89,8 @@ static int add(struct series_builder *b, struct family family, struct labels lab
 /* A metric of the user's may have the name of one of this file's. */
 static bool is_taken(const char *name)
 {
-    bool taken = !strcmp(name, cpus.name) || text_after(name, "socket_");
+    bool taken =
+        !strcmp(name, cpus.name) || text_after(name, "socket_") || job_gpu_series_have(name);
 
     for (size_t i = 0; i < FACT_COUNT; i++)
         taken |= !strcmp(name, facts[i].name);
@@ -103,8 +101,8 @@ static struct output_entry declare_output(struct series_builder *b, const struct
                                           const struct labels *labels)
 {
     const struct quantity *quantity = &output->quantity;
-    const struct labels kinds[] = { *labels, with(*labels, "estimate", "true") };
-    const struct labels of_total = with(*labels, "metric", quantity->total);
+    const struct labels kinds[] = { *labels, labels_with(*labels, "estimate", "true") };
+    const struct labels of_total = labels_with(*labels, "metric", quantity->total);
     struct output_entry entry = { { NO_SERIES, NO_SERIES } };
 
     if (output->finest_only || is_taken(quantity->name))
@@ -125,7 +123,7 @@ static struct output_entry declare_output(struct series_builder *b, const struct
 static struct socket_entry declare_socket(const struct job_series *series, struct series_builder *b,
                                           int socket, const struct labels *of_job)
 {
-    const struct labels labels = with(*of_job, "socket", builder_number(b, socket));
+    const struct labels labels = labels_with(*of_job, "socket", builder_number(b, socket));
     struct socket_entry entry = { socket, add(b, socket_cpus, labels) };
 
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++) {
@@ -150,11 +148,11 @@ static struct job_entry declare_job(const struct job_series *series, struct seri
 
     b->totals = &job->totals;
     if (series->config->jobs.user_label)
-        labels = with(labels, "user", job->identity.user);
+        labels = labels_with(labels, "user", job->identity.user);
     for (size_t i = 0; i < FACT_COUNT; i++)
         entry.facts[i] = add(b, facts[i], labels);
-    entry.own_cpus = add(b, cpus, with(labels, "state", "own"));
-    entry.shared_cpus = add(b, cpus, with(labels, "state", "shared"));
+    entry.own_cpus = add(b, cpus, labels_with(labels, "state", "own"));
+    entry.shared_cpus = add(b, cpus, labels_with(labels, "state", "shared"));
     for (size_t i = 0; entry.outputs && i < series->outputs.count; i++)
         entry.outputs[i] = declare_output(b, &series->outputs.items[i], &labels);
     CPUSET_FOR_EACH(cpu, &job->cpus)
@@ -165,6 +163,7 @@ static struct job_entry declare_job(const struct job_series *series, struct seri
 
         b->failed |= !VECTOR_ADD(b->arena, &entry.sockets, on_socket);
     }
+    entry.gpus = job_gpu_series_declare(b, job, &labels);
     return entry;
 }
 
@@ -270,6 +269,8 @@ static void fill_job(const struct job_series *series, const struct job_entry *en
 {
     annex->values[entry->facts[RUNNING]] = !job->has_ended;
     fill_outputs(series, entry, rotation, annex);
+    if (entry->gpus)
+        job_gpu_series_fill(entry->gpus, job, rotation, annex);
     if (job->has_ended)
         return;
     fill_cpus(entry, rotation, annex);
@@ -301,7 +302,10 @@ void job_series_fill(struct job_series *series, const struct window *window,
         return;
     }
 
+    gpu_shares_deal(window->jobs, window->gpu_usage, window->gpu_count);
+
     struct snapshot *annex = take_annex(series, window);
+    struct job_gpu gpus[GPU_LIMIT];
     size_t shown = 0;
     job_attribution_begin(series->attribution, window->meter, window->seconds);
     for (const struct job *job = window->jobs->jobs; job; job = job->next) {
@@ -311,6 +315,8 @@ void job_series_fill(struct job_series *series, const struct window *window,
         if (!is_shown(job))
             continue;
         job_attribution_measure(series->attribution, job, &rotation);
+        rotation.gpus = gpus;
+        rotation.gpu_count = gpu_shares_measure(job, window->gpu_usage, gpus);
         if (annex)
             fill_job(series, &series->entries.items[shown++], job, &rotation, annex);
         if (!job->has_ended && observer->rotated)

@@ -3,7 +3,7 @@
  * lists all that it can ever declare, for `hpmon metrics`. */
 #pragma once
 
-#include "agent/jobs/tracker.h"
+#include "agent/jobs/gpu_shares.h"
 #include "agent/lending/lender.h"
 #include "agent/outlets.h"
 #include "agent/series/builder.h"
@@ -17,6 +17,8 @@ struct window {
     bool reload_failed;
     struct job_tracker *jobs;
     const struct lender *lender;
+    const struct gpu_usage *gpu_usage; /* by index */
+    size_t gpu_count;
 };
 
 /* One line of that list. The labels are separated by commas. */

@@ -7,6 +7,7 @@
 static void use(struct job_report *report)
 {
     const struct job_cpu cpu = { 1, 0, 0, 1, 1e9, 1e9 };
+    const struct job_gpu gpu = { 1, false, { 1, NAN } };
     struct buffer text = { 0 }, json = { 0 };
     struct job_report again;
     struct error err = { 0 };
@@ -14,11 +15,12 @@ static void use(struct job_report *report)
     job_report_format(report, &text);
     job_report_add(report, &(struct job_rotation){ &(struct job_identity){ "1", .user = "" },
                                                    &(struct cpuset){ { 3 } }, .seconds = 1,
-                                                   .own_cpus = &cpu, .own_cpu_count = 1 });
+                                                   .own_cpus = &cpu, .own_cpu_count = 1,
+                                                   .gpus = &gpu, .gpu_count = 1 });
     REQUIRE(!job_report_encode(report, &json, &err));
     REQUIRE(!job_report_decode(&again, json.data, json.length, &err));
     REQUIRE(again.own_cpu_count == report->own_cpu_count && again.instance == report->instance);
-    REQUIRE(cpuset_equal(&again.cpus, &report->cpus));
+    REQUIRE(cpuset_equal(&again.cpus, &report->cpus) && again.gpu_count == report->gpu_count);
     job_report_free(&again);
     buffer_free(&text);
     buffer_free(&json);

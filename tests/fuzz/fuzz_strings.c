@@ -152,11 +152,17 @@ static void parse_cpuinfo(char *text, struct scratch *s)
     fake_free(fake);
 }
 
+static bool name_process(const char *cgroups, char *id)
+{
+    return job_name_of_process(cgroups, "pbs_jobs", id);
+}
+
 /* An id becomes a label and a file's name. */
 static void parse_job_names(char *text, struct scratch *s)
 {
     static bool (*const readers[])(const char *, char *) = { job_name_slurm, job_name_sluid,
-                                                             job_name_pbs, job_name_stepd };
+                                                             job_name_pbs, job_name_stepd,
+                                                             name_process };
     char id[JOB_ID_SIZE];
     uid_t uid;
 

@@ -81,6 +81,8 @@ def strings() -> Iterator[str]:
                 'iCPU implementer\t: 0x41\nCPU part\t: 0xd4f\n',
                 'jjob_12', 'jsEKNKTV3WPV500', 'j12[3].server', 'jslurmstepd: [12.batch]',
                 'juid_1000', 'jName:\tsh\nUid:\t1000\t0\t0\t0\n',
+                'j0::/system.slice/slurmstepd.scope/job_12/step_0\n',
+                'j2:cpu:/\n1:cpuset:/../slurm/uid_1/job_2\n', 'j0::/pbs_jobs.service/jobs/1.a\n',
                 'o-C 0 -s 0x1 -g A -t 1s --perfpid 1 -V 1 -- true',
                 'salias,event=0x1c7,config1=1\fconfig:0-7,32-35\fevent=2,umask=1\f2.3e-10\f0,2']
 

@@ -42,7 +42,9 @@ hpmon_unit_test(open_watcher agent)
 hpmon_unit_test(job_report agent)
 target_compile_definitions(test_job_report PRIVATE
   REPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/job-reports-1/job-4711-1767225600000-900.json"
+  GPU_REPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/job-reports-1-gpus/job-4712-1767225600000-901.json"
   REPORT_MANUAL="${PROJECT_SOURCE_DIR}/docs/job-reports.md")
+hpmon_unit_test(job_gpus agent fake_host)
 hpmon_unit_test(report_store agent fake_host)
 
 # The fake host needs only the seam, so that a test of any layer can link it.

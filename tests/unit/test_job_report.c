@@ -105,23 +105,87 @@ static const struct {
     { { { 0, 0, 0, 1, 3e9, 1e4 }, { 1, 1, 0, 1, 3e9, 10 } }, 0, "" }, /* integer code */
 };
 
-START_TEST(finds_what_is_there)
+static void assert_findings(const char *expected)
 {
-    const struct job_cpu *cpus = jobs[_i].cpus;
     struct buffer kinds = { 0 };
 
-    rotate(10,
-           VALUES({ "dp_flops_per_second", cpus[0].flops_per_second + cpus[1].flops_per_second },
-                  { "dp_vectorization_ratio", jobs[_i].packed }),
-           cpus, 2);
     for (const struct finding_rule *rule = finding_rules; rule->kind; rule++) {
         buffer_truncate(&text, 0);
         rule->explain(&report, &text);
         if (text.length)
             buffer_printf(&kinds, "%s ", rule->kind);
     }
-    ck_assert_str_eq(buffer_text(&kinds), jobs[_i].kinds);
+    ck_assert_str_eq(buffer_text(&kinds), expected);
     buffer_free(&kinds);
+}
+
+START_TEST(finds_what_is_there)
+{
+    const struct job_cpu *cpus = jobs[_i].cpus;
+
+    rotate(10,
+           VALUES({ "dp_flops_per_second", cpus[0].flops_per_second + cpus[1].flops_per_second },
+                  { "dp_vectorization_ratio", jobs[_i].packed }),
+           cpus, 2);
+    assert_findings(jobs[_i].kinds);
+}
+END_TEST
+
+/* On one CPU, which is idle. */
+static void rotate_gpus(double seconds, const struct job_gpu *gpus, size_t count)
+{
+    job_report_add(&report,
+                   &(struct job_rotation){ &(struct job_identity){ "7", 1, 1000, "user1" },
+                                           &(struct cpuset){ { 1 } },
+                                           report.last_seen_ns + (int64_t)(seconds * 1e9), seconds,
+                                           .own_cpus = &(struct job_cpu){ 0 }, 1, gpus, count });
+}
+
+/* Two GPUs: busy share and SM activity. Before them come so many seconds without a GPU. */
+static const struct {
+    struct job_gpu gpus[2];
+    double seconds_before;
+    const char *kinds;
+} gpu_jobs[] = {
+    { { { 0, false, { 1, 0.9 } }, { 1, false, { 0.6, NAN } } }, 1, "" },
+    { { { 0, false, { 1, 0.9 } }, { 1, false, { 1, 0.9 } } }, 900, "idle_cpus " },
+    { { { 0, false, { 0.2, 0.1 } }, { 1, false, { 0.2, 0.1 } } }, 1, "idle_cpus " },
+    { { { 0, false, { 0.9, 0.9 } }, { 1, false, { 0.01, NAN } } }, 1, "idle_cpus idle_gpus " },
+    { { { 0, false, { 1, 0.9 } }, { 1, false, { 1, 0.01 } } }, 1, "idle_gpus " }, /* tiny kernels */
+    { { { 0, false, { 1, 0.9 } }, { 1, true, { NAN, NAN } } }, 1, "" },
+    { { { 0, true, { NAN, NAN } }, { 1, true, { NAN, NAN } } }, 1, "idle_cpus " },
+};
+
+START_TEST(judges_gpus_and_excuses_the_cpus_of_busy_ones)
+{
+    rotate_gpus(gpu_jobs[_i].seconds_before, NULL, 0);
+    rotate_gpus(100, gpu_jobs[_i].gpus, 2);
+    assert_findings(gpu_jobs[_i].kinds);
+}
+END_TEST
+
+START_TEST(gpus_add_up_and_survive_a_copy_and_a_file)
+{
+    struct job_report copy = { 0 };
+
+    rotate_gpus(10, &(struct job_gpu){ 5, false, { 1, NAN, NAN, NAN, 8e9, 700 } }, 1);
+    rotate_gpus(30,
+                (struct job_gpu[]){ { 2, true, { NAN, NAN, NAN, NAN, NAN, NAN } },
+                                    { 5, false, { 0.2, NAN, NAN, NAN, 4e9, 100 } } },
+                2);
+    ck_assert(job_report_copy(&copy, &report));
+    job_report_free(&report);
+    ck_assert_int_eq(job_report_encode(&copy, &text, &err), 0);
+    job_report_free(&copy);
+    ck_assert_int_eq(job_report_decode(&report, text.data, text.length, &err), 0);
+    buffer_truncate(&text, 0);
+    job_report_format(&report, &text);
+    ASSERT_CONTAINS(text.data,
+                    "  GPU 2                     not measured, shared (in 75 % of the time)\n\n"
+                    "  GPU 5                     measured\n"
+                    "    busy                    40.0 %\n"
+                    "    memory, mean and peak   5 GB, 8 GB\n"
+                    "    power and energy        250 W, 10 kJ\n");
 }
 END_TEST
 
@@ -130,19 +194,24 @@ static void read_file(const char *path, struct buffer *out)
     ck_assert_int_eq(host_linux.read_file(&host_linux, path, JOB_REPORT_MAX_BYTES, out), 0);
 }
 
-/* The manual shows this report, and its figures follow from the file's by hand. */
+/* The manual shows these reports from there on, and its figures follow from the files' by hand. */
+static const struct {
+    const char *path, *shown_from;
+} stored[] = { { REPORT_FIXTURE, "Job" }, { GPU_REPORT_FIXTURE, "  GPU 0" } };
+
 START_TEST(version_1_opens_and_reads_as_in_the_manual)
 {
     struct buffer manual = { 0 };
 
     setenv("TZ", "UTC", 1);
     tzset();
-    read_file(REPORT_FIXTURE, &text);
+    read_file(stored[_i].path, &text);
     ck_assert_msg(!job_report_decode(&report, text.data, text.length, &err), "%s", err.message);
     buffer_truncate(&text, 0);
     job_report_format(&report, &text);
     read_file(REPORT_MANUAL, &manual);
-    ck_assert_msg(strstr(manual.data, text.data), "the manual lacks:\n%s", text.data);
+    ck_assert_msg(strstr(manual.data, strstr(text.data, stored[_i].shown_from)),
+                  "the manual lacks:\n%s", text.data);
     buffer_free(&manual);
 }
 END_TEST
@@ -152,7 +221,9 @@ static const struct {
     int rc;
     const char *message;
 } edits[] = {
-    { "\"version\": 1", "\"version\": 1, \"gpus\": [{}]", 0, "" },
+    { "\"version\": 1", "\"version\": 1, \"later\": [{}]", 0, "" },
+    { "\"version\": 1", "\"version\": 1, \"gpus\": [{}]", -EBADMSG, "\"gpu\"" },
+    { "\"version\": 1", "\"version\": 1, \"gpus\": 2", -EBADMSG, "\"gpus\"" },
     { "\"version\": 1", "\"version\": 2", -ENOTSUP, "later release" },
     { "hpmon job report", "something else", -EBADMSG, "\"format\"" },
     { "\"uid\": 1000,", "", -EBADMSG, "\"uid\"" },
@@ -197,7 +268,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, what_was_not_measured_is_not_zero);
     tcase_add_test(tests, follows_a_job_whose_cpus_change);
     ADD_ROWS(tests, finds_what_is_there, jobs);
-    tcase_add_test(tests, version_1_opens_and_reads_as_in_the_manual);
+    ADD_ROWS(tests, judges_gpus_and_excuses_the_cpus_of_busy_ones, gpu_jobs);
+    tcase_add_test(tests, gpus_add_up_and_survive_a_copy_and_a_file);
+    ADD_ROWS(tests, version_1_opens_and_reads_as_in_the_manual, stored);
     ADD_ROWS(tests, names_what_is_wrong_with_a_file, edits);
     tcase_add_test(tests, a_name_cannot_steer_the_terminal);
 }

@@ -1,0 +1,42 @@
+#include "agent/jobs/gpu_users.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { CGROUPS_BYTES = 16 * PATH_MAX }; /* a line for each hierarchy */
+
+bool gpu_users_have(const struct gpu_users *users, const char *job)
+{
+    for (size_t i = 0; i < users->count; i++)
+        if (!strcmp(users->jobs[i], job))
+            return true;
+    return false;
+}
+
+static void add_user(struct gpu_users *users, const char *cgroups, const char *pbs_prefix)
+{
+    char job[JOB_ID_SIZE];
+
+    if (!job_name_of_process(cgroups, pbs_prefix, job))
+        users->has_outsider = true;
+    else if (users->count < GPU_USER_LIMIT && !gpu_users_have(users, job))
+        memcpy(users->jobs[users->count++], job, sizeof job);
+}
+
+void gpu_users_find(struct gpu_users *users, const struct gpu_processes *processes,
+                    const struct host *host, const struct job_places *places, struct buffer *text)
+{
+    *users = (struct gpu_users){ .is_known = true };
+    for (size_t i = 0; i < processes->count; i++) {
+        char path[PATH_MAX];
+
+        snprintf(path, sizeof path, "%s/%d/cgroup", places->proc_root, processes->items[i].pid);
+
+        int rc = host->read_file(host, path, CGROUPS_BYTES, text);
+        if (!rc)
+            add_user(users, buffer_text(text), places->pbs_prefix);
+        else if (rc != -ENOENT && rc != -ESRCH) /* it has exited since the driver listed it */
+            users->is_known = false;
+    }
+}
