@@ -22,7 +22,7 @@ enum gpu_counter {
     GPU_ECC_CORRECTED,
     GPU_ECC_UNCORRECTED,
 
-    GPU_ACTIVE,
+    GPU_ACTIVE, /* the averages come last */
     GPU_SM_ACTIVE,
     GPU_SM_OCCUPANCY,
     GPU_TENSOR_ACTIVE,

@@ -16,6 +16,11 @@ enum { GPU_ALL_VENDORS = (1 << GPU_VENDOR_COUNT) - 1, GPU_LIMIT = 64, GPU_PROCES
 #define GPU_SHORTEST_AVERAGE_NS (100 * NS_PER_MS)
 
 const char *gpu_vendor_name(enum gpu_vendor vendor); /* "nvidia", "amd" */
+/* Whether gpu_list_open() may find something. These two ask no driver, and so cannot hang on a
+ * GPU. The first costs one failed system call where the answer is no; the second may load a
+ * library, which says more. */
+bool gpu_driver_is_loaded(const struct host *host, enum gpu_vendor vendor);
+bool gpu_driver_is_installed(const struct host *host, enum gpu_vendor vendor);
 
 /* Text that the driver does not give is empty. */
 struct gpu_identity {

@@ -1,0 +1,334 @@
+/* AMD's GPUs, from the files of the amdgpu driver and of its compute part, KFD. */
+#include "collectors/gpu/backend.h"
+
+#include "common/text.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DRIVER "/sys/bus/pci/drivers/amdgpu"
+#define KFD "/sys/class/kfd/kfd"
+
+enum { FILE_BYTES = 8192, PATH_BYTES = 512, PARTITION_LIMIT = 8 };
+
+/* Of two files for one counter, the first that has a value counts. */
+static const struct {
+    enum gpu_counter counter;
+    bool is_in_hwmon;
+    const char *file;
+    double per_unit;
+} sources[] = {
+    { GPU_UTILIZATION, false, "gpu_busy_percent", 100 },
+    { GPU_MEMORY_UTILIZATION, false, "mem_busy_percent", 100 },
+    { GPU_MEMORY_USED, false, "mem_info_vram_used", 1 },
+    { GPU_MEMORY_SIZE, false, "mem_info_vram_total", 1 },
+    { GPU_POWER, true, "power1_average", 1e6 },
+    { GPU_POWER, true, "power1_input", 1e6 },
+    { GPU_POWER_LIMIT, true, "power1_cap", 1e6 },
+    { GPU_CLOCK, true, "freq1_input", 1 },
+    { GPU_MEMORY_CLOCK, true, "freq2_input", 1 },
+    { GPU_TEMPERATURE, true, "temp1_input", 1e3 }, /* the edge */
+    { GPU_TEMPERATURE, true, "temp2_input", 1e3 }, /* the junction */
+};
+
+struct amdgpu {
+    struct arena arena;
+    struct names addresses;
+};
+
+struct amdgpu_device {
+    char folder[64], hwmon[128];
+    bool is_missing[COUNT_OF(sources)];
+    uint64_t kfd_ids[PARTITION_LIMIT]; /* KFD knows each partition as a GPU */
+    size_t kfd_id_count;
+    struct buffer contents; /* used again, so that a sample does not allocate */
+};
+
+static struct amdgpu_device *device_of(struct gpu *gpu)
+{
+    return (struct amdgpu_device *)gpu->device;
+}
+
+/* The text is trimmed, and lasts until the next read. */
+PRINTF_LIKE(3, 4)
+static int read_text(struct gpu *gpu, char **text, const char *format, ...)
+{
+    struct buffer *contents = &device_of(gpu)->contents;
+    char path[PATH_BYTES];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(path, sizeof path, format, args);
+    va_end(args);
+    if (contents->failed)
+        buffer_free(contents);
+
+    int rc = gpu->host->read_file(gpu->host, path, FILE_BYTES, contents);
+    if (rc || !contents->data)
+        return rc < 0 ? rc : -ENODATA;
+    *text = text_trim(contents->data);
+    return 0;
+}
+
+static int read_number(struct gpu *gpu, const char *folder, const char *file, double *number)
+{
+    char *text, *end;
+    int rc = read_text(gpu, &text, "%s/%s", folder, file);
+
+    if (rc)
+        return rc;
+    *number = (double)strtoll(text, &end, 10);
+    return end == text || *end ? -EBADMSG : 0;
+}
+
+static bool parse_address(const char *name, uint64_t *domain, uint64_t *location)
+{
+    char *end;
+
+    *domain = strtoul(name, &end, 16);
+    if (*end != ':' || strlen(name) > 16)
+        return false;
+    *location = strtoul(end + 1, &end, 16) << 8;
+    if (*end != ':')
+        return false;
+    *location |= strtoul(end + 1, &end, 16) << 3;
+    if (*end != '.')
+        return false;
+    *location |= strtoul(end + 1, &end, 16);
+    return !*end;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static int open_driver(const struct host *host, void **driver, struct error *err)
+{
+    struct amdgpu *amd = *driver = calloc(1, sizeof *amd);
+    struct names entries = { 0 };
+    uint64_t domain, location;
+
+    if (!amd)
+        return error_no_memory(err);
+
+    int rc = host->list_folder(host, DRIVER, &amd->arena, &entries);
+    if (rc == -ENOENT)
+        return 0;
+    if (rc)
+        return error_set(err, -rc, "cannot list " DRIVER ": %s", strerror(-rc));
+    VECTOR_FOR_EACH(name, &entries)
+        if (parse_address(*name, &domain, &location) &&
+            !VECTOR_ADD(&amd->arena, &amd->addresses, *name))
+            return error_no_memory(err);
+    if (amd->addresses.count)
+        qsort(amd->addresses.items, amd->addresses.count, sizeof(char *), compare_addresses);
+    return (int)amd->addresses.count;
+}
+
+static void close_driver(void *driver)
+{
+    struct amdgpu *amd = driver;
+
+    arena_free(&amd->arena);
+    free(amd);
+}
+
+struct numbered_folder {
+    const char *prefix;
+    int number;
+};
+
+static void note_number(void *context, const char *name, uint64_t inode)
+{
+    struct numbered_folder *wanted = context;
+    const char *digits = text_after(name, wanted->prefix);
+    uint64_t number;
+
+    (void)inode;
+    if (digits && text_to_u64(digits, 10, &number) && number <= INT_MAX)
+        wanted->number = (int)number;
+}
+
+/* N of the device's folder PARENT/PREFIXN, or -1. */
+static int find_number(struct gpu *gpu, const char *parent, const char *prefix)
+{
+    struct numbered_folder wanted = { prefix, -1 };
+    char path[PATH_BYTES];
+
+    snprintf(path, sizeof path, "%s/%s", device_of(gpu)->folder, parent);
+    gpu->host->visit_subfolders(gpu->host, path, note_number, &wanted);
+    return wanted.number;
+}
+
+/* In lines of a name and a number. */
+static bool find_property(const char *text, const char *name, uint64_t *value)
+{
+    for (const char *line = text; line; line = strchr(line, '\n'), line += !!line) {
+        const char *rest = text_after(line, name);
+
+        if (rest && *rest == ' ') {
+            *value = strtoull(rest, NULL, 10);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A partition's number is added to its GPU's location, where the PCI function would be. */
+static void note_kfd_node(void *context, const char *name, uint64_t inode)
+{
+    struct gpu *gpu = context;
+    struct amdgpu_device *device = device_of(gpu);
+    uint64_t domain, location, its_domain = 0, its_location, id;
+    char *text;
+
+    (void)inode;
+    if (!parse_address(gpu->identity.pci_address, &domain, &location) ||
+        read_text(gpu, &text, KFD "/topology/nodes/%s/properties", name) ||
+        !find_property(text, "location_id", &its_location))
+        return;
+    find_property(text, "domain", &its_domain);
+    if (its_domain == domain && its_location >> 3 == location >> 3 &&
+        !read_text(gpu, &text, KFD "/topology/nodes/%s/gpu_id", name) &&
+        text_to_u64(text, 10, &id) && id && device->kfd_id_count < PARTITION_LIMIT)
+        device->kfd_ids[device->kfd_id_count++] = id;
+}
+
+/* None of these files wakes the GPU. */
+static int open_gpu(struct gpu *gpu, int index, struct error *err)
+{
+    const struct amdgpu *amd = gpu->driver;
+    struct amdgpu_device *device = device_of(gpu);
+    struct gpu_identity *id = &gpu->identity;
+    char *text;
+
+    snprintf(id->pci_address, sizeof id->pci_address, "%s", amd->addresses.items[index]);
+    snprintf(device->folder, sizeof device->folder, DRIVER "/%s", id->pci_address);
+
+    int rc = read_text(gpu, &text, "%s/device", device->folder);
+    if (rc)
+        return error_set(err, rc == -ENOENT ? ENODEV : -rc, "cannot read %s/device: %s",
+                         device->folder, strerror(-rc));
+    snprintf(id->name, sizeof id->name, "AMD GPU %s", text);
+    if (!read_text(gpu, &text, "%s/product_name", device->folder) && *text)
+        snprintf(id->name, sizeof id->name, "%s", text);
+    if (!read_text(gpu, &text, "%s/unique_id", device->folder) && *text)
+        snprintf(id->uuid, sizeof id->uuid, "GPU-%s", text);
+    if (!read_text(gpu, &text, "/sys/module/amdgpu/version"))
+        snprintf(id->driver_version, sizeof id->driver_version, "%s", text);
+    id->minor = find_number(gpu, "drm", "renderD");
+    snprintf(device->hwmon, sizeof device->hwmon, "%s/hwmon/hwmon%d", device->folder,
+             find_number(gpu, "hwmon", "hwmon"));
+    gpu->host->visit_subfolders(gpu->host, KFD "/topology/nodes", note_kfd_node, gpu);
+    id->is_partitioned = device->kfd_id_count > 1;
+    return 0;
+}
+
+static void close_gpu(struct gpu *gpu)
+{
+    buffer_free(&device_of(gpu)->contents);
+}
+
+/* Many kernels resume a suspended GPU to read a sensor. */
+static int check_awake(struct gpu *gpu, struct error *err)
+{
+    const char *folder = device_of(gpu)->folder;
+    char *text;
+    int rc = read_text(gpu, &text, "%s/power/runtime_status", folder);
+
+    if (!rc && text_after(text, "suspend"))
+        return error_set(err, EAGAIN, "the GPU is suspended to save power");
+    if (rc == -ENOENT && read_text(gpu, &text, "%s/device", folder) == -ENOENT)
+        return error_set(err, ENODEV, "%s is gone", folder);
+    if (rc && rc != -ENOENT)
+        return error_set(err, EIO, "cannot read %s/power/runtime_status: %s", folder,
+                         strerror(-rc));
+    return 0;
+}
+
+static int take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample,
+                struct error *err)
+{
+    struct amdgpu_device *device = device_of(gpu);
+    bool has_any = false;
+    int failure = 0, rc = check_awake(gpu, err);
+
+    if (rc)
+        return rc;
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        double *value = &sample->values[sources[i].counter], number;
+
+        if (device->is_missing[i] || !(wanted & GPU_COUNTER_BIT(sources[i].counter)) ||
+            !isnan(*value))
+            continue;
+        rc = read_number(gpu, sources[i].is_in_hwmon ? device->hwmon : device->folder,
+                         sources[i].file, &number);
+        device->is_missing[i] = rc == -ENOENT;
+        has_any |= !rc;
+        if (!rc)
+            *value = number / sources[i].per_unit;
+        else if (rc != -ENOENT && rc != -EOPNOTSUPP && rc != -EINVAL)
+            failure = -rc;
+    }
+    if (failure && !has_any)
+        return error_set(err, EIO, "cannot read the files in %s: %s", device->folder,
+                         strerror(failure));
+    return 0;
+}
+
+struct process_search {
+    struct gpu *gpu;
+    struct gpu_processes *out;
+    struct error *err;
+    int rc;
+};
+
+/* Each process of KFD has a file for every GPU that it may use. It uses those where it has memory.
+ */
+static void note_process(void *context, const char *name, uint64_t inode)
+{
+    struct process_search *search = context;
+    const struct amdgpu_device *device = device_of(search->gpu);
+    uint64_t pid, bytes;
+    char *text;
+
+    (void)inode;
+    if (!text_to_u64(name, 10, &pid) || pid > INT_MAX)
+        return;
+    for (size_t i = 0; i < device->kfd_id_count && !search->rc; i++)
+        if (!read_text(search->gpu, &text, KFD "/proc/%s/vram_%llu", name,
+                       (unsigned long long)device->kfd_ids[i]) &&
+            text_to_u64(text, 10, &bytes) && bytes)
+            search->rc = gpu_processes_add(
+                search->out, (struct gpu_process){ (pid_t)pid, (double)bytes }, search->err);
+}
+
+static int list_processes(struct gpu *gpu, struct gpu_processes *out, struct error *err)
+{
+    struct process_search search = { gpu, out, err };
+
+    if (!device_of(gpu)->kfd_id_count)
+        return error_set(err, ENOTSUP, KFD "/topology does not show the GPU");
+
+    int rc = gpu->host->visit_subfolders(gpu->host, KFD "/proc", note_process, &search);
+    if (rc)
+        return error_set(err, -rc, "cannot list " KFD "/proc: %s", strerror(-rc));
+    return search.rc;
+}
+
+const struct gpu_backend amdgpu_backend = {
+    .name = "amd",
+    .kernel_driver = DRIVER,
+    .device_size = sizeof(struct amdgpu_device),
+    .open = open_driver,
+    .close = close_driver,
+    .open_gpu = open_gpu,
+    .take = take,
+    .list_processes = list_processes,
+    .close_gpu = close_gpu,
+};

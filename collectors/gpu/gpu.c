@@ -1,0 +1,196 @@
+#include "collectors/gpu/backend.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+static const struct gpu_backend *const backends[GPU_VENDOR_COUNT] = {
+    [GPU_NVIDIA] = &nvml_backend,
+    [GPU_AMD] = &amdgpu_backend,
+};
+
+struct gpu_list {
+    const struct host *host;
+    void *drivers[GPU_VENDOR_COUNT];
+    int counts[GPU_VENDOR_COUNT], count;
+};
+
+const char *gpu_vendor_name(enum gpu_vendor vendor)
+{
+    return backends[vendor]->name;
+}
+
+static void ignore_folder(void *context, const char *name, uint64_t inode)
+{
+    (void)context, (void)name, (void)inode;
+}
+
+bool gpu_driver_is_loaded(const struct host *host, enum gpu_vendor vendor)
+{
+    return !host->visit_subfolders(host, backends[vendor]->kernel_driver, ignore_folder, NULL);
+}
+
+bool gpu_driver_is_installed(const struct host *host, enum gpu_vendor vendor)
+{
+    return gpu_driver_is_loaded(host, vendor) ||
+           (backends[vendor]->has_library && backends[vendor]->has_library());
+}
+
+static void close_driver(struct gpu_list *list, enum gpu_vendor vendor)
+{
+    if (list->drivers[vendor])
+        backends[vendor]->close(list->drivers[vendor]);
+    list->drivers[vendor] = NULL;
+}
+
+int gpu_list_open(const struct host *host, unsigned vendors, struct gpu_list **out,
+                  struct error *err)
+{
+    struct gpu_list *list = calloc(1, sizeof *list);
+    struct error cause = { 0 };
+
+    if (!list)
+        return error_no_memory(err);
+    list->host = host;
+    for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++) {
+        struct error failure;
+        int count = vendors & 1u << vendor
+                        ? backends[vendor]->open(host, &list->drivers[vendor], &failure)
+                        : 0;
+
+        if (count < 0 && (!cause.code || (cause.code == ENODEV && count != -ENODEV)))
+            cause = failure;
+        if (count <= 0)
+            close_driver(list, vendor);
+        else
+            list->count += list->counts[vendor] = MIN(count, GPU_LIMIT - list->count);
+    }
+    if (list->count) {
+        *out = list;
+        return 0;
+    }
+    free(list);
+    if (!cause.code)
+        return error_set(err, ENODEV, "no GPU was found");
+    *err = cause;
+    return cause.code == ENODEV ? error_prefix(err, "no GPU was found")
+                                : error_negative(cause.code);
+}
+
+int gpu_list_count(const struct gpu_list *list)
+{
+    return list->count;
+}
+
+void gpu_list_close(struct gpu_list *list)
+{
+    for (enum gpu_vendor vendor = 0; list && vendor < GPU_VENDOR_COUNT; vendor++)
+        close_driver(list, vendor);
+    free(list);
+}
+
+int gpu_open(struct gpu_list *list, int index, struct gpu **out, struct error *err)
+{
+    enum gpu_vendor vendor = 0;
+    int own_index = index;
+
+    if (index < 0 || index >= list->count)
+        return error_set(err, EINVAL, "there is no GPU %d: the last is %d", index, list->count - 1);
+    while (vendor + 1 < GPU_VENDOR_COUNT && own_index >= list->counts[vendor])
+        own_index -= list->counts[vendor++];
+
+    struct gpu *gpu = calloc(1, sizeof *gpu + backends[vendor]->device_size);
+    if (!gpu)
+        return error_no_memory(err);
+    gpu->identity = (struct gpu_identity){ .index = index, .vendor = vendor, .minor = -1 };
+    gpu->backend = backends[vendor];
+    gpu->host = list->host;
+    gpu->driver = list->drivers[vendor];
+
+    int rc = gpu->backend->open_gpu(gpu, own_index, err);
+    if (rc)
+        gpu_close(gpu);
+    else
+        *out = gpu;
+    return rc;
+}
+
+const struct gpu_identity *gpu_identity(const struct gpu *gpu)
+{
+    return &gpu->identity;
+}
+
+void gpu_close(struct gpu *gpu)
+{
+    if (gpu && gpu->backend->close_gpu)
+        gpu->backend->close_gpu(gpu);
+    free(gpu);
+}
+
+static void forget_values(double *values)
+{
+    for (int counter = 0; counter < GPU_COUNTER_COUNT; counter++)
+        values[counter] = NAN;
+}
+
+int gpu_sample_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample,
+                    struct error *err)
+{
+    forget_values(sample->values);
+    sample->has_counts = false;
+    sample->monotonic_ns = gpu->host->monotonic_ns(gpu->host);
+
+    int rc = gpu->backend->take(gpu, wanted, sample, err);
+    sample->is_taken = !rc;
+    if (rc)
+        forget_values(sample->values);
+    return rc;
+}
+
+void gpu_sample_free(struct gpu *gpu, struct gpu_sample *sample)
+{
+    if (sample->counts)
+        gpu->backend->free_counts(gpu, sample->counts);
+    *sample = (struct gpu_sample){ 0 };
+}
+
+void gpu_values_between(struct gpu *gpu, const struct gpu_sample *before,
+                        const struct gpu_sample *after, double values[GPU_COUNTER_COUNT])
+{
+    forget_values(values);
+    if (!after->is_taken)
+        return;
+    for (int counter = 0; counter < GPU_COUNTER_COUNT; counter++) {
+        if (gpu_counters[counter].kind == GPU_GAUGE)
+            values[counter] = after->values[counter];
+        else if (before->is_taken && after->values[counter] >= before->values[counter])
+            values[counter] = after->values[counter] - before->values[counter];
+    }
+    if (before->is_taken && before->has_counts && after->has_counts &&
+        after->monotonic_ns - before->monotonic_ns > GPU_SHORTEST_AVERAGE_NS)
+        gpu->backend->average(gpu, before->counts, after->counts, values);
+}
+
+int gpu_list_processes(struct gpu *gpu, struct gpu_processes *out, struct error *err)
+{
+    out->count = 0;
+
+    int rc = gpu->backend->list_processes(gpu, out, err);
+    if (rc)
+        out->count = 0;
+    return rc;
+}
+
+int gpu_processes_add(struct gpu_processes *processes, struct gpu_process process,
+                      struct error *err)
+{
+    for (size_t i = 0; i < processes->count; i++)
+        if (processes->items[i].pid == process.pid) {
+            processes->items[i].memory_bytes += process.memory_bytes;
+            return 0;
+        }
+    if (processes->count == GPU_PROCESS_LIMIT)
+        return error_set(err, E2BIG, "more than %d processes use the GPU", GPU_PROCESS_LIMIT);
+    processes->items[processes->count++] = process;
+    return 0;
+}
