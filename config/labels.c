@@ -14,6 +14,7 @@ static const struct {
 } reserved[] = {
     { "hpmon", " cpu core socket group state metric event set job_id user gpu hostname version"
                " model sink device estimate " },
+    { "hpmon", " port kind filesystem operation server chip sensor controller " },
     { "Prometheus", " job instance le quantile " },
     { "InfluxDB", " time value " },
 };

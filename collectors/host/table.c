@@ -4,6 +4,12 @@
 /* clang-format off */
 #define COLLECTORS(ENTRY) \
     ENTRY(load) \
+    ENTRY(infiniband) \
+    ENTRY(lustre) \
+    ENTRY(nfs) \
+    ENTRY(hwmon) \
+    ENTRY(throttle) \
+    ENTRY(ecc) \
     /* end */
 /* clang-format on */
 

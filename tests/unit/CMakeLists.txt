@@ -65,6 +65,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # the guest has arm64's real register
   hpmon_unit_test(user_page collectors)
 endif()
 hpmon_unit_test(temperature collectors fake_host)
+hpmon_unit_test(host_devices collectors fake_host)
 hpmon_unit_test(likwid_system likwid55)
 hpmon_unit_test(escape_properties exporters)
 hpmon_unit_test(formula_properties groups m)

@@ -1,0 +1,153 @@
+/* Temperatures from the hwmon drivers, as far as reading them disturbs nothing. */
+#include "collectors/host/collector.h"
+
+#include "common/text.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FOLDER "/sys/class/hwmon"
+
+static const struct host_metric metrics[] = {
+    { { "hwmon", "temperature_celsius", "What the sensor reads." },
+      { "chip", "device", "sensor" } },
+};
+
+struct sensor {
+    const char *file, *label;
+};
+
+struct chip {
+    const char *folder, *name, *device;
+    VECTOR(struct sensor) sensors;
+};
+
+typedef VECTOR(struct chip) chip_list;
+
+/* A drive's sensor is a command to the drive, which keeps it from resting. A GPU's may wake it, and
+ * GPUs have series of their own. */
+static bool is_harmless(const char *chip)
+{
+    static const char *const others[] = { "drivetemp", "nvme", "amdgpu", "radeon", "nouveau" };
+
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (!strcmp(chip, others[i]))
+            return false;
+    return true;
+}
+
+/* Keeps a file's text. If there is no such file, `kept` stays as it is. */
+static int keep_text(struct host_probe *probe, const char **kept, const char *folder,
+                     const char *file, const char *suffix)
+{
+    char *text;
+    int rc = host_probe_read(probe, &text, FOLDER "/%s/%s%s", folder, file, suffix);
+
+    if (rc)
+        return rc == -ENOENT ? 0 : rc;
+    *kept = arena_copy(&probe->arena, text_trim(text));
+    return *kept ? 0 : -ENOMEM;
+}
+
+/* The number of the folder may change with each boot, so a PCI address or a name is better. */
+static int name_device(struct host_probe *probe, const chip_list *chips, struct chip *chip)
+{
+    char *text, *line;
+    const char *name = NULL;
+    int rc = host_probe_read(probe, &text, FOLDER "/%s/device/uevent", chip->folder);
+
+    while (!rc && !name && (line = host_next_line(&text)))
+        name = text_after(line, "PCI_SLOT_NAME=") ? text_after(line, "PCI_SLOT_NAME=")
+                                                  : text_after(line, "DEVNAME=");
+    VECTOR_FOR_EACH(other, chips)
+        if (name && !strcmp(other->device, name))
+            name = NULL;
+    chip->device = name ? arena_copy(&probe->arena, name) : chip->folder;
+    return !chip->device ? -ENOMEM : rc == -ENOENT ? 0 : rc;
+}
+
+static int add_sensor(struct host_probe *probe, struct chip *chip, const char *file)
+{
+    const char *stem = arena_copy_n(&probe->arena, file, strcspn(file, "_"));
+    struct sensor sensor = { file, stem };
+    int rc = stem ? keep_text(probe, &sensor.label, chip->folder, stem, "_label") : -ENOMEM;
+
+    /* coretemp interrupts a core to read its sensor. The package's is enough. */
+    if (rc || (!strcmp(chip->name, "coretemp") && text_after(sensor.label, "Core ")))
+        return rc;
+    VECTOR_FOR_EACH(other, &chip->sensors)
+        if (sensor.label && !strcmp(other->label, sensor.label))
+            sensor.label = arena_printf(&probe->arena, "%s (%s)", sensor.label, stem);
+    return sensor.label && VECTOR_ADD(&probe->arena, &chip->sensors, sensor) ? 0 : -ENOMEM;
+}
+
+static bool is_temperature(const char *file)
+{
+    const char *number = text_after(file, "temp");
+
+    return number && !strcmp(number + strspn(number, "0123456789"), "_input");
+}
+
+static int add_chip(struct host_probe *probe, chip_list *chips, const char *folder)
+{
+    struct chip chip = { folder };
+    struct names files = { 0 };
+    int rc = keep_text(probe, &chip.name, folder, "name", "");
+
+    if (rc || !chip.name || !host_probe_wants(probe, chip.name, is_harmless(chip.name)))
+        return rc;
+    rc = name_device(probe, chips, &chip);
+    if (!rc)
+        rc = host_probe_list(probe, &files, FOLDER "/%s", folder);
+    for (size_t i = 0; !rc && i < files.count; i++)
+        if (is_temperature(files.items[i]))
+            rc = add_sensor(probe, &chip, files.items[i]);
+    if (!rc && chip.sensors.count && !VECTOR_ADD(&probe->arena, chips, chip))
+        return -ENOMEM;
+    return rc;
+}
+
+static int find_chips(struct host_probe *probe)
+{
+    struct names folders;
+    int rc = host_probe_list(probe, &folders, FOLDER);
+
+    if (!rc && !(probe->state = ARENA_NEW(&probe->arena, chip_list)))
+        return -ENOMEM;
+    for (size_t i = 0; !rc && i < folders.count; i++)
+        rc = add_chip(probe, probe->state, folders.items[i]);
+    return rc;
+}
+
+static bool sleeps(struct host_probe *probe, const struct chip *chip)
+{
+    char *text;
+
+    return !host_probe_read(probe, &text, FOLDER "/%s/device/power/runtime_status", chip->folder) &&
+           text_after(text, "suspend"); /* "suspended" or "suspending" */
+}
+
+/* A sensor that has nothing to measure, as of an empty slot, gives an error. That is no failure. */
+static int read_chips(struct host_probe *probe)
+{
+    const chip_list *chips = probe->state;
+
+    VECTOR_FOR_EACH(chip, chips) {
+        bool is_awake = !sleeps(probe, chip);
+
+        VECTOR_FOR_EACH(sensor, &chip->sensors) {
+            double millidegrees = NAN;
+
+            if (is_awake)
+                host_probe_number(probe, &millidegrees, FOLDER "/%s/%s", chip->folder,
+                                  sensor->file);
+            host_emit(probe, 0, HOST_LABELS(chip->name, chip->device, sensor->label),
+                      millidegrees / 1e3);
+        }
+    }
+    return 0;
+}
+
+const struct host_collector hwmon_collector = {
+    "hwmon", metrics, COUNT_OF(metrics), find_chips, read_chips, .device_folders = { FOLDER },
+};

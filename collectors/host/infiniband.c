@@ -1,0 +1,174 @@
+/* InfiniBand, RoCE and Omni-Path ports. Each counter is a question to the adapter's firmware, so
+ * only those are read that tell of traffic or of a bad link. */
+#include "collectors/host/collector.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FOLDER "/sys/class/infiniband"
+
+enum {
+    RECEIVED_BYTES,
+    SENT_BYTES,
+    RECEIVED_PACKETS,
+    SENT_PACKETS,
+    SYMBOL_ERRORS,
+    RECEIVE_ERRORS,
+    SEND_DISCARDS,
+    LINK_RECOVERIES,
+    LINK_DOWNS,
+    COUNTER_COUNT,
+    ACTIVE = COUNTER_COUNT,
+    RATE,
+    SATURATED,
+};
+
+enum { STATE_ACTIVE = 4 };
+
+/* clang-format off */
+#define METRIC(name, help, is_counter) { { "infiniband", name, help, is_counter }, { "device", "port" } }
+/* clang-format on */
+
+static const struct host_metric metrics[] = {
+    METRIC("received_bytes_total", "Bytes that the port received, with headers.", true),
+    METRIC("sent_bytes_total", "Bytes that the port sent, with headers.", true),
+    METRIC("received_packets_total", "Packets that the port received.", true),
+    METRIC("sent_packets_total", "Packets that the port sent.", true),
+    METRIC("symbol_errors_total", "Minor errors on the link's lanes.", true),
+    METRIC("receive_errors_total", "Packets that arrived damaged.", true),
+    METRIC("send_discards_total", "Packets dropped since the port was down or congested.", true),
+    METRIC("link_recoveries_total", "Times that the link recovered from errors.", true),
+    METRIC("link_downs_total", "Times that the link went down.", true),
+    METRIC("active", "1 if the port's state is ACTIVE, so that it carries traffic.", false),
+    METRIC("link_bytes_per_second", "The nominal rate of an active link, each way.", false),
+    { { "infiniband", "saturated_counters",
+        "Counters of traffic or of errors that are stuck at their limit, and so are absent." },
+      { "device", "port", "kind" } },
+};
+
+/* A counter stays at its limit until someone resets it. Most adapters count traffic in 64 bits; one
+ * of those that is caught at the 32-bit limit loses that one reading. */
+static const struct {
+    const char *file;
+    double limit;
+} counters[COUNTER_COUNT] = {
+    [RECEIVED_BYTES] = { "port_rcv_data", UINT32_MAX },
+    [SENT_BYTES] = { "port_xmit_data", UINT32_MAX },
+    [RECEIVED_PACKETS] = { "port_rcv_packets", UINT32_MAX },
+    [SENT_PACKETS] = { "port_xmit_packets", UINT32_MAX },
+    [SYMBOL_ERRORS] = { "symbol_error", UINT16_MAX },
+    [RECEIVE_ERRORS] = { "port_rcv_errors", UINT16_MAX },
+    [SEND_DISCARDS] = { "port_xmit_discards", UINT16_MAX },
+    [LINK_RECOVERIES] = { "link_error_recovery", UINT8_MAX },
+    [LINK_DOWNS] = { "link_downed", UINT8_MAX },
+};
+
+struct port {
+    const char *device, *number, *folder;
+    double unit_bytes;
+};
+
+typedef VECTOR(struct port) port_list;
+
+/* InfiniBand counts data in words of four bytes. Omni-Path's drivers put their flits, of eight,
+ * into the same files. The device's name does not tell, since udev may change it. */
+static int find_unit(struct host_probe *probe, const char *device, double *bytes)
+{
+    char *text;
+    int rc = host_probe_read(probe, &text, FOLDER "/%s/device/uevent", device);
+
+    *bytes = !rc && strstr(text, "DRIVER=hfi") ? 8 : 4;
+    return rc == -ENOENT ? 0 : rc; /* a device in software has no driver */
+}
+
+static int add_ports(struct host_probe *probe, port_list *ports, const char *device)
+{
+    struct port port = { device };
+    struct names numbers = { 0 };
+    int rc = find_unit(probe, device, &port.unit_bytes);
+
+    if (!rc)
+        rc = host_probe_list(probe, &numbers, FOLDER "/%s/ports", device);
+    VECTOR_FOR_EACH(number, &numbers) {
+        port.number = *number;
+        port.folder = arena_printf(&probe->arena, "%s/ports/%s", device, *number);
+        if (!port.folder || !VECTOR_ADD(&probe->arena, ports, port))
+            return -ENOMEM;
+    }
+    return rc == -ENOENT ? 0 : rc;
+}
+
+static int find_ports(struct host_probe *probe)
+{
+    struct names devices;
+    int rc = host_probe_list(probe, &devices, FOLDER);
+
+    if (!rc && !(probe->state = ARENA_NEW(&probe->arena, port_list)))
+        return -ENOMEM;
+    for (size_t i = 0; !rc && i < devices.count; i++)
+        if (host_probe_wants(probe, devices.items[i], true))
+            rc = add_ports(probe, probe->state, devices.items[i]);
+    return rc;
+}
+
+/* A port without a performance agent has no such files, or refuses them, or says "N/A (no PMA)".
+ * None of that is a failure. */
+static void read_counters(struct host_probe *probe, const struct port *port)
+{
+    double stuck_traffic = 0, stuck_errors = 0, count;
+
+    for (size_t i = 0; i < COUNTER_COUNT; i++) {
+        host_probe_number(probe, &count, FOLDER "/%s/counters/%s", port->folder, counters[i].file);
+        if (count == counters[i].limit) {
+            ++*(i < SYMBOL_ERRORS ? &stuck_traffic : &stuck_errors);
+            count = NAN;
+        }
+        host_emit(probe, i, HOST_LABELS(port->device, port->number),
+                  i <= SENT_BYTES ? count * port->unit_bytes : count);
+    }
+    host_emit(probe, SATURATED, HOST_LABELS(port->device, port->number, "traffic"), stuck_traffic);
+    host_emit(probe, SATURATED, HOST_LABELS(port->device, port->number, "errors"), stuck_errors);
+}
+
+static int read_port(struct host_probe *probe, const struct port *port)
+{
+    const char *const *labels = HOST_LABELS(port->device, port->number);
+    double gigabits = NAN;
+    char *text;
+    int rc = host_probe_read(probe, &text, FOLDER "/%s/state", port->folder);
+
+    if (rc)
+        return rc;
+    *strchrnul(text, ':') = '\0'; /* "4: ACTIVE" */
+
+    double state = host_next_number(&text);
+    if (isnan(state))
+        return -EINVAL;
+    /* "200 Gb/sec (4X HDR)". A port that is down shows a default. */
+    if (state == STATE_ACTIVE)
+        host_probe_number(probe, &gigabits, FOLDER "/%s/rate", port->folder);
+    host_emit(probe, ACTIVE, labels, state == STATE_ACTIVE);
+    host_emit(probe, RATE, labels, gigabits * 1e9 / 8);
+    read_counters(probe, port);
+    return 0;
+}
+
+/* A broken adapter costs only its own series. */
+static int read_ports(struct host_probe *probe)
+{
+    const port_list *ports = probe->state;
+    int result = 0;
+
+    VECTOR_FOR_EACH(port, ports) {
+        int rc = read_port(probe, port);
+
+        if (rc && !result)
+            result = error_set(&probe->err, -rc, "cannot read the state of %s: %s", port->folder,
+                               strerror(-rc));
+    }
+    return result;
+}
+
+const struct host_collector infiniband_collector = {
+    "infiniband", metrics, COUNT_OF(metrics), find_ports, read_ports, .device_folders = { FOLDER },
+};

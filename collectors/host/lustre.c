@@ -1,0 +1,128 @@
+/* What programs ask of each Lustre mount, from the client's own statistics. No server is asked. */
+#include "collectors/host/collector.h"
+
+#include "common/text.h"
+
+#include <math.h>
+#include <string.h>
+
+#define MOUNTS_FOLDER "/sys/fs/lustre/llite"
+#define DEBUG_FOLDER "/sys/kernel/debug/lustre/llite"
+
+enum { READ_BYTES, WRITTEN_BYTES, OPERATIONS };
+
+static const struct host_metric metrics[] = {
+    { { "lustre", "read_bytes_total", "Bytes that programs read, also from the cache.", true },
+      { "filesystem", "device" } },
+    { { "lustre", "written_bytes_total", "Bytes that programs wrote.", true },
+      { "filesystem", "device" } },
+    { { "lustre", "operations_total", "Calls of this kind that programs made.", true },
+      { "filesystem", "device", "operation" } },
+};
+
+/* The first two also have the sums for READ_BYTES and WRITTEN_BYTES. */
+static const struct {
+    const char *line, *label;
+} operations[] = {
+    { "read_bytes", "read" }, { "write_bytes", "write" }, { "open", "open" },
+    { "getattr", "getattr" }, { "readdir", "readdir" },   { "unlink", "unlink" },
+    { "fsync", "fsync" },
+};
+
+struct mount {
+    const char *name; /* the file system's, a hyphen, and an address */
+    const char *filesystem, *stats;
+};
+
+typedef VECTOR(struct mount) mount_list;
+
+static int add_mounts(struct host_probe *probe, const char *folder, const struct names *names)
+{
+    struct arena *arena = &probe->arena;
+    mount_list *mounts = probe->state = ARENA_NEW(arena, mount_list);
+
+    VECTOR_FOR_EACH(name, names) {
+        const char *end = strrchr(*name, '-');
+        struct mount mount = {
+            *name, arena_copy_n(arena, *name, end ? (size_t)(end - *name) : strlen(*name)),
+            arena_printf(arena, "%s/%s/stats", folder, *name)
+        };
+
+        if (!mounts || !mount.filesystem || !mount.stats)
+            return -ENOMEM;
+        if (host_probe_wants(probe, mount.filesystem, true) && !VECTOR_ADD(arena, mounts, mount))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* Lustre 2.12 moved the statistics to debugfs, which is root's alone. sysfs shows to anybody that
+ * there are mounts, which tells a node without Lustre from one that hides it. */
+static int find_mounts(struct host_probe *probe)
+{
+    static const char *const folders[] = { "/proc/fs/lustre/llite", DEBUG_FOLDER };
+    struct names names;
+    int rc = 0;
+
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        rc = host_probe_list(probe, &names, "%s", folders[i]);
+        if (names.count)
+            return add_mounts(probe, folders[i], &names);
+    }
+    if (!rc)
+        return -ENOENT;
+
+    int listed = host_probe_list(probe, &names, MOUNTS_FOLDER);
+    if (!names.count)
+        return listed ? listed : -ENOENT;
+    error_record(&probe->err, rc == -ENOENT ? ENODATA : -rc,
+                 "Lustre is mounted, but " DEBUG_FOLDER " cannot be read: %s", strerror(-rc));
+    return error_remedy(&probe->err, "mount debugfs with the agent's group as gid and mode=750, "
+                                     "or switch this collector off");
+}
+
+/* "NAME COUNT samples [UNIT] MIN MAX SUM". A line is missing until its count is above 0. */
+static int parse_stats(char *text, double *counts, double *bytes)
+{
+    if (!text_after(text, "snapshot_time"))
+        return -EINVAL;
+    for (char *line; (line = host_next_line(&text));) {
+        const char *name = text_next_word(&line);
+
+        for (size_t i = 0; name && i < COUNT_OF(operations); i++) {
+            if (strcmp(name, operations[i].line) != 0)
+                continue;
+            counts[i] = host_next_number(&line);
+            if (isnan(counts[i]))
+                return -EINVAL;
+            for (int word = 0; i <= WRITTEN_BYTES && word < 5; word++)
+                bytes[i] = host_next_number(&line);
+        }
+    }
+    return 0;
+}
+
+static int read_mounts(struct host_probe *probe)
+{
+    const mount_list *mounts = probe->state;
+
+    VECTOR_FOR_EACH(mount, mounts) {
+        double counts[COUNT_OF(operations)] = { 0 }, bytes[WRITTEN_BYTES + 1] = { 0 };
+        char *text;
+        int rc = host_probe_read(probe, &text, "%s", mount->stats);
+
+        if (!rc)
+            rc = parse_stats(text, counts, bytes);
+        if (rc)
+            return rc;
+        for (size_t i = 0; i < COUNT_OF(bytes); i++)
+            host_emit(probe, i, HOST_LABELS(mount->filesystem, mount->name), bytes[i]);
+        for (size_t i = 0; i < COUNT_OF(operations); i++)
+            host_emit(probe, OPERATIONS,
+                      HOST_LABELS(mount->filesystem, mount->name, operations[i].label), counts[i]);
+    }
+    return 0;
+}
+
+const struct host_collector lustre_collector = { "lustre", metrics, COUNT_OF(metrics),
+                                                 .discover = find_mounts, .read = read_mounts };

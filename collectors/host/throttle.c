@@ -1,0 +1,113 @@
+/* Thermal throttling of Intel's CPUs. Each CPU shows the counts of its core and of its package, so
+ * one CPU stands for each. Reading them interrupts no CPU. */
+#include "collectors/host/collector.h"
+
+#include "common/text.h"
+
+#define CPUS "/sys/devices/system/cpu"
+#define COUNTS CPUS "/cpu%d/thermal_throttle"
+
+enum { PACKAGE_EVENTS, PACKAGE_SECONDS, CORE_EVENTS };
+
+static const struct host_metric metrics[] = {
+    { { "throttle", "package_events_total", "Times that the socket slowed down for its heat.",
+        true },
+      { "socket" } },
+    { { "throttle", "package_seconds_total", "How long those lasted, counted when each ends.",
+        true },
+      { "socket" } },
+    { { "throttle", "core_events_total",
+        "Times that one of the socket's online cores did so. Updated once a minute.", true },
+      { "socket" } },
+};
+
+struct package {
+    const char *socket;
+    int cpu;
+    double core_events;
+};
+
+typedef VECTOR(struct package) package_list;
+
+static int parse_cpus(int rc, char *text, struct cpuset *cpus)
+{
+    return rc ? rc : cpuset_parse(cpus, text_trim(text)) ? 0 : -EINVAL;
+}
+
+static int read_siblings(struct host_probe *probe, int cpu, const char *kind, struct cpuset *cpus)
+{
+    char *text;
+    int rc = host_probe_read(probe, &text, CPUS "/cpu%d/topology/%s_siblings_list", cpu, kind);
+
+    return parse_cpus(rc, text, cpus);
+}
+
+/* Takes the package's CPUs out of `left`. Its cores are too many to read in each rotation. */
+static int count_core_events(struct host_probe *probe, struct package *package, struct cpuset *left)
+{
+    struct cpuset cpus, threads;
+    double events;
+    int rc = read_siblings(probe, package->cpu, "core", &cpus);
+
+    if (rc)
+        return rc;
+    cpuset_intersect(&cpus, left);
+    cpuset_subtract(left, &cpus);
+    CPUSET_FOR_EACH(cpu, &cpus) {
+        rc = host_probe_number(probe, &events, COUNTS "/core_throttle_count", cpu);
+        if (!rc)
+            rc = read_siblings(probe, cpu, "thread", &threads);
+        if (rc)
+            return rc;
+        cpuset_subtract(&cpus, &threads);
+        package->core_events += events;
+    }
+    return 0;
+}
+
+/* Sockets are numbered as in the topology: in the order of their first CPUs. */
+static int find_packages(struct host_probe *probe)
+{
+    package_list *packages = probe->state = ARENA_NEW(&probe->arena, package_list);
+    struct cpuset left;
+    char *text;
+    int rc = host_probe_read(probe, &text, CPUS "/online");
+
+    rc = packages ? parse_cpus(rc, text, &left) : -ENOMEM;
+    if (rc)
+        return rc;
+    CPUSET_FOR_EACH(cpu, &left) {
+        struct package package = { arena_printf(&probe->arena, "%zu", packages->count), cpu };
+
+        rc = count_core_events(probe, &package, &left);
+        if (rc)
+            return rc;
+        if (!package.socket || !VECTOR_ADD(&probe->arena, packages, package))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int read_packages(struct host_probe *probe)
+{
+    const package_list *packages = probe->state;
+
+    VECTOR_FOR_EACH(package, packages) {
+        const char *const *labels = HOST_LABELS(package->socket);
+        double events, ms;
+        int rc = host_probe_number(probe, &events, COUNTS "/package_throttle_count", package->cpu);
+
+        if (rc)
+            return rc;
+        /* Older kernels have no time. */
+        host_probe_number(probe, &ms, COUNTS "/package_throttle_total_time_ms", package->cpu);
+        host_emit(probe, PACKAGE_EVENTS, labels, events);
+        host_emit(probe, PACKAGE_SECONDS, labels, ms / 1e3);
+        host_emit(probe, CORE_EVENTS, labels, package->core_events);
+    }
+    return 0;
+}
+
+const struct host_collector throttle_collector = { "throttle", metrics, COUNT_OF(metrics),
+                                                   .discover = find_packages,
+                                                   .read = read_packages };
