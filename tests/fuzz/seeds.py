@@ -44,6 +44,43 @@ def group() -> Iterator[str]:
     yield '2INCLUDE _part\nMETRICS\nRate PMC0/time\fEVENTSET\nPMC0 cpu/event=1/\n'
 
 
+def host() -> Iterator[str]:
+    port, chip = '/sys/class/infiniband/a/ports/1', '/sys/class/hwmon/hwmon0'
+    cpu, node = '/sys/devices/system/cpu', '/sys/devices/system/node/node0'
+    sources = [
+        {'/proc/stat': 'cpu  1 2 3 4 5 6 7 8 9 10\ncpu0 1 2 3 4\nctxt 5\nprocs_running 1\n',
+         '/proc/loadavg': '0.50 0.25 0.10 1/80 900\n'},
+        {'/proc/meminfo': 'MemTotal: 8 kB\nMemFree: 4 kB\nMemAvailable: 6 kB\nHugePages_Total: 0\n',
+         '/proc/vmstat': 'pgmajfault 3\npswpin 1\npswpout 2\noom_kill 0\n'},
+        {f'{node}/meminfo': 'Node 0 MemTotal: 8 kB\nNode 0 MemFree: 4 kB\n',
+         f'{node}/numastat': 'numa_hit 1\nnuma_miss 2\nlocal_node 3\nother_node 4\n'},
+        {f'/proc/pressure/{resource}': 'some avg10=0.00 avg60=0.00 avg300=0.00 total=12\n'
+         'full avg10=0.00 avg60=0.00 avg300=0.00 total=3\n' for resource in ('cpu', 'io')},
+        {'/proc/net/dev': 'Inter-|\n face |\n  eth0:' + ' 7' * 16 + '\n',
+         '/sys/class/net/eth0/device/uevent': ''},
+        {'/proc/diskstats': '   8  0 sda' + ' 7' * 17 + '\n', '/sys/block/sda/device/uevent': ''},
+        {f'{port}/state': '4: ACTIVE\n', f'{port}/rate': '2.5 Gb/sec (1X SDR)\n',
+         f'{port}/counters/port_rcv_data': '4294967295\n', f'{port}/counters/link_downed': 'N/A',
+         '/sys/class/infiniband/a/device/uevent': 'DRIVER=hfi1\n'},
+        {'/proc/fs/lustre/llite/a-f/stats': 'snapshot_time 1.0 secs.nsecs\n'
+         'read_bytes 2 samples [bytes] 1 2 3\nopen 4 samples [regs]\n'},
+        {'/proc/self/mountinfo': '9 1 0:50 / /a rw shared:1 - nfs4 nas:/a rw\n' * 2,
+         '/proc/self/mountstats': ('device nas:/a mounted on /a with fstype nfs4 statvers=1.1\n'
+                                   '\tbytes:\t1 2 3 4 5 6 7 8\n\tper-op statistics\n'
+                                   '\t READ: 1 2 3 4 5 6 7 8\n\n') * 2},
+        {f'{chip}/name': 'coretemp\n', f'{chip}/temp1_input': '-500\n', f'{chip}/temp2_input': '1',
+         f'{chip}/temp1_label': 'temp2\n', f'{chip}/device/uevent': 'PCI_SLOT_NAME=0:1.2\n',
+         f'{chip}/device/power/runtime_status': 'active\n'},
+        {f'{cpu}/online': '0-1\n', f'{cpu}/cpu0/topology/core_siblings_list': '0-1\n',
+         f'{cpu}/cpu0/topology/thread_siblings_list': '0,1\n',
+         f'{cpu}/cpu0/thermal_throttle/core_throttle_count': '1\n',
+         f'{cpu}/cpu0/thermal_throttle/package_throttle_count': '2\n'},
+        {f'/sys/devices/system/edac/mc/mc0/{kind}_count': '1\n' for kind in ('ce', 'ue')},
+    ]
+    for files in sources:
+        yield '\f'.join(f'{path}\n{text}' for path, text in files.items())
+
+
 def markers() -> Iterator[str]:
     yield '2 1 1\n0:foo-0\n0 0 1 1 1.790148e-02 2 1.808425e+07 0.000000e+00 \n'
     yield ('1 2 2\r\n0:a, b\\x0a-1\r\n1:a-0-0\r\n0 1 3 9 2.5 1 nan\r\n0 1 3 1 4 1 7\r\n'
@@ -111,4 +148,4 @@ def vendor() -> Iterator[str]:
 
 SEEDS: dict[str, Callable[[], Iterator[str]]] = {
     seeds.__name__: seeds
-    for seeds in (config, description, group, markers, messages, reports, strings, vendor)}
+    for seeds in (config, description, group, host, markers, messages, reports, strings, vendor)}
