@@ -78,7 +78,7 @@ def assert_installed(root):
     page = Metrics(booted(root, 'hpmon agent --once --interval 250ms --groups FAULTS'))
     assert page.value('hpmon_build_info') == 1 and page.states('FAULTS')
     assert faults_in(booted(root, MEASURE)) > 0
-    assert 'no agent is listening' in booted(root, '/usr/share/hpmon/epilog 1')
+    assert 'no agent is listening' in booted(root, 'env -i /usr/share/hpmon/epilog 1')
     pc, = (path for path in traces(root) if path.endswith('.pc') and 'hpmon' not in path)
     assert run('pkg-config', '--cflags', root / pc).stdout.split() == [
         '-I/usr/lib/hpmon/likwid/include']
