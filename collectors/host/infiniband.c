@@ -8,13 +8,13 @@
 #define FOLDER "/sys/class/infiniband"
 
 enum {
-    RECEIVED_BYTES,
-    SENT_BYTES,
-    RECEIVED_PACKETS,
-    SENT_PACKETS,
+    RECEIVE_BYTES,
+    TRANSMIT_BYTES,
+    RECEIVE_PACKETS,
+    TRANSMIT_PACKETS,
     SYMBOL_ERRORS,
     RECEIVE_ERRORS,
-    SEND_DISCARDS,
+    TRANSMIT_DISCARDS,
     LINK_RECOVERIES,
     LINK_DOWNS,
     COUNTER_COUNT,
@@ -30,13 +30,14 @@ enum { STATE_ACTIVE = 4 };
 /* clang-format on */
 
 static const struct host_metric metrics[] = {
-    METRIC("received_bytes_total", "Bytes that the port received, with headers.", true),
-    METRIC("sent_bytes_total", "Bytes that the port sent, with headers.", true),
-    METRIC("received_packets_total", "Packets that the port received.", true),
-    METRIC("sent_packets_total", "Packets that the port sent.", true),
+    METRIC("receive_bytes_total", "Bytes that the port received, with headers.", true),
+    METRIC("transmit_bytes_total", "Bytes that the port sent, with headers.", true),
+    METRIC("receive_packets_total", "Packets that the port received.", true),
+    METRIC("transmit_packets_total", "Packets that the port sent.", true),
     METRIC("symbol_errors_total", "Minor errors on the link's lanes.", true),
     METRIC("receive_errors_total", "Packets that arrived damaged.", true),
-    METRIC("send_discards_total", "Packets dropped since the port was down or congested.", true),
+    METRIC("transmit_discards_total", "Packets dropped since the port was down or congested.",
+           true),
     METRIC("link_recoveries_total", "Times that the link recovered from errors.", true),
     METRIC("link_downs_total", "Times that the link went down.", true),
     METRIC("active", "1 if the port's state is ACTIVE, so that it carries traffic.", false),
@@ -52,13 +53,13 @@ static const struct {
     const char *file;
     double limit;
 } counters[COUNTER_COUNT] = {
-    [RECEIVED_BYTES] = { "port_rcv_data", UINT32_MAX },
-    [SENT_BYTES] = { "port_xmit_data", UINT32_MAX },
-    [RECEIVED_PACKETS] = { "port_rcv_packets", UINT32_MAX },
-    [SENT_PACKETS] = { "port_xmit_packets", UINT32_MAX },
+    [RECEIVE_BYTES] = { "port_rcv_data", UINT32_MAX },
+    [TRANSMIT_BYTES] = { "port_xmit_data", UINT32_MAX },
+    [RECEIVE_PACKETS] = { "port_rcv_packets", UINT32_MAX },
+    [TRANSMIT_PACKETS] = { "port_xmit_packets", UINT32_MAX },
     [SYMBOL_ERRORS] = { "symbol_error", UINT16_MAX },
     [RECEIVE_ERRORS] = { "port_rcv_errors", UINT16_MAX },
-    [SEND_DISCARDS] = { "port_xmit_discards", UINT16_MAX },
+    [TRANSMIT_DISCARDS] = { "port_xmit_discards", UINT16_MAX },
     [LINK_RECOVERIES] = { "link_error_recovery", UINT8_MAX },
     [LINK_DOWNS] = { "link_downed", UINT8_MAX },
 };
@@ -124,7 +125,7 @@ static void read_counters(struct host_probe *probe, const struct port *port)
             count = NAN;
         }
         host_emit(probe, i, HOST_LABELS(port->device, port->number),
-                  i <= SENT_BYTES ? count * port->unit_bytes : count);
+                  i <= TRANSMIT_BYTES ? count * port->unit_bytes : count);
     }
     host_emit(probe, SATURATED, HOST_LABELS(port->device, port->number, "traffic"), stuck_traffic);
     host_emit(probe, SATURATED, HOST_LABELS(port->device, port->number, "errors"), stuck_errors);

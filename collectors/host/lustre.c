@@ -9,18 +9,18 @@
 #define MOUNTS_FOLDER "/sys/fs/lustre/llite"
 #define DEBUG_FOLDER "/sys/kernel/debug/lustre/llite"
 
-enum { READ_BYTES, WRITTEN_BYTES, OPERATIONS };
+enum { READ_BYTES, WRITE_BYTES, OPERATIONS };
 
 static const struct host_metric metrics[] = {
     { { "lustre", "read_bytes_total", "Bytes that programs read, also from the cache.", true },
       { "filesystem", "device" } },
-    { { "lustre", "written_bytes_total", "Bytes that programs wrote.", true },
+    { { "lustre", "write_bytes_total", "Bytes that programs wrote.", true },
       { "filesystem", "device" } },
     { { "lustre", "operations_total", "Calls of this kind that programs made.", true },
       { "filesystem", "device", "operation" } },
 };
 
-/* The first two also have the sums for READ_BYTES and WRITTEN_BYTES. */
+/* The first two also have the sums for READ_BYTES and WRITE_BYTES. */
 static const struct {
     const char *line, *label;
 } operations[] = {
@@ -95,7 +95,7 @@ static int parse_stats(char *text, double *counts, double *bytes)
             counts[i] = host_next_number(&line);
             if (isnan(counts[i]))
                 return -EINVAL;
-            for (int word = 0; i <= WRITTEN_BYTES && word < 5; word++)
+            for (int word = 0; i <= WRITE_BYTES && word < 5; word++)
                 bytes[i] = host_next_number(&line);
         }
     }
@@ -107,7 +107,7 @@ static int read_mounts(struct host_probe *probe)
     const mount_list *mounts = probe->state;
 
     VECTOR_FOR_EACH(mount, mounts) {
-        double counts[COUNT_OF(operations)] = { 0 }, bytes[WRITTEN_BYTES + 1] = { 0 };
+        double counts[COUNT_OF(operations)] = { 0 }, bytes[WRITE_BYTES + 1] = { 0 };
         char *text;
         int rc = host_probe_read(probe, &text, "%s", mount->stats);
 

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { READ_BYTES, WRITTEN_BYTES, REQUESTS, REQUEST_SECONDS, RETRANSMISSIONS, METRIC_COUNT };
+enum { READ_BYTES, WRITE_BYTES, REQUESTS, REQUEST_SECONDS, RETRANSMISSIONS, METRIC_COUNT };
 
 /* clang-format off */
 #define METRIC(name, help) { { "nfs", name, help, true }, { "server", "device" } }
@@ -15,7 +15,7 @@ enum { READ_BYTES, WRITTEN_BYTES, REQUESTS, REQUEST_SECONDS, RETRANSMISSIONS, ME
 
 static const struct host_metric metrics[METRIC_COUNT] = {
     METRIC("read_bytes_total", "Bytes of files that came from the server."),
-    METRIC("written_bytes_total", "Bytes of files that went to the server."),
+    METRIC("write_bytes_total", "Bytes of files that went to the server."),
     METRIC("requests_total", "Requests that have ended."),
     METRIC("request_seconds_total", "The time that those took, with their wait in the queue."),
     METRIC("retransmissions_total", "Times that those had to be sent again."),
@@ -121,7 +121,7 @@ static void parse_counts(char **text, double *values)
             numbers[i] = host_next_number(&line);
         if (!strcmp(name, "bytes:")) {
             values[READ_BYTES] = numbers[4];
-            values[WRITTEN_BYTES] = numbers[5];
+            values[WRITE_BYTES] = numbers[5];
         } else if (!strcmp(name, "per-op")) {
             has_operations = true;
             values[REQUESTS] = values[REQUEST_SECONDS] = values[RETRANSMISSIONS] = 0;
