@@ -1,6 +1,6 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
-hpmon_layer(agent agent.c file_memory.c health_log.c meter.c notifier.c outlets.c privileges.c
+hpmon_layer(agent agent.c file_memory.c health_log.c host_watch.c meter.c notifier.c outlets.c privileges.c
   reloader.c report_parts.c sampler.c schedule.c)
 target_link_libraries(agent PUBLIC groups config exporters_net PRIVATE PkgConfig::JANSSON)
 
@@ -23,7 +23,7 @@ agent_part(lending borrower.c lender.c loans.c open_probe.c open_watcher.c relay
 agent_part(reports findings.c job_report.c report_folder.c report_json.c report_store.c
   report_text.c)
 
-agent_part(series builder.c event_series.c group_series.c job_series.c metric_name.c
+agent_part(series builder.c event_series.c group_series.c host_series.c job_series.c metric_name.c
   metric_series.c outputs.c overview.c publisher.c quantities.c self_series.c)
 
 agent_part(series job_gpu_series.c)

@@ -24,6 +24,7 @@ struct agent {
     struct publisher publisher;
     struct totals totals;
     struct job_tracker jobs;
+    struct host_watch host_watch;
     struct health_log log;
     struct buffer scratch;
 
@@ -130,6 +131,7 @@ static int adopt(struct agent *agent, const struct config *config, struct error 
         return rc;
     agent->files = files;
     agent->config = config;
+    host_watch_configure(&agent->host_watch, &config->host);
     lender_configure(&agent->lender, config);
     agent_honour_loans(agent);
     watch_for_profilers(agent);
@@ -150,6 +152,7 @@ int agent_open(const struct host *host, const struct config *config, const struc
     if (!agent)
         return error_no_memory(err);
     *agent = (struct agent){ host, config, outlets };
+    agent->host_watch.host = host;
     lender_open(&agent->lender, host, config);
 
     int rc = adopt(agent, config, err);
@@ -167,6 +170,7 @@ void agent_close(struct agent *agent)
         return;
     publisher_close(&agent->publisher);
     meter_close(&agent->meter);
+    host_watch_close(&agent->host_watch);
     job_tracker_close(&agent->jobs);
     lender_close(&agent->lender);
     file_memory_free(agent->files);
@@ -195,7 +199,7 @@ static void ask_samplers(struct agent *agent)
 {
     int64_t at_ns = rotation_sampling_time(&agent->rotation, agent->config->interval_ns);
 
-    (void)at_ns;
+    host_watch_ask(&agent->host_watch, at_ns);
 }
 
 void agent_start(struct agent *agent, int64_t length_ns)
@@ -305,9 +309,13 @@ static void follow_the_machine(struct agent *agent)
 static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 {
     int64_t length_ns = now_ns - agent->rotation.start_ns;
-    const struct window window = { &agent->meter,        ns_to_seconds(length_ns),
-                                   agent->outlets,       agent->reload_failed,
-                                   .jobs = &agent->jobs, .lender = &agent->lender };
+    const struct window window = { &agent->meter,
+                                   ns_to_seconds(length_ns),
+                                   agent->outlets,
+                                   agent->reload_failed,
+                                   .jobs = &agent->jobs,
+                                   .lender = &agent->lender,
+                                   .host_watch = &agent->host_watch };
     /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
     bool stalled = length_ns > 2 * agent->rotation.length_ns + NS_PER_S;
 
@@ -316,6 +324,8 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
         session_clear(agent->meter.session);
     meter_assess(&agent->meter);
     lender_review(&agent->lender);
+    host_watch_collect(&agent->host_watch);
+    host_watch_log(&agent->host_watch);
 
     struct snapshot *snapshot = publisher_fill(&agent->publisher, &window, ++agent->sequence);
     if (!agent->paused_until_ns)
@@ -434,6 +444,11 @@ int64_t agent_paused_until(const struct agent *agent)
 const struct meter *agent_meter(const struct agent *agent)
 {
     return &agent->meter;
+}
+
+const struct host_watch *agent_host_watch(const struct agent *agent)
+{
+    return &agent->host_watch;
 }
 
 const struct relay_store *agent_relay(const struct agent *agent)

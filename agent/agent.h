@@ -2,6 +2,7 @@
  * waits for anyone else. */
 #pragma once
 
+#include "agent/host_watch.h"
 #include "agent/jobs/observer.h"
 #include "agent/lending/lender.h"
 #include "agent/meter.h"
@@ -46,3 +47,4 @@ void agent_honour_loans(struct agent *agent);
 /* Its `health` is that of the last rotation. Valid until the agent is next called. */
 const struct meter *agent_meter(const struct agent *agent);
 const struct relay_store *agent_relay(const struct agent *agent); /* valid as long */
+const struct host_watch *agent_host_watch(const struct agent *agent);

@@ -155,3 +155,12 @@ enum sampler_result sampler_claim(struct sampler *sampler)
         return SAMPLER_BUSY;
     return awaited ? SAMPLER_FRESH : SAMPLER_IDLE;
 }
+
+void sampler_await(const struct sampler *sampler, int64_t deadline_ns)
+{
+    const struct host *host = sampler->host;
+
+    for (int64_t now_ns;
+         sampler->phase != IDLE && (now_ns = host->monotonic_ns(host)) < deadline_ns;)
+        host->wait(host, now_ns + NS_PER_MS, -1);
+}

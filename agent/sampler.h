@@ -33,3 +33,5 @@ void sampler_stop(struct sampler *sampler); /* accepts NULL */
 void sampler_ask(struct sampler *sampler, int64_t at_ns);
 /* Takes the state back if it can. A read that has not begun is called off. */
 enum sampler_result sampler_claim(struct sampler *sampler);
+/* For commands, never for the measuring loop: waits for the reading, but not past the deadline. */
+void sampler_await(const struct sampler *sampler, int64_t deadline_ns);

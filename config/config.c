@@ -25,6 +25,7 @@ void config_init(struct config *config)
                   .cgroup_root = "/sys/fs/cgroup",
                   .proc_root = "/proc",
                   .pbs_prefix = "pbs_jobs" },
+        .host = { .enabled = true, .proc_root = "/proc", .sys_root = "/sys" },
         .lending = { .automatic = true,
                      .on_request = true,
                      .max_duration_ns = 3600 * NS_PER_S,

@@ -24,6 +24,13 @@ struct job_settings {
     const char *cgroup_root, *proc_root, *pbs_prefix;
 };
 
+struct host_settings {
+    bool enabled;
+    struct config_names exclude_collectors;
+    struct names include_devices, exclude_devices; /* patterns */
+    const char *proc_root, *sys_root;
+};
+
 struct config_uids {
     uid_t *items;
     size_t count, capacity;
@@ -58,6 +65,7 @@ struct config {
         int64_t period_ns;
     } relay;
     struct job_settings jobs;
+    struct host_settings host;
     VECTOR(struct label) labels;
     struct lending_settings lending;
     struct listen_address listen;

@@ -74,6 +74,19 @@ jobs:
   # The cgroup_prefix of PBS's cgroup hook.
   pbs_prefix: pbs_jobs
 
+# CPU time, memory, network, disks, the interconnect and more; see docs/host.md.
+host:
+  enabled: true
+  # Those to switch off, such as [numa, disk]. `hpmon status` lists them all.
+  exclude_collectors: []
+  # Virtual interfaces and disks are left out, unless one of these patterns names them.
+  include_devices: []
+  # Devices to leave out, such as ["sr*", usb0].
+  exclude_devices: []
+  # Where the node's trees are, for an agent in a container.
+  proc_root: /proc
+  sys_root: /sys
+
 # The agent leaves the core counters of a cpuset to a user's profiler; see docs/lending.md.
 lending:
   # To any process that opens a perf event. This needs kprobes.

@@ -56,6 +56,16 @@ static const struct key job_keys[] = {
     { 0 },
 };
 
+static const struct key host_keys[] = {
+    { "enabled", read_bool, IN_CONFIG(host.enabled), "true" },
+    { "exclude_collectors", read_names, IN_CONFIG(host.exclude_collectors), "[numa, disk]" },
+    { "include_devices", read_paths, IN_CONFIG(host.include_devices), "[bond0, \"md*\"]" },
+    { "exclude_devices", read_paths, IN_CONFIG(host.exclude_devices), "[\"sr*\", usb0]" },
+    { "proc_root", read_folder, IN_CONFIG(host.proc_root), "/proc" },
+    { "sys_root", read_folder, IN_CONFIG(host.sys_root), "/sys" },
+    { 0 },
+};
+
 static const struct key top_keys[] = {
     { "interval", read_duration, IN_CONFIG(interval_ns), "10s", 100 * NS_PER_MS, 3600 * NS_PER_S },
     { "groups", read_groups, IN_CONFIG(groups), "[FLOPS_DP, MEM]" },
@@ -75,6 +85,7 @@ static const struct key top_keys[] = {
     { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
     { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
     { "jobs", read_members, WHOLE_STRUCT, "{user_label: true}", .members = job_keys },
+    { "host", read_members, WHOLE_STRUCT, "{exclude_collectors: [disk]}", .members = host_keys },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "lending", read_members, IN_CONFIG(lending), "{max_duration: 1h}", .members = lending_keys },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",

@@ -13,7 +13,7 @@ static const struct {
     const char *owner, *names;
 } reserved[] = {
     { "hpmon", " cpu core socket group state metric event set job_id user gpu hostname version"
-               " model sink device estimate " },
+               " model sink collector numa_node resource device estimate " },
     { "hpmon", " port kind filesystem operation server chip sensor controller " },
     { "Prometheus", " job instance le quantile " },
     { "InfluxDB", " time value " },

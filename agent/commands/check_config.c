@@ -48,6 +48,25 @@ static void print_plan(const struct meter *meter, const struct config *config)
                    error_text(meter->health[i].reason));
 }
 
+/* Returns the number of their series. */
+static size_t print_host_collectors(const struct invocation *call, struct host_series *series)
+{
+    struct host_watch watch = { call->host };
+
+    host_watch_configure(&watch, &call->config->host);
+    host_watch_survey(&watch);
+    host_watch_log(&watch);
+
+    size_t count = host_series_lay_out(series, &watch), working = 0;
+    for (size_t i = 0; i < host_collector_count; i++)
+        if (watch.health[i].state == COLLECTOR_OK)
+            printf("%s%s", working++ ? ", " : "host: ", host_collectors[i]->name);
+    if (working)
+        putchar('\n');
+    host_watch_close(&watch);
+    return count;
+}
+
 static size_t report_mistakes(const struct meter *meter)
 {
     size_t count = 0;
@@ -90,7 +109,9 @@ int command_check_config(const struct invocation *call, struct error *err)
     if (!rc) {
         health_log_hidden_groups(&meter);
         print_plan(&meter, call->config);
-        printf("%zu series\n", publisher.layout->series.count);
+
+        size_t host_series = print_host_collectors(call, publisher.host);
+        printf("%zu series\n", publisher.layout->series.count + host_series);
         rc = report_mistakes(&meter) ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     publisher_close(&publisher);

@@ -92,6 +92,15 @@ static json_t *json_lending(const struct lending_settings *lending)
                      "likwid_lock", json_text(lending->likwid_lock));
 }
 
+static json_t *json_host(const struct host_settings *host)
+{
+    return json_pack("{sb so so so so so}", "enabled", host->enabled, "exclude_collectors",
+                     json_config_names(&host->exclude_collectors), "include_devices",
+                     json_names(&host->include_devices), "exclude_devices",
+                     json_names(&host->exclude_devices), "proc_root", json_text(host->proc_root),
+                     "sys_root", json_text(host->sys_root));
+}
+
 /* A config holds the paths of secrets, and never the secrets. */
 static json_t *json_config(const struct config *c)
 {
@@ -100,7 +109,7 @@ static json_t *json_config(const struct config *c)
     VECTOR_FOR_EACH(sink, &c->influxdb)
         json_add(&sinks, json_sink_settings(sink));
     return json_pack(
-        "{so sf so so so so sb sb so sb so so sb so so so so so so s{so sI} s{sb sf}}", "files",
+        "{so sf so so so so sb sb so sb so so sb so so so so so so so s{so sI} s{sb sf}}", "files",
         json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
         json_config_names(&c->groups), "group_paths", json_names(&c->group_paths), "cpu_paths",
         json_names(&c->cpu_paths), "event_paths", json_names(&c->event_paths), "pack", c->pack,
@@ -108,10 +117,10 @@ static json_t *json_config(const struct config *c)
         "raw_events", c->raw_events, "housekeeping_cpus", json_cpus(&c->housekeeping_cpus),
         "exclude_cpus", json_cpus(&c->exclude_cpus), "exclude_isolated_cpus",
         c->exclude_isolated_cpus, "control_socket", json_text(c->control_socket), "user",
-        json_text(c->user), "labels", json_labels(c), "lending", json_lending(&c->lending),
-        "prometheus", json_listen(&c->listen), "influxdb", sinks, "reports", "dir",
-        json_text(c->reports.dir), "keep", (json_int_t)c->reports.keep, "relay", "enabled",
-        c->relay.enabled, "period_seconds", ns_to_seconds(c->relay.period_ns));
+        json_text(c->user), "labels", json_labels(c), "host", json_host(&c->host), "lending",
+        json_lending(&c->lending), "prometheus", json_listen(&c->listen), "influxdb", sinks,
+        "reports", "dir", json_text(c->reports.dir), "keep", (json_int_t)c->reports.keep, "relay",
+        "enabled", c->relay.enabled, "period_seconds", ns_to_seconds(c->relay.period_ns));
 }
 
 static json_t *json_group(const struct group *group, const struct group_health *health)
@@ -127,6 +136,21 @@ static json_t *json_group(const struct group *group, const struct group_health *
     }
     return json_pack("{so ss so so}", "name", json_text(group->name), "state",
                      state_name(health->worst), "cpus", cpus, "reason", json_error(health->reason));
+}
+
+static json_t *json_collectors(const struct host_watch *watch)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < host_collector_count; i++) {
+        const struct collector_health *health = &watch->health[i];
+        bool has_reason = health->state == COLLECTOR_FAILED || health->state == COLLECTOR_LATE;
+
+        json_add(&list, json_pack("{ss ss so}", "name", host_collectors[i]->name, "state",
+                                  collector_state_name(health->state), "reason",
+                                  json_error(has_reason ? &health->reason : NULL)));
+    }
+    return list;
 }
 
 static json_t *json_sink(const struct sink_settings *settings, struct influx_sink *sink)
@@ -191,11 +215,12 @@ int status_report(const struct reloader *reloader, struct agent *agent,
         json_add(&sinks, json_sink(&reloader->config->influxdb.items[i], outlets->sinks[i]));
 
     json_t *report = json_pack(
-        "{ss si so sb so so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",
+        "{ss si so sb so so so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",
         json_text(outlets->server ? http_server_url(outlets->server) : NULL), "paused",
         until_ns != 0, "pause_left_seconds", json_pause_left(reloader->call->host, until_ns),
         "reload_error", json_error(&reloader->failure), "config", json_config(reloader->config),
-        "groups", groups, "lending", json_lender(agent_lender(agent)), "sinks", sinks);
+        "groups", groups, "host_collectors", json_collectors(agent_host_watch(agent)), "lending",
+        json_lender(agent_lender(agent)), "sinks", sinks);
     char *text = report ? json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) : NULL;
 
     json_decref(report);

@@ -66,6 +66,13 @@ static void add_group(struct buffer *out, const json_t *group)
     add_member(out, "    ", group, "reason", "\n");
 }
 
+static void add_collector(struct buffer *out, const json_t *collector)
+{
+    add_member(out, "  ", collector, "name", ":");
+    add_member(out, " ", collector, "state", "\n");
+    add_member(out, "    ", collector, "reason", "\n");
+}
+
 static void add_sink(struct buffer *out, const json_t *sink)
 {
     time_t when = (time_t)number(sink, "last_error_timestamp_seconds");
@@ -126,6 +133,7 @@ int status_as_text(const char *json, struct buffer *out, struct error *err)
     add_head(out, report);
     add_config(out, json_object_get(report, "config"));
     add_list(out, "Groups, in the last rotation", json_object_get(report, "groups"), add_group);
+    add_list(out, "Host collectors", json_object_get(report, "host_collectors"), add_collector);
     add_lending(out, json_object_get(report, "lending"));
     add_list(out, "Sinks", json_object_get(report, "sinks"), add_sink);
     json_decref(report);

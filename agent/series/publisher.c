@@ -15,12 +15,13 @@ int publisher_open(struct publisher *p, const struct meter *meter, const struct 
         return error_no_memory(err);
 
     int rc = outputs_select(&outputs, meter, config, err);
-    if (rc)
+    if (rc || (rc = host_watch_check(&config->host, err)))
         return rc;
 
     struct series_builder builder = { meter, config, &meter->machine->arena, p->layout, totals };
     p->metrics = metric_series_declare(&builder, &outputs);
     p->jobs = job_series_declare(&builder, &outputs);
+    p->host = host_series_declare(&builder);
     p->groups = group_series_declare(&builder);
     p->events = event_series_declare(&builder);
     p->self = self_series_declare(&builder);
@@ -50,6 +51,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
     gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);
     metric_series_fill(p->metrics, window, snapshot);
     job_series_fill(p->jobs, window, snapshot);
+    host_series_fill(p->host, window, snapshot);
     group_series_fill(p->groups, window, snapshot);
     event_series_fill(p->events, window, snapshot);
     self_series_fill(p->self, window, snapshot);
@@ -62,6 +64,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
 void publisher_close(struct publisher *p)
 {
     job_series_close(p->jobs);
+    host_series_close(p->host);
     snapshot_pool_free(&p->pool);
     snapshot_release(p->latest);
     layout_release(p->layout);

@@ -7,6 +7,7 @@
 struct publisher {
     struct layout *layout;
     struct relay_store *relay;
+    struct host_series *host;
 
     /* Private. */
     struct metric_series *metrics;

@@ -3,6 +3,7 @@
  * lists all that it can ever declare, for `hpmon metrics`. */
 #pragma once
 
+#include "agent/host_watch.h"
 #include "agent/jobs/gpu_shares.h"
 #include "agent/lending/lender.h"
 #include "agent/outlets.h"
@@ -17,6 +18,7 @@ struct window {
     bool reload_failed;
     struct job_tracker *jobs;
     const struct lender *lender;
+    const struct host_watch *host_watch;
     const struct gpu_usage *gpu_usage; /* by index */
     size_t gpu_count;
 };
@@ -41,6 +43,16 @@ struct job_series *job_series_declare(struct series_builder *builder,
 void job_series_fill(struct job_series *series, const struct window *window,
                      struct snapshot *snapshot);
 void job_series_close(struct job_series *series); /* accepts NULL */
+
+/* What the host collectors have read, and hpmon_collector_, as an annex. Filling it allocates when
+ * devices have come or gone. The config is borrowed. */
+void host_series_list(void);
+struct host_series *host_series_declare(struct series_builder *builder);
+/* The first step of filling it. Returns the number of series. */
+size_t host_series_lay_out(struct host_series *series, const struct host_watch *watch);
+void host_series_fill(struct host_series *series, const struct window *window,
+                      struct snapshot *snapshot);
+void host_series_close(struct host_series *series); /* accepts NULL */
 
 /* hpmon_group_ */
 void group_series_list(void);

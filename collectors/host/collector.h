@@ -7,7 +7,7 @@
 #include "common/host.h"
 #include "common/snapshot.h"
 
-enum { HOST_MAX_LABELS = 3, HOST_MAX_COLLECTORS = 32 };
+enum { HOST_MAX_LABELS = 3, HOST_MAX_COLLECTORS = 32, HOST_MAX_KEPT = 8 };
 
 struct host_metric {
     struct family family;                /* of a scope that only host collectors use */
@@ -53,8 +53,9 @@ struct host_probe {
     const struct host *host;
     const struct host_options *options;
 
-    struct arena arena; /* the collector's, until the next discovery */
-    void *state;        /* the same */
+    struct arena arena;         /* the collector's, until the next discovery */
+    void *state;                /* the same */
+    double kept[HOST_MAX_KEPT]; /* the collector's, for good */
 
     /* Of the last host_probe_run(). */
     struct host_samples samples;
@@ -93,6 +94,9 @@ double host_next_number(char **cursor);
 
 /* Takes one reading. An absent source is looked for once a minute, and costs nothing in between. */
 void host_probe_run(struct host_probe *probe);
+bool host_probe_is_due(const struct host_probe *probe, int64_t at_ns);
+/* Has the next run discover them anew. */
+void host_probe_forget_devices(struct host_probe *probe);
 /* Whether one of the collector's device_folders has an entry. This asks no device. */
 bool host_probe_has_devices(struct host_probe *probe);
 /* Frees all. The next run starts afresh. */

@@ -126,10 +126,11 @@ double host_next_number(char **cursor)
     return *end || !isfinite(number) ? NAN : number;
 }
 
-static void forget_devices(struct host_probe *probe)
+void host_probe_forget_devices(struct host_probe *probe)
 {
     arena_free(&probe->arena);
     probe->state = NULL;
+    probe->discover_at_ns = 0;
 }
 
 static void forget_samples(struct host_probe *probe)
@@ -142,7 +143,7 @@ static int discover_and_read(struct host_probe *probe, int64_t now_ns)
 {
     const struct host_collector *collector = probe->collector;
 
-    forget_devices(probe);
+    host_probe_forget_devices(probe);
     forget_samples(probe);
     probe->err.code = 0;
 
@@ -179,17 +180,21 @@ static void explain(struct host_probe *probe, int rc)
         error_record(&probe->err, -rc, "%s", strerror(-rc));
 }
 
+bool host_probe_is_due(const struct host_probe *probe, int64_t at_ns)
+{
+    return probe->result != -ENOENT || at_ns >= probe->discover_at_ns;
+}
+
 void host_probe_run(struct host_probe *probe)
 {
     int64_t start_ns = probe->host->monotonic_ns(probe->host);
-    bool is_due = start_ns >= probe->discover_at_ns;
 
-    if (probe->result == -ENOENT && !is_due)
+    if (!host_probe_is_due(probe, start_ns))
         return;
     forget_samples(probe);
     probe->err.code = 0;
 
-    int rc = is_due ? -ENODEV : probe->collector->read(probe);
+    int rc = start_ns >= probe->discover_at_ns ? -ENODEV : probe->collector->read(probe);
     if (rc == -ENODEV || rc == -ENOENT)
         rc = discover_and_read(probe, start_ns);
     probe->result = rc = check_samples(probe, rc);
@@ -212,7 +217,7 @@ bool host_probe_has_devices(struct host_probe *probe)
 
 void host_probe_reset(struct host_probe *probe)
 {
-    forget_devices(probe);
+    host_probe_forget_devices(probe);
     buffer_free(&probe->samples.keys);
     buffer_free(&probe->samples.values);
     buffer_free(&probe->path);

@@ -3,7 +3,13 @@
 /* Each name stands for NAME_collector, in NAME.c. */
 /* clang-format off */
 #define COLLECTORS(ENTRY) \
+    ENTRY(cpu) \
     ENTRY(load) \
+    ENTRY(memory) \
+    ENTRY(numa) \
+    ENTRY(pressure) \
+    ENTRY(network) \
+    ENTRY(disk) \
     ENTRY(infiniband) \
     ENTRY(lustre) \
     ENTRY(nfs) \

@@ -16,7 +16,8 @@ from support.programs import PATIENCE_SECONDS, REPOSITORY, Command, wait_for, wo
 
 
 def peer(name: str) -> str:
-    folders = [f'{REPOSITORY}/build/peers', f'{REPOSITORY}/build/victoria-metrics']
+    folders = [f'{REPOSITORY}/build/{each}'
+               for each in ('peers', 'victoria-metrics', 'node-exporter')]
     path = shutil.which(name, path=':'.join([*folders, os.environ['PATH']]))
     if not path:
         pytest.skip(f'{name} is neither in build, where ./dev test puts it, nor on PATH')

@@ -162,6 +162,7 @@ unpack_packages() {
 unpack_peers() {
 	unpack_packages peers usr/bin prometheus influxdb
 	unpack_packages victoria-metrics usr/bin victoria-metrics
+	unpack_packages node-exporter usr/bin prometheus-node-exporter
 }
 
 # Grafana's types, and the compiler that checks the dashboards against them.

@@ -1,0 +1,353 @@
+#include "agent/host_watch.h"
+
+#include "agent/sampler.h"
+#include "common/log.h"
+#include "common/nearest.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COMPLAIN_OF_LATENESS_AFTER_NS (5 * NS_PER_S) /* a busy node may starve a thread briefly */
+#define SURVEY_TAKES_NS (5 * NS_PER_S)
+
+/* What a sampler owns. Only the collectors that work on its thread have a probe. */
+struct lane_state {
+    struct arena arena; /* holds the options' text */
+    struct host_options options;
+    struct host_probe *probes[HOST_MAX_COLLECTORS];
+};
+
+static void read_lane(void *context)
+{
+    struct lane_state *state = context;
+
+    for (size_t i = 0; i < host_collector_count; i++)
+        if (state->probes[i])
+            host_probe_run(state->probes[i]);
+}
+
+static void drop_probe(struct lane_state *state, size_t collector)
+{
+    if (state->probes[collector])
+        host_probe_reset(state->probes[collector]);
+    free(state->probes[collector]);
+    state->probes[collector] = NULL;
+}
+
+static void release_lane(void *context)
+{
+    struct lane_state *state = context;
+
+    for (size_t i = 0; i < host_collector_count; i++)
+        drop_probe(state, i);
+    arena_free(&state->arena);
+    free(state);
+}
+
+static const struct sampler_ops lane_ops = { "hpmon-host", read_lane, release_lane };
+
+static bool asks_devices(size_t collector)
+{
+    return host_collectors[collector]->device_folders[0] != NULL;
+}
+
+static size_t lane_of(size_t collector)
+{
+    size_t first_shared = 0;
+
+    while (first_shared < collector && asks_devices(first_shared))
+        first_shared++;
+    return asks_devices(collector) ? collector : first_shared;
+}
+
+static bool is_enabled(const struct host_settings *settings, size_t collector)
+{
+    VECTOR_FOR_EACH(excluded, &settings->exclude_collectors)
+        if (!strcasecmp(excluded->name, host_collectors[collector]->name))
+            return false;
+    return settings->enabled;
+}
+
+static int check_name(const struct config_name *wanted, struct error *err)
+{
+    struct nearest nearest = { .typed = wanted->name };
+    struct buffer all = { 0 };
+
+    for (size_t i = 0; i < host_collector_count; i++)
+        if (!strcasecmp(wanted->name, host_collectors[i]->name))
+            return 0;
+    error_record(err, EINVAL, "%s: there is no host collector \"%.64s\"", wanted->origin,
+                 wanted->name);
+    for (size_t i = 0; i < host_collector_count; i++) {
+        nearest_offer(&nearest, host_collectors[i]->name);
+        buffer_printf(&all, "%s%s", i ? ", " : "", host_collectors[i]->name);
+    }
+    if (!nearest_suggest(&nearest, err))
+        error_remedy(err, "there are %s", buffer_text(&all));
+    buffer_free(&all);
+    return -EINVAL;
+}
+
+int host_watch_check(const struct host_settings *settings, struct error *err)
+{
+    VECTOR_FOR_EACH(excluded, &settings->exclude_collectors)
+        if (check_name(excluded, err))
+            return -EINVAL;
+    return 0;
+}
+
+void host_watch_configure(struct host_watch *watch, const struct host_settings *settings)
+{
+    watch->settings = settings;
+    watch->look_at_ns = 0;
+    for (size_t i = 0; i < host_collector_count; i++) {
+        struct collector_health *health = &watch->health[i];
+
+        watch->lanes[i].is_configured = false;
+        if (!is_enabled(settings, i))
+            *health = (struct collector_health){ COLLECTOR_OFF };
+        else if (health->state == COLLECTOR_OFF)
+            health->state = asks_devices(i) ? COLLECTOR_ABSENT : COLLECTOR_STARTING;
+    }
+}
+
+static void close_lane(struct lane *lane)
+{
+    sampler_stop(lane->sampler);
+    *lane = (struct lane){ 0 };
+}
+
+void host_watch_close(struct host_watch *watch)
+{
+    for (size_t i = 0; i < host_collector_count; i++)
+        close_lane(&watch->lanes[i]);
+}
+
+static bool copy_names(struct arena *arena, struct names *to, const struct names *from)
+{
+    VECTOR_FOR_EACH(name, from) {
+        const char *copy = arena_copy(arena, *name);
+
+        if (!copy || !VECTOR_ADD(arena, to, copy))
+            return false;
+    }
+    return true;
+}
+
+/* A thread that hangs may outlive the config. */
+static bool copy_options(struct lane_state *state, const struct host_settings *settings)
+{
+    struct host_options *options = &state->options;
+
+    arena_free(&state->arena);
+    *options = (struct host_options){ arena_copy(&state->arena, settings->proc_root),
+                                      arena_copy(&state->arena, settings->sys_root) };
+    return options->proc_root && options->sys_root &&
+           copy_names(&state->arena, &options->include_devices, &settings->include_devices) &&
+           copy_names(&state->arena, &options->exclude_devices, &settings->exclude_devices);
+}
+
+static bool works_in(const struct host_watch *watch, size_t collector, size_t lane)
+{
+    return lane_of(collector) == lane && watch->health[collector].state != COLLECTOR_OFF;
+}
+
+static int configure_lane(struct host_watch *watch, size_t lane, struct error *err)
+{
+    struct lane_state *state = watch->lanes[lane].state;
+
+    if (!copy_options(state, watch->settings))
+        return error_no_memory(err);
+    for (size_t i = 0; i < host_collector_count; i++) {
+        struct host_probe **probe = &state->probes[i];
+
+        if (!works_in(watch, i, lane))
+            drop_probe(state, i);
+        else if (*probe)
+            host_probe_forget_devices(*probe);
+        else if ((*probe = malloc(sizeof **probe)))
+            **probe = (struct host_probe){ host_collectors[i], watch->host, &state->options };
+        else
+            return error_no_memory(err);
+    }
+    watch->lanes[lane].is_configured = true;
+    return 0;
+}
+
+static int open_lane(const struct host_watch *watch, struct lane *lane, struct error *err)
+{
+    if (!(lane->state = calloc(1, sizeof *lane->state)))
+        return error_no_memory(err);
+
+    int rc = sampler_start(watch->host, &lane_ops, lane->state, &lane->sampler, err);
+    if (rc)
+        release_lane(lane->state);
+    return rc;
+}
+
+static bool is_due(const struct lane_state *state, int64_t at_ns)
+{
+    for (size_t i = 0; i < host_collector_count; i++)
+        if (state->probes[i] && host_probe_is_due(state->probes[i], at_ns))
+            return true;
+    return false;
+}
+
+/* A collector that asks devices has no thread until it has shown signs of one. */
+static bool is_needed(const struct host_watch *watch, size_t lane)
+{
+    for (size_t i = lane; i < host_collector_count; i++)
+        if (works_in(watch, i, lane) &&
+            (watch->lanes[lane].sampler || watch->health[i].state != COLLECTOR_ABSENT))
+            return true;
+    return false;
+}
+
+static int ask_lane(struct host_watch *watch, size_t index, int64_t at_ns, struct error *err)
+{
+    struct lane *lane = &watch->lanes[index];
+    int rc = 0;
+
+    if (lane->sampler && sampler_claim(lane->sampler) == SAMPLER_BUSY)
+        return 0;
+    if (!is_needed(watch, index)) {
+        close_lane(lane);
+        return 0;
+    }
+    if (!lane->sampler)
+        rc = open_lane(watch, lane, err);
+    if (!rc && !lane->is_configured)
+        rc = configure_lane(watch, index, err);
+    if (rc)
+        close_lane(lane);
+    else if (is_due(lane->state, at_ns))
+        sampler_ask(lane->sampler, at_ns);
+    return rc;
+}
+
+static void look_for_devices(struct host_watch *watch)
+{
+    const struct host_options roots = { watch->settings->proc_root, watch->settings->sys_root };
+
+    for (size_t i = 0; i < host_collector_count; i++) {
+        struct host_probe probe = { host_collectors[i], watch->host, &roots };
+
+        if (watch->health[i].state == COLLECTOR_ABSENT && !watch->lanes[lane_of(i)].sampler &&
+            host_probe_has_devices(&probe))
+            watch->health[i].state = COLLECTOR_STARTING;
+    }
+}
+
+static void fail_lane(struct host_watch *watch, size_t lane, const struct error *err)
+{
+    for (size_t i = lane; i < host_collector_count; i++) {
+        if (works_in(watch, i, lane)) {
+            watch->health[i].state = COLLECTOR_FAILED;
+            watch->health[i].reason = *err;
+        }
+    }
+}
+
+void host_watch_ask(struct host_watch *watch, int64_t at_ns)
+{
+    int64_t now_ns = watch->host->monotonic_ns(watch->host);
+    struct error err;
+
+    if (now_ns >= watch->look_at_ns) {
+        watch->look_at_ns = now_ns + HOST_DISCOVER_EVERY_NS;
+        look_for_devices(watch);
+    }
+    for (size_t lane = 0; lane < host_collector_count; lane++)
+        if (ask_lane(watch, lane, at_ns, &err))
+            fail_lane(watch, lane, &err);
+}
+
+static void note_reading(struct collector_health *health, const struct host_probe *probe)
+{
+    health->state = !probe->result             ? COLLECTOR_OK
+                    : probe->result == -ENOENT ? COLLECTOR_ABSENT
+                                               : COLLECTOR_FAILED;
+    if (health->state == COLLECTOR_FAILED)
+        health->reason = probe->err;
+    health->seconds = ns_to_seconds(probe->duration_ns);
+    health->samples = &probe->samples;
+}
+
+static void note_lateness(struct collector_health *health, int64_t now_ns)
+{
+    if (health->state != COLLECTOR_LATE)
+        health->late_since_ns = now_ns;
+    health->state = COLLECTOR_LATE;
+    error_record(&health->reason, ETIMEDOUT, "its reading was not ready when the rotation ended");
+    error_remedy(&health->reason, "if that lasts, look for a driver that hangs with `dmesg`");
+}
+
+static void collect_lane(struct host_watch *watch, size_t index)
+{
+    const struct lane *lane = &watch->lanes[index];
+    enum sampler_result result = sampler_claim(lane->sampler);
+
+    for (size_t i = index; i < host_collector_count; i++) {
+        struct collector_health *health = &watch->health[i];
+
+        if (!works_in(watch, i, index))
+            continue;
+        if (result == SAMPLER_FRESH && lane->is_configured)
+            note_reading(health, lane->state->probes[i]);
+        else if (health->state != COLLECTOR_ABSENT || (result == SAMPLER_BUSY && asks_devices(i)))
+            note_lateness(health, watch->host->monotonic_ns(watch->host));
+    }
+}
+
+void host_watch_collect(struct host_watch *watch)
+{
+    for (size_t i = 0; i < host_collector_count; i++) {
+        watch->health[i].samples = NULL;
+        watch->health[i].seconds = NAN;
+    }
+    for (size_t lane = 0; lane < host_collector_count; lane++)
+        if (watch->lanes[lane].sampler)
+            collect_lane(watch, lane);
+}
+
+void host_watch_log(struct host_watch *watch)
+{
+    int64_t now_ns = watch->host->monotonic_ns(watch->host);
+
+    for (size_t i = 0; i < host_collector_count; i++) {
+        struct collector_health *health = &watch->health[i];
+        const char *name = host_collectors[i]->name;
+        bool is_bad = health->state == COLLECTOR_FAILED ||
+                      (health->state == COLLECTOR_LATE &&
+                       now_ns - health->late_since_ns >= COMPLAIN_OF_LATENESS_AFTER_NS);
+
+        if (is_bad && !health->has_complained)
+            log_warning("host collector %s: %s", name, error_text(&health->reason));
+        if (health->state == COLLECTOR_OK && health->has_complained)
+            log_info("host collector %s works again", name);
+        if (is_bad || health->state != COLLECTOR_LATE)
+            health->has_complained = is_bad;
+    }
+}
+
+void host_watch_survey(struct host_watch *watch)
+{
+    int64_t now_ns = watch->host->monotonic_ns(watch->host);
+
+    host_watch_ask(watch, now_ns);
+    for (size_t lane = 0; lane < host_collector_count; lane++)
+        if (watch->lanes[lane].sampler)
+            sampler_await(watch->lanes[lane].sampler, now_ns + SURVEY_TAKES_NS);
+    host_watch_collect(watch);
+}
+
+const char *collector_state_name(enum collector_state state)
+{
+    static const char *const names[] = {
+        [COLLECTOR_OFF] = "off", [COLLECTOR_ABSENT] = "absent", [COLLECTOR_STARTING] = "starting",
+        [COLLECTOR_OK] = "ok",   [COLLECTOR_FAILED] = "failed", [COLLECTOR_LATE] = "late",
+    };
+
+    return names[state];
+}

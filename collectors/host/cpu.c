@@ -1,0 +1,65 @@
+/* CPU time by state, added over all CPUs, and the scheduler's queues. */
+#include "collectors/host/shapes.h"
+
+#include "common/text.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SECONDS, RUNNING, BLOCKED, FORKS, BOOT_TIME };
+
+static const struct host_metric metrics[] = {
+    [SECONDS] = { { "host", "cpu_seconds_total", "Time that all CPUs spent in each state.", true },
+                  { "state" } },
+    [RUNNING] = { { "host", "running_tasks", "Threads that run or wait for a CPU." } },
+    [BLOCKED] = { { "host", "blocked_tasks", "Threads that wait for I/O." } },
+    [FORKS] = { { "host", "forks_total", "Processes and threads that were started.", true } },
+    [BOOT_TIME] = { { "host", "boot_time_seconds", "When the node was booted." } },
+};
+
+/* The two columns after these, the guests' time, are part of user and nice. */
+static const char *const states[] = { "user",   "nice", "system",  "idle",
+                                      "iowait", "irq",  "softirq", "steal" };
+_Static_assert(COUNT_OF(states) <= HOST_MAX_KEPT, "each state keeps its highest value");
+
+static const struct host_field fields[] = {
+    { "procs_running", RUNNING, 1 },
+    { "procs_blocked", BLOCKED, 1 },
+    { "processes", FORKS, 1 },
+    { "btime", BOOT_TIME, 1 },
+};
+
+/* Idle and iowait can step back (Documentation/filesystems/proc.rst), which a database would take
+ * for a restart from 0. */
+static int emit_times(struct host_probe *probe, char *columns)
+{
+    double ticks_per_second = (double)sysconf(_SC_CLK_TCK);
+
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        double seconds = host_next_number(&columns) / ticks_per_second;
+
+        if (isnan(seconds))
+            return -EINVAL;
+        probe->kept[i] = fmax(probe->kept[i], seconds);
+        host_emit(probe, SECONDS, HOST_LABELS(states[i]), probe->kept[i]);
+    }
+    return 0;
+}
+
+static int read_cpu(struct host_probe *probe)
+{
+    char *text;
+    int rc = host_probe_read(probe, &text, "/proc/stat");
+
+    if (rc)
+        return rc;
+
+    char *line = host_next_line(&text);
+    if (!line || !text_after(line, "cpu "))
+        return -EINVAL;
+    rc = emit_times(probe, line + strlen("cpu "));
+    return rc ? rc : host_emit_fields(probe, text, fields, COUNT_OF(fields), NULL);
+}
+
+const struct host_collector cpu_collector = { "cpu", metrics, COUNT_OF(metrics), .read = read_cpu };

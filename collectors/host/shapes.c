@@ -1,0 +1,83 @@
+#include "collectors/host/shapes.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+/* What follows the word, or NULL. */
+static const char *find_word(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+
+    for (const char *at = text; (at = strstr(at, word)); at += length)
+        if ((at == text || isspace((unsigned char)at[-1])) && isblank((unsigned char)at[length]))
+            return at + length;
+    return NULL;
+}
+
+static double number_at(const char *text)
+{
+    char word[32] = "", *cursor = word;
+
+    text += strspn(text, " \t");
+
+    size_t length = strcspn(text, " \t\n");
+    if (length < sizeof word)
+        memcpy(word, text, length);
+    return host_next_number(&cursor);
+}
+
+int host_emit_fields(struct host_probe *probe, const char *text, const struct host_field *fields,
+                     size_t count, const char *const *labels)
+{
+    int rc = -EINVAL;
+
+    for (const struct host_field *field = fields; field < fields + count; field++) {
+        const char *rest = find_word(text, field->key);
+
+        if (!rest)
+            continue;
+
+        double number = number_at(rest);
+        if (isnan(number))
+            return -EINVAL;
+        host_emit(probe, field->metric, labels, number * field->scale);
+        rc = 0;
+    }
+    return rc;
+}
+
+int host_emit_columns(struct host_probe *probe, char *line, const struct host_column *columns,
+                      size_t count, const char *const *labels)
+{
+    for (size_t i = 0, column = 0; i < count; column++) {
+        double number = host_next_number(&line);
+
+        if (isnan(number))
+            return -EINVAL;
+        if (column == columns[i].column) {
+            host_emit(probe, columns[i].metric, labels, number * columns[i].scale);
+            i++;
+        }
+    }
+    return 0;
+}
+
+int host_choose_devices(struct host_probe *probe, const char *all, const char *virtual)
+{
+    struct names *chosen = probe->state = ARENA_NEW(&probe->arena, struct names);
+    struct names unreal;
+    size_t kept = 0;
+    int rc = chosen ? host_probe_list(probe, chosen, "%s", all) : -ENOMEM;
+
+    if (rc)
+        return rc;
+    /* Second, so that a veth that is made in between cannot pass for hardware. */
+    if ((rc = host_probe_list(probe, &unreal, "%s", virtual)) && rc != -ENOENT)
+        return rc;
+    VECTOR_FOR_EACH(name, chosen)
+        if (host_probe_wants(probe, *name, names_find(&unreal, *name) < 0))
+            chosen->items[kept++] = *name;
+    chosen->count = kept;
+    return 0;
+}
