@@ -16,6 +16,9 @@ agent_part(control request.c server.c socket.c status_report.c status_text.c ver
 
 agent_part(doctor checks.c doctor.c pmus.c ready.c report.c)
 
+agent_part(gpus driver.c gpus.c probes.c reading.c watch.c)
+agent_part(series gpu_series.c)
+
 agent_part(jobs attribution.c gpu_shares.c gpu_users.c tracker.c user_names.c)
 
 agent_part(lending borrower.c lender.c loans.c open_probe.c open_watcher.c relay_store.c)

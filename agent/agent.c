@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { LONGEST_RETRY_ROTATIONS = 64 };
 #define CHECK_PMUS_EVERY_NS (60 * NS_PER_S)
 
 struct agent {
@@ -24,6 +23,7 @@ struct agent {
     struct publisher publisher;
     struct totals totals;
     struct job_tracker jobs;
+    struct gpus gpus;
     struct host_watch host_watch;
     struct health_log log;
     struct buffer scratch;
@@ -133,6 +133,7 @@ static int adopt(struct agent *agent, const struct config *config, struct error 
     agent->config = config;
     host_watch_configure(&agent->host_watch, &config->host);
     lender_configure(&agent->lender, config);
+    gpus_configure(&agent->gpus, config);
     agent_honour_loans(agent);
     watch_for_profilers(agent);
     agent->pmus_checked_ns = agent->host->monotonic_ns(agent->host);
@@ -154,6 +155,7 @@ int agent_open(const struct host *host, const struct config *config, const struc
     *agent = (struct agent){ host, config, outlets };
     agent->host_watch.host = host;
     lender_open(&agent->lender, host, config);
+    gpus_open(&agent->gpus, host);
 
     int rc = adopt(agent, config, err);
     if (rc) {
@@ -172,6 +174,7 @@ void agent_close(struct agent *agent)
     meter_close(&agent->meter);
     host_watch_close(&agent->host_watch);
     job_tracker_close(&agent->jobs);
+    gpus_close(&agent->gpus);
     lender_close(&agent->lender);
     file_memory_free(agent->files);
     arena_free(&agent->totals.arena);
@@ -200,6 +203,8 @@ static void ask_samplers(struct agent *agent)
     int64_t at_ns = rotation_sampling_time(&agent->rotation, agent->config->interval_ns);
 
     host_watch_ask(&agent->host_watch, at_ns);
+
+    gpus_ask(&agent->gpus, at_ns);
 }
 
 void agent_start(struct agent *agent, int64_t length_ns)
@@ -232,9 +237,8 @@ static bool is_time_to_plan_again(struct agent *agent)
         stuck |= !health->cpus[STATE_MEASURING] && status_may_pass(health->worst, health->reason);
     }
 
-    unsigned rotations = agent->stuck_rotations = stuck ? agent->stuck_rotations + 1 : 0;
-    bool power_of_two = rotations && !(rotations & (rotations - 1));
-    return power_of_two || (rotations && rotations % LONGEST_RETRY_ROTATIONS == 0);
+    agent->stuck_rotations = stuck ? agent->stuck_rotations + 1 : 0;
+    return is_turn_to_retry(agent->stuck_rotations);
 }
 
 static bool has_machine_changed(struct agent *agent)
@@ -309,13 +313,10 @@ static void follow_the_machine(struct agent *agent)
 static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 {
     int64_t length_ns = now_ns - agent->rotation.start_ns;
-    const struct window window = { &agent->meter,
-                                   ns_to_seconds(length_ns),
-                                   agent->outlets,
-                                   agent->reload_failed,
-                                   .jobs = &agent->jobs,
-                                   .lender = &agent->lender,
-                                   .host_watch = &agent->host_watch };
+    const struct window window = { &agent->meter,        ns_to_seconds(length_ns),
+                                   agent->outlets,       agent->reload_failed,
+                                   .jobs = &agent->jobs, .lender = &agent->lender,
+                                   .gpus = &agent->gpus, .host_watch = &agent->host_watch };
     /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
     bool stalled = length_ns > 2 * agent->rotation.length_ns + NS_PER_S;
 
@@ -324,6 +325,7 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
         session_clear(agent->meter.session);
     meter_assess(&agent->meter);
     lender_review(&agent->lender);
+    gpus_collect(&agent->gpus);
     host_watch_collect(&agent->host_watch);
     host_watch_log(&agent->host_watch);
 
@@ -340,7 +342,8 @@ int64_t agent_deadline(const struct agent *agent)
     int64_t next_ns =
         MIN(agent->deadline_ns, agent->paused_until_ns ? agent->paused_until_ns : agent->tend_ns);
 
-    return agent->has_just_published ? agent->rotation.start_ns : next_ns;
+    return agent->has_just_published ? agent->rotation.start_ns
+                                     : MIN(next_ns, gpus_deadline(&agent->gpus));
 }
 
 struct snapshot *agent_advance(struct agent *agent)
@@ -355,6 +358,10 @@ struct snapshot *agent_advance(struct agent *agent)
     }
     if (agent->paused_until_ns && now_ns >= agent->paused_until_ns) {
         agent_resume(agent);
+        return NULL;
+    }
+    if (now_ns >= gpus_deadline(&agent->gpus) && now_ns < agent->deadline_ns) {
+        gpus_tend(&agent->gpus);
         return NULL;
     }
     if (now_ns < agent->deadline_ns) {
@@ -391,6 +398,7 @@ void agent_pause(struct agent *agent, int64_t duration_ns)
     agent->paused_until_ns =
         duration_ns ? agent->host->monotonic_ns(agent->host) + duration_ns : INT64_MAX;
     release_counters(agent);
+    gpus_pause(&agent->gpus);
     if (duration_ns)
         log_info("paused for %g s: every counter is released", ns_to_seconds(duration_ns));
     else
@@ -405,6 +413,7 @@ void agent_resume(struct agent *agent)
     agent->paused_until_ns = 0;
     session_switch(agent->meter.session, 0, false);
     session_resume(agent->meter.session);
+    gpus_resume(&agent->gpus);
     begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
     follow_the_machine(agent);
     ask_samplers(agent);
@@ -449,6 +458,11 @@ const struct meter *agent_meter(const struct agent *agent)
 const struct host_watch *agent_host_watch(const struct agent *agent)
 {
     return &agent->host_watch;
+}
+
+const struct gpus *agent_gpus(const struct agent *agent)
+{
+    return &agent->gpus;
 }
 
 const struct relay_store *agent_relay(const struct agent *agent)

@@ -32,7 +32,8 @@ int agent_reload(struct agent *agent, const struct config *config, struct error 
 /* Records for the metrics whether a reload, with all of its steps, succeeded. */
 void agent_note_reload(struct agent *agent, bool succeeded);
 
-/* Closes every counter for that long, or for 0 until resumed. Publications go on. Both log. */
+/* Closes every counter and lets go of the GPUs for that long, or for 0 until resumed. Publications
+ * go on. Both log. */
 void agent_pause(struct agent *agent, int64_t duration_ns);
 void agent_resume(struct agent *agent);
 /* On the monotonic clock: 0 if not paused, INT64_MAX if until resumed. */
@@ -47,4 +48,5 @@ void agent_honour_loans(struct agent *agent);
 /* Its `health` is that of the last rotation. Valid until the agent is next called. */
 const struct meter *agent_meter(const struct agent *agent);
 const struct relay_store *agent_relay(const struct agent *agent); /* valid as long */
+const struct gpus *agent_gpus(const struct agent *agent);
 const struct host_watch *agent_host_watch(const struct agent *agent);

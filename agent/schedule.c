@@ -38,6 +38,14 @@ struct rotation rotation_of_length(int64_t now_ns, int64_t length_ns, int slice_
     return shuffled(now_ns, length_ns, slice_count, 0);
 }
 
+bool is_turn_to_retry(unsigned rotations)
+{
+    enum { LONGEST_WAIT = 64 };
+    bool is_power_of_two = !(rotations & (rotations - 1));
+
+    return rotations && (is_power_of_two || rotations % LONGEST_WAIT == 0);
+}
+
 int64_t rotation_sampling_time(const struct rotation *rotation, int64_t interval_ns)
 {
     return rotation->start_ns + rotation->length_ns - MIN(interval_ns / 4, NS_PER_S);

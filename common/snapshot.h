@@ -66,7 +66,7 @@ int layout_add(struct layout *layout, const struct family *family, const struct 
 bool layout_is_site_label(const struct layout *layout, const struct label *label);
 void layout_release(struct layout *layout); /* accepts NULL */
 
-enum annex { ANNEX_JOBS, ANNEX_HOST, ANNEX_COUNT };
+enum annex { ANNEX_JOBS, ANNEX_HOST, ANNEX_GPUS, ANNEX_COUNT };
 
 struct snapshot {
     atomic_int references; /* private */

@@ -26,6 +26,7 @@ void config_init(struct config *config)
                   .proc_root = "/proc",
                   .pbs_prefix = "pbs_jobs" },
         .host = { .enabled = true, .proc_root = "/proc", .sys_root = "/sys" },
+        .gpus = { .enabled = true, .gpm = true },
         .lending = { .automatic = true,
                      .on_request = true,
                      .max_duration_ns = 3600 * NS_PER_S,

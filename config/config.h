@@ -65,6 +65,10 @@ struct config {
         int64_t period_ns;
     } relay;
     struct job_settings jobs;
+    struct {
+        bool enabled;
+        bool gpm; /* take the averages too */
+    } gpus;
     struct host_settings host;
     VECTOR(struct label) labels;
     struct lending_settings lending;

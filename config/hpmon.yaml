@@ -87,6 +87,13 @@ host:
   proc_root: /proc
   sys_root: /sys
 
+# NVIDIA's and AMD's GPUs, where there are any; see docs/gpus.md.
+gpus:
+  # false, with a reload, lets go of the driver while the CPUs are still measured.
+  enabled: true
+  # The activity of pipes, memory and links, on NVIDIA's Hopper and later.
+  gpm: true
+
 # The agent leaves the core counters of a cpuset to a user's profiler; see docs/lending.md.
 lending:
   # To any process that opens a perf event. This needs kprobes.

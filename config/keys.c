@@ -66,6 +66,12 @@ static const struct key host_keys[] = {
     { 0 },
 };
 
+static const struct key gpu_keys[] = {
+    { "enabled", read_bool, IN_CONFIG(gpus.enabled), "true" },
+    { "gpm", read_bool, IN_CONFIG(gpus.gpm), "true" },
+    { 0 },
+};
+
 static const struct key top_keys[] = {
     { "interval", read_duration, IN_CONFIG(interval_ns), "10s", 100 * NS_PER_MS, 3600 * NS_PER_S },
     { "groups", read_groups, IN_CONFIG(groups), "[FLOPS_DP, MEM]" },
@@ -86,6 +92,7 @@ static const struct key top_keys[] = {
     { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
     { "jobs", read_members, WHOLE_STRUCT, "{user_label: true}", .members = job_keys },
     { "host", read_members, WHOLE_STRUCT, "{exclude_collectors: [disk]}", .members = host_keys },
+    { "gpus", read_members, WHOLE_STRUCT, "{enabled: false}", .members = gpu_keys },
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "lending", read_members, IN_CONFIG(lending), "{max_duration: 1h}", .members = lending_keys },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",

@@ -15,6 +15,7 @@ static const struct {
     { "hpmon", " cpu core socket group state metric event set job_id user gpu hostname version"
                " model sink collector numa_node resource device estimate " },
     { "hpmon", " port kind filesystem operation server chip sensor controller " },
+    { "hpmon", " vendor uuid " },
     { "Prometheus", " job instance le quantile " },
     { "InfluxDB", " time value " },
 };

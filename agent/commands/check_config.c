@@ -67,6 +67,17 @@ static size_t print_host_collectors(const struct invocation *call, struct host_s
     return count;
 }
 
+/* Without opening a driver, which may hang. */
+static void print_gpu_series(const struct host *host, const struct config *config)
+{
+    bool may_have_gpus = false;
+
+    for (enum gpu_vendor vendor = 0; config->gpus.enabled && vendor < GPU_VENDOR_COUNT; vendor++)
+        may_have_gpus |= gpu_driver_is_installed(host, vendor);
+    if (may_have_gpus)
+        printf("up to %zu more series for each GPU\n", gpu_series_most_per_gpu());
+}
+
 static size_t report_mistakes(const struct meter *meter)
 {
     size_t count = 0;
@@ -112,6 +123,7 @@ int command_check_config(const struct invocation *call, struct error *err)
 
         size_t host_series = print_host_collectors(call, publisher.host);
         printf("%zu series\n", publisher.layout->series.count + host_series);
+        print_gpu_series(call->host, call->config);
         rc = report_mistakes(&meter) ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     publisher_close(&publisher);

@@ -18,6 +18,7 @@ int command_metrics(const struct invocation *call, struct error *err)
     metric_series_list();
     job_series_list();
     host_series_list();
+    gpu_series_list();
     group_series_list();
     self_series_list();
     event_series_list();

@@ -1,5 +1,6 @@
 #include "agent/control/status_report.h"
 
+#include "agent/gpus/gpus.h"
 #include "agent/report_parts.h"
 #include "groups/status.h"
 
@@ -109,8 +110,8 @@ static json_t *json_config(const struct config *c)
     VECTOR_FOR_EACH(sink, &c->influxdb)
         json_add(&sinks, json_sink_settings(sink));
     return json_pack(
-        "{so sf so so so so sb sb so sb so so sb so so so so so so so s{so sI} s{sb sf}}", "files",
-        json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
+        "{so sf so so so so sb sb so sb so so sb so so so so so so so s{so sI} s{sb sf} s{sb sb}}",
+        "files", json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
         json_config_names(&c->groups), "group_paths", json_names(&c->group_paths), "cpu_paths",
         json_names(&c->cpu_paths), "event_paths", json_names(&c->event_paths), "pack", c->pack,
         "kernel_mode", c->kernel_mode, "cpu_metrics", json_config_names(&c->cpu_metrics),
@@ -120,7 +121,8 @@ static json_t *json_config(const struct config *c)
         json_text(c->user), "labels", json_labels(c), "host", json_host(&c->host), "lending",
         json_lending(&c->lending), "prometheus", json_listen(&c->listen), "influxdb", sinks,
         "reports", "dir", json_text(c->reports.dir), "keep", (json_int_t)c->reports.keep, "relay",
-        "enabled", c->relay.enabled, "period_seconds", ns_to_seconds(c->relay.period_ns));
+        "enabled", c->relay.enabled, "period_seconds", ns_to_seconds(c->relay.period_ns), "gpus",
+        "enabled", c->gpus.enabled, "gpm", c->gpus.gpm);
 }
 
 static json_t *json_group(const struct group *group, const struct group_health *health)
@@ -193,6 +195,37 @@ static json_t *json_lender(const struct lender *lender)
         json_cpus(&loans->cpus), "loan_count", (json_int_t)loans->running, "loans", list);
 }
 
+static json_t *json_gpu_fault(const struct gpu_health *health)
+{
+    return json_error(gpu_state_is_fault(health->state) ? &health->reason : NULL);
+}
+
+static json_t *json_gpus(const struct gpus *gpus)
+{
+    json_t *drivers = json_array(), *devices = json_array();
+
+    for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++) {
+        const struct gpu_health *health = &gpus->drivers[vendor].health;
+
+        if (gpus->drivers[vendor].is_present)
+            json_add(&drivers,
+                     json_pack("{ss ss so}", "vendor", gpu_vendor_name(vendor), "state",
+                               gpu_state_name(health->state), "reason", json_gpu_fault(health)));
+    }
+    for (size_t i = 0; i < gpus_count(gpus); i++) {
+        const struct gpu_watch *watch = gpus_watch(gpus, i);
+        const struct gpu_identity *id = &watch->reading.identity;
+
+        json_add(&devices,
+                 json_pack("{si so so so ss so}", "gpu", (int)i, "model", json_text(id->name),
+                           "uuid", json_text(id->uuid), "device", json_text(id->pci_address),
+                           "state", gpu_state_name(watch->health.state), "reason",
+                           json_gpu_fault(&watch->health)));
+    }
+    return json_pack("{sb so so}", "holds_driver", gpu_drivers_are_held(), "drivers", drivers,
+                     "devices", devices);
+}
+
 static json_t *json_pause_left(const struct host *host, int64_t until_ns)
 {
     if (!until_ns || until_ns == INT64_MAX)
@@ -221,6 +254,8 @@ int status_report(const struct reloader *reloader, struct agent *agent,
         "reload_error", json_error(&reloader->failure), "config", json_config(reloader->config),
         "groups", groups, "host_collectors", json_collectors(agent_host_watch(agent)), "lending",
         json_lender(agent_lender(agent)), "sinks", sinks);
+    json_put(&report, "gpus", json_gpus(agent_gpus(agent)));
+
     char *text = report ? json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) : NULL;
 
     json_decref(report);

@@ -123,6 +123,38 @@ static void add_lending(struct buffer *out, const json_t *lending)
                       number(lending, "lock_owner_uid"));
 }
 
+static void add_gpu_state(struct buffer *out, const json_t *item)
+{
+    add_member(out, ": ", item, "state", "\n");
+    add_member(out, "    ", item, "reason", "\n");
+}
+
+static void add_gpu_driver(struct buffer *out, const json_t *driver)
+{
+    add_member(out, "  ", driver, "vendor", "");
+    add_gpu_state(out, driver);
+}
+
+static void add_gpu(struct buffer *out, const json_t *gpu)
+{
+    buffer_printf(out, "  %.0f", number(gpu, "gpu"));
+    add_member(out, ", ", gpu, "model", "");
+    add_member(out, " at ", gpu, "device", "");
+    add_gpu_state(out, gpu);
+}
+
+static void add_gpus(struct buffer *out, const json_t *report)
+{
+    const json_t *gpus = json_object_get(report, "gpus");
+    const json_t *drivers = json_object_get(gpus, "drivers");
+
+    add_list(out, "GPU drivers", drivers, add_gpu_driver);
+    add_list(out, "GPUs", json_object_get(gpus, "devices"), add_gpu);
+    if (json_is_true(json_object_get(gpus, "holds_driver")) &&
+        (json_is_true(json_object_get(report, "paused")) || !json_array_size(drivers)))
+        buffer_add(out, "\nA GPU driver is still held, by a call that has not returned\n");
+}
+
 int status_as_text(const char *json, struct buffer *out, struct error *err)
 {
     json_error_t mistake;
@@ -134,6 +166,7 @@ int status_as_text(const char *json, struct buffer *out, struct error *err)
     add_config(out, json_object_get(report, "config"));
     add_list(out, "Groups, in the last rotation", json_object_get(report, "groups"), add_group);
     add_list(out, "Host collectors", json_object_get(report, "host_collectors"), add_collector);
+    add_gpus(out, report);
     add_lending(out, json_object_get(report, "lending"));
     add_list(out, "Sinks", json_object_get(report, "sinks"), add_sink);
     json_decref(report);

@@ -25,7 +25,7 @@ struct series_builder {
 };
 
 struct labels {
-    struct label items[4];
+    struct label items[6];
     size_t count;
 };
 

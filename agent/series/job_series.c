@@ -302,7 +302,7 @@ void job_series_fill(struct job_series *series, const struct window *window,
         return;
     }
 
-    gpu_shares_deal(window->jobs, window->gpu_usage, window->gpu_count);
+    gpu_shares_deal(window->jobs, window->gpus->usage, gpus_count(window->gpus));
 
     struct snapshot *annex = take_annex(series, window);
     struct job_gpu gpus[GPU_LIMIT];
@@ -316,7 +316,7 @@ void job_series_fill(struct job_series *series, const struct window *window,
             continue;
         job_attribution_measure(series->attribution, job, &rotation);
         rotation.gpus = gpus;
-        rotation.gpu_count = gpu_shares_measure(job, window->gpu_usage, gpus);
+        rotation.gpu_count = gpu_shares_measure(job, window->gpus->usage, gpus);
         if (annex)
             fill_job(series, &series->entries.items[shown++], job, &rotation, annex);
         if (!job->has_ended && observer->rotated)

@@ -22,6 +22,7 @@ int publisher_open(struct publisher *p, const struct meter *meter, const struct 
     p->metrics = metric_series_declare(&builder, &outputs);
     p->jobs = job_series_declare(&builder, &outputs);
     p->host = host_series_declare(&builder);
+    p->gpus = gpu_series_declare(&builder);
     p->groups = group_series_declare(&builder);
     p->events = event_series_declare(&builder);
     p->self = self_series_declare(&builder);
@@ -52,6 +53,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
     metric_series_fill(p->metrics, window, snapshot);
     job_series_fill(p->jobs, window, snapshot);
     host_series_fill(p->host, window, snapshot);
+    gpu_series_fill(p->gpus, window, snapshot);
     group_series_fill(p->groups, window, snapshot);
     event_series_fill(p->events, window, snapshot);
     self_series_fill(p->self, window, snapshot);
@@ -64,6 +66,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
 void publisher_close(struct publisher *p)
 {
     job_series_close(p->jobs);
+    gpu_series_close(p->gpus);
     host_series_close(p->host);
     snapshot_pool_free(&p->pool);
     snapshot_release(p->latest);

@@ -12,6 +12,7 @@ struct publisher {
     /* Private. */
     struct metric_series *metrics;
     struct job_series *jobs;
+    struct gpu_series *gpus;
     struct group_series *groups;
     struct event_series *events;
     struct self_series *self;

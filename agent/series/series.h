@@ -3,8 +3,8 @@
  * lists all that it can ever declare, for `hpmon metrics`. */
 #pragma once
 
+#include "agent/gpus/gpus.h"
 #include "agent/host_watch.h"
-#include "agent/jobs/gpu_shares.h"
 #include "agent/lending/lender.h"
 #include "agent/outlets.h"
 #include "agent/series/builder.h"
@@ -19,8 +19,7 @@ struct window {
     struct job_tracker *jobs;
     const struct lender *lender;
     const struct host_watch *host_watch;
-    const struct gpu_usage *gpu_usage; /* by index */
-    size_t gpu_count;
+    const struct gpus *gpus;
 };
 
 /* One line of that list. The labels are separated by commas. */
@@ -53,6 +52,14 @@ size_t host_series_lay_out(struct host_series *series, const struct host_watch *
 void host_series_fill(struct host_series *series, const struct window *window,
                       struct snapshot *snapshot);
 void host_series_close(struct host_series *series); /* accepts NULL */
+
+/* hpmon_gpu_, as an annex. Filling it allocates when the GPUs have changed. */
+void gpu_series_list(void);
+size_t gpu_series_most_per_gpu(void);
+struct gpu_series *gpu_series_declare(struct series_builder *builder);
+void gpu_series_fill(struct gpu_series *series, const struct window *window,
+                     struct snapshot *snapshot);
+void gpu_series_close(struct gpu_series *series); /* accepts NULL */
 
 /* hpmon_group_ */
 void group_series_list(void);

@@ -62,3 +62,4 @@ int gpu_counter_find(const char *name);
 typedef uint64_t gpu_counter_set;
 #define GPU_COUNTER_BIT(counter) ((gpu_counter_set)1 << (counter))
 #define GPU_ALL_COUNTERS (GPU_COUNTER_BIT(GPU_COUNTER_COUNT) - 1)
+#define GPU_AVERAGES (GPU_ALL_COUNTERS & ~(GPU_COUNTER_BIT(GPU_ACTIVE) - 1))

@@ -160,15 +160,13 @@ static int read_uncorrected(const struct request *r)
     return read_errors(r, NV_ECC_UNCORRECTED, GPU_ECC_UNCORRECTED);
 }
 
-#define AVERAGES (GPU_ALL_COUNTERS & ~(BIT(ACTIVE) - 1))
-
 /* What is divided by time comes first, closest to the sample's time. PCIe throughput has a call of
  * its own for GPUs without GPM, which is not used: it blocks for 20 ms, and covers only those. */
 static const struct {
     gpu_counter_set gives;
     int (*read)(const struct request *request);
 } readers[] = {
-    { AVERAGES, read_counts },
+    { GPU_AVERAGES, read_counts },
     { BIT(ENERGY), read_energy },
     { BIT(UTILIZATION) | BIT(MEMORY_UTILIZATION), read_utilization },
     { BIT(MEMORY_USED) | BIT(MEMORY_SIZE), read_memory },
@@ -197,7 +195,7 @@ int nvml_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample
     int failure = 0;
 
     if (!gpu->identity.has_averages)
-        wanted &= ~AVERAGES;
+        wanted &= ~GPU_AVERAGES;
     for (size_t i = 0; i < COUNT_OF(readers) && !nvml_means_lost(failure); i++) {
         if (!(wanted & readers[i].gives))
             continue;

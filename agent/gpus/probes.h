@@ -1,0 +1,61 @@
+/* The side of the samplers' threads: all that calls a GPU's driver, and may therefore hang. */
+#pragma once
+
+#include "agent/gpus/reading.h"
+#include "agent/sampler.h"
+
+#include <limits.h>
+
+/* The state of one GPU's sampler. */
+struct gpu_probe {
+    /* Orders. The texts are copies, since a read may outlast the config. */
+    gpu_counter_set wanted;
+    bool wants_users;
+    char proc_root[PATH_MAX], pbs_prefix[NAME_MAX + 1];
+    bool needs_baseline; /* the next read begins anew, and clears this */
+
+    struct gpu_reading reading;
+
+    /* Private. */
+    struct gpu_probes *owner;
+    struct gpu *gpu;
+    struct gpu_sample before, after;
+    unsigned failures; /* reads in a row */
+    struct buffer scratch;
+};
+
+/* An open driver and its GPUs. Each sampler holds a reference, so that the driver is closed by the
+ * last of their threads, and never under a call that hangs. */
+struct gpu_probes {
+    int count;
+
+    /* Private. */
+    _Atomic int references;
+    const struct host *host;
+    struct gpu_list *list;
+    struct gpu_probe items[];
+};
+
+/* The probe is valid until the sampler is stopped. The finder must hold the probes meanwhile. */
+int gpu_probe_start(struct gpu_probes *probes, int index, struct gpu_probe **probe,
+                    struct sampler **sampler, struct error *err);
+
+/* The state of a vendor's sampler, which opens the driver and notices GPUs that come or go. */
+struct gpu_finder {
+    bool must_reopen; /* an order: let go of the probes, even if as many GPUs are there */
+    bool is_done;     /* set by each read */
+
+    struct gpu_probes *probes; /* a reference; NULL after a failure */
+    bool are_new;              /* for the caller to clear */
+    struct error failure;
+
+    /* Private. */
+    const struct host *host;
+    enum gpu_vendor vendor;
+};
+
+int gpu_finder_start(const struct host *host, enum gpu_vendor vendor, struct gpu_finder **finder,
+                     struct sampler **sampler, struct error *err);
+
+/* Whether any thread of this process has yet to let go of a driver. */
+bool gpu_drivers_are_held(void);
