@@ -203,7 +203,6 @@ static void ask_samplers(struct agent *agent)
     int64_t at_ns = rotation_sampling_time(&agent->rotation, agent->config->interval_ns);
 
     host_watch_ask(&agent->host_watch, at_ns);
-
     gpus_ask(&agent->gpus, at_ns);
 }
 
