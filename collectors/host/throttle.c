@@ -4,6 +4,8 @@
 
 #include "common/text.h"
 
+#include <math.h>
+
 #define CPUS "/sys/devices/system/cpu"
 #define COUNTS CPUS "/cpu%d/thermal_throttle"
 
@@ -17,7 +19,7 @@ static const struct host_metric metrics[] = {
         true },
       { "socket" } },
     { { "throttle", "core_events_total",
-        "Times that one of the socket's online cores did so. Updated once a minute.", true },
+        "Times that one of the socket's cores did so. Updated once a minute.", true },
       { "socket" } },
 };
 
@@ -88,6 +90,16 @@ static int find_packages(struct host_probe *probe)
     return 0;
 }
 
+/* A core that goes offline takes its count along, which a database would take for a restart. */
+static double highest_core_events(struct host_probe *probe, const struct package *package)
+{
+    size_t socket = (size_t)(package - ((const package_list *)probe->state)->items);
+
+    if (socket >= HOST_MAX_KEPT)
+        return package->core_events;
+    return probe->kept[socket] = fmax(probe->kept[socket], package->core_events);
+}
+
 static int read_packages(struct host_probe *probe)
 {
     const package_list *packages = probe->state;
@@ -103,7 +115,7 @@ static int read_packages(struct host_probe *probe)
         host_probe_number(probe, &ms, COUNTS "/package_throttle_total_time_ms", package->cpu);
         host_emit(probe, PACKAGE_EVENTS, labels, events);
         host_emit(probe, PACKAGE_SECONDS, labels, ms / 1e3);
-        host_emit(probe, CORE_EVENTS, labels, package->core_events);
+        host_emit(probe, CORE_EVENTS, labels, highest_core_events(probe, package));
     }
     return 0;
 }

@@ -175,6 +175,20 @@ START_TEST(throttling_reads_no_core_in_a_steady_rotation)
 }
 END_TEST
 
+START_TEST(throttling_does_not_step_back_when_a_core_goes_offline)
+{
+    add_cpus(8);
+    choose("throttle");
+    run();
+    fake_write(fake, "1-3,5-7\n", "/sys/devices/system/cpu/online");
+    fake_write(fake, NULL, CPU "/thermal_throttle/package_throttle_count", 0);
+    run();
+    ck_assert_int_eq(probe.result, 0);
+    ck_assert_double_eq(value(0), 7);
+    ck_assert_double_eq(value(2), 2);
+}
+END_TEST
+
 START_TEST(a_sleeping_device_is_not_asked)
 {
     add_chip(0, "mlx5\n", "asic\n");
@@ -237,6 +251,7 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, a_source_is_absent_until_it_comes_and_then_costs_few_reads, collectors);
     ADD_ROWS(tests, any_failed_read_gives_no_false_value_and_is_got_over, collectors);
     tcase_add_test(tests, throttling_reads_no_core_in_a_steady_rotation);
+    tcase_add_test(tests, throttling_does_not_step_back_when_a_core_goes_offline);
     tcase_add_test(tests, a_sleeping_device_is_not_asked);
     tcase_add_test(tests, a_broken_adapter_leaves_the_others);
     tcase_add_test(tests, a_changed_mount_is_followed_at_once);
