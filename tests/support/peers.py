@@ -174,3 +174,14 @@ def victoria_metrics(folder: Path, address: str) -> Iterator[VictoriaMetrics]:
     # It confirms points that are only in its memory, so a kill would lose them.
     with server(command, folder / 'victoria.log', f'http://{address}/health', gently=True):
         yield VictoriaMetrics(f'http://{address}')
+
+
+@contextmanager
+def node_exporter(folder: Path, collectors: list[str], *flags: str) -> Iterator[str]:
+    """With only these collectors. Yields the URL of its metrics."""
+    address, = free_addresses(1)
+    command = [peer('prometheus-node-exporter'), f'--web.listen-address={address}',
+               '--web.disable-exporter-metrics', '--collector.disable-defaults',
+               *(f'--collector.{name}' for name in collectors), *flags]
+    with server(command, folder / 'node-exporter.log', f'http://{address}/'):
+        yield f'http://{address}/metrics'
