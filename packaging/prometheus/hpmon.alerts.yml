@@ -81,6 +81,71 @@ groups:
             Unless the job asked for a low clock, drain the node. Check its cooling and power
             supplies in the BMC's log, its power caps, and `cpupower frequency-info`.
 
+      # Older kernels count the events, but not their time.
+      - alert: HpmonSocketThrottled
+        expr: |
+          rate(hpmon_throttle_package_seconds_total[10m]) > 0.01
+            or (rate(hpmon_throttle_package_events_total[10m]) > 1 unless hpmon_throttle_package_seconds_total)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Socket {{ $labels.socket }} of {{ $labels.hostname }} keeps slowing down for its heat."
+          description: >-
+            Drain the node, and check its fans or its coolant, and the seat of the heat sink.
+
+      - alert: HpmonMemoryUncorrected
+        expr: hpmon_ecc_uncorrected_errors_total > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Memory controller {{ $labels.controller }} of {{ $labels.hostname }} has had an error that it could not correct."
+          description: >-
+            Drain the node, and replace the module that `journalctl -k -g EDAC` or the BMC's log
+            names. The count lasts until the next boot.
+
+      - alert: HpmonMemoryCorrected
+        expr: increase(hpmon_ecc_corrected_errors_total[1h]) > 100
+        labels: {severity: info}
+        annotations:
+          summary: "Memory controller {{ $labels.controller }} of {{ $labels.hostname }} corrects many errors."
+          description: >-
+            Each one interrupts the job, and the module may fail. Replace the one that
+            `journalctl -k -g EDAC` names.
+
+      # Many adapters have a port without a cable, so only one that was up counts.
+      - alert: HpmonInfinibandDown
+        expr: hpmon_infiniband_active == 0 and max_over_time(hpmon_infiniband_active[2h]) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Port {{ $labels.device }}:{{ $labels.port }} of {{ $labels.hostname }} is no longer active."
+          description: >-
+            Run `ibstat` on the node. For the state Down, check the cable and the switch. For
+            Initializing, check the subnet manager.
+
+      # A counter of errors that has saturated is absent, and so has no increase.
+      - alert: HpmonInfinibandErrors
+        expr: |
+          increase(hpmon_infiniband_symbol_errors_total[1h]) > 120
+            or increase(hpmon_infiniband_receive_errors_total[1h]) > 10
+            or increase(hpmon_infiniband_link_recoveries_total[1h]) > 3
+            or increase(hpmon_infiniband_link_downs_total[1h]) > 3
+            or sum without (kind) (hpmon_infiniband_saturated_counters{kind="errors"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The link of port {{ $labels.device }}:{{ $labels.port }} of {{ $labels.hostname }} has errors."
+          description: >-
+            Run `perfquery` on the node for the counts. Reseat or replace the cable, and reset them
+            with `perfquery -R`.
+
+      - alert: HpmonCollectorFailing
+        expr: hpmon_collector_success == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The collector {{ $labels.collector }} fails on {{ $labels.hostname }}."
+          description: >-
+            Run `hpmon status` on the node for the reason. Mend it, or switch the collector off.
+
       - alert: HpmonJobCpusIdle
         expr: job_id:hpmon_idle_cores:ratio > 0.25
         for: 30m

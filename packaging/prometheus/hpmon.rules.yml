@@ -73,6 +73,26 @@ groups:
       - record: model:hpmon_package_joules:rate5m
         expr: sum by (cluster, model) (node:hpmon_package_joules:rate5m)
 
+      # The kernel's own counters, which run all of the time. What one node sends, another receives.
+      - record: model:hpmon_infiniband_transmit_bytes:rate5m
+        expr: |
+          sum by (cluster, model) (
+            rate(hpmon_infiniband_transmit_bytes_total[5m])
+              * on (job, instance) group_left (model) node:hpmon_model:info
+          )
+      - record: model:hpmon_lustre_bytes:rate5m
+        expr: |
+          sum by (cluster, model) (
+            (rate(hpmon_lustre_read_bytes_total[5m]) + rate(hpmon_lustre_write_bytes_total[5m]))
+              * on (job, instance) group_left (model) node:hpmon_model:info
+          )
+      - record: model:hpmon_nfs_bytes:rate5m
+        expr: |
+          sum by (cluster, model) (
+            (rate(hpmon_nfs_read_bytes_total[5m]) + rate(hpmon_nfs_write_bytes_total[5m]))
+              * on (job, instance) group_left (model) node:hpmon_model:info
+          )
+
       # Running jobs, over the nodes that measure them. Estimated shares of a socket are included.
       - record: job_id:hpmon_flops:rate5m
         expr: |

@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 
 from support.dashboards import DASHBOARDS, FOLDER, expand, panels, targets
-from support.programs import REPOSITORY, run
+from support.programs import HPMON, REPOSITORY, run
 
 # Grafana prints a unit that it does not know as a suffix. Add only its own identifiers.
 UNITS = {'none', 'short', 'percentunit', 's', 'hertz', 'flops', 'bytes', 'Bps', 'watt', 'reqps',
-         'joule'}
+         'joule', 'pps', 'cps', 'ops', 'iops', 'celsius'}
 BUILT_IN_PANELS = {'stat', 'timeseries', 'heatmap', 'table', 'xychart'}
 
 each_dashboard = pytest.mark.parametrize('dashboard', DASHBOARDS.values(), ids=DASHBOARDS)
@@ -57,6 +57,16 @@ def test_queries_use_only_declared_variables(dashboard):
         query = expand(target.get('expr') or target['query'], dashboard,
                        {'hostname': 'n1', 'job_id': '1'})
         assert not re.search(r'\$[{\w]', query), name
+
+
+def test_every_host_metric_is_on_a_dashboard():
+    scopes = ('collector host numa pressure network disk infiniband lustre nfs hwmon throttle '
+              'ecc').split()
+    listed = set(re.findall(rf'hpmon_(?:{"|".join(scopes)})_\w+', run(HPMON, 'metrics').stdout))
+    shown = {name for dashboard in DASHBOARDS.values() for _, target in targets(dashboard)
+             for name in re.findall(r'\w+', target.get('expr', ''))}
+    assert {name.split('_')[1] for name in listed} == set(scopes)
+    assert listed - shown == set()
 
 
 def test_the_cluster_dashboard_reads_only_recording_rules():

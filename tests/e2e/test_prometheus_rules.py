@@ -52,6 +52,23 @@ def healthy_sockets(count):
     return [each for number in range(count) for each in socket(f'peer{number}', '3e9x40')]
 
 
+def throttling(events, seconds=None):
+    return [series(f'hpmon_throttle_package_{name}_total', values, socket=0)
+            for name, values in (('events', events), ('seconds', seconds)) if values]
+
+
+def memory_errors(kind, values):
+    return [series(f'hpmon_ecc_{kind}_errors_total', values, controller=0)]
+
+
+def port(name, values, **labels):
+    return [series(f'hpmon_infiniband_{name}', values, device='mlx5_0', port=1, **labels)]
+
+
+def collector(success):
+    return [series('hpmon_collector_success', success, collector='lustre')]
+
+
 def job_cores(node, idle, job_id=7):
     return [series('hpmon_job_cores', '8x40', node, job_id=job_id),
             series('hpmon_job_idle_cores', idle, node, job_id=job_id)]
@@ -83,6 +100,18 @@ FIRING = {
     ('HpmonPushesDropped', 'just now'): dropped('0x37 20x2'),
     ('HpmonReloadFailed', 'left so'): [series('hpmon_agent_last_reload_successful', '1x9 0x30')],
     ('HpmonSocketClockLow', 'throttled'): socket('n1', '1.8e9x40') + healthy_sockets(3),
+    ('HpmonSocketThrottled', 'a twentieth of the time'): throttling('0+20x40', '0+3x40'),
+    ('HpmonSocketThrottled', 'an older kernel'): throttling('0+600x40'),
+    ('HpmonMemoryUncorrected', 'before the first scrape'): memory_errors('uncorrected', '1x40'),
+    ('HpmonMemoryCorrected', 'a storm'): memory_errors('corrected', '0x30 50+50x9'),
+    ('HpmonInfinibandDown', 'lost'): port('active', '1x20 0x19'),
+    ('HpmonInfinibandErrors', 'symbols'): port('symbol_errors_total', '0+10x40'),
+    ('HpmonInfinibandErrors', 'damaged packets'): port('receive_errors_total', '0+1x40'),
+    ('HpmonInfinibandErrors', 'recoveries'): port('link_recoveries_total', '0x30 1+1x9'),
+    ('HpmonInfinibandErrors', 'flapping'): port('link_downs_total', '0x30 1+1x9'),
+    ('HpmonInfinibandErrors', 'saturated while it flaps'):
+        port('saturated_counters', '1x40', kind='errors') + port('link_downs_total', '0+1x40'),
+    ('HpmonCollectorFailing', 'always'): collector('0x40'),
     ('HpmonJobCpusIdle', 'one of two nodes'): job_cores('n1', '0x40') + job_cores('n2', '8x40'),
     ('HpmonJobSocketSlow', 'half the pace'): job_socket('n1', SLOW) + PEERS,
 }
@@ -112,6 +141,18 @@ QUIET = {
         socket('n1', '1e9x40', model='SRF') + healthy_sockets(4),
     ('HpmonSocketClockLow', 'another cluster'):
         socket('n1', '1e9x40', cluster='beta') + healthy_sockets(4),
+    ('HpmonSocketThrottled', 'many short events'): throttling('0+600x40', '0+0.1x40'),
+    ('HpmonSocketThrottled', 'one episode'): throttling('0x25 1x14', '0x25 30x14'),
+    ('HpmonSocketThrottled', 'seldom on an older kernel'): throttling('0+2x40'),
+    ('HpmonMemoryUncorrected', 'after a boot'): memory_errors('uncorrected', '1x30 0x9'),
+    ('HpmonMemoryCorrected', 'a few more'): memory_errors('corrected', '5000x30 5002x9'),
+    ('HpmonInfinibandDown', 'no cable'): port('active', '0x40'),
+    ('HpmonInfinibandDown', 'a moment'): port('active', '1x37 0x2'),
+    ('HpmonInfinibandErrors', 'old ones'): port('symbol_errors_total', '9000x40'),
+    ('HpmonInfinibandErrors', 'a restarted switch'): port('link_downs_total', '0x30 1x9'),
+    ('HpmonInfinibandErrors', 'traffic in 32 bits'):
+        port('saturated_counters', '2x40', kind='traffic'),
+    ('HpmonCollectorFailing', 'now and then'): collector(' '.join(['1 0 0'] * 14)),
     ('HpmonJobCpusIdle', 'a spare core'): job_cores('n1', '1x40'),
     ('HpmonJobCpusIdle', 'a serial start'): job_cores('n1', '7x19 0x20'),
     ('HpmonJobCpusIdle', 'a serial end'): job_cores('n1', '0x19 7x20'),
@@ -180,6 +221,18 @@ def test_rates_are_right_at_any_scrape_interval(tmp_path, load, scrape_seconds):
 def test_an_unknown_rate_is_absent(tmp_path, load, build_info):
     agent = series('hpmon_build_info', build_info, model='SPR', version='1')
     check_rules(tmp_path, [agent, *scraped(load, 60)], 15, 'node:hpmon_flops:rate5m', {})
+
+
+@pytest.mark.parametrize('rule, totals', [
+    ('infiniband_transmit_bytes', ['infiniband_transmit']),
+    ('nfs_bytes', ['nfs_read', 'nfs_write']),
+    ('lustre_bytes', ['lustre_read', 'lustre_write'])])
+def test_traffic_adds_up_over_devices_and_nodes(tmp_path, rule, totals):
+    nodes = [series('hpmon_build_info', '1x15', node, model='SPR') for node in ('n1', 'n2')]
+    devices = [series(f'hpmon_{total}_bytes_total', '0+600x15', node, device=device)
+               for total in totals for node, device in (('n1', 'a'), ('n1', 'b'), ('n2', 'a'))]
+    check_rules(tmp_path, nodes + devices, 15, f'round(model:hpmon_{rule}:rate5m)',
+                {'{model="SPR"}': 10 * len(devices)})
 
 
 def test_an_upgraded_node_counts_once(tmp_path):

@@ -2,8 +2,10 @@
 import json
 import re
 import shutil
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -12,6 +14,7 @@ from rigs.simnode import Simulation
 from support.agent import Agent, write_config
 from support.dashboards import DASHBOARDS, Viewer, panels, targets, variables
 from support.cgroups import JobTrees
+from support.devices import Devices
 from support.peers import configured_prometheus, influxdb
 from support.programs import REPOSITORY, wait_for
 
@@ -40,11 +43,31 @@ def shipped_config(folder, agents):
     return folder / 'prometheus.yml'
 
 
+@contextmanager
+def busy_host(folder):
+    """Yields the settings for a tree whose counters keep moving, as a mean latency needs."""
+    def keep_moving():
+        while not done.wait(1):
+            devices.busy_node(int(time.monotonic()))
+
+    devices, done = Devices(folder), threading.Event()
+    devices.busy_node(int(time.monotonic()))
+    with ThreadPoolExecutor(1) as pool:
+        moving = pool.submit(keep_moving)
+        try:
+            yield devices.settings
+        finally:
+            done.set()
+            moving.result()
+
+
 @pytest.fixture(scope='module')
 def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp('fleet')
     with ExitStack() as stack:
         database = stack.enter_context(influxdb(folder))
+        # Not this machine's own files, whose faults would raise alerts.
+        host = stack.enter_context(busy_host(folder / 'host'))
 
         def start(node):
             (own := folder / node.hostname).mkdir()
@@ -54,7 +77,8 @@ def fleet(tmp_path_factory):
             if node.hostname == NARROW_NODE:
                 jobs.start(NARROW, '0,8')
             config = write_config(own, interval='2s', groups=GROUPS, labels={'cluster': 'alpha'},
-                                  influxdb=[database.sink], jobs=jobs.settings())
+                                  influxdb=[database.sink], jobs=jobs.settings(),
+                                  host={**host, 'enabled': node.hostname == INTEL})
             return stack.enter_context(Agent('--config', config, launcher=node.command()))
 
         with ThreadPoolExecutor(4) as pool:
@@ -78,8 +102,9 @@ def test_the_sick_node_raises_its_alerts_and_no_other_does(fleet):
     assert summaries['HpmonJobSocketSlow'].startswith(f'In job {WIDE}, socket 1 of {SICK} runs')
     assert re.fullmatch(rf'Socket 1 of {SICK} runs at 3\d\.?\d*% of the median clock of busy ICX '
                         'sockets.', summaries['HpmonSocketClockLow'])
-    # A loaded machine may miss a scrape, which the shipped five minutes would forgive.
-    ever = fleet.prometheus.get('series', **{'match[]': 'ALERTS{alertname!="HpmonAgentDown"}'})
+    # A loaded machine may miss a scrape or a reading, which the shipped waits would forgive.
+    forgiven = 'HpmonAgentDown|HpmonCollectorFailing'
+    ever = fleet.prometheus.get('series', **{'match[]': f'ALERTS{{alertname!~"{forgiven}"}}'})
     assert {(each['alertname'], each['hostname'], each['socket']) for each in ever} == {
         ('HpmonSocketClockLow', SICK, '1'), ('HpmonJobSocketSlow', SICK, '1')}
 
@@ -111,6 +136,13 @@ def test_the_roofline_shows_the_true_work(fleet, uid):
     for target, expected in zip(panel['targets'], [intensity, truth['flops'], intensity * 300e9]):
         wait_for(f'{expected} from {target}', lambda: pytest.approx(expected, rel=0.02) in
                  fleet.values(DASHBOARDS[uid], target, hostname=INTEL))
+
+
+@pytest.mark.parametrize('uid', ['hpmon-node', 'hpmon-node-influxdb'])
+def test_the_mean_latency_is_that_of_the_requests(fleet, uid):
+    panel, = [each for each in panels(DASHBOARDS[uid]) if each['title'] == 'NFS latency']
+    wait_for('2 ms', lambda: pytest.approx(0.002) in
+             fleet.values(DASHBOARDS[uid], panel['targets'][0], hostname=INTEL))
 
 
 def test_the_clusters_bandwidth_is_the_sum_of_its_nodes(fleet):

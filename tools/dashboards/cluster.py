@@ -48,6 +48,13 @@ DASHBOARDS = [Dashboard("hpmon-cluster", "hpmon / Cluster", "prometheus", VARIAB
               about=MEASURED, stacked=True),
         lines("Package power", "watt", by_model("model:hpmon_package_joules:rate5m"),
               about=MEASURED, stacked=True),
+    ], [
+        lines("InfiniBand traffic", "Bps", by_model("model:hpmon_infiniband_transmit_bytes:rate5m"),
+              about="What the nodes send, over five minutes.", stacked=True),
+        lines("Lustre traffic", "Bps", by_model("model:hpmon_lustre_bytes:rate5m"),
+              about="Reads and writes, over five minutes.", stacked=True),
+        lines("NFS traffic", "Bps", by_model("model:hpmon_nfs_bytes:rate5m"),
+              about="Reads and writes, over five minutes.", stacked=True),
     ]],
     "Top jobs": [[
         top_jobs("FLOP/s", "flops", "job_id:hpmon_flops:rate5m", "Of both precisions."),

@@ -41,6 +41,17 @@ DASHBOARDS = [Dashboard("hpmon-health", "hpmon / Agent health", "prometheus", []
               promql("sum(hpmon_agent_lent_cpus)", "Lent CPUs"),
               about="Counters that the agents leave to users' profilers."),
     ]],
+    "Host collectors": [[
+        table("Failed readings", "percentunit",
+              promql("topk(10, 1 - avg_over_time(hpmon_collector_success[15m]))"),
+              ["hostname", "collector"],
+              "In the last 15 minutes. `hpmon status` on the node gives the reason."),
+        lines("Slowest readings", "s",
+              promql("max by (collector) (hpmon_collector_duration_seconds)", "{{collector}}"),
+              about="Of all nodes. A reading delays no measurement."),
+        table("Latest boots", "s", promql("bottomk(10, time() - hpmon_host_boot_time_seconds)"),
+              ["hostname"], "The time since each.", lowest_first=True),
+    ]],
     "Cost": [[
         lines("CPU time", "percentunit",
               *spread("rate(hpmon_agent_cpu_seconds_total[$__rate_interval])"),

@@ -1,4 +1,5 @@
 """One node, from Prometheus or from InfluxDB."""
+import host
 from panels import Dashboard, Json, choice, heat_rows, lines
 from roofline import PEAKS, roofline
 from sources import InfluxDB, Prometheus, Source
@@ -55,6 +56,7 @@ def describe(uid: str, title: str, source: Source) -> Dashboard:
                      source.mean("node", "memory_bytes_per_second", "memory_bytes_total"),
                      "Of the whole node."),
         ]],
+        **host.sections(source),
     })
 
 

@@ -20,6 +20,10 @@ class Source(ABC):
         """The mean of hpmon_SCOPE_GAUGE over a step. Name its total if it has one."""
 
     @abstractmethod
+    def rate(self, scope: str, total: str) -> str:
+        """How fast a counter grows that counts all of the time, such as one of the kernel's."""
+
+    @abstractmethod
     def at_most(self, expression: str, limit: str) -> str:
         """The lesser of an expression and a number."""
 
@@ -43,6 +47,9 @@ class Prometheus(Source):
         return (f"(rate(hpmon_{scope}_{total}{{{node}}}{window})"
                 f" / ignoring (metric) (rate({seconds}{window}) > 0))")
 
+    def rate(self, scope: str, total: str) -> str:
+        return f'rate(hpmon_{scope}_{total}{{hostname="$hostname"}}[$__rate_interval])'
+
     def at_most(self, expression: str, limit: str) -> str:
         return f"clamp_max({expression}, {limit})"
 
@@ -56,6 +63,9 @@ class InfluxDB(Source):
 
     def mean(self, scope: str, gauge: str, total: str = "") -> str:
         return f'mean("{gauge}")'  # it holds every rotation, so it needs no total
+
+    def rate(self, scope: str, total: str) -> str:
+        return f'non_negative_derivative(mean("{total}"), 1s)'
 
     def at_most(self, expression: str, limit: str) -> str:
         return f"({expression} + {limit} - abs({expression} - {limit})) / 2"
