@@ -69,7 +69,7 @@ def host() -> Iterator[str]:
          '/proc/self/mountstats': ('device nas:/a mounted on /a with fstype nfs4 statvers=1.1\n'
                                    '\tbytes:\t1 2 3 4 5 6 7 8\n\tper-op statistics\n'
                                    '\t READ: 1 2 3 4 5 6 7 8\n\n') * 2},
-        {f'{chip}/name': 'coretemp\n', f'{chip}/temp1_input': '-500\n', f'{chip}/temp2_input': '1',
+        {f'{chip}/name': 'coretemp\n', f'{chip}/temp1_input': '-5\n', f'{chip}/temp2_input': '1',
          f'{chip}/temp1_label': 'temp2\n', f'{chip}/device/uevent': 'PCI_SLOT_NAME=0:1.2\n',
          f'{chip}/device/power/runtime_status': 'active\n'},
         {f'{cpu}/online': '0-1\n', f'{cpu}/cpu0/topology/core_siblings_list': '0-1\n',
