@@ -102,14 +102,17 @@ static void put_tables(struct writer *w, json_t *set, const char *title,
     }
 }
 
-/* Each CPU that some report has, once. */
-static void put_cpus(struct writer *w, json_t *object, const struct report *reports, size_t count)
+/* Each column that some report of the model's kind has, once. */
+static void put_columns(struct writer *w, json_t *object, const struct report *model,
+                        const struct report *reports, size_t count)
 {
-    json_t *cpus = put(w, object, "CPU list", "", json_array());
+    json_t *cpus = put(w, object, report_words(model)->json_list, "", json_array());
     struct cpuset listed = { 0 };
 
     for (const struct report *report = reports; report < reports + count; report++)
         for (const int *cpu = report->cpus; cpu < report->cpus + report->column_count; cpu++) {
+            if (report->of_gpus != model->of_gpus)
+                break;
             if (!cpuset_has(&listed, *cpu))
                 w->failed |= json_array_append_new(cpus, json_integer(*cpu)) != 0;
             cpuset_add(&listed, *cpu);
@@ -124,7 +127,7 @@ static void put_report(struct writer *w, json_t *group, const struct report *rep
     if (region->tag) {
         json_t *table = put(w, set, REGION_TITLE, "", json_object());
 
-        put_cpus(w, table, report, 1);
+        put_columns(w, table, report, report, 1);
         put_values(w, table, report, &(struct report_row){ REGION_SECONDS, NULL, region->seconds });
         put_values(w, table, report, &(struct report_row){ REGION_CALLS, NULL, region->calls });
     }
@@ -158,7 +161,9 @@ static void put_info(struct writer *w, json_t *document, const struct report_inf
     json_t *object = put(w, document, "Info", "", json_object());
     char clock[REPORT_NUMBER_SIZE];
 
-    put_cpus(w, object, reports, count);
+    put_columns(w, object, &(struct report){ 0 }, reports, count);
+    if (count && reports[count - 1].of_gpus) /* which come last */
+        put_columns(w, object, &reports[count - 1], reports, count);
     put(w, object, "CPU name:", "", string(w, info->cpu_name, ""));
     put(w, object, "CPU type:", "", string(w, info->cpu_type, ""));
     put(w, object, "CPU clock:", "",

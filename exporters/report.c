@@ -5,6 +5,16 @@
 
 const char *const statistic_names[STAT_COUNT] = { "Sum", "Min", "Max", "Avg" };
 
+const struct column_words *report_words(const struct report *report)
+{
+    static const struct column_words words[] = {
+        { "HWThread", "hwthread", "CPU list", "HWThreads", "CpuCount" },
+        { "GPU", "gpu", "GPU list", "GPUs", "GpuCount" },
+    };
+
+    return &words[report->of_gpus];
+}
+
 double report_shown(const struct report *report, double value)
 {
     return report->with_zeros && isnan(value) ? 0 : value;

@@ -40,7 +40,15 @@ struct report {
     bool with_zeros; /* 0 is written for what is unknown */
     struct report_rows events, metrics;
     struct report_region region;
+    bool of_gpus; /* the numbers in `cpus` are those of GPUs */
 };
+
+/* What the formats call a report's columns. */
+struct column_words {
+    const char *heading, *xml_tag, *json_list, *timeline_list, *timeline_count;
+};
+
+const struct column_words *report_words(const struct report *report);
 
 /* The value as the report wants it written. */
 double report_shown(const struct report *report, double value);

@@ -29,7 +29,10 @@ static void add_headings(struct grid *grid, const struct report *report, bool of
             add_cell(grid, statistic_names[i], CELL_TEXT);
     else
         for (size_t i = 0; i < report->column_count; i++)
-            add_cell(grid, arena_printf(grid->arena, "HWThread %d", report->cpus[i]), CELL_TEXT);
+            add_cell(
+                grid,
+                arena_printf(grid->arena, "%s %d", report_words(report)->heading, report->cpus[i]),
+                CELL_TEXT);
     grid->columns = grid->cells.count;
 }
 

@@ -26,19 +26,26 @@ static void add_name(const struct timeline_style *style, const char *name, struc
         csv_add_text(out, name, style->separator);
 }
 
+static void add_columns(const struct timeline_style *style, const struct report *report,
+                        struct buffer *out)
+{
+    buffer_printf(out, "%s# %s:", style->prefix, report_words(report)->timeline_list);
+    for (size_t i = 0; i < report->column_count; i++)
+        buffer_printf(out, "%c%d", i ? style->separator : ' ', report->cpus[i]);
+    buffer_add_char(out, '\n');
+}
+
 void timeline_headers(const struct timeline_style *style, const struct report *reports,
                       size_t count, struct buffer *out)
 {
-    buffer_printf(out, "%s# HWThreads:", style->prefix);
-    for (size_t i = 0; count && i < reports->column_count; i++)
-        buffer_printf(out, "%c%d", i ? style->separator : ' ', reports->cpus[i]);
-    buffer_add_char(out, '\n');
     for (size_t i = 0; i < count; i++) {
         struct report_rows rows = sampled_rows(&reports[i]);
 
+        if (!i || reports[i].of_gpus != reports[i - 1].of_gpus)
+            add_columns(style, &reports[i], out);
         buffer_printf(out, "%s# GID", style->prefix);
         add_name(style, reports[i].metrics.count ? "MetricsCount" : "EventCount", out);
-        add_name(style, "CpuCount", out);
+        add_name(style, report_words(&reports[i])->timeline_count, out);
         add_name(style, "Total runtime [s]", out);
         for (size_t j = 0; j < rows.count; j++)
             add_name(style, rows.items[j].name, out);

@@ -31,7 +31,7 @@ static void add_values(const struct report *report, const double *values, bool w
     char tag[32], text[REPORT_NUMBER_SIZE];
 
     for (size_t i = 0; i < report->column_count; i++) {
-        snprintf(tag, sizeof tag, "hwthread%d", report->cpus[i]);
+        snprintf(tag, sizeof tag, "%s%d", report_words(report)->xml_tag, report->cpus[i]);
         add_element(4, tag, report_number(report_shown(report, values[i]), with_exponent, text),
                     out);
     }

@@ -32,6 +32,7 @@ struct catalogue {
     /* What a description may depend on. */
     const struct names *pmus;
     const struct identity *identity;
+    bool for_gpus; /* its groups are the GPUs', which need no description */
 };
 
 /* Appends, sorted and without the suffix, the names in a folder that end in it. */

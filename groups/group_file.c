@@ -7,8 +7,12 @@
 
 #define SUFFIX ".txt"
 #define BUILT_IN_GROUPS BUILT_IN "groups"
+#define BUILT_IN_GPU_GROUPS BUILT_IN "gpu-groups"
 
 enum { MAX_INCLUDES = 32 };
+
+/* In each folder of groups: our name, and LIKWID's. */
+static const char *const gpu_subfolders[] = { "gpu", "nvidia_gpu_cc_ge_7" };
 
 struct loader {
     const struct catalogue *catalogue;
@@ -33,8 +37,28 @@ static bool add_source(struct loader *l, const char *folder, const char *subfold
     return path && VECTOR_ADD(arena, &l->sources, (struct group_source){ path });
 }
 
+static int gather_gpu_sources(struct loader *l, struct error *err)
+{
+    VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups)
+        for (size_t i = 0; i < COUNT_OF(gpu_subfolders); i++)
+            if (!add_source(l, *folder, gpu_subfolders[i]))
+                return error_no_memory(err);
+    l->first_built_in = l->sources.count;
+    return add_source(l, BUILT_IN_GPU_GROUPS, NULL) ? 0 : error_no_memory(err);
+}
+
+static bool is_gpu_subfolder(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(gpu_subfolders); i++)
+        if (!strcmp(name, gpu_subfolders[i]))
+            return true;
+    return false;
+}
+
 static int gather_own_sources(struct loader *l, struct error *err)
 {
+    if (l->catalogue->for_gpus)
+        return gather_gpu_sources(l, err);
     VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups)
         if (!add_source(l, *folder, l->description->name) || !add_source(l, *folder, NULL))
             return error_no_memory(err);
@@ -54,13 +78,15 @@ static int gather_subfolders(struct loader *l, const char *folder, struct error 
     if (!rc && !add_source(l, folder, NULL))
         return error_no_memory(err);
     VECTOR_FOR_EACH(subfolder, &subfolders)
-        if (!add_source(l, folder, *subfolder))
+        if (!is_gpu_subfolder(*subfolder) && !add_source(l, folder, *subfolder))
             return error_no_memory(err);
     return rc;
 }
 
 static int gather_all_sources(struct loader *l, struct error *err)
 {
+    if (l->catalogue->for_gpus)
+        return gather_gpu_sources(l, err);
     VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups) {
         int rc = gather_subfolders(l, *folder, err);
         if (rc)
@@ -117,17 +143,20 @@ static int explain_absence(const struct loader *l, const char **name, struct err
 
     if (rc)
         return rc;
-    if (known) {
+    if (known && l->description) {
         *name = known;
         return error_set(err, ENOTSUP, "hpmon has no recipe for %s on this CPU (%s)", known,
                          l->description->title);
     }
     VECTOR_FOR_EACH(candidate, &everywhere)
         nearest_offer(&nearest, *candidate);
-    error_record(err, ENOENT, "there is no group named %.80s", *name);
+
+    bool for_gpus = l->catalogue->for_gpus;
+    error_record(err, ENOENT, "there is no %sgroup named %.80s", for_gpus ? "GPU " : "", *name);
     if (!nearest_suggest(&nearest, err))
-        error_remedy(err, "`hpmon groups`, or -a of the one-shot tool, lists them; for a file of "
-                          "your own, give its path");
+        error_remedy(err, "%s lists them; for a file of your own, give its path",
+                     for_gpus ? "`hpmon-perfctr -G 0 -a`"
+                              : "`hpmon groups`, or -a of the one-shot tool,");
     return -ENOENT;
 }
 

@@ -1,0 +1,20 @@
+/* Which GPUs a list of numbers means. They are CUDA's numbers, as in LIKWID: CUDA_VISIBLE_DEVICES
+ * hides and renumbers GPUs for CUDA, but not for NVML. */
+#pragma once
+
+#include "collectors/gpu/gpu.h"
+
+struct gpu_numbers {
+    int items[GPU_LIMIT];
+    size_t count;
+};
+
+/* -EINVAL for a number that is out of range, or there already. */
+int gpu_numbers_add(struct gpu_numbers *numbers, int64_t number, struct error *err);
+/* Appends those of a list such as "3,0-1". */
+int gpu_numbers_parse(struct gpu_numbers *numbers, const char *text, struct error *err);
+
+/* NVML's index for each of CUDA's numbers. `visible` is the variable's value, or NULL. A GPU that
+ * could not be opened has a zeroed identity. Fails if none is visible. */
+int gpu_visible_indices(const char *visible, const struct gpu_identity *all, size_t count,
+                        struct gpu_numbers *indices, struct error *err);

@@ -1,0 +1,44 @@
+/* Some of a node's NVIDIA GPUs, and the groups that are measured on them. GPU counters do not
+ * compete, so all groups are read at once. Use from one thread at a time. */
+#pragma once
+
+#include "groups/gpu/choice.h"
+#include "groups/gpu/group.h"
+#include "groups/gpu/reader.h"
+
+#define GPU_VISIBLE_VARIABLE "CUDA_VISIBLE_DEVICES"
+
+struct gpu_column {
+    struct gpu_identity identity;
+    struct gpu_reader *reader; /* NULL if the GPU could not be opened */
+    struct error failure;      /* the latest; code 0 if there was none */
+};
+
+struct gpu_meter {
+    struct arena arena;
+    struct catalogue catalogue;
+    struct gpu_numbers numbers; /* by column */
+    struct gpu_column columns[GPU_LIMIT];
+    VECTOR(struct group *) groups;
+
+    /* Private. */
+    struct gpu_list *list;
+    pid_t process; /* a forked child has none of the threads */
+    gpu_counter_set wanted;
+    size_t span_count, running_spans;
+};
+
+/* No numbers means all that are visible; `visible` is as for gpu_visible_indices(). Borrows the
+ * strings of the paths. */
+int gpu_meter_open(const struct gpu_numbers *numbers, const char *visible,
+                   const struct search_paths *paths, struct gpu_meter **out, struct error *err);
+void gpu_meter_close(struct gpu_meter *meter); /* accepts NULL */
+
+/* Takes what gpu_group_lookup() does. -ENOTSUP: none of the GPUs can give any of its events. */
+int gpu_meter_add(struct gpu_meter *meter, const char *text, struct error *err);
+/* The same for a list with "|" between its groups. */
+int gpu_meter_add_list(struct gpu_meter *meter, const char *list, struct error *err);
+
+/* For spans. Sets a mark on every GPU, and gives each column's interval since it was last set.
+ * Returns the first column that failed, or -1. */
+int gpu_meter_mark(struct gpu_meter *meter, size_t mark, struct gpu_interval *intervals);
