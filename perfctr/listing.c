@@ -246,27 +246,37 @@ int listing_open_machine(const struct options *options, struct arena *arena,
     return rc ? rc : machine_open(&host_linux, &paths, machine, err);
 }
 
-int listing_print(const struct options *options, struct error *err)
+static int print_cpu_events(const struct options *options, regex_t *filter, struct error *err)
 {
     struct arena arena = { 0 };
-    regex_t filter;
-    struct listing l = { .filter = options->pattern ? &filter : NULL, .err = err };
-
-    if (l.filter && regcomp(&filter, options->pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB))
-        return error_set(err, EINVAL, "-E: \"%.80s\" is not a regular expression",
-                         options->pattern);
-
+    struct listing l = { .filter = filter, .err = err };
     int rc = listing_open_machine(options, &arena, &l.machine, err);
+
     if (!rc)
         rc = gather(&l);
     if (!rc && l.filter)
         print_matches(&l, options->pattern);
     else if (!rc)
         print_all(&l);
-    if (l.filter)
-        regfree(&filter);
     buffer_free(&l.line);
     machine_close(l.machine);
     arena_free(&arena);
+    return rc;
+}
+
+int listing_print(const struct options *options, struct error *err)
+{
+    regex_t compiled, *filter = options->pattern ? &compiled : NULL;
+    int rc = 0;
+
+    if (filter && regcomp(filter, options->pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB))
+        return error_set(err, EINVAL, "-E: \"%.80s\" is not a regular expression",
+                         options->pattern);
+    if (options_name_gpus(options))
+        listing_gpu_events(filter);
+    else
+        rc = print_cpu_events(options, filter, err);
+    if (filter)
+        regfree(filter);
     return rc;
 }

@@ -4,13 +4,14 @@
 #include "groups/machine.h"
 #include "perfctr/options.h"
 
+#include <regex.h>
+
 /* Counters and events: all (-e), or with options->pattern those whose names match it (-E). */
 int listing_print(const struct options *options, struct error *err);
-/* -a: the groups that this CPU has. */
+/* -a: the groups that this CPU has, or those of GPUs. */
 int listing_groups(const struct options *options, struct error *err);
-/* -H: the help of each of these -g values. */
-int listing_group_help(const struct options *options, const char *const *groups, size_t count,
-                       struct error *err);
+/* -H: the help of each -g and -W. */
+int listing_group_help(const struct options *options, struct error *err);
 /* -i */
 int listing_info(const struct options *options, struct error *err);
 /* The CPU's block of -i, for -V. */
@@ -19,3 +20,4 @@ int listing_cpu(struct machine *machine, struct error *err);
 /* For the listings themselves. The machine borrows from the arena. */
 int listing_open_machine(const struct options *options, struct arena *arena,
                          struct machine **machine, struct error *err);
+void listing_gpu_events(const regex_t *filter); /* NULL: all */

@@ -3,16 +3,18 @@
 
 #include "common/log.h"
 #include "exporters/table.h"
-#include "groups/group.h"
+#include "groups/gpu/group.h"
+#include "groups/shelf.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-static int load(struct machine *machine, const char *name, struct group **group, struct error *err)
+static int load(const struct shelf *shelf, const char *name, struct group **group,
+                struct error *err)
 {
-    int rc = group_load(machine, name, &(struct group_options){ 0 }, group, err);
+    int rc = shelf_load(shelf, name, group, err);
 
     if (rc || !(*group)->problem)
         return rc;
@@ -20,13 +22,13 @@ static int load(struct machine *machine, const char *name, struct group **group,
     return error_prefix(err, "%s", (*group)->name);
 }
 
-static int print_groups(struct machine *machine, struct error *err)
+static int print_groups(const struct shelf *shelf, struct error *err)
 {
     static const char heading[] = "Group name";
     struct names names = { 0 };
     struct buffer rule = { 0 };
     size_t width = strlen(heading);
-    int rc = group_list(machine, &names, err);
+    int rc = shelf_list(shelf, &names, err);
 
     if (rc)
         return rc;
@@ -39,7 +41,7 @@ static int print_groups(struct machine *machine, struct error *err)
     VECTOR_FOR_EACH(name, &names) {
         struct group *group;
         struct error why;
-        int failure = load(machine, *name, &group, &why);
+        int failure = load(shelf, *name, &group, &why);
 
         if (!failure)
             printf("%*s\t%s\n", (int)width, *name, group->summary ? group->summary : "");
@@ -49,20 +51,7 @@ static int print_groups(struct machine *machine, struct error *err)
     return rc;
 }
 
-int listing_groups(const struct options *options, struct error *err)
-{
-    struct arena arena = { 0 };
-    struct machine *machine = NULL;
-    int rc = listing_open_machine(options, &arena, &machine, err);
-
-    if (!rc)
-        rc = print_groups(machine, err);
-    machine_close(machine);
-    arena_free(&arena);
-    return rc;
-}
-
-static int print_help(struct machine *machine, const char *name, struct error *err)
+static int print_help(const struct shelf *shelf, const char *name, struct error *err)
 {
     struct group *group;
 
@@ -70,7 +59,7 @@ static int print_help(struct machine *machine, const char *name, struct error *e
         return error_set(err, EINVAL, "-H explains groups, and \"%.80s\" is a list of events",
                          name);
 
-    int rc = load(machine, name, &group, err);
+    int rc = load(shelf, name, &group, err);
     if (rc)
         return rc;
     printf("Group %s:\n", group->name);
@@ -81,17 +70,39 @@ static int print_help(struct machine *machine, const char *name, struct error *e
     return 0;
 }
 
-int listing_group_help(const struct options *options, const char *const *groups, size_t count,
-                       struct error *err)
+/* The help of the groups or, without any, the list of all. */
+static int print_from(const struct options *options, bool of_gpus, const char *const *groups,
+                      size_t count, struct error *err)
 {
     struct arena arena = { 0 };
-    struct machine *machine = NULL;
-    int rc = count ? listing_open_machine(options, &arena, &machine, err)
-                   : error_set(err, EINVAL, "-H needs a group, as in -H -g MEM");
+    struct search_paths paths;
+    int rc = options_search_paths(options, &paths, &arena, err);
+    const struct catalogue gpus = gpu_catalogue(&arena, &paths);
+    struct shelf shelf = { .gpus = of_gpus ? &gpus : NULL };
 
+    if (!rc && !of_gpus)
+        rc = machine_open(&host_linux, &paths, &shelf.machine, err);
+    if (!rc && !count)
+        rc = print_groups(&shelf, err);
     for (size_t i = 0; !rc && i < count; i++)
-        rc = print_help(machine, groups[i], err);
-    machine_close(machine);
+        rc = print_help(&shelf, groups[i], err);
+    machine_close(shelf.machine);
     arena_free(&arena);
+    return rc;
+}
+
+int listing_groups(const struct options *options, struct error *err)
+{
+    return print_from(options, options_name_gpus(options), NULL, 0, err);
+}
+
+int listing_group_help(const struct options *options, struct error *err)
+{
+    int rc = 0;
+
+    if (options->group_count)
+        rc = print_from(options, false, options->groups, options->group_count, err);
+    if (!rc && options->gpu_group_count)
+        rc = print_from(options, true, options->gpu_groups, options->gpu_group_count, err);
     return rc;
 }

@@ -23,7 +23,7 @@ static int inform(const struct options *options, struct error *err)
     case ACTION_INFO:
         return listing_info(options, err);
     case ACTION_GROUP_HELP:
-        return listing_group_help(options, options->groups, options->group_count, err);
+        return listing_group_help(options, err);
     case ACTION_LIST_GROUPS:
         return listing_groups(options, err);
     case ACTION_SEARCH_EVENTS:

@@ -19,7 +19,7 @@
 /* Less than this is a launcher's work, or a runtime's. */
 static const double much_share = 0.25, much_seconds = 0.1;
 
-static int make_folder(struct markers *markers, struct arena *arena, struct error *err)
+static int make_folder(struct marker_folder *folder, struct arena *arena, struct error *err)
 {
     const char *parent = getenv("TMPDIR");
     char absolute[PATH_MAX]; /* the command may change its folder */
@@ -30,7 +30,7 @@ static int make_folder(struct markers *markers, struct arena *arena, struct erro
 
         if (!name)
             return error_no_memory(err);
-        if ((markers->folder = mkdtemp(name)))
+        if ((folder->path = mkdtemp(name)))
             return 0;
     }
     error_record(err, errno, "cannot make a folder for the markers' results in %.300s: %s", parent,
@@ -38,19 +38,17 @@ static int make_folder(struct markers *markers, struct arena *arena, struct erro
     return error_remedy(err, "set TMPDIR to a folder that you may write to");
 }
 
-static int join_sets(const struct measurement *m, struct buffer *out, struct error *err)
+static int join_set(const char *text, const struct group *group, struct buffer *out,
+                    struct error *err)
 {
-    for (size_t i = 0; i < m->set_count; i++) {
-        const char *text = m->options->groups[i], *path = m->sets[i].group->path;
-        char absolute[PATH_MAX];
+    char absolute[PATH_MAX];
 
-        if (path && !strcmp(path, text) && realpath(path, absolute))
-            text = absolute;
-        if (strchr(text, '|'))
-            return error_set(err, EINVAL, "-m cannot pass on a -g with a \"|\": %.300s", text);
-        buffer_printf(out, "%s%s", i ? "|" : "", text);
-    }
-    return 0;
+    if (group->path && !strcmp(group->path, text) && realpath(text, absolute))
+        text = absolute;
+    if (strchr(text, '|'))
+        return error_set(err, EINVAL, "-m cannot pass on a set with a \"|\": %.300s", text);
+    buffer_printf(out, "%s%s", out->length ? "|" : "", text);
+    return out->failed ? error_no_memory(err) : 0;
 }
 
 /* The library must find the events that the tool found. */
@@ -65,60 +63,142 @@ static void join_event_paths(const struct options *options, struct buffer *out)
     buffer_add(out, inherited ? inherited : "");
 }
 
-static int set_variables(const struct markers *markers, struct measurement *m, const char *sets,
-                         struct error *err)
+static void join_numbers(const int *numbers, size_t count, struct buffer *out)
+{
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(out, "%s%d", i ? "," : "", numbers[i]);
+}
+
+struct assignment {
+    const char *name, *value; /* NULL if memory ran out */
+};
+
+static const char *whole_text(const struct buffer *buffer)
+{
+    return buffer->failed ? NULL : buffer_text(buffer);
+}
+
+static int assign(const struct assignment *variables, size_t count, struct error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!variables[i].value || setenv(variables[i].name, variables[i].value, 1))
+            return error_no_memory(err);
+    return 0;
+}
+
+static int set_cpu_variables(const char *folder, struct measurement *m, const char *sets,
+                             struct error *err)
 {
     struct buffer cpus = { 0 }, event_paths = { 0 };
 
-    for (size_t i = 0; i < m->cpus.count; i++)
-        buffer_printf(&cpus, "%s%d", i ? "," : "", m->cpus.cpus[i]);
+    join_numbers(m->cpus.cpus, m->cpus.count, &cpus);
     join_event_paths(m->options, &event_paths);
 
-    const char *const variables[][2] = {
-        { "HPMON_MARKER_FOLDER", markers->folder },
-        { "HPMON_EVENT_PATH", buffer_text(&event_paths) },
-        { "LIKWID_FILEPATH", arena_printf(&m->arena, "%s/" SINGLE_FILE, markers->folder) },
+    const struct assignment variables[] = {
+        { "HPMON_MARKER_FOLDER", folder },
+        { "HPMON_EVENT_PATH", whole_text(&event_paths) },
+        { "LIKWID_FILEPATH", arena_printf(&m->arena, "%s/" SINGLE_FILE, folder) },
         { "LIKWID_EVENTS", sets },
-        { "LIKWID_THREADS", buffer_text(&cpus) },
+        { "LIKWID_THREADS", whole_text(&cpus) },
         { "LIKWID_MODE", "-1" },
         { "LIKWID_DEBUG", arena_printf(&m->arena, "%d", m->options->verbosity) },
         { "KMP_INIT_AT_FORK", "FALSE" },
     };
-    bool failed = cpus.failed || event_paths.failed;
+    int rc = assign(variables, COUNT_OF(variables), err);
 
-    for (size_t i = 0; !failed && i < COUNT_OF(variables); i++)
-        failed = !variables[i][1] || setenv(variables[i][0], variables[i][1], 1);
     buffer_free(&cpus);
     buffer_free(&event_paths);
-    return failed ? error_no_memory(err) : 0;
+    return rc;
 }
 
-int markers_open(struct markers *markers, struct measurement *m, struct error *err)
+/* A launcher may give each process another CUDA_VISIBLE_DEVICES, so they get the tool's too. */
+static int set_gpu_variables(const char *folder, struct measurement *m, const char *sets,
+                             struct error *err)
+{
+    const struct gpu_numbers *numbers = &m->gpus.meter->numbers;
+    const char *visible = getenv(GPU_VISIBLE_VARIABLE);
+    struct buffer list = { 0 };
+
+    join_numbers(numbers->items, numbers->count, &list);
+
+    const struct assignment variables[] = {
+        { "HPMON_NVMON_FOLDER", folder },
+        { "HPMON_NVMON_VISIBLE", visible ? visible : "" },
+        { "LIKWID_NVMON_FILEPATH", arena_printf(&m->arena, "%s/" SINGLE_FILE, folder) },
+        { "LIKWID_NVMON_EVENTS", sets },
+        { "LIKWID_NVMON_GPUS", whole_text(&list) },
+    };
+    int rc = assign(variables, COUNT_OF(variables), err);
+
+    buffer_free(&list);
+    return rc;
+}
+
+static int open_for_cpus(struct marker_folder *folder, struct measurement *m, struct error *err)
 {
     struct buffer sets = { 0 };
-    int rc = join_sets(m, &sets, err);
+    int rc = 0;
 
-    if (!rc)
-        rc = sets.failed ? error_no_memory(err) : make_folder(markers, &m->arena, err);
-    if (!rc)
-        rc = set_variables(markers, m, buffer_text(&sets), err);
+    for (size_t i = 0; !rc && i < m->set_count; i++)
+        rc = join_set(m->options->groups[i], m->sets[i].group, &sets, err);
+    if (!rc && !(rc = make_folder(folder, &m->arena, err)))
+        rc = set_cpu_variables(folder->path, m, buffer_text(&sets), err);
     buffer_free(&sets);
     return rc;
 }
 
-static void read_file(struct markers *markers, const char *name)
+static int open_for_gpus(struct marker_folder *folder, struct measurement *m, struct error *err)
+{
+    struct buffer sets = { 0 };
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < gpus_set_count(&m->gpus); i++)
+        rc = join_set(m->options->gpu_groups[i], m->gpus.meter->groups.items[i], &sets, err);
+    if (!rc && !(rc = make_folder(folder, &m->arena, err)))
+        rc = set_gpu_variables(folder->path, m, buffer_text(&sets), err);
+    buffer_free(&sets);
+    return rc;
+}
+
+int markers_open(struct markers *markers, struct measurement *m, struct error *err)
+{
+    int rc = m->set_count ? open_for_cpus(&markers->cpus, m, err) : 0;
+
+    return rc || !m->gpus.meter ? rc : open_for_gpus(&markers->gpus, m, err);
+}
+
+/* `gpus` is NULL for a file of the CPUs. */
+static void read_file(struct marker_folder *folder, const char *name, const struct gpus *gpus)
 {
     char path[PATH_MAX + NAME_MAX];
+    struct marker_results own = { 0 };
     struct error err;
 
-    snprintf(path, sizeof path, "%s/%s", markers->folder, name);
+    snprintf(path, sizeof path, "%s/%s", folder->path, name);
 
-    int rc = marker_file_read(&markers->results, path, &err);
+    int rc = marker_file_read(gpus ? &own : &folder->results, path, &err);
+    if (!rc && gpus)
+        rc = gpus_merge_regions(gpus, &folder->results, &own, &err);
+    arena_free(&own.arena);
     if (rc == -ENOENT)
         return;
-    markers->file_count++;
+    folder->file_count++;
     if (rc)
         log_warning("some of the markers' results are lost: %s", error_text(&err));
+}
+
+static void read_folder(struct marker_folder *folder, const struct gpus *gpus)
+{
+    struct names names = { 0 };
+    int rc = host_linux.list_folder(&host_linux, folder->path, &folder->results.arena, &names);
+
+    if (rc)
+        log_warning("cannot list %s: %s", folder->path, strerror(-rc));
+    names_sort(&names);
+    VECTOR_FOR_EACH(name, &names)
+        read_file(folder, *name, gpus);
+    if (!names.count)
+        read_file(folder, SINGLE_FILE, gpus);
 }
 
 static int whole_row(const void *measurement, int set, size_t event)
@@ -130,18 +210,13 @@ static int whole_row(const void *measurement, int set, size_t event)
 
 void markers_collect(struct markers *markers, const struct measurement *m)
 {
-    struct names names = { 0 };
-    int rc = host_linux.list_folder(&host_linux, markers->folder, &markers->results.arena, &names);
-
-    if (rc)
-        log_warning("cannot list %s: %s", markers->folder, strerror(-rc));
-    markers->results.shares = (struct marker_shares){ whole_row, m };
-    names_sort(&names);
-    VECTOR_FOR_EACH(name, &names)
-        read_file(markers, *name);
-    if (!names.count)
-        read_file(markers, SINGLE_FILE);
-    marker_results_sort_columns(&markers->results, m->cpus.cpus, m->cpus.count);
+    if (markers->gpus.path)
+        read_folder(&markers->gpus, &m->gpus);
+    if (!markers->cpus.path)
+        return;
+    markers->cpus.results.shares = (struct marker_shares){ whole_row, m };
+    read_folder(&markers->cpus, NULL);
+    marker_results_sort_columns(&markers->cpus.results, m->cpus.cpus, m->cpus.count);
 }
 
 static double seconds_of(struct timeval time)
@@ -179,24 +254,45 @@ static size_t count_drafts(const char *path)
     return count;
 }
 
-void markers_warn(const struct markers *markers, int command_status)
+/* What the warnings call a family of markers. */
+struct family {
+    const char *results, *macros, *api, *define, *reach;
+};
+
+static void warn_of_folder(const struct marker_folder *folder, const struct family *f,
+                           int command_status)
 {
-    size_t missing = count_drafts(markers->folder);
+    size_t missing = count_drafts(folder->path);
 
     if (missing)
         log_warning("the regions of %zu process%s are missing, as after a signal, _exit or exec; "
-                    "call LIKWID_MARKER_CLOSE before those, and wait for every child",
-                    missing, missing == 1 ? "" : "es");
-    else if (markers->results.regions.count)
-        warn_of_unmarked_work(markers->results.marked_cpu_seconds);
-    else if (markers->file_count)
-        log_warning("there are no results: the command completed no region; each "
-                    "LIKWID_MARKER_START needs a LIKWID_MARKER_STOP of its tag in the same thread");
+                    "call %s_CLOSE before those, and wait for every child",
+                    missing, missing == 1 ? "" : "es", f->macros);
+    else if (folder->results.regions.count)
+        warn_of_unmarked_work(folder->results.marked_cpu_seconds);
+    else if (folder->file_count)
+        log_warning("there are no %s: the command completed no region; each %s_START needs a "
+                    "%s_STOP of its tag in the same %s",
+                    f->results, f->macros, f->macros, f->reach);
     else if (command_status > 128)
-        log_warning("there are no results: a signal ended the command before it wrote them");
+        log_warning("there are no %s: a signal ended the command before it wrote them", f->results);
     else
-        log_warning("there are no results: the command did not use the Marker API; build it with "
-                    "-DLIKWID_PERFMON -llikwid and call LIKWID_MARKER_INIT, or leave out -m");
+        log_warning("there are no %s: the command did not use the %s; build it with -D%s -llikwid "
+                    "and call %s_INIT, or leave out -m",
+                    f->results, f->api, f->define, f->macros);
+}
+
+void markers_warn(const struct markers *markers, int command_status)
+{
+    static const struct family of_cpus = { "results", "LIKWID_MARKER", "Marker API",
+                                           "LIKWID_PERFMON", "thread" },
+                               of_gpus = { "GPU results", "NVMON_MARKER", "GPU markers",
+                                           "LIKWID_NVMON", "process" };
+
+    if (markers->cpus.path)
+        warn_of_folder(&markers->cpus, &of_cpus, command_status);
+    if (markers->gpus.path)
+        warn_of_folder(&markers->gpus, &of_gpus, command_status);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -206,9 +302,15 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
+static void close_folder(struct marker_folder *folder)
+{
+    if (folder->path)
+        nftw(folder->path, remove_entry, 1, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    arena_free(&folder->results.arena);
+}
+
 void markers_close(struct markers *markers)
 {
-    if (markers->folder)
-        nftw(markers->folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-    arena_free(&markers->results.arena);
+    close_folder(&markers->cpus);
+    close_folder(&markers->gpus);
 }

@@ -5,18 +5,22 @@
 #include "exporters/marker_file.h"
 #include "perfctr/measurement.h"
 
-/* Start with a zeroed one, and close it whatever fails. */
-struct markers {
-    const char *folder; /* private to this run */
+struct marker_folder {
+    const char *path; /* private to this run; NULL if there are no sets of this kind */
     struct marker_results results;
     size_t file_count;
 };
 
-/* Makes the folder, and sets the variables that the command will inherit. */
+/* Start with a zeroed one, and close it whatever fails. */
+struct markers {
+    struct marker_folder cpus, gpus;
+};
+
+/* Makes the folders, and sets the variables that the command will inherit. */
 int markers_open(struct markers *markers, struct measurement *m, struct error *err);
 /* Merges the files, once the command has ended. One that cannot be read costs only a warning. */
 void markers_collect(struct markers *markers, const struct measurement *m);
 /* Says why there are no results, or how much work the markers did not see. */
 void markers_warn(const struct markers *markers, int command_status);
-/* Removes the folder. */
+/* Removes the folders. */
 void markers_close(struct markers *markers);

@@ -93,7 +93,9 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
         rc = choose_cpus(m, err);
     if (!rc)
         rc = load_sets(m, err);
-    if (rc)
+    if (!rc)
+        rc = gpus_open(&m->gpus, options, &paths, err);
+    if (rc || !m->set_count)
         return rc;
     machine_borrow(m->machine);
     choose_scope(m);
@@ -171,11 +173,16 @@ static void start_set(struct measurement *m, struct set *set)
 
 void measurement_start(struct measurement *m)
 {
-    start_set(m, m->sets);
+    gpus_start(&m->gpus); /* first, so that the CPUs do not count the wait for the driver */
+    if (m->set_count)
+        start_set(m, m->sets);
 }
 
 int64_t measurement_tend(struct measurement *m)
 {
+    if (!m->current)
+        return INT64_MAX;
+
     int64_t relay_ns = relay_tend(&m->relay, &m->current->relayed);
     int64_t session_ns = session_tend(m->current->session);
 
@@ -184,6 +191,9 @@ int64_t measurement_tend(struct measurement *m)
 
 struct set *measurement_advance(struct measurement *m)
 {
+    if (!m->current)
+        return NULL;
+
     struct set *last = m->current, *next = &m->sets[(size_t)(last + 1 - m->sets) % m->set_count];
 
     session_switch(last->session, next == last ? EVERY_SLICE : 0, true);
@@ -197,14 +207,19 @@ struct set *measurement_advance(struct measurement *m)
 
 void measurement_stop(struct measurement *m)
 {
-    session_switch(m->current->session, 0, true);
-    relay_end_turn(&m->relay, &m->current->relayed);
+    if (m->current) {
+        session_switch(m->current->session, 0, true);
+        relay_end_turn(&m->relay, &m->current->relayed);
+    }
+    if (m->options->mode != MODE_TIMELINE) /* which has no line for its last part */
+        gpus_stop(&m->gpus);
 }
 
 void measurement_close(struct measurement *m)
 {
     for (size_t i = 0; i < m->set_count; i++)
         session_close(m->sets[i].session);
+    gpus_close(&m->gpus);
     relay_close(&m->relay);
     machine_close(m->machine);
     arena_free(&m->arena);

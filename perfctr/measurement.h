@@ -3,6 +3,7 @@
 
 #include "groups/cpu_list.h"
 #include "groups/session.h"
+#include "perfctr/gpus.h"
 #include "perfctr/options.h"
 #include "perfctr/relay.h"
 #include "perfctr/remarks.h"
@@ -24,7 +25,8 @@ struct measurement {
     struct cpu_list cpus;
     struct set sets[MAX_SETS];
     size_t set_count;
-    struct set *current;
+    struct set *current; /* NULL where there is only -W */
+    struct gpus gpus;
     bool per_task;                 /* one process is counted, and not whole CPUs */
     struct error cpu_wide_refusal; /* why only the command is counted; code 0 if by choice or not */
     struct relay relay;
@@ -38,11 +40,12 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
 int measurement_open(struct measurement *m, const struct session_target *target, struct error *err);
 /* The same check without opening, for a command that counts for itself. */
 int measurement_check(const struct measurement *m, struct error *err);
-/* Starts the first set. */
+/* Starts the GPUs and the first set. */
 void measurement_start(struct measurement *m);
 /* Call it while a set runs, and again by the monotonic time that it returns. */
 int64_t measurement_tend(struct measurement *m);
-/* Collects the current set, which it returns, and goes on with the next. A lone set never stops. */
+/* Collects the current set, which it returns, and goes on with the next. A lone set never stops.
+ * NULL if there is none. */
 struct set *measurement_advance(struct measurement *m);
 void measurement_stop(struct measurement *m);
 void measurement_close(struct measurement *m);

@@ -15,7 +15,8 @@ enum { DEFAULT_TURN_MS = 2000, MAX_VERBOSITY = 3 };
 
 /* clang-format off */
 enum option_id {
-    OPT_CPUS, OPT_PIN, OPT_SKIP, OPT_GROUP, OPT_TURN, OPT_STETHOSCOPE, OPT_TIMELINE, OPT_MARKER,
+    OPT_CPUS, OPT_PIN, OPT_SKIP, OPT_GROUP, OPT_GPUS, OPT_GPU_GROUP,
+    OPT_TURN, OPT_STETHOSCOPE, OPT_TIMELINE, OPT_MARKER,
     OPT_EXECPID, OPT_PERFPID, OPT_OUTPUT, OPT_CSV, OPT_STATS, OPT_ZEROS, OPT_PREFIX, OPT_GROUPS,
     OPT_GROUP_HELP, OPT_LIST, OPT_SEARCH, OPT_INFO, OPT_EVENT_PATH, OPT_VERBOSE, OPT_HELP,
     OPT_VERSION, OPT_FORCE, OPT_ACCESS, OPT_PERFFLAGS, OPT_P
@@ -31,6 +32,9 @@ static const struct option_entry {
     [OPT_PIN] = { "-C", "", "LIST", "The same, and pin the command's threads to them" },
     [OPT_SKIP] = { "-s", "--skip", "MASK", "Threads that -C leaves alone, in hexadecimal" },
     [OPT_GROUP] = { "-g", "--group", "GROUP", "A group's name or path, or EVENT[:COUNTER],..." },
+    [OPT_GPUS] = { "-G", "--gpus", "LIST", "NVIDIA GPUs to measure, as in 0,2-3 (default: all)" },
+    [OPT_GPU_GROUP] = { "-W", "--cudagroup", "SET",
+                        "A GPU group's name or path, or EVENT[:GPU0],..." },
     [OPT_TURN] = { "-T", "", "TIME", "How long each of several -g has its turn (default: 2s)" },
     [OPT_STETHOSCOPE] = { "-S", "", "TIME", "Count for this long, as in 2s or 500ms" },
     [OPT_TIMELINE] = { "-t", "", "TIME", "Print a line for each interval of this length" },
@@ -42,9 +46,9 @@ static const struct option_entry {
     [OPT_STATS] = { "", "--stats", "", "Print statistics even for one CPU" },
     [OPT_ZEROS] = { "-Z", "", "", "Print 0 instead of - for what is unknown" },
     [OPT_PREFIX] = { "", "--outprefix", "TEXT", "Start each line of a timeline with this" },
-    [OPT_GROUPS] = { "-a", "", "", "List the groups of this machine" },
-    [OPT_GROUP_HELP] = { "-H", "", "", "Explain each group given with -g" },
-    [OPT_LIST] = { "-e", "", "", "List the counters and events of this machine" },
+    [OPT_GROUPS] = { "-a", "", "", "List the groups of this machine, or with -G those of GPUs" },
+    [OPT_GROUP_HELP] = { "-H", "", "", "Explain each group given with -g or -W" },
+    [OPT_LIST] = { "-e", "", "", "List the counters and events, or with -G those of GPUs" },
     [OPT_SEARCH] = { "-E", "", "PATTERN", "List the events that match, and their counters" },
     [OPT_INFO] = { "-i", "--info", "", "Describe the CPU" },
     [OPT_EVENT_PATH] = { "", "--event-path", "DIR", "A folder of the vendor's event lists" },
@@ -68,7 +72,7 @@ void options_print_help(void)
 
         snprintf(names, sizeof names, "%s%s%s %s", entry->letter,
                  *entry->letter && *entry->word ? ", " : "", entry->word, entry->value);
-        printf("  %-21s%s\n", names, entry->help);
+        printf("  %-22s%s\n", names, entry->help);
     }
 }
 
@@ -169,6 +173,19 @@ int options_search_paths(const struct options *options, struct search_paths *pat
     return search_paths_for_user(paths, arena, err);
 }
 
+bool options_name_gpus(const struct options *options)
+{
+    return options->gpus.count || options->gpu_group_count;
+}
+
+static int add_set(const char **sets, size_t *count, const char *text, struct error *err)
+{
+    if (*count == MAX_SETS)
+        return error_set(err, E2BIG, "it may be given %d times", MAX_SETS);
+    sets[(*count)++] = text;
+    return 0;
+}
+
 static enum action action_of(enum option_id id)
 {
     switch (id) {
@@ -226,10 +243,12 @@ static int apply(struct options *options, enum option_id id, const char *value, 
     case OPT_SKIP:
         return pinning_parse_skip_mask(value, &options->skip_mask, err);
     case OPT_GROUP:
-        if (options->group_count == MAX_SETS)
-            return error_set(err, E2BIG, "it may be given %d times", MAX_SETS);
-        options->groups[options->group_count++] = value;
-        break;
+        return add_set(options->groups, &options->group_count, value, err);
+    case OPT_GPU_GROUP:
+        return add_set(options->gpu_groups, &options->gpu_group_count, value, err);
+    case OPT_GPUS:
+        options->gpus.count = 0;
+        return gpu_numbers_parse(&options->gpus, value, err);
     case OPT_TURN:
         return parse_time(value, &options->time_ns, err);
     case OPT_STETHOSCOPE:
@@ -279,9 +298,25 @@ static int parse_option(struct options *options, char ***next, struct error *err
                : 0;
 }
 
+static int check_gpus(const struct options *options, struct error *err)
+{
+    if (!options->gpu_group_count) {
+        error_record(err, EINVAL, "-G chooses GPUs, but there is nothing to count on them");
+        return error_remedy(err, "name a group or events with -W; -G 0 -a lists the groups");
+    }
+    /* Twice what NVML resolves, since one late tick shortens the next interval. */
+    if (options->mode == MODE_TIMELINE && options->time_ns < 2 * GPU_SHORTEST_AVERAGE_NS)
+        return error_set(err, EINVAL,
+                         "with -W, -t needs 200ms or more: NVML renews its values "
+                         "only every 100 ms");
+    return 0;
+}
+
 static int check_measurement(const struct options *options, struct error *err)
 {
-    if (!options->group_count) {
+    if (options_name_gpus(options) && check_gpus(options, err))
+        return -EINVAL;
+    if (!options->group_count && !options->gpu_group_count) {
         error_record(err, EINVAL, "there is nothing to count");
         return error_remedy(err, "name a group or events with -g; -a lists the groups");
     }
@@ -316,7 +351,7 @@ int options_parse(struct options *options, char **argv, struct error *err)
     options->command = *next ? next : NULL;
     if (options->action == ACTION_LIST_EVENTS)
         options->pattern = NULL;
-    if (options->action == ACTION_GROUP_HELP && !options->group_count)
+    if (options->action == ACTION_GROUP_HELP && !options->group_count && !options->gpu_group_count)
         return error_set(err, EINVAL, "-H needs a group to explain, as in -H -g BRANCH");
     return options->action == ACTION_MEASURE ? check_measurement(options, err) : 0;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "groups/catalogue.h"
+#include "groups/gpu/choice.h"
 #include "perfctr/output.h"
 
 enum { MAX_EVENT_PATHS = 16, MAX_SETS = 64 };
@@ -31,6 +32,9 @@ struct options {
     uint64_t skip_mask;
     const char *groups[MAX_SETS];
     size_t group_count;
+    struct gpu_numbers gpus; /* none: all that are visible */
+    const char *gpu_groups[MAX_SETS];
+    size_t gpu_group_count;
     const char *pattern; /* of the events to list; NULL for all */
     const char *event_paths[MAX_EVENT_PATHS];
     size_t event_path_count;
@@ -46,3 +50,5 @@ int options_parse(struct options *options, char **argv, struct error *err);
 int options_search_paths(const struct options *options, struct search_paths *paths,
                          struct arena *arena, struct error *err);
 void options_print_help(void);
+/* With -G or -W, the listings are those of GPUs. */
+bool options_name_gpus(const struct options *options);

@@ -43,18 +43,23 @@ static int describe_run(struct measurement *m, struct error *err)
     return rc;
 }
 
+static size_t count_sets(const struct measurement *m)
+{
+    return m->set_count + gpus_set_count(&m->gpus);
+}
+
 static int report_sets(struct measurement *m, struct report *reports, struct error *err)
 {
     int rc = 0;
 
     for (size_t i = 0; !rc && i < m->set_count; i++)
         rc = results_make(m, &m->sets[i], m->sets[i].had_turn, &m->arena, &reports[i], err);
-    return rc;
+    return rc ? rc : gpus_report(&m->gpus, &m->arena, reports + m->set_count, err);
 }
 
 int publish_start(struct measurement *m, struct output *output, struct error *err)
 {
-    struct report reports[MAX_SETS];
+    struct report reports[2 * MAX_SETS];
     int rc = output_banner(output, err);
 
     if (!rc && m->options->verbosity)
@@ -62,7 +67,7 @@ int publish_start(struct measurement *m, struct output *output, struct error *er
     if (rc || m->options->mode != MODE_TIMELINE)
         return rc;
     rc = report_sets(m, reports, err);
-    return rc ? rc : output_timeline_headers(output, reports, m->set_count, err);
+    return rc ? rc : output_timeline_headers(output, reports, count_sets(m), err);
 }
 
 int publish_sample(struct measurement *m, struct set *set, double seconds, struct output *output,
@@ -77,6 +82,19 @@ int publish_sample(struct measurement *m, struct set *set, double seconds, struc
     arena_free(&scratch);
     session_clear(set->session);
     set->had_sample = true;
+    return rc;
+}
+
+int publish_gpu_sample(struct measurement *m, double seconds, struct output *output,
+                       struct error *err)
+{
+    struct arena scratch = { 0 };
+    struct report reports[MAX_SETS];
+    int rc = gpus_report(&m->gpus, &scratch, reports, err);
+
+    for (size_t i = 0; !rc && i < gpus_set_count(&m->gpus); i++)
+        rc = output_timeline_sample(output, &reports[i], seconds, err);
+    arena_free(&scratch);
     return rc;
 }
 
@@ -98,21 +116,25 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
 
 int publish_end(struct measurement *m, struct output *output, struct error *err)
 {
-    struct report reports[MAX_SETS];
-    size_t count = m->options->mode == MODE_TIMELINE ? 0 : m->set_count;
+    struct report reports[2 * MAX_SETS];
+    size_t count = m->options->mode == MODE_TIMELINE ? 0 : count_sets(m);
     int rc = count ? report_sets(m, reports, err) : 0;
 
     if (!rc)
         rc = output_reports(output, reports, count, err);
     for (size_t i = 0; i < m->set_count; i++) /* last, or tables would push them off the screen */
         warn_of_set(m, &m->sets[i]);
+    gpus_warn(&m->gpus);
     return rc;
 }
 
-int publish_regions(struct measurement *m, const struct marker_results *results,
-                    struct output *output, struct error *err)
+int publish_regions(struct measurement *m, const struct markers *markers, struct output *output,
+                    struct error *err)
 {
-    struct report *reports = arena_array(&m->arena, results->regions.count + 1, sizeof *reports);
+    const struct marker_results *results = &markers->cpus.results,
+                                *of_gpus = &markers->gpus.results;
+    struct report *reports = arena_array(
+        &m->arena, results->regions.count + of_gpus->regions.count + 1, sizeof *reports);
     size_t count = 0;
 
     if (!reports)
@@ -123,8 +145,13 @@ int publish_regions(struct measurement *m, const struct marker_results *results,
         else
             count++;
 
+    bool has_cpu_regions = count > 0;
+    VECTOR_FOR_EACH(region, &of_gpus->regions)
+        if (gpus_report_region(&m->gpus, region, &m->arena, &reports[count++], err))
+            return error_negative(err->code);
+
     int rc = output_reports(output, reports, count, err);
-    for (size_t i = 0; count && i < m->set_count; i++)
+    for (size_t i = 0; has_cpu_regions && i < m->set_count; i++)
         warn_of_set(m, &m->sets[i]);
     return rc;
 }

@@ -79,6 +79,8 @@ static int open_counters(struct run *run, struct error *err)
     const struct session_target target = { process ? process : run->command.pid, !process,
                                            .with_threads = process != 0 };
 
+    if (!run->measurement.set_count)
+        return 0;
     raise_descriptor_limit(); /* after the fork, so that the command keeps the user's limit */
 
     int rc = measurement_open(&run->measurement, &target, err);
@@ -119,8 +121,12 @@ static int take_turns(struct run *run, int64_t start_ns, struct error *err)
         double seconds = ns_to_seconds(now_ns(run) - start_ns);
         struct set *set = measurement_advance(m);
 
-        if (run->options->mode == MODE_TIMELINE)
-            rc = publish_sample(m, set, seconds, run->output, err);
+        if (run->options->mode != MODE_TIMELINE)
+            continue;
+        gpus_end_interval(&m->gpus);
+        rc = set ? publish_sample(m, set, seconds, run->output, err) : 0;
+        if (!rc)
+            rc = publish_gpu_sample(m, seconds, run->output, err);
     }
     return rc;
 }
@@ -199,7 +205,7 @@ static int run_with_markers(struct run *run, int *status, struct error *err)
         return rc;
     outlast_command(run);
     markers_collect(&run->markers, m);
-    rc = publish_regions(m, &run->markers.results, run->output, err);
+    rc = publish_regions(m, &run->markers, run->output, err);
     markers_warn(&run->markers, run->command.status);
     if (run->command.status || !rc)
         *status = run->command.status;

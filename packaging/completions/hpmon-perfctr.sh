@@ -47,11 +47,25 @@ _hpmon_perfctr_set() {
 	)
 }
 
+# The same for -W, whose counters are only names.
+_hpmon_perfctr_gpu_set() {
+	local part=${2##*[,:]}
+
+	[[ ${2##*,} != *:* ]] || return 0
+	_hpmon_perfctr_offer "${3%"$part"}" "$part" < <(
+		{
+			[[ $2 == *,* ]] || "$1" -G 0 -a
+			[[ -z $2 ]] || "$1" -G 0 -e
+		} 2>/dev/null | awk '$1 ~ /^[^-]/ && $1 !~ /^(Group|Found|Event)$/ {
+			sub(/,$/, "", $1); if (!seen[$1]++) print $1 }'
+	)
+}
+
 _hpmon_perfctr() {
 	local program=${1/#\~/$HOME} line=${COMP_LINE:0:COMP_POINT} words word option='' i
-	local options=(-a -c -C -e -E -f -g -h -H -i -m -M -o -O -P -s -S -t -T -v -V -Z --event-path
-		--execpid --force --group --help --info --marker --outprefix --output --perfflags --perfpid
-		--skip --stats --verbose --version)
+	local options=(-a -c -C -e -E -f -g -G -h -H -i -m -M -o -O -P -s -S -t -T -v -V -W -Z --cudagroup
+		--event-path --execpid --force --gpus --group --help --info --marker --outprefix --output
+		--perfflags --perfpid --skip --stats --verbose --version)
 
 	COMPREPLY=()
 	# Not COMP_WORDS, which is split at the colons of an event too.
@@ -63,7 +77,8 @@ _hpmon_perfctr() {
 			continue
 		fi
 		case ${words[i]/#--/-} in
-		-[cCEgMosStTV] | -event-path | -group | -outprefix | -output | -perfflags | -perfpid | -skip | -verbose)
+		-[cCEgGMosStTVW] | -cudagroup | -event-path | -gpus | -group | -outprefix | -output | \
+			-perfflags | -perfpid | -skip | -verbose)
 			option=${words[i]/#--/-}
 			;;
 		-?*) ;;
@@ -73,6 +88,7 @@ _hpmon_perfctr() {
 	word=${words[i]}
 	case $option:$word in
 	-g:* | -group:*) _hpmon_perfctr_set "$program" "$word" "$2" ;;
+	-W:* | -cudagroup:*) _hpmon_perfctr_gpu_set "$program" "$word" "$2" ;;
 	-E:*) _hpmon_perfctr_offer '' "$word" < <(_hpmon_perfctr_events "$program") ;;
 	:-*) mapfile -t COMPREPLY < <(compgen -W "${options[*]}" -- "$word") ;;
 	:*/*) ;; # a path, which bash completes

@@ -77,7 +77,7 @@ static void set_up(void)
     pthread_once(&once, read_setup);
 }
 
-enum owner { PROGRAM, GNU_OPENMP, LLVM_OPENMP };
+enum owner { PROGRAM, GNU_OPENMP, LLVM_OPENMP, GPU_MONITOR };
 
 static enum owner owner_of(const void *code)
 {
@@ -87,6 +87,8 @@ static enum owner owner_of(const void *code)
         return PROGRAM;
 
     const char *file = basename(info.dli_fname);
+    if (!strncmp(file, "liblikwid", 9) || !strncmp(file, "libnvidia-ml", 12))
+        return GPU_MONITOR;
     /* Distributions also install LLVM's runtime under the name of GNU's. */
     if (!strncmp(file, "libgomp", 7))
         return dlsym(RTLD_DEFAULT, "__kmpc_fork_call") ? LLVM_OPENMP : GNU_OPENMP;
@@ -96,6 +98,8 @@ static enum owner owner_of(const void *code)
 /* OpenMP's threads count apart, so that a library's pool does not shift them. */
 static int next_cpu(enum owner owner)
 {
+    if (owner == GPU_MONITOR) /* which mostly sleeps, and must take no worker's CPU */
+        return WHOLE_LIST;
     if (owner != PROGRAM)
         return setup.cpus[++openmp_pinned % setup.count];
 
