@@ -3,7 +3,7 @@
 set(prefix ${PROJECT_BINARY_DIR}/${LIKWID_PREFIX})
 
 # A file in layouts/ is compiled for each version, with LIKWID_LAYOUT as 52 or 55; others, once.
-file(GLOB shared_sources CONFIGURE_DEPENDS *.c marker/*.c perfmon/*.c system/*.c)
+file(GLOB shared_sources CONFIGURE_DEPENDS *.c marker/*.c nvmon/*.c perfmon/*.c system/*.c)
 file(GLOB layout_sources CONFIGURE_DEPENDS layouts/*.c)
 
 # Only what the public headers declare is visible.

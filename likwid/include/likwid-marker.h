@@ -1,5 +1,6 @@
 /* The Marker API: counts for named regions of a program that runs under `likwid-perfctr -m`.
- * The macros call the library if LIKWID_PERFMON is defined, and are empty otherwise. */
+ * The macros call the library if LIKWID_PERFMON is defined, or for GPUs LIKWID_NVMON, and are empty
+ * otherwise. */
 #ifndef LIKWID_MARKER_H
 #define LIKWID_MARKER_H
 
@@ -33,6 +34,21 @@ int likwid_markerWriteFile(const char *markerfile);
 /* Writes the results and ends the measurement, as the program's exit does otherwise. */
 void likwid_markerClose(void);
 
+/* The same for the GPUs of `-m -W`. A region belongs to the process, and is on all of those GPUs.
+ * Kernels run apart from the host, so synchronise before each start and stop. A call of a region
+ * that is shorter than 100 ms has no values. */
+int nvmon_markerInit(void);
+int nvmon_markerRegisterRegion(const char *regionTag);
+int nvmon_markerStartRegion(const char *regionTag);
+int nvmon_markerStopRegion(const char *regionTag);
+/* Fills events[gpu][event]. Both counts are the room, and then the number stored. */
+void nvmon_markerGetRegion(const char *regionTag, int *nr_gpus, int *nr_events, double **events,
+                           double *time, int *count);
+int nvmon_markerResetRegion(const char *regionTag);
+void nvmon_markerNextGroup(void);
+int nvmon_markerWriteFile(const char *markerfile);
+void nvmon_markerClose(void);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
@@ -63,9 +79,18 @@ void likwid_markerClose(void);
 #define LIKWID_MARKER_CLOSE
 #endif
 
-/* GPUs have no markers, but sources that use them still compile. */
+#ifdef LIKWID_NVMON
+#define NVMON_MARKER_INIT nvmon_markerInit()
+#define NVMON_MARKER_REGISTER(tag) nvmon_markerRegisterRegion(tag)
+#define NVMON_MARKER_START(tag) nvmon_markerStartRegion(tag)
+#define NVMON_MARKER_STOP(tag) nvmon_markerStopRegion(tag)
+#define NVMON_MARKER_GET(...) nvmon_markerGetRegion(__VA_ARGS__)
+#define NVMON_MARKER_RESET(tag) nvmon_markerResetRegion(tag)
+#define NVMON_MARKER_SWITCH nvmon_markerNextGroup()
+#define NVMON_MARKER_WRITE_FILE(path) nvmon_markerWriteFile(path)
+#define NVMON_MARKER_CLOSE nvmon_markerClose()
+#else
 #define NVMON_MARKER_INIT
-#define NVMON_MARKER_THREADINIT
 #define NVMON_MARKER_REGISTER(tag)
 #define NVMON_MARKER_START(tag)
 #define NVMON_MARKER_STOP(tag)
@@ -74,18 +99,22 @@ void likwid_markerClose(void);
 #define NVMON_MARKER_SWITCH
 #define NVMON_MARKER_WRITE_FILE(path)
 #define NVMON_MARKER_CLOSE
+#endif
+#define NVMON_MARKER_THREADINIT
 
-#define LIKWID_NVMARKER_INIT
-#define LIKWID_NVMARKER_THREADINIT
-#define LIKWID_NVMARKER_REGISTER(tag)
-#define LIKWID_NVMARKER_START(tag)
-#define LIKWID_NVMARKER_STOP(tag)
-#define LIKWID_NVMARKER_GET(...)
-#define LIKWID_NVMARKER_RESET(tag)
-#define LIKWID_NVMARKER_SWITCH
-#define LIKWID_NVMARKER_WRITE_FILE(path)
-#define LIKWID_NVMARKER_CLOSE
+/* Their names in LIKWID 5.2. */
+#define LIKWID_NVMARKER_INIT NVMON_MARKER_INIT
+#define LIKWID_NVMARKER_THREADINIT NVMON_MARKER_THREADINIT
+#define LIKWID_NVMARKER_REGISTER(tag) NVMON_MARKER_REGISTER(tag)
+#define LIKWID_NVMARKER_START(tag) NVMON_MARKER_START(tag)
+#define LIKWID_NVMARKER_STOP(tag) NVMON_MARKER_STOP(tag)
+#define LIKWID_NVMARKER_GET(...) NVMON_MARKER_GET(__VA_ARGS__)
+#define LIKWID_NVMARKER_RESET(tag) NVMON_MARKER_RESET(tag)
+#define LIKWID_NVMARKER_SWITCH NVMON_MARKER_SWITCH
+#define LIKWID_NVMARKER_WRITE_FILE(path) NVMON_MARKER_WRITE_FILE(path)
+#define LIKWID_NVMARKER_CLOSE NVMON_MARKER_CLOSE
 
+/* AMD's GPUs have no markers, but sources that use them still compile. */
 #define ROCMON_MARKER_INIT
 #define ROCMON_MARKER_THREADINIT
 #define ROCMON_MARKER_REGISTER(tag)

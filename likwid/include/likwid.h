@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "likwid-marker.h"
+#include "likwid-nvmon.h"
 #include "likwid-perfmon.h"
 #include "likwid-regions.h"
 #include "likwid-system.h"

@@ -1,5 +1,7 @@
 /* The link symbols of the module in likwid.f90: lower case with an underscore, every argument by
  * reference, and a string's length as a hidden last one. */
+#include "collectors/gpu/gpu.h"
+
 #include <likwid.h>
 #include <limits.h>
 
@@ -18,6 +20,17 @@ void likwid_markerresetregion_(const char *tag, fortran_length length);
 void likwid_markerwritefile_(const char *path, fortran_length length);
 void likwid_markergetregion_(const char *tag, int *nr_events, double *events, double *time,
                              int *count, fortran_length length);
+
+void likwid_nvmarkerinit_(void);
+void likwid_nvmarkernextgroup_(void);
+void likwid_nvmarkerclose_(void);
+void likwid_nvmarkerregisterregion_(const char *tag, fortran_length length);
+void likwid_nvmarkerstartregion_(const char *tag, fortran_length length);
+void likwid_nvmarkerstopregion_(const char *tag, fortran_length length);
+void likwid_nvmarkerresetregion_(const char *tag, fortran_length length);
+void likwid_nvmarkerwritefile_(const char *path, fortran_length length);
+void likwid_nvmarkergetregion_(const char *tag, int *nr_gpus, int *nr_events, double *events,
+                               double *time, int *count, fortran_length length);
 #pragma GCC visibility pop
 
 /* Copies a string without the blanks that pad it. It is cut where it does not fit. */
@@ -91,4 +104,58 @@ void likwid_markergetregion_(const char *tag, int *nr_events, double *events, do
     char copy[PATH_MAX];
 
     likwid_markerGetRegion(c_string(copy, tag, length), nr_events, events, time, count);
+}
+
+void likwid_nvmarkerinit_(void)
+{
+    nvmon_markerInit();
+}
+
+void likwid_nvmarkernextgroup_(void)
+{
+    nvmon_markerNextGroup();
+}
+
+void likwid_nvmarkerclose_(void)
+{
+    nvmon_markerClose();
+}
+
+void likwid_nvmarkerregisterregion_(const char *tag, fortran_length length)
+{
+    call_with_string(nvmon_markerRegisterRegion, tag, length);
+}
+
+void likwid_nvmarkerstartregion_(const char *tag, fortran_length length)
+{
+    call_with_string(nvmon_markerStartRegion, tag, length);
+}
+
+void likwid_nvmarkerstopregion_(const char *tag, fortran_length length)
+{
+    call_with_string(nvmon_markerStopRegion, tag, length);
+}
+
+void likwid_nvmarkerresetregion_(const char *tag, fortran_length length)
+{
+    call_with_string(nvmon_markerResetRegion, tag, length);
+}
+
+void likwid_nvmarkerwritefile_(const char *path, fortran_length length)
+{
+    call_with_string(nvmon_markerWriteFile, path, length);
+}
+
+/* The array is events(nr_events, nr_gpus), by the counts on entry. */
+void likwid_nvmarkergetregion_(const char *tag, int *nr_gpus, int *nr_events, double *events,
+                               double *time, int *count, fortran_length length)
+{
+    bool has_room = nr_gpus && nr_events && events && *nr_events > 0;
+    double *columns[GPU_LIMIT];
+    char copy[PATH_MAX];
+
+    for (int gpu = 0; has_room && gpu < *nr_gpus && gpu < GPU_LIMIT; gpu++)
+        columns[gpu] = events + (ptrdiff_t)gpu * *nr_events;
+    nvmon_markerGetRegion(c_string(copy, tag, length), nr_gpus, nr_events,
+                          has_room ? columns : NULL, time, count);
 }

@@ -45,5 +45,43 @@ module likwid
       double precision :: time
       integer :: count
     end subroutine
+
+    ! The same for GPUs.
+    subroutine likwid_NvMarkerInit()
+    end subroutine
+
+    subroutine likwid_NvMarkerNextGroup()
+    end subroutine
+
+    subroutine likwid_NvMarkerClose()
+    end subroutine
+
+    subroutine likwid_NvMarkerRegisterRegion(regionTag)
+      character(*), intent(in) :: regionTag
+    end subroutine
+
+    subroutine likwid_NvMarkerStartRegion(regionTag)
+      character(*), intent(in) :: regionTag
+    end subroutine
+
+    subroutine likwid_NvMarkerStopRegion(regionTag)
+      character(*), intent(in) :: regionTag
+    end subroutine
+
+    subroutine likwid_NvMarkerResetRegion(regionTag)
+      character(*), intent(in) :: regionTag
+    end subroutine
+
+    subroutine likwid_NvMarkerWriteFile(markerfile)
+      character(*), intent(in) :: markerfile
+    end subroutine
+
+    subroutine likwid_NvMarkerGetRegion(regionTag, nr_gpus, nr_events, events, time, count)
+      character(*), intent(in) :: regionTag
+      integer :: nr_gpus, nr_events
+      double precision :: events(nr_events, *)
+      double precision :: time
+      integer :: count
+    end subroutine
   end interface
 end module

@@ -1,23 +1,10 @@
 /* The calls on one region of the calling thread. */
-#include "common/log.h"
+#include "likwid/marker/common.h"
 #include "likwid/marker/lifecycle.h"
 
 #include <likwid.h>
 #include <limits.h>
 #include <sys/param.h>
-
-/* A mistake in a loop must not flood the job's output. */
-static NEVER_INLINE void complain(const char *tag, const char *what)
-{
-    enum { MOST_COMPLAINTS = 20 };
-    static atomic_uint_least64_t complaints;
-    uint64_t number = ++complaints;
-
-    if (number <= MOST_COMPLAINTS)
-        log_warning("the region %.200s %s", tag, what);
-    if (number == MOST_COMPLAINTS)
-        log_warning("further mistakes with regions are not reported");
-}
 
 /* Hides where the address came from, or the compiler would look it up again for each use. */
 static inline struct slot *own_slot(void)
@@ -71,7 +58,7 @@ static NEVER_INLINE int start_slowly(struct slot *slot, const char *tag)
     if (record)
         thread_prepare_start(thread, record);
     if (record && record->running)
-        complain(tag, "is started while it runs; the earlier start is forgotten");
+        marker_complain(tag, "is started while it runs; the earlier start is forgotten");
     slot_lock(slot);
     marker_leave(); /* first, since waking another thread would count in the region */
     if (record)
@@ -120,7 +107,7 @@ int likwid_markerStopRegion(const char *regionTag)
     if (running)
         return 0;
     if (marker_is_active())
-        complain(regionTag, "is stopped, but this thread is not running it");
+        marker_complain(regionTag, "is stopped, but this thread is not running it");
     return -EFAULT;
 }
 
@@ -162,6 +149,7 @@ int likwid_markerResetRegion(const char *regionTag)
     }
     slot_unlock(&marker_slot);
     if (!stopped)
-        complain(regionTag, record ? "is reset while it runs" : "is reset before its first use");
+        marker_complain(regionTag,
+                        record ? "is reset while it runs" : "is reset before its first use");
     return stopped ? 0 : -EFAULT;
 }

@@ -2,9 +2,9 @@
 
 #include "common/log.h"
 #include "groups/totals.h"
+#include "likwid/marker/common.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static void note_doubts(struct region *region, const struct record *record, struct span span)
@@ -136,33 +136,18 @@ static void arrange(struct run *run, struct marker_results *results)
     }
 }
 
-static int write_text(const struct buffer *text, const char *path, struct error *err)
-{
-    FILE *file = fopen(path, "we");
-    bool written = file && fwrite(text->data, 1, text->length, file) == text->length;
-
-    if (file && !fclose(file) && written)
-        return 0;
-
-    int code = errno;
-    return error_set(err, code, "cannot write the regions to %.300s: %s", path, strerror(code));
-}
-
 static int write_file(struct run *run, const struct slot *own, const char *path, bool for_tool,
                       struct error *err)
 {
     struct marker_results results = { 0 };
-    struct buffer text = { 0 };
     int rc = gather(run, own, &results, err);
 
     if (!rc) {
         arrange(run, &results);
         if (!for_tool)
             results.marked_cpu_seconds = 0;
-        marker_file_format(&results, run->cpus.count, run->sets.count, &text);
-        rc = text.failed ? error_no_memory(err) : write_text(&text, path, err);
+        rc = marker_write(&results, run->cpus.count, run->sets.count, path, err);
     }
-    buffer_free(&text);
     arena_free(&results.arena);
     return rc;
 }
@@ -172,16 +157,12 @@ int results_write(struct run *run, const struct slot *own, const char *path, str
     return write_file(run, own, path, false, err);
 }
 
-/* The tool reads no draft, so it never sees half a file. */
 static int write_to_folder(struct run *run, const struct slot *own, struct error *err)
 {
     const char *draft = run_file(run, true), *path = draft ? run_file(run, false) : NULL;
     int rc = path ? write_file(run, own, draft, true, err) : error_no_memory(err);
 
-    if (rc || !rename(draft, path))
-        return rc;
-    rc = errno;
-    return error_set(err, rc, "cannot rename %.300s: %s", draft, strerror(rc));
+    return rc ? rc : marker_end_draft(draft, path, err);
 }
 
 static void warn(const struct run *run)
@@ -191,10 +172,7 @@ static void warn(const struct run *run)
     VECTOR_FOR_EACH(item, &run->regions) {
         const struct region *region = *item;
 
-        if (!region->written)
-            log_warning("the region %.200s was never completed, and is left out", region->tag);
-        else if (region->left_open)
-            log_warning("the region %.200s is still running; that call is left out", region->tag);
+        marker_warn_if_incomplete(region->tag, region->written, region->left_open);
         scaled = !scaled && region->scaled ? region->tag : scaled;
         starved = !starved && region->starved ? region->tag : starved;
     }

@@ -2,14 +2,12 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "likwid/marker/common.h"
 #include "likwid/marker/shared.h"
 #include "likwid/perfmon/state.h"
 
-#include <inttypes.h>
 #include <likwid.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static int read_cpus(struct run *run, char *list, struct error *err)
 {
@@ -77,16 +75,6 @@ static int read_sets(struct run *run, char *list, struct error *err)
     return rc;
 }
 
-/* The program may change its working folder before it ends. */
-static const char *copy_path(struct arena *arena, const char *path)
-{
-    char *here = *path == '/' ? NULL : realpath(".", NULL);
-    const char *copy = here ? arena_printf(arena, "%s/%s", here, path) : arena_copy(arena, path);
-
-    free(here);
-    return copy;
-}
-
 static int read_environment(struct run *run, struct error *err)
 {
     const char *path = getenv("LIKWID_FILEPATH"), *folder = getenv("HPMON_MARKER_FOLDER");
@@ -99,8 +87,8 @@ static int read_environment(struct run *run, struct error *err)
     if (debug && text_to_u64(debug, 10, &level) && level <= DEBUGLEV_DEVELOP)
         perfmon_setVerbosity((int)level);
     run->pin = getenv("LIKWID_PIN") != NULL;
-    run->path = copy_path(&run->arena, path);
-    run->folder = folder ? copy_path(&run->arena, folder) : NULL;
+    run->path = marker_absolute_path(&run->arena, path);
+    run->folder = folder ? marker_absolute_path(&run->arena, folder) : NULL;
 
     char *cpu_list = arena_copy(&run->arena, cpus), *set_list = arena_copy(&run->arena, sets);
     if (!run->path || (folder && !run->folder) || !cpu_list || !set_list)
@@ -149,20 +137,9 @@ void run_close(struct run *run)
     free(run);
 }
 
-/* The time tells apart processes that have one number, in turn or in different containers. */
 const char *run_file(struct run *run, bool draft)
 {
-    return arena_printf(&run->process_arena, "%s/%s%" PRId64 "-%d", run->folder,
-                        draft ? MARKER_DRAFT_PREFIX : "", run->start_ns, getpid());
-}
-
-/* A draft that is left behind tells the tool that this process's results are missing. */
-static void begin_draft(struct run *run)
-{
-    const char *draft = run_file(run, true);
-
-    if (draft)
-        mknod(draft, S_IFREG | 0666, 0);
+    return marker_process_file(&run->process_arena, run->folder, run->start_ns, draft);
 }
 
 struct region *run_region(struct run *run, const char *tag, int set)
@@ -174,7 +151,7 @@ struct region *run_region(struct run *run, const char *tag, int set)
     if (region || !(region = ARENA_NEW(arena, struct region)))
         return region;
     if (run->folder && !run->regions.count)
-        begin_draft(run);
+        marker_begin_draft(run_file(run, true));
     *region = (struct region){ arena_copy(arena, tag), set, run->regions.count };
     return region->tag && VECTOR_ADD(arena, &run->regions, region) &&
                    map_put(regions, arena, region->tag, region)

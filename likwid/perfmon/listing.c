@@ -1,7 +1,9 @@
-/* The groups that this CPU has. */
+/* The groups that this CPU has, or those of GPUs. */
 #include "likwid/perfmon/state.h"
 
 #include "common/log.h"
+#include "groups/gpu/group.h"
+#include "groups/shelf.h"
 
 #include <likwid.h>
 #include <stdlib.h>
@@ -20,10 +22,11 @@ static bool add(struct listing *list, const struct group *group, const char *hel
            (list->summaries[i] = strdup(group->summary)) && (list->texts[i] = strdup(help));
 }
 
-static int fill(struct listing *list, struct machine *machine, struct error *err)
+static int fill(struct listing *list, const struct shelf *shelf, struct arena *arena,
+                struct error *err)
 {
     struct names names = { 0 };
-    int rc = group_list(machine, &names, err);
+    int rc = shelf_list(shelf, &names, err);
 
     if (rc)
         return rc;
@@ -35,35 +38,52 @@ static int fill(struct listing *list, struct machine *machine, struct error *err
     VECTOR_FOR_EACH(name, &names) {
         struct group *group;
 
-        if (group_load(machine, *name, &(struct group_options){ 0 }, &group, err))
+        if (shelf_load(shelf, *name, &group, err))
             log_warning("%s", error_text(err));
-        else if (!group->problem && !add(list, group, perfmon_group_help(group, &machine->arena)))
+        else if (!group->problem && !add(list, group, perfmon_group_help(group, arena)))
             return error_no_memory(err);
     }
     return 0;
 }
 
-int perfmon_getGroups(char ***names, char ***summaries, char ***texts)
+static int gather(struct listing *list, bool of_gpus, struct error *err)
+{
+    struct arena arena = { 0 };
+    struct search_paths paths;
+    int rc = perfmon_search_paths(&paths, &arena, err);
+    const struct catalogue gpus = gpu_catalogue(&arena, &paths);
+    struct shelf shelf = { .gpus = of_gpus ? &gpus : NULL };
+
+    if (!rc && !of_gpus)
+        rc = machine_open(&host_linux, &paths, &shelf.machine, err);
+    if (!rc)
+        rc = fill(list, &shelf, &arena, err);
+    machine_close(shelf.machine);
+    arena_free(&arena);
+    return rc;
+}
+
+int perfmon_list_groups(const char *call, bool of_gpus, char ***names, char ***summaries,
+                        char ***texts)
 {
     struct listing list = { 0 };
-    struct arena arena = { 0 };
-    struct machine *machine = NULL;
     struct error err;
 
     if (!names || !summaries || !texts)
         return -EINVAL;
-
-    bool failed = perfmon_open_machine(&arena, &machine, &err) || fill(&list, machine, &err);
-    machine_close(machine);
-    arena_free(&arena);
-    if (failed) {
+    if (gather(&list, of_gpus, &err)) {
         perfmon_returnGroups(list.count, list.names, list.summaries, list.texts);
-        list = (struct listing){ .count = perfmon_complain(__func__, &err) };
+        list = (struct listing){ .count = perfmon_complain(call, &err) };
     }
     *names = list.names;
     *summaries = list.summaries;
     *texts = list.texts;
     return list.count;
+}
+
+int perfmon_getGroups(char ***names, char ***summaries, char ***texts)
+{
+    return perfmon_list_groups(__func__, false, names, summaries, texts);
 }
 
 static void free_texts(int count, char **texts)

@@ -56,6 +56,17 @@ static int add_set(struct perfmon *state, const char *text, struct error *err)
     return set.help && VECTOR_ADD(arena, &state->sets, set) ? 0 : error_no_memory(err);
 }
 
+int perfmon_refuse_set(const char *call, const char *text, const struct error *err)
+{
+    int rc = perfmon_complain(call, err);
+
+    if (rc == -ENOMEM)
+        return rc;
+    /* LIKWID takes a text without a colon for a group's name, and has this code for a missing one.
+     */
+    return (rc == -ENOENT || rc == -ENOTSUP) && text && !strchr(text, ':') ? -EACCES : -EINVAL;
+}
+
 int perfmon_addEventSet(const char *text)
 {
     struct perfmon *state = perfmon_state();
@@ -70,13 +81,7 @@ int perfmon_addEventSet(const char *text)
                      "it needs a group or events, as its argument or in LIKWID_EVENTS");
     else if (!add_set(state, text, &err))
         return (int)state->sets.count - 1;
-
-    int rc = perfmon_complain(__func__, &err);
-    if (rc == -ENOMEM)
-        return rc;
-    /* LIKWID takes a text without a colon for a group's name, and has this code for a missing one.
-     */
-    return (rc == -ENOENT || rc == -ENOTSUP) && text && !strchr(text, ':') ? -EACCES : -EINVAL;
+    return perfmon_refuse_set(__func__, text, &err);
 }
 
 int perfmon_getNumberOfGroups(void)
@@ -96,33 +101,27 @@ int perfmon_getNumberOfThreads(void)
 
 int perfmon_getNumberOfEvents(int set)
 {
-    return perfmon_group(set) ? (int)perfmon_group(set)->events.count : -EINVAL;
+    return perfmon_row_count(perfmon_group(set), EVENT_ROWS);
 }
 
 int perfmon_getNumberOfMetrics(int set)
 {
-    return perfmon_group(set) ? (int)perfmon_group(set)->metrics.count : -EINVAL;
+    return perfmon_row_count(perfmon_group(set), METRIC_ROWS);
 }
 
 char *perfmon_getEventName(int set, int event)
 {
-    const struct metric *row = perfmon_row(perfmon_group(set), EVENT_ROWS, event);
-
-    return row ? (char *)row->name : NULL;
+    return perfmon_row_name(perfmon_group(set), EVENT_ROWS, event);
 }
 
 char *perfmon_getCounterName(int set, int event)
 {
-    const struct metric *row = perfmon_row(perfmon_group(set), EVENT_ROWS, event);
-
-    return row ? (char *)row->label : NULL;
+    return perfmon_row_label(perfmon_group(set), event);
 }
 
 char *perfmon_getMetricName(int set, int metric)
 {
-    const struct metric *row = perfmon_row(perfmon_group(set), METRIC_ROWS, metric);
-
-    return row ? (char *)row->name : NULL;
+    return perfmon_row_name(perfmon_group(set), METRIC_ROWS, metric);
 }
 
 char *perfmon_getGroupName(int set)
@@ -130,17 +129,21 @@ char *perfmon_getGroupName(int set)
     return perfmon_group(set) ? (char *)perfmon_group(set)->name : NULL;
 }
 
-/* An event string has no file, and its name stands for both texts. */
+char *perfmon_group_text(const struct group *group, const char *text)
+{
+    return (char *)(group->path ? text : group->name);
+}
+
 char *perfmon_getGroupInfoShort(int set)
 {
     const struct group *group = perfmon_group(set);
 
-    return group && group->path ? (char *)group->summary : perfmon_getGroupName(set);
+    return group ? perfmon_group_text(group, group->summary) : NULL;
 }
 
 char *perfmon_getGroupInfoLong(int set)
 {
     const struct group *group = perfmon_group(set);
 
-    return group && group->path ? (char *)perfmon_set(set)->help : perfmon_getGroupName(set);
+    return group ? perfmon_group_text(group, perfmon_set(set)->help) : NULL;
 }

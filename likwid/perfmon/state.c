@@ -71,6 +71,25 @@ const struct metric *perfmon_row(const struct group *group, enum row_kind kind, 
     return (size_t)number < rows->count ? rows->items[number] : NULL;
 }
 
+int perfmon_row_count(const struct group *group, enum row_kind kind)
+{
+    return group ? (int)(kind == EVENT_ROWS ? group->events : group->metrics).count : -EINVAL;
+}
+
+char *perfmon_row_name(const struct group *group, enum row_kind kind, int number)
+{
+    const struct metric *row = perfmon_row(group, kind, number);
+
+    return row ? (char *)row->name : NULL;
+}
+
+char *perfmon_row_label(const struct group *group, int event)
+{
+    const struct metric *row = perfmon_row(group, EVENT_ROWS, event);
+
+    return row ? (char *)row->label : NULL;
+}
+
 int perfmon_complain(const char *call, const struct error *err)
 {
     log_error("%s: %s", call, error_text(err));
@@ -87,7 +106,7 @@ int perfmon_check_lock(struct error *err)
     return error_remedy(err, "wait for that user's job, or have the file's owner changed");
 }
 
-static int find_search_paths(struct search_paths *paths, struct arena *arena, struct error *err)
+int perfmon_search_paths(struct search_paths *paths, struct arena *arena, struct error *err)
 {
     *paths = (struct search_paths){ 0 };
     if (*group_folder && !VECTOR_ADD(arena, &paths->groups, group_folder))
@@ -98,7 +117,7 @@ static int find_search_paths(struct search_paths *paths, struct arena *arena, st
 int perfmon_open_machine(struct arena *arena, struct machine **machine, struct error *err)
 {
     struct search_paths paths;
-    int rc = find_search_paths(&paths, arena, err);
+    int rc = perfmon_search_paths(&paths, arena, err);
 
     return rc ? rc : machine_open(&host_linux, &paths, machine, err);
 }
@@ -110,8 +129,9 @@ int perfmon_set_group_folder(const char *folder)
     if (strlen(folder) >= sizeof group_folder)
         return -ENAMETOOLONG;
     memmove(group_folder, folder, strlen(folder) + 1);
-    return current ? find_search_paths(&current->machine->catalogue.paths, &current->arena, &unused)
-                   : 0;
+    return current
+               ? perfmon_search_paths(&current->machine->catalogue.paths, &current->arena, &unused)
+               : 0;
 }
 
 static int take_cpus(struct perfmon *state, size_t count, const int *cpus, struct error *err)

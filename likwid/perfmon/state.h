@@ -41,10 +41,20 @@ struct group *perfmon_group(int id);
 enum row_kind { EVENT_ROWS, METRIC_ROWS };
 /* NULL for a NULL group, and for a number out of range. */
 const struct metric *perfmon_row(const struct group *group, enum row_kind kind, int number);
+/* The results of the public calls, also for those cases. */
+int perfmon_row_count(const struct group *group, enum row_kind kind);
+char *perfmon_row_name(const struct group *group, enum row_kind kind, int number);
+char *perfmon_row_label(const struct group *group, int event);
 /* NULL when memory runs out. */
 const char *perfmon_group_help(const struct group *group, struct arena *arena);
+/* The text. An event string has no file, and its name stands for all of its texts. */
+char *perfmon_group_text(const struct group *group, const char *text);
+/* perfmon_getGroups(), for this CPU or for GPUs. */
+int perfmon_list_groups(const char *call, bool of_gpus, char ***names, char ***summaries,
+                        char ***texts);
 
-/* Opens a machine on the user's search paths, whose strings it keeps in the arena. */
+/* The user's search paths, and a machine on them. Their strings are kept in the arena. */
+int perfmon_search_paths(struct search_paths *paths, struct arena *arena, struct error *err);
 int perfmon_open_machine(struct arena *arena, struct machine **machine, struct error *err);
 /* From now on, groups are first looked for in this folder. */
 int perfmon_set_group_folder(const char *folder);
@@ -53,3 +63,5 @@ int perfmon_set_group_folder(const char *folder);
 int perfmon_check_lock(struct error *err);
 /* Prints the error as that of a public call, and returns its -code. */
 int perfmon_complain(const char *call, const struct error *err);
+/* The same with LIKWID's codes, for a set that cannot be added. */
+int perfmon_refuse_set(const char *call, const char *text, const struct error *err);

@@ -89,7 +89,7 @@ int likwid_getMaxSupportedSockets(void)
 
 int likwid_getNvidiaSupport(void)
 {
-    return 0;
+    return 1;
 }
 
 int likwid_getRocmSupport(void)

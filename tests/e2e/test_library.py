@@ -28,6 +28,8 @@ def test_it_exports_what_its_headers_declare_and_no_more(soname, tmp_path):
     run('cc', '-fsyntax-only', '-aux-info', tmp_path / 'all', '-xc', PREFIX / 'include/likwid.h')
     declared = set(re.findall(r'/likwid[\w-]*\.h:.*?(\w+) \(', (tmp_path / 'all').read_text()))
     fortran = {f'{name.lower()}_' for name in declared if name.startswith('likwid_marker')}
+    fortran |= {f'likwid_nv{name[6:].lower()}_' for name in declared
+                if name.startswith('nvmon_marker')}
     assert exported(soname) == declared | fortran | {'perfmon_verbosity'}
 
 
@@ -48,8 +50,9 @@ def test_the_header_suits_strict_compilers(compiler):
 
 
 def test_the_manual_names_every_call():
-    manuals = MANUAL + (REPOSITORY / 'docs/markers.md').read_text()
-    calls = {re.sub('^(perfmon_|likwid_marker)', '', name) for name in exported(SONAMES[1])
+    manuals = MANUAL + ''.join((REPOSITORY / 'docs' / page).read_text()
+                               for page in ('markers.md', 'gpu-groups.md'))
+    calls = {re.sub('^(perfmon_|nvmon_|likwid_marker)', '', name) for name in exported(SONAMES[1])
              if not name.endswith('_')}  # Fortran's twins
     assert {name for name in calls if not re.search(rf'[`_]{name}\b', manuals)} <= {'verbosity'}
 

@@ -165,7 +165,7 @@ def test_no_call_crashes_on_null():
     calls = [name for _, kind, name in map(str.split, symbols) if kind == 'T']
     assert {'timer_start', 'power_stop', 'likwid_markerStartRegion'} < set(calls)
     script = ('import ctypes, sys\n'
-              'for name in sys.argv[2:]: ctypes.CDLL(sys.argv[1])[name](*[None] * 6)\n'
+              'for name in sys.argv[2:]: ctypes.CDLL(sys.argv[1])[name](*[None] * 7)\n'
               'print("alive")')
     result = run(*HASWELL.command(sys.executable, '-c', script, LIB / 'liblikwid.so', *calls))
     assert 'alive' in result.stdout

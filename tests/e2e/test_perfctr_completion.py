@@ -31,6 +31,9 @@ def offers(typed, **options):
     ('-g INSTR_RETIRED_ANY:FIXC0,L1D_REPL', ['FIXC0,L1D_REPLACEMENT']),
     ('-g L1D_REPLACEMENT,FLOPS_D', []),
     ('-g BRANCH ls --sta', []),
+    ('-G 0 -W pip', ['PIPES']),
+    ('--cudagroup ENER', ['ENERGY']),
+    ('-W POWER:GPU0,SM', ['GPU0,SM_ACTIVE', 'GPU0,SM_OCCUPANCY']),
     ('-o ', []),
 ])
 def test_completes(typed, wanted):

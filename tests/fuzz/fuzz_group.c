@@ -1,7 +1,10 @@
-/* The input is a digit that chooses the machine, a group file and, after a separator, a file that
- * it may include as _part. */
+/* The input is a digit that chooses the machine or a G for GPUs, a group file and, after a
+ * separator, a file that it may include as _part. */
 #include "support.h"
 
+#include "groups/gpu/group.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +30,21 @@ static bool is_well_formed(const char *text)
     return good;
 }
 
+static void evaluate_for_gpus(const struct host *files)
+{
+    static const double events[MAX_SET_EVENTS] = { 1, 0.5, 3e9 };
+    struct arena arena = { 0 };
+    struct search_paths paths = { .files = files };
+    const struct catalogue catalogue = gpu_catalogue(&arena, &paths);
+    struct error err = { 0 };
+    struct group *group;
+
+    if (fuzz_succeeded(gpu_group_load(&catalogue, GROUP_FOLDER "/FUZZ.txt", &group, &err), &err))
+        VECTOR_FOR_EACH(metric, &group->metrics)
+            REQUIRE(!isinf(gpu_row_evaluate(group, *metric, events, 2)));
+    arena_free(&arena);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!size)
@@ -45,7 +63,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         struct machine *machine = fuzz_open_machine(fake);
         REQUIRE(machine);
-        fuzz_measure_group(machine, "FUZZ");
+        if (*data == 'G')
+            evaluate_for_gpus(machine->host);
+        else
+            fuzz_measure_group(machine, "FUZZ");
         fuzz_close_machine(machine, fake);
     }
     free(text);

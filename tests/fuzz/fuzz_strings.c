@@ -5,6 +5,7 @@
 #include "collectors/job_names.h"
 #include "common/address_range.h"
 #include "config/config.h"
+#include "groups/gpu/group.h"
 #include "perfctr/options.h"
 
 #include <math.h>
@@ -198,6 +199,23 @@ static void parse_perfctr_options(char *text, struct scratch *s)
         REQUIRE(options.group_count <= MAX_SETS && options.time_ns > 0);
 }
 
+/* As the value of -G, of CUDA_VISIBLE_DEVICES, and of -W where that names no file. */
+static void parse_gpu_words(char *text, struct scratch *s)
+{
+    static const struct gpu_identity all[] = { { .uuid = "GPU-ab" }, { .uuid = "GPU-ac" }, { 0 } };
+    const struct catalogue catalogue = gpu_catalogue(&s->arena, &(struct search_paths){ 0 });
+    struct gpu_numbers numbers = { 0 };
+    struct group *group;
+
+    if (fuzz_succeeded(gpu_numbers_parse(&numbers, text, &s->err), &s->err))
+        REQUIRE(numbers.count && numbers.count <= GPU_LIMIT);
+    if (fuzz_succeeded(gpu_visible_indices(text, all, COUNT_OF(all), &numbers, &s->err), &s->err))
+        REQUIRE(numbers.count && numbers.count <= COUNT_OF(all));
+    if (!strchr(text, '/') && (strchr(text, ':') || !strchr(text, '.')) &&
+        fuzz_succeeded(gpu_group_lookup(&catalogue, text, &group, &s->err), &s->err))
+        REQUIRE(gpu_group_counters(group));
+}
+
 static const struct {
     char letter;
     void (*parse)(char *text, struct scratch *s);
@@ -205,7 +223,7 @@ static const struct {
     { 'r', parse_address_range },   { 'a', parse_agent_flags }, { 'c', parse_cpu_expression },
     { 'd', parse_duration },        { 'e', parse_events },      { 'f', parse_formula },
     { 'i', parse_cpuinfo },         { 'l', parse_cpu_list },    { 's', parse_sysfs },
-    { 'o', parse_perfctr_options }, { 'j', parse_job_names },
+    { 'o', parse_perfctr_options }, { 'j', parse_job_names },   { 'G', parse_gpu_words },
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

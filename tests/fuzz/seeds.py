@@ -40,6 +40,8 @@ def group() -> Iterator[str]:
     for path in sorted(DATA.glob('groups/*/*.txt')):
         machine = '1' if path.parent.name.startswith('amd') else '0'
         yield machine + path.read_text().split('\nLONG\n')[0]
+    for path in sorted(DATA.glob('gpu-groups/*.txt')):
+        yield 'G' + path.read_text().split('\nLONG\n')[0]
     yield from ('0' + example for example in examples() if 'EVENTSET' in example)
     yield '2INCLUDE _part\nMETRICS\nRate PMC0/time\fEVENTSET\nPMC0 cpu/event=1/\n'
 
@@ -121,6 +123,8 @@ def strings() -> Iterator[str]:
                 'juid_1000', 'jName:\tsh\nUid:\t1000\t0\t0\t0\n',
                 'j0::/system.slice/slurmstepd.scope/job_12/step_0\n',
                 'j2:cpu:/\n1:cpuset:/../slurm/uid_1/job_2\n', 'j0::/pbs_jobs.service/jobs/1.a\n',
+                'G3,0-1', 'GGPU-ac, 0,MIG-1', 'GPOWER:GPU0,clock', 'Gdram__bytes.sum:GPU0',
+                'GPIPES', 'o-G 0,2-3 -W MEM -t 1s',
                 'o-C 0 -s 0x1 -g A -t 1s --perfpid 1 -V 1 -- true',
                 'salias,event=0x1c7,config1=1\fconfig:0-7,32-35\fevent=2,umask=1\f2.3e-10\f0,2']
 

@@ -27,6 +27,10 @@ class Tables:
         assert row in self.rows, self.text
         return float(self.rows[row][f'HWThread {cpu}'])
 
+    def of_gpu(self, row: str, gpu: int) -> float:
+        assert row in self.rows, self.text
+        return float(self.rows[row][f'GPU {gpu}'])
+
     def statistic(self, row: str, column: str) -> float:
         assert f'{row} STAT' in self.rows, self.text
         return float(self.rows[f'{row} STAT'][column])

@@ -23,6 +23,10 @@ add_executable(marked marked.c)
 target_link_libraries(marked PRIVATE likwid55 Threads::Threads)
 set_target_properties(marked PROPERTIES BUILD_RPATH_USE_ORIGIN ON) # the guest gets a copy
 
+add_executable(gpu_calls gpu_calls.c)
+target_compile_definitions(gpu_calls PRIVATE LIKWID_NVMON)
+target_link_libraries(gpu_calls PRIVATE likwid55)
+
 add_library(tally_calls MODULE tally_calls.c)
 target_link_libraries(tally_calls PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(tally_calls PROPERTIES PREFIX ""

@@ -1,0 +1,23 @@
+/* What the markers of CPUs and of GPUs do alike: their warnings, and their files. */
+#pragma once
+
+#include "exporters/marker_file.h"
+
+/* "the region TAG WHAT". A mistake in a loop must not flood the job's output, so it falls silent.
+ */
+void marker_complain(const char *tag, const char *what);
+void marker_warn_if_incomplete(const char *tag, bool has_calls, bool is_running);
+
+/* These two give NULL when memory runs out. The program may change its folder before it ends. */
+const char *marker_absolute_path(struct arena *arena, const char *path);
+/* This process's file in the tool's folder. */
+const char *marker_process_file(struct arena *arena, const char *folder, int64_t start_ns,
+                                bool draft);
+
+/* The tool reads no draft, so it never sees half a file. One that is left behind tells it that
+ * this process's results are missing. */
+void marker_begin_draft(const char *draft); /* accepts NULL */
+int marker_end_draft(const char *draft, const char *path, struct error *err);
+
+int marker_write(const struct marker_results *results, size_t column_count, size_t set_count,
+                 const char *path, struct error *err);

@@ -1,0 +1,147 @@
+#include "likwid/nvmon/marker_run.h"
+
+#include "common/log.h"
+#include "likwid/marker/common.h"
+#include "likwid/nvmon/state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static int name_files(struct gpu_run *run, const char *path, struct error *err)
+{
+    const char *folder = getenv("HPMON_NVMON_FOLDER");
+    int64_t start_ns = host_linux.wall_ns(&host_linux);
+
+    if (!folder)
+        return (run->path = marker_absolute_path(&run->arena, path)) ? 0 : error_no_memory(err);
+    run->path = marker_process_file(&run->arena, folder, start_ns, false);
+    run->draft = marker_process_file(&run->arena, folder, start_ns, true);
+    return run->path && run->draft ? 0 : error_no_memory(err);
+}
+
+/* Under the tool the numbers are the tool's, and there an empty value stands for none. */
+static const char *visible_gpus(void)
+{
+    const char *tools = getenv("HPMON_NVMON_VISIBLE");
+
+    if (!tools)
+        return getenv(GPU_VISIBLE_VARIABLE);
+    return *tools ? tools : NULL;
+}
+
+static int read_environment(struct gpu_run *run, struct error *err)
+{
+    const char *path = getenv("LIKWID_NVMON_FILEPATH"), *gpus = getenv("LIKWID_NVMON_GPUS");
+    const char *sets = getenv("LIKWID_NVMON_EVENTS");
+    struct gpu_numbers numbers = { 0 };
+
+    if (!path || !gpus || !sets)
+        return -ENODATA;
+    if (gpu_numbers_parse(&numbers, gpus, err))
+        return error_prefix(err, "LIKWID_NVMON_GPUS");
+
+    int rc = nvmon_open_meter(&numbers, visible_gpus(), &run->arena, &run->meter, err);
+    if (rc)
+        return rc;
+    if (gpu_meter_add_list(run->meter, sets, err))
+        return error_prefix(err, "LIKWID_NVMON_EVENTS");
+    run->tags = arena_array(&run->arena, run->meter->groups.count, sizeof *run->tags);
+    return run->tags ? name_files(run, path, err) : error_no_memory(err);
+}
+
+int gpu_run_open(struct gpu_run **out, struct error *err)
+{
+    struct gpu_run *run = calloc(1, sizeof *run);
+    int rc = run ? read_environment(run, err) : error_no_memory(err);
+
+    if (rc)
+        gpu_run_close(run);
+    else
+        *out = run;
+    return rc;
+}
+
+void gpu_run_close(struct gpu_run *run)
+{
+    if (!run)
+        return;
+    gpu_meter_close(run->meter);
+    arena_free(&run->arena);
+    free(run);
+}
+
+struct gpu_region *gpu_run_find(const struct gpu_run *run, const char *tag)
+{
+    return map_get(&run->tags[run->active_set], tag);
+}
+
+struct gpu_region *gpu_run_register(struct gpu_run *run, const char *tag)
+{
+    struct arena *arena = &run->arena;
+    struct gpu_region *region = gpu_run_find(run, tag);
+
+    if (region || !(region = ARENA_NEW(arena, struct gpu_region)))
+        return region;
+    if (!run->regions.count)
+        marker_begin_draft(run->draft);
+    *region = (struct gpu_region){ arena_copy(arena, tag), run->active_set,
+                                   .span = gpu_span_new(run->meter) };
+    return region->tag && region->span && VECTOR_ADD(arena, &run->regions, region) &&
+                   map_put(&run->tags[region->set], arena, region->tag, region)
+               ? region
+               : NULL;
+}
+
+static int add_region(struct marker_results *results, const struct gpu_meter *meter,
+                      const struct gpu_region *region, struct error *err)
+{
+    const struct group *group = meter->groups.items[region->set];
+    double events[MAX_SET_EVENTS];
+    int rc = 0;
+
+    for (size_t i = 0; !rc && region->calls && i < meter->numbers.count; i++) {
+        const struct gpu_tally *tally = &region->span->total[i];
+        const struct marker_column column = { meter->numbers.items[i], region->calls,
+                                              tally->seconds, events };
+
+        gpu_tally_events(tally, group, events);
+        rc = marker_results_add(results, region->tag, region->set, &column, group->events.count,
+                                err);
+    }
+    return rc;
+}
+
+int gpu_run_write(const struct gpu_run *run, const char *path, struct error *err)
+{
+    const struct gpu_meter *meter = run->meter;
+    struct marker_results results = { 0 };
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < run->regions.count; i++)
+        rc = add_region(&results, meter, run->regions.items[i], err);
+    if (!rc)
+        rc = marker_write(&results, meter->numbers.count, meter->groups.count, path, err);
+    arena_free(&results.arena);
+    return rc;
+}
+
+static void warn(const struct gpu_run *run, const struct gpu_region *region)
+{
+    char subject[128];
+
+    marker_warn_if_incomplete(region->tag, region->calls > 0, region->span->running);
+    snprintf(subject, sizeof subject, "the region %.100s", region->tag);
+    if (region->calls)
+        gpu_span_warn(region->span, run->meter->groups.items[region->set], subject);
+}
+
+int gpu_run_deliver(const struct gpu_run *run, struct error *err)
+{
+    int rc = gpu_run_write(run, run->draft ? run->draft : run->path, err);
+
+    if (rc || (run->draft && (rc = marker_end_draft(run->draft, run->path, err))))
+        return rc;
+    VECTOR_FOR_EACH(region, &run->regions)
+        warn(run, *region);
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* One process's measurement with the GPU markers, from INIT to CLOSE. */
+#pragma once
+
+#include "groups/gpu/span.h"
+
+/* A tag in one set. A GPU's counters know no threads, so neither does a region. */
+struct gpu_region {
+    const char *tag;
+    int set;
+    uint64_t calls;
+    struct gpu_span *span;
+};
+
+struct gpu_run {
+    struct gpu_meter *meter;
+    int active_set;
+    VECTOR(struct gpu_region *) regions; /* in the order of first use */
+    struct map *tags;                    /* by set */
+    const char *path;                    /* of the results */
+    const char *draft; /* in the tool's folder, where it is renamed to `path`; or NULL */
+    struct arena arena;
+};
+
+/* -ENODATA: the environment does not ask for markers. */
+int gpu_run_open(struct gpu_run **out, struct error *err);
+void gpu_run_close(struct gpu_run *run); /* accepts NULL */
+
+/* In the active set. NULL if there is none, or when memory runs out. */
+struct gpu_region *gpu_run_find(const struct gpu_run *run, const char *tag);
+struct gpu_region *gpu_run_register(struct gpu_run *run, const char *tag);
+
+/* Neither calls the driver, which an ending process may have shut down. */
+int gpu_run_write(const struct gpu_run *run, const char *path, struct error *err);
+/* To where the environment says, with a warning for all that is missing. */
+int gpu_run_deliver(const struct gpu_run *run, struct error *err);

@@ -1,0 +1,236 @@
+/* The GPU markers' calls. Each takes one lock: beside a call to the driver, that costs nothing. */
+#include "common/log.h"
+#include "likwid/marker/common.h"
+#include "likwid/nvmon/marker_run.h"
+
+#include <likwid.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* It tells a signal handler that it has interrupted one of the calls, and does not hang. */
+static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static int holders_cancel_state;
+static struct gpu_run *current;
+static _Atomic pid_t owner; /* a forked child has no threads, and its lock may be held for ever */
+
+static bool take_lock(void)
+{
+    int state;
+
+    if ((owner && owner != getpid()) || pthread_mutex_lock(&lock))
+        return false;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    holders_cancel_state = state;
+    return true;
+}
+
+static void leave(void)
+{
+    int state = holders_cancel_state;
+
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(state, NULL);
+}
+
+/* With the lock; or NULL, without. */
+static struct gpu_run *enter(void)
+{
+    if (!owner || !take_lock())
+        return NULL;
+    if (current)
+        return current;
+    leave();
+    return NULL;
+}
+
+int nvmon_markerInit(void)
+{
+    struct error err;
+
+    if (!take_lock())
+        return -EFAULT;
+
+    int rc = current ? 0 : gpu_run_open(&current, &err);
+    if (rc == -ENODATA)
+        fputs("Running without GPU Marker API. Activate it with -m and -W on commandline.\n",
+              stderr);
+    else if (rc)
+        log_error("running without GPU markers: %s", error_text(&err));
+    else
+        owner = getpid();
+    leave();
+    return rc ? -EFAULT : 0;
+}
+
+static void deliver(const struct gpu_run *run)
+{
+    struct error err;
+
+    if (gpu_run_deliver(run, &err))
+        log_error("%s", error_text(&err));
+}
+
+void nvmon_markerClose(void)
+{
+    struct gpu_run *run = enter();
+
+    if (!run)
+        return;
+    deliver(run);
+    gpu_run_close(run);
+    current = NULL;
+    owner = 0;
+    leave();
+}
+
+__attribute__((destructor)) static void at_exit(void)
+{
+    const struct gpu_run *run = enter();
+
+    if (!run)
+        return;
+    deliver(run);
+    leave();
+}
+
+void nvmon_markerNextGroup(void)
+{
+    struct gpu_run *run = enter();
+
+    if (!run)
+        return;
+    run->active_set = (run->active_set + 1) % (int)run->meter->groups.count;
+    leave();
+}
+
+int nvmon_markerWriteFile(const char *markerfile)
+{
+    const struct gpu_run *run = markerfile ? enter() : NULL;
+    struct error err;
+
+    if (!run)
+        return -EFAULT;
+
+    int rc = gpu_run_write(run, markerfile, &err);
+    leave();
+    if (rc)
+        log_error("%s", error_text(&err));
+    return rc;
+}
+
+static int with_run(int (*act)(struct gpu_run *run, const char *tag), const char *tag)
+{
+    struct gpu_run *run = tag ? enter() : NULL;
+
+    if (!run)
+        return -EFAULT;
+
+    int rc = act(run, tag);
+    leave();
+    return rc;
+}
+
+static int register_region(struct gpu_run *run, const char *tag)
+{
+    return gpu_run_register(run, tag) ? 0 : -ENOMEM;
+}
+
+static int start_region(struct gpu_run *run, const char *tag)
+{
+    const struct gpu_region *region = gpu_run_register(run, tag);
+
+    if (!region)
+        return -ENOMEM;
+    if (region->span->running)
+        marker_complain(tag, "is started while it runs; the earlier start is forgotten");
+    gpu_span_start(region->span);
+    return 0;
+}
+
+/* After a SWITCH, a region ends in the set in which it began. */
+static int stop_region(struct gpu_run *run, const char *tag)
+{
+    size_t sets = run->meter->groups.count;
+
+    for (size_t i = 0; i < sets; i++) {
+        struct gpu_region *region = map_get(&run->tags[((size_t)run->active_set + i) % sets], tag);
+
+        if (region && region->span->running) {
+            gpu_span_stop(region->span);
+            region->calls++;
+            return 0;
+        }
+    }
+    marker_complain(tag, "is stopped, but does not run");
+    return -EFAULT;
+}
+
+static int reset_region(struct gpu_run *run, const char *tag)
+{
+    struct gpu_region *region = gpu_run_find(run, tag);
+
+    if (!region || region->span->running) {
+        marker_complain(tag, region ? "is reset while it runs" : "is reset before its first use");
+        return -EFAULT;
+    }
+    gpu_span_reset(region->span);
+    region->calls = 0;
+    return 0;
+}
+
+int nvmon_markerRegisterRegion(const char *regionTag)
+{
+    return with_run(register_region, regionTag);
+}
+
+int nvmon_markerStartRegion(const char *regionTag)
+{
+    return with_run(start_region, regionTag);
+}
+
+int nvmon_markerStopRegion(const char *regionTag)
+{
+    return with_run(stop_region, regionTag);
+}
+
+int nvmon_markerResetRegion(const char *regionTag)
+{
+    return with_run(reset_region, regionTag);
+}
+
+/* Turns the room into the number that is stored. */
+static size_t fit(int *room, size_t wanted)
+{
+    size_t count = room && *room > 0 ? MIN((size_t)*room, wanted) : 0;
+
+    if (room)
+        *room = (int)count;
+    return count;
+}
+
+void nvmon_markerGetRegion(const char *regionTag, int *nr_gpus, int *nr_events, double **events,
+                           double *time, int *count)
+{
+    const struct gpu_run *run = regionTag ? enter() : NULL;
+
+    if (!run)
+        return;
+
+    const struct gpu_region *region = gpu_run_find(run, regionTag);
+    const struct metrics *rows = &run->meter->groups.items[run->active_set]->events;
+    size_t gpu_count = fit(nr_gpus, region && events ? run->meter->numbers.count : 0);
+    size_t event_count = fit(nr_events, region && events ? rows->count : 0);
+
+    for (size_t gpu = 0; region && events && gpu < gpu_count; gpu++)
+        for (size_t i = 0; i < event_count; i++)
+            events[gpu][i] =
+                gpu_tally_value(&region->span->total[gpu], gpu_event_counter(rows->items[i]));
+    if (time)
+        *time = region ? region->span->total->seconds : 0;
+    if (count)
+        *count = region ? (int)MIN(region->calls, INT_MAX) : 0;
+    leave();
+}
