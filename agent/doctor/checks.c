@@ -167,7 +167,7 @@ static enum finding_level check_kprobes(const struct doctor *d, struct error *te
     const struct machine *m = d->meter.machine;
     struct open_probe probe = { 0 };
 
-    if (!d->lending->automatic || !machine_needs_core_counters(m))
+    if (!d->config->lending.automatic || !machine_needs_core_counters(m))
         return FOUND(FINDING_OK, text, "the agent needs none");
     if (d->refusal.code)
         return FOUND(FINDING_UNKNOWN, text, "they need the permission to count whole CPUs");
@@ -187,7 +187,7 @@ static enum finding_level check_kprobes(const struct doctor *d, struct error *te
 /* Sites hand the counters to a job by giving it this file. */
 static enum finding_level check_likwid_lock(const struct doctor *d, struct error *text)
 {
-    const char *path = d->lending->likwid_lock;
+    const char *path = d->config->lending.likwid_lock;
     struct stat lock;
     uid_t owner;
 
@@ -199,7 +199,7 @@ static enum finding_level check_likwid_lock(const struct doctor *d, struct error
     if (lock.st_uid == geteuid())
         return FOUND(FINDING_OK, text, "%s belongs to this user", path);
     error_record(text, 0, "%s gives the counters to user %u, %s", path, lock.st_uid,
-                 lender_read_lock(d->lending, &owner)
+                 lender_read_lock(&d->config->lending, &owner)
                      ? "so an agent of another user measures neither cores nor memory"
                      : "whose LIKWID may reprogram them while hpmon counts");
     error_remedy(text, "wait for that user's job to end or, if none runs, run `chown %u %s`",
@@ -226,6 +226,7 @@ static const struct {
     { "descriptors", check_descriptors },
     { "kprobes", check_kprobes },
     { "likwid_lock", check_likwid_lock },
+    { "gpus", doctor_check_gpus },
 };
 
 bool doctor_run_checks(struct doctor *d)

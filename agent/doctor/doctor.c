@@ -205,7 +205,7 @@ static void ask_for_access(struct doctor *d)
 int doctor_examine(struct doctor *d, const struct host *host, const struct config *config,
                    struct error *err)
 {
-    *d = (struct doctor){ .lending = &config->lending, .facts = access_read_facts(host) };
+    *d = (struct doctor){ .host = host, .config = config, .facts = access_read_facts(host) };
 
     int rc = meter_discover(&d->meter, survivable_host(d, host), config, err);
     if (!rc)

@@ -38,7 +38,8 @@ struct trial {
 /* Must not move while it is open. */
 struct doctor {
     struct meter meter;
-    const struct lending_settings *lending;
+    const struct host *host;
+    const struct config *config;
     struct access_facts facts;
     enum access_cause cause; /* for counting a whole CPU */
     struct error refusal;    /* explains that cause */

@@ -1,7 +1,6 @@
 #include "agent/gpus/driver.h"
 
 #include "agent/schedule.h"
-#include "common/log.h"
 
 #include <stdlib.h>
 
@@ -77,7 +76,6 @@ static int start_watching(struct gpu_driver *driver, struct gpu_probes *probes, 
         driver->rotations = 0; /* at boot, more may follow */
         for (int i = 0; i < driver->count; i++)
             watches[i].reading.identity = (struct gpu_identity){ i, driver->vendor };
-        log_info("GPUs: %d of %s", driver->count, gpu_vendor_name(driver->vendor));
     }
     for (int i = 0; !rc && i < driver->count; i++)
         rc = gpu_watch_start(&driver->watches[i], probes, i, err);

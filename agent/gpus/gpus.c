@@ -1,5 +1,7 @@
 #include "agent/gpus/gpus.h"
 
+#include "common/log.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -144,6 +146,9 @@ void gpus_collect(struct gpus *gpus)
 {
     char subject[32];
 
+    if (gpus_count(gpus) != gpus->logged_count && gpus_count(gpus))
+        log_info("found %zu GPU%s", gpus_count(gpus), gpus_count(gpus) == 1 ? "" : "s");
+    gpus->logged_count = gpus_count(gpus);
     FOR_EACH_DRIVER(driver, gpus)
     {
         if (!driver->is_present)

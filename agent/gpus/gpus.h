@@ -15,6 +15,7 @@ struct gpus {
     const struct config *config;
     bool is_installed[GPU_VENDOR_COUNT], was_enabled, is_paused;
     int64_t at_ns, tend_ns, patience_ns;
+    size_t logged_count;
 };
 
 void gpus_open(struct gpus *gpus, const struct host *host);

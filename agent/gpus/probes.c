@@ -138,7 +138,8 @@ static struct gpu_probes *new_probes(const struct gpu_finder *finder, struct gpu
     return probes;
 }
 
-/* Opening a driver that is open already is cheap, and disturbs nobody. */
+/* Opening a driver that is open already is cheap, and disturbs nobody. A shorter list is ignored,
+ * so that a GPU which has gone shows as lost, and no other takes its number. */
 static void find_gpus(void *state)
 {
     struct gpu_finder *finder = state;
@@ -149,7 +150,7 @@ static void find_gpus(void *state)
         finder->probes = NULL;
     }
     if (!gpu_list_open(finder->host, 1u << finder->vendor, &list, &finder->failure) &&
-        (!finder->probes || finder->probes->count != gpu_list_count(list))) {
+        (!finder->probes || finder->probes->count < gpu_list_count(list))) {
         struct gpu_probes *probes = new_probes(finder, list);
 
         if (probes) {

@@ -40,9 +40,9 @@ struct gpu_probes {
 int gpu_probe_start(struct gpu_probes *probes, int index, struct gpu_probe **probe,
                     struct sampler **sampler, struct error *err);
 
-/* The state of a vendor's sampler, which opens the driver and notices GPUs that come or go. */
+/* The state of a vendor's sampler, which opens the driver and notices new GPUs. */
 struct gpu_finder {
-    bool must_reopen; /* an order: let go of the probes, even if as many GPUs are there */
+    bool must_reopen; /* an order: let go of the probes first */
     bool is_done;     /* set by each read */
 
     struct gpu_probes *probes; /* a reference; NULL after a failure */

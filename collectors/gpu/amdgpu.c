@@ -42,7 +42,6 @@ struct amdgpu {
 
 struct amdgpu_device {
     char folder[64], hwmon[128];
-    bool is_missing[COUNT_OF(sources)];
     uint64_t kfd_ids[PARTITION_LIMIT]; /* KFD knows each partition as a GPU */
     size_t kfd_id_count;
     struct buffer contents; /* used again, so that a sample does not allocate */
@@ -165,6 +164,14 @@ static int find_number(struct gpu *gpu, const char *parent, const char *prefix)
     return wanted.number;
 }
 
+static void find_hwmon(struct gpu *gpu)
+{
+    struct amdgpu_device *device = device_of(gpu);
+
+    snprintf(device->hwmon, sizeof device->hwmon, "%s/hwmon/hwmon%d", device->folder,
+             find_number(gpu, "hwmon", "hwmon"));
+}
+
 /* In lines of a name and a number. */
 static bool find_property(const char *text, const char *name, uint64_t *value)
 {
@@ -222,8 +229,7 @@ static int open_gpu(struct gpu *gpu, int index, struct error *err)
     if (!read_text(gpu, &text, "/sys/module/amdgpu/version"))
         snprintf(id->driver_version, sizeof id->driver_version, "%s", text);
     id->minor = find_number(gpu, "drm", "renderD");
-    snprintf(device->hwmon, sizeof device->hwmon, "%s/hwmon/hwmon%d", device->folder,
-             find_number(gpu, "hwmon", "hwmon"));
+    find_hwmon(gpu);
     gpu->host->visit_subfolders(gpu->host, KFD "/topology/nodes", note_kfd_node, gpu);
     id->is_partitioned = device->kfd_id_count > 1;
     return 0;
@@ -255,7 +261,7 @@ static int take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *samp
                 struct error *err)
 {
     struct amdgpu_device *device = device_of(gpu);
-    bool has_any = false;
+    bool has_any = false, has_hwmon = false;
     int failure = 0, rc = check_awake(gpu, err);
 
     if (rc)
@@ -263,18 +269,19 @@ static int take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *samp
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         double *value = &sample->values[sources[i].counter], number;
 
-        if (device->is_missing[i] || !(wanted & GPU_COUNTER_BIT(sources[i].counter)) ||
-            !isnan(*value))
+        if (!(wanted & GPU_COUNTER_BIT(sources[i].counter)) || !isnan(*value))
             continue;
         rc = read_number(gpu, sources[i].is_in_hwmon ? device->hwmon : device->folder,
                          sources[i].file, &number);
-        device->is_missing[i] = rc == -ENOENT;
+        has_hwmon |= sources[i].is_in_hwmon && rc != -ENOENT;
         has_any |= !rc;
         if (!rc)
             *value = number / sources[i].per_unit;
         else if (rc != -ENOENT && rc != -EOPNOTSUPP && rc != -EINVAL)
             failure = -rc;
     }
+    if (!has_hwmon) /* a driver that is bound anew gets another number */
+        find_hwmon(gpu);
     if (failure && !has_any)
         return error_set(err, EIO, "cannot read the files in %s: %s", device->folder,
                          strerror(failure));

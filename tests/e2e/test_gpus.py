@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import Agent, once, write_config
+from support.doctor import Report
 from support.gpus import (DRIVER, DRIVER_NOT_LOADED, GPU_IS_LOST, HANG, LOADS, NO_PERMISSION,
                           NOT_SUPPORTED, UNKNOWN_ERROR, VERSION_MISMATCH, StandIn)
 from support.programs import BIN, HPMON, SANITIZED_BIN, run, wait_for
@@ -286,3 +287,17 @@ def test_a_library_without_a_driver_costs_nothing(tmp_path):
         page = agent.rotation(agent.scrape().rotations + 4)
         assert 'hpmon_gpu_' not in page.text and 'GPU' not in agent.log
         assert gpus.events() == ['-1 refuses nvmlInit_v2'] and gpu_threads(agent) == 0
+
+
+def test_the_doctor_tries_each_gpu(tmp_path):
+    gpus = StandIn(tmp_path)
+
+    def examine():
+        shell = ['sh', '-c', '"$@" || true', 'sh']  # its status is the CPU's
+        return Report(run(*gpus.command(), *shell, HPMON, 'doctor', '--json').stdout)
+
+    assert 'gpus' not in examine().blamed('warning')
+    gpus.answer(4, NO_PERMISSION)
+    assert 'GPU 4: NVML cannot open' in examine().advice('gpus')
+    gpus.answer(DRIVER, VERSION_MISMATCH, 'nvmlInit_v2')
+    assert 'reboot' in examine().advice('gpus')

@@ -16,6 +16,7 @@ function(hpmon_fuzz_target name)
   add_dependencies(fuzz_targets fuzz_${name})
 endfunction()
 
+hpmon_fuzz_target(amdgpu)
 hpmon_fuzz_target(config config)
 hpmon_fuzz_target(description)
 hpmon_fuzz_target(group)

@@ -46,6 +46,14 @@ def group() -> Iterator[str]:
     yield '2INCLUDE _part\nMETRICS\nRate PMC0/time\fEVENTSET\nPMC0 cpu/event=1/\n'
 
 
+def amdgpu() -> Iterator[str]:
+    driver, kfd = '/sys/bus/pci/drivers/amdgpu', '/sys/class/kfd/kfd'
+    yield f'{driver}/0000:01:00.0/power/runtime_status\nsuspended\n'
+    yield f'{driver}/0001:c1:1f.7/device\n0x74a1\f{driver}/0001:c1:1f.7/gpu_busy_percent\n9\n'
+    yield (f'{kfd}/topology/nodes/2/properties\nlocation_id 257\ndomain 0\n\f'
+           f'{kfd}/topology/nodes/2/gpu_id\n7\f{kfd}/proc/5/vram_7\n1\f{kfd}/proc/5/vram_1001\n2')
+
+
 def host() -> Iterator[str]:
     port, chip = '/sys/class/infiniband/a/ports/1', '/sys/class/hwmon/hwmon0'
     cpu, node = '/sys/devices/system/cpu', '/sys/devices/system/node/node0'
@@ -153,4 +161,5 @@ def vendor() -> Iterator[str]:
 
 SEEDS: dict[str, Callable[[], Iterator[str]]] = {
     seeds.__name__: seeds
-    for seeds in (config, description, group, host, markers, messages, reports, strings, vendor)}
+    for seeds in (amdgpu, config, description, group, host, markers, messages, reports, strings,
+                  vendor)}

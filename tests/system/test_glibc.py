@@ -1,11 +1,11 @@
 """The sources compile and link against glibc 2.28, which RHEL 8 and its rebuilds have."""
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
 from support.checkout import BUILD_SECONDS
+from support.conda import conda_package
 from support.programs import REPOSITORY, run
 
 HOST_HEADERS = [Path('/usr/include'), Path('/usr/include/x86_64-linux-gnu')]
@@ -15,13 +15,7 @@ LIBRARY_HEADERS = ['curl', 'gnutls', 'hwloc*', 'jansson*', 'microhttpd.h', 'yaml
 
 @pytest.fixture
 def sysroot():
-    folder = REPOSITORY / 'build/glibc-2.28'
-    if not list(folder.glob('conda-meta/sysroot_linux-64-*.json')):
-        if not shutil.which('micromamba'):
-            pytest.skip('install micromamba (see the Mamba manual) to fetch glibc 2.28')
-        shutil.rmtree(folder, ignore_errors=True)
-        run('micromamba', 'create', '-qy', '-p', folder, '-c', 'conda-forge',
-            'sysroot_linux-64=2.28', timeout=BUILD_SECONDS)
+    folder = conda_package('sysroot_linux-64', '2.28', 'glibc-2.28')
     return folder / 'x86_64-conda-linux-gnu/sysroot'
 
 

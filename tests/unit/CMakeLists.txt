@@ -1,7 +1,7 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 # The tests whose names match also run under ThreadSanitizer.
-set(THREADED_TESTS "^(agent_changes|control|http|influx|jobs|open_watcher|report_store)")
+set(THREADED_TESTS "^(agent_changes|control|http|influx|jobs|nvml|open_watcher|report_store)")
 add_custom_target(threaded_tests)
 
 # One program per file. Each defines add_tests(); main.c runs them.
@@ -37,6 +37,10 @@ target_compile_definitions(test_backlog PRIVATE
   SPOOL_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/spool-1")
 hpmon_unit_test(agent_parts agent)
 hpmon_unit_test(verify agent)
+hpmon_unit_test(nvml agent)
+add_dependencies(test_nvml stand_in)
+set_tests_properties(nvml PROPERTIES
+  ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nvml)
 hpmon_unit_test(control_server agent)
 hpmon_unit_test(open_watcher agent)
 hpmon_unit_test(job_report agent)
@@ -48,7 +52,7 @@ hpmon_unit_test(job_gpus agent fake_host)
 hpmon_unit_test(report_store agent fake_host)
 
 # The fake host needs only the seam, so that a test of any layer can link it.
-add_library(fake_host STATIC fake_host.c fake_machines.c fake_perf.c)
+add_library(fake_host STATIC fake_gpus.c fake_host.c fake_machines.c fake_perf.c)
 target_include_directories(fake_host PUBLIC .)
 target_link_libraries(fake_host PUBLIC common m)
 add_library(fake_engine STATIC engine.c)
@@ -74,7 +78,7 @@ hpmon_unit_test(limits fake_engine)
 
 add_library(fake_agent STATIC fake_agent.c)
 target_link_libraries(fake_agent PUBLIC fake_host agent PkgConfig::CHECK)
-foreach(name agent_changes failures jobs lending overview soak)
+foreach(name agent_changes amdgpu failures jobs lending overview soak)
   hpmon_unit_test(${name} fake_agent)
 endforeach()
 # What malloc keeps in a thread's cache would count as in use.

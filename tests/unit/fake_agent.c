@@ -1,4 +1,5 @@
 #include "fake_agent.h"
+#include "fake_gpus.h"
 
 #include "agent/lending/relay_store.h"
 #include "groups/relay_message.h"
@@ -100,6 +101,9 @@ static void check_value(struct fake_agent *a, const struct family *family, doubl
     if (!strcmp(family->name, "instructions_per_cycle")) {
         require_near(family->name, value, 1.5);
         a->cpus += !strcmp(family->scope, "cpu");
+    } else if (!strcmp(family->scope, "gpu") && !strcmp(family->name, "power_watts")) {
+        require_near(family->name, value, FAKE_GPU_WATTS);
+        a->gpus++;
     } else if (job && !strcmp(family->name, "running")) {
         a->jobs++;
     } else if (job && !strcmp(family->name, "package_power_watts")) {
@@ -151,7 +155,7 @@ void fake_agent_rotate(struct fake_agent *a)
         snapshot = agent_advance(a->agent);
     }
     a->watts = a->flops = NAN;
-    a->job_watts = a->cpus = a->jobs = 0;
+    a->job_watts = a->cpus = a->gpus = a->jobs = 0;
     SNAPSHOT_FOR_EACH_PART(part, snapshot) {
         for (size_t i = 0; i < part->layout->series.count; i++)
             if (!isnan(part->values[i]))

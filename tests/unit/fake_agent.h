@@ -18,6 +18,7 @@ struct fake_agent {
     double job_watts;    /* the sum over the jobs in the last rotation */
     int jobs;            /* that had series in it */
     double joules;       /* the highest total so far */
+    int gpus;            /* that had a power in the last rotation */
     int cpus;            /* that had an IPC in the last rotation */
     long relayed;        /* rotations after which a window of energy was on offer */
 };

@@ -79,10 +79,20 @@ static int list_folder(const struct host *host, const char *path, struct arena *
     return exists ? 0 : -ENOENT;
 }
 
+/* The rest of the file's path, or NULL if it is not in the folder, which may end with a slash. */
+static const char *path_below(const struct fake_file *file, const char *folder)
+{
+    const char *rest = file->text ? text_after(file->path, folder) : NULL;
+
+    if (!rest || folder[strlen(folder) - 1] == '/')
+        return rest;
+    return *rest == '/' ? rest + 1 : NULL;
+}
+
 /* The name of the folder in `path` that holds the file, or "". */
 static const char *subfolder_of(const struct fake_file *file, const char *path, char *name)
 {
-    const char *rest = file->text ? text_after(file->path, path) : NULL;
+    const char *rest = path_below(file, path);
     const char *end = rest ? strchr(rest, '/') : NULL;
 
     if (!end)
@@ -91,13 +101,14 @@ static const char *subfolder_of(const struct fake_file *file, const char *path, 
     return name;
 }
 
-/* The path ends with a slash. Every folder has the same inode. */
+/* Every folder has the same inode. */
 static int visit_subfolders(const struct host *host, const char *path, folder_visitor *visit,
                             void *context)
 {
     struct fake_host *fake = fake_of(host);
     char name[NAME_MAX], other[NAME_MAX];
     int rc = fake_fault(fake);
+    bool exists = false;
 
     if (rc)
         return rc;
@@ -108,8 +119,9 @@ static int visit_subfolders(const struct host *host, const char *path, folder_vi
             is_new = strcmp(subfolder_of(old, path, other), name) != 0;
         if (is_new)
             visit(context, name, 1);
+        exists |= path_below(file, path) != NULL;
     }
-    return 0;
+    return exists ? 0 : -ENOENT;
 }
 
 static int64_t monotonic_ns(const struct host *host)

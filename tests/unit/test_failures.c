@@ -1,6 +1,7 @@
 /* Each allocation, file read and perf call of the agent's life fails in turn. The linker sends the
  * project's allocations here. Under AddressSanitizer, every object of an arena is one. */
 #include "fake_agent.h"
+#include "fake_gpus.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -43,6 +44,7 @@ static bool live_with_failure(long allocation, long call)
 
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0");
+    fake_gpu(a.fake, 1, true);
     fake_write(a.fake, "1", "/sys/fs/cgroup/job/cpuset.cpus.effective"); /* the borrower's */
     a.fake->fail_at = call;
     a.fake->fail_errno = EIO;
@@ -71,7 +73,7 @@ static bool live_with_failure(long allocation, long call)
         ck_abort_msg("after failure %ld: %s", allocation + call, a.err.message);
     for (int i = 0; started && i < 2; i++) /* a job's CPUs must be seen at both ends of one */
         fake_agent_rotate(&a);
-    if (started ? isnan(a.flops) || isnan(a.watts) || a.job_watts == 0 : !*a.err.message)
+    if (started ? isnan(a.flops) || isnan(a.watts) || a.job_watts == 0 || !a.gpus : !*a.err.message)
         ck_abort_msg("failure %ld is neither explained nor overcome", allocation + call);
     fake_agent_finish(&a);
     return reached;
@@ -104,11 +106,13 @@ START_TEST(a_steady_rotation_with_jobs_allocates_nothing)
 
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0");
+    fake_gpu(a.fake, 1, true);
     fake_agent_job(&a, 2, "2-3");
     ck_assert_int_eq(fake_agent_start(&a), 0);
     for (int i = 0; i < 4; i++)
         fake_agent_rotate(&a);
     ck_assert_int_eq(a.jobs, 2);
+    ck_assert_int_eq(a.gpus, 1);
     allocations = fail_at = 0;
     for (int rotations = 0; rotations < 10;) {
         a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);

@@ -1,5 +1,6 @@
 /* Thirty simulated days end with the memory and the descriptors of the first. */
 #include "fake_agent.h"
+#include "fake_gpus.h"
 
 #include "agent/reports/report_json.h"
 
@@ -85,6 +86,8 @@ static void live_a_day(const char *outage_yaml)
                 a.fake->cpus[cpu].held = minute == 600;
         if (minute == 800)
             ck_assert_int_eq(fake_agent_reload(&a, ""), 0);
+        if (minute == 1100 || minute == 1200)
+            fake_gpu(a.fake, 1, minute == 1200);
         turn_over_jobs(minute);
         if (minute == 790 || minute == 900) /* the first outlasts a reload, the second expires */
             ck_assert_int_ge(loan = fake_agent_borrow(&a, NULL), 0);
@@ -94,6 +97,7 @@ static void live_a_day(const char *outage_yaml)
     }
     ck_assert(!isnan(a.flops) && !isnan(a.watts) && a.cpus == 4);
     ck_assert_int_eq(a.jobs, 2);
+    ck_assert_int_eq(a.gpus, 1);
     ck_assert_double_eq_tol(a.job_watts, TRUE_WATTS * 3 / 4, 1e-3);
 }
 
@@ -132,6 +136,7 @@ START_TEST(a_month_costs_what_a_day_does)
 
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0");
+    fake_gpu(a.fake, 1, true);
     ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
     live_a_day(outage_yaml);
 

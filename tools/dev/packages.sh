@@ -26,7 +26,7 @@ pytest   program:gfortran               gfortran                gcc-gfortran
 unit     program:openssl                openssl                 openssl
 unit     module:numpy                   python3-numpy           python3-numpy
 unit     blas:openblas                  libopenblas0-pthread    openblas-threads
-unit     program:c++                    g++                     gcc-c++
+pytest   program:c++                    g++                     gcc-c++
 unit     program:wrk                    wrk                     wrk
 unit     sanitizer:address              gcc                     libasan
 unit     sanitizer:undefined            gcc                     libubsan

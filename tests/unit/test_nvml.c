@@ -1,0 +1,149 @@
+/* The NVIDIA backend on the stand-in library, which ctest puts on the loader's path. It also runs
+ * under ThreadSanitizer, with the agent's threads. */
+#include "test.h"
+
+#include "agent/gpus/gpus.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+static struct gpu_list *list;
+static struct gpu *gpu;
+static struct error err;
+
+/* See tests/rigs/nvml/facts.h. */
+static void set_facts(const char *facts)
+{
+    static int fd = -1;
+    char path[64];
+
+    if (fd < 0) {
+        fd = memfd_create("facts", 0);
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        setenv("NVML_STAND_IN", path, 1);
+    }
+    ck_assert_int_eq(ftruncate(fd, 0), 0);
+    ck_assert_int_eq(pwrite(fd, facts, strlen(facts), 0), (ssize_t)strlen(facts));
+}
+
+static void open_first(const char *facts)
+{
+    set_facts(facts);
+    ck_assert_msg(!gpu_list_open(&host_linux, 1 << GPU_NVIDIA, &list, &err), "%s", err.message);
+    ck_assert_int_eq(gpu_open(list, 0, &gpu, &err), 0);
+}
+
+static void finish(void)
+{
+    gpu_close(gpu);
+    gpu_list_close(list);
+}
+
+#define ONE "-1 count 1\n"
+
+static const struct {
+    const char *facts, *wanted; /* NULL: unknown */
+} process_rows[] = {
+    { ONE, "" },
+    { ONE "0 processes 5 100 6 -1\n", "5:100 6:nan " },
+    { ONE "0 processes 5 100 6 1\n0 mps_clients 6 1 7 2\n", "5:100 6:1 7:2 " },
+    { ONE "0 processes 5 100\n0 nvmlDeviceGetMPSComputeRunningProcesses_v2 3\n", "5:100 " },
+    { ONE "0 mig 1\n0 processes 5 100 6 1 7 2 5 50\n", "5:150 6:1 7:2 " },
+    { ONE "0 mig 0\n0 nvmlDeviceGetComputeRunningProcesses_v2 4\n", NULL },
+    { ONE "0 nvmlDeviceGetComputeRunningProcesses_v2 7\n", NULL },
+};
+
+START_TEST(lists_each_process_once)
+{
+    struct gpu_processes found;
+    struct buffer text = { 0 };
+
+    open_first(process_rows[_i].facts);
+    ck_assert_int_eq(!gpu_list_processes(gpu, &found, &err), process_rows[_i].wanted != NULL);
+    for (size_t i = 0; i < found.count; i++)
+        buffer_printf(&text, "%d:%g ", found.items[i].pid, found.items[i].memory_bytes);
+    ck_assert_str_eq(buffer_text(&text), process_rows[_i].wanted ? process_rows[_i].wanted : "");
+    buffer_free(&text);
+    finish();
+}
+END_TEST
+
+START_TEST(a_step_back_and_too_short_a_time_are_unknown)
+{
+    struct gpu_sample before = { 0 }, after = { 0 };
+    double values[GPU_COUNTER_COUNT];
+
+    open_first(ONE "0 gpm 1\n0 gpm2 0 50 0\n0 millijoules 9000\n0 corrected 3\n");
+    ck_assert_int_eq(gpu_sample_take(gpu, GPU_ALL_COUNTERS, &before, &err), 0);
+    set_facts(ONE "0 gpm 1\n0 gpm2 0 50 0\n0 millijoules 10\n0 corrected 5\n");
+    ck_assert_int_eq(gpu_sample_take(gpu, GPU_ALL_COUNTERS, &after, &err), 0);
+
+    after.monotonic_ns = before.monotonic_ns + GPU_SHORTEST_AVERAGE_NS;
+    gpu_values_between(gpu, &before, &after, values);
+    ck_assert_double_eq(values[GPU_ECC_CORRECTED], 2);
+    ck_assert_double_nan(values[GPU_ENERGY]);
+    ck_assert_double_nan(values[GPU_SM_ACTIVE]);
+    after.monotonic_ns++;
+    gpu_values_between(gpu, &before, &after, values);
+    ck_assert_double_eq_tol(values[GPU_SM_ACTIVE], 0.5, 1e-2);
+    gpu_sample_free(gpu, &before);
+    gpu_sample_free(gpu, &after);
+    finish();
+}
+END_TEST
+
+static int rotate(struct gpus *gpus, int64_t length_ns)
+{
+    const struct host *host = &host_linux;
+    int64_t end_ns = host->monotonic_ns(host) + length_ns;
+    int read = 0;
+
+    gpus_ask(gpus, end_ns - length_ns / 4);
+    while (host->monotonic_ns(host) < end_ns) {
+        host->wait(host, MIN(gpus_deadline(gpus), end_ns), -1);
+        gpus_tend(gpus);
+    }
+    gpus_collect(gpus);
+    for (size_t i = 0; i < gpus_count(gpus); i++)
+        read += gpus->usage[i].values && gpus->usage[i].values[GPU_POWER] == 70;
+    return read;
+}
+
+/* Rotations so short that pauses and their ends meet reads at any point. */
+START_TEST(threads_take_turns_at_the_state)
+{
+    struct config config;
+    struct gpus gpus;
+
+    set_facts("-1 count 3\n0 milliwatts 70000\n1 milliwatts 70000\n1 delay 0.001\n2 * 15\n");
+    config_init(&config);
+    gpus_open(&gpus, &host_linux);
+    gpus_configure(&gpus, &config);
+    for (int i = 0; i < 40; i++) {
+        rotate(&gpus, (1 + i % 7 * 4) * NS_PER_MS);
+        if (i % 5 == 4) {
+            gpus_pause(&gpus);
+            gpus_resume(&gpus);
+        }
+    }
+    for (int64_t length_ns = 50 * NS_PER_MS; rotate(&gpus, length_ns) != 2; length_ns *= 2)
+        continue;
+    gpus_pause(&gpus);
+    while (gpu_drivers_are_held())
+        usleep(1000);
+    gpus_close(&gpus);
+    config_free(&config);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_set_timeout(tests, 120);
+    ADD_ROWS(tests, lists_each_process_once, process_rows);
+    tcase_add_test(tests, a_step_back_and_too_short_a_time_are_unknown);
+    tcase_add_test(tests, threads_take_turns_at_the_state);
+}
