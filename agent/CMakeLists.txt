@@ -14,7 +14,7 @@ agent_part(commands agent.c check_config.c control.c doctor.c groups.c job.c len
 
 agent_part(control request.c server.c socket.c status_report.c status_text.c verbs.c)
 
-agent_part(doctor checks.c doctor.c gpus.c pmus.c ready.c report.c)
+agent_part(doctor checks.c doctor.c gpus.c host.c pmus.c ready.c report.c)
 
 agent_part(gpus driver.c gpus.c probes.c reading.c watch.c)
 agent_part(series gpu_series.c)

@@ -342,6 +342,11 @@ void host_watch_survey(struct host_watch *watch)
     host_watch_collect(watch);
 }
 
+bool collector_is_in_trouble(const struct collector_health *health)
+{
+    return health->state == COLLECTOR_FAILED || health->state == COLLECTOR_LATE;
+}
+
 const char *collector_state_name(enum collector_state state)
 {
     static const char *const names[] = {

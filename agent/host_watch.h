@@ -56,4 +56,5 @@ void host_watch_log(struct host_watch *watch);
 /* For commands: asks, waits for a few seconds at most, and collects. */
 void host_watch_survey(struct host_watch *watch);
 
+bool collector_is_in_trouble(const struct collector_health *health); /* and so has a reason */
 const char *collector_state_name(enum collector_state state);

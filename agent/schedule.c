@@ -48,7 +48,7 @@ bool is_turn_to_retry(unsigned rotations)
 
 int64_t rotation_sampling_time(const struct rotation *rotation, int64_t interval_ns)
 {
-    return rotation->start_ns + rotation->length_ns - MIN(interval_ns / 4, NS_PER_S);
+    return rotation->start_ns + rotation->length_ns - MIN(interval_ns / 2, NS_PER_S);
 }
 
 int64_t rotation_deadline(const struct rotation *rotation, int position, int64_t now_ns)

@@ -146,11 +146,11 @@ static json_t *json_collectors(const struct host_watch *watch)
 
     for (size_t i = 0; i < host_collector_count; i++) {
         const struct collector_health *health = &watch->health[i];
-        bool has_reason = health->state == COLLECTOR_FAILED || health->state == COLLECTOR_LATE;
 
-        json_add(&list, json_pack("{ss ss so}", "name", host_collectors[i]->name, "state",
-                                  collector_state_name(health->state), "reason",
-                                  json_error(has_reason ? &health->reason : NULL)));
+        json_add(&list,
+                 json_pack("{ss ss so}", "name", host_collectors[i]->name, "state",
+                           collector_state_name(health->state), "reason",
+                           json_error(collector_is_in_trouble(health) ? &health->reason : NULL)));
     }
     return list;
 }

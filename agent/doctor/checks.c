@@ -227,6 +227,7 @@ static const struct {
     { "kprobes", check_kprobes },
     { "likwid_lock", check_likwid_lock },
     { "gpus", doctor_check_gpus },
+    { "host", doctor_check_host },
 };
 
 bool doctor_run_checks(struct doctor *d)

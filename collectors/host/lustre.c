@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define MOUNTS_FOLDER "/sys/fs/lustre/llite"
+#define PROC_FOLDER "/proc/fs/lustre/llite"
 #define DEBUG_FOLDER "/sys/kernel/debug/lustre/llite"
 
 enum { READ_BYTES, WRITE_BYTES, OPERATIONS };
@@ -60,7 +61,7 @@ static int add_mounts(struct host_probe *probe, const char *folder, const struct
  * there are mounts, which tells a node without Lustre from one that hides it. */
 static int find_mounts(struct host_probe *probe)
 {
-    static const char *const folders[] = { "/proc/fs/lustre/llite", DEBUG_FOLDER };
+    static const char *const folders[] = { PROC_FOLDER, DEBUG_FOLDER };
     struct names names;
     int rc = 0;
 
@@ -124,5 +125,10 @@ static int read_mounts(struct host_probe *probe)
     return 0;
 }
 
-const struct host_collector lustre_collector = { "lustre", metrics, COUNT_OF(metrics),
-                                                 .discover = find_mounts, .read = read_mounts };
+const struct host_collector lustre_collector = { "lustre",
+                                                 metrics,
+                                                 COUNT_OF(metrics),
+                                                 .discover = find_mounts,
+                                                 .read = read_mounts,
+                                                 .device_folders = { MOUNTS_FOLDER, PROC_FOLDER,
+                                                                     DEBUG_FOLDER } };

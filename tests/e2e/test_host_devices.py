@@ -4,11 +4,12 @@ import shutil
 
 import pytest
 
-from support.agent import Agent, http, write_config
+from support.agent import Agent, write_config
 from support.devices import LUSTRE_IN_DEBUGFS, LUSTRE_IN_PROCFS, PORT_COUNTERS, Devices, NfsMount
 from support.metrics import Metrics
-from support.peers import node_exporter, promtool_findings
-from support.programs import PATIENCE_SECONDS, wait_for
+from support.node_exporter import node_exporter
+from support.peers import promtool_findings
+from support.programs import wait_for
 
 
 @pytest.fixture
@@ -34,9 +35,8 @@ def in_time(page):
 
 def read_by_peer(devices, collector):
     with node_exporter(devices.root, [collector], f'--path.sysfs={devices.root}/sys',
-                       f'--path.procfs={devices.root}/proc') as url:
-        with http.open(url, timeout=PATIENCE_SECONDS) as response:
-            return Metrics(response.read().decode())
+                       f'--path.procfs={devices.root}/proc') as peer:
+        return Metrics(peer.page())
 
 
 def table(page, name, *keys, **wanted):

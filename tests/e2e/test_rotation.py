@@ -96,6 +96,7 @@ def test_without_packing_each_group_has_a_slice(tmp_path):
 def test_check_config_foretells_the_series(tmp_path, model, settings):
     # Without skew no CPU is idle, so every ratio has a value.
     node, config = Simulation(model), write_config(tmp_path, interval='300ms', **settings)
+    foretold = plan(config, node)[2]
     with Agent('--config', config, launcher=node.command()) as agent:
-        served = len(agent.rotation(2).series)
-    assert plan(config, node)[2] == served
+        # On a busy machine, the host collectors may be late for a rotation.
+        wait_for(f'{foretold} series', lambda: len(agent.rotation(2).series) == foretold)

@@ -1,7 +1,7 @@
 """Reads Prometheus's text format."""
 import re
 
-SAMPLE = re.compile(r'([a-z_][a-z0-9_]*)(?:\{(.*)\})? (\S+)')
+SAMPLE = re.compile(r'([a-z_][A-Za-z0-9_]*)(?:\{(.*)\})? (\S+)')
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
 Labels = dict[str, str]

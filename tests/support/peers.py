@@ -44,7 +44,8 @@ def post(url: str, **form: str) -> Any:
 
 
 @contextmanager
-def server(command: Command, log: Path, ready_url: str, gently: bool = False) -> Iterator[None]:
+def server(command: Command, log: Path, ready_url: str, gently: bool = False) -> Iterator[int]:
+    """Yields the process ID."""
     def ready() -> bool:
         assert process.poll() is None, log.read_text()
         try:
@@ -58,7 +59,7 @@ def server(command: Command, log: Path, ready_url: str, gently: bool = False) ->
                                    stderr=output, cwd=log.parent, env={'HOME': str(log.parent)})
     try:
         wait_for(ready_url, ready)
-        yield
+        yield process.pid
         if gently:
             process.terminate()
             process.wait(PATIENCE_SECONDS)
@@ -174,14 +175,3 @@ def victoria_metrics(folder: Path, address: str) -> Iterator[VictoriaMetrics]:
     # It confirms points that are only in its memory, so a kill would lose them.
     with server(command, folder / 'victoria.log', f'http://{address}/health', gently=True):
         yield VictoriaMetrics(f'http://{address}')
-
-
-@contextmanager
-def node_exporter(folder: Path, collectors: list[str], *flags: str) -> Iterator[str]:
-    """With only these collectors. Yields the URL of its metrics."""
-    address, = free_addresses(1)
-    command = [peer('prometheus-node-exporter'), f'--web.listen-address={address}',
-               '--web.disable-exporter-metrics', '--collector.disable-defaults',
-               *(f'--collector.{name}' for name in collectors), *flags]
-    with server(command, folder / 'node-exporter.log', f'http://{address}/'):
-        yield f'http://{address}/metrics'

@@ -32,6 +32,8 @@ ready=/usr/share/hpmon/permissions
 
 systemctl start hpmon
 record shipped ^hpmon_group_cpus
+await scrape sandboxed '^hpmon_host_load1'
+/usr/bin/hpmon agent --once --interval 2s >"$OUT/free.page"
 /usr/bin/hpmon doctor --json >"$OUT/doctor.json" || true
 
 cp $ready/cap-sys-admin.conf $drop_ins
@@ -48,6 +50,7 @@ printf '[Service]\nExecStartPre=-python3 -IS /etc/hpmon/explore.py\n' >$drop_ins
 systemctl daemon-reload
 systemctl restart hpmon
 journalctl -u hpmon -o cat >"$OUT/explored"
+readlink /proc/1/ns/net >"$OUT/network"
 rm $drop_ins/explore.conf
 systemctl daemon-reload
 record level_2 ^hpmon_node_instructions_per_cycle
@@ -73,6 +76,9 @@ import ctypes, os, pwd, struct
 pwd.getpwnam('nobody')
 for path in '/proc/1/cgroup', '/proc/1/status', '/sys/fs/cgroup/init.scope/cgroup.procs':
     assert open(path).read()
+for path in '/proc/net/dev', '/proc/diskstats', '/proc/self/mountstats':
+    open(path).read()
+print('network:', os.readlink('/proc/self/ns/net'))
 os.pidfd_open(1)
 os.open('/dev/nvidia0', os.O_RDWR)
 function = ctypes.create_string_buffer(b'security_perf_event_open')
@@ -134,6 +140,18 @@ def test_the_watchdog_restarts_a_stopped_agent_and_no_other(out):
 
 def test_the_sandbox_shows_processes_devices_and_kprobes_and_stays_read_only(out):
     assert 'writable: /run/hpmon /var/lib/hpmon\n' in (out / 'explored').read_text()
+
+
+def test_the_sandbox_hides_nothing_from_the_host_collectors(out):
+    def host_series(page):
+        return {(name, labels) for name, labels in page.series
+                if re.match('hpmon_(?!(agent|group|node|socket|cpu)_)', name)}
+
+    sandboxed, free = (Metrics((out / f'{name}.page').read_text()) for name in ('sandboxed', 'free'))
+    assert host_series(sandboxed) == host_series(free)
+    for collector in 'cpu', 'load', 'memory', 'numa', 'pressure':
+        assert sandboxed.value('hpmon_collector_success', collector=collector) == 1
+    assert f'network: {(out / "network").read_text()}' in (out / 'explored').read_text()
 
 
 def test_systemd_understands_every_line(out):

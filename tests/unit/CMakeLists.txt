@@ -1,7 +1,8 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 # The tests whose names match also run under ThreadSanitizer.
-set(THREADED_TESTS "^(agent_changes|control|http|influx|jobs|nvml|open_watcher|report_store)")
+set(THREADED_TESTS
+  "^(agent_changes|control|http|influx|jobs|nvml|open_watcher|report_store|sampler)")
 add_custom_target(threaded_tests)
 
 # One program per file. Each defines add_tests(); main.c runs them.
@@ -41,6 +42,7 @@ hpmon_unit_test(nvml agent)
 add_dependencies(test_nvml stand_in)
 set_tests_properties(nvml PROPERTIES
   ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nvml)
+hpmon_unit_test(sampler agent)
 hpmon_unit_test(control_server agent)
 hpmon_unit_test(open_watcher agent)
 hpmon_unit_test(job_report agent)
@@ -78,7 +80,7 @@ hpmon_unit_test(limits fake_engine)
 
 add_library(fake_agent STATIC fake_agent.c)
 target_link_libraries(fake_agent PUBLIC fake_host agent PkgConfig::CHECK)
-foreach(name agent_changes amdgpu failures jobs lending overview soak)
+foreach(name agent_changes amdgpu failures host_series jobs lending overview soak)
   hpmon_unit_test(${name} fake_agent)
 endforeach()
 # What malloc keeps in a thread's cache would count as in use.

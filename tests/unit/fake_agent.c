@@ -41,6 +41,10 @@ void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
     fake_write(a->fake, "0::/job/step\n", "/proc/4321/cgroup");
     fake_write(a->fake, "4321 (perf) R 1 9 9 0 -1 4194304 0\n", "/proc/4321/stat");
     fake_write(a->fake, "cpuset cpu\n", "/sys/fs/cgroup/cgroup.controllers");
+    fake_write(a->fake, "2.50 1.00 0.50 1/100 4321\n", "/proc/loadavg");
+    fake_write(a->fake, "eth0: 1 2 3 4 5 6 7 8 9 10 11 12\nusb0: 1 2 3 4 5 6 7 8 9 10 11 12\n",
+               "/proc/net/dev");
+    fake_write(a->fake, "", "/sys/class/net/eth0/uevent");
     ck_assert_msg(!make_config(a, more_yaml, &a->config), "%s", a->err.message);
 }
 
@@ -104,6 +108,11 @@ static void check_value(struct fake_agent *a, const struct family *family, doubl
     } else if (!strcmp(family->scope, "gpu") && !strcmp(family->name, "power_watts")) {
         require_near(family->name, value, FAKE_GPU_WATTS);
         a->gpus++;
+    } else if (!strcmp(family->name, "load1")) {
+        require_near(family->name, a->load = value, TRUE_LOAD);
+    } else if (!strcmp(family->name, "transmit_packets_total")) {
+        require_near(family->name, value, 10);
+        a->interfaces++;
     } else if (job && !strcmp(family->name, "running")) {
         a->jobs++;
     } else if (job && !strcmp(family->name, "package_power_watts")) {
@@ -154,8 +163,8 @@ void fake_agent_rotate(struct fake_agent *a)
         host->wait(host, agent_deadline(a->agent), -1);
         snapshot = agent_advance(a->agent);
     }
-    a->watts = a->flops = NAN;
-    a->job_watts = a->cpus = a->gpus = a->jobs = 0;
+    a->watts = a->flops = a->load = NAN;
+    a->job_watts = a->cpus = a->gpus = a->interfaces = a->jobs = 0;
     SNAPSHOT_FOR_EACH_PART(part, snapshot) {
         for (size_t i = 0; i < part->layout->series.count; i++)
             if (!isnan(part->values[i]))
@@ -198,6 +207,13 @@ void fake_agent_hotplug(struct fake_agent *a, bool online)
            online ? "pack:2 [numa] l3:1 core:2 pu:1"
                   : "pack:2 [numa] l3:1 core:1 pu:1(indexes=0,2)",
            1);
+}
+
+void fake_agent_plug(struct fake_agent *a, bool present)
+{
+    fake_write(a->fake, present ? "" : NULL, "/sys/class/net/usb0/uevent");
+    fake_write(a->fake, present ? "acpitz\n" : NULL, "/sys/class/hwmon/hwmon0/name");
+    fake_write(a->fake, present ? "42000\n" : NULL, "/sys/class/hwmon/hwmon0/temp1_input");
 }
 
 void fake_agent_job(struct fake_agent *a, int id, const char *cpus)

@@ -17,6 +17,8 @@ struct fake_agent {
     double watts, flops; /* of the node in the last rotation; NaN if absent */
     double job_watts;    /* the sum over the jobs in the last rotation */
     int jobs;            /* that had series in it */
+    double load;         /* in the last rotation; NaN if absent */
+    int interfaces;      /* that had series in it */
     double joules;       /* the highest total so far */
     int gpus;            /* that had a power in the last rotation */
     int cpus;            /* that had an IPC in the last rotation */
@@ -31,6 +33,8 @@ int fake_agent_reload(struct fake_agent *a, const char *more_yaml);
 void fake_agent_rotate(struct fake_agent *a);
 /* Takes CPUs 1 and 3 offline, or brings them back. */
 void fake_agent_hotplug(struct fake_agent *a, bool online);
+/* Plugs in a second network interface and a sensor, or takes them out. */
+void fake_agent_plug(struct fake_agent *a, bool present);
 /* Starts a job of Slurm on these CPUs, moves it there, or for NULL ends it. */
 void fake_agent_job(struct fake_agent *a, int id, const char *cpus);
 /* Borrows for a made-up process of uid 1000, whose cpuset has these CPUs, or all for NULL. Returns
@@ -40,5 +44,6 @@ int fake_agent_borrow(struct fake_agent *a, const char *cpus);
 void fake_agent_finish(struct fake_agent *a);
 
 #define FAKE_JOB_UID 1900000001
+#define TRUE_LOAD 2.5
 #define TRUE_WATTS 200.0
 #define TRUE_FLOPS_PER_CPU 1e9

@@ -46,6 +46,7 @@ static bool live_with_failure(long allocation, long call)
     fake_agent_job(&a, 1, "0");
     fake_gpu(a.fake, 1, true);
     fake_write(a.fake, "1", "/sys/fs/cgroup/job/cpuset.cpus.effective"); /* the borrower's */
+    fake_agent_plug(&a, true);
     a.fake->fail_at = call;
     a.fake->fail_errno = EIO;
     allocations = 0;
@@ -75,6 +76,8 @@ static bool live_with_failure(long allocation, long call)
         fake_agent_rotate(&a);
     if (started ? isnan(a.flops) || isnan(a.watts) || a.job_watts == 0 || !a.gpus : !*a.err.message)
         ck_abort_msg("failure %ld is neither explained nor overcome", allocation + call);
+    if (started && (isnan(a.load) || a.interfaces != 2))
+        ck_abort_msg("the host collectors have not overcome failure %ld", allocation + call);
     fake_agent_finish(&a);
     return reached;
 }
@@ -129,10 +132,35 @@ START_TEST(a_steady_rotation_with_jobs_allocates_nothing)
 }
 END_TEST
 
+/* Between two searches for devices, which are a minute apart. */
+START_TEST(a_steady_reading_of_the_host_allocates_nothing)
+{
+    struct fake_agent a;
+
+    fake_agent_prepare(&a, "");
+    fake_agent_plug(&a, true);
+    ck_assert_int_eq(config_set_flag(a.config, "--interval", "1s", &a.err), 0);
+    ck_assert_int_eq(fake_agent_start(&a), 0);
+    for (int i = 0; i < 4; i++)
+        fake_agent_rotate(&a);
+    ck_assert_int_eq(a.interfaces, 2);
+    allocations = fail_at = 0;
+    armed = true;
+    for (int64_t end_ns = a.fake->now_ns + 30 * NS_PER_S; a.fake->now_ns < end_ns;) {
+        a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);
+        snapshot_release(agent_advance(a.agent));
+    }
+    armed = false;
+    ck_assert_int_eq(allocations, 0);
+    fake_agent_finish(&a);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 600);
     tcase_add_loop_test(tests, any_allocation_may_fail, 0, SHARDS);
     tcase_add_test(tests, a_steady_rotation_with_jobs_allocates_nothing);
+    tcase_add_test(tests, a_steady_reading_of_the_host_allocates_nothing);
     tcase_add_test(tests, any_call_to_the_host_may_fail);
 }

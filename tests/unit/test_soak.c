@@ -88,6 +88,9 @@ static void live_a_day(const char *outage_yaml)
             ck_assert_int_eq(fake_agent_reload(&a, ""), 0);
         if (minute == 1100 || minute == 1200)
             fake_gpu(a.fake, 1, minute == 1200);
+        if (minute % 120 == 10 || minute % 120 == 70)
+            fake_agent_plug(&a, minute % 120 == 70);
+        a.fake->samplers_starve = minute >= 1300 && minute < 1310;
         turn_over_jobs(minute);
         if (minute == 790 || minute == 900) /* the first outlasts a reload, the second expires */
             ck_assert_int_ge(loan = fake_agent_borrow(&a, NULL), 0);
@@ -96,6 +99,7 @@ static void live_a_day(const char *outage_yaml)
         fake_agent_rotate(&a);
     }
     ck_assert(!isnan(a.flops) && !isnan(a.watts) && a.cpus == 4);
+    ck_assert(!isnan(a.load) && a.interfaces == 2);
     ck_assert_int_eq(a.jobs, 2);
     ck_assert_int_eq(a.gpus, 1);
     ck_assert_double_eq_tol(a.job_watts, TRUE_WATTS * 3 / 4, 1e-3);

@@ -1,0 +1,122 @@
+/* Samplers on real threads, with a source that hangs until the test lets it go. */
+#include "test.h"
+
+#include "agent/sampler.h"
+
+#include <semaphore.h>
+
+#define HOUR_NS (3600 * NS_PER_S)
+
+static struct source {
+    sem_t has_begun, may_end, is_released;
+    int readings;
+    int64_t read_at_ns;
+} source;
+static struct sampler *sampler;
+
+static int64_t now(void)
+{
+    return host_linux.monotonic_ns(&host_linux);
+}
+
+static void read_source(void *state)
+{
+    struct source *own = state;
+
+    own->read_at_ns = now();
+    sem_post(&own->has_begun);
+    sem_wait(&own->may_end);
+    own->readings++;
+}
+
+static void release_source(void *state)
+{
+    sem_post(&((struct source *)state)->is_released);
+}
+
+static void set_up(void)
+{
+    static const struct sampler_ops ops = { "test", read_source, release_source };
+    struct error err;
+
+    source = (struct source){ 0 };
+    sem_init(&source.has_begun, 0, 0);
+    sem_init(&source.may_end, 0, 0);
+    sem_init(&source.is_released, 0, 0);
+    ck_assert_int_eq(sampler_start(&host_linux, &ops, &source, &sampler, &err), 0);
+}
+
+static void stop(void)
+{
+    sampler_stop(sampler);
+    sem_wait(&source.is_released);
+}
+
+static enum sampler_result read_at(int64_t at_ns)
+{
+    sem_post(&source.may_end);
+    sampler_ask(sampler, at_ns);
+    sampler_await(sampler, now() + HOUR_NS);
+    return sampler_claim(sampler);
+}
+
+START_TEST(a_reading_comes_no_sooner_than_asked_and_is_fresh_once)
+{
+    for (int i = 1; i <= 3; i++) {
+        int64_t at_ns = now() + 20 * NS_PER_MS;
+
+        ck_assert_int_eq(read_at(at_ns), SAMPLER_FRESH);
+        ck_assert_int_eq(source.readings, i);
+        ck_assert_int_ge(source.read_at_ns, at_ns);
+        ck_assert_int_eq(sampler_claim(sampler), SAMPLER_IDLE);
+    }
+    stop();
+}
+END_TEST
+
+START_TEST(a_read_that_has_not_begun_is_called_off)
+{
+    sampler_ask(sampler, now() + HOUR_NS);
+    ck_assert_int_eq(sampler_claim(sampler), SAMPLER_IDLE);
+    ck_assert_int_eq(read_at(0), SAMPLER_FRESH);
+    sampler_ask(sampler, now() + HOUR_NS);
+    stop();
+    ck_assert_int_eq(source.readings, 1);
+}
+END_TEST
+
+START_TEST(a_late_reading_is_never_fresh)
+{
+    sampler_ask(sampler, now());
+    sem_wait(&source.has_begun);
+    ck_assert_int_eq(sampler_claim(sampler), SAMPLER_BUSY);
+    sem_post(&source.may_end);
+    sampler_await(sampler, now() + HOUR_NS);
+    ck_assert_int_eq(sampler_claim(sampler), SAMPLER_IDLE);
+    ck_assert_int_eq(read_at(now()), SAMPLER_FRESH);
+    ck_assert_int_eq(source.readings, 2);
+    stop();
+}
+END_TEST
+
+START_TEST(stopping_leaves_a_hung_read_its_state)
+{
+    sampler_ask(sampler, now());
+    sem_wait(&source.has_begun);
+    sampler_stop(sampler);
+    ck_assert_int_eq(sem_trywait(&source.is_released), -1);
+    sem_post(&source.may_end);
+    sem_wait(&source.is_released);
+    ck_assert_int_eq(source.readings, 1);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_set_timeout(tests, 60);
+    tcase_add_checked_fixture(tests, set_up, NULL);
+    tcase_add_test(tests, a_reading_comes_no_sooner_than_asked_and_is_fresh_once);
+    tcase_add_test(tests, a_read_that_has_not_begun_is_called_off);
+    tcase_add_test(tests, a_late_reading_is_never_fresh);
+    tcase_add_test(tests, stopping_leaves_a_hung_read_its_state);
+}
