@@ -60,7 +60,7 @@ static const struct command {
       "Report what a job did on this node, while it runs or afterwards.", command_job,
       BIT(FLAG_JSON) | BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_JOB, .asks_agent = true },
     { "pause", "[--config FILE] [--socket PATH] [TIME]",
-      "Have the agent release every counter, for a time or until resumed.", command_pause,
+      "Have the agent release every counter and GPU, for a time or until resumed.", command_pause,
       BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_OPTIONAL, .asks_agent = true },
     { "resume", "[--config FILE] [--socket PATH]", "End a pause.", command_resume,
       BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), .asks_agent = true },

@@ -36,7 +36,10 @@ void gpu_driver_forget(struct gpu_driver *driver)
 {
     gpu_driver_pause(driver);
     free(driver->watches);
-    *driver = (struct gpu_driver){ driver->host, driver->vendor, .rotations = driver->rotations };
+    driver->watches = NULL;
+    driver->count = 0;
+    driver->is_present = false;
+    driver->health = (struct gpu_health){ 0 };
 }
 
 static void want_look(struct gpu_driver *driver)
@@ -103,7 +106,7 @@ static void adopt_findings(struct gpu_driver *driver)
 static bool has_only_broken_gpus(const struct gpu_driver *driver)
 {
     for (int i = 0; i < driver->count; i++)
-        if (driver->watches[i].health.state <= GPU_LATE)
+        if (!gpu_state_is_error(driver->watches[i].health.state))
             return false;
     return true;
 }
@@ -160,8 +163,15 @@ bool gpu_driver_tend(struct gpu_driver *driver, const struct config *config, int
 
 void gpu_driver_collect(struct gpu_driver *driver)
 {
-    if (is_opening(driver) && driver->health.state != GPU_FAILED)
+    bool is_awaited = is_opening(driver) && !gpu_state_is_error(driver->health.state);
+
+    if (is_awaited)
         gpu_health_miss(&driver->health);
-    for (int i = 0; i < driver->count; i++)
-        gpu_watch_collect(&driver->watches[i]);
+    for (int i = 0; i < driver->count; i++) {
+        struct gpu_watch *watch = &driver->watches[i];
+
+        if (is_awaited && !gpu_state_is_error(watch->health.state))
+            gpu_health_miss(&watch->health);
+        gpu_watch_collect(watch);
+    }
 }

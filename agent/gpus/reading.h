@@ -22,6 +22,12 @@ static inline bool gpu_state_is_fault(enum gpu_state state)
     return state >= GPU_LATE;
 }
 
+/* A fault that the driver has told of. */
+static inline bool gpu_state_is_error(enum gpu_state state)
+{
+    return state > GPU_LATE;
+}
+
 struct gpu_reading {
     enum gpu_state state;
     struct error reason;          /* for a fault */

@@ -57,7 +57,11 @@ static void ask(struct gpu_watch *watch, const struct config *config, int64_t at
 
 static void adopt_reading(struct gpu_watch *watch)
 {
+    const struct gpu_identity known = watch->reading.identity;
+
     watch->reading = watch->probe->reading;
+    if (!*watch->reading.identity.name && gpu_state_is_fault(watch->reading.state))
+        watch->reading.identity = known; /* which says where to look for it */
     watch->health.state = watch->reading.state;
     watch->health.reason = watch->reading.reason;
     watch->step = WATCH_READY;

@@ -1,5 +1,5 @@
 /* NVIDIA's GPUs: the library, the devices and their processes. */
-#include "collectors/gpu/nvml.h"
+#include "collectors/gpu/nvml_backend.h"
 
 #include <dlfcn.h>
 #include <math.h>
@@ -31,7 +31,7 @@ int nvml_error(const struct nvml *nvml, int result, const char *action, struct e
         error_remedy(err, "the driver was upgraded: load its new kernel module, or reboot");
     else if (result == NV_GPU_IS_LOST)
         error_remedy(err, "look for Xid in the kernel's log");
-    return -code;
+    return error_negative(code);
 }
 
 static bool has_library(void)
@@ -157,8 +157,10 @@ static int add_listed(const struct nvml *nvml, process_lister *list, struct nv_d
     struct nv_process found[GPU_PROCESS_LIMIT];
     unsigned count = COUNT_OF(found);
     int result = list ? list(handle, &count, found) : NV_FUNCTION_NOT_FOUND;
-    int rc = result ? nvml_error(nvml, result, "list the GPU's processes", err) : 0;
+    int rc = 0;
 
+    if (result)
+        return nvml_error(nvml, result, "list the GPU's processes", err);
     for (unsigned i = 0; !rc && i < MIN(count, COUNT_OF(found)); i++) {
         double bytes =
             found[i].memory_bytes == NV_NOT_AVAILABLE ? (double)NAN : (double)found[i].memory_bytes;

@@ -1,5 +1,5 @@
 /* As much of NVML's binary interface as is used here, so that building needs nothing of NVIDIA's.
- * tests/system/nvml_declarations.cpp holds each line against NVIDIA's header. Its enums are ints.
+ * tests/system/nvml_declarations.cpp compares it with NVIDIA's header. Its enums are ints.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* NVIDIA's GPUs: from NVML's calls and units to the counters. */
-#include "collectors/gpu/nvml.h"
+#include "collectors/gpu/nvml_backend.h"
 
 #define BIT(name) GPU_COUNTER_BIT(GPU_##name)
 #define PERCENT 0.01

@@ -66,7 +66,7 @@ def metrics_of(page, gpu):
 
 
 def gpu_threads(agent):
-    names = (task.joinpath('comm').read_text() for task in Path(f'/proc/{agent.pid}/task').iterdir())
+    names = run('sh', '-c', f'cat /proc/{agent.pid}/task/*/comm || true').stdout.split()
     return sum(name.startswith('gpu') for name in names)
 
 
@@ -265,6 +265,20 @@ def test_pause_and_config_let_go_of_the_driver(tmp_path):
         settled(agent, averages=())
 
 
+def test_gpus_stay_known_while_the_driver_comes_back_badly(tmp_path):
+    gpus = StandIn(tmp_path, count=2)
+    with start(tmp_path, gpus) as agent:
+        settled(agent, {0: 'measuring', 1: 'measuring'})
+        run(HPMON, 'pause', '--socket', agent.socket)
+        gpus.answer(DRIVER, HANG, 'nvmlInit_v2')
+        gpus.answer(1, GPU_IS_LOST)
+        run(HPMON, 'resume', '--socket', agent.socket)
+        assert settled(agent, {0: 'late', 1: 'late'}).value('hpmon_gpu_up', gpu=0) == 0
+        gpus.answer(DRIVER, None, 'nvmlInit_v2')
+        page = settled(agent, {0: 'measuring', 1: 'lost'})
+        assert page.value('hpmon_gpu_info', gpu=1, uuid=gpus.uuid(1)) == 1
+
+
 def test_a_driver_and_gpus_that_come_later(tmp_path):
     gpus = StandIn(tmp_path)
     gpus.set(DRIVER, count=3)
@@ -286,7 +300,8 @@ def test_a_library_without_a_driver_costs_nothing(tmp_path):
         wait_for('its end', lambda: not agent.status()['gpus']['holds_driver'])
         page = agent.rotation(agent.scrape().rotations + 4)
         assert 'hpmon_gpu_' not in page.text and 'GPU' not in agent.log
-        assert gpus.events() == ['-1 refuses nvmlInit_v2'] and gpu_threads(agent) == 0
+        assert gpus.events() == ['-1 refuses nvmlInit_v2']
+        wait_for('the end of the thread', lambda: gpu_threads(agent) == 0)
 
 
 def test_the_doctor_tries_each_gpu(tmp_path):

@@ -51,7 +51,8 @@ def amdgpu() -> Iterator[str]:
     yield f'{driver}/0000:01:00.0/power/runtime_status\nsuspended\n'
     yield f'{driver}/0001:c1:1f.7/device\n0x74a1\f{driver}/0001:c1:1f.7/gpu_busy_percent\n9\n'
     yield (f'{kfd}/topology/nodes/2/properties\nlocation_id 257\ndomain 0\n\f'
-           f'{kfd}/topology/nodes/2/gpu_id\n7\f{kfd}/proc/5/vram_7\n1\f{kfd}/proc/5/vram_1001\n2')
+           f'{kfd}/topology/nodes/2/gpu_id\n7\f{kfd}/proc/5/vram_7\n1\f'
+           f'{kfd}/proc/5/vram_1001\n2')
 
 
 def host() -> Iterator[str]:

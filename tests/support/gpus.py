@@ -80,7 +80,8 @@ class StandIn:
 
     def set_load(self, gpu: int, load: str, **gpm: float) -> None:
         """One of LOADS, with other values for GPM's metrics if given. Energy follows the power."""
-        for name, value in {'NVLINK_TOTAL_TX_PER_SEC': 0, **LOADS[load]['gpm'], **gpm}.items():
+        rates: dict[str, float] = {'NVLINK_TOTAL_TX_PER_SEC': 0, **LOADS[load]['gpm'], **gpm}
+        for name, value in rates.items():
             self._grow(gpu, f'gpm{GPM_IDS[name]}', value)
         self.set(gpu, **LOADS[load]['facts'])
 
