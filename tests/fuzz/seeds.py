@@ -67,7 +67,7 @@ def host() -> Iterator[str]:
          f'{node}/meminfo': 'Node 0 MemTotal: 8 kB\nNode 0 MemFree: 4 kB\n',
          f'{node}/numastat': 'numa_hit 1\nnuma_miss 2\nlocal_node 3\nother_node 4\n'},
         {f'/proc/pressure/{resource}': 'some avg10=0.00 avg60=0.00 avg300=0.00 total=12\n'
-         'full avg10=0.00 avg60=0.00 avg300=0.00 total=3\n' for resource in ('cpu', 'memory', 'io')},
+         'full avg10=0.00 total=3\n' for resource in ('cpu', 'memory', 'io')},
         {'/proc/net/dev': 'Inter-|\n face |\n  eth0:' + ' 7' * 16 + '\n',
          '/sys/class/net/eth0/device/uevent': ''},
         {'/proc/diskstats': '   8  0 sda' + ' 7' * 17 + '\n', '/sys/block/sda/hidden': '0\n'},
