@@ -23,6 +23,9 @@ export function svg(tag, attributes = {}, ...children) {
 
 export const badge = (state, text = state) => html('span.badge', { 'data-state': state }, text);
 
+// A text above a bar, which is filled to a share from 0 to 1.
+export const meter = (share, text) => html('span.meter', { style: { '--share': Math.min(1, share) } }, text);
+
 export function card(title, aside, ...body) {
   return html('div.card', {}, html('div.heading', {}, html('h2', {}, title), aside), body);
 }

@@ -17,26 +17,30 @@ function cell(rotation, job_id, name) {
   return `${isEstimate(series) ? '≈ ' : ''}${amount(name, series.value)}`;
 }
 
-function cpus(rotation, job_id) {
-  const [own, shared] = ['own', 'shared'].map(state =>
-    rotation.value('job', 'cpus', { job_id, state }));
-  const idle = rotation.value('job', 'idle_cores', { job_id });
+// Of the series hpmon_job_<name>, and of hpmon_job_<idleName>, which counts so many of `noun`.
+const HOLDINGS = [['Own CPUs', 'cpus', 'idle_cores', 'core'], ['Own GPUs', 'gpus', 'idle_gpus', 'GPU']];
+
+function holding(rotation, job_id, [, name, idleName, noun]) {
+  const [own, shared] = ['own', 'shared'].map(state => rotation.value('job', name, { job_id, state }));
+  const idle = rotation.value('job', idleName, { job_id });
   return [
     `${own ?? 0} `, shared > 0 && badge('paused', `${shared} shared`),
-    idle > 0 && badge('starved', count(idle, 'idle core')),
+    idle > 0 && badge('starved', count(idle, `idle ${noun}`)),
   ];
 }
 
 export function jobs(rotation) {
   const running = rotation.series('job', 'running').filter(each => each.value).map(each => each.labels)
     .sort((a, b) => a.job_id.localeCompare(b.job_id, 'en', { numeric: true }));
-  const columns = COLUMNS.filter(([, name]) => rotation.series('job', name).length);
+  const isKnown = ([, name]) => rotation.series('job', name).length;
+  const holdings = HOLDINGS.filter(isKnown), columns = COLUMNS.filter(isKnown);
   const hasEstimate = columns.some(([, name]) => rotation.series('job', name).some(isEstimate));
   return running.length > 0 && card('Jobs',
     hasEstimate && html('span.muted', {}, '≈ marks an estimated share of a socket'),
-    table(['Job', 'Own CPUs', ...columns.map(([heading]) => heading)],
+    table(['Job', ...[...holdings, ...columns].map(([heading]) => heading)],
       running.map(({ job_id, user }) => [
         [html('bdi.name', {}, job_id), user && html('bdi.muted', {}, user)],
-        cpus(rotation, job_id), ...columns.map(([, name]) => cell(rotation, job_id, name)),
+        ...holdings.map(each => holding(rotation, job_id, each)),
+        ...columns.map(([, name]) => cell(rotation, job_id, name)),
       ])));
 }

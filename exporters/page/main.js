@@ -75,7 +75,7 @@ async function load() {
   // The node's clock may differ from ours, so the age comes from the answer's own date.
   const age = Date.parse(response.headers.get('Date')) - data.time * 1000;
   endedAt = Date.now() - (age > 0 ? age : 0);
-  rotation = new Rotation(data);
+  rotation = new Rotation(data, rotation);
   return true;
 }
 

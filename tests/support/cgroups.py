@@ -54,5 +54,11 @@ class JobTrees:
         """A job of Slurm on cgroup v2."""
         self.add(f'{SCOPE}/job_{job}', self.slurm_v2_files(job, uid, cpus))
 
+    def task(self, job: int) -> int:
+        """The pid of a new process whose cgroup is in such a job."""
+        pid = int(self.process(0))
+        (self.proc / f'{pid}/cgroup').write_text(f'0::/{SCOPE}/job_{job}/step_0/user/task_0\n')
+        return pid
+
     def end(self, job: int) -> None:
         self.remove(f'{SCOPE}/job_{job}')

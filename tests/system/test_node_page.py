@@ -11,6 +11,8 @@ from rigs.simnode import Simulation
 from support.agent import Agent, http, write_config
 from support.endpoint import Client, Site, address_of, login
 from support.cgroups import JobTrees
+from support.devices import Devices, NfsMount
+from support.gpus import GPU_IS_LOST, LOADS, StandIn
 from support.programs import HPMON, wait_for
 
 pytest.importorskip('selenium', reason='./dev test-system installs the browser')
@@ -84,9 +86,9 @@ def test_shows_the_truth_and_follows_it(browser, tmp_path):
         assert browser.errors() == []
 
 
-def job_rows(browser):
+def table_rows(browser, section='#jobs'):
     """By the first cell, and then by heading."""
-    lines = browser.all('#jobs tr', '[...e.cells].map(cell => cell.textContent.trim())')
+    lines = browser.all(f'{section} tr', '[...e.cells].map(cell => cell.textContent.trim())')
     return {line[0]: dict(zip(lines[0], line)) for line in lines[1:]}
 
 
@@ -99,9 +101,9 @@ def test_jobs_come_and_go_with_their_true_values(browser, tmp_path):
         assert browser.all('#jobs', 'e.hidden') == [True]
         jobs.start(10, '4-7,12-15')
         jobs.start(9, '0,9')
-        wait_for('both jobs', lambda: [row['Own CPUs'] for row in job_rows(browser).values()] == [
+        wait_for('both jobs', lambda: [row['Own CPUs'] for row in table_rows(browser).values()] == [
             '2 1 idle core', '8'])
-        part, whole = job_rows(browser).values()
+        part, whole = table_rows(browser).values()
         assert (part['Job'], whole['Job']) == ('9root', '10root')
         assert number(whole['Memory bandwidth'], 'GB/s') == pytest.approx(
             truth['sockets'][1]['mem_bytes'] / 1e9, rel=0.02)
@@ -111,8 +113,77 @@ def test_jobs_come_and_go_with_their_true_values(browser, tmp_path):
         assert browser.evaluate('document.documentElement.scrollWidth') <= 390
         browser.use_size(1280, 900)
         jobs.end(9)
-        wait_for('the end', lambda: list(job_rows(browser)) == ['10root'])
+        wait_for('the end', lambda: list(table_rows(browser)) == ['10root'])
         assert browser.errors() == []
+
+
+def test_gpus_show_their_load_their_jobs_and_their_troubles(browser, tmp_path):
+    gpus, jobs = StandIn(tmp_path, count=5, without_gpm=(1,)), JobTrees(tmp_path)
+    jobs.start(1, '0')
+    jobs.start(2, '1')
+    for gpu, users in enumerate([[1], [1], [1, 2]]):
+        gpus.set_processes(gpu, {jobs.task(job): 1 << 30 for job in users})
+    gpus.set_load(0, 'bf16')
+    gpus.set(4, uncorrected=2, name=HOSTILE_GROUP)
+    config = write_config(tmp_path, interval='300ms', jobs=jobs.settings())
+    with Agent('--config', config, launcher=gpus.command()) as agent:
+        agent.rotation(3)
+        gpus.answer(3, GPU_IS_LOST)
+        browser.open(page_url(agent))
+        shown = wait_for('every GPU', lambda: list(found := table_rows(browser, '#gpus')) == [
+            '0 power limit', '1', '2', '3 lost', '4 2 ECC errors'] and [
+            row['Job'] for row in found.values()] == ['1', '1', '1, 2 shared', '', ''] and found)
+        working, without_gpm, _, lost, _ = shown.values()
+        assert number(working['Tensor'], '%') == pytest.approx(
+            LOADS['bf16']['gpm']['ANY_TENSOR_UTIL'], rel=0.02)
+        assert number(without_gpm['Power'], 'W') == pytest.approx(72, rel=0.02)
+        assert without_gpm['Tensor'] == lost['Power'] == 'unknown'
+        assert HOSTILE_GROUP in browser.all('#gpus .heading')[0]
+        wait_for('the GPUs of the jobs', lambda: [
+            row['Own GPUs'] for row in table_rows(browser, '#jobs').values()] == [
+            '2 1 shared1 idle GPU', '0 1 shared'])
+        browser.use_size(390, 900)
+        assert browser.evaluate('document.documentElement.scrollWidth') <= 390
+        browser.use_size(1280, 900)
+        assert browser.errors() == []
+
+
+def test_the_host_shows_only_what_it_has_and_rates_from_its_totals(browser, tmp_path):
+    devices = Devices(tmp_path / 'tree')
+    with Agent('--config', write_config(tmp_path, interval='300ms', host=devices.settings)) as agent:
+        agent.scrape()
+        browser.open(page_url(agent))
+        assert browser.all('#host, #gpus', 'e.hidden') == [True, True]
+
+    devices.write('proc', {'loadavg': '3.50 2.00 1.00 1/99 7',
+                           'meminfo': 'MemTotal: 4000000 kB\nMemAvailable: 3000000 kB'})
+    devices.port('mlx5_0')
+    devices.port('mlx5_1', state='1: DOWN')
+    devices.mounts(NfsMount('files:/home', '/home', 40))
+    devices.chip(0, 'coretemp', [('Package id 0', 61000), ('Package id 1', 74000)])
+    devices.memory_controller(0, corrected=3)
+    with Agent('--config', write_config(tmp_path, interval='300ms', host=devices.settings)) as agent:
+        agent.rotation(2)
+        browser.open(page_url(agent))
+        facts = {'Load': '3.5 · 2.0 · 1.0', 'Memory': '1.02 GB of 4.1 GB',
+                 'Hottest sensor': '74 °C coretemp Package id 1'}
+        wait_for(f'{facts}', lambda: facts == dict(
+            browser.all('.facts div', '[...e.children].map(c => c.textContent)')))
+        wait_for('the errors', lambda: browser.all('#host .heading .badge') == [
+            '3 corrected ECC errors'])
+        wait_for('rates', lambda: {name: row['In, or read'] for name, row in
+                                   table_rows(browser, '#host').items()} == {
+            'InfiniBand mlx5_0:1': '0 B/s', 'InfiniBand mlx5_1:1 down': '0 B/s',
+            'NFS files (0:40)': '0 B/s'})
+        assert browser.errors() == []
+
+        # Seconds later and the total then, after a total of 100: growth, a reset, a hidden tab.
+        assert browser.evaluate('''import("./page/rotation.js").then(({ Rotation }) => {
+            const at = (time, value) => ({ time, interval: 10, families: [
+                { scope: "disk", name: "total", series: [{ labels: {}, value }] }] });
+            return [[20, 700], [10, 50], [600, 700]].map(later =>
+                String(new Rotation(at(...later), at(0, 100)).rate("disk", "total")));
+        })''') == ['30', 'NaN', 'NaN']
 
 
 def test_lent_cpus_show_as_lent(browser, tmp_path):
