@@ -1,0 +1,103 @@
+"""Jobs and their GPUs, from a stand-in for NVML that repeats what an H100 said under known loads."""
+import json
+
+import pytest
+
+from support.agent import Agent, write_config
+from support.cgroups import JobTrees
+from support.gpus import HANG, LOADS, StandIn
+from support.programs import HPMON, run, wait_for
+
+GIB = 1 << 30
+
+
+class Node:
+    def __init__(self, folder):
+        self.gpus, self.jobs = StandIn(folder, count=4, without_gpm=(1,)), JobTrees(folder)
+        self.config = write_config(folder, interval='300ms', groups=['FAULTS'],
+                                   jobs=self.jobs.settings(), reports={'dir': str(folder / 'kept')})
+
+    def agent(self):
+        return Agent('--config', self.config, launcher=self.gpus.command())
+
+    def use(self, gpu, *jobs):
+        self.gpus.set_processes(gpu, {self.jobs.task(job): GIB for job in jobs})
+
+
+@pytest.fixture
+def node(tmp_path):
+    node = Node(tmp_path)
+    node.jobs.start(1, '0')
+    node.jobs.start(2, '1')
+    return node
+
+
+def values(scrape, name, **labels):
+    return [value for _, value in scrape.select(name, **labels)]
+
+
+def with_gpus(agent, job, **counts):
+    """A scrape in which the job has so many GPUs in these states."""
+    def fits():
+        scrape = agent.scrape()
+        return all(values(scrape, 'hpmon_job_gpus', job_id=job, state=state) == [count]
+                   for state, count in counts.items()) and scrape
+
+    return wait_for(f'GPUs of job {job} that are {counts}', fits)
+
+
+def report(agent, job, *flags):
+    return run(HPMON, 'job', '--socket', agent.socket, *flags, str(job)).stdout
+
+
+def test_a_job_gets_its_gpus_keeps_the_idle_one_and_is_told_so(node):
+    watts = LOADS['bf16']['facts']['milliwatts'] / 1000
+    node.gpus.set_load(0, 'bf16')
+    node.use(0, 1, 1)
+    node.use(1, 1)
+    with node.agent() as agent:
+        with_gpus(agent, 1, own=2)
+        node.use(1)
+        agent.fresh_rotation()
+        scrape = with_gpus(agent, 1, own=2)
+        assert scrape.value('hpmon_job_gpu_tensor_active_ratio', job_id=1, gpu=0) == pytest.approx(
+            LOADS['bf16']['gpm']['ANY_TENSOR_UTIL'] / 100, rel=0.01)
+        assert values(scrape, 'hpmon_job_gpu_tensor_active_ratio', gpu=1) == []
+        assert scrape.value('hpmon_job_idle_gpus', job_id=1) == 1
+        assert values(scrape, 'hpmon_job_gpus', job_id=2) == []
+
+        node.jobs.end(1)
+        scrape = wait_for('the end', lambda: (now := agent.scrape()).value(
+            'hpmon_job_running', job_id=1) == 0 and now)
+        assert values(scrape, 'hpmon_job_gpus') == values(scrape, 'hpmon_job_gpu_power_watts') == []
+        joules = scrape.value('hpmon_job_gpu_energy_joules_total', job_id=1, gpu=0)
+
+    with node.agent() as agent:
+        agent.scrape()
+        stored = json.loads(report(agent, 1, '--json'))
+        power = stored['gpus'][0]['power_watts']
+        assert [gpu['gpu'] for gpu in stored['gpus']] == [0, 1]
+        assert power['total'] == pytest.approx(joules)
+        assert joules == pytest.approx(watts * power['measured_seconds'], rel=0.1)
+        assert 'Idle GPUs: 1 of 2 did next to nothing (GPU 1)' in report(agent, 1)
+        assert 'GPU' not in report(agent, 2)
+
+
+def test_a_shared_gpu_is_nobodys_until_one_job_ends_and_a_hung_one_is_unknown(node):
+    node.use(2, 1, 2)
+    node.use(3, 2)
+    with node.agent() as agent:
+        scrape = with_gpus(agent, 2, own=1, shared=1)
+        assert values(scrape, 'hpmon_job_gpu_shared', gpu=2) == [1, 1]
+        assert values(scrape, 'hpmon_job_gpu_power_watts', gpu=2) == []
+        assert 'not measured, shared' in report(agent, 1)
+        node.use(2, 2)
+        node.jobs.end(1)
+        with_gpus(agent, 2, own=2)
+        node.gpus.answer(3, HANG)
+        node.gpus.wait_for_hang(3)
+        agent.fresh_rotation()
+        scrape = with_gpus(agent, 2, own=1, unknown=1)
+        assert values(scrape, 'hpmon_job_gpu_power_watts', gpu=3) == []
+        node.gpus.answer(3, None)
+        with_gpus(agent, 2, own=2)
