@@ -146,8 +146,44 @@ groups:
           description: >-
             Run `hpmon status` on the node for the reason. Mend it, or switch the collector off.
 
+      # A GPU that hangs can hang the driver, and an agent that starts then knows of no GPU.
+      - alert: HpmonGpuDown
+        expr: |
+          group without (state) (hpmon_gpu_state{state=~"late|lost|failed"})
+            or on (job, instance) group without (state) (
+              label_replace(hpmon_gpu_driver_state{state=~"late|lost"}, "gpu", "driver", "", "")
+            )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "GPU {{ $labels.gpu }} of {{ $labels.hostname }} is lost, or does not answer."
+          description: >-
+            Run `hpmon status` on the node for the reason, and look for Xid or amdgpu errors in
+            `dmesg`. Drain the node, and reset the GPU or reboot.
+
+      # The driver's count lasts until the GPU is reset, as does the damage.
+      - alert: HpmonGpuMemoryErrors
+        expr: last_over_time(hpmon_gpu_ecc_uncorrected_errors_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "GPU {{ $labels.gpu }} of {{ $labels.hostname }} has had {{ $value }} uncorrectable memory errors."
+          description: >-
+            The job that ran on it may have failed. Drain the node and reset the GPU, so that it
+            retires the bad memory. If errors come back, have it replaced.
+
+      - alert: HpmonJobGpusIdle
+        expr: job_id:hpmon_idle_gpus:count > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "Job {{ $labels.job_id }} barely uses {{ $value }} of its GPUs."
+          description: >-
+            The job dashboard shows which. Ask its owner to check which GPU each process picks, and
+            whether they wait for input or for the CPUs.
+
+      # The CPUs of a job that keeps its GPUs busy mostly wait for them.
       - alert: HpmonJobCpusIdle
-        expr: job_id:hpmon_idle_cores:ratio > 0.25
+        expr: job_id:hpmon_idle_cores:ratio > 0.25 unless job_id:hpmon_gpu_busy_ratio:avg5m >= 0.5
         for: 30m
         labels: {severity: info}
         annotations:

@@ -126,6 +126,36 @@ groups:
             avg_over_time(hpmon_job_cores[5m]) and hpmon_job_idle_cores
           )
 
+      # GPUs. One reading that came late must not end a series, so these go by the node and the job.
+      - record: gpu:hpmon_utilization_ratio:avg5m
+        expr: |
+          avg_over_time(hpmon_gpu_utilization_ratio[5m])
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      - record: node:hpmon_gpu_power_watts:avg5m
+        expr: |
+          sum without (gpu) (avg_over_time(hpmon_gpu_power_watts[5m]))
+            * on (job, instance) group_left (model) node:hpmon_model:info
+      - record: job_id:hpmon_gpu_busy_ratio:avg5m
+        expr: |
+          avg by (cluster, job_id, user) (
+            avg_over_time(hpmon_job_gpu_busy_ratio[5m]) and ignoring (gpu) hpmon_job_running == 1
+          )
+      - record: job_id:hpmon_gpu_power_watts:avg5m
+        expr: |
+          sum by (cluster, job_id, user) (
+            avg_over_time(hpmon_job_gpu_power_watts[5m]) and ignoring (gpu) hpmon_job_running == 1
+          )
+      # By the means, so that a GPU which works and waits by turns is not idle.
+      - record: job_id:hpmon_idle_gpus:count
+        expr: |
+          sum by (cluster, job_id, user) (
+            (
+              avg_over_time(hpmon_job_gpu_sm_active_ratio[5m]) < bool 0.05 == 1
+                or avg_over_time(hpmon_job_gpu_busy_ratio[5m]) < bool 0.05
+            )
+              and ignoring (gpu) hpmon_job_running == 1
+          )
+
       # A socket's pace: instructions in a second of a busy CPU's time. Ranks that wait for each
       # other all have the FLOP/s of the slowest, so those would not show it.
       - record: job_socket:hpmon_instructions_per_busy_second:avg5m

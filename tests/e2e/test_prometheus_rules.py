@@ -87,6 +87,20 @@ def job_socket(node, pace, cpus=8, busy=1, job_id=7, model='SPR'):
                       ' '.join(str(each * cpus * busy) for each in pace) + end)]
 
 
+def job_gpu(busy, sm=None, index=0, job_id=7):
+    figures = {'busy_ratio': busy, 'sm_active_ratio': sm}
+    return [series(f'hpmon_job_gpu_{name}', values, job_id=job_id, gpu=index)
+            for name, values in figures.items() if values]
+
+
+def job_runs(values='1x40', job_id=7):
+    return [series('hpmon_job_running', values, job_id=job_id)]
+
+
+def gpu(name, values, **labels):
+    return [series(f'hpmon_gpu_{name}', values, gpu=3, **labels)]
+
+
 FAST, SLOW = [4e9] * 41, [2e9] * 41
 PEERS = job_socket('n2', FAST) + job_socket('n3', FAST) + job_socket('n4', FAST)
 
@@ -112,6 +126,19 @@ FIRING = {
     ('HpmonInfinibandErrors', 'saturated while it flaps'):
         port('saturated_counters', '1x40', kind='errors') + port('link_downs_total', '0+1x40'),
     ('HpmonCollectorFailing', 'always'): collector('0x40'),
+    ('HpmonGpuDown', 'hung, then lost'):
+        gpu('state', '_x33 1x4 stale', state='late') + gpu('state', '_x38 1x2', state='lost'),
+    ('HpmonGpuDown', 'the driver hangs'): [series('hpmon_gpu_driver_state', '1x40', state='late')],
+    ('HpmonGpuMemoryErrors', 'before the first scrape'):
+        gpu('ecc_uncorrected_errors_total', '1x40'),
+    ('HpmonJobGpusIdle', 'one of two'):
+        job_runs() + job_gpu('1x40', '0.9x40') + job_gpu('0x40', index=1),
+    ('HpmonJobGpusIdle', 'tiny kernels'): job_runs() + job_gpu('1x40', '0.01x40'),
+    ('HpmonJobGpusIdle', 'a late reading'): job_runs() + job_gpu('0x19 stale 0x19'),
+    ('HpmonJobCpusIdle', 'its GPU waits too'):
+        job_runs() + job_gpu('0.2x40') + job_cores('n1', '7x40'),
+    ('HpmonJobCpusIdle', 'the busy GPU of another job'):
+        job_runs(job_id=8) + job_gpu('1x40', job_id=8) + job_cores('n1', '7x40'),
     ('HpmonJobCpusIdle', 'one of two nodes'): job_cores('n1', '0x40') + job_cores('n2', '8x40'),
     ('HpmonJobSocketSlow', 'half the pace'): job_socket('n1', SLOW) + PEERS,
 }
@@ -153,6 +180,15 @@ QUIET = {
     ('HpmonInfinibandErrors', 'traffic in 32 bits'):
         port('saturated_counters', '2x40', kind='traffic'),
     ('HpmonCollectorFailing', 'now and then'): collector(' '.join(['1 0 0'] * 14)),
+    ('HpmonGpuDown', 'a late reading'): gpu('state', '_x39 1x1', state='late'),
+    ('HpmonGpuDown', 'asleep'): gpu('state', '1x40', state='suspended'),
+    ('HpmonGpuMemoryErrors', 'corrected'): gpu('ecc_corrected_errors_total', '0+9x40'),
+    ('HpmonGpuMemoryErrors', 'reset'): gpu('ecc_uncorrected_errors_total', '2x38 0x1'),
+    ('HpmonJobGpusIdle', 'work and rest by turns'): job_runs() + job_gpu(' '.join(['1 0 0'] * 14)),
+    ('HpmonJobGpusIdle', 'a slow start'): job_runs() + job_gpu('0x24 1x15'),
+    ('HpmonJobGpusIdle', 'shared since'): job_runs() + job_gpu('0x31 stale'),
+    ('HpmonJobGpusIdle', 'ended'): job_runs('1x37 0x2') + job_gpu('0x37 stale'),
+    ('HpmonJobCpusIdle', 'a busy GPU'): job_runs() + job_gpu('0.9x40') + job_cores('n1', '7x40'),
     ('HpmonJobCpusIdle', 'a spare core'): job_cores('n1', '1x40'),
     ('HpmonJobCpusIdle', 'a serial start'): job_cores('n1', '7x19 0x20'),
     ('HpmonJobCpusIdle', 'a serial end'): job_cores('n1', '0x19 7x20'),
@@ -170,7 +206,7 @@ QUIET = {
 
 @pytest.mark.parametrize('case', [*FIRING, *QUIET], ids=': '.join)
 def test_alert(tmp_path, case):
-    who = {'HpmonJobCpusIdle': 'job_id="7"',
+    who = {'HpmonJobCpusIdle': 'job_id="7"', 'HpmonJobGpusIdle': 'job_id="7"',
            'HpmonJobSocketSlow': 'hostname="n1",job_id="7"'}.get(case[0], 'hostname="n1"')
     expected = {f'{{alertname="{case[0]}",{who}}}': 1} if case in FIRING else {}
     check_rules(tmp_path, {**FIRING, **QUIET}[case], 40,

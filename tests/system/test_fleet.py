@@ -15,6 +15,7 @@ from support.agent import Agent, write_config
 from support.dashboards import DASHBOARDS, Viewer, panels, targets, variables
 from support.cgroups import JobTrees
 from support.devices import Devices
+from support.gpus import LOADS, StandIn
 from support.peers import configured_prometheus, influxdb
 from support.programs import REPOSITORY, wait_for
 
@@ -28,6 +29,7 @@ NODES = {name: Simulation(MODELS[number % len(MODELS)], skew=number % len(MODELS
 GROUPS = ['FLOPS_DP', 'FLOPS_SP', 'CPI', 'MEM', 'ENERGY', 'TMA']
 # The wide job has these nodes to itself. The narrow one has a core of another.
 WIDE, WIDE_NODES, NARROW, NARROW_NODE = '7', [INTEL, 'node05', SICK], '8', 'node10'
+GPU_LOADS = ['bf16', 'stream']  # of the wide job, on its first node
 
 
 def shipped_config(folder, agents):
@@ -61,6 +63,14 @@ def busy_host(folder):
             moving.result()
 
 
+def busy_gpus(folder, pid):
+    gpus = StandIn(folder, count=len(GPU_LOADS))
+    for gpu, load in enumerate(GPU_LOADS):
+        gpus.set_load(gpu, load)
+        gpus.set_processes(gpu, {pid: 1 << 30})
+    return gpus
+
+
 @pytest.fixture(scope='module')
 def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp('fleet')
@@ -76,10 +86,13 @@ def fleet(tmp_path_factory):
                 jobs.start(WIDE, '0-15')
             if node.hostname == NARROW_NODE:
                 jobs.start(NARROW, '0,8')
+            launcher = node.command()
+            if node.hostname == INTEL:
+                launcher = [*busy_gpus(own, jobs.task(WIDE)).command(), *launcher]
             config = write_config(own, interval='2s', groups=GROUPS, labels={'cluster': 'alpha'},
                                   influxdb=[database.sink], jobs=jobs.settings(),
                                   host={**host, 'enabled': node.hostname == INTEL})
-            return stack.enter_context(Agent('--config', config, launcher=node.command()))
+            return stack.enter_context(Agent('--config', config, launcher=launcher))
 
         with ThreadPoolExecutor(4) as pool:
             agents = dict(zip(NODES, pool.map(start, NODES.values())))
@@ -103,7 +116,7 @@ def test_the_sick_node_raises_its_alerts_and_no_other_does(fleet):
     assert re.fullmatch(rf'Socket 1 of {SICK} runs at 3\d\.?\d*% of the median clock of busy ICX '
                         'sockets.', summaries['HpmonSocketClockLow'])
     # A loaded machine may miss a scrape or a reading, which the shipped waits would forgive.
-    forgiven = 'HpmonAgentDown|HpmonCollectorFailing'
+    forgiven = 'HpmonAgentDown|HpmonCollectorFailing|HpmonGpuDown'
     ever = fleet.prometheus.get('series', **{'match[]': f'ALERTS{{alertname!~"{forgiven}"}}'})
     assert {(each['alertname'], each['hostname'], each['socket']) for each in ever} == {
         ('HpmonSocketClockLow', SICK, '1'), ('HpmonJobSocketSlow', SICK, '1')}
@@ -143,6 +156,17 @@ def test_the_mean_latency_is_that_of_the_requests(fleet, uid):
     panel, = [each for each in panels(DASHBOARDS[uid]) if each['title'] == 'NFS latency']
     wait_for('2 ms', lambda: pytest.approx(0.002) in
              fleet.values(DASHBOARDS[uid], panel['targets'][0], hostname=INTEL))
+
+
+@pytest.mark.parametrize('uid, title', [
+    ('hpmon-node', 'GPU power'), ('hpmon-node-influxdb', 'GPU power'), ('hpmon-job', 'GPU power'),
+    ('hpmon-cluster', 'GPU power'), ('hpmon-cluster', 'Jobs by GPU power')])
+def test_the_gpus_power_is_that_of_their_loads(fleet, uid, title):
+    watts = [LOADS[load]['facts']['milliwatts'] / 1000 for load in GPU_LOADS]
+    panel, = [each for each in panels(DASHBOARDS[uid]) if each['title'] == title]
+    for expected in [sum(watts)] if uid == 'hpmon-cluster' else watts:
+        wait_for(f'{expected} W', lambda: pytest.approx(expected, rel=0.02) in
+                 fleet.values(DASHBOARDS[uid], panel['targets'][0], hostname=INTEL, job_id=WIDE))
 
 
 def test_the_clusters_bandwidth_is_the_sum_of_its_nodes(fleet):

@@ -150,7 +150,8 @@ def test_gpus_show_their_load_their_jobs_and_their_troubles(browser, tmp_path):
 
 def test_the_host_shows_only_what_it_has_and_rates_from_its_totals(browser, tmp_path):
     devices = Devices(tmp_path / 'tree')
-    with Agent('--config', write_config(tmp_path, interval='300ms', host=devices.settings)) as agent:
+    config = write_config(tmp_path, interval='300ms', host=devices.settings)
+    with Agent('--config', config) as agent:
         agent.scrape()
         browser.open(page_url(agent))
         assert browser.all('#host, #gpus', 'e.hidden') == [True, True]
@@ -162,7 +163,7 @@ def test_the_host_shows_only_what_it_has_and_rates_from_its_totals(browser, tmp_
     devices.mounts(NfsMount('files:/home', '/home', 40))
     devices.chip(0, 'coretemp', [('Package id 0', 61000), ('Package id 1', 74000)])
     devices.memory_controller(0, corrected=3)
-    with Agent('--config', write_config(tmp_path, interval='300ms', host=devices.settings)) as agent:
+    with Agent('--config', config) as agent:
         agent.rotation(2)
         browser.open(page_url(agent))
         facts = {'Load': '3.5 · 2.0 · 1.0', 'Memory': '1.02 GB of 4.1 GB',

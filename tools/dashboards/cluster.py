@@ -1,4 +1,5 @@
 """All nodes. It reads only recording rules, which hold a few series for each node."""
+import gpus
 from panels import Dashboard, Json, Panel, choice, distribution, lines, stat, table
 from sources import promql
 
@@ -67,6 +68,7 @@ DASHBOARDS = [Dashboard("hpmon-cluster", "hpmon / Cluster", "prometheus", VARIAB
               ["job_id", "hostname", "socket"], lowest_first=True,
               about="Instructions per busy second, as a share of the job's median. x86 only."),
     ]],
+    "GPUs": gpus.of_cluster(rule, top_jobs),
     "Outliers": [[
         table("Slowest busy sockets", "percentunit",
               promql(f"bottomk(10, {rule('socket:hpmon_busy_clock_to_median:ratio')})"),

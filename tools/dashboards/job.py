@@ -1,4 +1,5 @@
 """One job, across its nodes."""
+import gpus
 from panels import Dashboard, Json, Panel, choice, lines, stat
 from roofline import PEAKS, roofline
 from sources import Prometheus, promql
@@ -81,4 +82,5 @@ DASHBOARDS = [Dashboard("hpmon-job", "hpmon / Job", "prometheus", VARIABLES, {
               about="The share of the job's CPUs that were its own and were measured. It falls "
                     "while they are shared with another job, or lent to a profiler."),
     ]],
+    "GPUs": gpus.of_job(gauge, over_the_range),
 })]

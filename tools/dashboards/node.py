@@ -1,4 +1,5 @@
 """One node, from Prometheus or from InfluxDB."""
+import gpus
 import host
 from panels import Dashboard, Json, choice, heat_rows, lines
 from roofline import PEAKS, roofline
@@ -56,6 +57,7 @@ def describe(uid: str, title: str, source: Source) -> Dashboard:
                      source.mean("node", "memory_bytes_per_second", "memory_bytes_total"),
                      "Of the whole node."),
         ]],
+        "GPUs": gpus.of_node(source),
         **host.sections(source),
     })
 

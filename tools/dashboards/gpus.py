@@ -1,0 +1,85 @@
+"""The GPUs' section of each dashboard. Its panels are empty where there is no GPU."""
+from typing import Callable
+
+from panels import Json, Panel, distribution, lines, stat
+from sources import Source, promql
+
+Rows = list[list[Panel]]
+
+GPM = "NVIDIA's GPUs from Hopper on."
+PIPES = {"tensor": "tensor", "fp64": "FP64", "fp32": "FP32", "fp16": "FP16"}
+OWN = "Of the GPUs that were the job's alone."
+
+
+def of_node(source: Source) -> Rows:
+    def each(gauge: str, part: str = "") -> Json:
+        return source.series("gpu", gauge, f"GPU {{{{gpu}}}} {part}".strip())
+
+    def traffic(link: str) -> list[Json]:
+        return [each(f"{link}_{way}_bytes_per_second", way) for way in ("receive", "transmit")]
+
+    return [[
+        lines("GPU utilization", "percentunit", each("utilization_ratio"),
+              about="The share of the time in which any kernel ran, however small."),
+        lines("SM activity", "percentunit", each("sm_active_ratio"),
+              about=f"The share of the multiprocessors that were busy. {GPM}"),
+        lines("GPU pipes", "percentunit",
+              *(each(f"{pipe}_active_ratio", legend) for pipe, legend in PIPES.items()),
+              about=f"A matrix product in double precision runs on the tensor pipes. {GPM}"),
+    ], [
+        lines("GPU memory", "bytes", each("memory_used_bytes"), about="What is allocated."),
+        lines("GPU memory bandwidth", "percentunit", each("memory_bandwidth_ratio"),
+              about=f"As a share of the theoretical peak. {GPM}"),
+        lines("PCIe", "Bps", *traffic("pcie"), about=f"As the GPU sees it. {GPM}"),
+        lines("NVLink", "Bps", *traffic("nvlink"), about=f"Over all of a GPU's links. {GPM}"),
+    ], [
+        lines("GPU power", "watt", each("power_watts"), about="Of the GPU and its memory."),
+        lines("GPU clock", "hertz", each("clock_hertz"), about="Of the multiprocessors."),
+        lines("GPU temperature", "celsius", each("temperature_celsius"), about="Of the die."),
+        lines("GPU throttling", "percentunit",
+              *(each(f"{cause}_throttled", cause) for cause in ("power", "thermal", "hardware")),
+              about="The share of the readings at which the clock was held down, by cause. "
+                    "The power limit is normal under full load. NVIDIA only."),
+    ]]
+
+
+def of_job(gauge: Callable[[str], str], over_the_range: Callable[[str], str]) -> Rows:
+    def each(name: str) -> Json:
+        return promql(gauge(f"gpu_{name}"), "{{hostname}}, GPU {{gpu}}")
+
+    return [[
+        stat("GPUs", "none", promql(f"count({over_the_range('gpu_shared')})"),
+             "On which it had a process. One that it never opened is not seen."),
+        stat("Shared GPUs", "none", promql(f"sum({over_the_range('gpu_shared')})"),
+             "That it did not have to itself at some time. They then count for no job."),
+        stat("GPU energy", "joule", promql(f"sum({over_the_range('gpu_energy_joules_total')})"),
+             f"From its start, or the agent's, to the end of the time range. {OWN}"),
+    ], [
+        lines("GPU busy", "percentunit", each("busy_ratio"),
+              about=f"The share of the time in which any kernel ran. {OWN}"),
+        lines("SM activity", "percentunit", each("sm_active_ratio"), about=f"{OWN} {GPM}"),
+        lines("Tensor activity", "percentunit", each("tensor_active_ratio"), about=f"{OWN} {GPM}"),
+    ], [
+        lines("GPU memory", "bytes", each("memory_used_bytes"), about=OWN),
+        lines("GPU memory bandwidth", "percentunit", each("memory_bandwidth_ratio"),
+              about=f"As a share of the theoretical peak. {OWN} {GPM}"),
+        lines("GPU power", "watt", each("power_watts"), about=OWN, stacked=True),
+    ]]
+
+
+def of_cluster(rule: Callable[[str], str], top_jobs: Callable[[str, str, str, str], Panel]) -> Rows:
+    utilization = rule("gpu:hpmon_utilization_ratio:avg5m")
+    return [[
+        stat("GPUs", "none", promql(f"count({utilization})"), "That tell their utilization."),
+        stat("GPU utilization", "percentunit", promql(f"avg({utilization})"),
+             "Their mean, over five minutes."),
+        stat("GPU power", "watt", promql(f"sum({rule('node:hpmon_gpu_power_watts:avg5m')})"),
+             "Over five minutes."),
+    ], [
+        distribution("Spread of GPU utilization", "percentunit",
+                     promql(utilization, "{{hostname}}, GPU {{gpu}}"),
+                     "The colour is the number of GPUs that had this value over five minutes."),
+        top_jobs("Jobs by GPU power", "watt", "job_id:hpmon_gpu_power_watts:avg5m", OWN),
+        top_jobs("Idle GPUs", "none", "job_id:hpmon_idle_gpus:count",
+                 "Held, and busy or active for under 5 % of the time."),
+    ]]
