@@ -28,8 +28,8 @@ int likwid_getBugfixVersion(void);
 
 int likwid_getMaxSupportedThreads(void);
 int likwid_getMaxSupportedSockets(void);
-/* All 0. */
-int likwid_getNvidiaSupport(void);
+int likwid_getNvidiaSupport(void); /* 1, with or without a GPU */
+/* Both 0. */
 int likwid_getRocmSupport(void);
 int likwid_getSysFeaturesSupport(void);
 

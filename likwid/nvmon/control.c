@@ -4,23 +4,25 @@
 
 #include <likwid.h>
 
-static int find_set(int id, struct nvmon_set **set, struct error *err)
+static struct nvmon_set *find_set(int id, struct error *err)
 {
-    if ((*set = nvmon_set(id)))
-        return 0;
+    struct nvmon_set *set = nvmon_set(id);
+
     if (!nvmon_state())
-        return error_set(err, EINVAL, "nvmon_init must come first");
-    if (id < 0)
-        return error_set(err, EINVAL, "nvmon_setupCounters must come first");
-    return error_set(err, ENOENT, "there is no set %d", id);
+        error_record(err, EINVAL, "nvmon_init must come first");
+    else if (!set && id < 0)
+        error_record(err, EINVAL, "nvmon_setupCounters must come first");
+    else if (!set)
+        error_record(err, ENOENT, "there is no set %d", id);
+    return set;
 }
 
 static int set_up(const char *call, int id)
 {
-    struct nvmon_set *set, *before = nvmon_set(-1);
     struct error err;
+    const struct nvmon_set *set = find_set(id, &err), *before = nvmon_set(-1);
 
-    if (find_set(id, &set, &err))
+    if (!set)
         return perfmon_complain(call, &err);
     if (before && before->span->running)
         gpu_span_stop(before->span);
@@ -44,21 +46,22 @@ static int blame_gpu(const char *call, const struct gpu_meter *meter, int column
     return -column - 1;
 }
 
-static int find_active(bool running, struct nvmon_set **set, struct error *err)
+static struct nvmon_set *find_active(bool running, struct error *err)
 {
-    int rc = find_set(-1, set, err);
+    struct nvmon_set *set = find_set(-1, err);
 
-    if (rc || (*set)->span->running == running)
-        return rc;
-    return error_set(err, EINVAL, "the counters %s", running ? "are not running" : "run already");
+    if (!set || set->span->running == running)
+        return set;
+    error_record(err, EINVAL, "the counters %s", running ? "are not running" : "run already");
+    return NULL;
 }
 
 static int start(const char *call)
 {
-    struct nvmon_set *set;
     struct error err;
+    struct nvmon_set *set = find_active(false, &err);
 
-    if (find_active(false, &set, &err))
+    if (!set)
         return perfmon_complain(call, &err);
     set->seconds_at_start = nvmon_total_seconds(set);
     return blame_gpu(call, set->span->meter, gpu_span_start(set->span));
@@ -78,10 +81,10 @@ int nvmon_switchActiveGroup(int set)
 
 static int end_interval(const char *call, int (*end)(struct gpu_span *span))
 {
-    struct nvmon_set *set;
     struct error err;
+    struct nvmon_set *set = find_active(true, &err);
 
-    if (find_active(true, &set, &err))
+    if (!set)
         return perfmon_complain(call, &err);
 
     int rc = blame_gpu(call, set->span->meter, end(set->span));
