@@ -1,4 +1,4 @@
-"""Jobs and their GPUs, from a stand-in for NVML that repeats what an H100 said under known loads."""
+"""Jobs and their GPUs, from a stand-in for NVML that repeats an H100 under known loads."""
 import json
 
 import pytest

@@ -113,6 +113,9 @@ static void check_value(struct fake_agent *a, const struct family *family, doubl
     } else if (!strcmp(family->name, "transmit_packets_total")) {
         require_near(family->name, value, 10);
         a->interfaces++;
+    } else if (!strcmp(family->scope, "job_gpu") && !strcmp(family->name, "power_watts")) {
+        require_near(family->name, value, FAKE_GPU_WATTS);
+        a->job_gpus++;
     } else if (job && !strcmp(family->name, "running")) {
         a->jobs++;
     } else if (job && !strcmp(family->name, "package_power_watts")) {
@@ -164,7 +167,7 @@ void fake_agent_rotate(struct fake_agent *a)
         snapshot = agent_advance(a->agent);
     }
     a->watts = a->flops = a->load = NAN;
-    a->job_watts = a->cpus = a->gpus = a->interfaces = a->jobs = 0;
+    a->job_watts = a->cpus = a->gpus = a->job_gpus = a->interfaces = a->jobs = 0;
     SNAPSHOT_FOR_EACH_PART(part, snapshot) {
         for (size_t i = 0; i < part->layout->series.count; i++)
             if (!isnan(part->values[i]))
@@ -220,6 +223,15 @@ void fake_agent_job(struct fake_agent *a, int id, const char *cpus)
 {
     fake_write(a->fake, cpus, "/sys/fs/cgroup/cpuset/slurm/uid_%d/job_%d/cpuset.effective_cpus",
                FAKE_JOB_UID, id);
+}
+
+void fake_agent_use_gpu(struct fake_agent *a, int id)
+{
+    char cgroups[64];
+
+    snprintf(cgroups, sizeof cgroups, "3:cpuset:/slurm/uid_%d/job_%d\n", FAKE_JOB_UID, id);
+    fake_write(a->fake, cgroups, "/proc/%d/cgroup", 5000 + id);
+    fake_write(a->fake, "1048576\n", FAKE_KFD "proc/%d/vram_1001", 5000 + id);
 }
 
 void fake_agent_finish(struct fake_agent *a)

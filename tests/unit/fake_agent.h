@@ -21,6 +21,7 @@ struct fake_agent {
     int interfaces;      /* that had series in it */
     double joules;       /* the highest total so far */
     int gpus;            /* that had a power in the last rotation */
+    int job_gpus;        /* whose power went to a job in it */
     int cpus;            /* that had an IPC in the last rotation */
     long relayed;        /* rotations after which a window of energy was on offer */
 };
@@ -37,6 +38,8 @@ void fake_agent_hotplug(struct fake_agent *a, bool online);
 void fake_agent_plug(struct fake_agent *a, bool present);
 /* Starts a job of Slurm on these CPUs, moves it there, or for NULL ends it. */
 void fake_agent_job(struct fake_agent *a, int id, const char *cpus);
+/* Puts a process of the job on the GPU of fake_gpu() on bus 1. */
+void fake_agent_use_gpu(struct fake_agent *a, int id);
 /* Borrows for a made-up process of uid 1000, whose cpuset has these CPUs, or all for NULL. Returns
  * the connection to close, or -errno. */
 int fake_agent_borrow(struct fake_agent *a, const char *cpus);

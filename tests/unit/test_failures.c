@@ -45,6 +45,7 @@ static bool live_with_failure(long allocation, long call)
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0");
     fake_gpu(a.fake, 1, true);
+    fake_agent_use_gpu(&a, 1);
     fake_write(a.fake, "1", "/sys/fs/cgroup/job/cpuset.cpus.effective"); /* the borrower's */
     fake_agent_plug(&a, true);
     a.fake->fail_at = call;
@@ -74,7 +75,8 @@ static bool live_with_failure(long allocation, long call)
         ck_abort_msg("after failure %ld: %s", allocation + call, a.err.message);
     for (int i = 0; started && i < 2; i++) /* a job's CPUs must be seen at both ends of one */
         fake_agent_rotate(&a);
-    if (started ? isnan(a.flops) || isnan(a.watts) || a.job_watts == 0 || !a.gpus : !*a.err.message)
+    if (started ? isnan(a.flops) || isnan(a.watts) || a.job_watts == 0 || !a.job_gpus
+                : !*a.err.message)
         ck_abort_msg("failure %ld is neither explained nor overcome", allocation + call);
     if (started && (isnan(a.load) || a.interfaces != 2))
         ck_abort_msg("the host collectors have not overcome failure %ld", allocation + call);
@@ -110,12 +112,14 @@ START_TEST(a_steady_rotation_with_jobs_allocates_nothing)
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0");
     fake_gpu(a.fake, 1, true);
+    fake_agent_use_gpu(&a, 1);
     fake_agent_job(&a, 2, "2-3");
     ck_assert_int_eq(fake_agent_start(&a), 0);
     for (int i = 0; i < 4; i++)
         fake_agent_rotate(&a);
     ck_assert_int_eq(a.jobs, 2);
     ck_assert_int_eq(a.gpus, 1);
+    ck_assert_int_eq(a.job_gpus, 1);
     allocations = fail_at = 0;
     for (int rotations = 0; rotations < 10;) {
         a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);

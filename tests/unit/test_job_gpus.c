@@ -64,7 +64,7 @@ static struct gpu_users users_of(const char *look)
     fake_write(fake, SCOPE "job_2/step_0\n", "/proc/%d/cgroup", '2');
     fake_write(fake, SCOPE "job_3/step_0\n", "/proc/%d/cgroup", '3');
     for (; *look && strchr("123dg", *look); look++)
-        found.items[found.count++].pid = *look;
+        found.items[found.count++].pid = (unsigned char)*look;
     gpu_users_find(&users, &found, &fake->host, &(struct job_places){ "", "/proc", "pbs" }, &text);
     buffer_free(&text);
     fake_free(fake);

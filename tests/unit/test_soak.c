@@ -102,6 +102,7 @@ static void live_a_day(const char *outage_yaml)
     ck_assert(!isnan(a.load) && a.interfaces == 2);
     ck_assert_int_eq(a.jobs, 2);
     ck_assert_int_eq(a.gpus, 1);
+    ck_assert_int_eq(a.job_gpus, 1);
     ck_assert_double_eq_tol(a.job_watts, TRUE_WATTS * 3 / 4, 1e-3);
 }
 
@@ -129,6 +130,8 @@ static void check_the_long_report(void)
     ck_assert_double_gt(report.covered_seconds, 0.9 * DAYS * 86400);
     ck_assert_double_eq_tol(job_report_mean(&report, FIGURE_DP_FLOPS), TRUE_FLOPS_PER_CPU, 1e3);
     ck_assert_double_eq_tol(job_report_mean(&report, FIGURE_IPC), 1.5, 1e-6);
+    ck_assert_uint_eq(report.gpu_count, 1);
+    ck_assert_double_eq_tol(report_gpu_mean(report.gpus, JOB_GPU_POWER), FAKE_GPU_WATTS, 1e-6);
     job_report_free(&report);
     buffer_free(&json);
 }
@@ -141,6 +144,7 @@ START_TEST(a_month_costs_what_a_day_does)
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0");
     fake_gpu(a.fake, 1, true);
+    fake_agent_use_gpu(&a, 1);
     ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
     live_a_day(outage_yaml);
 
