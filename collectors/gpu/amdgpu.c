@@ -319,6 +319,8 @@ static int list_processes(struct gpu *gpu, struct gpu_processes *out, struct err
 {
     struct process_search search = { gpu, out, err };
 
+    if (!device_of(gpu)->kfd_id_count) /* it may have been unreadable when the GPU was opened */
+        gpu->host->visit_subfolders(gpu->host, KFD "/topology/nodes", note_kfd_node, gpu);
     if (!device_of(gpu)->kfd_id_count)
         return error_set(err, ENOTSUP, KFD "/topology does not show the GPU");
 
