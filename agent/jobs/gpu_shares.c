@@ -86,12 +86,3 @@ size_t gpu_shares_measure(const struct job *job, const struct gpu_usage *usage,
     }
     return count;
 }
-
-const char *const job_gpu_figure_names[JOB_GPU_FIGURE_COUNT] = {
-    [JOB_GPU_BUSY] = "busy_ratio",
-    [JOB_GPU_SM] = "sm_active_ratio",
-    [JOB_GPU_TENSOR] = "tensor_active_ratio",
-    [JOB_GPU_BANDWIDTH] = "memory_bandwidth_ratio",
-    [JOB_GPU_MEMORY] = "memory_used_bytes",
-    [JOB_GPU_POWER] = "power_watts",
-};

@@ -47,7 +47,14 @@ enum job_gpu_figure {
 };
 
 /* The gauges of hpmon_job_gpu_. */
-extern const char *const job_gpu_figure_names[JOB_GPU_FIGURE_COUNT];
+static const char *const job_gpu_figure_names[JOB_GPU_FIGURE_COUNT] = {
+    [JOB_GPU_BUSY] = "busy_ratio",
+    [JOB_GPU_SM] = "sm_active_ratio",
+    [JOB_GPU_TENSOR] = "tensor_active_ratio",
+    [JOB_GPU_BANDWIDTH] = "memory_bandwidth_ratio",
+    [JOB_GPU_MEMORY] = "memory_used_bytes",
+    [JOB_GPU_POWER] = "power_watts",
+};
 
 /* A GPU that the job holds. Its figures are NaN unless it was the job's alone for the whole
  * rotation. */
