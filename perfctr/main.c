@@ -1,3 +1,4 @@
+#include "collectors/gpu/gpu.h"
 #include "common/log.h"
 #include "perfctr/listing.h"
 #include "perfctr/run.h"
@@ -69,5 +70,6 @@ int main(int argc, char **argv)
     occupy_closed_streams();
     if (options_parse(&options, argv, &err) || act(&options, &status, &err))
         log_error("%s", error_text(&err));
+    gpu_prepare_exit();
     return status;
 }

@@ -3,9 +3,7 @@
 #include "common/log.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #define FIRST_PATIENCE_NS (10 * NS_PER_MS)
 #define FOR_EACH_DRIVER(driver, gpus)                                                              \
@@ -57,20 +55,10 @@ void gpus_configure(struct gpus *gpus, const struct config *config)
     wake_drivers(gpus);
 }
 
-static void leave_at_once(int status, void *unused)
-{
-    (void)unused;
-    fflush(NULL);
-    _exit(status);
-}
-
-/* The library's handlers could wait for the call that hangs, or free what it uses. The last handler
- * to be registered runs first. */
 void gpus_close(struct gpus *gpus)
 {
     forget_drivers(gpus);
-    if (gpu_drivers_are_held())
-        on_exit(leave_at_once, NULL);
+    gpu_prepare_exit();
 }
 
 void gpus_pause(struct gpus *gpus)

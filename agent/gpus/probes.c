@@ -10,14 +10,6 @@
 /* A sample that took longer has no one time at which it was taken. */
 #define LONGEST_SAMPLE_NS NS_PER_S
 
-/* Finders and probes. Like a driver's library, this belongs to the whole process. */
-static atomic_int holders;
-
-bool gpu_drivers_are_held(void)
-{
-    return holders > 0;
-}
-
 static void close_gpu(struct gpu_probe *probe)
 {
     gpu_sample_free(probe->gpu, &probe->before);
@@ -36,7 +28,6 @@ static void release_probes(struct gpu_probes *probes)
     }
     gpu_list_close(probes->list);
     free(probes);
-    holders--;
 }
 
 static int take_sample(struct gpu_probe *probe)
@@ -126,7 +117,6 @@ static struct gpu_probes *new_probes(const struct gpu_finder *finder, struct gpu
 
     if (!probes)
         return NULL;
-    holders++;
     probes->count = count;
     probes->references = 1;
     probes->host = finder->host;
@@ -171,7 +161,6 @@ static void release_finder(void *state)
 {
     release_probes(((struct gpu_finder *)state)->probes);
     free(state);
-    holders--;
 }
 
 int gpu_finder_start(const struct host *host, enum gpu_vendor vendor, struct gpu_finder **finder,
@@ -189,7 +178,6 @@ int gpu_finder_start(const struct host *host, enum gpu_vendor vendor, struct gpu
         free(state);
         return rc;
     }
-    holders++;
     *finder = state;
     return 0;
 }

@@ -56,6 +56,3 @@ struct gpu_finder {
 
 int gpu_finder_start(const struct host *host, enum gpu_vendor vendor, struct gpu_finder **finder,
                      struct sampler **sampler, struct error *err);
-
-/* Whether any thread of this process has yet to let go of a driver. */
-bool gpu_drivers_are_held(void);

@@ -175,7 +175,9 @@ static void find_hwmon(struct gpu *gpu)
 /* In lines of a name and a number. */
 static bool find_property(const char *text, const char *name, uint64_t *value)
 {
-    for (const char *line = text; line; line = strchr(line, '\n'), line += !!line) {
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+
         const char *rest = text_after(line, name);
 
         if (rest && *rest == ' ') {

@@ -1,8 +1,11 @@
 #include "collectors/gpu/backend.h"
 
 #include <math.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 static const struct gpu_backend *const backends[GPU_VENDOR_COUNT] = {
     [GPU_NVIDIA] = &nvml_backend,
@@ -14,6 +17,8 @@ struct gpu_list {
     void *drivers[GPU_VENDOR_COUNT];
     int counts[GPU_VENDOR_COUNT], count;
 };
+
+static atomic_int open_lists; /* like a driver's library, this belongs to the whole process */
 
 const char *gpu_vendor_name(enum gpu_vendor vendor)
 {
@@ -52,6 +57,7 @@ int gpu_list_open(const struct host *host, unsigned vendors, struct gpu_list **o
     if (!list)
         return error_no_memory(err);
     list->host = host;
+    open_lists++;
     for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++) {
         struct error failure;
         int count = vendors & 1u << vendor
@@ -69,7 +75,7 @@ int gpu_list_open(const struct host *host, unsigned vendors, struct gpu_list **o
         *out = list;
         return 0;
     }
-    free(list);
+    gpu_list_close(list);
     if (!cause.code)
         return error_set(err, ENODEV, "no GPU was found");
     *err = cause;
@@ -84,9 +90,31 @@ int gpu_list_count(const struct gpu_list *list)
 
 void gpu_list_close(struct gpu_list *list)
 {
-    for (enum gpu_vendor vendor = 0; list && vendor < GPU_VENDOR_COUNT; vendor++)
+    if (!list)
+        return;
+    for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++)
         close_driver(list, vendor);
     free(list);
+    open_lists--;
+}
+
+bool gpu_drivers_are_held(void)
+{
+    return open_lists > 0;
+}
+
+static void leave_at_once(int status, void *unused)
+{
+    (void)unused;
+    fflush(NULL);
+    _exit(status);
+}
+
+/* The last handler to be registered runs first. */
+void gpu_prepare_exit(void)
+{
+    if (gpu_drivers_are_held())
+        on_exit(leave_at_once, NULL);
 }
 
 int gpu_open(struct gpu_list *list, int index, struct gpu **out, struct error *err)

@@ -45,6 +45,12 @@ int gpu_list_count(const struct gpu_list *list);
 /* Lets go of the drivers. Close the GPUs first. Accepts NULL. */
 void gpu_list_close(struct gpu_list *list);
 
+/* Whether any thread of this process has a list open, or is opening or closing one. */
+bool gpu_drivers_are_held(void);
+/* For a program that is about to end, not for a library. If a driver is still held, exit() will
+ * flush the streams and run no other handler: the driver's might wait for the call that hangs. */
+void gpu_prepare_exit(void);
+
 int gpu_open(struct gpu_list *list, int index, struct gpu **out, struct error *err);
 const struct gpu_identity *gpu_identity(const struct gpu *gpu);
 void gpu_close(struct gpu *gpu); /* free its samples first; accepts NULL */

@@ -26,7 +26,14 @@ struct nv_gpm_sample {
 
 /* Each GPU's handle is followed by those of its MIG instances. */
 static struct nv_device handles[GPUS * (1 + MIG_SLOTS)];
-static atomic_int initializations;
+static atomic_int initializations, hung_calls;
+
+/* As the exit handler of a library would that needs a lock which the call holds. */
+__attribute__((destructor)) static void wait_for_calls(void)
+{
+    while (hung_calls)
+        usleep(20000);
+}
 
 static int gpu_of(const struct nv_device *device)
 {
@@ -54,10 +61,12 @@ static int enter(struct facts *facts, int owner, const char *call)
         if (result != HANG) {
             double delay = number_or(facts, owner, "delay", 0);
 
+            hung_calls -= has_hung;
             if (delay > 0)
                 usleep((useconds_t)(delay * 1e6));
             return initializations || !strcmp(call, "nvmlInit_v2") ? result : NV_UNINITIALIZED;
         }
+        hung_calls += !has_hung;
         if (!has_hung)
             facts_log(owner, "hangs", call);
         usleep(20000);
