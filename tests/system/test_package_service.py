@@ -147,7 +147,8 @@ def test_the_sandbox_hides_nothing_from_the_host_collectors(out):
         return {(name, labels) for name, labels in page.series
                 if re.match('hpmon_(?!(agent|group|node|socket|cpu)_)', name)}
 
-    sandboxed, free = (Metrics((out / f'{name}.page').read_text()) for name in ('sandboxed', 'free'))
+    sandboxed, free = (Metrics((out / f'{name}.page').read_text())
+                       for name in ('sandboxed', 'free'))
     assert host_series(sandboxed) == host_series(free)
     for collector in 'cpu', 'load', 'memory', 'numa', 'pressure':
         assert sandboxed.value('hpmon_collector_success', collector=collector) == 1
