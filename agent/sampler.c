@@ -31,14 +31,9 @@ static bool move(struct sampler *sampler, enum phase from, enum phase to)
     return atomic_compare_exchange_strong(&sampler->phase, &from, to);
 }
 
-static struct timespec timespec_of(int64_t ns)
-{
-    return (struct timespec){ ns / NS_PER_S, ns % NS_PER_S };
-}
-
 static void set_timer(const struct sampler *sampler, int64_t at_ns)
 {
-    const struct itimerspec when = { .it_value = timespec_of(MAX(at_ns, 1)) }; /* 0 disarms */
+    const struct itimerspec when = { .it_value = ns_to_timespec(MAX(at_ns, 1)) }; /* 0 disarms */
 
     timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
@@ -114,7 +109,7 @@ static void end_thread(struct sampler *sampler)
 {
     bool is_reading = atomic_exchange(&sampler->phase, STOPPED) == READING;
     const struct timespec deadline =
-        timespec_of(sampler->host->wall_ns(sampler->host) + RELEASE_TAKES_NS);
+        ns_to_timespec(sampler->host->wall_ns(sampler->host) + RELEASE_TAKES_NS);
 
     set_timer(sampler, 0);
     if (is_reading || pthread_timedjoin_np(sampler->thread, NULL, &deadline))

@@ -7,6 +7,7 @@
 
 #include <linux/perf_event.h>
 #include <sys/types.h>
+#include <time.h>
 
 /* The time-stamp counter and an unslewed clock, read at the same instant. */
 struct tick_sample {
@@ -52,6 +53,11 @@ struct host {
 };
 
 extern const struct host host_linux;
+
+static inline struct timespec ns_to_timespec(int64_t ns)
+{
+    return (struct timespec){ ns / NS_PER_S, ns % NS_PER_S };
+}
 
 /* For the small files of /sys and /proc. The path is a format; the text comes trimmed. */
 int host_read_text(const struct host *host, char *text, size_t size, const char *path, ...)

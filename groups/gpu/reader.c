@@ -107,7 +107,7 @@ static int set_mark(struct gpu_reader *r, const struct gpu_request *request, str
 /* False at the deadline. */
 static bool wait_for_change(struct gpu_reader *r, int64_t deadline_ns)
 {
-    const struct timespec deadline = { deadline_ns / NS_PER_S, deadline_ns % NS_PER_S };
+    const struct timespec deadline = ns_to_timespec(deadline_ns);
 
     return !pthread_cond_timedwait(&r->changed, &r->lock, &deadline);
 }
