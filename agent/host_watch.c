@@ -97,10 +97,34 @@ int host_watch_check(const struct host_settings *settings, struct error *err)
     return 0;
 }
 
+/* In a tree that is not there, every collector would be absent, and so quiet. */
+static void check_root(struct host_watch *watch, const char *key, const char *root,
+                       const char *usual)
+{
+    struct arena arena = { 0 };
+    struct names entries = { 0 };
+
+    if (!strcmp(root, usual))
+        return;
+
+    int rc = watch->host->list_folder(watch->host, root, &arena, &entries);
+    if (rc || !entries.count) {
+        error_record(&watch->root_fault, ENOENT, "host.%s: %s: %s", key, root,
+                     rc ? strerror(-rc) : "the folder is empty");
+        error_remedy(&watch->root_fault, "mount the node's %s there", usual);
+    }
+    arena_free(&arena);
+}
+
 void host_watch_configure(struct host_watch *watch, const struct host_settings *settings)
 {
     watch->settings = settings;
     watch->look_at_ns = 0;
+    watch->root_fault.code = 0;
+    if (settings->enabled) {
+        check_root(watch, "sys_root", settings->sys_root, "/sys");
+        check_root(watch, "proc_root", settings->proc_root, "/proc");
+    }
     for (size_t i = 0; i < host_collector_count; i++) {
         struct collector_health *health = &watch->health[i];
 
@@ -186,10 +210,12 @@ static int open_lane(const struct host_watch *watch, struct lane *lane, struct e
     return rc;
 }
 
-static bool is_due(const struct lane_state *state, int64_t at_ns)
+/* A probe that has found nothing rests, but only once that news has been collected. */
+static bool is_due(const struct host_watch *watch, const struct lane_state *state, int64_t at_ns)
 {
     for (size_t i = 0; i < host_collector_count; i++)
-        if (state->probes[i] && host_probe_is_due(state->probes[i], at_ns))
+        if (state->probes[i] && (watch->health[i].state != COLLECTOR_ABSENT ||
+                                 host_probe_is_due(state->probes[i], at_ns)))
             return true;
     return false;
 }
@@ -221,7 +247,7 @@ static int ask_lane(struct host_watch *watch, size_t index, int64_t at_ns, struc
         rc = configure_lane(watch, index, err);
     if (rc)
         close_lane(lane);
-    else if (is_due(lane->state, at_ns))
+    else if (is_due(watch, lane->state, at_ns))
         sampler_ask(lane->sampler, at_ns);
     return rc;
 }
@@ -315,6 +341,9 @@ void host_watch_log(struct host_watch *watch)
 {
     int64_t now_ns = watch->host->monotonic_ns(watch->host);
 
+    if (watch->root_fault.code)
+        log_warning("%s", error_text(&watch->root_fault));
+    watch->root_fault.code = 0;
     for (size_t i = 0; i < host_collector_count; i++) {
         struct collector_health *health = &watch->health[i];
         const char *name = host_collectors[i]->name;

@@ -30,6 +30,7 @@ struct collector_health {
 struct host_watch {
     const struct host *host;
     struct collector_health health[HOST_MAX_COLLECTORS];
+    struct error root_fault; /* of the settings; its code is 0 without one, or once it is logged */
 
     /* Private. */
     const struct host_settings *settings;

@@ -7,6 +7,10 @@ static enum finding_level judge(const struct host_watch *watch, struct error *te
 {
     int working = 0;
 
+    if (watch->root_fault.code) {
+        *text = watch->root_fault;
+        return FINDING_WARNING;
+    }
     for (size_t i = 0; i < host_collector_count; i++) {
         const struct collector_health *health = &watch->health[i];
 

@@ -186,3 +186,13 @@ def test_the_doctor_and_check_config_name_a_failing_collector(tmp_path):
     assert complaint in run(*node.command(HPMON, 'check-config', config)).stderr
     report = json.loads(run(*node.command(HPMON, 'doctor', '--json', '--config', config)).stdout)
     assert complaint in json.dumps(report)
+
+
+@pytest.mark.parametrize('key, folder', [('proc_root', 'missing'), ('sys_root', 'empty')])
+def test_a_root_that_was_not_mounted_is_named(tmp_path, key, folder):
+    (tmp_path / 'empty').mkdir()
+    config = write_config(tmp_path, interval='200ms', host={key: tmp_path / folder})
+    complaint = f'host.{key}: {tmp_path / folder}'
+    assert complaint in run(HPMON, 'agent', '--once', '--config', config).stderr
+    assert complaint in run(*Simulation('icx-small').command(
+        HPMON, 'doctor', '--json', '--config', config)).stdout

@@ -248,6 +248,26 @@ START_TEST(a_late_reading_is_absent_and_not_stale)
 }
 END_TEST
 
+START_TEST(a_missed_reading_that_found_nothing_leaves_no_lateness)
+{
+    const struct host_settings settings = { .enabled = true,
+                                            .proc_root = "/proc",
+                                            .sys_root = "/sys" };
+    struct host_watch watch = { &a.fake->host };
+
+    fake_write(a.fake, "nvme\n", "/sys/class/hwmon/hwmon0/name");
+    host_watch_configure(&watch, &settings);
+    for (int i = 0; i < 2; i++) { /* the first rotation is given up */
+        host_watch_ask(&watch, a.fake->now_ns + NS_PER_S / 2);
+        watch.host->wait(watch.host, a.fake->now_ns + NS_PER_S, -1);
+    }
+    host_watch_collect(&watch);
+    for (size_t i = 0; i < host_collector_count; i++)
+        ck_assert_msg(watch.health[i].state != COLLECTOR_LATE, "%s", host_collectors[i]->name);
+    host_watch_close(&watch);
+}
+END_TEST
+
 START_TEST(collectors_can_be_switched_off_and_on)
 {
     reload("host: {exclude_collectors: [Load]}\n");
@@ -287,6 +307,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, devices_and_sources_come_and_go);
     ADD_ROWS(tests, a_spoilt_file_fails_its_collector_alone_and_is_named, spoilt);
     tcase_add_test(tests, a_late_reading_is_absent_and_not_stale);
+    tcase_add_test(tests, a_missed_reading_that_found_nothing_leaves_no_lateness);
     tcase_add_test(tests, collectors_can_be_switched_off_and_on);
     tcase_add_test(tests, in_a_container_the_nodes_trees_and_network_are_read);
 }
