@@ -138,6 +138,26 @@ int gpu_meter_open(const struct gpu_numbers *numbers, const char *visible,
     return rc;
 }
 
+static void *close_list(void *list)
+{
+    gpu_list_close(list);
+    return NULL;
+}
+
+/* A driver that hangs now is left behind. */
+static void close_driver(struct gpu_list *list)
+{
+    const struct timespec deadline =
+        ns_to_timespec(host_linux.wall_ns(&host_linux) + PATIENCE_MS * NS_PER_MS);
+    struct error unused;
+    pthread_t thread;
+
+    if (gpu_thread_start(&thread, close_list, list, &unused))
+        gpu_list_close(list);
+    else if (pthread_timedjoin_np(thread, NULL, &deadline))
+        pthread_detach(thread);
+}
+
 void gpu_meter_close(struct gpu_meter *meter)
 {
     if (!meter)
@@ -148,8 +168,8 @@ void gpu_meter_close(struct gpu_meter *meter)
     for (size_t i = 0; is_ours && i < meter->numbers.count; i++)
         if (meter->columns[i].reader)
             all_closed &= gpu_reader_close(meter->columns[i].reader, until_ns);
-    if (all_closed)
-        gpu_list_close(meter->list);
+    if (all_closed && meter->list)
+        close_driver(meter->list);
     arena_free(&meter->arena);
     free(meter);
 }

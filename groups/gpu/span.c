@@ -106,13 +106,22 @@ static bool is_too_brief(const struct gpu_tally *tally)
     return tally->brief_seconds > (1 - least_share) * tally->seconds;
 }
 
+/* The sums' rounding must not make a fraction of a constant, such as the memory's size. */
+static double mean_of(double sum, double seconds)
+{
+    double mean = sum / seconds, whole = round(mean);
+
+    return fabs(mean - whole) <= 1e-13 * fabs(mean) ? whole : mean;
+}
+
 double gpu_tally_value(const struct gpu_tally *tally, enum gpu_counter counter)
 {
     double sum = tally->amounts.sums[counter], known = tally->amounts.known_seconds[counter];
 
     if (known <= 0 || known < least_share * tally->seconds || is_too_brief(tally))
         return NAN;
-    return gpu_counters[counter].kind == GPU_TOTAL ? sum * (tally->seconds / known) : sum / known;
+    return gpu_counters[counter].kind == GPU_TOTAL ? sum * (tally->seconds / known)
+                                                   : mean_of(sum, known);
 }
 
 void gpu_tally_events(const struct gpu_tally *tally, const struct group *group, double *events)

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from support.gpu_calls import Caller
-from support.gpus import GPU_IS_LOST, HANG, LOADS, StandIn
+from support.gpus import DRIVER, GPU_IS_LOST, HANG, LOADS, StandIn
 from support.groups import write_group
 from support.programs import BIN, PERFCTR, REPOSITORY, SANITIZED_BIN, run
 from support.tables import Tables
@@ -107,6 +107,17 @@ def test_a_gpu_that_fails_costs_only_its_column(gpus, answer, reason):
     assert tables.of_gpu('FP32 pipe active [%]', 1) == approx(77.08)
     assert 'PAGE_FAULTS' in tables.rows
     assert re.search(f'GPU 0: .* cannot be shown: .*{reason}', call.stderr)
+
+
+def test_a_driver_that_hangs_as_it_is_closed_does_not_keep_the_tool(gpus):
+    gpus.answer(DRIVER, HANG, 'nvmlShutdown')
+    assert 'Group 1: PIPES' in perfctr(gpus, '-G 0 -W PIPES true').stdout
+    assert '-1 hangs nvmlShutdown' in gpus.events()
+
+
+def test_the_mean_of_a_constant_is_that_constant(gpus):
+    row = Tables(perfctr(gpus, '-W MEMORY_SIZE -S 350ms').stdout).rows['MEMORY_SIZE']
+    assert [row[f'GPU {gpu}'] for gpu in range(8)] == ['85520809984'] * 8
 
 
 @pytest.mark.parametrize('visible', ['3,1', f'{StandIn.uuid(3)}, {StandIn.uuid(1)}', '3,1,-1,0',
