@@ -1,6 +1,6 @@
 #include "agent/sampler.h"
 
-#include "exporters/signals.h"
+#include "common/thread.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -72,16 +72,12 @@ static void *serve(void *context)
     return NULL;
 }
 
-static int start_thread(struct sampler *sampler)
+static int start_thread(struct sampler *sampler, struct error *err)
 {
     if ((sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
-        return errno;
-
-    sigset_t before = signals_block();
+        return error_set(err, errno, "cannot make a timer: %s", strerror(errno));
     sampler->users = 2;
-    int errnum = pthread_create(&sampler->thread, NULL, serve, sampler);
-    signals_restore(&before);
-    return errnum;
+    return thread_start(&sampler->thread, serve, sampler, err);
 }
 
 int sampler_start(const struct host *host, const struct sampler_ops *ops, void *state,
@@ -94,12 +90,10 @@ int sampler_start(const struct host *host, const struct sampler_ops *ops, void *
         return error_no_memory(err);
     *sampler = (struct sampler){ host, ops, state, .timer_fd = -1, .users = 1 };
 
-    int errnum = host->call_at ? 0 : start_thread(sampler);
-    if (errnum) {
+    if (!host->call_at && start_thread(sampler, err)) {
         sampler->users = 1;
         let_go(sampler);
-        return error_set(err, errnum, "cannot start the thread %s: %s", ops->name,
-                         strerror(errnum));
+        return error_prefix(err, "%s", ops->name);
     }
     *out = sampler;
     return 0;

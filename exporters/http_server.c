@@ -1,9 +1,9 @@
 #include "exporters/http_server.h"
 
 #include "common/host.h"
+#include "common/thread.h"
 #include "exporters/http_daemon.h"
 #include "exporters/listener.h"
-#include "exporters/signals.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -162,11 +162,10 @@ static int configure(struct http_server *server, const struct listen_address *ad
 
 static int start_thread(struct http_server *server, struct error *err)
 {
-    sigset_t mask = signals_block();
+    int rc = thread_start(&server->thread, serve, server, err);
 
-    server->has_thread = !pthread_create(&server->thread, NULL, serve, server);
-    signals_restore(&mask);
-    return server->has_thread ? 0 : cannot_start(err);
+    server->has_thread = !rc;
+    return rc;
 }
 
 int http_server_start(const struct listen_address *address, struct http_server **out,

@@ -3,9 +3,9 @@
 
 #include "common/host.h"
 #include "common/log.h"
+#include "common/thread.h"
 #include "exporters/influx_delivery.h"
 #include "exporters/influx_settings.h"
-#include "exporters/signals.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -186,17 +186,9 @@ static int start_thread(struct influx_sink *sink, struct error *err)
     sink->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (sink->wake_fd >= 0)
         sink->ended_fd = eventfd(0, EFD_CLOEXEC);
-
-    int code = errno;
-    if (sink->ended_fd >= 0) {
-        sigset_t mask = signals_block();
-
-        code = pthread_create(&sink->thread, NULL, run, sink);
-        signals_restore(&mask);
-        if (!code)
-            return 0;
-    }
-    return error_set(err, code, "cannot start a thread: %s", strerror(code));
+    if (sink->ended_fd < 0)
+        return error_set(err, errno, "cannot start a thread: %s", strerror(errno));
+    return thread_start(&sink->thread, run, sink, err);
 }
 
 int influx_sink_open(const struct sink_settings *settings, struct influx_sink **out,

@@ -2,6 +2,7 @@
 
 #include "agent/control/allowance.h"
 #include "common/host.h"
+#include "common/thread.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -304,10 +305,10 @@ int control_server_start(int listen_fd, const struct control_verb *verbs,
 
     bool opened = open_event(&server->stop_fd) && open_event(&server->call_fd) &&
                   open_event(&server->answer_fd);
-    int code = opened ? pthread_create(&server->thread, NULL, serve, server) : errno;
-    if (code) {
+    if (opened ? thread_start(&server->thread, serve, server, err)
+               : error_set(err, errno, "%s", strerror(errno))) {
         control_server_stop(server);
-        return error_set(err, code, "cannot serve the control socket: %s", strerror(code));
+        return error_prefix(err, "cannot serve the control socket");
     }
     server->has_thread = true;
     *out = server;

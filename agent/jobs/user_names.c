@@ -1,6 +1,6 @@
 #include "agent/jobs/user_names.h"
 
-#include "exporters/signals.h"
+#include "common/thread.h"
 
 #include <pthread.h>
 #include <pwd.h>
@@ -83,12 +83,10 @@ void user_names_free(struct user_names *names)
 
 static void ask(struct user_names *names, struct slot *slot, uid_t uid, int64_t now_ns)
 {
-    if (!names->started) {
-        sigset_t before = signals_block();
+    struct error unused; /* the next question tries again */
 
-        names->started = !pthread_create(&names->thread, NULL, answer_questions, names);
-        signals_restore(&before);
-    }
+    if (!names->started)
+        names->started = !thread_start(&names->thread, answer_questions, names, &unused);
     if (!names->started)
         return;
     slot->uid = uid;

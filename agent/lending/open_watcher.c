@@ -2,6 +2,7 @@
 
 #include "agent/lending/open_probe.h"
 #include "common/log.h"
+#include "common/thread.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -126,10 +127,10 @@ int open_watcher_start(const struct host *host, struct open_watcher **out, struc
     w->order_fd = w->epoll_fd = w->pipe[0] = w->pipe[1] = -1;
     w->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 
-    int code = open_descriptors(w) ? pthread_create(&w->thread, NULL, watch, w) : errno;
-    if (code) {
+    if (open_descriptors(w) ? thread_start(&w->thread, watch, w, err)
+                            : error_set(err, errno, "%s", strerror(errno))) {
         open_watcher_stop(w);
-        return error_set(err, code, "cannot watch for profilers: %s", strerror(code));
+        return error_prefix(err, "cannot watch for profilers");
     }
     w->has_thread = true;
     *out = w;

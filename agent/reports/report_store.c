@@ -4,7 +4,7 @@
 #include "agent/reports/report_json.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "exporters/signals.h"
+#include "common/thread.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -297,14 +297,10 @@ static int use_folder(struct report_store *store, const char *path, struct error
 {
     int rc = report_folder_open(&store->folder, path, adopt_file, store, err);
 
-    if (rc)
-        return rc;
-
-    sigset_t signals = signals_block();
-    int code = pthread_create(&store->writer, NULL, write_reports, store);
-    signals_restore(&signals);
-    store->has_writer = !code;
-    return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
+    if (!rc)
+        rc = thread_start(&store->writer, write_reports, store, err);
+    store->has_writer = !rc;
+    return rc;
 }
 
 const char *report_store_folder(const struct config *config, struct buffer *path)

@@ -1,6 +1,7 @@
 #include "groups/gpu/meter.h"
 
 #include "common/log.h"
+#include "common/thread.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -125,7 +126,7 @@ int gpu_meter_open(const struct gpu_numbers *numbers, const char *visible,
         opening->meter = meter;
         opening->visible = visible;
         opening->err = err;
-        if (!(rc = gpu_thread_start(&thread, open_gpus, opening, err))) {
+        if (!(rc = thread_start(&thread, open_gpus, opening, err))) {
             pthread_join(thread, NULL);
             rc = opening->rc;
         }
@@ -152,7 +153,7 @@ static void close_driver(struct gpu_list *list)
     struct error unused;
     pthread_t thread;
 
-    if (gpu_thread_start(&thread, close_list, list, &unused))
+    if (thread_start(&thread, close_list, list, &unused))
         gpu_list_close(list);
     else if (pthread_timedjoin_np(thread, NULL, &deadline))
         pthread_detach(thread);

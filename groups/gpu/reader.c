@@ -1,9 +1,9 @@
 #include "groups/gpu/reader.h"
 
+#include "common/thread.h"
+
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* No line is drawn between two samples of a gauge that are further apart than the gap. */
 enum { SAMPLE_PERIOD_MS = 100, LONGEST_GAP_MS = 3000 };
@@ -164,18 +164,6 @@ static void *run_reader(void *reader)
     return NULL;
 }
 
-int gpu_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *err)
-{
-    sigset_t all, before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-
-    int rc = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return rc ? error_set(err, rc, "cannot start a thread for the GPUs: %s", strerror(rc)) : 0;
-}
-
 static void free_reader(struct gpu_reader *r)
 {
     pthread_cond_destroy(&r->changed);
@@ -197,7 +185,7 @@ int gpu_reader_open(struct gpu *gpu, struct gpu_reader **out, struct error *err)
     pthread_cond_init(&r->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
-    int rc = gpu_thread_start(&r->thread, run_reader, r, err);
+    int rc = thread_start(&r->thread, run_reader, r, err);
     if (rc)
         free_reader(r);
     else

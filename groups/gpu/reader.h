@@ -5,8 +5,6 @@
 
 #include "collectors/gpu/gpu.h"
 
-#include <pthread.h>
-
 struct gpu_amounts {
     /* A total's growth. For the other kinds, the value's integral over time. */
     double sums[GPU_COUNTER_COUNT];
@@ -25,9 +23,6 @@ struct gpu_request {
 };
 
 struct gpu_reader;
-
-/* Starts a thread that takes none of the process's signals, nor do those that it starts. */
-int gpu_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *err);
 
 /* Takes over the GPU, if it succeeds. */
 int gpu_reader_open(struct gpu *gpu, struct gpu_reader **out, struct error *err);
