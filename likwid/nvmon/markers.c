@@ -5,6 +5,7 @@
 
 #include <likwid.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/param.h>
