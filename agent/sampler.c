@@ -23,8 +23,9 @@ struct sampler {
     bool awaits_reading; /* the caller's alone */
     int timer_fd;        /* setting it wakes nobody, so a reading costs one wake-up */
     atomic_int users;
-    pthread_t thread;
 };
+
+static atomic_int stopping_threads; /* which belong to the process, and outlive their owners */
 
 static bool move(struct sampler *sampler, enum phase from, enum phase to)
 {
@@ -69,15 +70,22 @@ static void *serve(void *context)
             read_if_due(sampler);
     sampler->ops->release(sampler->state);
     let_go(sampler);
+    stopping_threads--;
     return NULL;
 }
 
 static int start_thread(struct sampler *sampler, struct error *err)
 {
+    pthread_t thread;
+
     if ((sampler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
         return error_set(err, errno, "cannot make a timer: %s", strerror(errno));
     sampler->users = 2;
-    return thread_start(&sampler->thread, serve, sampler, err);
+
+    int rc = thread_start(&thread, serve, sampler, err);
+    if (!rc)
+        pthread_detach(thread);
+    return rc;
 }
 
 int sampler_start(const struct host *host, const struct sampler_ops *ops, void *state,
@@ -99,17 +107,6 @@ int sampler_start(const struct host *host, const struct sampler_ops *ops, void *
     return 0;
 }
 
-static void end_thread(struct sampler *sampler)
-{
-    bool is_reading = atomic_exchange(&sampler->phase, STOPPED) == READING;
-    const struct timespec deadline =
-        ns_to_timespec(sampler->host->wall_ns(sampler->host) + RELEASE_TAKES_NS);
-
-    set_timer(sampler, 0);
-    if (is_reading || pthread_timedjoin_np(sampler->thread, NULL, &deadline))
-        pthread_detach(sampler->thread);
-}
-
 void sampler_stop(struct sampler *sampler)
 {
     if (!sampler)
@@ -118,9 +115,19 @@ void sampler_stop(struct sampler *sampler)
         sampler->host->call_at(sampler->host, 0, NULL, sampler);
         sampler->ops->release(sampler->state);
     } else {
-        end_thread(sampler);
+        stopping_threads++;
+        sampler->phase = STOPPED;
+        set_timer(sampler, 0);
     }
     let_go(sampler);
+}
+
+void samplers_await_release(const struct host *host)
+{
+    int64_t now_ns = host->monotonic_ns(host), deadline_ns = now_ns + RELEASE_TAKES_NS;
+
+    for (; stopping_threads && now_ns < deadline_ns; now_ns = host->monotonic_ns(host))
+        host->wait(host, now_ns + NS_PER_MS, -1);
 }
 
 void sampler_ask(struct sampler *sampler, int64_t at_ns)

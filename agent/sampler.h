@@ -26,8 +26,11 @@ struct sampler;
 /* Takes over the state, except after a failure. The ops must be static. */
 int sampler_start(const struct host *host, const struct sampler_ops *ops, void *state,
                   struct sampler **out, struct error *err);
-/* Has the state released. A read that hangs is left behind, and does that if it ever returns. */
+/* Returns at once. The thread releases the state, after a read that hangs if that ever returns. */
 void sampler_stop(struct sampler *sampler); /* accepts NULL */
+/* Never for the measuring loop: waits for all that were stopped, a quarter of a second in all.
+ * Any thread may call it. */
+void samplers_await_release(const struct host *host);
 
 /* Hands the state to the thread, which reads at that monotonic time. It must be the caller's. */
 void sampler_ask(struct sampler *sampler, int64_t at_ns);

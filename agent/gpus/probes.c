@@ -136,6 +136,7 @@ static void find_gpus(void *state)
     struct gpu_list *list = NULL;
 
     if (finder->must_reopen) {
+        samplers_await_release(finder->host); /* a driver starts afresh only once all have let go */
         release_probes(finder->probes);
         finder->probes = NULL;
     }

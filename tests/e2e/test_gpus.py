@@ -1,6 +1,7 @@
 """The agent on the stand-in for NVML. Expected values are those that a real H100 gave."""
 import signal
 import time
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -263,6 +264,17 @@ def test_pause_and_config_let_go_of_the_driver(tmp_path):
         configure(tmp_path, gpus={'gpm': False})
         assert agent.reload()
         settled(agent, averages=())
+
+
+def test_a_driver_with_only_broken_gpus_is_shut_down_before_it_starts_again(tmp_path):
+    gpus = StandIn(tmp_path, count=2)
+    with start(tmp_path, gpus) as agent:
+        settled(agent, {0: 'measuring', 1: 'measuring'})
+        for gpu in 0, 1:
+            gpus.answer(gpu, GPU_IS_LOST)
+        assert agent.reload()  # which makes the next look come soon
+        wait_for('a fresh start', lambda: 0 in accumulate(
+            1 if 'nvmlInit' in event else -1 for event in gpus.events()))
 
 
 def test_gpus_stay_known_while_the_driver_comes_back_badly(tmp_path):

@@ -111,6 +111,54 @@ START_TEST(stopping_leaves_a_hung_read_its_state)
 }
 END_TEST
 
+static int64_t waited_ns;
+
+static int64_t read_waited(const struct host *host)
+{
+    (void)host;
+    return waited_ns;
+}
+
+static int add_to_waited(const struct host *host, int64_t deadline_ns, int wake_fd)
+{
+    (void)host, (void)wake_fd;
+    waited_ns = deadline_ns;
+    return 0;
+}
+
+static void release_slowly(void *state)
+{
+    read_source(state);
+    release_source(state);
+}
+
+/* With a quarter of a second for each, this would pass the test's time limit. */
+START_TEST(releases_that_hang_share_one_wait)
+{
+    static const struct sampler_ops ops = { "test", read_source, release_slowly };
+    const struct host counting = { .monotonic_ns = read_waited, .wait = add_to_waited };
+    enum { COUNT = 300 };
+    struct error err;
+
+    stop();
+    for (int i = 0; i < COUNT; i++) {
+        ck_assert_int_eq(sampler_start(&host_linux, &ops, &source, &sampler, &err), 0);
+        sampler_stop(sampler);
+        sem_wait(&source.has_begun);
+    }
+    samplers_await_release(&counting);
+    ck_assert_int_eq(waited_ns, 250 * NS_PER_MS);
+    for (int i = 0; i < COUNT; i++) {
+        sem_post(&source.may_end);
+        sem_wait(&source.is_released);
+    }
+    do { /* until the last thread has ended, after which there is no wait */
+        waited_ns = 0;
+        samplers_await_release(&counting);
+    } while (waited_ns);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 60);
@@ -119,4 +167,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_read_that_has_not_begun_is_called_off);
     tcase_add_test(tests, a_late_reading_is_never_fresh);
     tcase_add_test(tests, stopping_leaves_a_hung_read_its_state);
+    tcase_add_test(tests, releases_that_hang_share_one_wait);
 }
