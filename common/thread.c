@@ -1,5 +1,7 @@
 #include "common/thread.h"
 
+#include "common/host.h"
+
 #include <signal.h>
 #include <string.h>
 
@@ -13,4 +15,21 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
     int errnum = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return errnum ? error_set(err, errnum, "cannot start a thread: %s", strerror(errnum)) : 0;
+}
+
+void thread_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+bool thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns)
+{
+    const struct timespec deadline = ns_to_timespec(deadline_ns);
+
+    return !pthread_cond_timedwait(condition, lock, &deadline);
 }

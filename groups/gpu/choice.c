@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define DRIVER_FOLDER "/sys/bus/pci/drivers/nvidia"
+
 enum { WORD_SIZE = 128 };
 
 int gpu_numbers_add(struct gpu_numbers *numbers, int64_t number, struct error *err)
@@ -96,4 +98,41 @@ int gpu_visible_indices(const char *visible, const struct gpu_identity *all, siz
         return 0;
     return error_set(err, ENODEV, "CUDA_VISIBLE_DEVICES=%.200s leaves none of the %zu GPUs visible",
                      visible ? visible : "", count);
+}
+
+bool gpu_visible_is_certain(const char *visible, const struct gpu_identity *all, size_t count,
+                            size_t needed)
+{
+    char word[WORD_SIZE];
+
+    for (const char *rest = visible; rest && needed; needed--) {
+        const char *entry = take_word(&rest, word);
+        int64_t index = find_entry(entry, all, count);
+
+        /* A part of a UUID may fit a second GPU. */
+        if (text_after(entry, "GPU-") && (index < 0 || strlen(all[index].uuid) != strlen(entry)))
+            return false;
+        if (index < 0)
+            break;
+    }
+    return true;
+}
+
+bool gpu_models_differ(const struct host *host)
+{
+    struct arena arena = { 0 };
+    struct names entries = { 0 };
+    char first[16] = "", model[sizeof first];
+    bool differ = false;
+
+    host->list_folder(host, DRIVER_FOLDER, &arena, &entries);
+    VECTOR_FOR_EACH(entry, &entries) {
+        if (host_read_text(host, model, sizeof model, DRIVER_FOLDER "/%s/device", *entry))
+            continue;
+        if (!*first)
+            memcpy(first, model, sizeof first);
+        differ |= strcmp(first, model) != 0;
+    }
+    arena_free(&arena);
+    return differ;
 }

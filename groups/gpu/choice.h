@@ -18,3 +18,10 @@ int gpu_numbers_parse(struct gpu_numbers *numbers, const char *text, struct erro
  * could not be opened has a zeroed identity. Fails if none is visible. */
 int gpu_visible_indices(const char *visible, const struct gpu_identity *all, size_t count,
                         struct gpu_numbers *indices, struct error *err);
+/* Whether the first `needed` numbers are certain, whatever the GPUs with zeroed identities are.
+ * Only UUIDs make that depend on any identity. */
+bool gpu_visible_is_certain(const char *visible, const struct gpu_identity *all, size_t count,
+                            size_t needed);
+
+/* Whether NVIDIA's driver has GPUs of different models. It asks sysfs, and so cannot hang. */
+bool gpu_models_differ(const struct host *host);

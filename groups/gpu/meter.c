@@ -1,24 +1,18 @@
 #include "groups/gpu/meter.h"
 
 #include "common/log.h"
-#include "common/thread.h"
+#include "groups/gpu/opener.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { PATIENCE_MS = 3000 };
 
-/* Every GPU is opened, since a UUID may name any. */
-struct opening {
-    struct gpu_meter *meter;
+struct choice {
     const char *visible;
-    size_t count;
-    struct gpu *gpus[GPU_LIMIT];
-    struct gpu_identity identities[GPU_LIMIT];
-    struct error failures[GPU_LIMIT];
-    struct error *err;
-    int rc;
+    size_t needed; /* of CUDA's numbers, from 0 */
 };
 
 static int64_t deadline_ns(void)
@@ -28,135 +22,117 @@ static int64_t deadline_ns(void)
 
 /* CUDA puts the fastest GPU first unless it is told otherwise, and NVML cannot say which that is.
  */
-static void warn_of_order(const struct opening *o)
+static void warn_of_order(const char *visible)
 {
-    const char *order = getenv("CUDA_DEVICE_ORDER"), *name = NULL;
+    const char *order = getenv("CUDA_DEVICE_ORDER");
 
-    if ((order && !strcmp(order, "PCI_BUS_ID")) || (o->visible && strstr(o->visible, "GPU-")))
+    if ((order && !strcmp(order, "PCI_BUS_ID")) || (visible && strstr(visible, "GPU-")))
         return;
-    for (size_t i = 0; i < o->count; i++) {
-        if (o->gpus[i] && name && strcmp(name, o->identities[i].name) != 0) {
-            log_warning("the GPUs are of different models, so CUDA may number them otherwise; "
-                        "set CUDA_DEVICE_ORDER=PCI_BUS_ID");
-            return;
-        }
-        name = o->gpus[i] ? o->identities[i].name : name;
-    }
+    if (gpu_models_differ(&host_linux))
+        log_warning("the GPUs are of different models, so CUDA may number them otherwise; "
+                    "set CUDA_DEVICE_ORDER=PCI_BUS_ID");
 }
 
-static int refuse_number(const struct opening *o, int number, size_t visible_count)
+static int refuse_number(int number, const char *visible, size_t visible_count, struct error *err)
 {
-    error_record(o->err, ENODEV, "there is no GPU %d: the last is %zu", number, visible_count - 1);
-    if (o->visible)
-        error_remedy(o->err, "GPUs are numbered from 0 within " GPU_VISIBLE_VARIABLE "=%.200s",
-                     o->visible);
+    error_record(err, ENODEV, "there is no GPU %d: the last is %zu", number, visible_count - 1);
+    if (visible)
+        error_remedy(err, "GPUs are numbered from 0 within " GPU_VISIBLE_VARIABLE "=%.200s",
+                     visible);
     return -ENODEV;
 }
 
-static int take_column(struct opening *o, struct gpu_column *column, int index)
+static bool is_certain(const struct gpu_identity *all, size_t count, const void *context)
 {
-    *column = (struct gpu_column){ o->identities[index] };
-    column->identity.index = index;
-    if (!o->gpus[index]) {
-        column->failure = o->failures[index];
-        return 0;
-    }
+    const struct choice *choice = context;
 
-    int rc = gpu_reader_open(o->gpus[index], &column->reader, o->err);
-    if (!rc)
-        o->gpus[index] = NULL;
+    return gpu_visible_is_certain(choice->visible, all, count, choice->needed);
+}
+
+/* NVML's index for each of CUDA's numbers, as far as those that were chosen. */
+static int find_indices(struct gpu_meter *meter, const char *visible, struct gpu_numbers *indices,
+                        struct error *err)
+{
+    struct choice choice = { visible, meter->numbers.count ? 0 : GPU_LIMIT };
+    size_t count = gpu_opener_count(meter->opener);
+    struct gpu_identity *all = arena_array(&meter->arena, count, sizeof *all);
+
+    if (!all)
+        return error_no_memory(err);
+    for (size_t i = 0; i < meter->numbers.count; i++)
+        choice.needed = MAX(choice.needed, (size_t)meter->numbers.items[i] + 1);
+    if (gpu_opener_identify(meter->opener, is_certain, &choice, all, err))
+        return error_prefix(err, "cannot tell which GPUs " GPU_VISIBLE_VARIABLE " names");
+    return gpu_visible_indices(visible, all, count, indices, err);
+}
+
+static int choose_columns(struct gpu_meter *meter, const char *visible, struct error *err)
+{
+    struct gpu_numbers *numbers = &meter->numbers, indices = { 0 };
+    int rc = find_indices(meter, visible, &indices, err);
+    bool takes_all = !numbers->count;
+
+    for (size_t i = 0; !rc && takes_all && i < indices.count; i++)
+        rc = gpu_numbers_add(numbers, (int64_t)i, err);
+    if (!rc && (!takes_all || visible) && gpu_opener_count(meter->opener) > 1)
+        warn_of_order(visible);
+    for (size_t i = 0; !rc && i < numbers->count; i++) {
+        if ((size_t)numbers->items[i] >= indices.count)
+            return refuse_number(numbers->items[i], visible, indices.count, err);
+        meter->columns[i].identity.index = indices.items[numbers->items[i]];
+    }
     return rc;
 }
 
-static int choose_columns(struct opening *o)
+/* A GPU that cannot be opened costs only its column. */
+static int open_column(struct gpu_opener *opener, struct gpu_column *column, struct error *err)
 {
-    struct gpu_numbers *numbers = &o->meter->numbers, indices;
-    int rc = gpu_visible_indices(o->visible, o->identities, o->count, &indices, o->err);
-    bool takes_all = !numbers->count, any_works = false;
+    struct gpu *gpu;
 
-    for (size_t i = 0; !rc && takes_all && i < indices.count; i++)
-        rc = gpu_numbers_add(numbers, (int64_t)i, o->err);
-    if (!rc && (!takes_all || o->visible))
-        warn_of_order(o);
-    for (size_t i = 0; !rc && i < numbers->count; i++) {
-        int number = numbers->items[i];
+    if (gpu_opener_take(opener, column->identity.index, &gpu, &column->failure))
+        return 0;
+    column->identity = *gpu_identity(gpu);
 
-        rc = (size_t)number < indices.count
-                 ? take_column(o, &o->meter->columns[i], indices.items[number])
-                 : refuse_number(o, number, indices.count);
-        any_works |= o->meter->columns[i].reader != NULL;
+    int rc = gpu_reader_open(gpu, &column->reader, err);
+    if (rc)
+        gpu_close(gpu);
+    return rc;
+}
+
+static int open_columns(struct gpu_meter *meter, struct error *err)
+{
+    bool any_works = false;
+    int rc = 0;
+
+    for (size_t i = 0; i < meter->numbers.count; i++)
+        gpu_opener_ask(meter->opener, meter->columns[i].identity.index);
+    for (size_t i = 0; !rc && i < meter->numbers.count; i++) {
+        rc = open_column(meter->opener, &meter->columns[i], err);
+        any_works |= meter->columns[i].reader != NULL;
     }
     if (rc || any_works)
         return rc;
-    *o->err = o->meter->columns->failure;
-    return error_prefix(o->err, "GPU %d", *numbers->items);
-}
-
-/* In a thread, so that those which the driver starts take no signals, while Ctrl-C still works. */
-static void *open_gpus(void *opening)
-{
-    struct opening *o = opening;
-
-    if ((o->rc = gpu_list_open(&host_linux, 1U << GPU_NVIDIA, &o->meter->list, o->err))) {
-        error_prefix(o->err, "cannot measure NVIDIA GPUs");
-        return NULL;
-    }
-    o->count = (size_t)gpu_list_count(o->meter->list);
-    for (size_t i = 0; i < o->count; i++)
-        if (!gpu_open(o->meter->list, (int)i, &o->gpus[i], &o->failures[i]))
-            o->identities[i] = *gpu_identity(o->gpus[i]);
-    o->rc = choose_columns(o);
-    for (size_t i = 0; i < o->count; i++)
-        gpu_close(o->gpus[i]);
-    return NULL;
+    *err = meter->columns->failure;
+    return error_prefix(err, "GPU %d", *meter->numbers.items);
 }
 
 int gpu_meter_open(const struct gpu_numbers *numbers, const char *visible,
                    const struct search_paths *paths, struct gpu_meter **out, struct error *err)
 {
     struct gpu_meter *meter = calloc(1, sizeof *meter);
-    struct opening *opening = calloc(1, sizeof *opening);
-    int rc = meter && opening ? 0 : error_no_memory(err);
-    pthread_t thread;
 
-    if (meter && opening) {
-        meter->catalogue = gpu_catalogue(&meter->arena, paths);
-        meter->numbers = *numbers;
-        meter->process = getpid();
-        opening->meter = meter;
-        opening->visible = visible;
-        opening->err = err;
-        if (!(rc = thread_start(&thread, open_gpus, opening, err))) {
-            pthread_join(thread, NULL);
-            rc = opening->rc;
-        }
-    }
-    free(opening);
-    if (rc)
+    if (!meter)
+        return error_no_memory(err);
+    meter->catalogue = gpu_catalogue(&meter->arena, paths);
+    meter->numbers = *numbers;
+    meter->process = getpid();
+
+    int rc = gpu_opener_open(&meter->opener, err);
+    if (rc || (rc = choose_columns(meter, visible, err)) || (rc = open_columns(meter, err)))
         gpu_meter_close(meter);
     else
         *out = meter;
     return rc;
-}
-
-static void *close_list(void *list)
-{
-    gpu_list_close(list);
-    return NULL;
-}
-
-/* A driver that hangs now is left behind. */
-static void close_driver(struct gpu_list *list)
-{
-    const struct timespec deadline =
-        ns_to_timespec(host_linux.wall_ns(&host_linux) + PATIENCE_MS * NS_PER_MS);
-    struct error unused;
-    pthread_t thread;
-
-    if (thread_start(&thread, close_list, list, &unused))
-        gpu_list_close(list);
-    else if (pthread_timedjoin_np(thread, NULL, &deadline))
-        pthread_detach(thread);
 }
 
 void gpu_meter_close(struct gpu_meter *meter)
@@ -169,8 +145,8 @@ void gpu_meter_close(struct gpu_meter *meter)
     for (size_t i = 0; is_ours && i < meter->numbers.count; i++)
         if (meter->columns[i].reader)
             all_closed &= gpu_reader_close(meter->columns[i].reader, until_ns);
-    if (all_closed && meter->list)
-        close_driver(meter->list);
+    if (all_closed)
+        gpu_opener_close(meter->opener, PATIENCE_MS * NS_PER_MS);
     arena_free(&meter->arena);
     free(meter);
 }

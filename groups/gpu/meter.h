@@ -22,14 +22,14 @@ struct gpu_meter {
     VECTOR(struct group *) groups;
 
     /* Private. */
-    struct gpu_list *list;
+    struct gpu_opener *opener;
     pid_t process; /* a forked child has none of the threads */
     gpu_counter_set wanted;
     size_t span_count, running_spans;
 };
 
 /* No numbers means all that are visible; `visible` is as for gpu_visible_indices(). Borrows the
- * strings of the paths. */
+ * strings of the paths. -ETIMEDOUT if a hang leaves nothing to measure. */
 int gpu_meter_open(const struct gpu_numbers *numbers, const char *visible,
                    const struct search_paths *paths, struct gpu_meter **out, struct error *err);
 void gpu_meter_close(struct gpu_meter *meter); /* accepts NULL */

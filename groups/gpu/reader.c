@@ -107,9 +107,7 @@ static int set_mark(struct gpu_reader *r, const struct gpu_request *request, str
 /* False at the deadline. */
 static bool wait_for_change(struct gpu_reader *r, int64_t deadline_ns)
 {
-    const struct timespec deadline = ns_to_timespec(deadline_ns);
-
-    return !pthread_cond_timedwait(&r->changed, &r->lock, &deadline);
+    return thread_wait_until(&r->changed, &r->lock, deadline_ns);
 }
 
 /* False once it is to quit. */
@@ -174,16 +172,12 @@ static void free_reader(struct gpu_reader *r)
 int gpu_reader_open(struct gpu *gpu, struct gpu_reader **out, struct error *err)
 {
     struct gpu_reader *r = calloc(1, sizeof *r);
-    pthread_condattr_t monotonic;
 
     if (!r)
         return error_no_memory(err);
     r->gpu = gpu;
     pthread_mutex_init(&r->lock, NULL);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&r->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    thread_condition_init(&r->changed);
 
     int rc = thread_start(&r->thread, run_reader, r, err);
     if (rc)

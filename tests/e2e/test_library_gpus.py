@@ -4,14 +4,15 @@ import math
 import os
 import re
 import sys
+from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from support.gpu_calls import Caller
-from support.gpus import GPU_IS_LOST, StandIn
+from support.gpus import DRIVER, GPU_IS_LOST, HANG, StandIn
 from support.marked import read_regions
-from support.programs import BIN, PERFCTR, REPOSITORY, SANITIZED_BIN, run
+from support.programs import BIN, PERFCTR, REPOSITORY, SANITIZED_BIN, run, wait_for
 from support.tables import regions
 
 PREFIX = BIN.parent / 'lib/hpmon/likwid'
@@ -63,6 +64,26 @@ def test_calls_out_of_order(gpus):
     with Caller(CALLS, env=gpus.environment()) as call:
         assert call(*steps) == [-code for code in steps.values()]
     assert 'is a CUPTI event' in call.stderr
+
+
+@BOTH_BUILDS
+def test_a_hung_driver_is_left_behind_and_closed_once_it_answers(gpus, programs):
+    gpus.answer(DRIVER, HANG, 'nvmlInit_v2')
+    with Caller(programs / 'gpu_calls',
+                env={**gpus.environment(), 'HPMON_GPU_OPEN_TIMEOUT': '50ms'}) as call:
+        assert call('nvmon_init 0') == [-errno.ETIMEDOUT]
+        gpus.answer(DRIVER, None, 'nvmlInit_v2')
+        maps = Path(f'/proc/{call.process.pid}/maps')
+        wait_for('the release', lambda: '-1 answers nvmlShutdown' in gpus.events()
+                 and 'libnvidia-ml' not in maps.read_text())
+    assert 'nvmon_init: cannot measure NVIDIA GPUs: the driver did not answer' in call.stderr
+
+
+def test_a_hung_gpu_of_another_job_holds_up_no_marker(gpus):
+    gpus.answer(0, HANG)
+    with marked(gpus, '-G 0 -W FP32_ACTIVE', CUDA_VISIBLE_DEVICES='1') as call:
+        call('init', 'start solve', 'sleep 200', 'stop solve', 'close')
+    assert str(FP32) in call.stdout and not any('hangs' in event for event in gpus.events())
 
 
 def test_names_and_listings(gpus):

@@ -129,11 +129,49 @@ def test_numbers_are_those_of_cuda(gpus, visible):
     assert 'GPU 0 is number 3 of nvidia-smi' in result.stderr
 
 
-@pytest.mark.parametrize('order, warns', [('FASTEST_FIRST', True), ('PCI_BUS_ID', False)])
-def test_mixed_models_may_be_numbered_otherwise(gpus, order, warns):
-    gpus.set(5, name='NVIDIA T400')
-    result = perfctr(gpus, '--gpus 0 --cudagroup UTIL -S 1ms', CUDA_DEVICE_ORDER=order)
+@pytest.mark.parametrize('order, other_model, warns', [
+    ('FASTEST_FIRST', '0x1fb2', True), ('FASTEST_FIRST', '0x2330', False),
+    ('PCI_BUS_ID', '0x1fb2', False)])
+def test_mixed_models_may_be_numbered_otherwise(gpus, tmp_path, order, other_model, warns):
+    driver = tmp_path / 'pci/drivers/nvidia'
+    for address, model in ('0000:18:00.0', '0x2330'), ('0000:28:00.0', other_model):
+        (driver / address).mkdir(parents=True)
+        (driver / address / 'device').write_text(f'{model}\n')
+    (driver / 'bind').touch()
+    result = run('unshare', '-rm', 'sh', '-c', 'mount --bind "$0" /sys/bus && exec "$@"',
+                 tmp_path, PERFCTR, *'--gpus 0 --cudagroup UTIL -S 1ms'.split(),
+                 env={**gpus.environment(), 'CUDA_DEVICE_ORDER': order})
     assert ('set CUDA_DEVICE_ORDER=PCI_BUS_ID' in result.stderr) == warns
+
+
+@pytest.mark.parametrize('visible', ['0,1,2,3', f'0,{StandIn.uuid(1)},{StandIn.uuid(2)}'])
+def test_a_hung_gpu_that_was_not_chosen_is_not_waited_for(gpus, visible):
+    for gpu in 0, 2:
+        gpus.answer(gpu, HANG)
+    result = perfctr(gpus, '-G 1 -W FP32_ACTIVE -S 200ms', CUDA_VISIBLE_DEVICES=visible,
+                     HPMON_GPU_OPEN_TIMEOUT='1h')
+    assert Tables(result.stdout).of_gpu('FP32_ACTIVE', 1) == approx(0.7708)
+    if 'GPU-' not in visible:
+        assert gpus.events() == ['-1 answers nvmlInit_v2', '-1 answers nvmlShutdown']
+
+
+def test_a_chosen_gpu_that_hangs_already_costs_only_its_column(gpus):
+    gpus.answer(0, HANG)
+    result = perfctr(gpus, '-G 0,1 -W FP32_ACTIVE -S 200ms', HPMON_GPU_OPEN_TIMEOUT='3s')
+    assert Tables(result.stdout).rows['FP32_ACTIVE'] == {
+        'Event': 'FP32_ACTIVE', 'Counter': 'GPU0', 'GPU 0': '-', 'GPU 1': '0.7708'}
+    assert re.search('GPU 0: .*did not answer within 3 s', result.stderr)
+
+
+@pytest.mark.parametrize('hung, visible, timeout, message', [
+    (DRIVER, '0', '50ms', r'cannot measure NVIDIA GPUs: .* within 0.05 s.*HPMON_GPU_OPEN_TIMEOUT'),
+    (0, f'{StandIn.uuid(0)},1', '2s', 'CUDA_VISIBLE_DEVICES names: number 0 of nvidia-smi: '),
+    (0, '0', 'soon', 'HPMON_GPU_OPEN_TIMEOUT: '), (0, '0', '0s', 'must be above 0')])
+def test_opening_has_a_time_limit(gpus, hung, visible, timeout, message):
+    gpus.answer(hung, HANG)
+    result = perfctr(gpus, '-W UTIL true', status=1, CUDA_VISIBLE_DEVICES=visible,
+                     HPMON_GPU_OPEN_TIMEOUT=timeout)
+    assert re.search(message, result.stderr, re.DOTALL)
 
 
 def test_csv_json_and_xml(gpus, tmp_path):
