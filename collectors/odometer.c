@@ -1,13 +1,12 @@
 #include "collectors/odometer.h"
 
-#include "collectors/user_page.h"
-
 #include <string.h>
 
 static void unmap_pages(struct odometer *o)
 {
-    while (o->page_count)
-        o->host->perf_unmap(o->host, o->pages[--o->page_count]);
+    for (size_t i = 0; o->pages[i]; i++)
+        o->host->perf_unmap(o->host, o->pages[i]);
+    o->pages[0] = NULL;
 }
 
 /* One event that needs a system call makes the others' pages useless. */
@@ -15,7 +14,6 @@ static void map_pages(struct odometer *o)
 {
     for (size_t i = 0; i < o->group.count; i++) {
         o->pages[i] = o->host->perf_map(o->host, o->group.fds[i]);
-        o->page_count += o->pages[i] != NULL;
         if (!o->pages[i] || !o->pages[i]->cap_user_rdpmc) {
             unmap_pages(o);
             return;
@@ -40,21 +38,7 @@ void odometer_switch(struct odometer *o, bool on)
         odometer_close(o);
 }
 
-static bool read_registers(const struct odometer *o, uint64_t *words)
-{
-    size_t count = o->page_count;
-
-    if (!count || !user_page_read(o->pages[0], &words[ODOMETER_COUNTS], &words[ODOMETER_ENABLED_NS],
-                                  &words[ODOMETER_RUNNING_NS]))
-        return false;
-    for (size_t i = 1; i < count; i++)
-        if (!user_page_read(o->pages[i], &words[ODOMETER_COUNTS + i], NULL, NULL))
-            return false;
-    return true;
-}
-
-/* Not inlined, so that reading registers does not pay for this one's stack frame. */
-static NEVER_INLINE void ask_kernel(struct odometer *o, uint64_t *words)
+void odometer_ask_kernel(struct odometer *o, uint64_t *words)
 {
     struct kernel_delta delta, *total = &o->group.total;
 
@@ -70,13 +54,6 @@ static NEVER_INLINE void ask_kernel(struct odometer *o, uint64_t *words)
     memcpy(&words[ODOMETER_COUNTS], total->counts, o->group.count * sizeof *words);
 }
 
-void odometer_read(struct odometer *o, uint64_t *words)
-{
-    words[ODOMETER_LOSSES] = o->losses;
-    if (!read_registers(o, words))
-        ask_kernel(o, words);
-}
-
 void odometer_close(struct odometer *o)
 {
     unmap_pages(o);
@@ -85,6 +62,6 @@ void odometer_close(struct odometer *o)
 
 void odometer_disown(struct odometer *o)
 {
-    o->page_count = 0;
+    o->pages[0] = NULL;
     odometer_close(o);
 }

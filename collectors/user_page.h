@@ -8,15 +8,17 @@
 
 #define COMPILER_BARRIER() __asm__ volatile("" ::: "memory")
 
+/* A page's index is its register's number plus 1, or 0 while the event is off its counter. */
+
 #if defined(__x86_64__)
 
 /* Intel's top-down shares are bit fields of one register, which only the kernel turns to counts. */
-static ALWAYS_INLINE bool register_read(uint32_t number, uint64_t *value)
+static ALWAYS_INLINE bool register_read(uint32_t index, uint64_t *value)
 {
     enum { TOP_DOWN_SHARES = 1 << 29 };
-    uint32_t low, high;
+    uint32_t number = index - 1, low, high;
 
-    if (number & TOP_DOWN_SHARES)
+    if (!index || number & TOP_DOWN_SHARES)
         return false;
     __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(number));
     *value = (uint64_t)high << 32 | low;
@@ -31,7 +33,7 @@ static inline uint64_t register_ticks(void)
 #elif defined(__aarch64__)
 
 #define REGISTER_CASE(number, name)                                                                \
-    case number:                                                                                   \
+    case (number) + 1:                                                                             \
         __asm__ volatile("mrs %0, " name : "=r"(*value));                                          \
         return true
 #define EVENT_CASE(number) REGISTER_CASE(number, "pmevcntr" #number "_el0")
@@ -42,9 +44,9 @@ static inline uint64_t register_ticks(void)
     EVENT_CASE(d);                                                                                 \
     EVENT_CASE(e)
 
-static ALWAYS_INLINE bool register_read(uint32_t number, uint64_t *value)
+static ALWAYS_INLINE bool register_read(uint32_t index, uint64_t *value)
 {
-    switch (number) {
+    switch (index) {
         EVENT_CASES(0, 1, 2, 3, 4);
         EVENT_CASES(5, 6, 7, 8, 9);
         EVENT_CASES(10, 11, 12, 13, 14);
@@ -77,19 +79,21 @@ static inline uint64_t user_page_age_ns(const struct perf_event_mmap_page *page)
     /* cap_user_time_short and its two fields came with Linux 5.9, so older headers lack them. */
     enum { SHORT_CLOCK = 1 << 5, CYCLES_WORD = 10, MASK_WORD = 11 };
     const __u64 *words = (const __u64 *)page;
-    uint64_t ticks = register_ticks(), fraction = (UINT64_C(1) << page->time_shift) - 1;
+    uint64_t ticks = register_ticks();
 
     if (page->capabilities & SHORT_CLOCK)
         ticks = words[CYCLES_WORD] + ((ticks - words[CYCLES_WORD]) & words[MASK_WORD]);
-    return page->time_offset + (ticks >> page->time_shift) * page->time_mult +
-           ((ticks & fraction) * page->time_mult >> page->time_shift);
+
+    uint64_t whole = ticks >> page->time_shift, fraction = ticks - (whole << page->time_shift);
+    return page->time_offset + whole * page->time_mult +
+           (fraction * page->time_mult >> page->time_shift);
 }
 
 /* Without the kernel's clock the times are old. That does no harm while they are equal. */
 static inline bool user_page_times(const struct perf_event_mmap_page *page, uint64_t *enabled_ns,
                                    uint64_t *running_ns)
 {
-    uint64_t age_ns = page->cap_user_time ? user_page_age_ns(page) : 0;
+    uint64_t age_ns = LIKELY(page->cap_user_time) ? user_page_age_ns(page) : 0;
 
     *enabled_ns = page->time_enabled + age_ns;
     *running_ns = page->time_running + age_ns;
@@ -109,7 +113,7 @@ static ALWAYS_INLINE bool user_page_read(const struct perf_event_mmap_page *page
 
         uint32_t index = *(const volatile __u32 *)&page->index;
         uint64_t raw;
-        if (!index || !page->cap_user_rdpmc || !register_read(index - 1, &raw))
+        if (UNLIKELY(!page->cap_user_rdpmc) || !register_read(index, &raw))
             return false;
 
         int spare_bits = 64 - page->pmc_width;
@@ -117,6 +121,6 @@ static ALWAYS_INLINE bool user_page_read(const struct perf_event_mmap_page *page
         if (enabled_ns && !user_page_times(page, enabled_ns, running_ns))
             return false;
         COMPILER_BARRIER();
-    } while (page->lock != version);
+    } while (UNLIKELY(page->lock != version));
     return true;
 }

@@ -193,6 +193,8 @@ void likwid_markerNextGroup(void)
     int old = run->active_set, new = (old + 1) % (int)run->sets.count;
     if (new != old) {
         run->active_set = new;
+        for (struct marker_thread *thread = run->threads; thread; thread = thread->next)
+            thread->behind = true;
         shared_switch(run, old, false);
         shared_switch(run, new, true);
     }

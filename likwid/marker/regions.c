@@ -17,8 +17,7 @@ static inline struct slot *own_slot(void)
 
 static inline bool is_current(const struct marker_thread *thread)
 {
-    return thread &&
-           thread->set == atomic_load_explicit(&thread->run->active_set, memory_order_relaxed);
+    return thread && !atomic_load_explicit(&thread->behind, memory_order_relaxed);
 }
 
 /* Returns the thread on the active set, with its slot locked; or NULL, with no lock. */
@@ -57,7 +56,7 @@ static NEVER_INLINE int start_slowly(struct slot *slot, const char *tag)
     struct record *record = thread_register(thread, tag);
     if (record)
         thread_prepare_start(thread, record);
-    if (record && record->running)
+    if (record && record->state == RECORD_RUNNING)
         marker_complain(tag, "is started while it runs; the earlier start is forgotten");
     slot_lock(slot);
     marker_leave(); /* first, since waking another thread would count in the region */
@@ -69,46 +68,57 @@ static NEVER_INLINE int start_slowly(struct slot *slot, const char *tag)
 
 int likwid_markerStartRegion(const char *regionTag)
 {
-    struct slot *slot = own_slot();
-
     if (!regionTag)
         return -EFAULT;
+
+    struct slot *slot = own_slot();
     slot_lock(slot);
 
-    struct marker_thread *thread = slot->thread;
-    struct record *record = is_current(thread) ? thread_find(thread->active, regionTag) : NULL;
-    bool usual = record && record->ready && !record->running;
-    if (usual)
-        record_begin(record, thread->active);
+    struct thread_set *set = NULL;
+    struct record *record = NULL;
+    if (is_current(slot->thread)) {
+        set = slot->thread->active;
+        record = thread_find(set, regionTag);
+    }
+    if (!record || record->state != RECORD_READY) {
+        slot_unlock(slot);
+        return start_slowly(slot, regionTag);
+    }
+    record_begin(record, set);
     slot_unlock(slot);
-    return usual ? 0 : start_slowly(slot, regionTag);
+    return 0;
+}
+
+static NEVER_INLINE int refuse_stop(const char *tag)
+{
+    if (marker_is_active())
+        marker_complain(tag, "is stopped, but this thread is not running it");
+    return -EFAULT;
 }
 
 /* After another thread's SWITCH, the region ends in the set whose counters have run all along. */
 int likwid_markerStopRegion(const char *regionTag)
 {
-    struct slot *slot = own_slot();
-    struct record *record = NULL;
-
     if (!regionTag)
         return -EFAULT;
+
+    struct slot *slot = own_slot();
     slot_lock(slot);
 
-    struct marker_thread *thread = slot->thread;
-    if (thread) {
-        thread_read(thread->active, thread->active->reading);
-        record = thread_find(thread->active, regionTag);
+    struct thread_set *set = NULL;
+    struct record *record = NULL;
+    if (slot->thread) {
+        set = slot->thread->active;
+        thread_read(set, set->reading);
+        record = thread_find(set, regionTag);
     }
-
-    bool running = record && record->running;
-    if (running)
-        record_end(record, thread->active, quick_clock_ticks());
+    if (!record || record->state != RECORD_RUNNING) {
+        slot_unlock(slot);
+        return refuse_stop(regionTag);
+    }
+    record_end(record, set, quick_clock_ticks());
     slot_unlock(slot);
-    if (running)
-        return 0;
-    if (marker_is_active())
-        marker_complain(regionTag, "is stopped, but this thread is not running it");
-    return -EFAULT;
+    return 0;
 }
 
 void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *events, double *time,
@@ -119,7 +129,7 @@ void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *event
     if (!thread)
         return;
 
-    const struct record *record = thread_find(thread->active, regionTag);
+    const struct record *record = map_get(&thread->active->records, regionTag);
     size_t room = record && events && nr_events && *nr_events > 0 ? (size_t)*nr_events : 0;
     size_t stored = MIN(room, thread->active->plan->group->events.count);
     if (record)
@@ -140,8 +150,8 @@ int likwid_markerResetRegion(const char *regionTag)
     if (!thread)
         return -EFAULT;
 
-    struct record *record = thread_find(thread->active, regionTag);
-    bool stopped = record && !record->running;
+    struct record *record = map_get(&thread->active->records, regionTag);
+    bool stopped = record && record->state != RECORD_RUNNING;
     if (stopped) {
         memset(record->sums, 0, thread->active->plan->words * sizeof *record->sums);
         record->calls = 0;

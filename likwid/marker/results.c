@@ -11,7 +11,7 @@ static void note_doubts(struct region *region, const struct record *record, stru
 {
     region->scaled |= span.scaled;
     region->starved |= span.starved;
-    region->left_open |= record->running;
+    region->left_open |= record->state == RECORD_RUNNING;
 }
 
 static int add_record(struct marker_results *results, const struct marker_thread *thread,

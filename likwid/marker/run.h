@@ -6,7 +6,6 @@
 #include "groups/span.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 struct marker_set {
     struct span_plan plan;
@@ -35,7 +34,7 @@ struct run {
     const struct topology *topology; /* NULL unless a set has shared counters */
     struct arena arena;
     VECTOR(struct marker_set) sets;
-    atomic_int active_set;
+    int active_set;
     VECTOR(int) cpus; /* as listed */
     size_t pinned_threads;
     bool pin;

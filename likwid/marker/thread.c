@@ -3,10 +3,28 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+/* The guess until a set's first start. It is neither ready nor running, so nothing writes to it. */
+static struct record no_record = { .tag = "", .state = RECORD_NEW };
+
 static void switch_set(struct thread_set *set, bool on)
 {
     for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
         odometer_switch(&meter->odometer, on);
+}
+
+struct record *thread_mend_guess(struct thread_set *set, const char *tag)
+{
+    struct record *record = map_get(&set->records, tag);
+
+    if (record)
+        *set->guess = record;
+    return record;
+}
+
+void thread_read_all(const struct thread_set *set, uint64_t *words)
+{
+    for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
+        odometer_read(&meter->odometer, &words[meter->offset]);
 }
 
 static bool open_set(struct marker_thread *thread, int number)
@@ -17,11 +35,14 @@ static bool open_set(struct marker_thread *thread, int number)
     if (set->meters)
         return true;
     set->plan = plan;
+    set->first_guess = &no_record;
+    set->guess = &set->first_guess;
     set->reading = arena_array(&thread->arena, plan->words, sizeof *set->reading);
     if (!set->reading ||
         !(set->meters = arena_array(&thread->arena, plan->own_parts, sizeof *set->meters)))
         return false;
     set->meters_end = set->meters + plan->own_parts;
+    set->sole = plan->own_parts == 1 ? &set->meters->odometer : NULL;
     for (size_t i = 0; i < plan->own_parts; i++) {
         set->meters[i].offset = plan->parts.items[i].offset;
         run_open_odometer(thread->run, plan, &plan->parts.items[i], EVERY_CPU,
@@ -43,7 +64,7 @@ bool thread_open(struct run *run, struct slot *slot)
 
     if (!thread)
         return false;
-    *thread = (struct marker_thread){ run, slot, run->threads, .cpu = -1 };
+    *thread = (struct marker_thread){ .run = run, .slot = slot, .next = run->threads, .cpu = -1 };
     run->threads = slot->thread = thread;
     pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
     thread->sets = arena_array(&thread->arena, run->sets.count, sizeof *thread->sets);
@@ -60,11 +81,12 @@ bool thread_follow(struct marker_thread *thread)
     int old = thread->set, new = thread->run->active_set;
     struct thread_set *old_set = thread->active;
 
-    if (old == new)
-        return true;
     if (!open_set(thread, new))
         return false;
-    thread_read(old_set, old_set->reading);
+    thread->behind = false;
+    if (old == new)
+        return true;
+    thread_read_all(old_set, old_set->reading);
 
     int64_t now_ticks = quick_clock_ticks();
     switch_set(old_set, false);
@@ -72,10 +94,10 @@ bool thread_follow(struct marker_thread *thread)
     for (size_t i = 0, count = thread->records.count; i < count; i++) {
         struct record *record = thread->records.items[i];
 
-        if (!record->running || record->region->set != old)
+        if (record->state != RECORD_RUNNING || record->region->set != old)
             continue;
         record_end(record, old_set, now_ticks);
-        if ((record = thread_register(thread, record->region->tag))) {
+        if ((record = thread_register(thread, record->tag))) {
             thread_prepare_start(thread, record);
             record_begin(record, thread->active);
         }
@@ -87,20 +109,29 @@ struct record *thread_register(struct marker_thread *thread, const char *tag)
 {
     struct arena *arena = &thread->arena;
     const struct span_plan *plan = thread->active->plan;
-    struct record *record = thread_find(thread->active, tag);
+    struct record *record = map_get(&thread->active->records, tag);
 
     if (record || !(record = ARENA_NEW(arena, struct record)))
         return record;
+
+    struct region *region = run_region(thread->run, tag, thread->set);
+    if (!region)
+        return NULL;
     *record = (struct record){
-        .region = run_region(thread->run, tag, thread->set),
-        .ready = plan->own_parts == plan->parts.count && thread->cpu >= 0,
+        .region = region,
+        .tag = region->tag,
+        .after_start = record,
+        .after_stop = record,
+        .state =
+            plan->own_parts == plan->parts.count && thread->cpu >= 0 ? RECORD_READY : RECORD_NEW,
+        .words = plan->own_words,
         .shared = arena_array(arena, plan->parts.count - plan->own_parts, sizeof(void *)),
         .start = arena_array(arena, plan->words, sizeof *record->start),
         .sums = arena_array(arena, plan->words, sizeof *record->sums),
     };
-    return record->region && record->shared && record->start && record->sums &&
+    return record->shared && record->start && record->sums &&
                    VECTOR_ADD(arena, &thread->records, record) &&
-                   map_put(&thread->active->records, arena, record->region->tag, record)
+                   map_put(&thread->active->records, arena, record->tag, record)
                ? record
                : NULL;
 }
@@ -117,10 +148,13 @@ void thread_prepare_start(struct marker_thread *thread, struct record *record)
 {
     if (thread->cpu < 0)
         thread->cpu = current_cpu(thread->active->plan->plan->machine);
-    if (!record->ready)
-        record->domains =
-            shared_claim(thread->run, record->region, thread, thread->cpu, record->shared);
-    record->ready = true;
+    if (record->state != RECORD_NEW)
+        return;
+    record->domains =
+        shared_claim(thread->run, record->region, thread, thread->cpu, record->shared);
+    if (record->domains)
+        record->words = thread->active->plan->words;
+    record->state = RECORD_READY;
 }
 
 void thread_close(struct marker_thread *thread, bool inherited)

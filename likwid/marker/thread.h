@@ -9,24 +9,34 @@
 #include "likwid/marker/shared.h"
 
 #include <sched.h>
+#include <stdatomic.h>
 #include <string.h>
 
 /* The thread-local part, which outlives a run. */
 struct slot {
-    atomic_bool locked;
+    atomic_int locked;
     struct marker_thread *thread; /* NULL until its first call, and after CLOSE */
+};
+
+enum record_state {
+    RECORD_READY,
+    RECORD_RUNNING,
+    RECORD_NEW, /* its start needs the run's lock */
 };
 
 /* One thread's totals in one region. */
 struct record {
+    /* What the thread's next start or stop named, when it last started or stopped this region. */
+    struct record *after_start, *after_stop;
     struct region *region;
-    bool ready; /* for a start that takes no shared lock */
-    bool running;
+    const char *tag; /* the region's */
+    enum record_state state;
     unsigned domains; /* bit d: it reads the shared counters of domain d */
     struct shared_meter **shared;
     uint64_t calls;
-    int64_t start_ticks, ticks;
+    int64_t ticks, start_ticks;
     uint64_t *start, *sums; /* words of the set's span plan */
+    size_t words;           /* so many of them are in use */
 };
 
 struct own_meter {
@@ -37,12 +47,15 @@ struct own_meter {
 struct thread_set {
     const struct span_plan *plan;
     struct own_meter *meters, *meters_end; /* NULL until the set's first turn */
+    struct odometer *sole;                 /* if there is just one, as for most groups */
     uint64_t *reading;
-    struct map records;  /* by tag */
-    struct record *last; /* used, and likely the next */
+    struct map records;    /* by tag */
+    struct record **guess; /* what the next start or stop will name */
+    struct record *first_guess;
 };
 
 struct marker_thread {
+    atomic_int behind; /* a SWITCH has come since it last followed the run's set */
     struct run *run;
     struct slot *slot;
     struct marker_thread *next;
@@ -57,7 +70,7 @@ struct marker_thread {
 
 static inline void slot_lock(struct slot *slot)
 {
-    while (atomic_exchange_explicit(&slot->locked, true, memory_order_acquire))
+    while (UNLIKELY(atomic_exchange_explicit(&slot->locked, true, memory_order_acquire)))
         sched_yield();
 }
 
@@ -78,25 +91,33 @@ void thread_prepare_start(struct marker_thread *thread, struct record *record);
 /* Empties the slot. In a forked child, the counters are the parent's. */
 void thread_close(struct marker_thread *thread, bool inherited);
 
+/* What the calls below seldom need. */
+struct record *thread_mend_guess(struct thread_set *set, const char *tag);
+void thread_read_all(const struct thread_set *set, uint64_t *words);
+
 /* The rest is the cost of every region, and so is inline. */
 
+/* Programs repeat their sequence of calls, so one comparison mostly finds the record. */
 static inline struct record *thread_find(struct thread_set *set, const char *tag)
 {
-    if (set->last && !strcmp(set->last->region->tag, tag))
-        return set->last;
-    return set->last = map_get(&set->records, tag);
+    struct record *guess = *set->guess;
+
+    return !strcmp(guess->tag, tag) ? guess : thread_mend_guess(set, tag);
 }
 
-static inline void thread_read(const struct thread_set *set, uint64_t *words)
+static ALWAYS_INLINE void thread_read(const struct thread_set *set, uint64_t *words)
 {
-    for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
-        odometer_read(&meter->odometer, &words[meter->offset]);
+    if (set->sole)
+        odometer_read(set->sole, words);
+    else
+        thread_read_all(set, words);
 }
 
 /* The thread's own counters are read last here and first at the end, to count little of ours. */
-static inline void record_begin(struct record *record, const struct thread_set *set)
+static ALWAYS_INLINE void record_begin(struct record *record, struct thread_set *set)
 {
-    record->running = true;
+    record->state = RECORD_RUNNING;
+    set->guess = &record->after_start;
     if (record->domains)
         shared_read(set->plan, record->shared, record->start);
     record->start_ticks = quick_clock_ticks();
@@ -104,16 +125,15 @@ static inline void record_begin(struct record *record, const struct thread_set *
 }
 
 /* Call thread_read() into the set's reading first. */
-static inline void record_end(struct record *record, const struct thread_set *set,
-                              int64_t now_ticks)
+static inline void record_end(struct record *record, struct thread_set *set, int64_t now_ticks)
 {
-    if (record->domains)
+    if (UNLIKELY(record->domains))
         shared_read(set->plan, record->shared, set->reading);
-    span_add(record->sums, record->start, set->reading,
-             record->domains ? set->plan->words : set->plan->own_words);
+    span_add(record->sums, record->start, set->reading, record->words);
     record->ticks += now_ticks - record->start_ticks;
     record->calls++;
-    record->running = false;
+    record->state = RECORD_READY;
+    set->guess = &record->after_stop;
 }
 
 /* Stores the first `count` event rows. Returns what was seen on the way. */

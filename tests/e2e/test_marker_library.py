@@ -58,6 +58,15 @@ def test_regions_nest_and_overlap_and_keep_their_order(marked):
     assert result.stderr == ''
 
 
+def test_a_sequence_of_regions_may_change(marked):
+    """`many` writes its tags into one buffer, and each call follows others than the last time."""
+    result = marked('init many 3 many 3 many 2 start r2 faults 100 start r0 faults 200 stop r2 '
+                    'stop r1 stop r0 many 1 start r2 faults 400 stop r2 stop r2 close')
+    assert result.stdout == 'stop r1 -14\nstop r2 -14\n'
+    assert totals(result.regions) == {'r0-0': (5, faults(200)), 'r1-0': (3, faults(0)),
+                                      'r2-0': (4, faults(700))}
+
+
 def test_get_reset_and_write(marked, tmp_path):
     result = marked(f'init start a faults 300 sleep 20 stop a get a write {tmp_path}/early reset a '
                     f'get a get none start a faults 100 stop a write {tmp_path}/no/file close')
