@@ -1,20 +1,16 @@
 """The Marker API on the kernel's real arm64 PMU driver, whose instruction counts are exact."""
 import pytest
 
-from support.guest import NOBODY, in_guest
 from support.marked import read_regions
+from support.marker_cost import COST_RUNS, PAIRS, TWO, instructions, pair_costs, run_marked
 
-TWO = 'INST_RETIRED:PMC0,CPU_CYCLES:PMC1'
 NINE = ','.join(['INST_RETIRED',
                  *(f'GENERIC_EVENT:PMC{n % 6}:CONFIG={0x20 + n:#x}' for n in range(8))])
-PAIRS = 1000
 
-# By name: the events and the steps. Each runs with user-space reads off (0) and on (1).
 RUNS = {
     'loops': (TWO, 'loop a 2000 loop b 2000000 loop c 20000000'),
     'threads': (TWO, 'threads 5 meet loop a 30000000 end'),
-    'cost': (TWO, f'loop triad 2 start pairs stop pairs reset pairs pairs triad {PAIRS}'),
-    'mixed': (TWO, f'mixed triad 2 reset mixed mixed triad {PAIRS}'),
+    'calls': (TWO, f'loop triad 2 start pairs stop pairs pairs triad {PAIRS}'),
     'sealed': (TWO, f'forks 1 loop a 2 sealed a {PAIRS} end get a'),
     'fork': (TWO, 'loop a 2000 forks 1 loop a 4000 close end loop a 2000'),
     'switch': (f'{TWO}|INST_RETIRED:PMC0', 'loop a 2000 switch loop a 4000 switch loop a 2000'),
@@ -25,22 +21,8 @@ RUNS = {
 @pytest.fixture(scope='module')
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp('markers')
-    runs = '\n'.join(f'''
-        LIKWID_EVENTS='{events}' LIKWID_FILEPATH=/tmp/{name}$access \\
-            {NOBODY} marked init {steps} >"$OUT/{name}$access.out" 2>&1
-        cp /tmp/{name}$access "$OUT"''' for name, (events, steps) in RUNS.items())
-    in_guest(folder, f'''
-        echo 2 >/proc/sys/kernel/perf_event_paranoid
-        export LIKWID_MODE=1 LIKWID_THREADS=0
-        for access in 0 1; do
-            echo $access >/proc/sys/kernel/perf_user_access
-            {runs}
-        done''')
+    run_marked(folder, {**RUNS, **COST_RUNS})
     return folder
-
-
-def instructions(folder, run, region='a-0'):
-    return read_regions(folder / run)[region][0].events[0]
 
 
 @pytest.mark.parametrize('access, most', [(0, 400), (1, 200)])
@@ -59,16 +41,15 @@ def test_five_threads_on_one_cpu(folder, access):
 
 
 def test_a_pair_makes_two_system_calls_or_none(folder):
-    assert (folder / 'cost0.out').read_text() == f'reads {2 * PAIRS + 2}\n'
-    assert (folder / 'cost1.out').read_text() == 'reads 0\n'
+    assert (folder / 'calls0.out').read_text() == f'reads {2 * PAIRS + 2}\n'
+    assert (folder / 'calls1.out').read_text() == 'reads 0\n'
     for access in 0, 1:  # any other call would have killed the child, and the parent said so
         assert (folder / f'sealed{access}.out').read_text() == 'get a 0 0.000000000\n'
 
 
-@pytest.mark.parametrize('run, region, most', [('cost1', 'pairs-0', 500),
-                                               ('mixed1', 'mixed-0', 600)])
-def test_a_pair_takes_few_instructions(folder, run, region, most):
-    assert instructions(folder, run, region) / PAIRS <= most
+@pytest.mark.parametrize('case', ['user reads', 'alternating'])
+def test_a_pair_takes_at_most_400_instructions(folder, case):
+    assert all(0 < cost <= 400 for cost in pair_costs(folder)[case]), pair_costs(folder)
 
 
 @pytest.mark.parametrize('access', [0, 1])
