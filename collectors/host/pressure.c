@@ -28,7 +28,7 @@ static int read_resource(struct host_probe *probe, const struct resource *resour
     char *text;
     int rc = host_probe_read(probe, &text, "/proc/pressure/%s", resource->name);
 
-    for (size_t kind = 0; !rc && kind < resource->lines; kind++) {
+    for (size_t kind = 0; !rc && kind < resource->lines && kind < COUNT_OF(kinds); kind++) {
         char *line = host_next_line(&text);
         char *total = line && strstr(line, kinds[kind]) == line ? strstr(line, "total=") : NULL;
 

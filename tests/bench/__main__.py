@@ -1,31 +1,17 @@
-"""Runs benchmarks, and prints their rows as a table. Fails if one misses its goal."""
+"""Measures hpmon's costs beside those of its peers. Fails if one misses its goal."""
 import argparse
 import contextlib
 import io
 import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 
-from bench import host
+from bench import busy, growth, host, rotation, software, table, wrapping
 from bench.row import Row
 
-BENCHMARKS = {'host': host.measure}
-
-
-def ratio(row: Row) -> float:
-    return median(row.ours) / median(row.theirs)
-
-
-def with_range(middle: float, values: list[float], form: str) -> str:
-    return f'{middle:{form}} ({min(values):{form}} to {max(values):{form}})'
-
-
-def cells(row: Row) -> list[str]:
-    ratios = [ours / theirs for ours, theirs in zip(row.ours, row.theirs)]
-    return [row.what, row.unit, with_range(median(row.ours), row.ours, '.0f'), row.peer,
-            with_range(median(row.theirs), row.theirs, '.0f'), with_range(ratio(row), ratios, '.2f'),
-            f'{row.goal:.2f}: {"met" if ratio(row) <= row.goal else "MISSED"}']
+BENCHMARKS = {'rotation': rotation.measure, 'software': software.measure, 'host': host.measure,
+              'busy': busy.measure, 'wrapping': wrapping.measure,
+              'growth': growth.measure}
 
 
 def run(name: str) -> list[Row]:
@@ -45,11 +31,15 @@ def main() -> int:
     names = parser.parse_args().names or list(BENCHMARKS)
     for unknown in set(names) - set(BENCHMARKS):
         parser.error(f'there is no benchmark {unknown}; there are {", ".join(BENCHMARKS)}')
-    rows = [row for name in names for row in run(name)]
-    heading = ['Cost', 'Unit', 'hpmon: median (range)', 'Peer', 'Its median (range)', 'Ratio', 'Goal']
-    for line in heading, ['---'] * len(heading), *map(cells, rows):
-        print('|', ' | '.join(line), '|')
-    return any(ratio(row) > row.goal for row in rows)
+    missed = False
+    print(table.heading(), flush=True)
+    for name in names:
+        for row in run(name):
+            print(table.render(row), flush=True)
+            missed |= row.is_missed
+    print('\nEach figure is a median, with the range of the rounds. LIKWID was not run: its figures '
+          'are stated ones.')
+    return missed
 
 
 if __name__ == '__main__':

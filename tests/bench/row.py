@@ -1,22 +1,46 @@
-"""What a benchmark gives, and ways to measure."""
-import ctypes
-import time
-from typing import NamedTuple
+"""What a benchmark gives: figures beside a baseline, and a goal."""
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple, Optional, Sequence
 
 
-class Row(NamedTuple):
-    """One cost, measured in pairs of ours and the peer's. Less is better."""
-    what: str
+class Goal(NamedTuple):
+    """A bound on the ratio of the medians, or on our own median."""
+    relation: str  # '≤', '<' or '≥'
+    bound: float
+    of_ratio: bool = True
+
+    def holds_for(self, value: float) -> bool:
+        return {'≤': value <= self.bound, '<': value < self.bound,
+                '≥': value >= self.bound}[self.relation]
+
+
+def at_most(bound: float) -> Goal:
+    return Goal('≤', bound, of_ratio=False)
+
+
+class Baseline(NamedTuple):
+    name: str
+    values: Sequence[float]
+
+
+@dataclass
+class Row:
+    work: str
     unit: str
-    ours: list[float]
-    peer: str
-    theirs: list[float]
-    goal: float  # the highest ratio of the medians that will do
+    ours: Sequence[float]
+    baseline: Optional[Baseline] = None
+    goal: Optional[Goal] = None
+    rig: str = ''  # on which it was simulated
 
+    @property
+    def ratio(self) -> Optional[float]:
+        return median(self.ours) / median(self.baseline.values) if self.baseline else None
 
-def cpu_seconds(pid: int) -> float:
-    """User and system time of all threads, by the scheduler's clock and not in ticks."""
-    clock = ctypes.c_int()
-    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
-        raise ProcessLookupError(pid)
-    return time.clock_gettime(clock.value)
+    @property
+    def is_missed(self) -> bool:
+        if not self.goal:
+            return False
+        value = self.ratio if self.goal.of_ratio else median(self.ours)
+        assert value is not None, 'a goal for a ratio needs a baseline'
+        return not self.goal.holds_for(value)

@@ -2,6 +2,8 @@
 add_executable(fault_pages fault_pages.c)
 add_executable(block_perf block_perf.c)
 add_executable(count_down count_down.c)
+add_executable(floor floor.c)
+add_executable(busy_loop busy_loop.c)
 add_executable(open_storm open_storm.c)
 add_executable(step_loops step_loops.c)
 target_link_libraries(step_loops PRIVATE agent)

@@ -33,12 +33,12 @@ unit     sanitizer:undefined            gcc                     libubsan
 unit     sanitizer:thread               gcc                     libtsan
 unit     program:setpriv                util-linux              util-linux
 system   program:make                   make                    make
-system   program:qemu-system-aarch64    qemu-system-arm         qemu-system-aarch64
-system   program:qemu-aarch64           qemu-user               qemu-user
-system   program:aarch64-linux-gnu-gcc  gcc-aarch64-linux-gnu   gcc-aarch64-linux-gnu
+guest    program:qemu-system-aarch64    qemu-system-arm         qemu-system-aarch64
+guest    program:qemu-aarch64           qemu-user               qemu-user
+guest    program:aarch64-linux-gnu-gcc  gcc-aarch64-linux-gnu   gcc-aarch64-linux-gnu
 system   program:npm                    npm                     npm
-system   program:cpio                   cpio                    cpio
-system   program:xz                     xz-utils                xz
+guest    program:cpio                   cpio                    cpio
+guest    program:xz                     xz-utils                xz
 system   program:chromium               chromium                chromium
 system   program:chromedriver           chromium-driver         chromedriver
 system   module:selenium                python3-selenium        python3-selenium
@@ -46,6 +46,9 @@ system   program:ip                     iproute2                iproute
 system   program:lintian                lintian                 lintian
 system   program:mmdebstrap             mmdebstrap              mmdebstrap
 system   file:/usr/share/modules/init   environment-modules     environment-modules
+bench    program:wrk                    wrk                     wrk
+bench    program:perf                   linux-perf              perf
+bench    program:taskset                util-linux              util-linux
 package  program:gfortran               gfortran                gcc-gfortran
 package  program:git                    git                     git
 package  program:make                   make                    make

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import json
 import os
 import subprocess
@@ -34,6 +35,7 @@ def model_parser() -> Parser:
     add = parser.add_argument
     add("model", choices=MODELS)
     add("--skew", action="store_true", help="give each CPU its own load, clock and ratios")
+    add("--cores", type=int, metavar="N", help="in each socket; the other units stay as they are")
     add("--offline", default="", metavar="LIST", help="these CPUs are offline")
     add("--throttle", type=int, metavar="SOCKET", help="this socket runs at a low clock")
     add("--hostname", default="", metavar="NAME", help="the host's name")
@@ -63,6 +65,7 @@ def simulate(arguments: list[str]) -> int:
 
     real = host.probe()
     model = drivers.without(MODELS[options.model], options.without)
+    model = dataclasses.replace(model, cores=options.cores or model.cores)
     workload = Workload(Node(model, real.tsc_mhz, options.offline), options.skew, options.throttle)
     if options.truth:
         factor = state.checked_factor(options.factor)

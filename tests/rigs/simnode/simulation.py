@@ -20,6 +20,7 @@ class Simulation:
 
     model: str
     skew: bool = False
+    cores: int | None = None
     watchdog: bool = False
     paranoid: int = 0
     offline: str = ""
@@ -69,6 +70,7 @@ class Simulation:
 
     def _machine(self) -> list[str]:
         return [sys.executable, str(PROGRAM), self.model, *(["--skew"] if self.skew else []),
+                *([f"--cores={self.cores}"] if self.cores else []),
                 *([f"--offline={self.offline}"] if self.offline else []),
                 *([] if self.throttle is None else [f"--throttle={self.throttle}"])]
 

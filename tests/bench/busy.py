@@ -1,0 +1,73 @@
+"""The time that the agent, with the default config and a scrape, takes from a busy pinned loop.
+
+The loop adds up the gaps that it sees in each millisecond, and notes the agent's CPU time. Every gap
+near a growth of that time is charged to the agent, whoever caused it: so this is an upper bound.
+"""
+import os
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.meters import Scraper, sleep_until
+from bench.row import Baseline, Goal, Row
+from support.agent import Agent
+from support.programs import BIN, words
+
+INTERVAL_SECONDS, ROUNDS = 10, 5
+FRAMES_IN_A_ROUND = INTERVAL_SECONDS * 1000
+# The kernel books another CPU's time when the thread sleeps, or at the next tick of at most 10 ms.
+# The agent sleeps far sooner, and a longer run is booked in pieces that are each looked back from.
+BOOKED_WITHIN_FRAMES = 4
+
+
+class Frame(NamedTuple):
+    lost_ns: int
+    agent_ns: int
+
+
+def watch(loop_cpu: int, agent_cpu: int, spare_cpu: int) -> list[Frame]:
+    with Agent(launcher=['taskset', '-c', agent_cpu]) as agent, Scraper(agent.url) as scraper:
+        assert agent.rotation(1).select('hpmon_cpu_context_switches_per_second', cpu=loop_cpu)
+        scraper.fetch()
+        sleep_until(0.2, INTERVAL_SECONDS)
+        command = ['taskset', '-c', str(loop_cpu), BIN / 'busy_loop', ROUNDS * FRAMES_IN_A_ROUND,
+                   agent.pid]
+        with subprocess.Popen(words(command), stdout=subprocess.PIPE, text=True) as loop:
+            os.sched_setaffinity(0, [spare_cpu])
+            for _ in range(ROUNDS):
+                sleep_until(0.5, INTERVAL_SECONDS)
+                scraper.fetch()
+            lines = loop.communicate()[0].splitlines()
+    return [Frame(*map(int, line.split())) for line in lines]
+
+
+def percent_lost(frames: list[Frame]) -> tuple[float, float]:
+    """Near the agent's work, and at other times."""
+    near = {index - back for index in range(1, len(frames))
+            if frames[index].agent_ns > frames[index - 1].agent_ns
+            for back in range(min(index, BOOKED_WITHIN_FRAMES) + 1)}
+    assert near, 'the agent did not run'
+    charged_ns = sum(frames[index].lost_ns for index in near)
+    other_ns = sum(frame.lost_ns for frame in frames) - charged_ns
+    return charged_ns / len(frames) / 1e4, other_ns / (len(frames) - len(near)) / 1e4
+
+
+def row(work: str, frames: list[Frame], percent: float) -> Row:
+    charged, alone = zip(*(percent_lost(frames[start:start + FRAMES_IN_A_ROUND])
+                           for start in range(0, len(frames), FRAMES_IN_A_ROUND)))
+    return Row(work, '%', charged, Baseline('lost by the loop alone', alone),
+               Goal('<', percent, of_ratio=False))
+
+
+def measure(folder: Path) -> list[Row]:
+    allowed = os.sched_getaffinity(0)
+    assert len(allowed) > 1, 'this needs two CPUs'
+    spare_cpu, loop_cpu = min(allowed), max(allowed)
+    try:
+        apart, together = (watch(loop_cpu, cpu, spare_cpu) for cpu in (spare_cpu, loop_cpu))
+    finally:
+        os.sched_setaffinity(0, allowed)
+    seen_ns = percent_lost(together)[0] * len(together) * 1e4
+    assert seen_ns >= 0.95 * (together[-1].agent_ns - together[0].agent_ns), 'gaps went unseen'
+    return [row('Time taken from a busy loop, the agent on another CPU', apart, 0.01),
+            row("The same, the agent on the loop's CPU", together, 0.05)]
