@@ -7,8 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Makes room for `more` bytes and the NUL after them. */
-static bool reserve(struct buffer *buffer, size_t more)
+bool buffer_reserve(struct buffer *buffer, size_t more)
 {
     if (buffer->failed)
         return false;
@@ -26,29 +25,9 @@ static bool reserve(struct buffer *buffer, size_t more)
     return true;
 }
 
-void buffer_append(struct buffer *buffer, const void *bytes, size_t length)
-{
-    if (!reserve(buffer, length))
-        return;
-    if (length)
-        memcpy(buffer->data + buffer->length, bytes, length);
-    buffer->length += length;
-    buffer->data[buffer->length] = '\0';
-}
-
-void buffer_add(struct buffer *buffer, const char *text)
-{
-    buffer_append(buffer, text, strlen(text));
-}
-
-void buffer_add_char(struct buffer *buffer, char c)
-{
-    buffer_append(buffer, &c, 1);
-}
-
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    for (size_t length = 0; reserve(buffer, length);) {
+    for (size_t length = 0; buffer_reserve(buffer, length);) {
         size_t room = buffer->capacity - buffer->length;
         va_list args;
 

@@ -4,15 +4,42 @@
 
 #include "common/base.h"
 
+#include <string.h>
+
 struct buffer {
     char *data; /* NULL until the first append; then followed by a NUL */
     size_t length, capacity;
     bool failed;
 };
 
-void buffer_append(struct buffer *buffer, const void *bytes, size_t length);
-void buffer_add(struct buffer *buffer, const char *text);
-void buffer_add_char(struct buffer *buffer, char c);
+/* Makes room for `more` bytes and the NUL after them. */
+bool buffer_reserve(struct buffer *buffer, size_t more);
+
+/* These three are inline, since a page takes tens of thousands of short pieces. */
+static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t length)
+{
+    bool has_room = !buffer->failed && length < buffer->capacity - buffer->length;
+
+    if (!has_room && !buffer_reserve(buffer, length))
+        return;
+
+    char *end = buffer->data + buffer->length;
+    buffer->length += length;
+    if (length)
+        memcpy(end, bytes, length);
+    end[length] = '\0';
+}
+
+static inline void buffer_add(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
+static inline void buffer_add_char(struct buffer *buffer, char c)
+{
+    buffer_append(buffer, &c, 1);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The contents as a string, never NULL. */

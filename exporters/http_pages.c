@@ -7,7 +7,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 struct fixed_page {
     unsigned status;
@@ -93,29 +92,11 @@ static mhd_result send_fixed(struct MHD_Connection *connection, const struct fix
     return result;
 }
 
-static struct MHD_Response *new_document(const char *type, const void *body, size_t length)
+/* Accepts NULL. */
+static struct MHD_Response *new_document(const char *type, const struct buffer *body)
 {
-    return with_header(new_response(type, body, length), "Vary", "Accept-Encoding");
-}
-
-static struct MHD_Response *new_gzipped_document(const char *type, const struct buffer *text)
-{
-    enum { GZIP_WINDOW_BITS = 31, MEMORY_LEVEL = 8 };
-    z_stream stream = { .next_in = (Bytef *)buffer_text(text), .avail_in = (uInt)text->length };
-    struct MHD_Response *response = NULL;
-
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        return NULL;
-    stream.avail_out = (uInt)deflateBound(&stream, text->length);
-
-    Bytef *packed = stream.next_out = malloc(stream.avail_out);
-    if (packed && deflate(&stream, Z_FINISH) == Z_STREAM_END)
-        response =
-            with_header(new_document(type, packed, stream.total_out), "Content-Encoding", "gzip");
-    deflateEnd(&stream);
-    free(packed);
-    return response;
+    return with_header(body ? new_response(type, buffer_text(body), body->length) : NULL, "Vary",
+                       "Accept-Encoding");
 }
 
 static void forget_responses(struct http_document *document)
@@ -168,8 +149,9 @@ static mhd_result send_document(struct http_pages *pages, enum http_form which,
 
     render_latest(document, form);
     if (document->rendered && !*response)
-        *response = gzip ? new_gzipped_document(form->type, text)
-                         : new_document(form->type, buffer_text(text), text->length);
+        *response = gzip ? with_header(new_document(form->type, gzip_pack(&pages->gzip, text)),
+                                       "Content-Encoding", "gzip")
+                         : new_document(form->type, text);
     if (!*response)
         return send_fixed(connection, &not_ready);
     return MHD_queue_response(connection, MHD_HTTP_OK, *response);
@@ -232,4 +214,5 @@ void http_pages_free(struct http_pages *pages)
         snapshot_release(atomic_load(&pages->documents[i].unrendered));
         buffer_free(&pages->documents[i].text);
     }
+    gzip_free(&pages->gzip);
 }

@@ -3,6 +3,7 @@
 
 #include "common/buffer.h"
 #include "common/snapshot.h"
+#include "exporters/gzip.h"
 
 #include <microhttpd.h>
 
@@ -27,6 +28,7 @@ enum http_form { HTTP_METRICS, HTTP_PAGE_DATA, HTTP_FORMS };
 struct http_pages {
     struct http_document documents[HTTP_FORMS];
     bool may_compress;
+    struct gzip gzip;
 };
 
 enum http_refusal { HTTP_FORBIDDEN, HTTP_WRONG_LOGIN, HTTP_WRONG_METHOD };

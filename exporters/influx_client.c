@@ -1,5 +1,6 @@
 #include "exporters/influx_client.h"
 
+#include "exporters/gzip.h"
 #include "exporters/influx_secret.h"
 
 #include <curl/curl.h>
@@ -7,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <zlib.h>
 
 struct influx_client {
     const struct sink_settings *settings;
@@ -16,7 +16,7 @@ struct influx_client {
     struct curl_slist *headers;
     enum { IDLE, SENDING, NOT_STARTED } state;
     struct influx_reply reply;
-    struct buffer packed;
+    struct gzip gzip;
     bool stale; /* the secret is to be read, and the connection made anew */
     char secret[SECRET_MAX_BYTES + 1];
     char curl_error[CURL_ERROR_SIZE];
@@ -193,36 +193,14 @@ static bool refresh(struct influx_client *client)
     return !client->stale;
 }
 
-static bool pack(const struct buffer *plain, struct buffer *packed)
-{
-    enum { GZIP_FRAMING = 16, MEMORY_LEVEL = 8 };
-    z_stream stream = { .next_in = (Bytef *)plain->data, .avail_in = (uInt)plain->length };
-    int rc = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + GZIP_FRAMING, MEMORY_LEVEL,
-                          Z_DEFAULT_STRATEGY);
-
-    buffer_truncate(packed, 0);
-    while (rc == Z_OK) {
-        Bytef piece[16384];
-
-        stream.next_out = piece;
-        stream.avail_out = sizeof piece;
-        rc = deflate(&stream, Z_FINISH);
-        buffer_append(packed, piece, sizeof piece - stream.avail_out);
-    }
-    deflateEnd(&stream);
-    return rc == Z_STREAM_END && !packed->failed;
-}
-
 void influx_client_post(struct influx_client *client, const struct buffer *body)
 {
     client->reply = (struct influx_reply){ 0 };
     client->curl_error[0] = '\0';
     client->state = NOT_STARTED;
     if ((client->stale && !refresh(client)) ||
-        (client->settings->gzip && !pack(body, &client->packed)))
+        (client->settings->gzip && !(body = gzip_pack(&client->gzip, body))))
         return;
-    if (client->settings->gzip)
-        body = &client->packed;
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->length);
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, body->data);
     if (!curl_multi_add_handle(client->multi, client->easy))
@@ -290,6 +268,6 @@ void influx_client_close(struct influx_client *client)
     curl_easy_cleanup(client->easy);
     curl_multi_cleanup(client->multi);
     curl_slist_free_all(client->headers);
-    buffer_free(&client->packed);
+    gzip_free(&client->gzip);
     free(client);
 }

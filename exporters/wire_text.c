@@ -1,16 +1,38 @@
 #include "exporters/wire_text.h"
 
-#include <inttypes.h>
 #include <math.h>
 
+/* Writes digits / 10^decimals, without zeros at the end of a fraction. */
+static void add_decimal(struct buffer *out, uint64_t digits, int decimals)
+{
+    char text[24], *end = text + sizeof text, *start = end;
+
+    for (; decimals && digits % 10 == 0; decimals--)
+        digits /= 10;
+    for (int place = 0; digits || place <= decimals; place++, digits /= 10) {
+        if (place && place == decimals)
+            *--start = '.';
+        *--start = (char)('0' + digits % 10);
+    }
+    buffer_append(out, start, (size_t)(end - start));
+}
+
+/* printf's exact arithmetic would take a quarter of a rotation's time. Here the power of ten is
+ * exact, and the one rounding of the product can move the fifteenth digit by one at most. */
 void wire_add_number(struct buffer *out, double value)
 {
-    if (fabs(value) >= 1e15)
-        buffer_printf(out, "%.0f", value);
-    else if (value == trunc(value))
-        buffer_printf(out, "%" PRId64, (int64_t)value); /* quicker, and never "-0" */
-    else
-        buffer_printf(out, "%.15g", value);
+    double size = fabs(value), scale = 1;
+    int decimals = 0;
+
+    if (size >= 1e15 || (size > 0 && size < 1e-4)) {
+        buffer_printf(out, size >= 1 ? "%.0f" : "%.15g", value);
+        return;
+    }
+    if (value < 0)
+        buffer_add_char(out, '-');
+    for (; size != (double)(int64_t)size && size * scale < 1e14; decimals++)
+        scale *= 10;
+    add_decimal(out, (uint64_t)llrint(size * scale), decimals);
 }
 
 /* The bytes of the character that starts here, or 0 if they break RFC 3629. */

@@ -4,7 +4,7 @@
 #include "common/buffer.h"
 
 /* A finite value. A whole one has all of its digits and no exponent; others have 15 digits. The
- * program must leave LC_NUMERIC alone, as the decimal point follows it. */
+ * program must leave LC_NUMERIC alone, as the decimal point of the smallest follows it. */
 void wire_add_number(struct buffer *out, double value);
 
 /* What to write in place of an ASCII character, or NULL to keep it. */

@@ -5,6 +5,7 @@
 #include "exporters/wire_text.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <stdio.h>
 
 static const struct family ipc = { "cpu", "ipc", "Per \"cycle\"\\\nof a CPU." };
@@ -111,6 +112,10 @@ static const struct {
     { -0.0, "0" },
     { -3, "-3" },
     { 0.1, "0.1" },
+    { -0.000125, "-0.000125" },
+    { 2.0 / 3, "0.666666666666667" },
+    { 1 - 0x1p-53, "1" },
+    { 123456789012345.75, "123456789012346" },
     { 2.5e-7, "2.5e-07" },
     { 1700000000.125, "1700000000.125" },
     { 999999999999999, "999999999999999" },
@@ -125,6 +130,26 @@ START_TEST(numbers_keep_their_digits)
 }
 END_TEST
 
+START_TEST(a_number_of_any_size_reads_back_with_fifteen_digits)
+{
+    for (int step = 0; step < 55000; step++) {
+        double value = 1e-7 * pow(-1.001, step);
+        char short_text[32], *end;
+
+        buffer_truncate(&out, 0);
+        wire_add_number(&out, value);
+        if (fabs(strtod(out.data, &end) / value - 1) > 1e-14 || *end)
+            ck_abort_msg("%.17g became %s", value, out.data);
+
+        snprintf(short_text, sizeof short_text, "%.15g", value);
+        buffer_truncate(&out, 0);
+        wire_add_number(&out, strtod(short_text, NULL));
+        if (fabs(value) < 1e15 && strcmp(out.data, short_text) != 0)
+            ck_abort_msg("%s became %s", short_text, out.data);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, tear_down);
@@ -132,4 +157,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, line_protocol_goes_by_subject_and_leaves_out_the_unknown);
     ADD_ROWS(tests, outside_text_stays_text, texts);
     ADD_ROWS(tests, numbers_keep_their_digits, numbers);
+    tcase_add_test(tests, a_number_of_any_size_reads_back_with_fifteen_digits);
 }
