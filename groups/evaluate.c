@@ -78,19 +78,16 @@ static bool is_measured(const struct evaluation *e, const struct variant *varian
 static double share_of(const struct evaluation *e, const struct scope *cpus, enum domain domain,
                        int index)
 {
-    const struct topology *topology = &e->machine->topology;
-    const double *weights = e->scope->weights;
-    double own = 0, all = 0;
+    const struct cpu_place *places = e->machine->topology.places;
+    const struct weights *weights = e->scope->weights;
+    double own = 0;
 
     if (!weights)
         return 1;
     for (size_t i = 0; i < cpus->count; i++)
-        if (topology->places[cpus->cpus[i]].index[domain] == index)
-            own += weights[cpus->cpus[i]];
-    CPUSET_FOR_EACH(cpu, &topology->cpus)
-        if (topology->places[cpu].index[domain] == index)
-            all += weights[cpu];
-    return own / all;
+        if (places[cpus->cpus[i]].index[domain] == index)
+            own += weights->of_cpu[cpus->cpus[i]];
+    return own / weights->of_domain[domain][index];
 }
 
 /* A shared counter is added once, however many of its CPUs are in the scope. */

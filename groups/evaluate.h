@@ -3,12 +3,18 @@
 
 #include "groups/counts.h"
 
+/* A weight above 0 for each CPU, and their sums. */
+struct weights {
+    double *of_cpu;                  /* by its number */
+    double *of_domain[DOMAIN_COUNT]; /* by its index */
+};
+
 struct scope {
     const int *cpus;
     size_t count;
-    /* NULL, or by CPU number, and above 0. With weights, the scope gets only a share of a shared
-     * counter: the weight of its own CPUs there over that of all CPUs there. */
-    const double *weights;
+    /* May be NULL. With weights, the scope gets only a share of a shared counter: the weight of its
+     * own CPUs there over that of all CPUs there. */
+    const struct weights *weights;
 };
 
 /* Each count becomes a rate over its own running time; the rates are added over the scope, a shared

@@ -10,8 +10,8 @@ struct job_attribution {
     const struct output *witness; /* has a value on every CPU that was measured */
     double variables[VARIABLE_COUNT];
 
-    /* By CPU. */
-    double *busy_ratios, *busy_weights, *equal_weights;
+    double *busy_ratios; /* by CPU */
+    struct weights busy_weights, equal_weights;
 
     /* Of one job. */
     struct job_value *values;
@@ -33,6 +33,25 @@ static const struct output *find_witness(const struct outputs *outputs)
     return instructions;
 }
 
+static struct weights new_weights(struct series_builder *b, size_t cpus)
+{
+    struct weights weights = { builder_array(b, cpus, sizeof(double)) };
+
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+        weights.of_domain[domain] =
+            builder_array(b, (size_t)b->meter->topology->count[domain], sizeof(double));
+    return weights;
+}
+
+static void add_up(struct weights *weights, const struct topology *topology)
+{
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+        memset(weights->of_domain[domain], 0, (size_t)topology->count[domain] * sizeof(double));
+    CPUSET_FOR_EACH(cpu, &topology->cpus)
+        for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+            weights->of_domain[domain][topology->places[cpu].index[domain]] += weights->of_cpu[cpu];
+}
+
 struct job_attribution *job_attribution_declare(struct series_builder *b,
                                                 const struct outputs *outputs)
 {
@@ -50,8 +69,8 @@ struct job_attribution *job_attribution_declare(struct series_builder *b,
         .flops = outputs_find(outputs, "flops_per_second"),
         .witness = find_witness(outputs),
         .busy_ratios = builder_array(b, cpus, sizeof *a->busy_ratios),
-        .busy_weights = builder_array(b, cpus, sizeof *a->busy_weights),
-        .equal_weights = builder_array(b, cpus, sizeof *a->equal_weights),
+        .busy_weights = new_weights(b, cpus),
+        .equal_weights = new_weights(b, cpus),
         .values = builder_array(b, outputs->count, sizeof *a->values),
         .own_cpus = builder_array(b, cpus, sizeof *a->own_cpus),
         .own = builder_array(b, cpus, sizeof *a->own),
@@ -59,7 +78,12 @@ struct job_attribution *job_attribution_declare(struct series_builder *b,
     };
     if (!a->flops)
         a->flops = outputs_find(outputs, "dp_flops_per_second");
-    return b->failed ? NULL : a;
+    if (b->failed)
+        return NULL;
+    CPUSET_FOR_EACH(cpu, &b->meter->topology->cpus)
+        a->equal_weights.of_cpu[cpu] = 1;
+    add_up(&a->equal_weights, b->meter->topology);
+    return a;
 }
 
 static double evaluate(const struct job_attribution *a, const struct output *output,
@@ -91,45 +115,39 @@ void job_attribution_begin(struct job_attribution *a, const struct meter *meter,
     CPUSET_FOR_EACH(cpu, &topology->cpus) {
         bool unknown = cpuset_has(&unknown_sockets, topology->places[cpu].index[DOMAIN_SOCKET]);
 
-        a->equal_weights[cpu] = 1;
-        a->busy_weights[cpu] = unknown ? 1 : fmax(a->busy_ratios[cpu], LEAST_WEIGHT);
+        a->busy_weights.of_cpu[cpu] = unknown ? 1 : fmax(a->busy_ratios[cpu], LEAST_WEIGHT);
     }
+    add_up(&a->busy_weights, topology);
 }
 
-/* By kind of domain: whether the job has every CPU of each one that it is in. */
-static void find_whole_domains(const struct job_attribution *a, const struct job *job,
-                               bool whole[DOMAIN_COUNT])
+/* Whether the job has every CPU of each such domain that it is in. */
+static bool has_whole_domains(const struct job_attribution *a, enum domain domain)
 {
-    const struct topology *topology = a->meter->topology;
-    struct cpuset touched[DOMAIN_COUNT] = { 0 }, others = topology->cpus;
+    struct cpuset touched = { 0 };
+    double their_cpus = 0;
 
-    cpuset_subtract(&others, &job->own);
-    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
-        whole[domain] = true;
-        for (size_t i = 0; i < a->own_count; i++)
-            cpuset_add(&touched[domain], topology->places[a->own[i]].index[domain]);
+    for (size_t i = 0; i < a->own_count; i++) {
+        int index = a->meter->topology->places[a->own[i]].index[domain];
+
+        their_cpus += cpuset_has(&touched, index) ? 0 : a->equal_weights.of_domain[domain][index];
+        cpuset_add(&touched, index);
     }
-    CPUSET_FOR_EACH(cpu, &others)
-        for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
-            whole[domain] &= !cpuset_has(&touched[domain], topology->places[cpu].index[domain]);
+    return their_cpus == (double)a->own_count;
 }
 
 /* Much of a socket's power is drawn whether or not it works, while only a busy CPU moves data. */
-static const double *weights_for(const struct job_attribution *a, const struct output *output)
+static const struct weights *weights_for(const struct job_attribution *a, const struct output *output)
 {
     const char *name = output->quantity.name;
 
-    return strstr(name, "_watts") || strstr(name, "_joules") ? a->equal_weights : a->busy_weights;
+    return strstr(name, "_watts") || strstr(name, "_joules") ? &a->equal_weights : &a->busy_weights;
 }
 
-static void measure_values(struct job_attribution *a, const struct job *job)
+static void measure_values(struct job_attribution *a)
 {
-    bool whole[DOMAIN_COUNT];
-
-    find_whole_domains(a, job, whole);
     for (size_t i = 0; i < a->outputs.count; i++) {
         const struct output *output = &a->outputs.items[i];
-        bool is_estimate = output->parts[0]->shared && !whole[output->parts[0]->domain];
+        bool is_estimate = output->parts[0]->shared && !has_whole_domains(a, output->parts[0]->domain);
         const struct scope scope = { a->own, a->own_count,
                                      is_estimate ? weights_for(a, output) : NULL };
 
@@ -166,7 +184,7 @@ void job_attribution_measure(struct job_attribution *a, const struct job *job,
         a->own[a->own_count++] = cpu;
     if (!a->own_count)
         return;
-    measure_values(a, job);
+    measure_values(a);
     rotation->coverage = (double)measure_cpus(a) / cpuset_count(&job->cpus);
     rotation->values = a->values;
     rotation->value_count = a->outputs.count;

@@ -1,5 +1,6 @@
 #include "agent/jobs/user_names.h"
 
+#include "collectors/job_cgroups.h"
 #include "common/thread.h"
 
 #include <pthread.h>
@@ -10,7 +11,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { SLOTS = 128, RECORD_BYTES = 16 * 1024 };
+/* With fewer slots than jobs, unknown users would push each other out, and be asked for again in
+ * every rotation. */
+enum { SLOTS = MAX_JOBS, RECORD_BYTES = 16 * 1024 };
 #define NAME_LASTS_NS (3600 * NS_PER_S)
 #define FAILURE_LASTS_NS (60 * NS_PER_S)
 

@@ -197,9 +197,22 @@ START_TEST(a_name_is_looked_up_aside_and_kept_for_an_hour)
     ck_assert_str_eq(await_name(names, 0, 0), "root");
     ck_assert_pstr_eq(user_names_get(names, 0, 3599 * NS_PER_S), "root");
     ck_assert_ptr_null(user_names_get(names, 0, 3600 * NS_PER_S));
-    for (uid_t uid = FAKE_JOB_UID; uid < FAKE_JOB_UID + 1000; uid++)
+    for (uid_t uid = FAKE_JOB_UID; uid < FAKE_JOB_UID + 2 * MAX_JOBS; uid++)
         ck_assert_ptr_null(user_names_get(names, uid, 3601 * NS_PER_S));
     ck_assert_str_eq(await_name(names, 0, 3602 * NS_PER_S), "root");
+    user_names_free(names);
+}
+END_TEST
+
+/* Were root asked for again, the answer would not be ready at once. */
+START_TEST(the_users_of_a_full_node_do_not_push_each_other_out)
+{
+    struct user_names *names = user_names_new();
+
+    await_name(names, 0, 0);
+    for (uid_t uid = FAKE_JOB_UID; uid < FAKE_JOB_UID + MAX_JOBS - 1; uid++)
+        user_names_get(names, uid, NS_PER_S);
+    ck_assert_pstr_eq(user_names_get(names, 0, 2 * NS_PER_S), "root");
     user_names_free(names);
 }
 END_TEST
@@ -215,4 +228,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_paused_agent_knows_nothing_of_a_job);
     tcase_add_test(tests, a_held_snapshot_keeps_its_jobs_and_pushes_them_with_its_own_time);
     tcase_add_test(tests, a_name_is_looked_up_aside_and_kept_for_an_hour);
+    tcase_add_test(tests, the_users_of_a_full_node_do_not_push_each_other_out);
 }
