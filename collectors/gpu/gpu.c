@@ -2,10 +2,8 @@
 
 #include <math.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 static const struct gpu_backend *const backends[GPU_VENDOR_COUNT] = {
     [GPU_NVIDIA] = &nvml_backend,
@@ -101,20 +99,6 @@ void gpu_list_close(struct gpu_list *list)
 bool gpu_drivers_are_held(void)
 {
     return open_lists > 0;
-}
-
-static void leave_at_once(int status, void *unused)
-{
-    (void)unused;
-    fflush(NULL);
-    _exit(status);
-}
-
-/* The last handler to be registered runs first. */
-void gpu_prepare_exit(void)
-{
-    if (gpu_drivers_are_held())
-        on_exit(leave_at_once, NULL);
 }
 
 int gpu_open(struct gpu_list *list, int index, struct gpu **out, struct error *err)
