@@ -27,6 +27,7 @@ struct agent {
     struct host_watch host_watch;
     struct health_log log;
     struct buffer scratch;
+    struct arena pmu_names;
 
     struct rotation rotation;
     int position; /* in the rotation's order */
@@ -180,6 +181,7 @@ void agent_close(struct agent *agent)
     arena_free(&agent->totals.arena);
     arena_free(&agent->log.arena);
     buffer_free(&agent->scratch);
+    arena_free(&agent->pmu_names);
     free(agent);
 }
 
@@ -249,7 +251,7 @@ static bool has_machine_changed(struct agent *agent)
     if (now_ns - agent->pmus_checked_ns < CHECK_PMUS_EVERY_NS)
         return false;
     agent->pmus_checked_ns = now_ns;
-    return machine_pmus_changed(agent->meter.machine);
+    return machine_pmus_changed(agent->meter.machine, &agent->pmu_names);
 }
 
 static void plan_again(struct agent *agent, bool machine_changed)

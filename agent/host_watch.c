@@ -146,6 +146,7 @@ void host_watch_close(struct host_watch *watch)
 {
     for (size_t i = 0; i < host_collector_count; i++)
         close_lane(&watch->lanes[i]);
+    host_probe_reset(&watch->scout);
 }
 
 static bool copy_names(struct arena *arena, struct names *to, const struct names *from)
@@ -255,14 +256,17 @@ static int ask_lane(struct host_watch *watch, size_t index, int64_t at_ns, struc
 static void look_for_devices(struct host_watch *watch)
 {
     const struct host_options roots = { watch->settings->proc_root, watch->settings->sys_root };
+    struct host_probe *scout = &watch->scout;
 
+    scout->host = watch->host;
+    scout->options = &roots;
     for (size_t i = 0; i < host_collector_count; i++) {
-        struct host_probe probe = { host_collectors[i], watch->host, &roots };
-
-        if (watch->health[i].state == COLLECTOR_ABSENT && !watch->lanes[lane_of(i)].sampler &&
-            host_probe_has_devices(&probe))
+        scout->collector = host_collectors[i];
+        if (watch->health[i].state == COLLECTOR_ABSENT && asks_devices(i) &&
+            !watch->lanes[i].sampler && host_probe_has_devices(scout))
             watch->health[i].state = COLLECTOR_STARTING;
     }
+    scout->options = NULL;
 }
 
 static void fail_lane(struct host_watch *watch, size_t lane, const struct error *err)

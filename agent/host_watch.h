@@ -39,6 +39,7 @@ struct host_watch {
         struct lane_state *state;
         bool is_configured;
     } lanes[HOST_MAX_COLLECTORS]; /* a shared one is in the place of its first collector */
+    struct host_probe scout;      /* looks for the devices of the collectors that have no thread */
     int64_t look_at_ns;
 };
 
@@ -48,7 +49,7 @@ int host_watch_check(const struct host_settings *settings, struct error *err);
 void host_watch_configure(struct host_watch *watch, const struct host_settings *settings);
 void host_watch_close(struct host_watch *watch);
 
-/* Has the collectors read at that time. Once a minute it looks for new drivers, and allocates. */
+/* Has the collectors read at that time. Once a minute it looks for new drivers. */
 void host_watch_ask(struct host_watch *watch, int64_t at_ns);
 /* Brings `health` up to date with what has been read. It waits for nothing. */
 void host_watch_collect(struct host_watch *watch);

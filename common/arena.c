@@ -23,11 +23,22 @@ struct arena_block {
     alignas(max_align_t) char data[];
 };
 
+static struct arena_block *new_block(struct arena *arena, size_t size)
+{
+    for (struct arena_block **link = &arena->spares, *block; (block = *link); link = &block->next) {
+        if (block->size == size) {
+            *link = block->next;
+            return memset(block, 0, sizeof *block + block->used);
+        }
+    }
+    return calloc(1, sizeof(struct arena_block) + size);
+}
+
 static struct arena_block *add_block(struct arena *arena, size_t bytes)
 {
     bool large = bytes > BLOCK_BYTES / 4;
     size_t size = large ? bytes : BLOCK_BYTES;
-    struct arena_block *block = calloc(1, sizeof *block + size);
+    struct arena_block *block = new_block(arena, size);
 
     if (!block)
         return NULL;
@@ -85,10 +96,24 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     return text;
 }
 
+static void free_blocks(struct arena_block **list)
+{
+    for (struct arena_block *block; (block = *list); free(block))
+        *list = block->next;
+}
+
+void arena_clear(struct arena *arena)
+{
+    free_blocks(&arena->spares);
+    if (!BLOCK_BYTES) /* so that a late use shows */
+        free_blocks(&arena->blocks);
+    *arena = (struct arena){ .spares = arena->blocks };
+}
+
 void arena_free(struct arena *arena)
 {
-    for (struct arena_block *block; (block = arena->blocks); free(block))
-        arena->blocks = block->next;
+    free_blocks(&arena->blocks);
+    free_blocks(&arena->spares);
 }
 
 bool arena_reserve(struct arena *arena, void *items_address, size_t count, size_t *capacity,

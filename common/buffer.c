@@ -15,11 +15,15 @@ bool buffer_reserve(struct buffer *buffer, size_t more)
         return true;
 
     size_t needed = buffer->length + more + 1, capacity = needed + needed / 2 + 64;
-    char *data = more < SIZE_MAX / 4 ? realloc(buffer->data, capacity) : NULL;
+    char *on_heap = buffer->is_local ? NULL : buffer->data;
+    char *data = more < SIZE_MAX / 4 ? realloc(on_heap, capacity) : NULL;
     if (!data) {
         buffer->failed = true;
         return false;
     }
+    if (buffer->is_local)
+        memcpy(data, buffer->data, buffer->length + 1);
+    buffer->is_local = false;
     buffer->data = data;
     buffer->capacity = capacity;
     return true;
@@ -59,7 +63,8 @@ void buffer_truncate(struct buffer *buffer, size_t length)
 
 void buffer_free(struct buffer *buffer)
 {
-    free(buffer->data);
+    if (!buffer->is_local)
+        free(buffer->data);
     *buffer = (struct buffer){ 0 };
 }
 

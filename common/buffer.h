@@ -10,7 +10,11 @@ struct buffer {
     char *data; /* NULL until the first append; then followed by a NUL */
     size_t length, capacity;
     bool failed;
+    bool is_local; /* `data` is not on the heap */
 };
+
+/* One that allocates only if it outgrows this much of the enclosing block's stack. Free it. */
+#define LOCAL_BUFFER(bytes) ((struct buffer){ (char[bytes]){ 0 }, 0, bytes, .is_local = true })
 
 /* Makes room for `more` bytes and the NUL after them. */
 bool buffer_reserve(struct buffer *buffer, size_t more);

@@ -14,12 +14,12 @@ PRINTF_LIKE(4, 0)
 static int read_text(const struct host *host, char *text, size_t size, const char *format,
                      va_list args)
 {
-    struct buffer contents = { 0 };
+    struct buffer contents = LOCAL_BUFFER(256);
     char path[PATH_MAX];
 
     vsnprintf(path, sizeof path, format, args);
     int rc = host->read_file(host, path, SMALL_FILE_BYTES, &contents);
-    const char *trimmed = !rc && contents.data ? text_trim(contents.data) : "";
+    const char *trimmed = rc ? "" : text_trim(contents.data);
     if ((size_t)snprintf(text, size, "%s", trimmed) >= size)
         rc = -EFBIG;
     buffer_free(&contents);

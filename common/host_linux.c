@@ -45,61 +45,79 @@ static int read_file(const struct host *host, const char *path, size_t limit, st
     return rc;
 }
 
+typedef int entry_visitor(void *context, int folder_fd, const struct dirent64 *entry);
+
+/* By the system call, since opendir() allocates and glibc 2.28 has no getdents64(). */
+static int visit_entries(const char *path, entry_visitor *visit, void *context)
+{
+    struct dirent64 entries[16];
+    int rc = 0, fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+    for (long got; !rc && (got = syscall(SYS_getdents64, fd, entries, sizeof entries));) {
+        rc = got < 0 ? -errno : 0;
+        for (long at = 0; !rc && at < got;) {
+            const struct dirent64 *entry = (const void *)((const char *)entries + at);
+
+            rc = entry->d_name[0] == '.' ? 0 : visit(context, fd, entry);
+            at += entry->d_reclen;
+        }
+    }
+    close(fd);
+    return rc;
+}
+
+struct listing {
+    struct arena *arena;
+    struct names *names;
+};
+
+static int add_name(void *context, int folder_fd, const struct dirent64 *entry)
+{
+    struct listing *listing = context;
+    const char *name = arena_copy(listing->arena, entry->d_name);
+
+    (void)folder_fd;
+    return name && VECTOR_ADD(listing->arena, listing->names, name) ? 0 : -ENOMEM;
+}
+
 static int list_folder(const struct host *host, const char *path, struct arena *arena,
                        struct names *out)
 {
-    DIR *folder = opendir(path);
-    int rc = 0;
-
     (void)host;
-    if (!folder)
-        return -errno;
-    for (const struct dirent *entry; !rc && (entry = readdir(folder));) {
-        if (entry->d_name[0] == '.')
-            continue;
-
-        const char *name = arena_copy(arena, entry->d_name);
-        if (!name || !VECTOR_ADD(arena, out, name))
-            rc = -ENOMEM;
-    }
-    closedir(folder);
-    return rc;
+    return visit_entries(path, add_name, &(struct listing){ arena, out });
 }
 
-static bool is_subfolder(int fd, const struct dirent64 *entry)
+static bool is_folder(int parent_fd, const struct dirent64 *entry)
 {
     struct stat facts;
 
-    if (entry->d_name[0] == '.')
-        return false;
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type == DT_DIR;
-    return !fstatat(fd, entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) && S_ISDIR(facts.st_mode);
+    return !fstatat(parent_fd, entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) &&
+           S_ISDIR(facts.st_mode);
 }
 
-/* By the system call, since opendir() allocates and glibc 2.28 has no getdents64(). */
+struct folder_visit {
+    folder_visitor *visit;
+    void *context;
+};
+
+static int visit_if_folder(void *context, int parent_fd, const struct dirent64 *entry)
+{
+    const struct folder_visit *folders = context;
+
+    if (is_folder(parent_fd, entry))
+        folders->visit(folders->context, entry->d_name, entry->d_ino);
+    return 0;
+}
+
 static int visit_subfolders(const struct host *host, const char *path, folder_visitor *visit,
                             void *context)
 {
-    struct dirent64 entries[16];
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    long got;
-
     (void)host;
-    if (fd < 0)
-        return -errno;
-    while ((got = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0)
-        for (long at = 0; at < got;) {
-            const struct dirent64 *entry = (const void *)((const char *)entries + at);
-
-            if (is_subfolder(fd, entry))
-                visit(context, entry->d_name, entry->d_ino);
-            at += entry->d_reclen;
-        }
-
-    int rc = got < 0 ? -errno : 0;
-    close(fd);
-    return rc;
+    return visit_entries(path, visit_if_folder, &(struct folder_visit){ visit, context });
 }
 
 static int64_t clock_ns(clockid_t clock)

@@ -65,8 +65,8 @@ bool machine_has_smt(const struct machine *machine);
 /* True if other CPUs are online now than when the machine was opened. */
 bool machine_cpus_changed(const struct machine *machine, struct buffer *scratch);
 
-/* True if a driver has added or removed a PMU since then. Allocates. */
-bool machine_pmus_changed(const struct machine *machine);
+/* True if a driver has added or removed a PMU since then. */
+bool machine_pmus_changed(const struct machine *machine, struct arena *scratch);
 
 /* The values of formulas' variables for a measurement of that many seconds. */
 void machine_variables(struct machine *machine, double seconds, double variables[VARIABLE_COUNT]);

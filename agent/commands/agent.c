@@ -17,14 +17,15 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define FIRST_ROTATION_NS NS_PER_S
 
 struct process {
     const struct host *host;
-    int signal_fd;
-    int wake_fd; /* readable while a signal, a call or a borrower waits */
+    int signal_fd, timer_fd;
+    int wake_fd; /* readable while a signal, the timer, a call or a borrower waits */
     struct reloader reloader;
     struct control_socket listener;
     struct agent *agent;
@@ -36,8 +37,8 @@ struct process {
 
 static int wake_on(struct process *process, int fd, struct error *err)
 {
-    if (fd >= 0 &&
-        !epoll_ctl(process->wake_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }))
+    if (fd >= 0 && !epoll_ctl(process->wake_fd, EPOLL_CTL_ADD, fd,
+                              &(struct epoll_event){ EPOLLIN, { .fd = fd } }))
         return 0;
     return error_set(err, errno, "cannot wait for signals and requests: %s", strerror(errno));
 }
@@ -89,9 +90,26 @@ static void measure_if_due(struct process *process)
         return;
 
     struct snapshot *snapshot = agent_advance(process->agent);
-    if (snapshot)
-        outlets_publish(&process->outlets, snapshot);
+    if (!snapshot)
+        return;
+    outlets_publish(&process->outlets, snapshot);
     snapshot_release(snapshot);
+    agent_advance(process->agent); /* the upkeep, which is due at once */
+}
+
+/* By a timer, since a poll's own may be 0.1 % late, and aiming short costs a second wake-up.
+ * Returns 1 if anything else wants attention, 0 or -errno. */
+static int sleep_until(const struct process *process, int64_t deadline_ns)
+{
+    const struct itimerspec when = { .it_value = ns_to_timespec(MAX(deadline_ns, 1)) };
+    struct epoll_event events[2];
+
+    timerfd_settime(process->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+
+    int count = epoll_wait(process->wake_fd, events, COUNT_OF(events), -1);
+    if (count < 0)
+        return errno == EINTR ? 0 : -errno;
+    return count > 1 || events[0].data.fd != process->timer_fd;
 }
 
 /* Measuring goes first in every turn. The watchdog is fed from here, so that it bites when this
@@ -103,7 +121,7 @@ static int run_until_stopped(struct process *process, struct error *err)
 
     for (;;) {
         int64_t deadline_ns = MIN(agent_deadline(process->agent), process->notifier.feed_at_ns);
-        int woken = process->host->wait(process->host, deadline_ns, process->wake_fd);
+        int woken = sleep_until(process, deadline_ns);
 
         if (woken < 0)
             return error_set(err, -woken, "cannot wait: %s", strerror(-woken));
@@ -162,7 +180,11 @@ static int serve(struct process *process, struct error *err)
 
     signal(SIGPIPE, SIG_IGN); /* a log that nobody reads any more must not end the agent */
 
-    int rc = start_reports(process, err);
+    process->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+
+    int rc = wake_on(process, process->timer_fd, err);
+    if (!rc)
+        rc = start_reports(process, err);
     if (!rc)
         rc = start_control(process, err);
     if (!rc)
@@ -220,7 +242,8 @@ static int prepare(struct process *process, const struct invocation *call, struc
 
 int command_agent(const struct invocation *call, struct error *err)
 {
-    struct process process = { call->host, .signal_fd = -1, .wake_fd = -1, .listener = { -1, -1 } };
+    struct process process = { call->host, .signal_fd = -1, .timer_fd = -1, .wake_fd = -1,
+                               .listener = { -1, -1 } };
     int rc = prepare(&process, call, err);
 
     if (!rc)
@@ -238,9 +261,10 @@ int command_agent(const struct invocation *call, struct error *err)
     outlets_stop(&process.outlets);
     open_watcher_stop(watcher);
     reloader_close(&process.reloader);
-    if (process.signal_fd >= 0)
-        close(process.signal_fd);
-    if (process.wake_fd >= 0)
-        close(process.wake_fd);
+
+    const int fds[] = { process.signal_fd, process.timer_fd, process.wake_fd };
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
     return rc;
 }

@@ -136,7 +136,8 @@ static bool has_whole_domains(const struct job_attribution *a, enum domain domai
 }
 
 /* Much of a socket's power is drawn whether or not it works, while only a busy CPU moves data. */
-static const struct weights *weights_for(const struct job_attribution *a, const struct output *output)
+static const struct weights *weights_for(const struct job_attribution *a,
+                                         const struct output *output)
 {
     const char *name = output->quantity.name;
 
@@ -147,7 +148,8 @@ static void measure_values(struct job_attribution *a)
 {
     for (size_t i = 0; i < a->outputs.count; i++) {
         const struct output *output = &a->outputs.items[i];
-        bool is_estimate = output->parts[0]->shared && !has_whole_domains(a, output->parts[0]->domain);
+        bool is_estimate =
+            output->parts[0]->shared && !has_whole_domains(a, output->parts[0]->domain);
         const struct scope scope = { a->own, a->own_count,
                                      is_estimate ? weights_for(a, output) : NULL };
 

@@ -128,7 +128,7 @@ double host_next_number(char **cursor)
 
 void host_probe_forget_devices(struct host_probe *probe)
 {
-    arena_free(&probe->arena);
+    arena_clear(&probe->arena);
     probe->state = NULL;
     probe->discover_at_ns = 0;
 }
@@ -211,13 +211,13 @@ bool host_probe_has_devices(struct host_probe *probe)
     for (size_t i = 0; !entries.count && i < COUNT_OF(collector->device_folders); i++)
         if (collector->device_folders[i])
             host_probe_list(probe, &entries, "%s", collector->device_folders[i]);
-    host_probe_reset(probe);
+    host_probe_forget_devices(probe);
     return entries.count > 0;
 }
 
 void host_probe_reset(struct host_probe *probe)
 {
-    host_probe_forget_devices(probe);
+    arena_free(&probe->arena);
     buffer_free(&probe->samples.keys);
     buffer_free(&probe->samples.values);
     buffer_free(&probe->path);

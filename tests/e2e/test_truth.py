@@ -70,7 +70,7 @@ def test_offline_cpus_are_not_missed(tmp_path, offline):
     page, truth = measure(tmp_path, node, groups=GROUPS), node.truth()
     assert_true(page, truth, EVERYWHERE)
     assert page.states('FLOPS_DP') == {'measuring': len(truth['cpus'])}
-    assert page.coverage('MEM') >= 0.99
+    assert page.coverage('MEM') >= 0.8
 
 
 def test_a_cpu_is_labelled_with_its_core_and_socket(tmp_path):

@@ -7,6 +7,7 @@ from typing import Any
 from rigs.simnode import Simulation
 from rigs.simnode.state import Totals
 from support.cgroups import JobTrees
+from support.process import NOBODY
 from support.programs import BIN, run
 
 FLOOR = BIN / 'floor'
@@ -30,7 +31,7 @@ class Case:
         trees = JobTrees(folder)
         for job in range(self.jobs):
             first, end = (each * self.cpus // self.jobs for each in (job, job + 1))
-            trees.start(1 + job, f'{first}-{end - 1}', uid=1000 + job)
+            trees.start(1 + job, f'{first}-{end - 1}', uid=NOBODY)
         return {'jobs': trees.settings(), **self.settings}
 
     def floor(self) -> Totals:

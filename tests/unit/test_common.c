@@ -111,6 +111,38 @@ START_TEST(a_layout_refuses_a_second_series_of_one_name)
 }
 END_TEST
 
+START_TEST(a_local_buffer_moves_to_the_heap_when_it_is_full)
+{
+    struct buffer text = LOCAL_BUFFER(4);
+    const char *local = text.data;
+
+    buffer_add(&text, "abc");
+    ck_assert_ptr_eq(text.data, local);
+    buffer_add(&text, "d");
+    ck_assert_ptr_ne(text.data, local);
+    ck_assert_str_eq(text.data, "abcd");
+    buffer_free(&text);
+}
+END_TEST
+
+START_TEST(a_cleared_arena_gives_zeroes_again)
+{
+    static const char zeroes[100000];
+    struct arena arena = { 0 };
+
+    for (int round = 0; round < 3; round++) {
+        for (size_t bytes = 1; bytes <= sizeof zeroes; bytes *= 10) {
+            char *memory = arena_array(&arena, bytes, 1);
+
+            ck_assert(!memcmp(memory, zeroes, bytes));
+            memset(memory, 'x', bytes);
+        }
+        arena_clear(&arena);
+    }
+    arena_free(&arena);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_ROWS(tests, reads_durations, durations);
@@ -118,4 +150,6 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, reads_and_writes_cpu_lists, cpu_lists);
     ADD_ROWS(tests, suggests_the_nearest_names, typos);
     tcase_add_test(tests, a_layout_refuses_a_second_series_of_one_name);
+    tcase_add_test(tests, a_local_buffer_moves_to_the_heap_when_it_is_full);
+    tcase_add_test(tests, a_cleared_arena_gives_zeroes_again);
 }

@@ -2,6 +2,7 @@
 #include "fake_agent.h"
 
 #include "agent/jobs/user_names.h"
+#include "collectors/job_cgroups.h"
 #include "exporters/line_protocol.h"
 
 #include <sched.h>

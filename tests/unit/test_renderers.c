@@ -5,8 +5,8 @@
 #include "exporters/wire_text.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static const struct family ipc = { "cpu", "ipc", "Per \"cycle\"\\\nof a CPU." };
 static const struct family cycles = { "cpu", "cycles_total", "Cycles.", .is_counter = true };

@@ -1,32 +1,46 @@
-/* Preloaded, it counts a program's allocations and mutex locks, and prints both at its exit. */
+/* Preloaded, it counts a program's allocations and mutex locks, and prints both at its exit. With
+ * TALLY_FILE, it keeps them in that file, for a test to read meanwhile. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* dlsym() may allocate, so these go by glibc's own names. */
 void *glibc_malloc(size_t size) __asm__("__libc_malloc");
 void *glibc_calloc(size_t nmemb, size_t size) __asm__("__libc_calloc");
 void *glibc_realloc(void *ptr, size_t size) __asm__("__libc_realloc");
 
-static atomic_long allocations, locks;
+static struct tally {
+    atomic_long allocations, locks;
+} own, *tally = &own;
+
+__attribute__((constructor)) static void share(void)
+{
+    const char *path = getenv("TALLY_FILE");
+
+    if (path)
+        tally = mmap(NULL, sizeof own, PROT_READ | PROT_WRITE, MAP_SHARED,
+                     open(path, O_RDWR | O_CLOEXEC), 0);
+}
 
 void *malloc(size_t size)
 {
-    allocations++;
+    tally->allocations++;
     return glibc_malloc(size);
 }
 
 void *calloc(size_t nmemb, size_t size)
 {
-    allocations++;
+    tally->allocations++;
     return glibc_calloc(nmemb, size);
 }
 
 void *realloc(void *ptr, size_t size)
 {
-    allocations++;
+    tally->allocations++;
     return glibc_realloc(ptr, size);
 }
 
@@ -34,11 +48,11 @@ int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
     int (*lock)(pthread_mutex_t *) = dlsym(RTLD_NEXT, "pthread_mutex_lock");
 
-    locks++;
+    tally->locks++;
     return lock(mutex);
 }
 
 __attribute__((destructor)) static void report(void)
 {
-    fprintf(stderr, "%ld %ld\n", (long)allocations, (long)locks);
+    fprintf(stderr, "%ld %ld\n", (long)tally->allocations, (long)tally->locks);
 }

@@ -31,6 +31,7 @@ unit     program:wrk                    wrk                     wrk
 unit     sanitizer:address              gcc                     libasan
 unit     sanitizer:undefined            gcc                     libubsan
 unit     sanitizer:thread               gcc                     libtsan
+unit     program:strace                 strace                  strace
 unit     program:setpriv                util-linux              util-linux
 system   program:make                   make                    make
 guest    program:qemu-system-aarch64    qemu-system-arm         qemu-system-aarch64

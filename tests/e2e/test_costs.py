@@ -1,0 +1,108 @@
+"""What a steady rotation takes, in counts that no load on this machine can change."""
+import re
+import struct
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import replace
+from statistics import median
+
+import pytest
+
+from support.agent import Agent, write_config
+from support.costs import FLOPS_AND_MEMORY, SHARED_NODE, Case
+from support.devices import Devices
+from support.process import threads
+from support.programs import BIN, wait_for
+
+ENERGY_FROM_FILES = Case('gnr', 16, {}, 0, ())
+
+
+def start(case, folder, interval, before=(), inside=()):
+    node = case.simulation(folder)
+    config = write_config(folder, interval=interval, **case.config(folder))
+    return node, Agent('--config', config, launcher=[*before, *node.command(*inside)])
+
+
+@pytest.mark.parametrize('case, groups', [(FLOPS_AND_MEMORY, 224 + 16), (SHARED_NODE, 384 + 24 + 2)],
+                         ids=['spr', 'zen4'])
+def test_perf_calls_and_interrupts_are_those_of_the_floor(tmp_path, case, groups):
+    def between_rotations():
+        """The calls so far and the rotations that made them, or None if one is under way."""
+        rotation = agent.rotation(agent.scrape().rotations + 1).rotations
+        calls = node.totals()
+        undisturbed = agent.scrape().rotations == rotation and node.totals() == calls
+        return (rotation, calls) if undisturbed else None
+
+    node, agent = start(case, tmp_path, '500ms')
+    with agent:
+        first, before = wait_for('a pause', between_rotations)
+        page = agent.rotation(first + 3)
+        last, after = wait_for('a pause', between_rotations)
+
+    cost, rotations, floor = after - before, last - first, case.floor()
+    assert page.states('FLOPS_DP') == page.states('MEM') == {'measuring': case.cpus}
+    assert floor.syscalls == groups
+    assert cost.syscalls / rotations == pytest.approx(floor.syscalls, rel=0.1)
+    assert cost.ipis / rotations == pytest.approx(floor.ipis, rel=0.1)
+    # Moving to a CPU in order to read there would only hide the interruption.
+    assert (cost.open, cost.close, cost.setaffinity) == (0, 0, 0)
+
+
+def test_other_system_calls_grow_with_the_jobs_and_not_with_the_cpus(tmp_path):
+    """The simulated perf calls do not reach the kernel. The host's files differ between machines."""
+    case, trace = SHARED_NODE.with_settings(host={'enabled': False}), tmp_path / 'trace'
+    _, agent = start(case, tmp_path, '300ms', before=['strace', '-f', '-o', trace])
+    with agent:
+        agent.rotation(12)
+    calls = re.findall(rf'^{agent.pid} +(\w+)\(', trace.read_text(), re.M)
+    rotations = [part.split() for part in ' '.join(calls).split('getrusage')[1:-1]]
+    assert len(rotations) >= 10
+    assert 4 * case.jobs < median(map(len, rotations)) <= 4 * case.jobs + 30, Counter(rotations[-1])
+
+
+class Tally:
+    """An agent's allocations and wake-ups, read without disturbing it."""
+
+    def __init__(self, case, folder):
+        folder.mkdir()
+        self._file = folder / 'tally'
+        self._file.write_bytes(bytes(16))
+        preload = f'TALLY_FILE={self._file} LD_PRELOAD=$LD_PRELOAD:{BIN}/tally_calls.so exec "$@"'
+        _, self.agent = start(case, folder, '2s', inside=['sh', '-c', preload, 'sh'])
+
+    def read(self):
+        allocations, _ = struct.unpack('qq', self._file.read_bytes())
+        return allocations, sum(int(thread['voluntary_ctxt_switches'])
+                                for thread in threads(self.agent.pid))
+
+
+def settled(tally):
+    """A scrape allocates, and its connection is closed a moment after the answer."""
+    before = tally.read()
+    time.sleep(0.3)
+    return before if tally.read() == before else None
+
+
+def test_it_allocates_nothing_and_each_thread_that_works_wakes_once(tmp_path):
+    """For over a minute, so that the search for new hardware is part of it."""
+    devices = Devices(tmp_path / 'devices')
+    devices.busy_node(100)
+    # The measuring thread, that of the host, and one each for ports, Lustre and sensors.
+    cases = {2: SHARED_NODE.with_settings(host={'exclude_collectors': ['infiniband', 'lustre',
+                                                                       'hwmon']}),
+             5: replace(ENERGY_FROM_FILES, settings={'host': devices.settings})}
+    tallies = {workers: Tally(case, tmp_path / case.model) for workers, case in cases.items()}
+    with ExitStack() as stack:
+        for each in tallies.values():
+            stack.enter_context(each.agent)
+        firsts = [each.agent.rotation(6) for each in tallies.values()]
+        befores = [wait_for('a rest', lambda: settled(each)) for each in tallies.values()]
+        time.sleep(56)
+        afters = [each.read() for each in tallies.values()]
+        lasts = [each.agent.scrape() for each in tallies.values()]
+
+    for workers, first, last, before, after in zip(tallies, firsts, lasts, befores, afters):
+        assert last.value('hpmon_node_package_power_watts') > 0
+        assert before[0] > 0 and after[0] == before[0]
+        assert 0 < after[1] - before[1] <= 1.1 * workers * (last.rotations - first.rotations + 1)
