@@ -36,7 +36,7 @@ struct agent {
     bool has_just_published; /* upkeep waits until then, so that it delays no snapshot */
 
     unsigned stuck_rotations; /* in a row, in which a new plan might have helped */
-    int64_t pmus_checked_ns;
+    int64_t check_pmus_at_ns;
     bool rebuild_failed, reload_failed;
     bool plan_is_idle; /* it was made in a pause, for no CPU */
     int64_t paused_until_ns;
@@ -137,7 +137,6 @@ static int adopt(struct agent *agent, const struct config *config, struct error 
     gpus_configure(&agent->gpus, config);
     agent_honour_loans(agent);
     watch_for_profilers(agent);
-    agent->pmus_checked_ns = agent->host->monotonic_ns(agent->host);
     if (!agent->plan_is_idle) {
         health_log_introduce(&agent->meter);
         health_log_update(&agent->log, &agent->meter);
@@ -248,9 +247,9 @@ static bool has_machine_changed(struct agent *agent)
 
     if (machine_cpus_changed(agent->meter.machine, &agent->scratch))
         return true;
-    if (now_ns - agent->pmus_checked_ns < CHECK_PMUS_EVERY_NS)
+    if (now_ns < agent->check_pmus_at_ns)
         return false;
-    agent->pmus_checked_ns = now_ns;
+    agent->check_pmus_at_ns = now_ns + CHECK_PMUS_EVERY_NS;
     return machine_pmus_changed(agent->meter.machine, &agent->pmu_names);
 }
 

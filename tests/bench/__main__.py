@@ -6,11 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import busy, growth, host, rotation, software, table, wrapping
+from bench import busy, growth, host, markers, rotation, software, table, wrapping
 from bench.row import Row
 
 BENCHMARKS = {'rotation': rotation.measure, 'software': software.measure, 'host': host.measure,
-              'busy': busy.measure, 'wrapping': wrapping.measure,
+              'busy': busy.measure, 'wrapping': wrapping.measure, 'markers': markers.measure,
               'growth': growth.measure}
 
 
@@ -37,8 +37,8 @@ def main() -> int:
         for row in run(name):
             print(table.render(row), flush=True)
             missed |= row.is_missed
-    print('\nEach figure is a median, with the range of the rounds. LIKWID was not run: its figures '
-          'are stated ones.')
+    print('\nEach figure is a median, with the range of the rounds. '
+          "LIKWID 5.5.1's were measured apart, on the same rigs.")
     return missed
 
 

@@ -1,13 +1,21 @@
-"""A marker's start and stop on the emulated arm64 CPU."""
+"""The user-mode instructions of a marker's start and stop, on the emulated arm64 CPU.
+
+The counts are exact. Their range is that of the tag's eight alignments.
+"""
 from pathlib import Path
 
+from bench.row import Baseline, Row, at_most
 from support.marker_cost import COST_RUNS, pair_costs, run_marked
 
+UNIT = 'instructions'
 
-def pair_instructions(folder: Path) -> dict[str, list[float]]:
-    """User-mode instructions of a pair: with 'user reads', 'alternating' and 'system calls'.
 
-    The folder must be empty, and the arm64 build must have the target `marked`.
-    """
+def measure(folder: Path) -> list[Row]:
     run_marked(folder, COST_RUNS)
-    return pair_costs(folder)
+    costs = pair_costs(folder)
+    return [Row('A marker pair with two events, read from user space', UNIT, costs['user reads'],
+                Baseline('LIKWID, with its system calls', [22500]), at_most(400), 'armvm'),
+            Row('The same, two regions in turn', UNIT, costs['alternating'], goal=at_most(400),
+                rig='armvm'),
+            Row('The same, read by two system calls, which are not counted', UNIT,
+                costs['system calls'], rig='armvm')]

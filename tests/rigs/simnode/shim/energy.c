@@ -50,9 +50,13 @@ static int file_holding(uint64_t number)
     int fd = memfd_create(file_name, MFD_CLOEXEC);
     if (fd < 0)
         return -errno;
-    dprintf(fd, "%" PRIu64 "\n", number);
-    lseek(fd, 0, SEEK_SET);
-    return fd;
+
+    char text[24]; /* dprintf() would allocate, and tests count the program's allocations */
+    int length = snprintf(text, sizeof text, "%" PRIu64 "\n", number);
+    if (pwrite(fd, text, (size_t)length, 0) == length)
+        return fd;
+    close(fd);
+    return -EIO;
 }
 
 int energy_open(const char *path)
