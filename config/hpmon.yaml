@@ -6,8 +6,8 @@
 # The length of one rotation through all groups, and the time between publications.
 interval: 10s
 
-# What to measure; `hpmon groups` lists the choices. Without this key: a useful set of the groups
-# that this CPU has.
+# What to measure; `hpmon groups` lists the choices. Without this key: FLOPS_DP, FLOPS_SP, CPI, MEM
+# and ENERGY, and also SCHED and FAULTS where there are no hardware counters.
 #groups: [FLOPS_DP, FLOPS_SP, MEM, ENERGY]
 
 # Folders with the site's own group files, which add to the built-in groups and override them.
@@ -20,7 +20,8 @@ cpu_paths: [/etc/hpmon/cpus]
 # name events which hpmon does not know.
 event_paths: [/etc/hpmon/events]
 
-# Let groups that fit on the counters together share a slice. With false, each gets its own.
+# Let groups that fit on the counters together share a slice of the rotation. With false, each gets
+# its own.
 pack: true
 
 # Count core events in kernel mode as well as in user mode.
@@ -43,7 +44,7 @@ exclude_isolated_cpus: false
 # service starts as hpmon, and does not need this key.
 #user: hpmon
 
-# Where `hpmon status`, `pause`, `resume` and `lend` reach the agent, or off.
+# Where `hpmon status`, `job`, `pause`, `resume` and `lend` reach the agent, or off.
 control_socket: /run/hpmon/control
 
 # Let any local user's hpmon-perfctr have the sockets' counts of the groups above, such as memory
@@ -53,15 +54,15 @@ relay:
   enabled: false
   period: 1s
 
-# What `hpmon job ID` prints.
+# The reports that `hpmon job ID` prints; see docs/job-reports.md.
 reports:
-  # Where reports outlast the agent, or off. Without this key: the folder jobs in the service's
-  # state folder, and memory alone for an agent that has none.
+  # Where reports outlast the agent, or off. Without this key: $STATE_DIRECTORY/jobs, which for the
+  # packaged service is the folder below. Without that variable, reports stay in memory.
   #dir: /var/lib/hpmon/jobs
   # How many reports of past jobs to keep.
   keep: 250
 
-# The numbers of each Slurm or PBS job.
+# The numbers of each Slurm or PBS job; see docs/jobs.md.
 jobs:
   enabled: true
   # Label them with the owner's name, for all to see who reach the port.
@@ -77,7 +78,7 @@ jobs:
 # CPU time, memory, network, disks, the interconnect and more; see docs/host.md.
 host:
   enabled: true
-  # Those to switch off, such as [numa, disk]. `hpmon status` lists them all.
+  # Collectors to switch off, such as [numa, disk]. `hpmon status` lists them all.
   exclude_collectors: []
   # Virtual interfaces and disks are left out, unless one of these patterns names them.
   include_devices: []
@@ -98,8 +99,9 @@ gpus:
 lending:
   # To any process that opens a perf event. This needs kprobes.
   automatic: true
-  # To `hpmon lend`, hpmon-perfctr and the library.
+  # To `hpmon lend`, `hpmon verify`, hpmon-perfctr and the library.
   on_request: true
+  # A process's loan ends after this time.
   max_duration: 1h
   # Daemons that count all the time get no automatic loan.
   #exempt_programs: [node_exporter]
@@ -129,7 +131,7 @@ prometheus:
   max_connections: 256
   request_timeout: 10s
 
-# Databases to push to, each with a queue and a thread of its own. Only url is required.
+# Sinks: databases to push to, each with a queue and a thread of its own. Only url is required.
 #influxdb:
 #  - url: http://127.0.0.1:8086
 #    api: v1    # or v2 (with bucket and org), v3, or clustercockpit (with cluster and metrics)
