@@ -49,7 +49,7 @@ def kernel_times(trace):
 
 def test_the_agent_rotates_and_the_kernel_does_not(tmp_path, rivals):
     page = Metrics(in_guest(tmp_path, f'''{BUSY}
-        strace -f -y -x -s 24 -e trace=read -o trace hpmon agent --config hpmon.yaml --once
+        strace -y -x -s 24 -e trace=read -o trace hpmon agent --config hpmon.yaml --once
         cp trace "$OUT"''').stdout)
     for group in rivals:
         assert page.states(group) == {'measuring': 1}
