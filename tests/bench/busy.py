@@ -27,7 +27,7 @@ class Frame(NamedTuple):
 
 def watch(loop_cpu: int, agent_cpu: int, spare_cpu: int) -> list[Frame]:
     with Agent(launcher=['taskset', '-c', agent_cpu]) as agent, Scraper(agent.url) as scraper:
-        assert agent.rotation(1).select('hpmon_cpu_context_switches_per_second', cpu=loop_cpu)
+        assert agent.rotation(1).select('hpmon_group_cpus', state='measuring')
         scraper.fetch()
         sleep_until(0.2, INTERVAL_SECONDS)
         command = ['taskset', '-c', str(loop_cpu), BIN / 'busy_loop', ROUNDS * FRAMES_IN_A_ROUND,
