@@ -54,7 +54,7 @@ static const struct command {
       BIT(FLAG_CONFIG) | BIT(FLAG_LISTEN) | BIT(FLAG_INTERVAL) | BIT(FLAG_GROUPS) |
           BIT(FLAG_SOCKET) | BIT(FLAG_ONCE) },
     { "status", "[--json] [--config FILE] [--socket PATH]",
-      "Show the running agent's config, groups and sinks.", command_status,
+      "Show the agent's config, groups, host collectors, GPUs, loans and sinks.", command_status,
       BIT(FLAG_JSON) | BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), .asks_agent = true },
     { "job", "[--json] [--config FILE] [--socket PATH] ID",
       "Report what a job did on this node, while it runs or afterwards.", command_job,

@@ -53,11 +53,24 @@ static json_t *json_listen(const struct listen_address *listen)
         buffer_printf(&text, strchr(listen->host, ':') ? "[%s]:%d" : "%s:%d", listen->host,
                       listen->port);
     return json_pack(
-        "{so sI sI sf so so so so}", "listen", json_buffer(&text), "allowed_ranges",
-        (json_int_t)listen->allow.count, "max_connections", (json_int_t)listen->max_connections,
-        "request_timeout_seconds", ns_to_seconds(listen->request_timeout_ns), "cert_file",
-        json_text(listen->cert_file), "key_file", json_text(listen->key_file), "client_ca_file",
+        "{so sb sI sI sf so so so so}", "listen", json_buffer(&text), "gzip", listen->gzip,
+        "allowed_ranges", (json_int_t)listen->allow.count, "max_connections",
+        (json_int_t)listen->max_connections, "request_timeout_seconds",
+        ns_to_seconds(listen->request_timeout_ns), "cert_file", json_text(listen->cert_file),
+        "key_file", json_text(listen->key_file), "client_ca_file",
         json_text(listen->client_ca_file), "password_file", json_text(listen->password_file));
+}
+
+static json_t *json_sink_metrics(const struct sink_settings *sink)
+{
+    if (sink->api != SINK_API_CLUSTERCOCKPIT)
+        return json_null();
+
+    json_t *metrics = json_object();
+    VECTOR_FOR_EACH(metric, &sink->metrics)
+        json_put(&metrics, metric->name,
+                 json_pack("{ss sf}", "from", metric->from, "scale", metric->scale));
+    return metrics;
 }
 
 static json_t *json_sink_settings(const struct sink_settings *sink)
@@ -68,8 +81,8 @@ static json_t *json_sink_settings(const struct sink_settings *sink)
                                         [SINK_API_CLUSTERCOCKPIT] = "clustercockpit" };
 
     return json_pack(
-        "{so ss so so so so so so sb sf sI so sI sf sI sf sI}", "url", json_text(sink->url), "api",
-        apis[sink->api], "database", json_text(sink->database), "org", json_text(sink->org),
+        "{so ss so so so so so so sb sf sI so sI sf sI sf sI so}", "url", json_text(sink->url),
+        "api", apis[sink->api], "database", json_text(sink->database), "org", json_text(sink->org),
         "retention_policy", json_text(sink->retention_policy), "token_file",
         json_text(sink->token_file), "password_file", json_text(sink->password_file), "ca_file",
         json_text(sink->ca_file), "gzip", sink->gzip, "timeout_seconds",
@@ -77,7 +90,7 @@ static json_t *json_sink_settings(const struct sink_settings *sink)
         json_text(sink->spool_dir), "spool_bytes", (json_int_t)sink->spool_bytes, "spread_seconds",
         ns_to_seconds(sink->spread_ns), "batch_points", (json_int_t)sink->batch_points,
         "max_age_seconds", ns_to_seconds(sink->max_age_ns), "backlog_bytes_per_second",
-        (json_int_t)sink->backlog_rate);
+        (json_int_t)sink->backlog_rate, "metrics", json_sink_metrics(sink));
 }
 
 static json_t *json_lending(const struct lending_settings *lending)
@@ -91,6 +104,14 @@ static json_t *json_lending(const struct lending_settings *lending)
                      ns_to_seconds(lending->max_duration_ns), "exempt_programs",
                      json_config_names(&lending->exempt_programs), "exempt_uids", uids,
                      "likwid_lock", json_text(lending->likwid_lock));
+}
+
+static json_t *json_jobs(const struct job_settings *jobs)
+{
+    return json_pack("{sb sb sf so so so}", "enabled", jobs->enabled, "user_label",
+                     jobs->user_label, "expire_after_seconds", ns_to_seconds(jobs->expire_after_ns),
+                     "cgroup_root", json_text(jobs->cgroup_root), "proc_root",
+                     json_text(jobs->proc_root), "pbs_prefix", json_text(jobs->pbs_prefix));
 }
 
 static json_t *json_host(const struct host_settings *host)
@@ -110,7 +131,8 @@ static json_t *json_config(const struct config *c)
     VECTOR_FOR_EACH(sink, &c->influxdb)
         json_add(&sinks, json_sink_settings(sink));
     return json_pack(
-        "{so sf so so so so sb sb so sb so so sb so so so so so so so s{so sI} s{sb sf} s{sb sb}}",
+        "{so sf so so so so sb sb so sb so so sb so so so so so so so so s{so sI} s{sb sf} s{sb "
+        "sb}}",
         "files", json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
         json_config_names(&c->groups), "group_paths", json_names(&c->group_paths), "cpu_paths",
         json_names(&c->cpu_paths), "event_paths", json_names(&c->event_paths), "pack", c->pack,
@@ -118,11 +140,11 @@ static json_t *json_config(const struct config *c)
         "raw_events", c->raw_events, "housekeeping_cpus", json_cpus(&c->housekeeping_cpus),
         "exclude_cpus", json_cpus(&c->exclude_cpus), "exclude_isolated_cpus",
         c->exclude_isolated_cpus, "control_socket", json_text(c->control_socket), "user",
-        json_text(c->user), "labels", json_labels(c), "host", json_host(&c->host), "lending",
-        json_lending(&c->lending), "prometheus", json_listen(&c->listen), "influxdb", sinks,
-        "reports", "dir", json_text(c->reports.dir), "keep", (json_int_t)c->reports.keep, "relay",
-        "enabled", c->relay.enabled, "period_seconds", ns_to_seconds(c->relay.period_ns), "gpus",
-        "enabled", c->gpus.enabled, "gpm", c->gpus.gpm);
+        json_text(c->user), "labels", json_labels(c), "jobs", json_jobs(&c->jobs), "host",
+        json_host(&c->host), "lending", json_lending(&c->lending), "prometheus",
+        json_listen(&c->listen), "influxdb", sinks, "reports", "dir", json_text(c->reports.dir),
+        "keep", (json_int_t)c->reports.keep, "relay", "enabled", c->relay.enabled, "period_seconds",
+        ns_to_seconds(c->relay.period_ns), "gpus", "enabled", c->gpus.enabled, "gpm", c->gpus.gpm);
 }
 
 static json_t *json_group(const struct group *group, const struct group_health *health)

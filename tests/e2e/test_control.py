@@ -1,5 +1,6 @@
 """The control socket: status, pause and resume, and clients that misbehave."""
 import os
+import re
 import shutil
 import signal
 import socket
@@ -11,7 +12,7 @@ from rigs.simnode import Simulation
 from support.agent import Agent, write_config
 from support.peers import free_addresses
 from support.process import AS_NOBODY, needs_root, perf_descriptors, public_folder, threads
-from support.programs import HPMON, PATIENCE_SECONDS, run, wait_for
+from support.programs import HPMON, PATIENCE_SECONDS, REPOSITORY, run, wait_for
 
 FAULTS = ['--interval', '100ms', '--groups', 'FAULTS']
 
@@ -48,6 +49,43 @@ def test_status_explains_groups_and_sinks(tmp_path):
     assert state['failing'] and state['backlog_points'] > 0 and state['sent_points'] == 0
     assert f'{state["name"]}: failing' in text and 'last error, at ' in text
     assert 'very-secret' not in text + str(status)
+
+
+def example_keys():
+    """The keys of the example config, also those in comments, each with the keys below it."""
+    keys, example = {}, (REPOSITORY / 'config/hpmon.yaml').read_text()
+    for indent, key in re.findall(r'^(#?|  #?|#  [- ] )([a-z_]+):(?: |$)', example, re.MULTILINE):
+        if indent in ('', '#'):
+            below = keys[key] = set()
+        else:
+            below.add(key)
+    return keys
+
+
+def test_status_shows_every_key_of_the_config(tmp_path):
+    renamed = {'allow': 'allowed_ranges', 'queue_size': 'queue_bytes', 'spool_size': 'spool_bytes',
+               'batch_size': 'batch_points', 'backlog_rate': 'backlog_bytes_per_second'}
+
+    def missing(keys, shown):
+        return {key for key in keys if not {renamed.get(key, key), f'{key}_seconds'} & set(shown)}
+
+    metrics = {'faults': {'from': 'page_faults_per_second', 'scale': 0.5}}
+    sink = {'url': f'http://{free_addresses(1)[0]}', 'api': 'clustercockpit', 'cluster': 'c1',
+            'metrics': metrics}
+    config = write_config(tmp_path, influxdb=[sink], jobs={'expire_after': '2m'})
+    with Agent(*FAULTS, '--config', config) as agent:
+        shown = agent.status()['config']
+        text = run(HPMON, 'status', '--socket', agent.socket).stdout
+    shown['influxdb'], = shown['influxdb']
+    keys = example_keys()
+    assert 'pbs_prefix' in keys['jobs'] and 'max_age' in keys['influxdb']
+    assert not missing(keys, shown)
+    for section, below in keys.items():
+        if below and section != 'labels':
+            assert not missing(below - {'username'}, shown[section]), section
+    assert shown['influxdb']['metrics'] == metrics
+    assert shown['jobs']['expire_after_seconds'] == 120
+    assert re.search(r'^  jobs: .*"expire_after_seconds": ?120', text, re.MULTILINE)
 
 
 def test_status_says_why_a_group_does_not_count():
