@@ -151,15 +151,29 @@ groups:
         expr: |
           group without (state) (hpmon_gpu_state{state=~"late|lost|failed"})
             or on (job, instance) group without (state) (
-              label_replace(hpmon_gpu_driver_state{state=~"late|lost"}, "gpu", "driver", "", "")
+              label_replace(hpmon_gpu_driver_state{state=~"late|lost|failed"}, "gpu", "driver", "", "")
             )
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "GPU {{ $labels.gpu }} of {{ $labels.hostname }} is lost, or does not answer."
+          summary: "GPU {{ $labels.gpu }} of {{ $labels.hostname }} is lost, fails or hangs."
           description: >-
             Run `hpmon status` on the node for the reason, and look for Xid or amdgpu errors in
-            `dmesg`. Drain the node, and reset the GPU or reboot.
+            `dmesg`. Drain the node, and reset the GPU or reboot. After an upgrade of the driver,
+            its library and the loaded module must match.
+
+      - alert: HpmonGpuDenied
+        expr: |
+          hpmon_gpu_state{state="denied"}
+            or on (job, instance)
+              label_replace(hpmon_gpu_driver_state{state="denied"}, "gpu", "driver", "", "")
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent may not open GPU {{ $labels.gpu }} of {{ $labels.hostname }}."
+          description: >-
+            Run `hpmon status` on the node for the reason. Let the agent's user and cgroup open the
+            GPU's device files, or set `gpus.enabled` to false.
 
       # The driver's count lasts until the GPU is reset, as does the damage.
       - alert: HpmonGpuMemoryErrors

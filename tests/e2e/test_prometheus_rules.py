@@ -87,6 +87,10 @@ def job_socket(node, pace, cpus=8, busy=1, job_id=7, model='SPR'):
                       ' '.join(str(each * cpus * busy) for each in pace) + end)]
 
 
+def gpu_driver(state, values):
+    return [series('hpmon_gpu_driver_state', values, vendor='nvidia', state=state)]
+
+
 def job_gpu(busy, sm=None, index=0, job_id=7):
     figures = {'busy_ratio': busy, 'sm_active_ratio': sm}
     return [series(f'hpmon_job_gpu_{name}', values, job_id=job_id, gpu=index)
@@ -128,7 +132,15 @@ FIRING = {
     ('HpmonCollectorFailing', 'always'): collector('0x40'),
     ('HpmonGpuDown', 'hung, then lost'):
         gpu('state', '_x33 1x4 stale', state='late') + gpu('state', '_x38 1x2', state='lost'),
-    ('HpmonGpuDown', 'the driver hangs'): [series('hpmon_gpu_driver_state', '1x40', state='late')],
+    ('HpmonGpuDown', 'the driver hangs'): gpu_driver('late', '1x40'),
+    ('HpmonGpuDown', 'the driver fails'): gpu_driver('failed', '1x40'),
+    ('HpmonGpuDown', 'once for the driver and its GPU'):
+        gpu_driver('failed', '1x40') + gpu('state', '1x40', state='failed'),
+    ('HpmonGpuDenied', 'a GPU'):
+        gpu_driver('measuring', '1x40') + gpu('state', '1x40', state='denied'),
+    ('HpmonGpuDenied', 'the driver'): gpu_driver('denied', '1x40'),
+    ('HpmonGpuDenied', 'once for the driver and its GPU'):
+        gpu_driver('denied', '1x40') + gpu('state', '1x40', state='denied'),
     ('HpmonGpuMemoryErrors', 'before the first scrape'):
         gpu('ecc_uncorrected_errors_total', '1x40'),
     ('HpmonJobGpusIdle', 'one of two'):
@@ -182,6 +194,11 @@ QUIET = {
     ('HpmonCollectorFailing', 'now and then'): collector(' '.join(['1 0 0'] * 14)),
     ('HpmonGpuDown', 'a late reading'): gpu('state', '_x39 1x1', state='late'),
     ('HpmonGpuDown', 'asleep'): gpu('state', '1x40', state='suspended'),
+    ('HpmonGpuDown', 'a quick upgrade of the driver'): gpu_driver('failed', '_x37 1x3'),
+    ('HpmonGpuDenied', 'at boot'): gpu_driver('denied', '_x37 1x3'),
+    ('HpmonGpuDenied', 'mended'): gpu('state', '1x37 stale', state='denied'),
+    ('HpmonGpuDenied', 'paused'):
+        gpu_driver('paused', '1x40') + gpu('state', '1x40', state='paused'),
     ('HpmonGpuMemoryErrors', 'corrected'): gpu('ecc_corrected_errors_total', '0+9x40'),
     ('HpmonGpuMemoryErrors', 'reset'): gpu('ecc_uncorrected_errors_total', '2x38 0x1'),
     ('HpmonJobGpusIdle', 'work and rest by turns'): job_runs() + job_gpu(' '.join(['1 0 0'] * 14)),
