@@ -9,7 +9,7 @@ pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls>=3.6)
 hpmon_layer(exporters_net gzip.c http_access.c http_clients.c http_daemon.c http_pages.c
   http_server.c clustercockpit.c influx_backlog.c influx_client.c influx_secret.c influx_delivery.c influx_policy.c
-  influx_settings.c influx_sink.c spool_format.c spool.c spool_owner.c listener.c)
+  influx_settings.c influx_sink.c spool_format.c spool.c listener.c)
 target_link_libraries(exporters_net PUBLIC exporters PRIVATE PkgConfig::GNUTLS
   PkgConfig::MICROHTTPD PkgConfig::CURL)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)

@@ -4,12 +4,14 @@
 #include "agent/control/server.h"
 #include "agent/control/socket.h"
 #include "agent/control/verbs.h"
+#include "agent/folder_owner.h"
 #include "agent/lending/open_watcher.h"
 #include "agent/notifier.h"
 #include "agent/privileges.h"
+#include "agent/reports/report_folder.h"
 #include "common/log.h"
 #include "exporters/prometheus.h"
-#include "exporters/spool_owner.h"
+#include "exporters/spool.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -203,6 +205,11 @@ static int serve(struct process *process, struct error *err)
     return rc;
 }
 
+static bool is_spool_file(const char *name)
+{
+    return spool_number_of(name) != 0;
+}
+
 /* A folder that is left as it is may still work, and its writer says so if it does not. */
 static void hand_over_folders(const struct config *config)
 {
@@ -212,12 +219,14 @@ static void hand_over_folders(const struct config *config)
     if (geteuid() != 0 || !config->user || privileges_find_user(config->user, &account, &problem))
         return;
     VECTOR_FOR_EACH(sink, &config->influxdb)
-        if (sink->spool_dir && spool_hand_over(sink->spool_dir, account.uid, account.gid, &problem))
+        if (sink->spool_dir &&
+            folder_hand_over(sink->spool_dir, is_spool_file, account.uid, account.gid, &problem))
             log_warning("%s: %s", sink->name, error_text(&problem));
 
     struct buffer path = { 0 };
     const char *reports = report_store_folder(config, &path);
-    if (reports && spool_hand_over(reports, account.uid, account.gid, &problem))
+    if (reports &&
+        folder_hand_over(reports, report_folder_owns, account.uid, account.gid, &problem))
         log_warning("job reports: %s", error_text(&problem));
     buffer_free(&path);
 }

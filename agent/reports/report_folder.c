@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,6 +28,12 @@ void report_folder_name(const struct job_report *report, char name[REPORT_NAME_S
 {
     snprintf(name, REPORT_NAME_SIZE, "job-%s-%" PRId64 "-%" PRIu64 ".json", report->id,
              report->first_seen_ns / NS_PER_MS, report->instance);
+}
+
+bool report_folder_owns(const char *name)
+{
+    return !strcmp(name, DRAFT_NAME) ||
+           !fnmatch("job-*-+([0-9])-+([0-9]).json", name, FNM_EXTMATCH);
 }
 
 static int read_report(const char *path, struct job_report *report, struct error *err)

@@ -22,6 +22,8 @@ int report_folder_open(struct report_folder *folder, const char *path, report_vi
 void report_folder_close(struct report_folder *folder);
 
 void report_folder_name(const struct job_report *report, char name[REPORT_NAME_SIZE]);
+/* Whether we write files of this name: a report, or the draft that a crash may leave. */
+bool report_folder_owns(const char *name);
 /* Replaces the file as a whole, or not at all. */
 int report_folder_write(const struct report_folder *folder, const char *name,
                         const struct job_report *report, struct error *err);

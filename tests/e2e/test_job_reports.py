@@ -96,6 +96,39 @@ def test_a_report_survives_a_crash_and_a_restart_in_the_middle_of_its_job(trees,
     assert folder.stat().st_mode & 0o077 == 0
 
 
+@needs_root
+def test_roots_reports_go_to_the_user_and_nothing_else_does():
+    with public_folder() as folder:
+        trees, reports = JobTrees(folder), folder / 'reports'
+
+        def start(path=reports, **settings):
+            return Agent('--config', configure(trees, reports={'dir': path}, **settings))
+
+        start_job(trees, 1, [0])
+        with start() as agent:
+            report(agent, 1)
+        saved, = reports.iterdir()
+        (reports / '.draft').touch(0o600)
+        for number, link in enumerate((os.symlink, os.link)):
+            (folder / link.__name__).touch(0o600)
+            link(folder / link.__name__, reports / f'job-9-1-{number}.json')
+        with start(user='nobody') as agent:
+            report(agent, 1)
+            assert 'stay in memory' not in agent.log and 'leaving 2 job reports' in agent.log
+        assert {path.stat().st_uid for path in (reports, saved)} == {NOBODY}
+
+        mixed = folder / 'mixed'
+        mixed.mkdir(0o700)
+        (mixed / 'job-settings.json').touch()
+        (folder / 'way').symlink_to(mixed)
+        with start(mixed, user='nobody') as agent:
+            agent.wait_for_log('job reports stay in memory')
+        with start(folder / 'way', user='nobody') as agent:
+            agent.wait_for_log('job reports: cannot give the folder .*without symbolic links')
+        assert {(folder / name).stat().st_uid
+                for name in ('symlink', 'link', 'mixed', 'mixed/job-settings.json')} == {0}
+
+
 def test_a_reload_changes_the_number_kept_but_not_the_folder(trees, tmp_path):
     with Agent('--config', configure(trees, reports={'dir': 'off'})) as agent:
         configure(trees, reports={'dir': tmp_path / 'jobs'})

@@ -1,6 +1,4 @@
-#include "exporters/spool_owner.h"
-
-#include "exporters/spool.h"
+#include "agent/folder_owner.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -37,7 +35,7 @@ static int make_and_open(const char *folder)
 }
 
 /* A file with a second name may be anyone's. */
-static int give_record(int folder_fd, const char *name, uid_t uid, gid_t gid)
+static int give_file(int folder_fd, const char *name, uid_t uid, gid_t gid)
 {
     struct stat file;
     int rc = 0, fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -51,7 +49,7 @@ static int give_record(int folder_fd, const char *name, uid_t uid, gid_t gid)
     return rc;
 }
 
-static int give_folder(DIR *listing, uid_t uid, gid_t gid)
+static int give_folder(DIR *listing, own_file_test *is_own, uid_t uid, gid_t gid)
 {
     int rc = 0, fd = dirfd(listing);
     struct stat folder;
@@ -61,21 +59,22 @@ static int give_folder(DIR *listing, uid_t uid, gid_t gid)
 
     bool shared = folder.st_mode & S_ISVTX;
     for (const struct dirent *entry; !rc && (entry = readdir(listing));) {
-        if (spool_number_of(entry->d_name))
-            rc = give_record(fd, entry->d_name, uid, gid);
+        if (is_own(entry->d_name))
+            rc = give_file(fd, entry->d_name, uid, gid);
         else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             shared = true;
     }
     return !rc && !shared && folder.st_uid != uid && fchown(fd, uid, gid) ? -errno : rc;
 }
 
-int spool_hand_over(const char *folder, uid_t uid, gid_t gid, struct error *err)
+int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
+                     struct error *err)
 {
     int fd = make_and_open(folder), rc = fd;
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
     if (listing) {
-        rc = give_folder(listing, uid, gid);
+        rc = give_folder(listing, is_own, uid, gid);
         closedir(listing);
     } else if (fd >= 0) {
         rc = -errno;
@@ -83,7 +82,7 @@ int spool_hand_over(const char *folder, uid_t uid, gid_t gid, struct error *err)
     }
     if (!rc)
         return 0;
-    error_record(err, -rc, "cannot give the spool %s to the agent's user: %s", folder,
+    error_record(err, -rc, "cannot give the folder %s to the agent's user: %s", folder,
                  rc == -EWOULDBLOCK ? "it is in use" : strerror(-rc));
     return rc == -ENOTDIR || rc == -ELOOP
                ? error_remedy(err, "name a folder by a path without symbolic links")

@@ -1,0 +1,14 @@
+/* Root's preparation of a folder for the user that it is about to become. */
+#pragma once
+
+#include "common/error.h"
+
+#include <sys/types.h>
+
+/* Whether the folder's writer makes files of this name. */
+typedef bool own_file_test(const char *name);
+
+/* Makes the folder if need be, and gives the user the writer's files. The folder itself changes
+ * hands only if it holds nothing else. Follows no link, in the absolute path or below it. */
+int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
+                     struct error *err);
