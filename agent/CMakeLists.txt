@@ -27,7 +27,7 @@ agent_part(reports findings.c job_report.c report_folder.c report_json.c report_
   report_text.c)
 
 agent_part(series builder.c event_series.c group_series.c host_series.c job_series.c metric_name.c
-  metric_series.c outputs.c overview.c publisher.c quantities.c self_series.c)
+  metric_series.c outputs.c overview.c publisher.c quantities.c self_series.c sink_metrics.c)
 
 agent_part(series job_gpu_series.c)
 

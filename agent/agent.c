@@ -4,6 +4,7 @@
 #include "agent/health_log.h"
 #include "agent/schedule.h"
 #include "agent/series/publisher.h"
+#include "agent/series/sink_metrics.h"
 #include "common/log.h"
 #include "groups/status.h"
 
@@ -139,6 +140,7 @@ static int adopt(struct agent *agent, const struct config *config, struct error 
     watch_for_profilers(agent);
     if (!agent->plan_is_idle) {
         health_log_introduce(&agent->meter);
+        sink_metrics_log_missing(config, agent->publisher.layout);
         health_log_update(&agent->log, &agent->meter);
     }
     return 0;

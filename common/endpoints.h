@@ -27,6 +27,7 @@ enum sink_api { SINK_API_V1, SINK_API_V2, SINK_API_V3, SINK_API_CLUSTERCOCKPIT }
 struct sink_metric {
     const char *name, *from;
     double scale;
+    const char *origin; /* "FILE:LINE"; NULL for a default */
 };
 
 struct sink_metrics {

@@ -114,7 +114,7 @@ static int read_metric(const struct reading *reading, const struct node *node,
         return bad_value(reading, node, "names consist of letters, digits and _");
     if (!strncmp(from->text, "hpmon_", strlen("hpmon_")))
         return bad_value(reading, from, "name the metric without hpmon_ and its scope");
-    *metric = (struct sink_metric){ node->key, from->text, 1 };
+    *metric = (struct sink_metric){ node->key, from->text, 1, from->origin };
     if (!scale)
         return 0;
 

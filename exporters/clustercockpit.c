@@ -12,6 +12,14 @@ static const struct level {
     const char *scope, *type;
 } levels[] = { { "cpu", "hwthread" }, { "socket", "socket" }, { "node", "node" } };
 
+bool clustercockpit_takes(const struct family *family)
+{
+    for (size_t i = 0; !family->is_counter && i < COUNT_OF(levels); i++)
+        if (!strcmp(family->scope, levels[i].scope))
+            return true;
+    return false;
+}
+
 static const struct family *find_gauge(const struct layout *layout, const char *name,
                                        const struct level **level)
 {

@@ -30,7 +30,8 @@ bool sink_settings_detach(struct sink_settings *settings, struct arena *arena)
             return false;
     for (size_t i = 0; i < settings->metrics.count; i++) {
         metrics[i] = settings->metrics.items[i];
-        if (!detach(&metrics[i].name, arena) || !detach(&metrics[i].from, arena))
+        if (!detach(&metrics[i].name, arena) || !detach(&metrics[i].from, arena) ||
+            !detach(&metrics[i].origin, arena))
             return false;
     }
     settings->metrics.items = metrics;

@@ -5,6 +5,7 @@
 #include "agent/outlets.h"
 #include "agent/privileges.h"
 #include "agent/series/publisher.h"
+#include "agent/series/sink_metrics.h"
 #include "common/log.h"
 #include "groups/status.h"
 
@@ -119,6 +120,7 @@ int command_check_config(const struct invocation *call, struct error *err)
         rc = publisher_open(&publisher, &meter, call->config, &totals, err);
     if (!rc) {
         health_log_hidden_groups(&meter);
+        sink_metrics_log_missing(call->config, publisher.layout);
         print_plan(&meter, call->config);
 
         size_t host_series = print_host_collectors(call, publisher.host);

@@ -10,7 +10,7 @@ import pytest
 
 from rigs.simnode import Simulation
 from support.agent import Agent, write_config
-from support.programs import run, wait_for
+from support.programs import HPMON, run, wait_for
 from support.write_server import Reply, write_server
 
 SMALL = Simulation('icx-small')
@@ -155,6 +155,34 @@ def test_clustercockpit_gets_scaled_rates_at_their_finest_scope(tmp_path):
                     for labels, value in page.select(f'hpmon_{series}')}
         assert expected and values(server, name) == pytest.approx(expected, rel=0.05)
     assert all(line.startswith('bw,') for line in renamed.lines())
+
+
+def test_a_gauge_that_clustercockpit_will_not_get_is_named_once(tmp_path):
+    (tmp_path / 'OWN.txt').write_text('SHORT own\nEVENTSET\nFIXC0 INSTR_RETIRED_ANY\n'
+                                      'METRICS\nPace FIXC0/time\nLONG\nown\n')
+    unknown = 'no gauge .* is named {}.*the host cannot be sent'.format
+    warnings = {**{name: unknown(name) for name in ('nonsense', 'load1', 'sm_active_ratio')},
+                'instructions_total': 'no gauge .* is named instructions_total',
+                'Clock_Hertz': r'.*did you mean clock_hertz\?',
+                'own_pase': r'.*did you mean own_pace\?',
+                'memory_bytes_per_second': 'no group measures memory_bytes_per_second on this node'}
+    good = {'clock_hertz', 'own_pace'}
+    with write_server() as server:
+        usual = {'url': server.url, 'api': 'clustercockpit', 'cluster': 'usual', 'spread': '0s'}
+        chosen = {**usual, 'cluster': 'chosen',
+                  'metrics': {name: {'from': name} for name in (*warnings, *good)}}
+        config = write_config(tmp_path, influxdb=[usual, chosen], interval=f'{INTERVAL}s',
+                              groups=['CPI', 'OWN'], group_paths=[tmp_path])
+        check = run(*SMALL.command(), HPMON, 'check-config', config)
+        with Agent('--config', config, launcher=SMALL.command()) as agent:
+            agent.rotation(3)
+            wait_for('the good ones alone', lambda: good == {
+                line.split(',')[0] for line in server.lines() if 'cluster=chosen' in line})
+            log = agent.log
+    for text in check.stderr, log:
+        assert text.count(' is not sent: ') == len(warnings)
+        for name, why in warnings.items():
+            assert re.search(f'hpmon.yaml:1: {name} is not sent: {why}', text)
 
 
 def test_only_a_server_that_the_sites_authority_vouches_for_gets_points(tmp_path):
