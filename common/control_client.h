@@ -7,6 +7,7 @@
 #include "common/error.h"
 
 #define CONTROL_DEFAULT_SOCKET "/run/hpmon/control"
+#define LIKWID_LOCK "/var/run/likwid.lock" /* the other way to ask for the counters */
 #define CONTROL_OK "ok\n"
 #define CONTROL_ERROR "error\n"
 

@@ -36,8 +36,6 @@ struct config_uids {
     size_t count, capacity;
 };
 
-#define LIKWID_LOCK "/var/run/likwid.lock"
-
 struct lending_settings {
     bool automatic; /* to any process that opens a perf event */
     bool on_request;

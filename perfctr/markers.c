@@ -278,7 +278,7 @@ static void warn_of_folder(const struct marker_folder *folder, const struct fami
         log_warning("there are no %s: a signal ended the command before it wrote them", f->results);
     else
         log_warning("there are no %s: the command did not use the %s; build it with -D%s -llikwid "
-                    "and call %s_INIT, or leave out -m",
+                    "and call %s_INIT, or leave out -m. If it did, an error above says why",
                     f->results, f->api, f->define, f->macros);
 }
 

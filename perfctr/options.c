@@ -28,7 +28,8 @@ static const struct option_entry {
     const char *value;         /* empty for a flag */
     const char *help;
 } entries[] = {
-    [OPT_CPUS] = { "-c", "", "LIST", "CPUs to measure, as in 0,4-7 or S0:0-3 (default: all)" },
+    [OPT_CPUS] = { "-c", "", "LIST",
+                   "CPUs to measure, as in 0,4-7 or S0:0-3 (default: all allowed)" },
     [OPT_PIN] = { "-C", "", "LIST", "The same, and pin the command's threads to them" },
     [OPT_SKIP] = { "-s", "--skip", "MASK", "Threads that -C leaves alone, in hexadecimal" },
     [OPT_GROUP] = { "-g", "--group", "GROUP", "A group's name or path, or EVENT[:COUNTER],..." },
@@ -64,9 +65,11 @@ static const struct option_entry {
 void options_print_help(void)
 {
     printf("Usage: %s [OPTION]... -g GROUP COMMAND [ARGUMENT]...\n"
-           "       %s [OPTION]... -g GROUP -S TIME\n\n"
+           "       %s [OPTION]... -g GROUP -S TIME\n"
+           "       %s [OPTION]... -W GPU_GROUP COMMAND [ARGUMENT]...\n\n"
            "Reads performance counters around a command, or for a time.\n\n",
-           program_invocation_short_name, program_invocation_short_name);
+           program_invocation_short_name, program_invocation_short_name,
+           program_invocation_short_name);
     for (const struct option_entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
         char names[64];
 

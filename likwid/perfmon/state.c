@@ -1,5 +1,6 @@
 #include "likwid/perfmon/state.h"
 
+#include "common/control_client.h"
 #include "common/log.h"
 #include "likwid/marker/progress.h"
 #include "likwid/perfmon/meter.h"
@@ -9,8 +10,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define LOCK_FILE "/var/run/likwid.lock"
 
 static struct perfmon *current;
 static char group_folder[PATH_MAX];
@@ -100,9 +99,9 @@ int perfmon_check_lock(struct error *err)
 {
     struct stat lock;
 
-    if (stat(LOCK_FILE, &lock) || lock.st_uid == geteuid())
+    if (stat(LIKWID_LOCK, &lock) || lock.st_uid == geteuid())
         return 0;
-    error_record(err, EPERM, LOCK_FILE " gives the counters to user %u", lock.st_uid);
+    error_record(err, EPERM, LIKWID_LOCK " gives the counters to user %u", lock.st_uid);
     return error_remedy(err, "wait for that user's job, or have the file's owner changed");
 }
 

@@ -1,8 +1,9 @@
 """The time that the agent, with the default config and a scrape, takes from a busy pinned loop.
 
-The loop adds up the gaps that it sees in each millisecond, and notes the agent's CPU time. Every gap
-near a growth of that time is charged to the agent, whoever caused it: so this is an upper bound.
+The loop adds up the gaps that it sees in each millisecond, and notes the agent's CPU time. Every
+gap near a growth of that time is charged to the agent, whoever caused it. That is an upper bound.
 """
+import math
 import os
 import subprocess
 from pathlib import Path
@@ -13,11 +14,9 @@ from bench.row import Baseline, Goal, Row
 from support.agent import Agent
 from support.programs import BIN, words
 
-INTERVAL_SECONDS, ROUNDS = 10, 5
+INTERVAL_SECONDS, ROUNDS = 10, 7
 FRAMES_IN_A_ROUND = INTERVAL_SECONDS * 1000
-# The kernel books another CPU's time when the thread sleeps, or at the next tick of at most 10 ms.
-# The agent sleeps far sooner, and a longer run is booked in pieces that are each looked back from.
-BOOKED_WITHIN_FRAMES = 4
+FRAME_NS = 1_000_000
 
 
 class Frame(NamedTuple):
@@ -30,9 +29,9 @@ def watch(loop_cpu: int, agent_cpu: int, spare_cpu: int) -> list[Frame]:
         assert agent.rotation(1).select('hpmon_group_cpus', state='measuring')
         scraper.fetch()
         sleep_until(0.2, INTERVAL_SECONDS)
-        command = ['taskset', '-c', str(loop_cpu), BIN / 'busy_loop', ROUNDS * FRAMES_IN_A_ROUND,
-                   agent.pid]
-        with subprocess.Popen(words(command), stdout=subprocess.PIPE, text=True) as loop:
+        command = words(['taskset', '-c', loop_cpu, BIN / 'busy_loop', ROUNDS * FRAMES_IN_A_ROUND,
+                         agent.pid])
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as loop:
             os.sched_setaffinity(0, [spare_cpu])
             for _ in range(ROUNDS):
                 sleep_until(0.5, INTERVAL_SECONDS)
@@ -41,11 +40,19 @@ def watch(loop_cpu: int, agent_cpu: int, spare_cpu: int) -> list[Frame]:
     return [Frame(*map(int, line.split())) for line in lines]
 
 
+def frames_near_the_agent(frames: list[Frame]) -> set[int]:
+    """The kernel books a thread's time when it sleeps, and at each tick. So what has been booked in
+    one frame was spent in it, or just before it."""
+    near: set[int] = set()
+    for index, (frame, following) in enumerate(zip(frames, frames[1:])):
+        if booked_ns := following.agent_ns - frame.agent_ns:
+            near.update(range(max(0, index - math.ceil(booked_ns / FRAME_NS)), index + 1))
+    return near
+
+
 def percent_lost(frames: list[Frame]) -> tuple[float, float]:
     """Near the agent's work, and at other times."""
-    near = {index - back for index in range(1, len(frames))
-            if frames[index].agent_ns > frames[index - 1].agent_ns
-            for back in range(min(index, BOOKED_WITHIN_FRAMES) + 1)}
+    near = frames_near_the_agent(frames)
     assert near, 'the agent did not run'
     charged_ns = sum(frames[index].lost_ns for index in near)
     other_ns = sum(frame.lost_ns for frame in frames) - charged_ns

@@ -1,7 +1,7 @@
 """Whether time and memory grow faster than the work.
 
-A large fixed part would hide that, so the CPUs grow in two steps, and the groups and series have the
-node to themselves.
+A large fixed part would hide that, so the CPUs grow in two steps, and the groups and series have
+the node to themselves.
 """
 from dataclasses import replace
 from pathlib import Path

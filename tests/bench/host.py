@@ -10,7 +10,7 @@ from bench.row import Baseline, Goal, Row
 from support.agent import Agent, write_config
 from support.node_exporter import MATCHING, matching, node_exporter
 
-SECONDS = 21
+SECONDS = 41
 # By the name of hpmon's collector. Debian's collectd has no plugin for pressure stalls.
 PLUGINS = {'cpu': 'cpu', 'load': 'load', 'memory': 'memory', 'numa': 'numa',
            'network': 'interface', 'disk': 'disk'}

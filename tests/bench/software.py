@@ -17,7 +17,7 @@ from support.programs import run
 
 PERF_EVENTS = 'context-switches,cpu-migrations,page-faults,minor-faults,major-faults'
 FLOOR_EVENTS = 'software:3,4,2,5,6'
-SECONDS, LOAD_ROUNDS = 21, 5
+SECONDS, LOAD_ROUNDS = 41, 5
 
 
 def cpu_time(folder: Path, agent: Agent, exporter_url: str, exporter_pid: int) -> list[Row]:

@@ -24,8 +24,8 @@ def start(case, folder, interval, before=(), inside=()):
     return node, Agent('--config', config, launcher=[*before, *node.command(*inside)])
 
 
-@pytest.mark.parametrize('case, groups', [(FLOPS_AND_MEMORY, 224 + 16), (SHARED_NODE, 384 + 24 + 2)],
-                         ids=['spr', 'zen4'])
+@pytest.mark.parametrize('case, groups', ids=['spr', 'zen4'],
+                         argvalues=[(FLOPS_AND_MEMORY, 224 + 16), (SHARED_NODE, 384 + 24 + 2)])
 def test_perf_calls_and_interrupts_are_those_of_the_floor(tmp_path, case, groups):
     def between_rotations():
         """The calls so far and the rotations that made them, or None if one is under way."""
@@ -50,7 +50,7 @@ def test_perf_calls_and_interrupts_are_those_of_the_floor(tmp_path, case, groups
 
 
 def test_other_system_calls_grow_with_the_jobs_and_not_with_the_cpus(tmp_path):
-    """The simulated perf calls do not reach the kernel. The host's files differ between machines."""
+    """The simulated perf calls do not reach the kernel. The host's files differ by machine."""
     case, trace = SHARED_NODE.with_settings(host={'enabled': False}), tmp_path / 'trace'
     _, agent = start(case, tmp_path, '300ms', before=['strace', '-f', '-o', trace])
     with agent:
