@@ -35,8 +35,9 @@ struct session {
     struct session_target target;
     struct counts counts;
     VECTOR(struct probe) probes; /* unit by unit, site by site */
-    struct presence *presence;   /* by CPU */
-    struct threads threads;      /* of the target, when the probes were opened */
+    VECTOR(struct probe *) powercap_probes;
+    struct presence *presence; /* by CPU */
+    struct threads threads;    /* of the target, when the probes were opened */
     slice_set running;
     struct lent lent;
 };
@@ -188,13 +189,18 @@ static void collect(struct session *s, struct probe *probe)
     tally->state = tally->counted_seconds > 0 ? STATE_MEASURING : STATE_STARVED;
 }
 
+/* `chosen` is a set of positions among a site's probes. */
+#define FOR_EACH_CHOSEN(probe, first, chosen)                                                      \
+    for (uint64_t left = (chosen); left && ((probe) = (first) + __builtin_ctzll(left));            \
+         left &= left - 1)
+
 /* Stop, start, and only then read: a stopped group is read without interrupting its CPU. */
-static void switch_site(struct session *s, struct probe *first, const struct probe *end,
-                        bool collect_all)
+static void switch_site(struct session *s, struct probe *first, uint64_t chosen, bool collect_all)
 {
     uint64_t to_collect = 0;
+    struct probe *probe;
 
-    for (struct probe *probe = first; probe < end; probe++) {
+    FOR_EACH_CHOSEN(probe, first, chosen) {
         bool stop = probe->on && !(probe->bundle->slices & s->running);
         int rc = stop ? crew_switch(&probe->crew, s->host, false) : 0;
 
@@ -204,11 +210,29 @@ static void switch_site(struct session *s, struct probe *first, const struct pro
             to_collect |= UINT64_C(1) << (probe - first);
         probe->on &= !stop;
     }
-    for (struct probe *probe = first; probe < end; probe++)
+    FOR_EACH_CHOSEN(probe, first, chosen)
         if (probe->crew.first.count && !probe->on && probe->bundle->slices & s->running)
             start(s, probe);
-    for (; to_collect; to_collect &= to_collect - 1)
-        collect(s, first + __builtin_ctzll(to_collect));
+    FOR_EACH_CHOSEN(probe, first, to_collect)
+        collect(s, probe);
+}
+
+/* Visits only the bundles of these slices, or a rotation's cost would grow with the square of their
+ * number. Each site of a unit has the same bundles. Returns the next unit's first probe. */
+static struct probe *switch_unit(struct session *s, struct probe *first, slice_set slices,
+                                 bool collect_all)
+{
+    const struct probe *end = s->probes.items + s->probes.count;
+    const struct unit *unit = first->bundle->unit;
+    uint64_t chosen = 0;
+    size_t per_site = 0;
+
+    for (; first + per_site < end && first[per_site].site == first->site; per_site++)
+        if (first[per_site].bundle->slices & slices)
+            chosen |= UINT64_C(1) << per_site;
+    for (; first < end && first->bundle->unit == unit; first += per_site)
+        switch_site(s, first, chosen, collect_all);
+    return first;
 }
 
 /* Every task counter was opened to start on exec, but only those of the first slices may. */
@@ -224,15 +248,12 @@ static void disarm_resting_probes(struct session *s)
 
 void session_switch(struct session *s, slice_set slices, bool collect_all)
 {
-    struct probe *probes = s->probes.items;
+    slice_set old_and_new = s->running | slices;
 
     s->running = slices;
     forget_presence(s);
-    for (size_t first = 0, end = 0; first < s->probes.count; first = end) {
-        while (end < s->probes.count && probes[end].site == probes[first].site)
-            end++;
-        switch_site(s, &probes[first], &probes[end], collect_all);
-    }
+    for (struct probe *next = s->probes.items; next && next < s->probes.items + s->probes.count;)
+        next = switch_unit(s, next, old_and_new, collect_all);
     if (s->target.start_on_exec)
         disarm_resting_probes(s);
 }
@@ -279,6 +300,10 @@ static bool allocate(struct session *s, struct arena *arena)
         return false;
     for (size_t i = 0; i < plan->bundles.count; i++)
         if ((!i || bundles[i]->unit != bundles[i - 1]->unit) && !add_probes(s, arena, i))
+            return false;
+    VECTOR_FOR_EACH(probe, &s->probes)
+        if (probe->site->pmu->type == POWERCAP_TYPE &&
+            !VECTOR_ADD(arena, &s->powercap_probes, probe))
             return false;
     return true;
 }
@@ -349,8 +374,10 @@ int64_t session_tend(struct session *s)
 {
     int64_t now_ns = s->host->monotonic_ns(s->host), due_ns = INT64_MAX;
 
-    VECTOR_FOR_EACH(probe, &s->probes) {
-        if (!probe->on || !probe->crew.first.files.count)
+    VECTOR_FOR_EACH(item, &s->powercap_probes) {
+        struct probe *probe = *item;
+
+        if (!probe->on)
             continue;
         if (probe->crew.first.files.last_ns + POWERCAP_READ_EVERY_NS <= now_ns)
             collect(s, probe);

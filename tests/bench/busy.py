@@ -2,6 +2,9 @@
 
 The loop adds up the gaps that it sees in each millisecond, and notes the agent's CPU time. Every
 gap near a growth of that time is charged to the agent, whoever caused it. That is an upper bound.
+
+The other CPU is busy too, as on a full node. A hypervisor that has to wake an idle one may stop the
+loop's for half a millisecond, whichever program asks for it.
 """
 import math
 import os
@@ -10,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.meters import Scraper, sleep_until
+from bench.peers import background
 from bench.row import Baseline, Goal, Row
 from support.agent import Agent
 from support.programs import BIN, words
@@ -17,6 +21,7 @@ from support.programs import BIN, words
 INTERVAL_SECONDS, ROUNDS = 10, 7
 FRAMES_IN_A_ROUND = INTERVAL_SECONDS * 1000
 FRAME_NS = 1_000_000
+SPIN = 'while :; do :; done'
 
 
 class Frame(NamedTuple):
@@ -25,7 +30,8 @@ class Frame(NamedTuple):
 
 
 def watch(loop_cpu: int, agent_cpu: int, spare_cpu: int) -> list[Frame]:
-    with Agent(launcher=['taskset', '-c', agent_cpu]) as agent, Scraper(agent.url) as scraper:
+    with Agent(launcher=['taskset', '-c', agent_cpu]) as agent, Scraper(agent.url) as scraper, \
+            background('chrt', '--idle', 0, 'taskset', '-c', spare_cpu, 'sh', '-c', SPIN):
         assert agent.rotation(1).select('hpmon_group_cpus', state='measuring')
         scraper.fetch()
         sleep_until(0.2, INTERVAL_SECONDS)
