@@ -2,9 +2,6 @@
 
 The loop adds up the gaps that it sees in each millisecond, and notes the agent's CPU time. Every
 gap near a growth of that time is charged to the agent, whoever caused it. That is an upper bound.
-
-The other CPU is busy too, as on a full node. A hypervisor that has to wake an idle one may stop the
-loop's for half a millisecond, whichever program asks for it.
 """
 import math
 import os
@@ -13,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.meters import Scraper, sleep_until
-from bench.peers import background
 from bench.row import Baseline, Goal, Row
 from support.agent import Agent
 from support.programs import BIN, words
@@ -21,17 +17,18 @@ from support.programs import BIN, words
 INTERVAL_SECONDS, ROUNDS = 10, 7
 FRAMES_IN_A_ROUND = INTERVAL_SECONDS * 1000
 FRAME_NS = 1_000_000
-SPIN = 'while :; do :; done'
+# Some kernels do not count interrupts as running either, but those are far shorter.
+SHORTEST_ABSENCE_NS = 100_000
 
 
 class Frame(NamedTuple):
     lost_ns: int
+    absent_ns: int
     agent_ns: int
 
 
 def watch(loop_cpu: int, agent_cpu: int, spare_cpu: int) -> list[Frame]:
-    with Agent(launcher=['taskset', '-c', agent_cpu]) as agent, Scraper(agent.url) as scraper, \
-            background('chrt', '--idle', 0, 'taskset', '-c', spare_cpu, 'sh', '-c', SPIN):
+    with Agent(launcher=['taskset', '-c', agent_cpu]) as agent, Scraper(agent.url) as scraper:
         assert agent.rotation(1).select('hpmon_group_cpus', state='measuring')
         scraper.fetch()
         sleep_until(0.2, INTERVAL_SECONDS)
@@ -65,11 +62,18 @@ def percent_lost(frames: list[Frame]) -> tuple[float, float]:
     return charged_ns / len(frames) / 1e4, other_ns / (len(frames) - len(near)) / 1e4
 
 
-def row(work: str, frames: list[Frame], percent: float) -> Row:
+def without_absences(frames: list[Frame]) -> list[Frame]:
+    """From another CPU the agent can only interrupt the loop. Who takes its CPU away is another
+    task, or the hypervisor."""
+    return [frame._replace(lost_ns=max(0, frame.lost_ns - frame.absent_ns))
+            if frame.absent_ns >= SHORTEST_ABSENCE_NS else frame for frame in frames]
+
+
+def row(work: str, frames: list[Frame], percent: float = 0) -> Row:
     charged, alone = zip(*(percent_lost(frames[start:start + FRAMES_IN_A_ROUND])
                            for start in range(0, len(frames), FRAMES_IN_A_ROUND)))
     return Row(work, '%', charged, Baseline('lost by the loop alone', alone),
-               Goal('<', percent, of_ratio=False))
+               Goal('<', percent, of_ratio=False) if percent else None)
 
 
 def measure(folder: Path) -> list[Row]:
@@ -82,5 +86,7 @@ def measure(folder: Path) -> list[Row]:
         os.sched_setaffinity(0, allowed)
     seen_ns = percent_lost(together)[0] * len(together) * 1e4
     assert seen_ns >= 0.95 * (together[-1].agent_ns - together[0].agent_ns), 'gaps went unseen'
-    return [row('Time taken from a busy loop, the agent on another CPU', apart, 0.01),
+    return [row('Time taken from a busy loop, the agent on another CPU',
+                without_absences(apart), 0.01),
+            row("The same, with the hypervisor's pauses near the agent's work", apart),
             row("The same, the agent on the loop's CPU", together, 0.05)]

@@ -3,37 +3,51 @@
 A large fixed part would hide that, so the CPUs grow in two steps, and the groups and series have
 the node to themselves.
 """
+import subprocess
 from dataclasses import replace
 from pathlib import Path
+from tempfile import mkdtemp
 
-from bench.rotation import Cost, cost_of, simulated
+from bench.meters import MILLI, cpu_seconds, each_interval
+from bench.rotation import ROUNDS, Cost, cost_of, simulated
 from bench.row import Baseline, Goal, Row
-from support.costs import SHARED_NODE, Case
-from support.groups import FILLERS, write_group
+from support.costs import BARE_NODE, FLOOR, Case, with_groups
+from support.programs import words
 
 INTERVAL_SECONDS = 0.5
-BARE_NODE = replace(SHARED_NODE, jobs=0).with_settings(host={'enabled': False})
 
 
-def with_groups(folder: Path, groups: int, metrics: int) -> Case:
-    """No two of the groups fit together, and every metric has a series on every CPU."""
-    names = [f'USER{groups}_{metrics}_{number}' for number in range(groups)]
-    for number, name in enumerate(names):
-        write_group(folder, name,
-                    ['PMC0 RETIRED_INSTRUCTIONS',
-                     *(f'PMC{counter}:CONFIG={code:#x}:UMASK={number:#x} GENERIC_EVENT'
-                       for counter, code in enumerate(FILLERS[:4], 1))],
-                    [f'Rate {each} ({each + 1}.1*PMC0+PMC1+PMC2+PMC3+PMC4)/time'
-                     for each in range(metrics)])
-    return BARE_NODE.with_settings(group_paths=[folder], groups=names, cpu_metrics=['all'])
+def floor_of(case: Case, folder: Path) -> Baseline:
+    command = case.simulation(Path(mkdtemp(dir=folder))).command(
+        'sh', '-c', 'echo $$; exec "$@"', 'sh',
+        *words([FLOOR, 2 * ROUNDS, int(INTERVAL_SECONDS * MILLI), *case.floor_groups]))
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as floor:
+        assert floor.stdout
+        pid = int(floor.stdout.readline())
+        spent, = each_interval(INTERVAL_SECONDS, ROUNDS, [], lambda: [cpu_seconds(pid) * MILLI])
+    assert floor.returncode == 0
+    return Baseline('the floor', spent)
 
 
 def compare(what: str, small: int, large: int, costs: dict[int, Cost]) -> list[Row]:
-    name, goal = f'{small} {what}', Goal('≤', large / small)
+    name, goal = f'with {small}', Goal('≤', large / small)
     return [Row(f'A rotation and a scrape with {large} {what}', 'ms', costs[large].milliseconds,
                 Baseline(name, costs[small].milliseconds), goal),
             Row('Its resident memory', 'MiB', costs[large].mebibytes,
                 Baseline(name, costs[small].mebibytes), goal)]
+
+
+def compare_groups(folder: Path) -> list[Row]:
+    """At each switch the simulated kernel walks over all groups of the CPU, so here the work is the
+    floor's. On more CPUs, fifty groups would pass a common limit on descriptors."""
+    cases = {count: with_groups(folder, count, 1, cpus=64) for count in (5, 50)}
+    costs = {count: cost_of(case, folder, INTERVAL_SECONDS) for count, case in cases.items()}
+    few, many = (Row(f'A rotation and a scrape with {count} groups in turn', 'ms',
+                     costs[count].milliseconds, floor_of(case, folder))
+                 for count, case in cases.items())
+    assert few.ratio
+    many.goal = Goal('≤', few.ratio)
+    return [few, many, compare('groups', 5, 50, costs)[1]]
 
 
 def measure(folder: Path) -> list[Row]:
@@ -42,9 +56,7 @@ def measure(folder: Path) -> list[Row]:
 
     cpus = costs({count: replace(BARE_NODE, cpus=count) for count in (16, 128, 512)})
     jobs = costs({count: replace(BARE_NODE, jobs=count) for count in (16, 160)})
-    # On more CPUs, fifty groups would pass a common limit on descriptors.
-    groups = costs({count: replace(with_groups(folder, count, 1), cpus=64) for count in (5, 50)})
-    metrics = costs({count: with_groups(folder, 1, count) for count in (4, 40)})
+    metrics = costs({count: with_groups(folder, 1, count, cpus=384) for count in (4, 40)})
     return simulated([*compare('CPUs', 16, 128, cpus), *compare('CPUs', 128, 512, cpus),
-                      *compare('jobs', 16, 160, jobs), *compare('groups', 5, 50, groups),
-                      *compare('series for each CPU', 4, 40, metrics)])
+                      *compare('jobs', 16, 160, jobs),
+                      *compare('series for each CPU', 4, 40, metrics), *compare_groups(folder)])

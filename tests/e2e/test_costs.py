@@ -10,7 +10,7 @@ from statistics import median
 import pytest
 
 from support.agent import Agent, write_config
-from support.costs import FLOPS_AND_MEMORY, SHARED_NODE, Case
+from support.costs import FLOPS_AND_MEMORY, SHARED_NODE, Case, with_groups
 from support.devices import Devices
 from support.process import threads
 from support.programs import BIN, wait_for
@@ -24,27 +24,32 @@ def start(case, folder, interval, before=(), inside=()):
     return node, Agent('--config', config, launcher=[*before, *node.command(*inside)])
 
 
-@pytest.mark.parametrize('case, groups', ids=['spr', 'zen4'],
-                         argvalues=[(FLOPS_AND_MEMORY, 224 + 16), (SHARED_NODE, 384 + 24 + 2)])
-def test_perf_calls_and_interrupts_are_those_of_the_floor(tmp_path, case, groups):
+@pytest.mark.parametrize('make_case, calls', [
+    pytest.param(lambda _: FLOPS_AND_MEMORY, 224 + 16, id='spr'),
+    pytest.param(lambda _: SHARED_NODE, 384 + 24 + 2, id='zen4'),
+    pytest.param(lambda folder: with_groups(folder, 3, 1, cpus=16), 3 * 3 * 16, id='turns'),
+])
+def test_perf_calls_and_interrupts_are_those_of_the_floor(tmp_path, make_case, calls):
     def between_rotations():
         """The calls so far and the rotations that made them, or None if one is under way."""
         rotation = agent.rotation(agent.scrape().rotations + 1).rotations
-        calls = node.totals()
-        undisturbed = agent.scrape().rotations == rotation and node.totals() == calls
-        return (rotation, calls) if undisturbed else None
+        totals = node.totals()
+        undisturbed = agent.scrape().rotations == rotation and node.totals() == totals
+        return (rotation, totals) if undisturbed else None
 
-    node, agent = start(case, tmp_path, '500ms')
+    case = make_case(tmp_path)
+    node, agent = start(case, tmp_path, '450ms')
     with agent:
         first, before = wait_for('a pause', between_rotations)
-        page = agent.rotation(first + 3)
+        page = agent.rotation(first + 9)
         last, after = wait_for('a pause', between_rotations)
 
     cost, rotations, floor = after - before, last - first, case.floor()
-    assert page.states('FLOPS_DP') == page.states('MEM') == {'measuring': case.cpus}
-    assert floor.syscalls == groups
-    assert cost.syscalls / rotations == pytest.approx(floor.syscalls, rel=0.1)
-    assert cost.ipis / rotations == pytest.approx(floor.ipis, rel=0.1)
+    assert {cpus for _, cpus in page.select('hpmon_group_cpus', state='measuring')} == {case.cpus}
+    assert floor.syscalls == calls
+    # A slice that ends one rotation and starts the next needs no switch.
+    assert 0.5 * floor.syscalls <= cost.syscalls / rotations <= 1.1 * floor.syscalls
+    assert 0.5 * floor.ipis <= cost.ipis / rotations <= 1.1 * floor.ipis
     # Moving to a CPU in order to read there would only hide the interruption.
     assert (cost.open, cost.close, cost.setaffinity) == (0, 0, 0)
 

@@ -7,6 +7,7 @@ from typing import Any
 from rigs.simnode import Simulation
 from rigs.simnode.state import Totals
 from support.cgroups import JobTrees
+from support.groups import FILLERS, write_group
 from support.process import NOBODY
 from support.programs import BIN, run
 
@@ -52,3 +53,20 @@ FLOPS_AND_MEMORY = Case(
     ('cpu:0xc0,0x3c,0x300,0x1c7,0x4c7,0x10c7,0x40c7', 'uncore_imc_[0-9]*:0xcf05,0xf005'))
 SHARED_NODE = Case(
     'zen4', 384, {}, 16, ('cpu:0xc0,0x76,0x1f03', 'amd_umc_*:0x10a,0x20a', 'power:0x2'))
+BARE_NODE = replace(SHARED_NODE, jobs=0).with_settings(host={'enabled': False})
+
+
+def with_groups(folder: Path, groups: int, metrics: int, cpus: int) -> Case:
+    """No two of the groups fit together, and every metric has a series on every CPU."""
+    names = [f'USER{groups}_{metrics}_{number}' for number in range(groups)]
+    for number, name in enumerate(names):
+        write_group(folder, name,
+                    ['PMC0 RETIRED_INSTRUCTIONS',
+                     *(f'PMC{counter}:CONFIG={code:#x}:UMASK={number:#x} GENERIC_EVENT'
+                       for counter, code in enumerate(FILLERS[:4], 1))],
+                    [f'Rate {each} ({each + 1}.1*PMC0+PMC1+PMC2+PMC3+PMC4)/time'
+                     for each in range(metrics)])
+    events = ['cpu:0xc0,' + ','.join(hex(number << 8 | code) for code in FILLERS[:4])
+              for number in range(groups)]
+    case = replace(BARE_NODE, cpus=cpus, floor_groups=(*['--turns'] * (groups > 1), *events))
+    return case.with_settings(group_paths=[folder], groups=names, cpu_metrics=['all'])

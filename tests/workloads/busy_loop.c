@@ -1,10 +1,10 @@
-/* Spins on the clock, and prints what it lost in each millisecond, and the CPU time that another
- * process had by then. Both are in nanoseconds.
+/* Spins on the clock. For each millisecond it prints what it lost in gaps, how long the kernel did
+ * not count it as running, and the CPU time that another process had before. All are nanoseconds.
  *
  *     busy_loop MILLISECONDS PID
  */
 #include <err.h>
-#include <stdint.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -13,7 +13,7 @@
 enum { FRAME_NS = 1000 * 1000, SHORTEST_GAP_NS = 200 };
 
 struct frame {
-    int64_t lost_ns, others_ns;
+    int64_t lost_ns, absent_ns, others_ns;
 };
 
 static int64_t clock_ns(clockid_t clock)
@@ -25,22 +25,24 @@ static int64_t clock_ns(clockid_t clock)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-/* The other clock takes a system call. That is a gap like any other, since the loop may lose the
- * CPU in it. */
+/* The clocks of CPU time take a system call. That is a gap like any other, since the loop may lose
+ * the CPU in it. */
 static void spin(struct frame *frames, long count, clockid_t other)
 {
-    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC), ran_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
     for (struct frame *frame = frames; frame < frames + count; frame++) {
-        int64_t end_ns = now_ns + FRAME_NS;
+        int64_t start_ns = now_ns, ran_before_ns = ran_ns;
 
         frame->others_ns = clock_ns(other);
-        while (now_ns < end_ns) {
+        while (now_ns < start_ns + FRAME_NS) {
             int64_t gap_ns = clock_ns(CLOCK_MONOTONIC) - now_ns;
 
             frame->lost_ns += gap_ns >= SHORTEST_GAP_NS ? gap_ns : 0;
             now_ns += gap_ns;
         }
+        ran_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        frame->absent_ns = now_ns - start_ns - (ran_ns - ran_before_ns);
     }
 }
 
@@ -56,10 +58,11 @@ int main(int argc, char **argv)
     if (!frames)
         err(1, "cannot keep %ld frames", count);
     for (long i = 0; i < count; i++) /* so that no page fault comes later */
-        frames[i] = (struct frame){ 0, -1 };
+        frames[i] = (struct frame){ .others_ns = -1 };
     spin(frames, count, other);
     for (long i = 0; i < count; i++)
-        printf("%lld %lld\n", (long long)frames[i].lost_ns, (long long)frames[i].others_ns);
+        printf("%" PRId64 " %" PRId64 " %" PRId64 "\n", frames[i].lost_ns, frames[i].absent_ns,
+               frames[i].others_ns);
     free(frames);
     return 0;
 }

@@ -1,16 +1,19 @@
 /* The least that a monitor can do: one read of each kernel group in each rotation, and nothing with
  * the counts. It shares no code with hpmon.
  *
- *     floor ROTATIONS PERIOD_MS PMU:CONFIG,CONFIG...
+ *     floor ROTATIONS PERIOD_MS [--turns] PMU:CONFIG,CONFIG...
  *
- * PMU is a pattern of the shell. Each PMU that matches gets the group on each of its CPUs. */
+ * PMU is a pattern of the shell. Each PMU that matches gets the group on each of its CPUs. With
+ * --turns the groups, all of one PMU, run one after the other. */
 #include <err.h>
 #include <glob.h>
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -18,6 +21,7 @@
 enum { MAX_GROUPS = 4096 };
 
 static int leaders[MAX_GROUPS], leader_count;
+static bool takes_turns;
 
 static char *read_line(const char *folder, const char *name)
 {
@@ -43,6 +47,7 @@ static void open_group(uint32_t type, char *configs, int cpu)
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     do {
         attr.config = strtoull(configs, &configs, 0);
+        attr.disabled = takes_turns && leader < 0;
 
         int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, leader, 0UL);
         if (fd < 0)
@@ -84,22 +89,37 @@ static void open_on_pmus(char *spec)
     globfree(&found);
 }
 
+/* A group that is off is read without an interrupt. */
+static void end_turn(const int *groups, const int *next, int count)
+{
+    uint64_t words[64];
+
+    for (int i = 0; i < count; i++) {
+        if (takes_turns && (ioctl(groups[i], PERF_EVENT_IOC_DISABLE, 0) ||
+                            ioctl(next[i], PERF_EVENT_IOC_ENABLE, 0)))
+            err(1, "cannot switch a group");
+        if (read(groups[i], words, sizeof words) <= 0)
+            err(1, "cannot read a group");
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct rlimit files;
-    uint64_t words[64];
 
-    if (argc < 4)
-        errx(2, "usage: floor ROTATIONS PERIOD_MS PMU:CONFIG,CONFIG...");
+    takes_turns = argc > 3 && !strcmp(argv[3], "--turns");
+    if (argc < 4 + takes_turns)
+        errx(2, "usage: floor ROTATIONS PERIOD_MS [--turns] PMU:CONFIG,CONFIG...");
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-    for (int i = 3; i < argc; i++)
+    for (int i = 3 + takes_turns; i < argc; i++)
         open_on_pmus(argv[i]);
-    for (long left = strtol(argv[1], NULL, 10); left > 0; left--) {
-        usleep((useconds_t)strtoul(argv[2], NULL, 10) * 1000);
-        for (int i = 0; i < leader_count; i++)
-            if (read(leaders[i], words, sizeof words) <= 0)
-                err(1, "cannot read a group");
+
+    long turns = takes_turns && argc > 4 ? argc - 4 : 1, count = leader_count / turns;
+    long all_turns = turns * strtol(argv[1], NULL, 10);
+    for (long turn = 0; turn < all_turns; turn++) {
+        usleep((useconds_t)(strtol(argv[2], NULL, 10) * 1000 / turns));
+        end_turn(&leaders[turn % turns * count], &leaders[(turn + 1) % turns * count], (int)count);
     }
     return 0;
 }
