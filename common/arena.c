@@ -142,13 +142,19 @@ int names_find(const struct names *names, const char *name)
     return -1;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
+/* Shell's sort, since qsort() allocates from 128 names on, and a large server has that many PMUs.
+ */
 void names_sort(struct names *names)
 {
-    if (names->count)
-        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    for (size_t gap = names->count; gap > 1;) {
+        gap = gap / 3 + 1;
+        for (size_t i = gap; i < names->count; i++) {
+            const char *name = names->items[i];
+            size_t at = i;
+
+            for (; at >= gap && strverscmp(names->items[at - gap], name) > 0; at -= gap)
+                names->items[at] = names->items[at - gap];
+            names->items[at] = name;
+        }
+    }
 }

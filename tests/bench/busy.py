@@ -1,7 +1,7 @@
 """The time that the agent, with the default config and a scrape, takes from a busy pinned loop.
 
 The loop adds up the gaps that it sees in each millisecond, and notes the agent's CPU time. Every
-gap near a growth of that time is charged to the agent, whoever caused it. That is an upper bound.
+gap near a growth of that time is charged to the agent, whoever caused it.
 """
 import math
 import os
@@ -72,7 +72,7 @@ def without_absences(frames: list[Frame]) -> list[Frame]:
 def row(work: str, frames: list[Frame], percent: float = 0) -> Row:
     charged, alone = zip(*(percent_lost(frames[start:start + FRAMES_IN_A_ROUND])
                            for start in range(0, len(frames), FRAMES_IN_A_ROUND)))
-    return Row(work, '%', charged, Baseline('lost by the loop alone', alone),
+    return Row(work, '%', charged, Baseline('the loop while the agent sleeps', alone),
                Goal('<', percent, of_ratio=False) if percent else None)
 
 
@@ -86,7 +86,7 @@ def measure(folder: Path) -> list[Row]:
         os.sched_setaffinity(0, allowed)
     seen_ns = percent_lost(together)[0] * len(together) * 1e4
     assert seen_ns >= 0.95 * (together[-1].agent_ns - together[0].agent_ns), 'gaps went unseen'
-    return [row('Time taken from a busy loop, the agent on another CPU',
+    return [row('Time taken from a busy loop, the agent on another CPU: interrupts',
                 without_absences(apart), 0.01),
-            row("The same, with the hypervisor's pauses near the agent's work", apart),
+            row("The same, with the pauses that the hypervisor and other tasks cause", apart),
             row("The same, the agent on the loop's CPU", together, 0.05)]

@@ -50,7 +50,7 @@ def cost_of(case: Case, parent: Path, interval: float = 1, accept: str = 'gzip')
 def flops_and_memory(folder: Path) -> list[Row]:
     cost, floor = cost_of(FLOPS_AND_MEMORY, folder, accept='identity'), FLOPS_AND_MEMORY.floor()
     return [Row('A rotation of FLOPS_DP and MEM on 224 CPUs: read, derive, render', 'ms',
-                cost.milliseconds, Baseline('LIKWID', [269, 355]), at_most(2)),
+                cost.milliseconds, Baseline('LIKWID at its best', [269]), at_most(2)),
             Row('Its perf system calls (LIKWID: 19,040)', 'calls', cost.calls,
                 Baseline('the floor', [floor.syscalls]), NEAR_THE_FLOOR),
             Row('Its interrupts (LIKWID: 8,522)', 'IPIs', cost.interrupts,

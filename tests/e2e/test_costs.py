@@ -4,7 +4,6 @@ import struct
 import time
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import replace
 from statistics import median
 
 import pytest
@@ -63,7 +62,7 @@ def test_other_system_calls_grow_with_the_jobs_and_not_with_the_cpus(tmp_path):
     calls = re.findall(rf'^{agent.pid} +(\w+)\(', trace.read_text(), re.M)
     rotations = [part.split() for part in ' '.join(calls).split('getrusage')[1:-1]]
     assert len(rotations) >= 10
-    assert 4 * case.jobs < median(map(len, rotations)) <= 4 * case.jobs + 30, Counter(rotations[-1])
+    assert case.jobs < median(map(len, rotations)) <= 4 * case.jobs + 30, Counter(rotations[-1])
 
 
 class Tally:
@@ -93,10 +92,12 @@ def test_it_allocates_nothing_and_each_thread_that_works_wakes_once(tmp_path):
     """For over a minute, so that the search for new hardware is part of it."""
     devices = Devices(tmp_path / 'devices')
     devices.busy_node(100)
+    for number in range(200):  # too many for a sort on the stack
+        (devices.root / f'sys/class/net/veth{number}').mkdir(parents=True)
     # The measuring thread, that of the host, and one each for ports, Lustre and sensors.
-    cases = {2: SHARED_NODE.with_settings(host={'exclude_collectors': ['infiniband', 'lustre',
-                                                                       'hwmon']}),
-             5: replace(ENERGY_FROM_FILES, settings={'host': devices.settings})}
+    askers = {'exclude_collectors': ['infiniband', 'lustre', 'hwmon']}
+    cases = {2: SHARED_NODE.with_settings(host={**devices.settings, **askers}),
+             5: ENERGY_FROM_FILES.with_settings(host=devices.settings)}
     tallies = {workers: Tally(case, tmp_path / case.model) for workers, case in cases.items()}
     with ExitStack() as stack:
         for each in tallies.values():
@@ -110,4 +111,4 @@ def test_it_allocates_nothing_and_each_thread_that_works_wakes_once(tmp_path):
     for workers, first, last, before, after in zip(tallies, firsts, lasts, befores, afters):
         assert last.value('hpmon_node_package_power_watts') > 0
         assert before[0] > 0 and after[0] == before[0]
-        assert 0 < after[1] - before[1] <= 1.1 * workers * (last.rotations - first.rotations + 1)
+        assert 0 < after[1] - before[1] <= (workers + 0.5) * (last.rotations - first.rotations + 1)

@@ -143,6 +143,21 @@ START_TEST(a_cleared_arena_gives_zeroes_again)
 }
 END_TEST
 
+START_TEST(names_sort_by_their_numbers)
+{
+    enum { PRIME = 7919 }; /* so that its multiples are a shuffle */
+    struct arena arena = { 0 };
+    struct names names = { 0 };
+
+    for (int i = 0; i < _i; i++)
+        ck_assert(VECTOR_ADD(&arena, &names, arena_printf(&arena, "imc_%d", (i + 1) * PRIME % _i)));
+    names_sort(&names);
+    for (int i = 0; i < _i; i++)
+        ck_assert_str_eq(names.items[i], arena_printf(&arena, "imc_%d", i));
+    arena_free(&arena);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_ROWS(tests, reads_durations, durations);
@@ -152,4 +167,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_layout_refuses_a_second_series_of_one_name);
     tcase_add_test(tests, a_local_buffer_moves_to_the_heap_when_it_is_full);
     tcase_add_test(tests, a_cleared_arena_gives_zeroes_again);
+    tcase_add_loop_test(tests, names_sort_by_their_numbers, 0, 6);
+    tcase_add_loop_test(tests, names_sort_by_their_numbers, 1000, 1001);
 }
