@@ -129,7 +129,10 @@ def test_markers(source, calls, built_for, output_of, truth):
         assert tables.value('RDTSC Runtime [s]', number) > 1.99 * calls
         assert tables.value('CPI', number) == exactly(1 / cpu['ipc'])
         assert tables.value('L3 bandwidth [MBytes/s]', number) == near(cpu['l3_bytes'] / 1e6)
-        assert pytest.approx(tables.value('INSTR_RETIRED_ANY', number), rel=1e-6) in got
+    printed = [pytest.approx(tables.value('INSTR_RETIRED_ANY', number), rel=1e-6) in got
+               for number in (0, 1)]
+    # The Fortran example's threads pass the same array, so one may print the other's counts.
+    assert any(printed) if source.endswith('.F90') else all(printed)
 
 
 def test_the_library(built_for, output_of, truth):
