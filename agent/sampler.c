@@ -6,7 +6,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -30,13 +29,6 @@ static atomic_int stopping_threads; /* which belong to the process, and outlive 
 static bool move(struct sampler *sampler, enum phase from, enum phase to)
 {
     return atomic_compare_exchange_strong(&sampler->phase, &from, to);
-}
-
-static void set_timer(const struct sampler *sampler, int64_t at_ns)
-{
-    const struct itimerspec when = { .it_value = ns_to_timespec(MAX(at_ns, 1)) }; /* 0 disarms */
-
-    timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
 static void let_go(struct sampler *sampler)
@@ -117,7 +109,7 @@ void sampler_stop(struct sampler *sampler)
     } else {
         stopping_threads++;
         sampler->phase = STOPPED;
-        set_timer(sampler, 0);
+        thread_set_timer(sampler->timer_fd, 0);
     }
     let_go(sampler);
 }
@@ -137,7 +129,7 @@ void sampler_ask(struct sampler *sampler, int64_t at_ns)
     if (sampler->host->call_at)
         sampler->host->call_at(sampler->host, at_ns, read_if_due, sampler);
     else
-        set_timer(sampler, at_ns);
+        thread_set_timer(sampler->timer_fd, at_ns);
 }
 
 enum sampler_result sampler_claim(struct sampler *sampler)

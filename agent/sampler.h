@@ -28,8 +28,8 @@ int sampler_start(const struct host *host, const struct sampler_ops *ops, void *
                   struct sampler **out, struct error *err);
 /* Returns at once. The thread releases the state, after a read that hangs if that ever returns. */
 void sampler_stop(struct sampler *sampler); /* accepts NULL */
-/* Never for the measuring loop: waits for all that were stopped, a quarter of a second in all.
- * Any thread may call it. */
+/* Waits for all that were stopped, a quarter of a second in all. Any thread may call it, but the
+ * measuring one only for a pause or a stop. */
 void samplers_await_release(const struct host *host);
 
 /* Hands the state to the thread, which reads at that monotonic time. It must be the caller's. */

@@ -4,6 +4,8 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/timerfd.h>
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *err)
 {
@@ -32,4 +34,11 @@ bool thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t
     const struct timespec deadline = ns_to_timespec(deadline_ns);
 
     return !pthread_cond_timedwait(condition, lock, &deadline);
+}
+
+void thread_set_timer(int timer_fd, int64_t at_ns)
+{
+    const struct itimerspec when = { .it_value = ns_to_timespec(MAX(at_ns, 1)) }; /* 0 disarms */
+
+    timerfd_settime(timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }

@@ -10,6 +10,7 @@
 #include "agent/privileges.h"
 #include "agent/reports/report_folder.h"
 #include "common/log.h"
+#include "common/thread.h"
 #include "exporters/prometheus.h"
 #include "exporters/spool.h"
 
@@ -103,10 +104,9 @@ static void measure_if_due(struct process *process)
  * Returns 1 if anything else wants attention, 0 or -errno. */
 static int sleep_until(const struct process *process, int64_t deadline_ns)
 {
-    const struct itimerspec when = { .it_value = ns_to_timespec(MAX(deadline_ns, 1)) };
     struct epoll_event events[2];
 
-    timerfd_settime(process->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+    thread_set_timer(process->timer_fd, deadline_ns);
 
     int count = epoll_wait(process->wake_fd, events, COUNT_OF(events), -1);
     if (count < 0)
