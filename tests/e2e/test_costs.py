@@ -45,10 +45,13 @@ def test_perf_calls_and_interrupts_are_those_of_the_floor(tmp_path, make_case, c
 
     cost, rotations, floor = after - before, last - first, case.floor()
     assert {cpus for _, cpus in page.select('hpmon_group_cpus', state='measuring')} == {case.cpus}
+    if '--turns' not in case.floor_groups:
+        assert page.value('hpmon_node_memory_bytes_per_second') > 0
     assert floor.syscalls == calls
     # A slice that ends one rotation and starts the next needs no switch.
-    assert 0.5 * floor.syscalls <= cost.syscalls / rotations <= 1.1 * floor.syscalls
-    assert 0.5 * floor.ipis <= cost.ipis / rotations <= 1.1 * floor.ipis
+    least = 0.5 if '--turns' in case.floor_groups else 0.95
+    assert least * floor.syscalls <= cost.syscalls / rotations <= 1.1 * floor.syscalls
+    assert least * floor.ipis <= cost.ipis / rotations <= 1.1 * floor.ipis
     # Moving to a CPU in order to read there would only hide the interruption.
     assert (cost.open, cost.close, cost.setaffinity) == (0, 0, 0)
 
