@@ -6,6 +6,9 @@
 /* Another user's events take turns with ours at each tick, which is at most 10 ms. */
 enum { TRIAL_READS = 7, TRIAL_PAUSE_MS = 4 };
 
+/* The pauses double, and add up to 50 ms. */
+enum { REREADS = 10, FIRST_PAUSE_NS = 50 * 1000 };
+
 enum { WORD_COUNT, WORD_ENABLED, WORD_RUNNING, WORD_VALUES };
 
 /* Members are opened enabled under a disabled leader. Switching the leader alone then starts or
@@ -78,12 +81,30 @@ static bool advance(uint64_t *total, uint64_t now, uint64_t *delta)
     return forwards;
 }
 
+/* ECHILD: a thread is starting or ending, so its copy of the group is not whole. It may need this
+ * CPU to finish. */
+static bool will_pass(ssize_t got)
+{
+    return got == -ECHILD || got == -ENOMEM || got == -EINTR;
+}
+
+static ssize_t read_patiently(const struct host *host, int fd, uint64_t *words, size_t bytes)
+{
+    ssize_t got = host->perf_read(host, fd, words, bytes);
+
+    for (int i = 0; will_pass(got) && i < REREADS; i++) {
+        host->wait(host, host->monotonic_ns(host) + ((int64_t)FIRST_PAUSE_NS << i), -1);
+        got = host->perf_read(host, fd, words, bytes);
+    }
+    return will_pass(got) ? -EAGAIN : got;
+}
+
 static int read_events(struct kernel_group *group, const struct host *host,
                        struct kernel_delta *delta)
 {
     uint64_t words[WORD_VALUES + MAX_GROUP_EVENTS];
     size_t bytes = (WORD_VALUES + group->count) * sizeof *words;
-    ssize_t got = host->perf_read(host, group->fds[0], words, bytes);
+    ssize_t got = read_patiently(host, group->fds[0], words, bytes);
 
     if (got < 0)
         return (int)got;

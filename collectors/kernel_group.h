@@ -41,7 +41,8 @@ int kernel_group_open(struct kernel_group *group, const struct host *host,
                       const struct kernel_target *target);
 int kernel_group_switch(struct kernel_group *group, const struct host *host, bool on);
 /* -ESTALE: the kernel has dissolved the group, as it does when its CPU goes offline.
- * -ERANGE: a count stepped back, so this delta is unknown; the next will be good. */
+ * -ERANGE: a count stepped back, so this delta is unknown; the next will be good.
+ * -EAGAIN: the kernel does not give the counts just now; the next delta will include them. */
 int kernel_group_read(struct kernel_group *group, const struct host *host,
                       struct kernel_delta *delta);
 void kernel_group_close(struct kernel_group *group, const struct host *host);

@@ -21,6 +21,7 @@ struct tally {
     double on_seconds;      /* it was switched on */
     double counted_seconds; /* the counts stand for this much: less, where it was multiplexed */
     uint64_t *counts;       /* by position in the bundle */
+    bool has_gap;           /* a failure has cost it some of its time */
 };
 
 struct counts {

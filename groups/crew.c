@@ -57,11 +57,11 @@ int crew_open(struct crew *crew, const struct host *host, const struct kernel_ev
     *crew = (struct crew){ 0 };
     if (!threads || !threads->ids.count)
         return kernel_group_open(&crew->first, host, events, count, target);
-    if (!(crew->others = calloc(threads->ids.count, sizeof *crew->others)))
-        return -ENOMEM;
+    crew->others = calloc(threads->ids.count, sizeof *crew->others);
+    crew->gathered = calloc(1, sizeof *crew->gathered);
 
     struct kernel_target own = *target;
-    int rc = 0;
+    int rc = crew->others && crew->gathered ? 0 : -ENOMEM;
     for (size_t i = 0; (!rc || rc == -ESRCH) && i < threads->ids.count; i++) {
         struct kernel_group *group =
             crew->first.count ? &crew->others[crew->other_count] : &crew->first;
@@ -86,20 +86,34 @@ int crew_switch(struct crew *crew, const struct host *host, bool on)
     return rc;
 }
 
+static int gather(struct kernel_group *group, const struct host *host, struct kernel_delta *sum)
+{
+    struct kernel_delta own = { 0 };
+    int rc = kernel_group_read(group, host, &own);
+
+    sum->enabled_ns += own.enabled_ns;
+    sum->running_ns += own.running_ns;
+    for (size_t event = 0; event < group->count; event++)
+        sum->counts[event] += own.counts[event];
+    return rc;
+}
+
 int crew_read(struct crew *crew, const struct host *host, struct kernel_delta *delta)
 {
-    int rc = kernel_group_read(&crew->first, host, delta);
+    if (!crew->other_count)
+        return kernel_group_read(&crew->first, host, delta);
+
+    int rc = gather(&crew->first, host, crew->gathered);
 
     /* Past a step back too, or the others' next deltas would span two intervals. */
     for (size_t i = 0; (!rc || rc == -ERANGE) && i < crew->other_count; i++) {
-        struct kernel_delta own = { 0 };
-        int own_rc = kernel_group_read(&crew->others[i], host, &own);
+        int own_rc = gather(&crew->others[i], host, crew->gathered);
 
-        rc = own_rc ? own_rc : rc;
-        delta->enabled_ns += own.enabled_ns;
-        delta->running_ns += own.running_ns;
-        for (size_t event = 0; event < crew->first.count; event++)
-            delta->counts[event] += own.counts[event];
+        rc = rc ? rc : own_rc;
+    }
+    if (rc != -EAGAIN) {
+        *delta = *crew->gathered;
+        *crew->gathered = (struct kernel_delta){ 0 };
     }
     return rc;
 }
@@ -110,5 +124,7 @@ void crew_close(struct crew *crew, const struct host *host)
     while (crew->other_count)
         kernel_group_close(&crew->others[--crew->other_count], host);
     free(crew->others);
+    free(crew->gathered);
     crew->others = NULL;
+    crew->gathered = NULL;
 }

@@ -21,6 +21,7 @@ struct crew {
     struct kernel_group first; /* its count tells whether the crew is open */
     struct kernel_group *others;
     size_t other_count;
+    struct kernel_delta *gathered; /* with others: kept while one of them cannot be read */
 };
 
 /* With no threads, it opens the target alone. A thread that has ended is passed over. */

@@ -2,6 +2,7 @@
 
 #include "groups/crew.h"
 #include "groups/status.h"
+#include "groups/task_timer.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -17,16 +18,14 @@ struct probe {
     struct tally *tally;
     struct crew crew;
     bool on;
-    int64_t since_ns; /* of the last read or start; kept only where a task is counted */
-    uint64_t since_presence_ns;
+    bool is_unread;          /* the kernel still has counts that were due */
+    struct task_timer timer; /* kept only where a task is counted */
 };
 
-/* An event that is bound to a task and a CPU is enabled even while the task runs elsewhere, so its
- * own times cannot tell multiplexing. The task's time on that CPU can. */
+/* The task's time on one CPU. */
 struct presence {
     struct crew clock;
-    uint64_t total_ns;
-    bool fresh; /* read during the current switch */
+    int64_t total_ns;
 };
 
 struct session {
@@ -45,12 +44,14 @@ struct session {
 static void close_probe(struct session *s, struct probe *probe)
 {
     crew_close(&probe->crew, s->host);
-    probe->on = false;
+    probe->on = probe->is_unread = false;
+    probe->timer = (struct task_timer){ 0 };
 }
 
 static void fail(struct session *s, struct probe *probe, const struct error *why)
 {
     close_probe(s, probe);
+    probe->tally->has_gap = true;
     probe->tally->state = state_of_error(why);
     s->counts.failures[probe->bundle->index] = *why;
 }
@@ -70,6 +71,12 @@ static void fail_call(struct session *s, struct probe *probe, int rc)
 static bool counts_task(const struct session *s, const struct probe *probe)
 {
     return s->presence && plan_counts_task(s->plan, probe->bundle->unit);
+}
+
+/* Software events need no counter, so they never take turns. */
+static bool may_take_turns(const struct probe *probe)
+{
+    return probe->site->pmu->kind != PMU_SOFTWARE;
 }
 
 static int open_presence(struct session *s, const struct kernel_target *target)
@@ -99,7 +106,7 @@ static void open_probe(struct session *s, struct probe *probe)
     }
     if (counts_task(s, probe)) {
         target = (struct kernel_target){ s->target.pid, target.cpu, s->target.start_on_exec };
-        rc = open_presence(s, &target);
+        rc = may_take_turns(probe) ? open_presence(s, &target) : 0;
     }
     plan_kernel_events(s->plan, probe->bundle, probe->site, events);
     if (!rc)
@@ -112,81 +119,16 @@ static void open_probe(struct session *s, struct probe *probe)
     }
 }
 
-static uint64_t presence_ns(struct session *s, int cpu)
+static struct task_instant task_now(struct session *s, const struct probe *probe)
 {
-    struct presence *presence = &s->presence[cpu];
+    struct presence *presence = &s->presence[probe->site->cpu];
     struct kernel_delta delta;
 
-    if (!presence->fresh && !crew_read(&presence->clock, s->host, &delta))
-        presence->total_ns += delta.running_ns;
-    presence->fresh = true;
-    return presence->total_ns;
-}
-
-static void forget_presence(struct session *s)
-{
-    for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
-        s->presence[cpu].fresh = false;
-}
-
-static void start(struct session *s, struct probe *probe)
-{
-    bool by_exec = counts_task(s, probe) && s->target.start_on_exec;
-    int rc = by_exec ? 0 : crew_switch(&probe->crew, s->host, true);
-
-    probe->on = true;
-    if (rc) {
-        fail_call(s, probe, rc);
-    } else if (counts_task(s, probe)) {
-        probe->since_ns = s->host->monotonic_ns(s->host);
-        probe->since_presence_ns = by_exec ? 0 : presence_ns(s, probe->site->cpu);
-    }
-}
-
-/* Restates a task's times in wall time, so that they mean what a whole CPU's do. The two clocks
- * are read a moment apart, which must not pass for multiplexing. */
-static void restate_task_times(struct session *s, struct probe *probe, struct kernel_delta *delta)
-{
-    enum { SLACK_NS = 100 * 1000 };
-    int64_t now_ns = s->host->monotonic_ns(s->host);
-    uint64_t total_ns = presence_ns(s, probe->site->cpu);
-    double present = (double)(total_ns - probe->since_presence_ns),
-           running = (double)delta->running_ns;
-    double share = running + SLACK_NS >= 0.99 * present ? 1 : running / present;
-
-    delta->enabled_ns = (uint64_t)(now_ns - probe->since_ns);
-    delta->running_ns = (uint64_t)((double)delta->enabled_ns * share);
-    probe->since_ns = now_ns;
-    probe->since_presence_ns = total_ns;
-}
-
-static void collect(struct session *s, struct probe *probe)
-{
-    struct tally *tally = probe->tally;
-    struct kernel_delta delta;
-    int rc = crew_read(&probe->crew, s->host, &delta);
-
-    if (counts_task(s, probe) && (!rc || rc == -ERANGE))
-        restate_task_times(s, probe, &delta);
-    else if (!rc && !delta.enabled_ns)
-        rc = -ESTALE; /* it was on, yet its clock stands still */
-    if (rc == -ERANGE) {
-        tally->state = STATE_FAILED;
-        error_record(&s->counts.failures[probe->bundle->index], ERANGE,
-                     "a count stepped back, or may have wrapped");
-        return;
-    }
-    if (rc) {
-        fail_call(s, probe, rc);
-        return;
-    }
-    tally->on_seconds += ns_to_seconds((int64_t)delta.enabled_ns);
-    if (delta.running_ns >= delta.enabled_ns / LARGEST_STRETCH) {
-        tally->counted_seconds += ns_to_seconds((int64_t)delta.running_ns);
-        for (size_t i = 0; i < probe->bundle->count; i++)
-            tally->counts[i] += delta.counts[i];
-    }
-    tally->state = tally->counted_seconds > 0 ? STATE_MEASURING : STATE_STARVED;
+    if (!may_take_turns(probe))
+        return (struct task_instant){ s->host->monotonic_ns(s->host) };
+    if (!crew_read(&presence->clock, s->host, &delta))
+        presence->total_ns += (int64_t)delta.running_ns;
+    return (struct task_instant){ s->host->monotonic_ns(s->host), presence->total_ns };
 }
 
 /* `chosen` is a set of positions among a site's probes. */
@@ -194,27 +136,130 @@ static void collect(struct session *s, struct probe *probe)
     for (uint64_t left = (chosen); left && ((probe) = (first) + __builtin_ctzll(left));            \
          left &= left - 1)
 
-/* Stop, start, and only then read: a stopped group is read without interrupting its CPU. */
-static void switch_site(struct session *s, struct probe *first, uint64_t chosen, bool collect_all)
+static void start_probes(struct session *s, struct probe *first, uint64_t chosen)
 {
-    uint64_t to_collect = 0;
+    bool is_timed = chosen && counts_task(s, first), by_exec = is_timed && s->target.start_on_exec;
     struct probe *probe;
 
     FOR_EACH_CHOSEN(probe, first, chosen) {
-        bool stop = probe->on && !(probe->bundle->slices & s->running);
-        int rc = stop ? crew_switch(&probe->crew, s->host, false) : 0;
+        int rc = by_exec ? 0 : crew_switch(&probe->crew, s->host, true);
 
+        probe->on = true;
         if (rc)
             fail_call(s, probe, rc);
-        else if (stop || (probe->on && collect_all))
-            to_collect |= UINT64_C(1) << (probe - first);
-        probe->on &= !stop;
     }
+    if (!is_timed)
+        return;
+
+    struct task_instant now =
+        by_exec ? (struct task_instant){ s->host->monotonic_ns(s->host) } : task_now(s, first);
     FOR_EACH_CHOSEN(probe, first, chosen)
-        if (probe->crew.first.count && !probe->on && probe->bundle->slices & s->running)
-            start(s, probe);
+        task_timer_start(&probe->timer, now);
+}
+
+static void time_laps(struct session *s, struct probe *first, uint64_t chosen)
+{
+    struct probe *probe;
+
+    if (!chosen || !counts_task(s, first))
+        return;
+
+    struct task_instant now = task_now(s, first);
+    FOR_EACH_CHOSEN(probe, first, chosen)
+        task_timer_lap(&probe->timer, now);
+}
+
+static void add_delta(struct probe *probe, const struct kernel_delta *delta)
+{
+    struct tally *tally = probe->tally;
+
+    tally->on_seconds += ns_to_seconds((int64_t)delta->enabled_ns);
+    if (delta->running_ns >= delta->enabled_ns / LARGEST_STRETCH) {
+        tally->counted_seconds += ns_to_seconds((int64_t)delta->running_ns);
+        for (size_t i = 0; i < probe->bundle->count; i++)
+            tally->counts[i] += delta->counts[i];
+    }
+    tally->state = tally->counted_seconds > 0 ? STATE_MEASURING : STATE_STARVED;
+}
+
+/* The counters stay open, and the next read mends the state. */
+static void miss_delta(struct session *s, struct probe *probe, int rc)
+{
+    probe->tally->state = STATE_FAILED;
+    probe->tally->has_gap |= rc == -ERANGE;
+    error_record(&s->counts.failures[probe->bundle->index], -rc, "%s",
+                 rc == -ERANGE
+                     ? "a count stepped back, or may have wrapped"
+                     : "the kernel held the counts back, as while a thread starts or ends");
+}
+
+static void collect(struct session *s, struct probe *probe)
+{
+    struct kernel_delta delta;
+    int rc = crew_read(&probe->crew, s->host, &delta);
+
+    probe->is_unread = rc == -EAGAIN;
+    if (counts_task(s, probe) && (!rc || rc == -ERANGE))
+        task_timer_restate(&probe->timer, &delta);
+    else if (!rc && !delta.enabled_ns)
+        rc = -ESTALE; /* it was on, yet its clock stands still */
+    if (rc == -ERANGE || rc == -EAGAIN)
+        miss_delta(s, probe, rc);
+    else if (rc)
+        fail_call(s, probe, rc);
+    else
+        add_delta(probe, &delta);
+}
+
+static bool is_due(const struct session *s, const struct probe *probe)
+{
+    return probe->crew.first.count && probe->bundle->slices & s->running;
+}
+
+/* Top-down shares have 8 bits, and describe all slots since the kernel last cleared them. It does
+ * so only when they are read while they run; over a stop, it saves and restores them. */
+static bool must_be_read_running(const struct bundle *bundle)
+{
+    for (size_t i = 0; i < bundle->count; i++)
+        if (bundle->counters[i]->leader)
+            return true;
+    return false;
+}
+
+static void stop(struct session *s, struct probe *probe)
+{
+    int rc = probe->on ? crew_switch(&probe->crew, s->host, false) : 0;
+
+    probe->on = false;
+    if (rc)
+        fail_call(s, probe, rc);
+}
+
+/* Stop, start, and only then read: a stopped group is read without interrupting its CPU. */
+static void switch_site(struct session *s, struct probe *first, uint64_t chosen, bool collect_all)
+{
+    uint64_t on = 0, due = 0, unread = 0;
+    struct probe *probe;
+
+    FOR_EACH_CHOSEN(probe, first, chosen) {
+        on |= (uint64_t)probe->on << (probe - first);
+        due |= (uint64_t)is_due(s, probe) << (probe - first);
+        unread |= (uint64_t)probe->is_unread << (probe - first);
+    }
+
+    uint64_t to_collect = collect_all ? on | unread : on & ~due;
+    time_laps(s, first, to_collect & on);
+    FOR_EACH_CHOSEN(probe, first, on & ~due) {
+        if (must_be_read_running(probe->bundle)) {
+            collect(s, probe);
+            to_collect ^= UINT64_C(1) << (probe - first);
+        }
+        stop(s, probe);
+    }
+    start_probes(s, first, due & ~on);
     FOR_EACH_CHOSEN(probe, first, to_collect)
-        collect(s, probe);
+        if (probe->crew.first.count)
+            collect(s, probe);
 }
 
 /* Visits only the bundles of these slices, or a rotation's cost would grow with the square of their
@@ -248,24 +293,24 @@ static void disarm_resting_probes(struct session *s)
 
 void session_switch(struct session *s, slice_set slices, bool collect_all)
 {
-    slice_set old_and_new = s->running | slices;
+    slice_set concerned = collect_all ? EVERY_SLICE : s->running | slices;
 
     s->running = slices;
-    forget_presence(s);
     for (struct probe *next = s->probes.items; next && next < s->probes.items + s->probes.count;)
-        next = switch_unit(s, next, old_and_new, collect_all);
+        next = switch_unit(s, next, concerned, collect_all);
     if (s->target.start_on_exec)
         disarm_resting_probes(s);
 }
 
 void session_collect_cpu(struct session *s, int cpu)
 {
-    forget_presence(s);
     VECTOR_FOR_EACH(probe, &s->probes) {
         const struct unit *unit = probe->bundle->unit;
 
-        if (probe->on && probe->site - unit->sites.items == unit->site_of[cpu])
+        if (probe->on && probe->site - unit->sites.items == unit->site_of[cpu]) {
+            time_laps(s, probe, 1);
             collect(s, probe);
+        }
     }
 }
 
@@ -405,6 +450,7 @@ void session_supply(struct session *s, const struct bundle *bundle, int site,
 static void clear_tally(struct probe *probe)
 {
     probe->tally->on_seconds = probe->tally->counted_seconds = 0;
+    probe->tally->has_gap = false;
     memset(probe->tally->counts, 0, probe->bundle->count * sizeof *probe->tally->counts);
 }
 
@@ -417,8 +463,8 @@ void session_clear(struct session *s)
 static void reopen(struct session *s, struct probe *probe)
 {
     open_probe(s, probe);
-    if (probe->crew.first.count && probe->bundle->slices & s->running)
-        start(s, probe);
+    if (is_due(s, probe))
+        start_probes(s, probe, 1);
 }
 
 static bool is_suspended(const struct probe *probe)

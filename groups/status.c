@@ -49,12 +49,12 @@ static struct status source_status(const struct source *source, const struct cou
     const struct error *reasons[STATE_COUNT] = {
         [STATE_STARVED] = &starved, [STATE_LENT] = &lent, [STATE_PAUSED] = &paused
     };
-    const struct error *reason = tally->state < STATE_UNSUPPORTED
-                                     ? reasons[tally->state]
-                                     : &counts->failures[source->bundle->index];
+    const struct error *failure = &counts->failures[source->bundle->index];
+    const struct error *reason = tally->state < STATE_UNSUPPORTED ? reasons[tally->state] : failure;
+    bool is_cut_off = tally->has_gap || tally->state == STATE_FAILED;
 
     return (struct status){ tally->state, reason, tally->counted_seconds,
-                            tally_is_multiplexed(tally) };
+                            tally_is_multiplexed(tally), is_cut_off ? failure : NULL };
 }
 
 /* One source is enough for a counter. */
@@ -71,6 +71,7 @@ static struct status term_status(const struct term *term, const struct counts *c
         }
         best.seconds += status.seconds;
         best.multiplexed |= status.multiplexed;
+        best.cut_off = best.cut_off ? best.cut_off : status.cut_off;
     }
     return best;
 }
@@ -83,6 +84,7 @@ static void keep_worse(struct status *worst, struct status status)
     }
     worst->seconds = fmin(worst->seconds, status.seconds);
     worst->multiplexed |= status.multiplexed;
+    worst->cut_off = worst->cut_off ? worst->cut_off : status.cut_off;
 }
 
 struct status metric_status(const struct metric *metric, const struct counts *counts, int cpu)

@@ -5,9 +5,10 @@
 
 struct status {
     enum count_state state;
-    const struct error *reason; /* NULL while measuring; lives as long as the counts */
-    double seconds;             /* for which the least counted of its counters counted */
-    bool multiplexed;           /* the kernel made some counter take turns, so it is scaled */
+    const struct error *reason;  /* NULL while measuring; lives as long as the counts */
+    double seconds;              /* for which the least counted of its counters counted */
+    bool multiplexed;            /* the kernel made some counter take turns, so it is scaled */
+    const struct error *cut_off; /* why the counts lack some of their time, or NULL */
 };
 
 struct status metric_status(const struct metric *metric, const struct counts *counts, int cpu);

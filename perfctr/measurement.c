@@ -209,6 +209,8 @@ void measurement_stop(struct measurement *m)
 {
     if (m->current) {
         session_switch(m->current->session, 0, true);
+        for (size_t i = 0; i < m->set_count; i++) /* for counts that the kernel held back */
+            session_switch(m->sets[i].session, 0, true);
         relay_end_turn(&m->relay, &m->current->relayed);
     }
     if (m->options->mode != MODE_TIMELINE) /* which has no line for its last part */

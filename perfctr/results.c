@@ -48,6 +48,8 @@ static bool explain(const struct builder *b, const struct metric *row, int cpu, 
     const struct variant *variant = metric_variant_at(row, b->m->machine, cpu);
     const struct formula *formula = variant->formula;
 
+    if (!isnan(value) && status.cut_off)
+        return remarks_add(b->remarks, row, "cannot cover the whole run", status.cut_off);
     if (!isnan(value)) /* relayed counts are always scaled, and have a note of their own */
         return !status.multiplexed || relay_feeds(variant) ||
                remarks_add(b->remarks, row, "had to be scaled", &multiplexed);

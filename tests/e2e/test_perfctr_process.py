@@ -124,3 +124,14 @@ def test_a_thread_that_leaves_is_reported(scope):
 def test_a_command_that_stays_gets_no_warning():
     result = run(*cpu_wide(), PERFCTR, '-C', CPUS[1], *FAULTS, BIN / 'count_down', 100_000_000)
     assert result.stderr == ''
+
+
+def test_threads_that_start_and_end_cost_no_time():
+    """Turns of 5 ms make several reads meet a thread whose copy of the group is not whole."""
+    result = run(*cpu_wide(), PERFCTR, '--execpid', '-g', 'FAULTS', '-g', 'SCHED', '-T', '5ms',
+                 BIN / 'thread_churn', 3)
+    groups = [Tables(part) for part in result.stdout.split('\nGroup ')[1:]]
+    assert len(groups) == 2
+    for cpu in CPUS:
+        assert sum(group.value('Runtime (RDTSC) [s]', cpu) for group in groups) > 0.9 * 3
+    assert not re.search('scaled|cannot', result.stderr), result.stderr

@@ -60,11 +60,13 @@ struct fake_host {
     int64_t now_ns, wall_offset_ns;
     double tick_hz; /* 0, as on Arm: no time-stamp counter */
     struct fake_cpu cpus[FAKE_MAX_CPUS];
-    int task_cpu;   /* where the counted process runs */
-    int paranoid;   /* as perf_event_paranoid for a user without capabilities */
-    int open_limit; /* past this many descriptors, EMFILE */
-    long fail_at;   /* the call that brings calls.fallible to this number fails ... */
-    int fail_errno; /* ... like this */
+    int task_cpu;        /* where the counted process runs */
+    int paranoid;        /* as perf_event_paranoid for a user without capabilities */
+    int open_limit;      /* past this many descriptors, EMFILE */
+    long fail_at;        /* the call that brings calls.fallible to this number fails ... */
+    int fail_errno;      /* ... like this */
+    pid_t changing_task; /* its groups give ECHILD ... */
+    int refused_reads;   /* ... for this many reads */
     struct fake_calls calls;
     int open_count;
     bool samplers_starve; /* their reads do not begin */

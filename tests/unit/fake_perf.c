@@ -183,6 +183,10 @@ static ssize_t perf_read(const struct host *host, int fd, uint64_t *words, size_
     fake->calls.reads++;
     if (rc)
         return rc;
+    if (leader->pid == fake->changing_task && leader->next && fake->refused_reads) {
+        fake->refused_reads--;
+        return -ECHILD;
+    }
     if (leader->on)
         interrupt(fake, leader);
     for (struct fake_event *event = leader; event; event = leader->dissolved ? NULL : event->next) {

@@ -34,6 +34,72 @@ START_TEST(a_migrating_task_is_scaled_only_for_multiplexing)
 }
 END_TEST
 
+/* A process of two threads, which take turns on CPU 0 with 900 page faults a second each. */
+static const struct group *start_on_two_threads(void)
+{
+    use_intel_for_a_process(12);
+    engine.options.cpus = (struct cpuset){ .words = { 1 } };
+    engine.target.with_threads = true;
+    fake_write(engine.fake, "Name:\ta\nTgid:\t1234\n", "/proc/1234/status");
+    fake_write(engine.fake, "", "/proc/1234/task/1234/stat");
+    fake_write(engine.fake, "", "/proc/1234/task/1235/stat");
+    fake_rate(engine.fake, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, FAKE_ANY_CPU, 900);
+
+    const struct group *group = load("FAULTS");
+    start();
+    engine.fake->changing_task = 1235;
+    fake_advance(engine.fake, NS_PER_S);
+    return group;
+}
+
+START_TEST(a_read_is_repeated_while_a_thread_starts)
+{
+    const struct group *group = start_on_two_threads();
+
+    engine.fake->refused_reads = 3;
+    session_switch(engine.session, 0, true);
+    ck_assert_int_eq(engine.fake->refused_reads, 0);
+    ck_assert_ptr_null(status(group, "SW0", 0).cut_off);
+    ASSERT_NEAR(status(group, "SW0", 0).seconds, 1);
+    ASSERT_NEAR(value(group, "SW0", CPUS(0)), 1800);
+}
+END_TEST
+
+START_TEST(counts_that_are_held_back_come_with_the_next_read)
+{
+    const struct group *group = start_on_two_threads();
+
+    engine.fake->refused_reads = 1000;
+    session_switch(engine.session, 0, true);
+    ASSERT_CONTAINS(status(group, "SW0", 0).cut_off->message, "held the counts back");
+    engine.fake->refused_reads = 0;
+    fake_advance(engine.fake, 5 * NS_PER_S);
+    for (int turn = 0; turn < _i; turn++) {
+        session_switch(engine.session, EVERY_SLICE, false);
+        fake_advance(engine.fake, NS_PER_S);
+    }
+    session_switch(engine.session, 0, true);
+    ck_assert_ptr_null(status(group, "SW0", 0).cut_off);
+    ASSERT_NEAR(status(group, "SW0", 0).seconds, 1 + _i);
+    ASSERT_NEAR(value(group, "SW0", CPUS(0)), 1800);
+}
+END_TEST
+
+START_TEST(counts_with_a_gap_say_so_after_they_go_on)
+{
+    const struct group *group = start_on_two_threads();
+
+    for (int second = 0; second < 3; second++) {
+        if (second == 1)
+            fake_step_back(engine.fake, 0);
+        session_switch(engine.session, EVERY_SLICE, true);
+        fake_advance(engine.fake, NS_PER_S);
+    }
+    ck_assert_int_eq(status(group, "SW0", 0).state, STATE_MEASURING);
+    ASSERT_CONTAINS(status(group, "SW0", 0).cut_off->message, "stepped back");
+}
+END_TEST
+
 START_TEST(a_starved_task_is_unknown)
 {
     use_intel_for_a_process(12);
@@ -210,6 +276,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_sliver_of_the_time_does_not_stand_for_all_of_it);
     tcase_add_test(tests, a_memory_counter_is_renewed_before_it_saturates);
     ADD_ROWS(tests, a_migrating_task_is_scaled_only_for_multiplexing, others_turns);
+    tcase_add_test(tests, a_read_is_repeated_while_a_thread_starts);
+    tcase_add_loop_test(tests, counts_that_are_held_back_come_with_the_next_read, 0, 2);
+    tcase_add_test(tests, counts_with_a_gap_say_so_after_they_go_on);
     tcase_add_test(tests, a_starved_task_is_unknown);
     tcase_add_test(tests, exec_starts_only_the_first_slice);
     tcase_add_test(tests, without_kernel_mode_context_switches_are_unknown_and_faults_count);

@@ -9,6 +9,8 @@ add_executable(step_loops step_loops.c)
 target_link_libraries(step_loops PRIVATE agent)
 add_executable(count_across count_across.c)
 target_link_libraries(count_across PRIVATE pthread)
+add_executable(thread_churn thread_churn.c)
+target_link_libraries(thread_churn PRIVATE Threads::Threads)
 
 add_executable(report_cpus report_cpus.c)
 target_link_libraries(report_cpus PRIVATE Threads::Threads)
