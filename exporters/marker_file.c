@@ -2,12 +2,12 @@
  * column a line "REGION SET CPU CALLS SECONDS EVENTS VALUE...". */
 #include "exporters/marker_file.h"
 
+#include "common/c_locale.h"
 #include "common/host.h"
 #include "common/text.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -182,7 +182,7 @@ static void format_columns(const struct marker_region *region, size_t number, st
 void marker_file_format(const struct marker_results *results, size_t cpu_count, size_t set_count,
                         struct buffer *out)
 {
-    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0), hosts = uselocale(c);
+    USE_C_LOCALE;
     const struct marker_region *regions = results->regions.items;
 
     buffer_printf(out, "%zu %zu %zu\n", cpu_count, results->regions.count, set_count);
@@ -195,8 +195,6 @@ void marker_file_format(const struct marker_results *results, size_t cpu_count, 
         format_columns(&regions[i], i, out);
     if (results->marked_cpu_seconds > 0)
         buffer_printf(out, CPU_SECONDS "%.17g\n", results->marked_cpu_seconds);
-    uselocale(hosts);
-    freelocale(c);
 }
 
 struct parser {

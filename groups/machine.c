@@ -2,6 +2,7 @@
 
 #include "collectors/kernel_group.h"
 #include "common/control_client.h"
+#include "common/descriptor.h"
 #include "common/log.h"
 #include "groups/event_resolve.h"
 
@@ -140,18 +141,25 @@ void machine_borrow_ahead(struct machine *machine)
     if (machine->has_asked || !path)
         return;
     machine->has_asked = true;
-    machine->loan_fd = control_client_borrow(path, err);
-    machine->has_loan = machine->loan_fd >= 0;
+    machine->loan = descriptor_keep(control_client_borrow(path, err));
+    machine->has_loan = machine->loan >= 0;
     if (!machine->has_loan && err->code != ENOENT && err->code != ECONNREFUSED)
         log_warning("hpmon's agent may keep the counters: %s", error_text(err));
 }
 
+void machine_end_loan(struct machine *machine)
+{
+    if (machine->has_loan)
+        descriptor_close(machine->loan);
+    machine->has_loan = false;
+}
+
 void machine_close(struct machine *machine)
 {
-    if (machine && machine->has_loan)
-        close(machine->loan_fd);
-    if (machine)
-        arena_free(&machine->arena);
+    if (!machine)
+        return;
+    machine_end_loan(machine);
+    arena_free(&machine->arena);
     free(machine);
 }
 

@@ -38,7 +38,7 @@ struct machine {
     struct vendor_lists *vendor_lists; /* NULL until they are needed */
     VECTOR(struct counter *) counters;
     bool has_asked, has_loan;
-    int loan_fd;
+    int loan; /* a handle of common/descriptor.h */
 };
 
 /* Borrows the host and the paths' strings. */
@@ -53,6 +53,7 @@ bool machine_needs_core_counters(const struct machine *machine);
 void machine_borrow(struct machine *machine);
 /* The same, for a caller that knows before it has read its groups. */
 void machine_borrow_ahead(struct machine *machine);
+void machine_end_loan(struct machine *machine); /* before it is closed */
 
 /* Loads the topology on first use. */
 int machine_topology(struct machine *machine, const struct topology **topology, struct error *err);

@@ -2,6 +2,7 @@
  */
 #include "likwid/marker/lifecycle.h"
 
+#include "common/c_locale.h"
 #include "common/log.h"
 #include "likwid/marker/results.h"
 
@@ -151,6 +152,7 @@ static void pin_next(struct run *run)
 
 void likwid_markerInit(void)
 {
+    USE_C_LOCALE;
     struct run *run = NULL;
     struct error err;
 

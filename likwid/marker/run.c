@@ -104,7 +104,7 @@ int run_open(struct run **out, struct error *err)
 
     if (!run)
         return error_no_memory(err);
-    run->claims_fd = -1;
+    run->claims = -1;
     run->start_ns = host_linux.wall_ns(&host_linux);
 
     int rc = read_environment(run, err);

@@ -50,7 +50,7 @@ struct run {
     struct marker_thread *threads;
     struct marker_results ended; /* of the threads that have ended */
     VECTOR(struct shared_meter *) shared_meters;
-    int claims_fd;
+    int claims; /* a handle of common/descriptor.h */
 };
 
 /* -ENODATA: the environment does not ask for markers. */

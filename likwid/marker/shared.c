@@ -1,5 +1,7 @@
 #include "likwid/marker/shared.h"
 
+#include "common/descriptor.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -53,11 +55,11 @@ static bool lock_claim(struct run *run, uint64_t number, short type)
     };
     char path[PATH_MAX];
 
-    if (run->claims_fd < 0) {
+    if (descriptor_of(run->claims) < 0) {
         snprintf(path, sizeof path, "%s/.claims", run->folder);
-        run->claims_fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        run->claims = descriptor_keep(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     }
-    return !fcntl(run->claims_fd, F_SETLK, &byte);
+    return !fcntl(descriptor_of(run->claims), F_SETLK, &byte);
 }
 
 /* An empty file that outlasts the lock, and tells other processes that there was a reader. */
@@ -200,7 +202,6 @@ void shared_close(struct run *run)
     VECTOR_FOR_EACH(meter, &run->shared_meters)
         odometer_close(&(*meter)->odometer);
     memset(&run->shared_meters, 0, sizeof run->shared_meters);
-    if (run->claims_fd >= 0)
-        close(run->claims_fd);
-    run->claims_fd = -1;
+    descriptor_close(run->claims);
+    run->claims = -1;
 }

@@ -1,4 +1,5 @@
 /* Setting up, starting, reading and stopping. Only the active set runs. */
+#include "common/c_locale.h"
 #include "likwid/nvmon/state.h"
 #include "likwid/perfmon/state.h"
 
@@ -19,6 +20,7 @@ static struct nvmon_set *find_set(int id, struct error *err)
 
 static int set_up(const char *call, int id)
 {
+    USE_C_LOCALE;
     struct error err;
     const struct nvmon_set *set = find_set(id, &err), *before = nvmon_set(-1);
 
@@ -58,6 +60,7 @@ static struct nvmon_set *find_active(bool running, struct error *err)
 
 static int start(const char *call)
 {
+    USE_C_LOCALE;
     struct error err;
     struct nvmon_set *set = find_active(false, &err);
 
@@ -81,6 +84,7 @@ int nvmon_switchActiveGroup(int set)
 
 static int end_interval(const char *call, int (*end)(struct gpu_span *span))
 {
+    USE_C_LOCALE;
     struct error err;
     struct nvmon_set *set = find_active(true, &err);
 

@@ -1,4 +1,5 @@
 /* The GPU markers' calls. Each takes one lock: beside a call to the driver, that costs nothing. */
+#include "common/c_locale.h"
 #include "common/log.h"
 #include "likwid/marker/common.h"
 #include "likwid/nvmon/marker_run.h"
@@ -49,6 +50,7 @@ static struct gpu_run *enter(void)
 
 int nvmon_markerInit(void)
 {
+    USE_C_LOCALE;
     struct error err;
 
     if (!take_lock())

@@ -1,5 +1,6 @@
 #include "likwid/nvmon/state.h"
 
+#include "common/c_locale.h"
 #include "common/log.h"
 #include "likwid/perfmon/state.h"
 
@@ -62,6 +63,7 @@ static int open_state(int count, const int *gpus, struct error *err)
 
 int nvmon_init(int count, const int *gpus)
 {
+    USE_C_LOCALE;
     struct error err;
 
     return open_state(count, gpus, &err) ? perfmon_complain(__func__, &err) : 0;
@@ -95,6 +97,7 @@ static int add_set(const char *text, struct error *err)
 
 int nvmon_addEventSet(const char *text)
 {
+    USE_C_LOCALE;
     struct error err;
 
     if (!text)

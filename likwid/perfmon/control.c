@@ -1,4 +1,5 @@
 /* Setting up, starting, reading and stopping. Only the active set has counters open. */
+#include "common/c_locale.h"
 #include "likwid/perfmon/meter.h"
 #include "likwid/perfmon/scope.h"
 
@@ -25,6 +26,7 @@ static int find_set(int id, struct perfmon_set **set, struct error *err)
 
 static int set_up(int id, struct error *err)
 {
+    USE_C_LOCALE;
     struct perfmon *state = perfmon_state();
     struct perfmon_set *set, *before = opened_set();
     pid_t process;
@@ -69,6 +71,7 @@ static int check_thread(const char *call, const struct meter *meter, size_t thre
  * as for a CPU that was offline. */
 static int check_threads(const char *call, const struct meter *meter)
 {
+    USE_C_LOCALE;
     int rc = 0;
 
     for (size_t i = 0; !rc && i < meter->state->cpu_count; i++)

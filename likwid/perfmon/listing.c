@@ -1,4 +1,6 @@
 /* The groups that this CPU has, or those of GPUs. */
+#include "common/c_locale.h"
+#include "likwid/host.h"
 #include "likwid/perfmon/state.h"
 
 #include "common/log.h"
@@ -55,7 +57,7 @@ static int gather(struct listing *list, bool of_gpus, struct error *err)
     struct shelf shelf = { .gpus = of_gpus ? &gpus : NULL };
 
     if (!rc && !of_gpus)
-        rc = machine_open(&host_linux, &paths, &shelf.machine, err);
+        rc = machine_open(library_host(), &paths, &shelf.machine, err);
     if (!rc)
         rc = fill(list, &shelf, &arena, err);
     machine_close(shelf.machine);
@@ -66,6 +68,7 @@ static int gather(struct listing *list, bool of_gpus, struct error *err)
 int perfmon_list_groups(const char *call, bool of_gpus, char ***names, char ***summaries,
                         char ***texts)
 {
+    USE_C_LOCALE;
     struct listing list = { 0 };
     struct error err;
 

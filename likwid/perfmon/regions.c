@@ -1,3 +1,4 @@
+#include "common/c_locale.h"
 #include "exporters/marker_file.h"
 #include "groups/totals.h"
 #include "likwid/perfmon/state.h"
@@ -98,6 +99,7 @@ static int read_regions(const char *path, struct error *err)
 
 int perfmon_readMarkerFile(const char *filename)
 {
+    USE_C_LOCALE;
     struct error err;
 
     return read_regions(filename, &err) ? perfmon_complain(__func__, &err)

@@ -1,4 +1,5 @@
 /* Adding event sets, and what there is to know of them before they count. */
+#include "common/c_locale.h"
 #include "likwid/perfmon/state.h"
 
 #include "common/log.h"
@@ -69,6 +70,7 @@ int perfmon_refuse_set(const char *call, const char *text, const struct error *e
 
 int perfmon_addEventSet(const char *text)
 {
+    USE_C_LOCALE;
     struct perfmon *state = perfmon_state();
     struct error err;
 

@@ -1,7 +1,9 @@
 #include "likwid/perfmon/state.h"
 
+#include "common/c_locale.h"
 #include "common/control_client.h"
 #include "common/log.h"
+#include "likwid/host.h"
 #include "likwid/marker/progress.h"
 #include "likwid/perfmon/meter.h"
 
@@ -118,11 +120,12 @@ int perfmon_open_machine(struct arena *arena, struct machine **machine, struct e
     struct search_paths paths;
     int rc = perfmon_search_paths(&paths, arena, err);
 
-    return rc ? rc : machine_open(&host_linux, &paths, machine, err);
+    return rc ? rc : machine_open(library_host(), &paths, machine, err);
 }
 
 int perfmon_set_group_folder(const char *folder)
 {
+    USE_C_LOCALE;
     struct error unused;
 
     if (strlen(folder) >= sizeof group_folder)
@@ -174,6 +177,7 @@ static int open_state(int count, const int *cpus, struct error *err)
 
 int perfmon_init(int count, const int *cpus)
 {
+    USE_C_LOCALE;
     struct error err;
 
     if (open_state(count, cpus, &err))

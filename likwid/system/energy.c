@@ -1,7 +1,9 @@
 #include "likwid/system/energy.h"
 
 #include "collectors/kernel_group.h"
+#include "common/c_locale.h"
 #include "groups/unit.h"
+#include "likwid/host.h"
 #include "likwid/system/node.h"
 
 static const char *const type_names[] = { "PKG", "PP0", "PP1", "DRAM", "PLATFORM" };
@@ -60,9 +62,9 @@ static int open_source(struct meter *meter, const struct source *source, struct 
     const struct kernel_target target = { EVERY_TASK,
                                           unit->sites.items[unit->site_of[meter->cpu]].cpu };
     meter->steps_per_count = encoding.scale / JOULES_PER_STEP;
-    rc = kernel_group_open(&meter->group, &host_linux, &event, 1, &target);
-    if (!rc && (rc = kernel_group_switch(&meter->group, &host_linux, true)))
-        kernel_group_close(&meter->group, &host_linux);
+    rc = kernel_group_open(&meter->group, library_host(), &event, 1, &target);
+    if (!rc && (rc = kernel_group_switch(&meter->group, library_host(), true)))
+        kernel_group_close(&meter->group, library_host());
     return rc ? explain(source, -rc, err) : 0;
 }
 
@@ -103,13 +105,14 @@ static struct meter *find_meter(int cpu, PowerType type, struct error *err)
         return NULL;
     if (VECTOR_ADD(&arena, &meters, meter))
         return &meters.items[meters.count - 1];
-    kernel_group_close(&meter.group, &host_linux);
+    kernel_group_close(&meter.group, library_host());
     error_record(err, ENOMEM, "out of memory");
     return NULL;
 }
 
 int energy_read(int cpu, PowerType type, struct energy_reading *reading, struct error *err)
 {
+    USE_C_LOCALE;
     struct kernel_delta delta;
 
     if ((unsigned)type >= NUM_POWER_DOMAINS)
@@ -119,7 +122,7 @@ int energy_read(int cpu, PowerType type, struct energy_reading *reading, struct 
     if (!meter)
         return error_negative(err->code);
 
-    int rc = kernel_group_read(&meter->group, &host_linux, &delta);
+    int rc = kernel_group_read(&meter->group, library_host(), &delta);
     if (rc && rc != -ERANGE)
         return error_set(err, -rc, "cannot read the energy of %s: %s", type_names[type],
                          strerror(-rc));
@@ -136,7 +139,7 @@ int energy_read(int cpu, PowerType type, struct energy_reading *reading, struct 
 void energy_close_all(void)
 {
     VECTOR_FOR_EACH(meter, &meters)
-        kernel_group_close(&meter->group, &host_linux);
+        kernel_group_close(&meter->group, library_host());
     arena_free(&arena);
     memset(&meters, 0, sizeof meters);
 }

@@ -1,5 +1,6 @@
 #include "likwid/system/node.h"
 
+#include "common/c_locale.h"
 #include "common/log.h"
 #include "likwid/perfmon/state.h"
 
@@ -38,6 +39,7 @@ static struct node *refuse(const struct error *err)
 
 struct node *node_get(void)
 {
+    USE_C_LOCALE;
     struct error err = { 0 };
 
     if (!has_scope &&
@@ -49,6 +51,7 @@ struct node *node_get(void)
 
 struct node *node_get_with_topology(void)
 {
+    USE_C_LOCALE;
     struct error err = { 0 };
 
     if (!node_get())

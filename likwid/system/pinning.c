@@ -1,3 +1,4 @@
+#include "common/c_locale.h"
 #include "common/log.h"
 #include "likwid/system/node.h"
 
@@ -8,6 +9,7 @@
 
 int cpustr_to_cpulist(const char *expression, int *cpus, int max)
 {
+    USE_C_LOCALE;
     struct node *node = expression && cpus && max > 0 ? node_get() : NULL;
     struct cpu_list list;
     struct error err = { 0 };

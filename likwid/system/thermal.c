@@ -1,4 +1,5 @@
 #include "collectors/temperature.h"
+#include "common/c_locale.h"
 #include "likwid/system/node.h"
 
 #include <likwid.h>
@@ -10,6 +11,7 @@ void thermal_init(int cpu)
 
 int thermal_read(int cpu, uint32_t *celsius)
 {
+    USE_C_LOCALE;
     const struct node *node = node_get_with_topology();
     int64_t millidegrees = 0;
 

@@ -1,3 +1,4 @@
+#include "common/c_locale.h"
 #include "common/log.h"
 #include "groups/cpu_facts.h"
 #include "likwid/system/node.h"
@@ -59,6 +60,7 @@ static CpuInfo *describe_cpu(struct machine *machine)
 
 CpuInfo_t get_cpuInfo(void)
 {
+    USE_C_LOCALE;
     const struct node *node = info ? NULL : node_get();
 
     if (node)
@@ -142,6 +144,7 @@ CpuTopology_t get_cpuTopology(void)
 
 void print_supportedCPUs(void)
 {
+    USE_C_LOCALE;
     const struct node *node = node_get();
     struct arena scratch = { 0 };
     struct buffer text = { 0 };

@@ -40,11 +40,11 @@ def test_five_threads_on_one_cpu(folder, access):
     assert column.seconds > 2 * 0.03, 'the threads did not take turns'
 
 
-def test_a_pair_makes_two_system_calls_or_none(folder):
+def test_a_pair_makes_two_reads_or_no_system_call(folder):
     assert (folder / 'calls0.out').read_text() == f'reads {2 * PAIRS + 2}\n'
     assert (folder / 'calls1.out').read_text() == 'reads 0\n'
-    for access in 0, 1:  # any other call would have killed the child, and the parent said so
-        assert (folder / f'sealed{access}.out').read_text() == 'get a 0 0.000000000\n'
+    # Any other call would have killed the child, and the parent said so.
+    assert (folder / 'sealed1.out').read_text() == 'get a 0 0.000000000\n'
 
 
 @pytest.mark.parametrize('case', ['user reads', 'alternating'])

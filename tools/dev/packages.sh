@@ -23,6 +23,7 @@ pytest   module:xdist                   python3-pytest-xdist    python3-pytest-x
 pytest   library:check                  check                   check-devel
 pytest   program:git                    git                     git
 pytest   program:gfortran               gfortran                gcc-gfortran
+pytest   file:/usr/share/i18n/locales/tr_TR locales            glibc-locale-source
 unit     program:openssl                openssl                 openssl
 unit     module:numpy                   python3-numpy           python3-numpy
 unit     blas:openblas                  libopenblas0-pthread    openblas-threads

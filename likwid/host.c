@@ -1,0 +1,73 @@
+#include "likwid/host.h"
+
+#include "common/descriptor.h"
+#include "common/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+static struct host guarded;
+
+static int report_loss(void)
+{
+    static atomic_flag has_reported = ATOMIC_FLAG_INIT;
+
+    if (!atomic_flag_test_and_set(&has_reported))
+        log_warning("the program has closed the descriptors of counters, so some counts are "
+                    "unknown; close descriptors before measuring begins");
+    return -EBADF;
+}
+
+static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+                     int cpu, int leader)
+{
+    int fd = descriptor_of(leader);
+
+    if (leader >= 0 && fd < 0)
+        return report_loss();
+    return descriptor_keep(host_linux.perf_open(host, attr, pid, cpu, fd));
+}
+
+static ssize_t perf_read(const struct host *host, int handle, uint64_t *words, size_t bytes)
+{
+    int fd = descriptor_of(handle);
+
+    return fd < 0 ? report_loss() : host_linux.perf_read(host, fd, words, bytes);
+}
+
+static int perf_switch(const struct host *host, int handle, bool on)
+{
+    int fd = descriptor_of(handle);
+
+    return fd < 0 ? report_loss() : host_linux.perf_switch(host, fd, on);
+}
+
+static void perf_close(const struct host *host, int handle)
+{
+    (void)host;
+    descriptor_close(handle);
+}
+
+static struct perf_event_mmap_page *perf_map(const struct host *host, int handle)
+{
+    return host_linux.perf_map(host, descriptor_of(handle));
+}
+
+static void make_host(void)
+{
+    guarded = host_linux;
+    guarded.perf_open = perf_open;
+    guarded.perf_read = perf_read;
+    guarded.perf_switch = perf_switch;
+    guarded.perf_close = perf_close;
+    guarded.perf_map = perf_map;
+}
+
+const struct host *library_host(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, make_host);
+    return &guarded;
+}
