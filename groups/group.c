@@ -82,10 +82,24 @@ static void take_texts(struct group *group, const struct group_file *file)
     group->notes = file->notes;
 }
 
+/* A core type that lacks the group still gives those of another type's rows that it can count. */
+static int bind_lacking_types(struct group *group, const struct group_file *file,
+                              struct machine *machine, const struct group_options *options,
+                              struct error *err)
+{
+    int rc = 0;
+
+    for (size_t type = 0; !rc && type < machine->core_type_count; type++)
+        if (group->lacking[type])
+            rc = group_bind(group, file, machine, type, options, err);
+    return rc;
+}
+
 int group_load(struct machine *machine, const char *name, const struct group_options *options,
                struct group **out, struct error *err)
 {
     struct group *group = ARENA_NEW(&machine->arena, struct group);
+    struct group_file first = { 0 };
 
     if (!group || !(name = arena_copy(&machine->arena, name)))
         return error_no_memory(err);
@@ -99,18 +113,23 @@ int group_load(struct machine *machine, const char *name, const struct group_opt
                 return error_no_memory(err);
             continue;
         }
-        if (!rc && !group->path)
+        if (!rc && !first.path) {
+            first = file;
             take_texts(group, &file);
+        }
         if (rc || (rc = group_bind(group, &file, machine, type, options, err)))
             return rc;
     }
-    if (!group->path) {
+    *out = group;
+    if (!first.path) {
         group->summary = "";
         group->problem = group->lacking[0];
+        return 0;
     }
+
+    int rc = bind_lacking_types(group, &first, machine, options, err);
     classify_all(group);
-    *out = group;
-    return 0;
+    return rc;
 }
 
 static bool names_counter(const struct event_specs *specs, const struct event_spec *added)

@@ -157,6 +157,9 @@ static int bind_event(struct binder *b, const struct event_specs *specs,
         error_record(b->err, EINVAL, "the counter %s is used twice", spec->counter);
         rc = error_remedy(b->err, "give this event another");
     }
+    if (rc && rc != -ENOMEM && b->group->lacking[b->type])
+        return add_event(b, spec, event.label,
+                         (struct variant){ .problem = b->group->lacking[b->type] }, true);
     if (rc) {
         if (rc != -ENOTSUP && rc != -ENXIO && spec->origin)
             error_prefix(b->err, "%s: %s", spec->origin, spec->event);

@@ -5,7 +5,8 @@ import pytest
 
 from rigs.simnode import Simulation
 from support.agent import once, write_config
-from support.programs import run
+from support.programs import PERFCTR, run
+from support.tables import Tables
 from support.truth import assert_absent, assert_true
 
 GROUPS = ['FLOPS_DP', 'FLOPS_SP', 'BRANCH', 'CPI', 'CLOCK', 'MEM', 'ENERGY', 'L2', 'L3', 'DATA',
@@ -58,6 +59,16 @@ def test_a_metric_is_true_or_absent(tmp_path, model, watchdog):
     assert_true(page, truth, sorted(EVERYWHERE | COUNTED[model]))
     assert_true(page, truth, sorted(partial), large_cores_only=True)
     assert_absent(page, (XEON | CONTENTION) - COUNTED[model] - partial)
+
+
+def test_a_small_core_keeps_the_rows_that_it_can_count():
+    node, small = Simulation('adl', skew=True), 9
+    result = run(*node.command(PERFCTR, '-c', f'0,{small}', '-g', 'FLOPS_DP', '-S', '200ms'))
+    tables, truth = Tables(result.stdout), node.truth()['cpus'][small]
+    assert truth['efficient']
+    assert tables.value('CPI', small) == pytest.approx(1 / truth['ipc'], rel=0.01)
+    assert tables.rows['DP [MFLOP/s]'][f'HWThread {small}'] == '-'
+    assert 'no event that counts floating-point operations' in result.stderr
 
 
 def named_configs(node):
