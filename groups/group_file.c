@@ -247,5 +247,5 @@ int group_file_load(struct group_file *file, const struct catalogue *catalogue,
         error_record(err, EINVAL, "%s: the group has no events", file->path);
         return error_remedy(err, "list them under a line that says EVENTSET");
     }
-    return rc;
+    return rc || formula_lines_divide(file, catalogue->arena) ? rc : error_no_memory(err);
 }

@@ -4,7 +4,7 @@
 #include "groups/description.h"
 #include "groups/event_spec.h"
 
-enum { MAX_GROUP_FORMULAS = 512 };
+enum { MAX_GROUP_FORMULAS = 512, MAX_FORMULA_WORDS = 256 };
 
 enum formula_role {
     ROLE_METRIC,      /* a row of the one-shot tool */
@@ -15,8 +15,9 @@ enum formula_role {
 
 struct formula_line {
     enum formula_role role;
-    const char *name, *text;
-    const char *origin; /* FILE:LINE */
+    struct names words;
+    const char *name, *text; /* the words, once they are divided */
+    const char *origin;      /* FILE:LINE */
 
     bool self_exported; /* a metric of a user's file that has no EXPORT line */
 };
@@ -38,6 +39,10 @@ int group_file_load(struct group_file *file, const struct catalogue *catalogue,
 /* Appends the groups that there are for this CPU, or for any CPU if it is NULL; sorted. */
 int group_file_list(const struct catalogue *catalogue, const struct description *description,
                     struct names *names, struct error *err);
+
+/* Sets each formula's name and text, which takes all of the group's counters to tell. False when
+ * memory runs out. */
+bool formula_lines_divide(struct group_file *file, struct arena *arena);
 
 /* Reads the lines of one file, and calls back for each INCLUDE. */
 struct group_reader {

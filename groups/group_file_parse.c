@@ -34,25 +34,21 @@ static int add_event(struct parser *p, char *line, bool hidden)
     return rc;
 }
 
-/* The last word is the formula. The words before it, joined by single blanks, are the name. */
 static int add_formula(struct parser *p, char *line, enum formula_role role)
 {
-    char *name = arena_array(p->reader->arena, strlen(line) + 1, 1), *end = name;
-    const char *text = text_next_word(&line);
+    struct formula_line formula = { role, .origin = p->origin };
 
-    if (!name)
-        return error_no_memory(p->err);
-    for (const char *word; (word = text_next_word(&line)); text = word)
-        end = stpcpy(stpcpy(end, end == name ? "" : " "), text);
-    if (role != ROLE_METRIC && (!*name || strchr(name, ' '))) {
-        error_record(p->err, EINVAL, "the line needs a name and a formula");
-        return error_remedy(p->err, "write the formula without blanks");
-    }
+    for (const char *word; (word = text_next_word(&line));)
+        if (!VECTOR_ADD(p->reader->arena, &formula.words, word))
+            return error_no_memory(p->err);
+    if (formula.words.count < (role == ROLE_METRIC ? 1 : 2))
+        return error_set(p->err, EINVAL, "the line needs a name and a formula");
+    if (formula.words.count > MAX_FORMULA_WORDS)
+        return error_set(p->err, E2BIG, "a line is limited to %d words", MAX_FORMULA_WORDS);
     if (p->file->formulas.count == MAX_GROUP_FORMULAS)
         return error_set(p->err, E2BIG, "a group is limited to %d formulas", MAX_GROUP_FORMULAS);
     p->exports |= role == ROLE_EXPORT;
-
-    struct formula_line formula = { role, *name ? name : text, text, p->origin };
+    formula.name = formula.words.items[0];
     return VECTOR_ADD(p->reader->arena, &p->file->formulas, formula) ? 0 : error_no_memory(p->err);
 }
 

@@ -74,19 +74,80 @@ START_TEST(a_bad_formula_or_event_costs_only_its_metrics)
 
     const struct group *group =
         load_text(EVENTS "PMC2 NO_SUCH_EVENT\n\nMETRICS\nOpen (PMC0\n"
-                         "Stranger PMC7*2\nHeir PMC0+PMC2\nx 1 + 2\nTwice PMC0\nTwice PMC1\n");
+                         "Stranger PMC7*2\nHeir PMC0+PMC2\nTwice PMC0\nTwice PMC1\n");
     start();
     rotate();
-    ck_assert_uint_eq(group->metrics.count, 6);
+    ck_assert_uint_eq(group->metrics.count, 5);
     ck_assert_uint_eq(group->mistakes.count, 3);
     ASSERT_CONTAINS(group->mistakes.items[1]->message, "G0.txt:7: Open");
     ck_assert_double_nan(value(group, "Open", NODE));
     ck_assert_double_nan(value(group, "Stranger", NODE));
     ck_assert_double_nan(value(group, "Heir", NODE));
     ASSERT_CONTAINS(status(group, "Heir", 0).reason->message, "NO_SUCH_EVENT");
-    ASSERT_NEAR(value(group, "x 1 +", NODE), 2);
     ASSERT_NEAR(value(group, "Twice", NODE), 3200);
     ck_assert_int_eq(group_status(group, session_counts(engine.session), 0).state, STATE_MEASURING);
+}
+END_TEST
+
+/* PMC0 counts 800 a second, and PMC1 200. */
+static const struct {
+    const char *line, *name;
+    double value;
+} with_blanks[] = {
+    { "Rate [MBytes/s] 1.0E-06 * 4096*PMC0/time", "Rate [MBytes/s]", 3.2768 },
+    { "Rate 1.0E-06* 4096*PMC0/time", "Rate", 3.2768 },
+    { "Rate 1.0E-06 *4096*PMC0/time", "Rate", 3.2768 },
+    { "Both PMC0/time + PMC1/time", "Both", 1000 },
+    { "Both PMC0/time +PMC1/time", "Both", 1000 },
+    { "Both PMC0/time+ PMC1/time", "Both", 1000 },
+    { "Hits (all) ( PMC0 - PMC1 )\t/ time", "Hits (all)", 600 },
+    { "Hits PMC0 -PMC1", "Hits", 600 },
+    { "Most max( PMC0, PMC1 )", "Most", 800 },
+    { "Root sqrt (2 * PMC0)", "Root", 40 },
+    { "Rest PMC0 % 300", "Rest", 200 },
+    { "x 1 + 2", "x", 3 },
+    { "DEFINE hits PMC0 - PMC1\nTwice hits * 2", "Twice", 1200 },
+    /* These are LIKWID's already. */
+    { "Wait time % 100*PMC1/PMC0", "Wait time %", 25 },
+    { "L2 miss% 100*PMC1/PMC0", "L2 miss%", 25 },
+    { "Level 2 % 100*PMC1/PMC0", "Level 2 %", 25 },
+    { "Bandwidth [MBytes/s]* PMC0", "Bandwidth [MBytes/s]*", 800 },
+    { "L2 - L3 loss -PMC0", "L2 - L3 loss", -800 },
+    { "Latency avg (PMC0+PMC1)/2", "Latency avg", 500 },
+    { "Ratio PMC0/PMC1 PMC0/PMC1", "Ratio PMC0/PMC1", 4 },
+    { "Count of PMC0 PMC0", "Count of PMC0", 800 },
+};
+
+START_TEST(reads_a_formula_with_blanks_as_it_was_meant)
+{
+    char text[256];
+
+    use_counting_intel();
+    snprintf(text, sizeof text, "METRICS\n%s\n" EVENTS, with_blanks[_i].line);
+
+    const struct group *group = load_text(text);
+    start();
+    rotate();
+    ASSERT_NEAR(value(group, with_blanks[_i].name, CPUS(0)), with_blanks[_i].value);
+}
+END_TEST
+
+static const char *const unclear_lines[] = {
+    "Rate PMC9/time + PMC1/time", "Rate PMC0/tiem + PMC1/time", "Rate PMC0/time PMC1/time",
+    "Rate PMC0/time # times 2",   "Rate (PMC0 PMC1)/time",      "Rate - PMC0/PMC1",
+};
+
+START_TEST(refuses_a_line_whose_formula_is_unclear)
+{
+    char text[256];
+
+    use_counting_intel();
+    snprintf(text, sizeof text, EVENTS "METRICS\n%s\n", unclear_lines[_i]);
+
+    const struct group *group = load_text(text);
+    ck_assert_uint_eq(group->mistakes.count, 1);
+    ASSERT_CONTAINS(group->mistakes.items[0]->message, "G0.txt:5: Rate");
+    ck_assert_ptr_null(metric_any_variant(group->metrics.items[0]));
 }
 END_TEST
 
@@ -187,7 +248,8 @@ static const struct {
     { "", "", 0, -EINVAL, "BAD.txt: the group has no events" },
     { "EVENTSET\nPMC0\n", "", 0, -EINVAL, "BAD.txt:2: an event needs two words" },
     { EVENTS "\nMETRIC\n", "", 0, -EINVAL, "BAD.txt:5" },
-    { "DEFINE x 1 + 2\n", "", 0, -EINVAL, "BAD.txt:1" },
+    { "DEFINE x\n", "", 0, -EINVAL, "BAD.txt:1" },
+    { EVENTS "METRICS\n", "x ", MAX_FORMULA_WORDS + 1, -E2BIG, "256 words" },
     { "INCLUDE nothing\n", "", 0, -ENOENT, "BAD.txt:1: there is no group named nothing" },
     { "EVENTSET\n", "PMC0 A\n", MAX_SET_EVENTS + 1, -E2BIG, "1024 events" },
     { "EVENTSET\nPMC0 ", "A", MAX_EVENT_NAME + 1, -E2BIG, "255 bytes" },
@@ -233,6 +295,8 @@ void add_tests(TCase *tests)
     engine_add_fixture(tests);
     tcase_add_test(tests, the_tutorials_file_loads_encodes_and_evaluates);
     ADD_ROWS(tests, spelling_makes_no_difference, spellings);
+    ADD_ROWS(tests, reads_a_formula_with_blanks_as_it_was_meant, with_blanks);
+    ADD_ROWS(tests, refuses_a_line_whose_formula_is_unclear, unclear_lines);
     tcase_add_test(tests, a_bad_formula_or_event_costs_only_its_metrics);
     ADD_ROWS(tests, follows_directives, with_directives);
     tcase_add_test(tests, without_exports_a_users_metrics_export_themselves);
