@@ -89,7 +89,9 @@ def spelling(name: str) -> str:
     return name.upper().replace(".", "_")
 
 
-def read_lists(root: Path, patterns: list[str]) -> dict[str, list[Published]]:
+def read_lists(root: Path, patterns: list[str],
+               other_cores: set[str]) -> dict[str, list[Published]]:
+    """Linux has one list for all of a hybrid's core types, so the others' PMUs are left out."""
     events = defaultdict(list)
     for pattern in patterns:
         paths = sorted(root.glob(f"{pattern}/*.json" if (root / pattern).is_dir() else pattern))
@@ -99,8 +101,9 @@ def read_lists(root: Path, patterns: list[str]) -> dict[str, list[Published]]:
             if "ArchStdEvent" in entry:
                 standard = standard_events(path.parent, root)
                 entry = {**standard.get(entry["ArchStdEvent"].upper(), {}), **entry}
-            if name := entry.get("EventName") or entry.get("name"):
-                unit = entry.get("Unit", "core").lower()
+            name = entry.get("EventName") or entry.get("name")
+            unit = entry.get("Unit", "core").lower()
+            if name and unit not in other_cores:
                 event = Published(name, UNITS.get(unit, unit), published_encodings(entry))
                 for key in {spelling(name), re.sub("^UNC_[A-Z0-9]+_", "", spelling(name))}:
                     events[key].append(event)
@@ -172,10 +175,12 @@ def check(root: Path, descriptions: dict[str, Description], chosen: list[str]) -
     cpus = chosen or [name for name, each in descriptions.items() if each.is_cpu]
     faults = defaultdict(list)
     # A hybrid's events are those of its core types.
-    kinds = {kind for each in cpus for kind in descriptions[each].core_types() or [each]}
-    for name in sorted(kinds):
+    kinds = {each: set[str]() for each in cpus if not descriptions[each].core_types()}
+    for types in (descriptions[each].core_types() for each in cpus):
+        kinds.update({kind: set(types) - {pmu} for pmu, kind in types.items()})
+    for name, other_cores in sorted(kinds.items()):
         cpu = descriptions[name]
-        lists = read_lists(root, cpu.text("vendor-list").split())
+        lists = read_lists(root, cpu.text("vendor-list").split(), other_cores)
         events = [event for event in cpu.events() if needs_checking(cpu, event)]
         wrong = {event: problem for event in events if (problem := fault(cpu, event, lists))}
         unpublished = sum(event.has("unpublished") for event in events if event not in wrong)

@@ -51,8 +51,9 @@ class Description:
     def text(self, keyword: str) -> str:
         return next(iter(self.texts(keyword)), "")
 
-    def core_types(self) -> list[str]:
-        return [text.split()[1] for text in self.texts("core")]
+    def core_types(self) -> dict[str, str]:
+        """The names of their descriptions, by PMU."""
+        return {pmu: name for pmu, name in map(str.split, self.texts("core"))}
 
     def pmus(self, counter: str) -> list[str]:
         """The PMUs that a counter may mean, whichever conditions hold."""

@@ -17,6 +17,8 @@ LISTS = {
         {"EventName": "UNC_CHA_ASKS.ALL", "Unit": "CHA", "EventCode": "0x35", "UMask": "0x01",
          "UMaskExt": "0xC8"}]},
     "maker/two/core.json": [{"ArchStdEvent": "STALLS.ANY"}],
+    "maker/both/core.json": [{"EventName": "STALLS.ANY", "Unit": "cpu_core", "EventCode": "0x0E"},
+                             {"EventName": "STALLS.ANY", "Unit": "cpu_atom", "EventCode": "0x71"}],
     "maker/common.json": [{"EventName": "STALLS.ANY", "EventCode": "0x23"}],
 }
 ONE = """match vendor=Maker model=1
@@ -71,6 +73,14 @@ def test_checks_an_event_for_every_cpu_that_inherits_it(check):
     result = check(one=ONE + STALLS, two=two)
     assert result.returncode == 1 and result.stderr.endswith("is event=0x23 (two)\n")
     assert check(two=two + "event STALLS_ANY PMC event=0x23\n").returncode == 0
+
+
+@pytest.mark.parametrize("small_code, status", [("0x71", 0), ("0x0e", 1)])
+def test_a_hybrids_one_list_is_split_by_core_type(check, small_code, status):
+    core = "vendor-list maker/both\ncounter PMC core\nevent STALLS_ANY PMC event="
+    result = check(both="match vendor=Maker\ncore cpu_core large\ncore cpu_atom small\n",
+                   large=f"{core}0x0e\n", small=f"{core}{small_code}\n")
+    assert result.returncode == status and "large: 1 agree" in result.stdout
 
 
 @pytest.mark.parametrize("line", ["", "vendor-list maker/three"])

@@ -12,7 +12,7 @@ from rigs.simnode.models import MODELS
 from support.agent import once, write_config
 from support.metrics import Metrics
 from support.programs import HPMON, run
-from support.truth import assert_true
+from support.truth import assert_absent, assert_true
 
 DESCRIPTIONS = {
     'snb': 'sandybridgeEP', 'ivb': 'ivybridgeEP', 'hsx': 'haswellEP', 'bdx': 'broadwellEP',
@@ -21,23 +21,35 @@ DESCRIPTIONS = {
     'mtl': 'MTL', 'lnl': 'LNL', 'arl': 'ARL', 'zen2': 'zen2', 'zen3': 'zen3', 'zen4': 'zen4',
     'zen4-df': 'zen4', 'zen4c': 'zen4c', 'zen5': 'zen5', 'n1': 'arm8_n1', 'v1': 'arm8_v1',
     'v2': 'arm8_v2', 'grace': 'nvidia_grace', 'a64fx': 'arm64fx', 'unknown': 'generic',
+    'cwf': 'CWF', 'ptl': 'PTL', 'trento': 'zen3', 'zen6': 'zen6', 'n2': 'arm8_n2',
+    'cobalt': 'arm8_n2', 'n3': 'arm8_n3', 'v3': 'arm8_v3', 'ampereone': 'ampereone',
+    'ampereonex': 'ampereonex',
 }
 # The large machines keep two cores a socket.
 OFFLINE = {'spr': '2-55,58-111,114-167,170-223', 'zen4': '2-95,98-191,194-287,290-383'}
 
-ARM = ['instructions_per_cycle', 'instructions_per_second', 'branch_misprediction_ratio',
-       'loads_per_instruction', 'stores_per_instruction', 'l2_bytes_per_second']
-MEMORY = ['memory_bytes_per_second', 'memory_read_bytes_per_second',
-          'memory_write_bytes_per_second']
-NEOVERSE_V = [*ARM, 'l3_bytes_per_second', 'flops_per_second',
-              *(f'topdown_{share}_ratio'
-                for share in ('frontend_bound', 'bad_speculation', 'retiring', 'backend_bound'))]
+ANY_ARM = ['instructions_per_cycle', 'instructions_per_second', 'branch_misprediction_ratio',
+           'loads_per_instruction', 'stores_per_instruction', 'l2_load_bytes_per_second']
+ARM = [*ANY_ARM, 'l2_bytes_per_second']
+MESH = ['memory_bytes_per_second']
+MEMORY = [*MESH, 'memory_read_bytes_per_second', 'memory_write_bytes_per_second']
+TOPDOWN = [f'topdown_{share}_ratio'
+           for share in ('frontend_bound', 'bad_speculation', 'retiring', 'backend_bound')]
+NEOVERSE_V = [*ARM, 'l3_bytes_per_second', 'flops_per_second', *TOPDOWN]
+AMPERE = [*ANY_ARM, 'l3_bytes_per_second', *TOPDOWN, *MESH]
 COUNTED_ON_ARM = {
     'n1': [*ARM, 'l3_bytes_per_second'],
     'v1': NEOVERSE_V,
     'v2': NEOVERSE_V,
     'grace': NEOVERSE_V + MEMORY,
-    'a64fx': [*ARM, *MEMORY, 'dp_flops_per_second', 'sp_flops_per_second', 'dram_power_watts'],
+    'n2': NEOVERSE_V + MESH,
+    'cobalt': NEOVERSE_V,
+    'n3': NEOVERSE_V + MESH,
+    'v3': NEOVERSE_V,  # two meshes of HN-S nodes
+    'ampereone': AMPERE,
+    'ampereonex': AMPERE,
+    'a64fx': [*ARM, *MEMORY, 'dp_flops_per_second', 'sp_flops_per_second', 'flops_per_second',
+              'dram_power_watts'],
 }
 
 every_model = pytest.mark.parametrize('model', MODELS)
@@ -115,3 +127,15 @@ def test_every_event_opens_and_is_one_that_the_cpu_has(model):
 def test_arm_is_true(model):
     found = survey(model)
     assert_true(found.page, found.node.truth(), COUNTED_ON_ARM[model])
+    assert_absent(found.page, {*NEOVERSE_V, *MEMORY} - set(COUNTED_ON_ARM[model]))
+
+
+@pytest.mark.parametrize('model, group, words', [
+    ('trento', 'MEM', 'Trento'),
+    ('n1', 'FLOPS_DP', 'optional events'),
+    ('cobalt', 'MEM', 'load the module arm_cmn'),
+    ('v2', 'MEM', 'nvidia_cspmu on Grace'),
+    ('v3', 'MEM', 'meshes'),
+])
+def test_the_reason_is_this_cpus(model, group, words):
+    assert words in survey(model).reasons[group]

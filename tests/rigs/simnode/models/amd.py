@@ -41,6 +41,14 @@ ZEN_3 = replace(
     powercap=True,
     pmus=[core(3), *COMMON_PMUS, level_3(3), narrow_data_fabric()],
 )
+TRENTO = replace(  # its data fabric's events are not published
+    ZEN_3,
+    name="trento",
+    model=0x30,
+    brand="AMD EPYC 7A53 64-Core Processor",
+    sockets=1,
+    pmus=[core(3), *COMMON_PMUS, level_3(3), replace(narrow_data_fabric(), counts=())],
+)
 
 ZEN_4_PMUS = (core(4), *COMMON_PMUS, level_3(4), data_fabric(CHANNELS))
 ZEN_4 = Model(
@@ -83,5 +91,12 @@ ZEN_5 = replace(
     watts={"cores": (64, 52), "pkg": (120, 102)},
     pmus=[core(5), *COMMON_PMUS, core_power(cores=8), level_3(5), data_fabric(CHANNELS), *UMCS],
 )
+ZEN_6 = replace(  # the same holds here as for Trento's data fabric
+    ZEN_5,
+    name="zen6",
+    model=0x50, stepping=0,
+    brand="AMD EPYC Processor",
+    pmus=[core(6), *COMMON_PMUS, core_power(cores=8), level_3(6), data_fabric(channels=0), *UMCS],
+)
 
-MODELS = (ZEN_2, ZEN_3, ZEN_4, ZEN_4_BEFORE_UMC, ZEN_4_DENSE, ZEN_5)
+MODELS = (ZEN_2, ZEN_3, TRENTO, ZEN_4, ZEN_4_BEFORE_UMC, ZEN_4_DENSE, ZEN_5, ZEN_6)

@@ -90,6 +90,7 @@ def counts(zen: int) -> Iterator[Count]:
         yield from (Count("instructions", 0x80, 0.2), Count("instructions", 0x81, 0.001))
     if zen >= 3:
         yield from spread(0x044, 0x5F, l1d_fills=1)
+    if 3 <= zen <= 5:
         yield from spread(0x18E, 0x07, instructions=0.199)
         yield from spread(0x18E, 0x18, instructions=0.001)
     if zen >= 4:

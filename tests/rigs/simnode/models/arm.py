@@ -1,17 +1,26 @@
 """Arm's servers. `family`, `model` and `stepping` are MIDR's implementer, part and revision."""
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from .arm_pmus import (ARMV8_ALIASES, NEOVERSE_ALIASES, NEOVERSE_V_ALIASES, a64fx_counts,
-                       coherency_fabric, core, flops, neoverse_counts, top_down)
+                       ampere_counts, coherency_fabric, core, false_stalls, flops, mesh,
+                       neoverse_counts, top_down, top_down_with_flushes)
 from .common import SOFTWARE
 from .model import ARM, WHOLE_SOCKET, Cache, Model, Registers
+from .pmu import Count, Pmu
 
 FEATURES = ("fp", "asimd", "evtstrm", "sha1", "sha2", "crc32", "atomics", "fphp", "asimdhp",
             "cpuid", "asimdrdm", "dcpop")
 LEVEL_1 = (Cache(1, "Data", 64, 4), Cache(1, "Instruction", 64, 4))
 SLOTS = 8
+
+
+def armv9_core(slots: int, *slot_counts: Iterable[Count]) -> Pmu:
+    return core(NEOVERSE_V_ALIASES, neoverse_counts(), flops(0x80C0, 128, "dp", "sp"), *slot_counts,
+                slots=slots)
+
 
 N1 = Model(
     name="n1",
@@ -42,8 +51,7 @@ V2 = replace(
     model=0xD4F,
     flags=(*V1.flags, "sve2"),
     vector_bits=128,
-    pmus=[core(NEOVERSE_V_ALIASES, neoverse_counts(), flops(0x80C0, 128, "dp", "sp"),
-               top_down(SLOTS, front_cycles=1, back_cycles=3), slots=SLOTS), SOFTWARE],
+    pmus=[armv9_core(SLOTS, top_down(SLOTS, front_cycles=1, back_cycles=3)), SOFTWARE],
 )
 GRACE = replace(
     V2,
@@ -52,6 +60,45 @@ GRACE = replace(
     sockets=2, cores=6,
     pmus=[*V2.pmus, coherency_fabric(0), coherency_fabric(1)],
 )
+N2 = replace(
+    V2,
+    name="n2",
+    model=0xD49, stepping=3,
+    slots_per_cycle=5,
+    pmus=[armv9_core(5, top_down(5, front_cycles=1, back_cycles=3)), SOFTWARE, mesh(0)],
+)
+COBALT = replace(  # N2 r0p0, in a virtual machine
+    N2,
+    name="cobalt",
+    family=0x6D, stepping=0,
+    pmus=[armv9_core(5, top_down(5, front_cycles=1, back_cycles=3), false_stalls()), SOFTWARE],
+)
+N3 = replace(
+    N2,
+    name="n3",
+    model=0xD8E, stepping=0,
+    pmus=[armv9_core(5, top_down_with_flushes(5)), SOFTWARE, mesh(0, hn_s=True)],
+)
+V3 = replace(
+    V2,
+    name="v3",
+    model=0xD84,
+    sockets=2, cores=4,
+    slots_per_cycle=10,
+    pmus=[armv9_core(10, top_down_with_flushes(10)), SOFTWARE, mesh(0, hn_s=True),
+          mesh(1, hn_s=True)],
+)
+AMPERE_ALIASES = {name: event for name, event in NEOVERSE_V_ALIASES.items()
+                  if not name.startswith(("l1d_cache_wb", "l3d_", "ll_"))}
+AMPERE_ONE = replace(
+    N1,
+    name="ampereone",
+    family=0xC0, model=0xAC3, stepping=0,
+    sockets=2, cores=4,
+    slots_per_cycle=4,
+    pmus=[core(AMPERE_ALIASES, ampere_counts(), counters=10, slots=4), SOFTWARE, mesh(0), mesh(1)],
+)
+AMPERE_ONE_X = replace(AMPERE_ONE, name="ampereonex", model=0xAC4)
 A64FX = replace(
     N1,
     name="a64fx",
@@ -65,4 +112,4 @@ A64FX = replace(
                a64fx_counts(groups=4, cores=8), counters=8), SOFTWARE],
 )
 
-MODELS = (N1, V1, V2, GRACE, A64FX)
+MODELS = (N1, V1, V2, GRACE, N2, COBALT, N3, V3, AMPERE_ONE, AMPERE_ONE_X, A64FX)

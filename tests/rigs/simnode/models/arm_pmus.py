@@ -12,6 +12,7 @@ EVERY_CORE = range(1024)
 SCALABLE_SHARE = 0.8  # of the packed FLOPs, where there is SVE
 SPECULATED = 1.05  # instructions for each that retires
 A64FX_LINE_BYTES = 256
+RETRIED = 0.2  # requests that a memory controller turns back, for each that it takes
 
 # Common events by the kernel's names, which events/ lists if the CPU implements them.
 ARMV8_ALIASES = {
@@ -91,6 +92,26 @@ def top_down(slots: int, front_cycles: int, back_cycles: int) -> Iterator[Count]
     yield from total(0x3B, uops=1, branch_misses=-slots * (front_cycles + back_cycles))
 
 
+def top_down_with_flushes(slots: int) -> Iterator[Count]:
+    """From V3 and N3 on, an event counts the cycles that the front end loses to mispredictions."""
+    cycles = 6
+    yield from top_down(slots, front_cycles=cycles, back_cycles=0)
+    yield Count("branch_misses", 0x8162, cycles)
+
+
+def false_stalls() -> Iterator[Count]:
+    """N2 before r0p3 counts one slot too many in every cycle, for the front end and in all."""
+    return (Count("cycles", event) for event in (0x3E, 0x3F))
+
+
+def ampere_counts() -> Iterator[Count]:
+    """It has no events for L1's write-backs or the last cache, and miscounts front-end stalls."""
+    lacking = (0x15, 0x36, 0x37)
+    yield from (count for count in neoverse_counts() if count.config not in lacking)
+    yield from top_down(slots=4, front_cycles=0, back_cycles=0)
+    yield from total(0x3E, cycles=0.5)
+
+
 def a64fx_counts(groups: int, cores: int) -> Iterator[Count]:
     """Any core of a core memory group (CMG) counts the group's memory traffic and energy."""
     yield from armv8_counts(A64FX_LINE_BYTES)
@@ -150,4 +171,24 @@ def coherency_fabric(socket: int) -> Pmu:
         counts=list(events.values()),
         constraints=[Constraint([cycles], fixed(0))],
         aliases=[Alias(name, f"event={count.config:#x}") for name, count in events.items()],
+    )
+
+
+def mesh(socket: int, *, hn_s: bool = False) -> Pmu:
+    """A CMN. An event is summed over all nodes of its type, and a retried request counts again."""
+    node, retries, requests = ((0x200, "hns_mc_retries_local", "hns_mc_reqs_local_all") if hn_s else
+                               (0x5, "hnf_mc_retries", "hnf_mc_reqs"))
+    events = {retries: (0xC, RETRIED), requests: (0xD, 1 + RETRIED)}
+    return Pmu(
+        name=f"arm_cmn_{socket}",
+        flags=UNCORE,
+        domain=Domain.SOCKET,
+        socket=socket,
+        counters=general(4),
+        formats="type=0-15 eventid=16-26 occupid=27-30 bynodeid=31 nodeid=32-47",
+        counts=[Count(quantity, node | event << 16, weight / LINE_BYTES)
+                for event, weight in events.values()
+                for quantity in ("mem_read_bytes", "mem_write_bytes")],
+        aliases=[Alias(name, f"type={node:#x},eventid={event:#x}")
+                 for name, (event, _) in events.items()],
     )

@@ -99,6 +99,11 @@ SIERRA_FOREST = replace(
     vector_bits=256, slots_per_cycle=6,
     pmus=pmus([cores.crestmont("crestmont", retiring_alias=0x72)], {}, uncore.granite_rapids(2)),
 )
+CLEARWATER_FOREST = replace(
+    SIERRA_FOREST, name="cwf", model=0xDD, stepping=1, brand="Intel(R) Xeon(R) 6+ processor",
+    slots_per_cycle=8,
+    pmus=pmus([cores.darkmont("darkmont")], {}, uncore.granite_rapids(2)),
+)
 
 MODELS = (SANDY_BRIDGE, IVY_BRIDGE, HASWELL, BROADWELL, SKYLAKE, CASCADE_LAKE, ICE_LAKE,
-          SAPPHIRE_RAPIDS, EMERALD_RAPIDS, GRANITE_RAPIDS, SIERRA_FOREST)
+          SAPPHIRE_RAPIDS, EMERALD_RAPIDS, GRANITE_RAPIDS, SIERRA_FOREST, CLEARWATER_FOREST)

@@ -84,6 +84,12 @@ LUNAR_LAKE = replace(
     pmus=pmus(LION_COVE_AND_SKYMONT, WATTS,
               [*uncore.client(4), replace(uncore.CLIENT_CLOCK, name="uncore_sncu"), *CONTROLLERS]),
 )
+PANTHER_LAKE = replace(
+    ARROW_LAKE, name="ptl", model=0xCC, stepping=2, brand="Intel(R) Core(TM) Ultra 7 365",
+    pmus=pmus(cores.hybrid(cores.LION_COVE, cores.darkmont("pantherlake_hybrid"), cores=8,
+                           efficient=4),
+              WATTS, [*uncore.client(4), *CONTROLLERS]),
+)
 
 MODELS = (SKYLAKE, ICE_LAKE, TIGER_LAKE, ALDER_LAKE, ALDER_LAKE_N, METEOR_LAKE, LUNAR_LAKE,
-          ARROW_LAKE)
+          ARROW_LAKE, PANTHER_LAKE)

@@ -245,3 +245,20 @@ SKYMONT = core(
          for index, config in enumerate((0x73, 0x19C, 0x2C2))],
         formats="eq=36",
     ), counters=8)
+
+
+def darkmont(pmu_name: str) -> Pmu:
+    """It counts L2's requests with a umask of nine bits, and not the lines that L1 and L2 move."""
+    ninth_bit = 1 << 40
+    gone = (0x24, 0x25, 0x26, 0x51)
+    return replace(
+        SKYMONT,
+        decoded_bits=SKYMONT.decoded_bits | 0xFF * ninth_bit,
+        formats=SKYMONT.formats.replace("umask=8-15", "umask=8-15,40-47"),
+        files={**SKYMONT.files, "caps/pmu_name": pmu_name},
+        counts=[*(count for count in SKYMONT.counts
+                  if count.config & EVENT not in gone and count.config != 0xC2),
+                *exact(l2_fills=ninth_bit | 0x7F24, l2_requests=ninth_bit | 0xFF24),
+                Count("l2_requests", ninth_bit | 0xBF24),
+                Count("l2_fills", ninth_bit | 0xBF24, -1)],
+    )
