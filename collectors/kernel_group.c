@@ -72,6 +72,14 @@ int kernel_group_switch(struct kernel_group *group, const struct host *host, boo
     return host->perf_switch(host, group->fds[0], on);
 }
 
+void kernel_delta_add(struct kernel_delta *sum, const struct kernel_delta *part, size_t events)
+{
+    sum->enabled_ns += part->enabled_ns;
+    sum->running_ns += part->running_ns;
+    for (size_t i = 0; i < events; i++)
+        sum->counts[i] += part->counts[i];
+}
+
 static bool advance(uint64_t *total, uint64_t now, uint64_t *delta)
 {
     bool forwards = now >= *total;

@@ -27,6 +27,8 @@ struct kernel_delta {
     uint64_t counts[MAX_GROUP_EVENTS];
 };
 
+void kernel_delta_add(struct kernel_delta *sum, const struct kernel_delta *part, size_t events);
+
 /* Zeroed means closed. */
 struct kernel_group {
     size_t count;

@@ -91,10 +91,7 @@ static int gather(struct kernel_group *group, const struct host *host, struct ke
     struct kernel_delta own = { 0 };
     int rc = kernel_group_read(group, host, &own);
 
-    sum->enabled_ns += own.enabled_ns;
-    sum->running_ns += own.running_ns;
-    for (size_t event = 0; event < group->count; event++)
-        sum->counts[event] += own.counts[event];
+    kernel_delta_add(sum, &own, group->count);
     return rc;
 }
 

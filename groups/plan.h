@@ -106,5 +106,15 @@ int plan_explain_refusal(const struct plan *plan, const struct unit *unit, int e
 /* The bundle's events as the kernel takes them at one site. */
 void plan_kernel_events(const struct plan *plan, const struct bundle *bundle,
                         const struct site *site, struct kernel_event *events);
+/* True if it has top-down shares, which have 8 bits and describe all slots since the kernel last
+ * cleared them. It does so when they are read while they run, and keeps them over a stop. */
+static inline bool bundle_has_shares(const struct bundle *bundle)
+{
+    for (size_t i = 0; i < bundle->count; i++)
+        if (bundle->counters[i]->leader)
+            return true;
+    return false;
+}
+
 /* The counter's position in the bundle, or -1. */
 int bundle_find(const struct bundle *bundle, const struct counter *counter);

@@ -11,6 +11,17 @@
  * profiler, it ran just when the profiled job did not. */
 enum { LARGEST_STRETCH = 10 };
 
+static const struct error stepped_back = { ERANGE, "a count stepped back, or may have wrapped" };
+static const struct error held_back = {
+    EAGAIN, "the kernel held the counts back, as it does while a thread starts or ends"
+};
+static const struct error stale_shares = {
+    ERANGE,
+    "the kernel renews a process's top-down shares only if it runs while they are read, and it did "
+    "not",
+    "leave a second CPU to the tool, or count whole CPUs"
+};
+
 /* One bundle on one site. */
 struct probe {
     const struct bundle *bundle;
@@ -20,6 +31,9 @@ struct probe {
     bool on;
     bool is_unread;          /* the kernel still has counts that were due */
     struct task_timer timer; /* kept only where a task is counted */
+    /* Of a task's top-down shares: the slots in the register now, and those from before the tally.
+     */
+    uint64_t uncleared_slots, earlier_slots;
 };
 
 /* The task's time on one CPU. */
@@ -46,6 +60,7 @@ static void close_probe(struct session *s, struct probe *probe)
     crew_close(&probe->crew, s->host);
     probe->on = probe->is_unread = false;
     probe->timer = (struct task_timer){ 0 };
+    probe->uncleared_slots = probe->earlier_slots = 0;
 }
 
 static void fail(struct session *s, struct probe *probe, const struct error *why)
@@ -183,28 +198,44 @@ static void add_delta(struct probe *probe, const struct kernel_delta *delta)
 }
 
 /* The counters stay open, and the next read mends the state. */
-static void miss_delta(struct session *s, struct probe *probe, int rc)
+static void miss_delta(struct session *s, struct probe *probe, const struct error *why)
 {
     probe->tally->state = STATE_FAILED;
-    probe->tally->has_gap |= rc == -ERANGE;
-    error_record(&s->counts.failures[probe->bundle->index], -rc, "%s",
-                 rc == -ERANGE
-                     ? "a count stepped back, or may have wrapped"
-                     : "the kernel held the counts back, as while a thread starts or ends");
+    probe->tally->has_gap |= why != &held_back;
+    s->counts.failures[probe->bundle->index] = *why;
+}
+
+/* A task's shares are cleared only if it runs while they are read, which a second read shows.
+ * Otherwise their 8 bits span earlier slots too: twice the tally's own cost up to one point. */
+static bool shares_are_stale(struct session *s, struct probe *probe, struct kernel_delta *delta)
+{
+    struct kernel_delta more;
+    bool is_running = !crew_read(&probe->crew, s->host, &more) && more.running_ns;
+
+    if (is_running)
+        kernel_delta_add(delta, &more, probe->bundle->count);
+
+    uint64_t slots = delta->counts[0];
+    bool stale = slots && probe->earlier_slots > 2 * (probe->tally->counts[0] + slots);
+    probe->uncleared_slots = is_running ? 0 : probe->uncleared_slots + slots;
+    return stale;
 }
 
 static void collect(struct session *s, struct probe *probe)
 {
     struct kernel_delta delta;
     int rc = crew_read(&probe->crew, s->host, &delta);
+    bool of_task = counts_task(s, probe);
+    bool stale =
+        !rc && of_task && bundle_has_shares(probe->bundle) && shares_are_stale(s, probe, &delta);
 
     probe->is_unread = rc == -EAGAIN;
-    if (counts_task(s, probe) && (!rc || rc == -ERANGE))
+    if (of_task && (!rc || rc == -ERANGE))
         task_timer_restate(&probe->timer, &delta);
     else if (!rc && !delta.enabled_ns)
         rc = -ESTALE; /* it was on, yet its clock stands still */
-    if (rc == -ERANGE || rc == -EAGAIN)
-        miss_delta(s, probe, rc);
+    if (stale || rc == -ERANGE || rc == -EAGAIN)
+        miss_delta(s, probe, stale ? &stale_shares : rc == -ERANGE ? &stepped_back : &held_back);
     else if (rc)
         fail_call(s, probe, rc);
     else
@@ -214,16 +245,6 @@ static void collect(struct session *s, struct probe *probe)
 static bool is_due(const struct session *s, const struct probe *probe)
 {
     return probe->crew.first.count && probe->bundle->slices & s->running;
-}
-
-/* Top-down shares have 8 bits, and describe all slots since the kernel last cleared them. It does
- * so only when they are read while they run; over a stop, it saves and restores them. */
-static bool must_be_read_running(const struct bundle *bundle)
-{
-    for (size_t i = 0; i < bundle->count; i++)
-        if (bundle->counters[i]->leader)
-            return true;
-    return false;
 }
 
 static void stop(struct session *s, struct probe *probe)
@@ -250,7 +271,7 @@ static void switch_site(struct session *s, struct probe *first, uint64_t chosen,
     uint64_t to_collect = collect_all ? on | unread : on & ~due;
     time_laps(s, first, to_collect & on);
     FOR_EACH_CHOSEN(probe, first, on & ~due) {
-        if (must_be_read_running(probe->bundle)) {
+        if (bundle_has_shares(probe->bundle)) { /* only this clears them */
             collect(s, probe);
             to_collect ^= UINT64_C(1) << (probe - first);
         }
@@ -451,6 +472,7 @@ static void clear_tally(struct probe *probe)
 {
     probe->tally->on_seconds = probe->tally->counted_seconds = 0;
     probe->tally->has_gap = false;
+    probe->earlier_slots = probe->uncleared_slots;
     memset(probe->tally->counts, 0, probe->bundle->count * sizeof *probe->tally->counts);
 }
 

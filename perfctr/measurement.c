@@ -6,6 +6,7 @@
 #include "perfctr/pinning.h"
 #include "perfctr/process.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 static int introduce_group(const struct group *group, struct error *err)
@@ -171,8 +172,30 @@ static void start_set(struct measurement *m, struct set *set)
     m->current = set;
 }
 
+static bool has_shares(const struct set *set)
+{
+    VECTOR_FOR_EACH(bundle, &set->plan->bundles)
+        if (bundle_has_shares(*bundle))
+            return true;
+    return false;
+}
+
+/* The thread that gives way to the tool is not running when it is read, so its top-down shares are
+ * not cleared. It must not be the same thread every time. With one CPU, the kernel refuses this. */
+static void wake_on_another_cpu(const struct measurement *m, const struct set *set)
+{
+    cpu_set_t others[COUNT_OF(m->own_cpus)];
+
+    if (!m->per_task || !has_shares(set))
+        return;
+    memcpy(others, m->own_cpus, sizeof others);
+    CPU_CLR_S((size_t)set->read_on_cpu, sizeof others, others);
+    sched_setaffinity(0, sizeof others, others);
+}
+
 void measurement_start(struct measurement *m)
 {
+    sched_getaffinity(0, sizeof m->own_cpus, m->own_cpus);
     gpus_start(&m->gpus); /* first, so that the CPUs do not count the wait for the driver */
     if (m->set_count)
         start_set(m, m->sets);
@@ -197,11 +220,13 @@ struct set *measurement_advance(struct measurement *m)
     struct set *last = m->current, *next = &m->sets[(size_t)(last + 1 - m->sets) % m->set_count];
 
     session_switch(last->session, next == last ? EVERY_SLICE : 0, true);
+    last->read_on_cpu = sched_getcpu();
     if (next != last)
         start_set(m, next);
     relay_end_turn(&m->relay, &last->relayed);
     if (next == last)
         relay_begin_turn(&m->relay, &last->relayed, true);
+    wake_on_another_cpu(m, next);
     return last;
 }
 

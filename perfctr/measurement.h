@@ -8,6 +8,8 @@
 #include "perfctr/relay.h"
 #include "perfctr/remarks.h"
 
+#include <sched.h>
+
 /* One -g. */
 struct set {
     struct group *group;
@@ -16,6 +18,7 @@ struct set {
     struct remarks remarks;
     struct relayed relayed;
     bool had_turn, had_sample;
+    int read_on_cpu; /* where the tool ran when it last collected the set */
 };
 
 /* Start with a zeroed one, and close it whatever fails. */
@@ -29,6 +32,7 @@ struct measurement {
     struct gpus gpus;
     bool per_task;                 /* one process is counted, and not whole CPUs */
     struct error cpu_wide_refusal; /* why only the command is counted; code 0 if by choice or not */
+    cpu_set_t own_cpus[MAX_CPUS / CPU_SETSIZE]; /* where the tool may run */
     struct relay relay;
     struct arena arena;
 };

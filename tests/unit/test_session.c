@@ -100,6 +100,34 @@ START_TEST(counts_with_a_gap_say_so_after_they_go_on)
 }
 END_TEST
 
+static double share_of_a_second(const struct group *group, int cpu_at_the_read)
+{
+    session_clear(engine.session);
+    engine.fake->task_cpu = 0;
+    fake_advance(engine.fake, NS_PER_S);
+    engine.fake->task_cpu = cpu_at_the_read;
+    session_switch(engine.session, EVERY_SLICE, true);
+    return value(group, "TMA0", CPUS(0));
+}
+
+START_TEST(shares_that_the_kernel_never_clears_are_withheld_once_they_are_stale)
+{
+    use_intel_for_a_process(12);
+    core_rate(0x400, FAKE_ANY_CPU, 10e9);
+    core_rate(0x8000, FAKE_ANY_CPU, 4e9);
+
+    const struct group *group = load_events("RETIRING:TMA0");
+    start();
+    for (int second = 0; second < 9; second++)
+        ASSERT_NEAR(share_of_a_second(group, second >= 7), 0.4);
+    share_of_a_second(group, 1);
+    ck_assert_double_nan(share_of_a_second(group, 1));
+    ASSERT_CONTAINS(status(group, "TMA0", 0).reason->message, "top-down shares");
+    share_of_a_second(group, 0);
+    ASSERT_NEAR(share_of_a_second(group, 0), 0.4);
+}
+END_TEST
+
 START_TEST(a_starved_task_is_unknown)
 {
     use_intel_for_a_process(12);
@@ -279,6 +307,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_read_is_repeated_while_a_thread_starts);
     tcase_add_loop_test(tests, counts_that_are_held_back_come_with_the_next_read, 0, 2);
     tcase_add_test(tests, counts_with_a_gap_say_so_after_they_go_on);
+    tcase_add_test(tests, shares_that_the_kernel_never_clears_are_withheld_once_they_are_stale);
     tcase_add_test(tests, a_starved_task_is_unknown);
     tcase_add_test(tests, exec_starts_only_the_first_slice);
     tcase_add_test(tests, without_kernel_mode_context_switches_are_unknown_and_faults_count);

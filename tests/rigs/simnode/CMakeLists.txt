@@ -14,6 +14,7 @@ add_library(simnode_shim MODULE
     shim/status.c
     shim/syscalls.c
     shim/threads.c
+    shim/topdown.c
     shim/validate.c)
 set_target_properties(simnode_shim PROPERTIES OUTPUT_NAME simnode C_VISIBILITY_PRESET default)
 target_link_libraries(simnode_shim PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -94,6 +94,11 @@ def add_up(parts: Iterable[Rates]) -> Rates:
     return total
 
 
+def in_255ths(parts: Rates, whole: float) -> Rates:
+    step = whole / 255 or 1
+    return {name: step * round(part / step) for name, part in parts.items()}
+
+
 def scaled(rates: Rates, weight: float) -> Rates:
     return {quantity: rate * weight for quantity, rate in rates.items()}
 
@@ -153,27 +158,32 @@ class Workload:
         }
 
     def _busy_clocks(self, cpu: Cpu) -> Rates:
-        profile = self.profiles[cpu]
+        profile, slots = self.profiles[cpu], self._slots_per_cycle(cpu)
         return {
             "cycles": profile.hertz,
             "ref_cycles": self.node.tsc_mhz * 1e6,
             "bus_cycles": BUS_HERTZ,
             "crystal_cycles": CRYSTAL_HERTZ,
-            "uops": profile.hertz * UOPS_PER_CYCLE,
-            **scaled(self._slots_per_cycle(cpu), profile.hertz),
+            "uops": profile.hertz * (slots["topdown-retiring"] or UOPS_PER_CYCLE),
+            **scaled(slots, profile.hertz),
         }
 
     def _slots_per_cycle(self, cpu: Cpu) -> Rates:
-        """All, and by what became of them. The first five add up; the others are parts of those."""
+        """All, and by what became of them. The first five add up; the others are parts of those.
+
+        Each share is a whole number of 255ths, so that Intel's 8-bit register holds it exactly.
+        """
         slots = self.node.model.core_type(cpu.core).slots_per_cycle
         waste = self.profiles[cpu].waste_weight * slots
         used = {"retiring": min(UOPS_PER_CYCLE, slots), "bad-spec": 0.04 * waste,
                 "fe-bound": 0.09 * waste, "smt-contention": self.node.model.smt_contention * slots}
+        used = in_255ths(used, slots)
         back_end = slots - sum(used.values())
         parts = {**used, "be-bound": back_end, "heavy-ops": 0.05 * slots,
                  "br-mispredict": 0.03 * waste, "fetch-lat": 0.06 * waste,
                  "mem-bound": 0.6 * back_end}
-        return {"slots": slots, **{f"topdown-{name}": part for name, part in parts.items()}}
+        return {"slots": slots,
+                **{f"topdown-{name}": part for name, part in in_255ths(parts, slots).items()}}
 
     def _floating_point(self, profile: Profile) -> Rates:
         rates: Rates = {}

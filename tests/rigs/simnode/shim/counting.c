@@ -64,7 +64,11 @@ static void count_until(struct event *event, struct instant end)
         return; /* or on the other type of core */
     double share = event->leader->share;
     event->running_ns += share * ns;
-    event->count += share * (event->rate.steady * ns + event->rate.work * work_ns) / 1e9;
+
+    double count = share * (event->rate.steady * ns + event->rate.work * work_ns) / 1e9;
+    event->in_register += count;
+    if (!(event->rule_flags & RULE_NEEDS_SLOTS))
+        event->count += count;
 }
 
 /* Counts up to each move that the event's task has made since the last call. */

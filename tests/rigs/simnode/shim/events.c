@@ -142,6 +142,7 @@ long event_read(struct event *event, void *buffer, size_t size)
     if (event->state == EVENT_ERROR)
         return 0;
     counting_advance(event->leader, instant_now());
+    topdown_update(event->leader, event_enabled(event));
     size_t length = format_counts(first, format, words) * sizeof *words;
     if (size < length)
         return -ENOSPC;
@@ -182,6 +183,8 @@ long event_ioctl(struct event *event, unsigned request, unsigned long argument)
     } else {
         control(event, request);
     }
+    if (!event_enabled(event->leader))
+        topdown_update(event->leader, false);
     if (request != PERF_EVENT_IOC_RESET)
         schedule_update(group_hardware(event->leader), event, now);
     return 0;

@@ -34,6 +34,7 @@ struct event {
     struct rate rate;    /* on that CPU */
     struct instant counted_until;
     double enabled_ns, running_ns, count;
+    double in_register, saved; /* top-down: since the last clearing, and at the last stop */
 };
 
 static inline bool event_enabled(const struct event *event)
@@ -63,6 +64,10 @@ void counting_start(struct event *event, struct instant now);
 void counting_advance(struct event *leader, struct instant now);
 /* Writes the names of what the event counts, joined by '+'; nothing if the model lacks it. */
 void counting_describe(const struct event *event, char *text, size_t size);
+
+/* topdown.c: adds the group's shares to their counts. A read of a running group clears the
+ * registers; a stop saves them, and the count goes on from those 8 bits. */
+void topdown_update(struct event *leader, bool clear);
 
 /* schedule.c */
 /* The first constraint that matches `config`, or NULL. */
