@@ -35,6 +35,7 @@ set(LIKWID_PREFIX lib/hpmon/likwid)
 add_subdirectory(perfctr/preload)
 if(BUILD_TESTING AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_subdirectory(tests/rigs/simnode)
+  add_subdirectory(tests/rigs/x86vm)
 endif()
 if(HPMON_SANITIZE)
   add_compile_options(-fsanitize=${HPMON_SANITIZE} -fno-sanitize-recover=all

@@ -18,12 +18,12 @@ class Host(NamedTuple):
     can_trap_cpuid: bool
 
 
-def compiled_shim() -> Path:
-    sources = sorted((PACKAGE / "shim").glob("*.[ch]"))
+def compiled_shim(package: Path = PACKAGE, folder: Path = BUILD_FOLDER) -> Path:
+    sources = sorted((package / "shim").glob("*.[ch]"))
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    library = BUILD_FOLDER / f"libsimnode-{digest[:12]}.so"
+    library = folder / f"lib{package.name}-{digest[:12]}.so"
     if not library.exists():
-        BUILD_FOLDER.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         draft = library.with_suffix(f".{os.getpid()}")  # others may be compiling it too
         subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-pthread", "-o", draft,
                         *(source for source in sources if source.suffix == ".c"), "-ldl"],
