@@ -3,6 +3,7 @@ set(HPMON_UNIT_DIR lib/systemd/system CACHE STRING "Where the systemd unit goes"
 
 install(FILES systemd/hpmon.service DESTINATION ${HPMON_UNIT_DIR})
 install(FILES systemd/hpmon.sysusers DESTINATION lib/sysusers.d RENAME hpmon.conf)
+install(FILES udev/60-hpmon.rules DESTINATION lib/udev/rules.d)
 install(FILES ../config/hpmon.yaml DESTINATION share/hpmon)
 install(DIRECTORY modulefiles permissions DESTINATION share/hpmon)
 install(PROGRAMS epilog DESTINATION share/hpmon)

@@ -12,17 +12,35 @@
 
 enum { MAX_MODULE_LIST_BYTES = 16 * 1024 * 1024 };
 
+static bool is_intel(const struct identity *cpu)
+{
+    return !strcmp(cpu->vendor, "GenuineIntel");
+}
+
+/* From Xeon 6 on, energy is no longer in the registers that the other RAPL drivers read. */
+static bool has_tpmi(const struct identity *cpu)
+{
+    uint64_t model = cpu->model;
+    bool xeon_6 = cpu->family == 6 && ((model >= 0xad && model <= 0xaf) || model == 0xdd);
+
+    return is_intel(cpu) && (xeon_6 || cpu->family == 19);
+}
+
+/* The first row that fits stands. */
 static const struct driver {
     const char *prefix; /* of its PMUs' names */
     const char *module;
-    const char *otherwise; /* another way to the same numbers */
+    const char *otherwise;                      /* another way to the same numbers */
+    bool (*serves)(const struct identity *cpu); /* NULL for all */
 } drivers[] = {
-    { "uncore_", "intel_uncore", "" },
-    { "cstate_", "intel_cstate", "" },
+    { "uncore_", "intel_uncore", "", is_intel },
+    { "cstate_", "intel_cstate", "", is_intel },
     { "amd_l3", "amd_uncore", "" },
     { "amd_df", "amd_uncore", "" },
     { "amd_umc", "amd_uncore", "" },
-    { "power", "rapl", "; or `modprobe intel_rapl_msr`, for energy from powercap" },
+    { "power", "intel_rapl_tpmi", "", has_tpmi },
+    { "power", "rapl", "; or `modprobe intel_rapl_msr`, for energy from powercap", is_intel },
+    { "power", "rapl", "" },
     { "nvidia_", "nvidia_cspmu", "" },
     { "arm_cmn", "arm_cmn", "" },
 };
@@ -103,12 +121,13 @@ static bool is_built_in(const struct host *host, const char *module)
     return found;
 }
 
-static const struct driver *driver_of(const char *pmu)
+static const struct driver *driver_of(const struct machine *m, const char *pmu)
 {
     if (!strcmp(pmu, POWERCAP_PMU)) /* ours, not the kernel's */
         return NULL;
     for (size_t i = 0; i < COUNT_OF(drivers); i++)
-        if (text_after(pmu, drivers[i].prefix))
+        if (text_after(pmu, drivers[i].prefix) &&
+            (!drivers[i].serves || drivers[i].serves(&m->identity)))
             return &drivers[i];
     return NULL;
 }
@@ -118,7 +137,7 @@ static bool is_loaded(const struct machine *m, const char *module)
     char state[32];
 
     VECTOR_FOR_EACH(pmu, &m->pmus.names)
-        if (driver_of(*pmu) && !strcmp(driver_of(*pmu)->module, module))
+        if (driver_of(m, *pmu) && !strcmp(driver_of(m, *pmu)->module, module))
             return true;
     return !host_read_text(m->host, state, sizeof state, "/sys/module/%s/initstate", module) ||
            is_built_in(m->host, module);
@@ -153,7 +172,7 @@ static struct gap worst_gap(const struct doctor *d, enum obstacle obstacle)
 
     for (size_t type = 0; type < m->core_type_count && m->core_types[type].pmu; type++)
         VECTOR_FOR_EACH(family, &m->core_types[type].description->families) {
-            struct gap gap = { family, driver_of(family->pmus) };
+            struct gap gap = { family, driver_of(m, family->pmus) };
 
             if (gap.driver && (gap.level = cost_of(d, family)) > worst.level &&
                 obstacle_of(m, gap.driver) == obstacle)

@@ -43,13 +43,20 @@ def test_one_cause(node, check, remedy, stopped, status):
     assert report.groups[stopped]['cpus_counting'] == 0
 
 
-def test_an_unloaded_driver():
+@pytest.mark.parametrize('model, without, module', [
+    ('zen4', 'amd_umc,amd_df,amd_l3', 'amd_uncore'),
+    ('zen6', 'amd_umc,amd_df,amd_l3', 'amd_uncore'),
+    ('zen2', 'power', 'rapl'),
+    ('gnr', 'powercap', 'intel_rapl_tpmi'),
+    ('cwf', 'powercap', 'intel_rapl_tpmi'),
+])
+def test_an_unloaded_driver(model, without, module):
     # What the host has loaded or built in says nothing of the simulated node.
     hide = 'for d in /sys/module /lib/modules; do mount -t tmpfs none $d; done; exec "$@"'
-    node = Simulation('zen4', without='amd_umc,amd_df,amd_l3')
+    node = Simulation(model, without=without)
     report = doctor(['unshare', '-rm', 'sh', '-c', hide, 'sh', *node.command()], status=3)
     assert report.blamed() == ['driver']
-    assert 'modprobe amd_uncore' in report.advice('driver')
+    assert re.findall(r'modprobe (\w+)', report.advice('driver')) == [module]
 
 
 def test_the_agent_logs_the_same_words():

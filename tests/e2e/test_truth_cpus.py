@@ -27,6 +27,7 @@ TOPDOWN = {f'topdown_{share}_ratio'
 CONTENTION = {'topdown_smt_contention_ratio'}
 
 XEON = FLOPS | PRECISIONS | DIRECTIONS | DRAM_POWER | L2 | L3 | DATA | TOPDOWN
+DARKMONT = FLOPS | PRECISIONS | DIRECTIONS | L3_LOADS | DATA | TOPDOWN
 ZEN_3 = FLOPS | L2_LOADS | L3_LOADS | DATA
 ZEN_4 = ZEN_3 | DIRECTIONS | TOPDOWN | CONTENTION
 
@@ -37,12 +38,16 @@ COUNTED = {
     'gnr': XEON,
     'adl': DIRECTIONS | L3_LOADS | DATA | TOPDOWN,
     'mtl': XEON - DRAM_POWER - L2,
+    'cwf': DARKMONT | DRAM_POWER,
+    'ptl': DARKMONT,
     'zen3': ZEN_3,
     'zen4-df': ZEN_4,
     'zen5': ZEN_4 | PRECISIONS,
+    'zen6': ZEN_4 | PRECISIONS,
     'unknown': DIRECTIONS | DRAM_POWER | TOPDOWN,
 }
-ON_LARGE_CORES = {'adl': FLOPS | PRECISIONS | L2 | (L3 - L3_LOADS), 'mtl': L2}
+ON_LARGE_CORES = {'adl': FLOPS | PRECISIONS | L2 | (L3 - L3_LOADS), 'mtl': L2,
+                  'ptl': L2_LOADS | (L3 - L3_LOADS)}
 
 
 def measure(folder, node, **settings):

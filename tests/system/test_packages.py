@@ -14,7 +14,7 @@ from support.programs import REPOSITORY, run
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason='namespaces and a chroot need root')
 
-DEPENDENCIES = 'systemd,libcurl4,libhwloc15,libjansson4,libmicrohttpd12,libyaml-0-2'
+DEPENDENCIES = 'systemd,udev,libcurl4,libhwloc15,libjansson4,libmicrohttpd12,libyaml-0-2'
 ENABLED = 'etc/systemd/system/multi-user.target.wants/hpmon.service'
 EDITED = 'interval: 7s\n'
 
@@ -74,7 +74,8 @@ def traces(root):
 
 def assert_installed(root):
     assert re.search('^hpmon:.*nologin$', (root / 'etc/passwd').read_text(), re.M)
-    assert not [path for path in traces(root) if re.search('sysctl|udev|^etc.*service.d', path)]
+    assert [path for path in traces(root) if re.search('sysctl|udev|^etc.*service.d', path)] == [
+        'usr/lib/udev/rules.d/60-hpmon.rules']
     page = Metrics(booted(root, 'hpmon agent --once --interval 250ms --groups FAULTS'))
     assert page.value('hpmon_build_info') == 1 and page.states('FAULTS')
     assert faults_in(booted(root, MEASURE)) > 0
@@ -113,6 +114,25 @@ def test_the_debs_install_upgrade_and_purge(root):
     assert config.read_text() == EDITED and (state / 'spool').exists()
     inside(root, 'dpkg --purge hpmon-likwid hpmon')
     assert traces(root) == set()
+
+
+def udev_loads_amd_uncore(root, modalias):
+    """Whether udev would, at the event that it gets for the first CPU at boot."""
+    cpu = '/sys/devices/system/cpu/cpu0'
+    said = inside(root, f'''mount -t tmpfs none /sys; mkdir -p {cpu} /sys/bus/cpu
+        ln -s /sys/bus/cpu {cpu}/subsystem; echo MODALIAS={modalias} >{cpu}/uevent
+        SYSTEMD_DEVICE_VERIFY_SYSFS=0 udevadm test --action=add {cpu}''').stdout
+    return "run: 'kmod load amd_uncore'" in said
+
+
+def test_amd_uncore_is_loaded_only_where_it_serves(root):
+    wanted = {'cpu:type:x86,ven0002fam0019mod0011:feature:,0000,00D6,00D7': True,
+              'cpu:type:x86,ven0009fam0018mod0000:feature:,0000,00D6': True,
+              'cpu:type:x86,ven0002fam000Fmod006B:feature:,0000,00C0': False,
+              'cpu:type:x86,ven0000fam0006mod008F:feature:,0000,00C0': False,
+              'cpu:type:aarch64:feature:,0000,0001,00D6': False}
+    inside(root, 'dpkg -i /packages/hpmon_*.deb')
+    assert {cpu: udev_loads_amd_uncore(root, cpu) for cpu in wanted} == wanted
 
 
 def test_only_hpmon_likwid_conflicts_with_likwid(root):

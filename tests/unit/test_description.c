@@ -52,6 +52,14 @@ START_TEST(an_unknown_cpu_gets_only_what_the_kernel_names)
 }
 END_TEST
 
+START_TEST(an_unknown_amd_cpu_is_not_sent_to_intels_driver)
+{
+    use(fake_zen4());
+    fake_write(engine.fake, X86("AuthenticAMD", 99, 17), "/proc/cpuinfo");
+    ck_assert_ptr_nonnull(strstr(load("MEM")->problem->message, "take a description"));
+}
+END_TEST
+
 static const char *const spellings[] = {
     "title My CPU\nmatch vendor=GenuineIntel family=6 model=0x8f stepping=0-3\nextends SPR\n"
     "counter UNIT uncore_imc_# count=2 : Units\nevent MINE UNIT event=0x12 unpublished\n",
@@ -133,6 +141,7 @@ void add_tests(TCase *tests)
     engine_add_fixture(tests);
     ADD_ROWS(tests, identifies_the_cpu_and_its_built_in_groups_have_no_mistakes, models);
     tcase_add_test(tests, an_unknown_cpu_gets_only_what_the_kernel_names);
+    tcase_add_test(tests, an_unknown_amd_cpu_is_not_sent_to_intels_driver);
     ADD_ROWS(tests, the_closest_match_wins_however_it_is_spelled, spellings);
     tcase_add_test(tests, a_site_replaces_withdraws_and_follows_the_kernel);
     ADD_ROWS(tests, refuses_with_the_place_and_the_cause, mistakes);
