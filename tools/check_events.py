@@ -96,7 +96,7 @@ def read_lists(root: Path, patterns: list[str],
     for pattern in patterns:
         paths = sorted(root.glob(f"{pattern}/*.json" if (root / pattern).is_dir() else pattern))
         if not paths:
-            raise ValueError(f"{root / pattern} has no event list")
+            raise FileNotFoundError(f"{root / pattern} has no event list")
         for path, entry in ((path, entry) for path in paths for entry in entries(path)):
             if "ArchStdEvent" in entry:
                 standard = standard_events(path.parent, root)
@@ -180,7 +180,11 @@ def check(root: Path, descriptions: dict[str, Description], chosen: list[str]) -
         kinds.update({kind: set(types) - {pmu} for pmu, kind in types.items()})
     for name, other_cores in sorted(kinds.items()):
         cpu = descriptions[name]
-        lists = read_lists(root, cpu.text("vendor-list").split(), other_cores)
+        try:
+            lists = read_lists(root, cpu.text("vendor-list").split(), other_cores)
+        except FileNotFoundError as error:
+            faults[str(error)].append(name)
+            continue
         events = [event for event in cpu.events() if needs_checking(cpu, event)]
         wrong = {event: problem for event in events if (problem := fault(cpu, event, lists))}
         unpublished = sum(event.has("unpublished") for event in events if event not in wrong)

@@ -40,6 +40,7 @@ COUNTED = {
     'mtl': XEON - DRAM_POWER - L2,
     'cwf': DARKMONT | DRAM_POWER,
     'ptl': DARKMONT,
+    'dmr': XEON - L2 - DATA,
     'zen3': ZEN_3,
     'zen4-df': ZEN_4,
     'zen5': ZEN_4 | PRECISIONS,

@@ -104,6 +104,11 @@ CLEARWATER_FOREST = replace(
     slots_per_cycle=8,
     pmus=pmus([cores.darkmont("darkmont")], {}, uncore.granite_rapids(2)),
 )
+DIAMOND_RAPIDS = replace(
+    GRANITE_RAPIDS, name="dmr", family=19, model=0x01, stepping=0, brand="Intel(R) Xeon(R)",
+    threads=1, slots_per_cycle=8, pmus=pmus([cores.PANTHER_COVE], {}, uncore.diamond_rapids()),
+)
 
 MODELS = (SANDY_BRIDGE, IVY_BRIDGE, HASWELL, BROADWELL, SKYLAKE, CASCADE_LAKE, ICE_LAKE,
-          SAPPHIRE_RAPIDS, EMERALD_RAPIDS, GRANITE_RAPIDS, SIERRA_FOREST, CLEARWATER_FOREST)
+          SAPPHIRE_RAPIDS, EMERALD_RAPIDS, GRANITE_RAPIDS, SIERRA_FOREST, CLEARWATER_FOREST,
+          DIAMOND_RAPIDS)

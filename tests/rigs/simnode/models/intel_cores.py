@@ -212,6 +212,11 @@ LION_COVE = core("lunarlake_hybrid", *FROM_GOLDEN_COVE, reference_cycles(10), Ev
     formats="eq=36",
 ), counters=10)
 
+PANTHER_COVE = core(
+    "panthercove", L2_REQUESTS, FP_ARITH, topdown_metrics(TOPDOWN_LEVEL_2), reference_cycles(8),
+    Events([*exact(instructions=0x100, l2_fills=0x3F25, l2_writebacks=0x226),
+            Count("instructions", 0xE424, 0.001)], [Constraint([0x100], fixed(0))]), counters=8)
+
 
 def gracemont(pmu_name: str) -> Pmu:
     """It has no event for floating point, nor for the caches' fills and write-backs."""

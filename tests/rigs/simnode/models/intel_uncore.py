@@ -184,6 +184,14 @@ def granite_rapids(cores: int) -> list[Pmu]:
             box("ubox", counters=2), *several(3, box("pcu")), *several(8, box("b2cmi", WIDE))]
 
 
+def diamond_rapids() -> list[Pmu]:
+    """Only its memory controllers, for which the kernel names no events."""
+    channels = 16
+    lines = 1 / channels / LINE_BYTES
+    return several(channels, box("imc", PLAIN.replace("24-31", "23-32"), 8, [
+        Count("mem_read_bytes", 0xC504, lines), Count("mem_write_bytes", 0xCA04, lines)]))
+
+
 CLIENT_CLOCK = box("clock", "event=0-7", 0, aliases=[Alias("clockticks", "event=0xff")],
                    clock="uncore_cycles")
 ONE_CONTROLLER = free_running(1, "imc", data_reads=0x01, data_writes=0x02)
