@@ -87,6 +87,45 @@ static int try_opening(const struct host *host, const struct kernel_event *event
     return rc;
 }
 
+static int try_site(const struct plan *plan, const struct counter *counter, const struct site *site)
+{
+    const struct bundle alone = { .unit = counter->unit, .counters = { counter }, .count = 1 };
+    struct kernel_event event;
+
+    plan_kernel_events(plan, &alone, site, &event);
+    return try_opening(plan->machine->host, &event, 1,
+                       &(struct kernel_target){ EVERY_TASK, site->cpu });
+}
+
+static bool opens_somewhere(const struct plan *plan, const struct counter *counter)
+{
+    VECTOR_FOR_EACH(site, &counter->unit->sites)
+        if (!try_site(plan, counter, site))
+            return true;
+    return false;
+}
+
+void plan_drop_absent_sites(const struct plan *plan, const struct counter *counter)
+{
+    const struct unit *unit = counter->unit;
+    struct cpuset sites = { 0 };
+
+    if (unit->sites.count < 2 || !text_after(unit->pmu->name, "uncore_"))
+        return;
+    CPUSET_FOR_EACH(cpu, &plan->options.cpus)
+        if (unit->site_of[cpu] >= 0)
+            cpuset_add(&sites, unit->site_of[cpu]);
+    CPUSET_FOR_EACH(site, &sites) {
+        if (try_site(plan, counter, &unit->sites.items[site]) != -EINVAL)
+            continue;
+        if (!opens_somewhere(plan, counter))
+            return;
+        CPUSET_FOR_EACH(cpu, &plan->machine->cpus)
+            if (unit->site_of[cpu] == site)
+                unit->site_of[cpu] = -1;
+    }
+}
+
 static int try_bundle(const struct plan *plan, const struct bundle *bundle)
 {
     const struct site *site = plan_trial_site(plan, bundle->unit);
@@ -101,7 +140,36 @@ static int try_bundle(const struct plan *plan, const struct bundle *bundle)
     return kernel_group_try(plan->machine->host, events, bundle->count, &target);
 }
 
-/* A required leader goes first, and guests from another PMU go last. */
+static bool is_leader(const struct bundle *bundle, const struct counter *counter)
+{
+    for (size_t i = 0; i < bundle->count; i++)
+        if (bundle->counters[i]->leader == counter)
+            return true;
+    return false;
+}
+
+/* A kernel that knows no constraints deals its counters out in the group's order, so the events
+ * that need the first counters go first. Guests from another PMU go last. */
+static bool goes_before(const struct bundle *bundle, const struct counter *counter,
+                        const struct counter *other)
+{
+    if (counter->constraint)
+        return !is_leader(bundle, other) &&
+               (!other->constraint || counter->constraint < other->constraint);
+    return !counter->guest_of && other->guest_of;
+}
+
+static bool meets_constraints(const struct bundle *bundle)
+{
+    int taken = 0;
+
+    for (size_t i = 0; i < bundle->count; i++)
+        if (bundle->counters[i]->constraint && ++taken > bundle->counters[i]->constraint)
+            return false;
+    return true;
+}
+
+/* A required leader goes before all others. */
 static bool insert(struct bundle *bundle, const struct counter *counter, bool leads)
 {
     int present = bundle_find(bundle, counter);
@@ -109,7 +177,7 @@ static bool insert(struct bundle *bundle, const struct counter *counter, bool le
 
     if (from == MAX_GROUP_EVENTS)
         return false;
-    while (to && (leads || (!counter->guest_of && bundle->counters[to - 1]->guest_of)))
+    while (to && (leads || goes_before(bundle, counter, bundle->counters[to - 1])))
         to--;
     memmove(&bundle->counters[to + 1], &bundle->counters[to], (from - to) * sizeof counter);
     bundle->counters[to] = counter;
@@ -180,7 +248,7 @@ bool bundle_join(const struct plan *plan, struct bundle *bundle, const struct co
 {
     struct bundle joined = *bundle;
 
-    if (!insert_all(&joined, counters) || !fits(plan, &joined))
+    if (!insert_all(&joined, counters) || !meets_constraints(&joined) || !fits(plan, &joined))
         return false;
     *bundle = joined;
     return true;

@@ -93,17 +93,23 @@ int description_load(const struct catalogue *catalogue, const char *name, struct
     return rc;
 }
 
-/* "0x10-0x1f,0x60". Returns -1 if the text is not such a list. */
+bool description_next_range(char **list, uint64_t *low, uint64_t *high)
+{
+    char *last = strsep(list, ",");
+    const char *first = strsep(&last, "-");
+
+    return text_to_u64(first, 0, low) && text_to_u64(last ? last : first, 0, high);
+}
+
+/* Returns -1 if the text is not a list of ranges. */
 static int in_ranges(uint64_t number, char *ranges)
 {
     bool inside = false;
 
     while (ranges) {
-        char *last = strsep(&ranges, ",");
-        const char *first = strsep(&last, "-");
         uint64_t low, high;
 
-        if (!text_to_u64(first, 0, &low) || !text_to_u64(last ? last : first, 0, &high))
+        if (!description_next_range(&ranges, &low, &high))
             return -1;
         inside |= low <= number && number <= high;
     }
@@ -144,11 +150,21 @@ static bool kernel_has(const struct catalogue *catalogue, char *what)
                                      PMU_FOLDER "/%s/events/%s", pmu, what));
 }
 
+static bool core_driver_is(const struct catalogue *catalogue, const char *prefix)
+{
+    char name[64];
+
+    return !host_read_text(catalogue->host, name, sizeof name, PMU_FOLDER "/cpu/caps/pmu_name") &&
+           text_after(name, prefix);
+}
+
 int description_condition_holds(const struct catalogue *catalogue, char *condition)
 {
     const struct matcher m = { catalogue->identity, catalogue->pmus };
     char *key = strsep(&condition, "=");
 
+    if (condition && !strcasecmp(key, "driver"))
+        return core_driver_is(catalogue, condition);
     return condition ? test_condition(&m, key, condition) : kernel_has(catalogue, key);
 }
 
@@ -210,6 +226,17 @@ int description_identify(const struct catalogue *catalogue, const struct identit
             return rc;
     }
     *name = m.best;
+    return 0;
+}
+
+int description_constraint(const struct description *description, uint64_t config)
+{
+    VECTOR_FOR_EACH(constraint, &description->constraints) {
+        uint64_t code = config & (constraint->high > 0xff ? 0xffff : 0xff);
+
+        if (constraint->low <= code && code <= constraint->high)
+            return constraint->counters;
+    }
     return 0;
 }
 

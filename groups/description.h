@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collectors/identity.h"
+#include "collectors/topology.h"
 #include "groups/catalogue.h"
 
 /* Counters with a common prefix, such as PMC or MBOX, and the kernel PMUs behind them. */
@@ -13,6 +14,14 @@ struct counter_family {
     bool per_socket;  /* instances count from 0 in each socket, not across the node */
     bool with_core;   /* needs no counter, and so is read with the core's events at no cost */
     const char *title;
+    enum domain scope; /* the CPUs that share one counter; DOMAIN_THREAD: the cpumask tells */
+    uint64_t spares;   /* bit n: the kernel's instance n is usually idle, and is numbered last */
+};
+
+/* Core events that count only on the first few counters, where the kernel does not know it. */
+struct constraint {
+    uint64_t low, high; /* event codes; above 0xff they include the umask, in the high byte */
+    int counters;
 };
 
 enum kernel_mode {
@@ -66,6 +75,7 @@ struct description {
     VECTOR(struct option_definition) options;
     VECTOR(struct group_source) group_sources;
     VECTOR(struct core_assignment) cores;
+    VECTOR(struct constraint) constraints;
 };
 
 int description_load(const struct catalogue *catalogue, const char *name, struct description **out,
@@ -79,6 +89,11 @@ int description_identify(const struct catalogue *catalogue, const struct identit
 
 /* For PMU, PMU/ALIAS or KEY=VALUE: 1 if it holds, 0 if not, -1 if it is no condition. */
 int description_condition_holds(const struct catalogue *catalogue, char *condition);
+
+/* Takes the first range from a list such as "0x10-0x1f,0x60". The list is NULL after its last. */
+bool description_next_range(char **list, uint64_t *low, uint64_t *high);
+/* How many of the first counters can count a core event; 0 if no constraint names it. */
+int description_constraint(const struct description *description, uint64_t config);
 
 /* Each returns NULL if there is none. Names match in any letter case. */
 const struct counter_family *description_family(const struct description *description,

@@ -3,6 +3,7 @@
 
 #include "common/nearest.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { LONGEST_CONDITIONAL = 1024 };
@@ -116,6 +117,52 @@ static int parse_core(struct parser *p)
     return stored(p, VECTOR_ADD(p->arena, &p->description->cores, core));
 }
 
+static bool set_scope(struct counter_family *family, const char *name)
+{
+    static const char *const names[DOMAIN_COUNT] = { [DOMAIN_CORE] = "core",
+                                                     [DOMAIN_CACHE] = "cache",
+                                                     [DOMAIN_NUMA] = "numa",
+                                                     [DOMAIN_DIE] = "die",
+                                                     [DOMAIN_SOCKET] = "socket" };
+
+    for (family->scope = DOMAIN_CORE; family->scope < DOMAIN_COUNT; family->scope++)
+        if (!strcasecmp(name, names[family->scope]))
+            return true;
+    return false;
+}
+
+static bool set_spares(struct counter_family *family, const char *numbers)
+{
+    char copy[256], *list = copy;
+    uint64_t low, high;
+
+    if (snprintf(copy, sizeof copy, "%s", numbers) >= (int)sizeof copy)
+        return false;
+    while (list) {
+        if (!description_next_range(&list, &low, &high) || high >= 64)
+            return false;
+        for (; low <= high; low++)
+            family->spares |= UINT64_C(1) << low;
+    }
+    return true;
+}
+
+static bool set_counter_attribute(struct counter_family *family, const char *word)
+{
+    const char *value;
+
+    if (!strcasecmp(word, "per-socket"))
+        return family->per_socket = true;
+    if (!strcasecmp(word, "with-core"))
+        return family->with_core = true;
+    if ((value = value_of(word, "scope=")))
+        return set_scope(family, value);
+    if ((value = value_of(word, "spare=")))
+        return set_spares(family, value);
+    return (value = value_of(word, "count=")) && text_to_u64(value, 10, &family->count) &&
+           family->count <= 64;
+}
+
 static int parse_counter(struct parser *p)
 {
     char *words = strsep(&p->rest, ":");
@@ -124,16 +171,33 @@ static int parse_counter(struct parser *p)
     family.title = p->rest ? text_trim(p->rest) : "";
     if (!(family.pmus = text_next_word(&words)))
         return usage(p, "counter FAMILY PMU [ATTRIBUTE]... : TITLE");
-    for (const char *word, *value; (word = text_next_word(&words));) {
-        if (!strcasecmp(word, "per-socket"))
-            family.per_socket = true;
-        else if (!strcasecmp(word, "with-core"))
-            family.with_core = true;
-        else if (!(value = value_of(word, "count=")) || !text_to_u64(value, 10, &family.count) ||
-                 family.count > 64)
-            return unknown_attribute(p, word, "count=N (up to 64), per-socket or with-core");
-    }
+    for (const char *word; (word = text_next_word(&words));)
+        if (!set_counter_attribute(&family, word))
+            return unknown_attribute(p, word,
+                                     "count=N (up to 64), per-socket, with-core, spare=N,N (below "
+                                     "64) or scope=socket|die|numa|cache|core");
     return stored(p, VECTOR_ADD(p->arena, &p->description->families, family));
+}
+
+static int parse_constraint(struct parser *p)
+{
+    static const char form[] = "constraint COUNTERS CODE,CODE-CODE, as in constraint 4 0x01-0x2d";
+    const char *number = text_next_word(&p->rest);
+    char *codes = text_next_word(&p->rest);
+    uint64_t counters;
+
+    if (!codes || text_next_word(&p->rest) || !text_to_u64(number, 10, &counters) || !counters ||
+        counters > 64)
+        return usage(p, form);
+    while (codes) {
+        struct constraint constraint = { .counters = (int)counters };
+
+        if (!description_next_range(&codes, &constraint.low, &constraint.high))
+            return usage(p, form);
+        if (!VECTOR_ADD(p->arena, &p->description->constraints, constraint))
+            return error_no_memory(p->err);
+    }
+    return 0;
 }
 
 static int parse_event(struct parser *p)
@@ -189,19 +253,13 @@ static const struct {
     const char *name;
     int (*parse)(struct parser *p);
 } keywords[] = {
-    { "event", parse_event },
-    { "counter", parse_counter },
-    { "option", parse_option },
-    { "title", parse_title },
-    { "match", parse_match },
-    { "extends", parse_extends },
-    { "groups", parse_groups },
-    { "lacks", parse_lacks },
-    { "core", parse_core },
-    { "adds", parse_adds },
-    { "generic", parse_generic },
-    { "evidence", parse_evidence },
-    { "vendor-list", parse_vendor_list },
+    { "event", parse_event },       { "counter", parse_counter },
+    { "option", parse_option },     { "constraint", parse_constraint },
+    { "title", parse_title },       { "match", parse_match },
+    { "extends", parse_extends },   { "groups", parse_groups },
+    { "lacks", parse_lacks },       { "core", parse_core },
+    { "adds", parse_adds },         { "generic", parse_generic },
+    { "evidence", parse_evidence }, { "vendor-list", parse_vendor_list },
 };
 
 static int parse_line(struct parser *p, const char *keyword)

@@ -99,6 +99,9 @@ static int add_counter(const struct request *r, const struct event_definition *e
     if (r->resolver->kernel_mode || event->per_numa ||
         (pmu->kind != PMU_CORE && pmu->kind != PMU_SOFTWARE))
         wanted.kernel = KERNEL_ALWAYS;
+    if (pmu->kind == PMU_CORE)
+        wanted.constraint =
+            description_constraint(r->resolver->type->description, wanted.encoding.config[0]);
     if (r->out->per) {
         wanted.leader = r->out->per->counters.items[0];
         wanted.kernel = wanted.leader->kernel; /* they are fields of one register */

@@ -15,6 +15,7 @@ struct counter {
     enum kernel_mode kernel;
     bool dispensable;             /* only a stand-in, and not worth making others take turns */
     const struct counter *leader; /* must lead its kernel group */
+    int constraint; /* it needs one of the first so many counters, unknown to the kernel; or 0 */
 };
 
 /* What a counter's name means in a formula: one counter or, for MBOX*C0, the sum of several. */

@@ -138,6 +138,17 @@ static int add_instance_rows(struct binder *b, const struct event_spec *spec,
     return rc;
 }
 
+/* It counts nothing, but keeps its row, since clients fetch results by position. */
+static int add_placeholder(struct binder *b, const struct event_spec *spec, const char *label)
+{
+    struct event_spec incidental = *spec;
+    struct variant zero = { 0 };
+    int rc = formula_compile(b->arena, "0", &b->symbols, &zero.formula, b->err);
+
+    incidental.incidental = true;
+    return rc ? rc : add_event(b, &incidental, label, zero, true);
+}
+
 static bool repeats_counter(const struct event_specs *specs, const struct event_spec *spec)
 {
     for (const struct event_spec *other = specs->items; spec->counter && other < spec; other++)
@@ -169,7 +180,7 @@ static int bind_event(struct binder *b, const struct event_specs *specs,
         return rc ? rc : add_event(b, spec, event.label, variant, true);
     }
     if (!event.input)
-        return 0;
+        return add_placeholder(b, spec, event.label);
     variant.formula = formula_of_event(b, event.input, event.per);
     rc = add_event(b, spec, event.label, variant, !event.instances.count);
     return rc ? rc : add_instance_rows(b, spec, &event);

@@ -32,7 +32,7 @@ int note_unread_instances(struct group *group, const struct event_specs *specs,
 
         if (cpuset_count(&named) < 2 || units_of_family(machine, type, family, &units, err))
             continue;
-        for (size_t i = 0; i < units.count; i++) {
+        for (size_t i = 0; i < units.count - units.spares; i++) {
             present += units.items[i] != NULL;
             read += units.items[i] && cpuset_has(&named, (int)i);
         }

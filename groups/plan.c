@@ -119,6 +119,24 @@ static bool dispense(struct plan *plan, const struct counters *counters)
     return any;
 }
 
+/* The bundles of a table are all on at once, and then no order keeps a constrained event on the
+ * first counters. Gives up the last such event; false if there is none. */
+static bool shed_constrained(struct plan *plan, const struct counters *counters)
+{
+    static const struct error refusal = {
+        ENOTSUP,
+        "the kernel does not know this CPU, and may give it a counter that cannot count it",
+        "count fewer events at once, or use a newer kernel"
+    };
+
+    for (size_t i = counters->count; plan->options.view == VIEW_TABLES && i--;)
+        if (counters->items[i]->constraint) {
+            plan->verdicts[counters->items[i]->index].refusal = &refusal;
+            return true;
+        }
+    return false;
+}
+
 /* The usual case takes one trial. Only after a failure are the counters tried one by one. */
 static int place_on_unit(struct planner *p, const struct metrics *metrics, const struct unit *unit)
 {
@@ -134,7 +152,7 @@ static int place_on_unit(struct planner *p, const struct metrics *metrics, const
     rc = gather_all(p, metrics, unit, &counters);
     if (rc || (rc = place(p, &counters)) <= 0)
         return rc;
-    if (dispense(p->plan, &counters))
+    if (dispense(p->plan, &counters) || shed_constrained(p->plan, &counters))
         return place_on_unit(p, metrics, unit);
     VECTOR_FOR_EACH(metric, metrics)
         if ((rc = place_metric(p, *metric, unit)))
@@ -173,7 +191,10 @@ static int place_group(struct planner *p, const struct group *group)
 
         while (counters.items[first]->unit != unit)
             first++;
-        if (first == i && plan_trial_site(p->plan, unit))
+        if (first != i)
+            continue;
+        plan_drop_absent_sites(p->plan, counters.items[i]);
+        if (plan_trial_site(p->plan, unit))
             rc = place_on_unit(p, &metrics, unit);
     }
     return rc;

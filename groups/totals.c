@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* The formula of an event row has one input or, for a share, these two. */
+/* The formula of an event row has one input or, for a share, these two. A placeholder has none. */
 enum { PART, WHOLE };
 
 int totals_check(const struct totals *totals, int cpu, size_t event_count, struct error *err)
@@ -45,7 +45,9 @@ static ptrdiff_t find_row(const struct totals *t, const struct total *column,
     for (size_t i = 0; i < rows->count; i++) {
         const struct formula *formula = formula_at(t, rows->items[i], column);
 
-        if (input ? formula && formula->inputs.items[PART] == input : is_count_of(formula, counter))
+        if (!formula || !formula->inputs.count)
+            continue;
+        if (input ? formula->inputs.items[PART] == input : is_count_of(formula, counter))
             return (ptrdiff_t)i;
     }
     return -1;

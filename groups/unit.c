@@ -25,8 +25,40 @@ static bool sites_share_domain(const struct unit *unit, const struct topology *t
     return false;
 }
 
+/* A description's scope is the PMU's, and so holds however the PMU is named in an event. */
+static enum domain described_scope(const struct machine *m, const struct pmu *pmu)
+{
+    VECTOR_FOR_EACH(family, &m->description->families)
+        if (family->scope != DOMAIN_THREAD && unit_instance_number(family->pmus, pmu->name) >= 0)
+            return family->scope;
+    return DOMAIN_THREAD;
+}
+
 /* Sysfs names only one CPU for each shared instance. The instance serves the widest domain around
  * that CPU that holds no second instance. */
+static void infer_domain(struct unit *unit, const struct topology *topology)
+{
+    unit->domain = DOMAIN_SOCKET;
+    while (unit->domain > DOMAIN_CORE && sites_share_domain(unit, topology, unit->domain))
+        unit->domain--;
+}
+
+/* Sites in one domain are the same counter, listed several times. The first stands for them. */
+static void drop_mirrored_sites(struct unit *unit, const struct topology *topology)
+{
+    struct cpuset taken = { 0 };
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(site, &unit->sites) {
+        int index = topology->places[site->cpu].index[unit->domain];
+
+        if (!cpuset_has(&taken, index))
+            unit->sites.items[kept++] = *site;
+        cpuset_add(&taken, index);
+    }
+    unit->sites.count = kept;
+}
+
 static int spread_shared_sites(struct machine *m, struct unit *unit, struct error *err)
 {
     const struct topology *topology;
@@ -34,9 +66,11 @@ static int spread_shared_sites(struct machine *m, struct unit *unit, struct erro
 
     if (rc)
         return rc;
-    unit->domain = DOMAIN_SOCKET;
-    while (unit->domain > DOMAIN_CORE && sites_share_domain(unit, topology, unit->domain))
-        unit->domain--;
+    unit->domain = described_scope(m, unit->pmu);
+    if (unit->domain == DOMAIN_THREAD)
+        infer_domain(unit, topology);
+    else
+        drop_mirrored_sites(unit, topology);
     for (size_t i = 0; i < unit->sites.count; i++) {
         int index = topology->places[unit->sites.items[i].cpu].index[unit->domain];
 
@@ -159,6 +193,20 @@ static int explain_no_pmu(const struct machine *m, const struct counter_family *
     return error_remedy(err, "load its driver, or use a kernel that knows this CPU");
 }
 
+static bool is_spare(const struct counter_family *family, int number)
+{
+    return number < 64 && family->spares >> number & 1;
+}
+
+static int add_unit(struct machine *m, const struct pmu_list *pmus, struct units *units,
+                    struct error *err)
+{
+    const struct unit *unit = NULL;
+    int rc = pmus->count ? unit_of_pmus(m, pmus->items, pmus->count, &unit, err) : 0;
+
+    return rc || VECTOR_ADD(&m->arena, units, unit) ? rc : error_no_memory(err);
+}
+
 static int units_by_name(struct machine *m, const struct counter_family *family,
                          struct units *units, struct error *err)
 {
@@ -171,14 +219,14 @@ static int units_by_name(struct machine *m, const struct counter_family *family,
     int limit = gather_instances(m, family, &scratch, instances, err);
     int rc = limit > 0 ? 0 : limit < 0 ? limit : explain_no_pmu(m, family, err);
 
-    for (int i = 0; !rc && i < limit; i++) {
-        const struct unit *unit = NULL;
-
-        if (instances[i].count)
-            rc = unit_of_pmus(m, instances[i].items, instances[i].count, &unit, err);
-        if (!rc && !VECTOR_ADD(&m->arena, units, unit))
-            rc = error_no_memory(err);
-    }
+    for (int i = 0; !rc && i < limit; i++)
+        if (!is_spare(family, i))
+            rc = add_unit(m, &instances[i], units, err);
+    for (int i = 0; !rc && i < limit; i++)
+        if (is_spare(family, i)) {
+            rc = add_unit(m, &instances[i], units, err);
+            units->spares++;
+        }
     arena_free(&scratch);
     return rc;
 }

@@ -20,6 +20,7 @@ struct unit {
 struct units {
     const struct unit **items;
     size_t count, capacity;
+    size_t spares; /* so many of the last are usually idle */
 };
 
 int unit_of_pmu(struct machine *machine, struct pmu *pmu, const struct unit **unit,

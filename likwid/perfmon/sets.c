@@ -37,6 +37,17 @@ const char *perfmon_group_help(const struct group *group, struct arena *arena)
     return copy;
 }
 
+/* A note on the caller's own events, such as that they leave channels out, is always shown. */
+static void log_notes(const struct group *group)
+{
+    VECTOR_FOR_EACH(note, &group->notes) {
+        if (!group->path || !text_after(group->path, BUILT_IN))
+            log_warning("%s: %s", group->name, *note);
+        else if (perfmon_verbosity >= DEBUGLEV_INFO)
+            log_info("%s: %s", group->name, *note);
+    }
+}
+
 static int add_set(struct perfmon *state, const char *text, struct error *err)
 {
     struct arena *arena = &state->machine->arena;
@@ -50,9 +61,7 @@ static int add_set(struct perfmon *state, const char *text, struct error *err)
         return rc;
     VECTOR_FOR_EACH(mistake, &set.group->mistakes)
         log_warning("%s", error_text(*mistake));
-    if (perfmon_verbosity >= DEBUGLEV_INFO)
-        VECTOR_FOR_EACH(note, &set.group->notes)
-            log_info("%s: %s", set.group->name, *note);
+    log_notes(set.group);
     set.help = perfmon_group_help(set.group, arena);
     return set.help && VECTOR_ADD(arena, &state->sets, set) ? 0 : error_no_memory(err);
 }

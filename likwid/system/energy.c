@@ -42,6 +42,13 @@ static int explain(const struct source *source, int errnum, struct error *err)
     return error_negative(errnum);
 }
 
+/* Only on Intel is powercap's core zone all of the cores. On AMD it is one core of the package. */
+static bool serves(const struct source *source, PowerType type, const struct machine *machine)
+{
+    return source->type == type && (type != PP0 || strcmp(source->pmu, POWERCAP_PMU) != 0 ||
+                                    !strcmp(machine->identity.vendor, "GenuineIntel"));
+}
+
 /* -ENOENT if the kernel lacks the source. */
 static int open_source(struct meter *meter, const struct source *source, struct machine *machine,
                        struct error *err)
@@ -79,8 +86,9 @@ static int open_meter(struct meter *meter, struct error *err)
     if (!cpuset_has(&node->machine->cpus, meter->cpu))
         return error_set(err, EINVAL, "CPU %d does not exist, or is offline", meter->cpu);
     for (const struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
-        int rc =
-            source->type == meter->type ? open_source(meter, source, node->machine, err) : -ENOENT;
+        int rc = serves(source, meter->type, node->machine)
+                     ? open_source(meter, source, node->machine, err)
+                     : -ENOENT;
 
         if (!rc)
             return 0;

@@ -132,6 +132,12 @@ def test_energy(model, version):
         assert least * 0.99 <= joules / watts <= most * 1.01
 
 
+def test_one_cores_energy_in_amds_powercap_is_not_given_for_another():
+    works, (started, _, joules, *_) = ask(
+        Simulation('zen3'), f'lib.power_init(3), measure_energy(3, {PP0})', says='no energy')
+    assert (works, started) == (1, -ENOTSUP) and math.isnan(joules)
+
+
 @pytest.mark.parametrize('node, status, says', [
     (Simulation('hsx', paranoid=2), -EACCES, 'CAP_PERFMON'),
     (Simulation('gnr', unreadable_powercap=True), -EACCES, 'energy_uj'),

@@ -150,6 +150,33 @@ def test_an_event_string_keeps_its_order_and_opens_nothing_before_the_setup(tmp_
     assert len((tmp_path / 'log').read_text().splitlines()) == 1
 
 
+def rates_by_position(p, events):
+    """As ClusterCockpit's collector takes them."""
+    assert (p.init([0]), p.addEventSet(events), p.setupCounters(0), p.startCounters()) == (0,) * 4
+    time.sleep(0.1)
+    assert p.stopCounters() == 0
+    return [(p.getCounterName(0, e), p.getResult(0, e, 0) / p.getTimeOfGroup(0))
+            for e in range(p.getNumberOfEvents(0))]
+
+
+def test_merge_keeps_its_position():
+    rows, said = call_library(rates_by_position, Simulation('zen5').command(),
+                              'RETIRED_SSE_AVX_FLOPS_ALL:PMC2,MERGE:PMC3,RETIRED_INSTRUCTIONS:PMC4,'
+                              'RAPL_CORE_ENERGY:PWR0,RAPL_PKG_ENERGY:PWR1')
+    assert ([label for label, _ in rows], said) == (['PMC2', 'PMC3', 'PMC4', 'PWR0', 'PWR1'], '')
+    flops, merge, instructions, core_watts, package_watts = (rate for _, rate in rows)
+    assert merge == 0 < core_watts < package_watts < 1e6 < min(flops, instructions)
+
+
+@pytest.mark.parametrize('channels, says', [(8, ''), (6, "6 of this machine's 8 MBOX units")])
+def test_ice_lake_has_its_channels_on_the_first_eight_mboxes(channels, says):
+    node = Simulation('icx-small')
+    rows, said = call_library(rates_by_position, node.command(),
+                              ','.join(f'CAS_COUNT_RD:MBOX{n}C0' for n in range(channels)))
+    assert [rate > 0 for _, rate in rows[:channels]] == [True] * channels
+    assert says in said if says else said == ''
+
+
 def test_the_groups_are_those_that_the_tool_lists():
     def script(p):
         arrays = [ctypes.POINTER(ctypes.c_char_p)() for _ in range(3)]

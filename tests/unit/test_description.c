@@ -136,9 +136,69 @@ START_TEST(a_circle_of_descriptions_ends)
 }
 END_TEST
 
+/* The event behind each row, as in LIKWID's tables. Every event counts as often as its code says.
+ */
+static const struct {
+    const char *cpuinfo;
+    uint64_t loaded, evicted, in_total, dropped;
+} l3_rows[] = {
+    { X86("GenuineIntel", 6, 85), 0x1ff1, 0x02fe, 0x40f0, 0x04fe },
+    { X86("GenuineIntel", 6, 106), 0x1ff1, 0x02f2, 0x40f0, 0x01f2 },
+    { X86("GenuineIntel", 6, 143), 0x1f25, 0x0226, 0x0226, 0x0126 },
+    { X86("GenuineIntel", 6, 207), 0x1f25, 0x0226, 0x0226, 0x0126 },
+    { X86("GenuineIntel", 6, 173), 0x1f25, 0x0226, 0x4023, 0x0126 },
+};
+
+START_TEST(the_rows_of_l3_mean_what_they_do_in_likwid)
+{
+    const uint64_t codes[] = { l3_rows[_i].loaded, l3_rows[_i].evicted, l3_rows[_i].in_total,
+                               l3_rows[_i].dropped };
+
+    use(fake_intel(12));
+    fake_write(engine.fake, l3_rows[_i].cpuinfo, "/proc/cpuinfo");
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        core_rate(codes[i], FAKE_ANY_CPU, 1e9 / 64 * (double)codes[i]);
+    engine.options.view = VIEW_TABLES;
+
+    const struct group *l3 = load("L3");
+    start();
+    rotate();
+    ASSERT_NEAR(value(l3, "L3 evict data volume [GBytes]", CPUS(0)), codes[1]);
+    ASSERT_NEAR(value(l3, "L3 data volume [GBytes]", CPUS(0)), codes[0] + codes[2]);
+    ASSERT_NEAR(value(l3, "Dropped CLs data volume [GBytes]", CPUS(0)), codes[3]);
+    if (codes[1] != codes[2])
+        ASSERT_NEAR(value(l3, "L3|MEM evict data volume [GBytes]", CPUS(0)), codes[2]);
+}
+END_TEST
+
+static const struct {
+    const char *line, *says;
+} wrong_lines[] = {
+    { "counter PWR power scope=board", "scope=socket" },
+    { "counter MBOX uncore_imc_# spare=2,64", "spare=N" },
+    { "counter MBOX uncore_imc_# spare=", "spare=N" },
+    { "constraint 4", "constraint COUNTERS" },
+    { "constraint 0 0x01", "constraint COUNTERS" },
+    { "constraint 4 0x01, 0x02", "constraint COUNTERS" },
+    { "constraint 4 0x01-x", "constraint COUNTERS" },
+};
+
+START_TEST(a_wrong_scope_spare_or_constraint_is_refused_with_its_form)
+{
+    use(fake_intel(12));
+    fake_write(engine.fake, wrong_lines[_i].line, CPU_FOLDER "/SPR.cpu");
+    ck_assert_int_eq(try_machine(), -EINVAL);
+    ASSERT_CONTAINS(engine.err.message, "SPR.cpu:1");
+    ASSERT_CONTAINS(engine.err.remedy, wrong_lines[_i].says);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     engine_add_fixture(tests);
+    tcase_add_loop_test(tests, the_rows_of_l3_mean_what_they_do_in_likwid, 0, COUNT_OF(l3_rows));
+    tcase_add_loop_test(tests, a_wrong_scope_spare_or_constraint_is_refused_with_its_form, 0,
+                        COUNT_OF(wrong_lines));
     ADD_ROWS(tests, identifies_the_cpu_and_its_built_in_groups_have_no_mistakes, models);
     tcase_add_test(tests, an_unknown_cpu_gets_only_what_the_kernel_names);
     tcase_add_test(tests, an_unknown_amd_cpu_is_not_sent_to_intels_driver);

@@ -164,9 +164,78 @@ START_TEST(takes_up_to_64_slices)
 }
 END_TEST
 
+static void use_granite_rapids(const char *driver)
+{
+    use(fake_intel(12));
+    fake_write(engine.fake, "vendor_id : GenuineIntel\ncpu family : 6\nmodel : 173\n",
+               "/proc/cpuinfo");
+    fake_write(engine.fake, driver, PMU_FOLDER "/cpu/caps/pmu_name");
+}
+
+/* By Intel's list, these groups' cache and TLB events count only on counters 0 to 3. A generic
+ * driver deals out its counters in the order of the kernel group. Returns how many there are. */
+static int check_cache_events_come_first(const struct bundle *bundle)
+{
+    int position = 0, found = 0;
+
+    for (size_t i = 0; i < bundle->count; i++) {
+        const char *name = bundle->counters[i]->name;
+
+        if (text_after(name, "L1D_") || text_after(name, "L2_") || text_after(name, "DTLB_")) {
+            ck_assert_int_lt(position, 4);
+            found++;
+        }
+        position += (bundle->counters[i]->encoding.config[0] & 0xff) != 0;
+    }
+    return found;
+}
+
+START_TEST(a_generic_driver_gets_constrained_events_first_and_no_more_than_fit)
+{
+    int found = 0;
+
+    use_granite_rapids("generic_arch_v5+\n");
+    core_rate(0x1f25, FAKE_ANY_CPU, 10);
+    load("FLOPS_DP");
+    load("TMA");
+    load("L2");
+    load("TLB_DATA");
+
+    const struct group *l3 = load("L3");
+    start();
+    rotate();
+    VECTOR_FOR_EACH(bundle, &engine.plan->bundles)
+        found += check_cache_events_come_first(*bundle);
+    ck_assert_int_ge(found, 6);
+    ASSERT_NEAR(value(l3, "l3_load_bytes_per_second", CPUS(0)), 640);
+}
+END_TEST
+
+START_TEST(a_table_loses_only_the_event_that_a_generic_driver_would_misplace)
+{
+    use_granite_rapids(_i ? "generic_arch_v5+\n" : "granite_rapids\n");
+    engine.options.view = VIEW_TABLES;
+
+    const struct group *group =
+        load_events("BR_INST_RETIRED_ALL_BRANCHES:PMC0,L1D_REPLACEMENT:PMC1,L2_LINES_IN_ALL:PMC2,"
+                    "L2_TRANS_L2_WB:PMC3,L2_LINES_OUT_SILENT:PMC4,L2_LINES_OUT_NON_SILENT:PMC5");
+    start();
+    rotate();
+    ck_assert_uint_eq(engine.plan->bundles.count, 1);
+    ck_assert_int_eq(status(group, "PMC0", 0).state, STATE_MEASURING);
+    ck_assert_int_eq(status(group, "PMC4", 0).state, STATE_MEASURING);
+    ck_assert_int_eq(status(group, "PMC5", 0).state, _i ? STATE_UNSUPPORTED : STATE_MEASURING);
+    if (_i)
+        ck_assert_int_eq(check_cache_events_come_first(engine.plan->bundles.items[0]), 4);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     engine_add_fixture(tests);
+    tcase_add_test(tests, a_generic_driver_gets_constrained_events_first_and_no_more_than_fit);
+    tcase_add_loop_test(tests, a_table_loses_only_the_event_that_a_generic_driver_would_misplace, 0,
+                        2);
     ADD_ROWS(tests, packs_or_splits_and_loses_nothing, layouts);
     tcase_add_test(tests, common_events_are_opened_once_per_slice_and_count_in_all);
     ADD_ROWS(tests, a_rotation_costs_two_interrupts_per_switch_and_else_one_read, costs);

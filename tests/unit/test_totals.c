@@ -68,9 +68,25 @@ START_TEST(a_column_must_fit_the_group_and_the_machine)
 }
 END_TEST
 
+START_TEST(a_placeholder_has_a_row_that_shifts_no_other)
+{
+    use(fake_zen4());
+
+    const struct group *group = load_text(
+        "EVENTSET\nPMC2 RETIRED_SSE_AVX_FLOPS_ALL\nPMC3 MERGE\nPMC4 RETIRED_INSTRUCTIONS\n"
+        "METRICS\nRatio (PMC2+PMC3)/PMC4\n");
+    const struct total column = { 0, 1, (double[]){ 600, 0, 200 } };
+
+    totals = (struct totals){ group, machine(), &column, 1 };
+    ASSERT_OK(totals_check(&totals, 0, 3, &engine.err));
+    ASSERT_NEAR(totals_evaluate(&totals, group->metrics.items[0], 0), 3);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     engine_add_fixture(tests);
+    tcase_add_test(tests, a_placeholder_has_a_row_that_shifts_no_other);
     tcase_add_loop_test(tests, a_shared_count_serves_its_socket_and_shows_once, 0, COUNT_OF(cases));
     tcase_add_test(tests, what_is_unknown_has_a_cause);
     tcase_add_test(tests, a_column_must_fit_the_group_and_the_machine);

@@ -38,7 +38,7 @@ ZEN_3 = replace(
     family=0x19, model=0x01, stepping=1,
     brand="AMD EPYC 7203 8-Core Processor",
     caches=caches(32, 512, 32768, ccx_cores=4),
-    powercap=True,
+    powercap=True, watts={"cores": (64, 52), "pkg": (115, 98)},
     pmus=[core(3), *COMMON_PMUS, level_3(3), narrow_data_fabric()],
 )
 TRENTO = replace(  # its data fabric's events are not published
