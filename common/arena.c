@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #ifndef __has_feature         /* clang's way to tell */
 #define __has_feature(name) 0 /* NOLINT(bugprone-reserved-identifier) */
@@ -23,8 +24,21 @@ struct arena_block {
     alignas(max_align_t) char data[];
 };
 
+enum { MAPPED_BLOCK_BYTES = 16384 - sizeof(struct arena_block) };
+
+/* With its pages, as from calloc(), or their faults would count in a marked region. */
+static struct arena_block *map_block(size_t size)
+{
+    struct arena_block *block = mmap(NULL, sizeof *block + size, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+    return block == MAP_FAILED ? NULL : block;
+}
+
 static struct arena_block *new_block(struct arena *arena, size_t size)
 {
+    if (arena->mapped)
+        return map_block(size);
     for (struct arena_block **link = &arena->spares, *block; (block = *link); link = &block->next) {
         if (block->size == size) {
             *link = block->next;
@@ -36,8 +50,9 @@ static struct arena_block *new_block(struct arena *arena, size_t size)
 
 static struct arena_block *add_block(struct arena *arena, size_t bytes)
 {
-    bool large = bytes > BLOCK_BYTES / 4;
-    size_t size = large ? bytes : BLOCK_BYTES;
+    size_t usual = arena->mapped ? (size_t)MAPPED_BLOCK_BYTES : (size_t)BLOCK_BYTES;
+    bool large = bytes > usual / 4;
+    size_t size = large ? bytes : usual;
     struct arena_block *block = new_block(arena, size);
 
     if (!block)
@@ -52,11 +67,11 @@ static struct arena_block *add_block(struct arena *arena, size_t bytes)
 
 void *arena_array(struct arena *arena, size_t count, size_t size)
 {
-    size_t bytes;
+    size_t bytes, alignment = arena->mapped ? alignof(max_align_t) : ALIGNMENT;
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
-    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    bytes = (bytes + alignment - 1) & ~(alignment - 1);
 
     struct arena_block *block = arena->blocks;
     if (!block || block->size - block->used < bytes)
@@ -96,24 +111,29 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     return text;
 }
 
-static void free_blocks(struct arena_block **list)
+static void free_blocks(const struct arena *arena, struct arena_block **list)
 {
-    for (struct arena_block *block; (block = *list); free(block))
+    for (struct arena_block *block; (block = *list);) {
         *list = block->next;
+        if (arena->mapped)
+            munmap(block, sizeof *block + block->size);
+        else
+            free(block);
+    }
 }
 
 void arena_clear(struct arena *arena)
 {
-    free_blocks(&arena->spares);
+    free_blocks(arena, &arena->spares);
     if (!BLOCK_BYTES) /* so that a late use shows */
-        free_blocks(&arena->blocks);
-    *arena = (struct arena){ .spares = arena->blocks };
+        free_blocks(arena, &arena->blocks);
+    *arena = (struct arena){ .spares = arena->blocks, .mapped = arena->mapped };
 }
 
 void arena_free(struct arena *arena)
 {
-    free_blocks(&arena->blocks);
-    free_blocks(&arena->spares);
+    free_blocks(arena, &arena->blocks);
+    free_blocks(arena, &arena->spares);
 }
 
 bool arena_reserve(struct arena *arena, void *items_address, size_t count, size_t *capacity,

@@ -5,6 +5,7 @@
 
 struct arena {
     struct arena_block *blocks, *spares;
+    bool mapped; /* its blocks are not from the heap, so a signal handler may use it */
 };
 
 /* All return NULL when memory runs out. What arena_array() returns is zeroed. */

@@ -1,5 +1,7 @@
 #include "common/buffer.h"
 
+#include "common/arena.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,14 +18,16 @@ bool buffer_reserve(struct buffer *buffer, size_t more)
 
     size_t needed = buffer->length + more + 1, capacity = needed + needed / 2 + 64;
     char *on_heap = buffer->is_local ? NULL : buffer->data;
-    char *data = more < SIZE_MAX / 4 ? realloc(on_heap, capacity) : NULL;
+    char *data = more >= SIZE_MAX / 4 ? NULL
+                 : buffer->arena      ? arena_array(buffer->arena, capacity, 1)
+                                      : realloc(on_heap, capacity);
     if (!data) {
         buffer->failed = true;
         return false;
     }
     if (buffer->is_local)
         memcpy(data, buffer->data, buffer->length + 1);
-    buffer->is_local = false;
+    buffer->is_local = buffer->arena != NULL;
     buffer->data = data;
     buffer->capacity = capacity;
     return true;

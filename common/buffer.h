@@ -10,7 +10,8 @@ struct buffer {
     char *data; /* NULL until the first append; then followed by a NUL */
     size_t length, capacity;
     bool failed;
-    bool is_local; /* `data` is not on the heap */
+    bool is_local;       /* `data` is not on the heap */
+    struct arena *arena; /* if set, it grows there and not on the heap */
 };
 
 /* One that allocates only if it outgrows this much of the enclosing block's stack. Free it. */

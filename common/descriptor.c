@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A file of ours has this as its signal for O_ASYNC, which is never on. Asking for that has no
@@ -25,12 +26,14 @@ int descriptor_keep(int fd)
     return -code;
 }
 
+/* A marked region counts these instructions, and fcntl() has 30 more than syscall(). */
 int descriptor_of(int handle)
 {
-    int fd = handle % NUMBERS;
+    unsigned fd = (unsigned)handle % NUMBERS, turn = (unsigned)handle / NUMBERS;
 
-    return handle >= 0 && fcntl(fd, F_GETSIG) == MARK && turns[fd] % TURNS == handle / NUMBERS ? fd
-                                                                                               : -1;
+    if (turns[fd] % TURNS != turn) /* as for every negative handle */
+        return -1;
+    return syscall(SYS_fcntl, (long)fd, (long)F_GETSIG) == MARK ? (int)fd : -1;
 }
 
 void descriptor_close(int handle)

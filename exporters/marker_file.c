@@ -1,11 +1,13 @@
 /* The file has a line "CPUS REGIONS SETS", a line "REGION:TAG-SET" for each region, and for each
- * column a line "REGION SET CPU CALLS SECONDS EVENTS VALUE...". */
+ * column a line "REGION SET CPU CALLS SECONDS EVENTS VALUE...". In a file for the tool, a line
+ * "thread-seconds ADDED SHARED SUMMED" comes before each of those. */
 #include "exporters/marker_file.h"
 
 #include "common/c_locale.h"
 #include "common/host.h"
 #include "common/text.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
@@ -13,6 +15,7 @@
 #include <string.h>
 
 #define CPU_SECONDS "cpu-seconds "
+#define THREAD_SECONDS "thread-seconds "
 
 enum { MAX_FILE_MIB = 1024, MAX_EVENTS = 65536, ESCAPE_LENGTH = 4 };
 
@@ -43,8 +46,10 @@ static struct marker_region *add_region(struct marker_results *results, const ch
 static struct marker_region *find_region(struct marker_results *results, struct marker_region like)
 {
     struct marker_region *region = NULL;
-    struct buffer key = { 0 };
+    struct arena scratch = { .mapped = results->arena.mapped };
+    struct buffer key = LOCAL_BUFFER(256);
 
+    key.arena = &scratch;
     buffer_printf(&key, "%d:%s", like.set, like.tag);
     if (!key.failed) {
         const size_t *position = map_get(&results->positions, key.data);
@@ -52,7 +57,7 @@ static struct marker_region *find_region(struct marker_results *results, struct 
         region =
             position ? &results->regions.items[*position] : add_region(results, key.data, like);
     }
-    buffer_free(&key);
+    arena_free(&scratch);
     return region;
 }
 
@@ -93,10 +98,21 @@ static double join_shares(const struct marker_column *a, const struct marker_col
     return (of_a * a->events[event] + of_b * b->events[event]) / (of_a + of_b);
 }
 
+/* The column's part of a shared event, when the joint time passes at its readers' rate. */
+static double part_of_shared(const struct marker_column *column, size_t event, double stretch)
+{
+    if (column->shared_seconds == 0 || column->seconds == 0)
+        return 0;
+    return column->events[event] * (column->shared_seconds / column->seconds * stretch);
+}
+
 /* Shares first, while their wholes are still apart. */
 static void add_events(const struct marker_shares *shares, const struct marker_region *region,
-                       struct marker_column *sum, const struct marker_column *column)
+                       struct marker_column *sum, const struct marker_column *column,
+                       double seconds)
 {
+    double read_seconds = sum->shared_seconds + column->shared_seconds;
+
     for (size_t i = 0; i < region->event_count; i++) {
         int whole = whole_of(shares, region, i);
 
@@ -104,7 +120,11 @@ static void add_events(const struct marker_shares *shares, const struct marker_r
             sum->events[i] = join_shares(sum, column, i, (size_t)whole);
     }
     for (size_t i = 0; i < region->event_count; i++)
-        if (whole_of(shares, region, i) < 0)
+        if (read_seconds > 0 && shares->is_shared &&
+            shares->is_shared(shares->sets, region->set, i))
+            sum->events[i] = part_of_shared(sum, i, seconds / read_seconds) +
+                             part_of_shared(column, i, seconds / read_seconds);
+        else if (whole_of(shares, region, i) < 0)
             sum->events[i] += column->events[i];
 }
 
@@ -123,32 +143,43 @@ int marker_results_add(struct marker_results *results, const char *tag, int set,
         return error_no_memory(err);
     if (__builtin_add_overflow(sum->calls, column->calls, &sum->calls))
         sum->calls = UINT64_MAX;
-    add_events(&results->shares, region, sum, column);
+    sum->added_seconds += fmin(column->added_seconds, column->seconds);
+
+    double seconds = fmin(fmax(fmax(sum->seconds, column->seconds), sum->added_seconds), DBL_MAX);
+    add_events(&results->shares, region, sum, column, seconds);
+    sum->shared_seconds += column->shared_seconds;
     sum->summed_seconds += summed_seconds(column);
-    sum->seconds = fmax(sum->seconds, column->seconds);
+    sum->seconds = seconds;
     return 0;
 }
 
-static int compare_columns(const void *a, const void *b, void *ranks)
+/* Moves the CPU's column to the position, if it stands there or later. */
+static bool place_column(struct marker_region *region, size_t position, int cpu)
 {
-    const int *rank = ranks;
+    struct marker_column *columns = region->columns.items;
 
-    return rank[((const struct marker_column *)a)->cpu] -
-           rank[((const struct marker_column *)b)->cpu];
+    for (size_t i = position; i < region->columns.count; i++)
+        if (columns[i].cpu == cpu) {
+            const struct marker_column found = columns[i];
+
+            columns[i] = columns[position];
+            columns[position] = found;
+            return true;
+        }
+    return false;
 }
 
+/* Without qsort(), which allocates. */
 void marker_results_sort_columns(struct marker_results *results, const int *cpus, size_t count)
 {
-    int ranks[MAX_CPUS];
+    VECTOR_FOR_EACH(region, &results->regions) {
+        size_t placed = 0;
 
-    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
-        ranks[cpu] = (int)count + cpu;
-    while (count--)
-        ranks[cpus[count]] = (int)count;
-    VECTOR_FOR_EACH(region, &results->regions)
-        if (region->columns.count)
-            qsort_r(region->columns.items, region->columns.count, sizeof *region->columns.items,
-                    compare_columns, ranks);
+        for (size_t i = 0; i < count; i++)
+            placed += place_column(region, placed, cpus[i]);
+        for (int cpu = 0; placed < region->columns.count; cpu++)
+            placed += place_column(region, placed, cpu);
+    }
 }
 
 static const struct escape *escape_at(const char *text)
@@ -168,9 +199,13 @@ static void format_tag(const char *tag, struct buffer *out)
             buffer_add_char(out, *tag);
 }
 
-static void format_columns(const struct marker_region *region, size_t number, struct buffer *out)
+static void format_columns(const struct marker_region *region, size_t number, bool for_tool,
+                           struct buffer *out)
 {
     VECTOR_FOR_EACH(column, &region->columns) {
+        if (for_tool)
+            buffer_printf(out, THREAD_SECONDS "%.17g %.17g %.17g\n", column->added_seconds,
+                          column->shared_seconds, column->summed_seconds);
         buffer_printf(out, "%zu %d %d %" PRIu64 " %.17g %zu", number, region->set, column->cpu,
                       column->calls, column->seconds, region->event_count);
         for (size_t i = 0; i < region->event_count; i++)
@@ -192,8 +227,8 @@ void marker_file_format(const struct marker_results *results, size_t cpu_count, 
         buffer_printf(out, "-%d\n", regions[i].set);
     }
     for (size_t i = 0; i < results->regions.count; i++)
-        format_columns(&regions[i], i, out);
-    if (results->marked_cpu_seconds > 0)
+        format_columns(&regions[i], i, results->for_tool, out);
+    if (results->for_tool && results->marked_cpu_seconds > 0)
         buffer_printf(out, CPU_SECONDS "%.17g\n", results->marked_cpu_seconds);
 }
 
@@ -203,6 +238,7 @@ struct parser {
     struct lines lines;
     struct map tags; /* by the region's number, as written */
     VECTOR(double) values;
+    struct marker_column next; /* what is known of the next column */
     struct error *err;
 };
 
@@ -281,9 +317,10 @@ static int parse_values(struct parser *p, char *line, uint64_t count)
 static int parse_column(struct parser *p, char *line)
 {
     const char *number = text_next_word(&line), *tag = map_get(&p->tags, number);
-    struct marker_column column = { 0 };
+    struct marker_column column = p->next;
     uint64_t set, cpu, count;
 
+    p->next = (struct marker_column){ 0 };
     if (!take_count(&line, INT_MAX, &set) || !take_count(&line, MAX_CPUS - 1, &cpu) ||
         !take_count(&line, UINT64_MAX, &column.calls) || !take_seconds(&line, &column.seconds) ||
         !take_count(&line, MAX_EVENTS, &count))
@@ -309,12 +346,23 @@ static int parse_cpu_seconds(struct parser *p, char *rest)
     return 0;
 }
 
+static int parse_thread_seconds(struct parser *p, char *rest)
+{
+    return take_seconds(&rest, &p->next.added_seconds) &&
+                   take_seconds(&rest, &p->next.shared_seconds) &&
+                   take_seconds(&rest, &p->next.summed_seconds)
+               ? 0
+               : refuse(p, THREAD_SECONDS "ADDED SHARED SUMMED");
+}
+
 static int parse_line(struct parser *p, char *line)
 {
     char *after_number = line + strspn(line, "0123456789");
 
     if (text_after(line, CPU_SECONDS))
         return parse_cpu_seconds(p, line + strlen(CPU_SECONDS));
+    if (text_after(line, THREAD_SECONDS))
+        return parse_thread_seconds(p, line + strlen(THREAD_SECONDS));
     return *after_number == ':' ? parse_tag(p, line, after_number) : parse_column(p, line);
 }
 

@@ -13,9 +13,12 @@
 struct marker_column {
     int cpu;
     uint64_t calls;
-    double seconds;
-    double *events;        /* in the order of the set's event rows; NaN is unknown */
-    double summed_seconds; /* of all those threads; set by marker_results_add() */
+    double seconds; /* in which any of them was in it */
+    double *events; /* in the order of the set's event rows; NaN is unknown */
+    /* What merging needs to know of `seconds`. Each is 0 where it is not known. */
+    double added_seconds;  /* the part that no other thread or process reports */
+    double shared_seconds; /* that of the threads which read the shared counters */
+    double summed_seconds; /* of all the threads; set by marker_results_add() */
 };
 
 struct marker_region {
@@ -26,25 +29,29 @@ struct marker_region {
 };
 
 /* Some events are shares of another, as the top-down fields are of the slots. whole() gives that
- * other event, the event itself where the set lacks it, or -1 for one that is no share. */
+ * other event, the event itself where the set lacks it, or -1 for one that is no share. Others
+ * count a whole socket, and is_shared(), which is optional, tells them. */
 struct marker_shares {
     int (*whole)(const void *sets, int set, size_t event);
     const void *sets;
+    bool (*is_shared)(const void *sets, int set, size_t event);
 };
 
 /* Zeroed means empty. Free the arena. */
 struct marker_results {
     VECTOR(struct marker_region) regions; /* in the order of first use */
-    /* All the CPU time, in regions or not, of the threads that started one; 0 if unknown. It takes
-     * a line that LIKWID's files lack, so set it only for a file in HPMON_MARKER_FOLDER. */
+    /* All the CPU time, in regions or not, of the threads that started one; 0 if unknown. */
     double marked_cpu_seconds;
+    bool for_tool; /* the file gets the lines that LIKWID's lack, for that and for merging */
     struct marker_shares shares; /* optional */
     struct arena arena;
     struct map positions; /* private */
 };
 
 /* Copies one thread's totals in. Where the region has that CPU already, counts and calls add up,
- * shares are weighted by their wholes or else by time, and the time is the longer one. */
+ * shares are weighted by their wholes or else by time, and shared events keep their readers' rate.
+ * The time is the sum of the added seconds, and at least the longer one. With a mapped arena, a
+ * signal handler may call this and the next two. */
 int marker_results_add(struct marker_results *results, const char *tag, int set,
                        const struct marker_column *column, size_t event_count, struct error *err);
 

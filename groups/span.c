@@ -3,7 +3,6 @@
 #include "groups/evaluate.h"
 
 #include <math.h>
-#include <sys/param.h>
 
 /* From this share of its time on, a count is whole. Below the least, it is no sample of the span.
  */
@@ -47,7 +46,6 @@ static bool add_parts(struct span_plan *p, struct machine *machine, bool own)
             return false;
         p->words += ODOMETER_COUNTS + (*bundle)->count;
     }
-    p->words = roundup(p->words, (size_t)SPAN_BLOCK);
     return true;
 }
 

@@ -6,8 +6,6 @@
 #include "collectors/odometer.h"
 #include "groups/plan.h"
 
-enum { SPAN_BLOCK = 8 }; /* words that are added at once; enough for five events */
-
 /* A bundle, and where its odometer's words stand in a reading of the whole group. */
 struct span_part {
     const struct bundle *bundle;
@@ -21,7 +19,7 @@ struct span_plan {
     const struct plan *plan;
     VECTOR(struct span_part) parts; /* the thread's own first, then those that CPUs share */
     size_t own_parts;
-    size_t own_words, words; /* both in whole blocks */
+    size_t own_words, words;
 };
 
 /* Lives in the machine's arena. The group must belong to no other plan. */
@@ -34,16 +32,12 @@ const struct error *span_plan_problem(const struct span_plan *plan);
 int span_open(const struct span_plan *plan, const struct span_part *part, int cpu,
               struct odometer *odometer, struct error *err);
 
-/* Adds the difference of two readings, in whole blocks. */
-static inline void span_add(uint64_t *restrict sums, const uint64_t *start, const uint64_t *end,
-                            size_t words)
+/* Stores the sums, and the difference of two readings on top. */
+static inline void span_add(uint64_t *restrict out, const uint64_t *sums, const uint64_t *start,
+                            const uint64_t *end, size_t words)
 {
-    typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
-
-    for (; words; words -= SPAN_BLOCK, sums += SPAN_BLOCK, start += SPAN_BLOCK, end += SPAN_BLOCK)
-#pragma GCC unroll 4
-        for (size_t i = 0; i < SPAN_BLOCK; i += 2)
-            *(pair *)&sums[i] += *(const pair *)&end[i] - *(const pair *)&start[i];
+    for (size_t i = 0; i < words; i++)
+        out[i] = sums[i] + end[i] - start[i];
 }
 
 struct span {

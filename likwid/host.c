@@ -9,7 +9,7 @@
 
 static struct host guarded;
 
-static int report_loss(void)
+static NEVER_INLINE int report_loss(void)
 {
     static atomic_flag has_reported = ATOMIC_FLAG_INIT;
 

@@ -208,13 +208,21 @@ static int whole_row(const void *measurement, int set, size_t event)
     return (size_t)set < m->set_count ? totals_whole_row(m->sets[set].group, event) : -1;
 }
 
+static bool is_shared_row(const void *measurement, int set, size_t event)
+{
+    const struct measurement *m = measurement;
+    const struct metrics *rows = (size_t)set < m->set_count ? &m->sets[set].group->events : NULL;
+
+    return rows && event < rows->count && rows->items[event]->shared;
+}
+
 void markers_collect(struct markers *markers, const struct measurement *m)
 {
     if (markers->gpus.path)
         read_folder(&markers->gpus, &m->gpus);
     if (!markers->cpus.path)
         return;
-    markers->cpus.results.shares = (struct marker_shares){ whole_row, m };
+    markers->cpus.results.shares = (struct marker_shares){ whole_row, m, is_shared_row };
     read_folder(&markers->cpus, NULL);
     marker_results_sort_columns(&markers->cpus.results, m->cpus.cpus, m->cpus.count);
 }

@@ -126,6 +126,7 @@ int gpu_meter_open(const struct gpu_numbers *numbers, const char *visible,
     meter->catalogue = gpu_catalogue(&meter->arena, paths);
     meter->numbers = *numbers;
     meter->process = getpid();
+    meter->span_arena.mapped = true;
 
     int rc = gpu_opener_open(&meter->opener, err);
     if (rc || (rc = choose_columns(meter, visible, err)) || (rc = open_columns(meter, err)))
@@ -147,6 +148,7 @@ void gpu_meter_close(struct gpu_meter *meter)
             all_closed &= gpu_reader_close(meter->columns[i].reader, until_ns);
     if (all_closed)
         gpu_opener_close(meter->opener, PATIENCE_MS * NS_PER_MS);
+    arena_free(&meter->span_arena);
     arena_free(&meter->arena);
     free(meter);
 }

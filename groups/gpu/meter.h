@@ -26,6 +26,7 @@ struct gpu_meter {
     pid_t process; /* a forked child has none of the threads */
     gpu_counter_set wanted;
     size_t span_count, running_spans;
+    struct arena span_arena; /* mapped, since a signal handler may start a new region */
 };
 
 /* No numbers means all that are visible; `visible` is as for gpu_visible_indices(). Borrows the

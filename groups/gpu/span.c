@@ -15,16 +15,16 @@ static int64_t now_ns(void)
 
 struct gpu_span *gpu_span_new(struct gpu_meter *meter)
 {
-    struct gpu_span *span = ARENA_NEW(&meter->arena, struct gpu_span);
+    struct arena *arena = &meter->span_arena;
+    struct gpu_span *span = ARENA_NEW(arena, struct gpu_span);
     size_t count = meter->numbers.count;
 
     if (!span)
         return NULL;
-    *span = (struct gpu_span){ meter, arena_array(&meter->arena, count, sizeof *span->last),
-                               arena_array(&meter->arena, count, sizeof *span->total),
+    *span = (struct gpu_span){ meter, arena_array(arena, count, sizeof *span->last),
+                               arena_array(arena, count, sizeof *span->total),
                                .mark = meter->span_count++,
-                               .intervals =
-                                   arena_array(&meter->arena, count, sizeof *span->intervals) };
+                               .intervals = arena_array(arena, count, sizeof *span->intervals) };
     return span->last && span->total && span->intervals ? span : NULL;
 }
 
@@ -177,15 +177,18 @@ static void describe_gaps(const struct gpu_span *span, const struct group *group
     }
 }
 
-/* GPUs with the same gaps share a line. */
+/* GPUs with the same gaps share a line. A signal handler may call it. */
 bool gpu_span_warn(const struct gpu_span *span, const struct group *group, const char *subject)
 {
     const struct gpu_numbers *numbers = &span->meter->numbers;
-    struct buffer gaps[GPU_LIMIT] = { 0 }, list = { 0 };
+    struct arena scratch = { .mapped = true };
+    struct buffer gaps[GPU_LIMIT], list = { .arena = &scratch };
     bool any = false;
 
-    for (size_t i = 0; i < numbers->count; i++)
+    for (size_t i = 0; i < numbers->count; i++) {
+        gaps[i] = (struct buffer){ .arena = &scratch };
         describe_gaps(span, group, i, &gaps[i]);
+    }
     for (size_t i = 0; i < numbers->count; i++) {
         for (size_t j = i + 1; gaps[i].length && j < numbers->count; j++)
             if (!strcmp(buffer_text(&gaps[i]), buffer_text(&gaps[j]))) {
@@ -196,8 +199,8 @@ bool gpu_span_warn(const struct gpu_span *span, const struct group *group, const
             log_warning("%.200s: GPU %d%s: %s", subject, numbers->items[i], buffer_text(&list),
                         buffer_text(&gaps[i]));
         any |= gaps[i].length > 0;
-        buffer_free(&gaps[i]);
-        buffer_free(&list);
+        buffer_truncate(&list, 0);
     }
+    arena_free(&scratch);
     return any;
 }

@@ -12,7 +12,7 @@ struct gpu_tally {
     struct gpu_amounts amounts;
 };
 
-/* Lives in the meter's arena. */
+/* Lives as long as the meter. */
 struct gpu_span {
     struct gpu_meter *meter;
     struct gpu_tally *last, *total; /* by column: the last interval, and all */

@@ -1,7 +1,26 @@
-/* What the markers of CPUs and of GPUs do alike: their warnings, and their files. */
+/* What the markers of CPUs and of GPUs do alike: their warnings, their files, and how they stay
+ * safe for signal handlers. Only marker_absolute_path() uses the heap or stdio, given mapped
+ * arenas. */
 #pragma once
 
 #include "exporters/marker_file.h"
+
+#include <locale.h>
+#include <signal.h>
+
+/* A thread takes a lock of the markers only while it is shielded: no signal handler interrupts it,
+ * and it is not cancelled. It also has the C locale, in which strerror() loads no catalogue. */
+struct marker_shield {
+    sigset_t signals;
+    int cancel_state;
+    locale_t locale;
+};
+
+struct marker_shield marker_shield_raise(void);
+void marker_shield_lower(struct marker_shield shield);
+
+/* The same in every process, for a tag and the numbers that say which of its things is meant. */
+uint64_t marker_key(const char *tag, int set, int kind, int number);
 
 /* "the region TAG WHAT". A mistake in a loop must not flood the job's output, so it falls silent.
  */

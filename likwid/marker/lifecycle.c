@@ -2,40 +2,64 @@
  */
 #include "likwid/marker/lifecycle.h"
 
-#include "common/c_locale.h"
 #include "common/log.h"
+#include "likwid/marker/common.h"
+#include "likwid/marker/progress.h"
 #include "likwid/marker/results.h"
 
 #include <likwid.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 
 _Thread_local struct slot marker_slot;
 
-/* Recursive, because a signal handler may call exit(). */
+/* Recursive, because the handler of a fault may call exit(). */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static int lock_depth, holders_cancel_state;
+static atomic_int lock_depth;
+static struct marker_shield holders_shield;
 static struct run *_Atomic current;
+static struct run *_Atomic ended; /* CLOSE may be in a signal handler, and so cannot free it */
 static pthread_key_t thread_end;
-static bool has_handlers;
+static atomic_bool has_handlers;
 
-/* A thread that was cancelled with the lock would leave all others waiting. */
+/* NULL before the thread's first call. In a library from dlopen(), marker_slot may allocate. */
+static struct slot *known_slot(void)
+{
+    return has_handlers ? pthread_getspecific(thread_end) : NULL;
+}
+
 static void take_lock(void)
 {
-    int state;
+    const struct marker_shield shield = marker_shield_raise();
+    struct slot *slot = known_slot();
 
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    if (slot)
+        slot->is_stuck = slot->state == SLOT_IN_USE;
     pthread_mutex_lock(&lock);
     if (!lock_depth++)
-        holders_cancel_state = state;
+        holders_shield = shield;
 }
 
 void marker_leave(void)
 {
-    int state = --lock_depth ? PTHREAD_CANCEL_DISABLE : holders_cancel_state;
+    const struct marker_shield shield = holders_shield;
+    struct slot *slot = known_slot();
+    bool is_last = !--lock_depth;
 
+    if (slot)
+        slot->is_stuck = false;
     pthread_mutex_unlock(&lock);
-    pthread_setcancelstate(state, NULL);
+    if (is_last)
+        marker_shield_lower(shield);
+}
+
+/* True in a signal handler that has interrupted one of the calls. It needs the lock. */
+static bool interrupts_a_call(void)
+{
+    const struct slot *slot = known_slot();
+
+    return lock_depth > 1 || (slot && slot->state != SLOT_FREE);
 }
 
 struct run *marker_lock_run(void)
@@ -55,15 +79,20 @@ bool marker_is_active(void)
     return current != NULL;
 }
 
+static bool bring_up_to_date(struct run *run, struct slot *slot)
+{
+    if (slot->thread)
+        return thread_follow(slot->thread);
+    return !pthread_setspecific(thread_end, slot) && thread_open(run, slot);
+}
+
 struct marker_thread *marker_enter(void)
 {
     struct run *run = marker_lock_run();
 
     if (!run)
         return NULL;
-    if (marker_slot.thread
-            ? thread_follow(marker_slot.thread)
-            : !pthread_setspecific(thread_end, &marker_slot) && thread_open(run, &marker_slot))
+    if (!interrupts_a_call() && bring_up_to_date(run, &marker_slot))
         return marker_slot.thread;
     marker_leave();
     return NULL;
@@ -71,7 +100,7 @@ struct marker_thread *marker_enter(void)
 
 static void at_thread_end(void *slot)
 {
-    slot_unlock(slot); /* it may have been cancelled in the read() of a start or a stop */
+    slot_abandon(slot); /* it may have been cancelled in the read() of a start or a stop */
 
     struct run *run = marker_lock_run();
 
@@ -88,40 +117,87 @@ static void at_thread_end(void *slot)
     marker_leave();
 }
 
-/* The child measures on, from nothing: what came before is the parent's to report. */
+/* The child measures on, from nothing: what came before is the parent's to report. A fork does not
+ * take the lock, because it then waits for the heap's, which a thread may hold whose signal handler
+ * calls CLOSE. */
 static void in_forked_child(void)
 {
-    struct run *run = current;
+    bool was_changing = lock_depth > 0;
 
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     lock_depth = 0;
-    if (run) {
-        while (run->threads)
-            thread_close(run->threads, true);
-        run_start_over(run);
-        run->forked = true;
+    slot_release(&marker_slot);
+    if (was_changing) {
+        marker_slot.thread = NULL;
+        ended = NULL;
     }
-    pthread_setcancelstate(holders_cancel_state, NULL);
+
+    struct run *run = marker_lock_run();
+    if (!run)
+        return;
+    if (was_changing)
+        run_forget(run);
+    while (run->threads)
+        thread_close(run->threads, true);
+    run_start_over(run);
+    run->forked = true;
+    marker_leave();
 }
 
-static void deliver(struct run *run)
+/* The run goes on if a signal handler has interrupted a call, which still uses it. */
+static void end_run(struct run *run)
 {
-    struct error err;
+    bool is_idle = !interrupts_a_call();
 
-    if (results_deliver(run, &marker_slot, &err))
-        log_error("%s", error_text(&err));
+    for (const struct marker_thread *thread = run->threads; thread; thread = thread->next)
+        is_idle = is_idle && slot_hold(thread->slot);
+    for (struct marker_thread *thread = run->threads, *next; thread; thread = next) {
+        struct slot *slot = thread->slot;
+
+        next = thread->next;
+        if (is_idle)
+            thread_close(thread, false);
+        slot_release(slot);
+    }
+    if (!is_idle)
+        return;
+    run_end(run);
+    ended = run;
+    current = NULL; /* only now, or a thread could end, slot and all, while it is in the list */
 }
 
-/* A library's destructor runs after the program's own exit handlers, which may have regions. It
- * frees nothing, since threads may still run. Without a folder, the one file is the parent's. */
-__attribute__((destructor)) static void at_exit(void)
+/* Without a folder, the one file is the parent's, unless the child asks for it. */
+static void close_run(bool is_asked)
 {
     struct run *run = marker_lock_run();
+    struct error err;
 
-    if (run && (run->folder || !run->forked))
-        deliver(run);
-    if (run)
-        marker_leave();
+    if (!run)
+        return;
+    if ((is_asked || run->folder || !run->forked) && results_deliver(run, &err))
+        log_error("%s", error_text(&err));
+    end_run(run);
+    marker_leave();
+}
+
+void likwid_markerClose(void)
+{
+    close_run(true);
+}
+
+/* A library's destructor runs after the program's own exit handlers, which may have regions. */
+__attribute__((destructor)) static void at_exit(void)
+{
+    close_run(false);
+}
+
+void marker_free_ended_run(void)
+{
+    if (!ended)
+        return;
+    take_lock();
+    run_close(atomic_exchange(&ended, NULL));
+    marker_leave();
 }
 
 static int install_handlers(struct error *err)
@@ -129,7 +205,7 @@ static int install_handlers(struct error *err)
     int rc = has_handlers ? 0 : pthread_key_create(&thread_end, at_thread_end);
 
     if (!rc && !has_handlers)
-        rc = pthread_atfork(take_lock, marker_leave, in_forked_child);
+        rc = pthread_atfork(NULL, NULL, in_forked_child);
     has_handlers = !rc;
     return rc ? error_set(err, rc, "cannot follow threads: %s", strerror(rc)) : 0;
 }
@@ -152,11 +228,11 @@ static void pin_next(struct run *run)
 
 void likwid_markerInit(void)
 {
-    USE_C_LOCALE;
     struct run *run = NULL;
     struct error err;
 
     take_lock();
+    marker_free_ended_run();
 
     int rc = current ? 0 : run_open(&run, &err);
     if (run && (rc = install_handlers(&err)))
@@ -200,7 +276,7 @@ void likwid_markerNextGroup(void)
         shared_switch(run, old, false);
         shared_switch(run, new, true);
     }
-    if (marker_slot.thread)
+    if (marker_slot.thread && !interrupts_a_call())
         thread_follow(marker_slot.thread);
     marker_leave();
 }
@@ -213,40 +289,9 @@ int likwid_markerWriteFile(const char *markerfile)
     if (!run)
         return -EFAULT;
 
-    int rc = results_write(run, &marker_slot, markerfile, &err);
+    int rc = results_write(run, markerfile, &err);
     marker_leave();
     if (rc)
         log_error("%s", error_text(&err));
     return rc;
-}
-
-/* True in a signal handler that has interrupted one of the calls. It needs the lock. */
-static bool interrupts_a_call(void)
-{
-    return lock_depth > 1 || marker_slot.locked;
-}
-
-static void end_run(struct run *run)
-{
-    while (run->threads) {
-        struct slot *slot = run->threads->slot;
-
-        slot_lock(slot);
-        thread_close(run->threads, false);
-        slot_unlock(slot);
-    }
-    current = NULL; /* only now, or a thread could end, slot and all, while it is in the list */
-    run_close(run);
-}
-
-void likwid_markerClose(void)
-{
-    struct run *run = marker_lock_run();
-
-    if (!run)
-        return;
-    deliver(run);
-    if (!interrupts_a_call()) /* which still uses the run */
-        end_run(run);
-    marker_leave();
 }

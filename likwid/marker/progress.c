@@ -28,9 +28,9 @@ static double count_in_set(const struct run *run, size_t number, const struct me
 
         if (thread->cpu != cpu || !set->meters)
             continue;
-        slot_lock(thread->slot);
+        slot_hold(thread->slot);
         sum += span_event(set->plan, &(struct span){ .sums = set->reading, .cpu = cpu }, row);
-        slot_unlock(thread->slot);
+        slot_release(thread->slot);
         threads++;
     }
     return threads == 1 || (threads && variant && variant->shape.growth == GROWTH_SUM) ? sum : NAN;

@@ -23,7 +23,8 @@ static inline bool is_current(const struct marker_thread *thread)
 /* Returns the thread on the active set, with its slot locked; or NULL, with no lock. */
 static struct marker_thread *lock_current(struct slot *slot)
 {
-    slot_lock(slot);
+    if (!slot_lock(slot))
+        return NULL;
     if (is_current(slot->thread))
         return slot->thread;
     slot_unlock(slot);
@@ -66,13 +67,22 @@ static NEVER_INLINE int start_slowly(struct slot *slot, const char *tag)
     return record ? 0 : -ENOMEM;
 }
 
+static NEVER_INLINE int refuse_interruption(const char *tag)
+{
+    marker_complain(
+        tag,
+        "is used by a signal handler that has interrupted a marker call; that use is left out");
+    return -EFAULT;
+}
+
 int likwid_markerStartRegion(const char *regionTag)
 {
     if (!regionTag)
         return -EFAULT;
 
     struct slot *slot = own_slot();
-    slot_lock(slot);
+    if (!slot_lock(slot))
+        return refuse_interruption(regionTag);
 
     struct thread_set *set = NULL;
     struct record *record = NULL;
@@ -103,7 +113,8 @@ int likwid_markerStopRegion(const char *regionTag)
         return -EFAULT;
 
     struct slot *slot = own_slot();
-    slot_lock(slot);
+    if (!slot_lock(slot))
+        return refuse_interruption(regionTag);
 
     struct thread_set *set = NULL;
     struct record *record = NULL;
@@ -116,7 +127,7 @@ int likwid_markerStopRegion(const char *regionTag)
         slot_unlock(slot);
         return refuse_stop(regionTag);
     }
-    record_end(record, set, quick_clock_ticks());
+    record_end(record, set);
     slot_unlock(slot);
     return 0;
 }
@@ -133,13 +144,13 @@ void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *event
     size_t room = record && events && nr_events && *nr_events > 0 ? (size_t)*nr_events : 0;
     size_t stored = MIN(room, thread->active->plan->group->events.count);
     if (record)
-        record_events(thread, record, events, stored);
+        record_events(thread, record, record->tally, events, stored);
     if (nr_events)
         *nr_events = (int)stored;
     if (time)
-        *time = record ? ns_to_seconds(quick_clock_ns(record->ticks)) : 0;
+        *time = record ? ns_to_seconds(quick_clock_ns(record->tally->ticks)) : 0;
     if (count)
-        *count = record ? (int)MIN(record->calls, INT_MAX) : 0;
+        *count = record ? (int)MIN(record->tally->calls, INT_MAX) : 0;
     slot_unlock(&marker_slot);
 }
 
@@ -152,11 +163,8 @@ int likwid_markerResetRegion(const char *regionTag)
 
     struct record *record = map_get(&thread->active->records, regionTag);
     bool stopped = record && record->state != RECORD_RUNNING;
-    if (stopped) {
-        memset(record->sums, 0, thread->active->plan->words * sizeof *record->sums);
-        record->calls = 0;
-        record->ticks = 0;
-    }
+    if (stopped)
+        record_reset(record);
     slot_unlock(&marker_slot);
     if (!stopped)
         marker_complain(regionTag,

@@ -5,7 +5,6 @@
 #include "likwid/marker/common.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static void note_doubts(struct region *region, const struct record *record, struct span span)
 {
@@ -18,20 +17,22 @@ static int add_record(struct marker_results *results, const struct marker_thread
                       const struct record *record, struct error *err)
 {
     struct region *region = record->region;
-    size_t count = thread->sets[region->set].plan->group->events.count;
-    struct marker_column column = { thread->cpu, record->calls,
-                                    ns_to_seconds(quick_clock_ns(record->ticks)),
-                                    calloc(count + 1, sizeof *column.events) };
+    const struct marker_set *set = &thread->run->sets.items[region->set];
+    const struct tally *tally = record->tally;
+    size_t count = set->plan.group->events.count;
+    double seconds = ns_to_seconds(quick_clock_ns(tally->ticks));
+    const struct marker_column column = {
+        thread->cpu,
+        tally->calls,
+        seconds,
+        set->events,
+        .added_seconds = ns_to_seconds(quick_clock_ns(tally->added_ticks)),
+        .shared_seconds = record->domains ? seconds : 0,
+    };
 
-    if (!column.events)
-        return error_no_memory(err);
-    note_doubts(region, record, record_events(thread, record, column.events, count));
-
-    int rc = record->calls
-                 ? marker_results_add(results, region->tag, region->set, &column, count, err)
-                 : 0;
-    free(column.events);
-    return rc;
+    note_doubts(region, record, record_events(thread, record, tally, column.events, count));
+    return column.calls ? marker_results_add(results, region->tag, region->set, &column, count, err)
+                        : 0;
 }
 
 static int whole_row(const void *run, int set, size_t event)
@@ -39,12 +40,17 @@ static int whole_row(const void *run, int set, size_t event)
     return totals_whole_row(((const struct run *)run)->sets.items[set].plan.group, event);
 }
 
+static bool is_shared_row(const void *run, int set, size_t event)
+{
+    return ((const struct run *)run)->sets.items[set].plan.group->events.items[event]->shared;
+}
+
 static int add_thread(struct marker_results *results, const struct marker_thread *thread,
                       struct error *err)
 {
     struct timespec used;
 
-    results->shares = (struct marker_shares){ whole_row, thread->run };
+    results->shares = (struct marker_shares){ whole_row, thread->run, is_shared_row };
     if (thread->cpu >= 0 && !clock_gettime(thread->cpu_clock, &used))
         results->marked_cpu_seconds += ns_to_seconds(used.tv_sec * NS_PER_S + used.tv_nsec);
     VECTOR_FOR_EACH(record, &thread->records)
@@ -74,20 +80,16 @@ static int add_ended(struct marker_results *results, const struct marker_results
     return 0;
 }
 
-/* The caller's own slot stays as it is: exit() in a signal handler may find it locked. */
-static int gather(struct run *run, const struct slot *own, struct marker_results *results,
-                  struct error *err)
+static int gather(struct run *run, struct marker_results *results, struct error *err)
 {
     int rc = add_ended(results, &run->ended, err);
 
     VECTOR_FOR_EACH(region, &run->regions)
         (*region)->left_open = (*region)->written = false;
     for (struct marker_thread *thread = run->threads; !rc && thread; thread = thread->next) {
-        if (thread->slot != own)
-            slot_lock(thread->slot);
+        slot_hold(thread->slot);
         rc = add_thread(results, thread, err);
-        if (thread->slot != own)
-            slot_unlock(thread->slot);
+        slot_release(thread->slot);
     }
     return rc;
 }
@@ -97,11 +99,20 @@ static struct region *region_of(const struct run *run, const struct marker_regio
     return map_get(&run->sets.items[result->set].regions, result->tag);
 }
 
-static int compare_first_use(const void *a, const void *b, void *run)
+/* Without qsort(), which allocates. The results' own index is of no use afterwards. */
+static bool sort_by_first_use(const struct run *run, struct marker_results *results)
 {
-    size_t first = region_of(run, a)->number, second = region_of(run, b)->number;
+    struct marker_region *all = arena_array(&results->arena, run->regions.count, sizeof *all);
+    size_t count = 0;
 
-    return (first > second) - (first < second);
+    if (!all)
+        return false;
+    VECTOR_FOR_EACH(result, &results->regions)
+        all[region_of(run, result)->number] = *result;
+    for (size_t i = 0; i < run->regions.count; i++)
+        if (all[i].tag)
+            results->regions.items[count++] = all[i];
+    return true;
 }
 
 /* A shared event is 0 under a thread because another has it. If none has, it is unknown. */
@@ -121,11 +132,10 @@ static void void_unclaimed(const struct run *run, const struct region *region,
     }
 }
 
-static void arrange(struct run *run, struct marker_results *results)
+static int arrange(struct run *run, struct marker_results *results, struct error *err)
 {
-    if (results->regions.count)
-        qsort_r(results->regions.items, results->regions.count, sizeof *results->regions.items,
-                compare_first_use, run);
+    if (!sort_by_first_use(run, results))
+        return error_no_memory(err);
     marker_results_sort_columns(results, run->cpus.items, run->cpus.count);
     VECTOR_FOR_EACH(result, &results->regions) {
         struct region *region = region_of(run, result);
@@ -134,33 +144,29 @@ static void arrange(struct run *run, struct marker_results *results)
         VECTOR_FOR_EACH(column, &result->columns)
             void_unclaimed(run, region, column);
     }
+    return 0;
 }
 
-static int write_file(struct run *run, const struct slot *own, const char *path, bool for_tool,
-                      struct error *err)
+static int write_file(struct run *run, const char *path, bool for_tool, struct error *err)
 {
-    struct marker_results results = { 0 };
-    int rc = gather(run, own, &results, err);
+    struct marker_results results = { .for_tool = for_tool, .arena.mapped = true };
+    int rc = gather(run, &results, err);
 
-    if (!rc) {
-        arrange(run, &results);
-        if (!for_tool)
-            results.marked_cpu_seconds = 0;
+    if (!rc && !(rc = arrange(run, &results, err)))
         rc = marker_write(&results, run->cpus.count, run->sets.count, path, err);
-    }
     arena_free(&results.arena);
     return rc;
 }
 
-int results_write(struct run *run, const struct slot *own, const char *path, struct error *err)
+int results_write(struct run *run, const char *path, struct error *err)
 {
-    return write_file(run, own, path, false, err);
+    return write_file(run, path, false, err);
 }
 
-static int write_to_folder(struct run *run, const struct slot *own, struct error *err)
+static int write_to_folder(struct run *run, struct error *err)
 {
     const char *draft = run_file(run, true), *path = draft ? run_file(run, false) : NULL;
-    int rc = path ? write_file(run, own, draft, true, err) : error_no_memory(err);
+    int rc = path ? write_file(run, draft, true, err) : error_no_memory(err);
 
     return rc ? rc : marker_end_draft(draft, path, err);
 }
@@ -185,12 +191,12 @@ static void warn(const struct run *run)
                     starved);
 }
 
-int results_deliver(struct run *run, const struct slot *own, struct error *err)
+int results_deliver(struct run *run, struct error *err)
 {
     if (run->forked && !run->regions.count)
         return 0;
 
-    int rc = run->folder ? write_to_folder(run, own, err) : results_write(run, own, run->path, err);
+    int rc = run->folder ? write_to_folder(run, err) : results_write(run, run->path, err);
     if (!rc)
         warn(run);
     return rc;

@@ -1,11 +1,12 @@
-/* From the threads' records to a result file. All of it needs the run's lock. */
+/* From the threads' records to a result file. All of it needs the run's lock, and a signal
+ * handler may call it. */
 #pragma once
 
 #include "likwid/marker/thread.h"
 
 /* Keeps the totals of the calling thread, which is about to end. */
 void results_keep(struct marker_thread *thread);
-/* Writes all results so far. `own` is the caller's slot. */
-int results_write(struct run *run, const struct slot *own, const char *path, struct error *err);
+/* Writes all results so far. */
+int results_write(struct run *run, const char *path, struct error *err);
 /* Writes them where the environment asks for them, and warns of what they lack. */
-int results_deliver(struct run *run, const struct slot *own, struct error *err);
+int results_deliver(struct run *run, struct error *err);

@@ -60,7 +60,8 @@ static int add_set(struct run *run, const char *text, struct error *err)
         set.shared_domains |= 1U << set.plan.parts.items[i].bundle->unit->domain;
     if (set.shared_domains && (rc = machine_topology(machine, &run->topology, err)))
         return rc;
-    return VECTOR_ADD(&run->arena, &run->sets, set) ? 0 : error_no_memory(err);
+    set.events = arena_array(&run->arena, set.plan.group->events.count + 1, sizeof *set.events);
+    return set.events && VECTOR_ADD(&run->arena, &run->sets, set) ? 0 : error_no_memory(err);
 }
 
 static int read_sets(struct run *run, char *list, struct error *err)
@@ -105,9 +106,9 @@ int run_open(struct run **out, struct error *err)
     if (!run)
         return error_no_memory(err);
     run->claims = -1;
-    run->start_ns = host_linux.wall_ns(&host_linux);
 
     int rc = read_environment(run, err);
+    run_forget(run);
     if (rc)
         run_close(run);
     else
@@ -115,16 +116,33 @@ int run_open(struct run **out, struct error *err)
     return rc;
 }
 
+void run_forget(struct run *run)
+{
+    VECTOR_FOR_EACH(set, &run->sets)
+        set->regions = (struct map){ 0 };
+    memset(&run->regions, 0, sizeof run->regions);
+    memset(&run->shared_meters, 0, sizeof run->shared_meters);
+    run->process_arena = (struct arena){ .mapped = true };
+    run->ended = (struct marker_results){ .arena.mapped = true };
+    run->threads = NULL;
+    run->clocks = (struct column_clocks){ run->folder };
+    run->start_ns = host_linux.wall_ns(&host_linux);
+}
+
 void run_start_over(struct run *run)
 {
     shared_close(run);
-    VECTOR_FOR_EACH(set, &run->sets)
-        set->regions = (struct map){ 0 };
+    column_clocks_close(&run->clocks);
     arena_free(&run->process_arena);
     arena_free(&run->ended.arena);
-    memset(&run->regions, 0, sizeof run->regions);
-    run->ended = (struct marker_results){ 0 };
-    run->start_ns = host_linux.wall_ns(&host_linux);
+    run_forget(run);
+}
+
+void run_end(struct run *run)
+{
+    run_start_over(run);
+    if (run->perfmon != perfmon_state()) /* perfmon_finalize() came first */
+        machine_end_loan(run->perfmon->machine);
 }
 
 void run_close(struct run *run)

@@ -4,6 +4,7 @@
 
 #include "exporters/marker_file.h"
 #include "groups/span.h"
+#include "likwid/marker/column_clock.h"
 
 #include <pthread.h>
 
@@ -11,6 +12,7 @@ struct marker_set {
     struct span_plan plan;
     unsigned shared_domains; /* bit d: it has counters that the CPUs of domain d share */
     struct map regions;      /* by tag */
+    double *events;          /* room for one record's */
 };
 
 /* The right to read the counters that one instance of a domain shares, such as a socket. */
@@ -42,7 +44,7 @@ struct run {
     const char *folder;     /* the tool's, or NULL */
     const char *path;       /* of the results, where there is no folder */
 
-    /* What a forked child starts anew. */
+    /* What a forked child starts anew. None of it is on the heap. */
     struct arena process_arena;
     int64_t start_ns;
     bool forked, open_failed;
@@ -50,6 +52,7 @@ struct run {
     struct marker_thread *threads;
     struct marker_results ended; /* of the threads that have ended */
     VECTOR(struct shared_meter *) shared_meters;
+    struct column_clocks clocks;
     int claims; /* a handle of common/descriptor.h */
 };
 
@@ -58,6 +61,10 @@ int run_open(struct run **out, struct error *err);
 void run_close(struct run *run); /* after its threads; accepts NULL */
 /* Drops all that this process has counted, after its threads. */
 void run_start_over(struct run *run);
+/* The same without looking at any of it, in a child that was forked while it was being changed. */
+void run_forget(struct run *run);
+/* All of run_close() that does not use the heap, and so may run in a signal handler. */
+void run_end(struct run *run);
 
 /* This process's file in the tool's folder. NULL when memory runs out. */
 const char *run_file(struct run *run, bool draft);

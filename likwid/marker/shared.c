@@ -1,6 +1,7 @@
 #include "likwid/marker/shared.h"
 
 #include "common/descriptor.h"
+#include "likwid/marker/common.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,7 +9,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 /* One part at one site. The process opens it once, or its own threads would compete for the unit.
@@ -33,18 +33,10 @@ static struct claim *find_claim(const struct region *region, struct claim like)
     return NULL;
 }
 
-/* The same in every process: FNV-1a, cut to fit a file offset. */
+/* Cut to fit a file offset. */
 static uint64_t claim_number(const struct region *region, struct claim claim)
 {
-    const uint64_t prime = UINT64_C(1099511628211);
-    const uint64_t words[] = { (uint64_t)region->set, claim.domain, (uint64_t)claim.instance };
-    uint64_t hash = UINT64_C(14695981039346656037);
-
-    for (const char *c = region->tag; *c; c++)
-        hash = (hash ^ (unsigned char)*c) * prime;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        hash = (hash ^ words[i]) * prime;
-    return hash & (UINT64_MAX >> 2);
+    return marker_key(region->tag, region->set, (int)claim.domain, claim.instance) >> 2;
 }
 
 /* Processes hold their claims as locks on bytes of one file, so a claim ends with its process. */
@@ -171,9 +163,8 @@ bool shared_was_claimed(const struct run *run, const struct region *region, enum
 
 void shared_read(const struct span_plan *plan, struct shared_meter *const *meters, uint64_t *words)
 {
-    int state;
+    const struct marker_shield shield = marker_shield_raise();
 
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state); /* or read() could keep a lock */
     for (size_t i = 0; i < plan->parts.count - plan->own_parts; i++) {
         struct shared_meter *meter = meters[i];
 
@@ -183,7 +174,7 @@ void shared_read(const struct span_plan *plan, struct shared_meter *const *meter
         odometer_read(&meter->odometer, &words[meter->part->offset]);
         pthread_mutex_unlock(&meter->lock);
     }
-    pthread_setcancelstate(state, NULL);
+    marker_shield_lower(shield);
 }
 
 void shared_switch(struct run *run, int set, bool on)
@@ -201,7 +192,6 @@ void shared_close(struct run *run)
 {
     VECTOR_FOR_EACH(meter, &run->shared_meters)
         odometer_close(&(*meter)->odometer);
-    memset(&run->shared_meters, 0, sizeof run->shared_meters);
     descriptor_close(run->claims);
     run->claims = -1;
 }

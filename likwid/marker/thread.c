@@ -1,7 +1,9 @@
 #include "likwid/marker/thread.h"
 
+#include "likwid/marker/common.h"
+
 #include <pthread.h>
-#include <stdlib.h>
+#include <sched.h>
 
 /* The guess until a set's first start. It is neither ready nor running, so nothing writes to it. */
 static struct record no_record = { .tag = "", .state = RECORD_NEW };
@@ -60,11 +62,14 @@ static void activate(struct marker_thread *thread, int number)
 
 bool thread_open(struct run *run, struct slot *slot)
 {
-    struct marker_thread *thread = malloc(sizeof *thread);
+    struct arena arena = { .mapped = true };
+    struct marker_thread *thread = ARENA_NEW(&arena, struct marker_thread);
 
     if (!thread)
         return false;
-    *thread = (struct marker_thread){ .run = run, .slot = slot, .next = run->threads, .cpu = -1 };
+    *thread = (struct marker_thread){
+        .run = run, .slot = slot, .next = run->threads, .arena = arena, .cpu = -1
+    };
     run->threads = slot->thread = thread;
     pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
     thread->sets = arena_array(&thread->arena, run->sets.count, sizeof *thread->sets);
@@ -87,17 +92,15 @@ bool thread_follow(struct marker_thread *thread)
     if (old == new)
         return true;
     thread_read_all(old_set, old_set->reading);
-
-    int64_t now_ticks = quick_clock_ticks();
+    VECTOR_FOR_EACH(record, &thread->records)
+        if (((*record)->goes_on = (*record)->state == RECORD_RUNNING))
+            record_end(*record, old_set);
     switch_set(old_set, false);
     activate(thread, new);
     for (size_t i = 0, count = thread->records.count; i < count; i++) {
         struct record *record = thread->records.items[i];
 
-        if (record->state != RECORD_RUNNING || record->region->set != old)
-            continue;
-        record_end(record, old_set, now_ticks);
-        if ((record = thread_register(thread, record->tag))) {
+        if (record->goes_on && (record = thread_register(thread, record->tag))) {
             thread_prepare_start(thread, record);
             record_begin(record, thread->active);
         }
@@ -117,23 +120,27 @@ struct record *thread_register(struct marker_thread *thread, const char *tag)
     struct region *region = run_region(thread->run, tag, thread->set);
     if (!region)
         return NULL;
+
+    size_t tally_bytes = sizeof(struct tally) + plan->words * sizeof(uint64_t);
     *record = (struct record){
         .region = region,
         .tag = region->tag,
         .after_start = record,
         .after_stop = record,
-        .state =
-            plan->own_parts == plan->parts.count && thread->cpu >= 0 ? RECORD_READY : RECORD_NEW,
+        .state = RECORD_NEW,
         .words = plan->own_words,
         .shared = arena_array(arena, plan->parts.count - plan->own_parts, sizeof(void *)),
         .start = arena_array(arena, plan->words, sizeof *record->start),
-        .sums = arena_array(arena, plan->words, sizeof *record->sums),
+        .tally = arena_array(arena, 1, tally_bytes),
+        .spare = arena_array(arena, 1, tally_bytes),
     };
-    return record->shared && record->start && record->sums &&
-                   VECTOR_ADD(arena, &thread->records, record) &&
-                   map_put(&thread->active->records, arena, record->tag, record)
-               ? record
-               : NULL;
+    if (!record->shared || !record->start || !record->tally || !record->spare ||
+        !VECTOR_ADD(arena, &thread->records, record) ||
+        !map_put(&thread->active->records, arena, region->tag, record))
+        return NULL;
+    if (plan->own_parts == plan->parts.count && thread->cpu >= 0)
+        thread_prepare_start(thread, record);
+    return record;
 }
 
 /* The engine knows nothing of a CPU that came online after INIT. */
@@ -150,6 +157,8 @@ void thread_prepare_start(struct marker_thread *thread, struct record *record)
         thread->cpu = current_cpu(thread->active->plan->plan->machine);
     if (record->state != RECORD_NEW)
         return;
+    record->seat = seat_take(&thread->run->clocks,
+                             marker_key(record->tag, record->region->set, 0, thread->cpu));
     record->domains =
         shared_claim(thread->run, record->region, thread, thread->cpu, record->shared);
     if (record->domains)
@@ -169,18 +178,27 @@ void thread_close(struct marker_thread *thread, bool inherited)
     for (size_t i = 0; thread->sets && i < run->sets.count; i++)
         for (struct own_meter *m = thread->sets[i].meters; m != thread->sets[i].meters_end; m++)
             (inherited ? odometer_disown : odometer_close)(&m->odometer);
-    arena_free(&thread->arena);
-    free(thread);
+    if (!inherited)
+        VECTOR_FOR_EACH(record, &thread->records)
+            seat_leave(&(*record)->seat);
+
+    struct arena arena = thread->arena; /* which the thread lies in */
+    arena_free(&arena);
+}
+
+void record_reset(struct record *record)
+{
+    memset(record->spare, 0, sizeof *record->spare + record->words * sizeof(uint64_t));
+    record_swap_tallies(record);
 }
 
 struct span record_events(const struct marker_thread *thread, const struct record *record,
-                          double *events, size_t count)
+                          const struct tally *tally, double *events, size_t count)
 {
     const struct span_plan *plan = thread->sets[record->region->set].plan;
-    struct span span = { record->sums, quick_clock_ns(record->ticks), thread->cpu,
-                         record->domains };
+    struct span span = { tally->sums, quick_clock_ns(tally->ticks), thread->cpu, record->domains };
 
     for (size_t i = 0; i < count; i++)
-        events[i] = record->calls ? span_event(plan, &span, plan->group->events.items[i]) : 0;
+        events[i] = tally->calls ? span_event(plan, &span, plan->group->events.items[i]) : 0;
     return span;
 }

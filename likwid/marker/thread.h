@@ -1,27 +1,27 @@
 /* A thread's counters and its records of regions.
  *
  * The thread touches them under its own slot's lock, which nobody contends for while it measures,
- * or under the run's. Others need both, the run's first. What allocates needs the run's lock, so
- * that a fork finds it whole. */
+ * or under the run's. Others need both, the run's first. What allocates needs the run's lock, and
+ * none of it is on the heap, which a signal handler must not use. */
 #pragma once
 
-#include "collectors/quick_clock.h"
 #include "likwid/marker/shared.h"
+#include "likwid/marker/slot.h"
 
-#include <sched.h>
-#include <stdatomic.h>
 #include <string.h>
-
-/* The thread-local part, which outlives a run. */
-struct slot {
-    atomic_int locked;
-    struct marker_thread *thread; /* NULL until its first call, and after CLOSE */
-};
 
 enum record_state {
     RECORD_READY,
     RECORD_RUNNING,
     RECORD_NEW, /* its start needs the run's lock */
+};
+
+/* Of completed calls. */
+struct tally {
+    uint64_t calls;
+    int64_t ticks;
+    int64_t added_ticks; /* those that are its part of the column's time */
+    uint64_t sums[];     /* words of the set's span plan */
 };
 
 /* One thread's totals in one region. */
@@ -31,12 +31,15 @@ struct record {
     struct region *region;
     const char *tag; /* the region's */
     enum record_state state;
+    bool goes_on;     /* it was running when the thread last changed its set */
     unsigned domains; /* bit d: it reads the shared counters of domain d */
     struct shared_meter **shared;
-    uint64_t calls;
-    int64_t ticks, start_ticks;
-    uint64_t *start, *sums; /* words of the set's span plan */
-    size_t words;           /* so many of them are in use */
+    struct seat seat;
+    int64_t start_ticks;
+    uint64_t *start;
+    size_t words; /* so many of a reading are in use */
+    /* A change fills the spare and then swaps them, so a signal handler never sees half of it. */
+    struct tally *_Atomic tally, *spare;
 };
 
 struct own_meter {
@@ -67,17 +70,6 @@ struct marker_thread {
     struct thread_set *sets, *active;
     VECTOR(struct record *) records;
 };
-
-static inline void slot_lock(struct slot *slot)
-{
-    while (UNLIKELY(atomic_exchange_explicit(&slot->locked, true, memory_order_acquire)))
-        sched_yield();
-}
-
-static inline void slot_unlock(struct slot *slot)
-{
-    atomic_store_explicit(&slot->locked, false, memory_order_release);
-}
 
 /* These need the run's lock, and all but the last must be called by the thread itself. */
 
@@ -120,22 +112,37 @@ static ALWAYS_INLINE void record_begin(struct record *record, struct thread_set 
     set->guess = &record->after_start;
     if (record->domains)
         shared_read(set->plan, record->shared, record->start);
-    record->start_ticks = quick_clock_ticks();
+    record->start_ticks = seat_start(&record->seat);
     thread_read(set, record->start);
 }
 
-/* Call thread_read() into the set's reading first. */
-static inline void record_end(struct record *record, struct thread_set *set, int64_t now_ticks)
+static inline void record_swap_tallies(struct record *record)
 {
+    struct tally *filled = record->spare;
+
+    record->spare = atomic_load_explicit(&record->tally, memory_order_relaxed);
+    atomic_store_explicit(&record->tally, filled, memory_order_release);
+}
+
+/* Call thread_read() into the set's reading first. */
+static inline void record_end(struct record *record, struct thread_set *set)
+{
+    const struct tally *old = atomic_load_explicit(&record->tally, memory_order_relaxed);
+    struct tally *new = record->spare;
+    int64_t added_ticks, now_ticks = seat_stop(&record->seat, record->start_ticks, &added_ticks);
+
     if (UNLIKELY(record->domains))
         shared_read(set->plan, record->shared, set->reading);
-    span_add(record->sums, record->start, set->reading, record->words);
-    record->ticks += now_ticks - record->start_ticks;
-    record->calls++;
+    span_add(new->sums, old->sums, record->start, set->reading, record->words);
+    new->calls = old->calls + 1;
+    new->ticks = old->ticks + now_ticks - record->start_ticks;
+    new->added_ticks = old->added_ticks + added_ticks;
+    record_swap_tallies(record);
     record->state = RECORD_READY;
     set->guess = &record->after_stop;
 }
 
-/* Stores the first `count` event rows. Returns what was seen on the way. */
+void record_reset(struct record *record);
+/* Stores the first `count` event rows of the record's tally. Returns what was seen on the way. */
 struct span record_events(const struct marker_thread *thread, const struct record *record,
-                          double *events, size_t count);
+                          const struct tally *tally, double *events, size_t count);

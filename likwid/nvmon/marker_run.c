@@ -1,11 +1,17 @@
 #include "likwid/nvmon/marker_run.h"
 
 #include "common/log.h"
+#include "common/thread.h"
 #include "likwid/marker/common.h"
 #include "likwid/nvmon/state.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+/* The driver answers sooner, unless it hangs or an interrupted call has the heap. */
+enum { CLOSING_MS = 3000 };
+
+static atomic_uint closed_runs;
 
 static int name_files(struct gpu_run *run, const char *path, struct error *err)
 {
@@ -16,7 +22,8 @@ static int name_files(struct gpu_run *run, const char *path, struct error *err)
         return (run->path = marker_absolute_path(&run->arena, path)) ? 0 : error_no_memory(err);
     run->path = marker_process_file(&run->arena, folder, start_ns, false);
     run->draft = marker_process_file(&run->arena, folder, start_ns, true);
-    return run->path && run->draft ? 0 : error_no_memory(err);
+    run->clocks.folder = arena_copy(&run->arena, folder);
+    return run->path && run->draft && run->clocks.folder ? 0 : error_no_memory(err);
 }
 
 /* Under the tool the numbers are the tool's, and there an empty value stands for none. */
@@ -45,29 +52,65 @@ static int read_environment(struct gpu_run *run, struct error *err)
         return rc;
     if (gpu_meter_add_list(run->meter, sets, err))
         return error_prefix(err, "LIKWID_NVMON_EVENTS");
+    run->region_arena.mapped = true;
     run->tags = arena_array(&run->arena, run->meter->groups.count, sizeof *run->tags);
     return run->tags ? name_files(run, path, err) : error_no_memory(err);
+}
+
+void gpu_run_leave_seats(struct gpu_run *run)
+{
+    VECTOR_FOR_EACH(region, &run->regions)
+        seat_leave(&(*region)->seat);
+}
+
+static void free_run(struct gpu_run *run)
+{
+    gpu_run_leave_seats(run);
+    column_clocks_close(&run->clocks);
+    gpu_meter_close(run->meter);
+    arena_free(&run->region_arena);
+    arena_free(&run->arena);
+    free(run);
+}
+
+static void *close_on_request(void *argument)
+{
+    struct gpu_run *run = argument;
+
+    while (sem_wait(&run->close_request))
+        continue;
+    free_run(run);
+    closed_runs++;
+    return NULL;
 }
 
 int gpu_run_open(struct gpu_run **out, struct error *err)
 {
     struct gpu_run *run = calloc(1, sizeof *run);
-    int rc = run ? read_environment(run, err) : error_no_memory(err);
+    pthread_t closer;
 
-    if (rc)
-        gpu_run_close(run);
-    else
-        *out = run;
-    return rc;
+    if (!run)
+        return error_no_memory(err);
+    sem_init(&run->close_request, 0, 0);
+
+    int rc = read_environment(run, err);
+    if (rc || (rc = thread_start(&closer, close_on_request, run, err))) {
+        free_run(run);
+        return rc;
+    }
+    pthread_detach(closer);
+    *out = run;
+    return 0;
 }
 
 void gpu_run_close(struct gpu_run *run)
 {
-    if (!run)
-        return;
-    gpu_meter_close(run->meter);
-    arena_free(&run->arena);
-    free(run);
+    int64_t until_ns = host_linux.monotonic_ns(&host_linux) + CLOSING_MS * NS_PER_MS;
+    unsigned before = closed_runs;
+
+    sem_post(&run->close_request);
+    while (closed_runs == before && host_linux.monotonic_ns(&host_linux) < until_ns)
+        nanosleep(&(struct timespec){ 0, NS_PER_MS }, NULL);
 }
 
 struct gpu_region *gpu_run_find(const struct gpu_run *run, const char *tag)
@@ -77,7 +120,7 @@ struct gpu_region *gpu_run_find(const struct gpu_run *run, const char *tag)
 
 struct gpu_region *gpu_run_register(struct gpu_run *run, const char *tag)
 {
-    struct arena *arena = &run->arena;
+    struct arena *arena = &run->region_arena;
     struct gpu_region *region = gpu_run_find(run, tag);
 
     if (region || !(region = ARENA_NEW(arena, struct gpu_region)))
@@ -86,6 +129,8 @@ struct gpu_region *gpu_run_register(struct gpu_run *run, const char *tag)
         marker_begin_draft(run->draft);
     *region = (struct gpu_region){ arena_copy(arena, tag), run->active_set,
                                    .span = gpu_span_new(run->meter) };
+    if (run->clocks.folder) /* a process has one call of a region at a time */
+        region->seat = seat_take(&run->clocks, marker_key(tag, region->set, 0, 0));
     return region->tag && region->span && VECTOR_ADD(arena, &run->regions, region) &&
                    map_put(&run->tags[region->set], arena, region->tag, region)
                ? region
@@ -101,8 +146,10 @@ static int add_region(struct marker_results *results, const struct gpu_meter *me
 
     for (size_t i = 0; !rc && region->calls && i < meter->numbers.count; i++) {
         const struct gpu_tally *tally = &region->span->total[i];
-        const struct marker_column column = { meter->numbers.items[i], region->calls,
-                                              tally->seconds, events };
+        const struct marker_column column = {
+            meter->numbers.items[i], region->calls, tally->seconds, events,
+            .added_seconds = ns_to_seconds(quick_clock_ns(region->added_ticks))
+        };
 
         gpu_tally_events(tally, group, events);
         rc = marker_results_add(results, region->tag, region->set, &column, group->events.count,
@@ -111,10 +158,10 @@ static int add_region(struct marker_results *results, const struct gpu_meter *me
     return rc;
 }
 
-int gpu_run_write(const struct gpu_run *run, const char *path, struct error *err)
+static int write_file(const struct gpu_run *run, const char *path, bool for_tool, struct error *err)
 {
     const struct gpu_meter *meter = run->meter;
-    struct marker_results results = { 0 };
+    struct marker_results results = { .for_tool = for_tool, .arena.mapped = true };
     int rc = 0;
 
     for (size_t i = 0; !rc && i < run->regions.count; i++)
@@ -123,6 +170,11 @@ int gpu_run_write(const struct gpu_run *run, const char *path, struct error *err
         rc = marker_write(&results, meter->numbers.count, meter->groups.count, path, err);
     arena_free(&results.arena);
     return rc;
+}
+
+int gpu_run_write(const struct gpu_run *run, const char *path, struct error *err)
+{
+    return write_file(run, path, false, err);
 }
 
 static void warn(const struct gpu_run *run, const struct gpu_region *region)
@@ -137,7 +189,7 @@ static void warn(const struct gpu_run *run, const struct gpu_region *region)
 
 int gpu_run_deliver(const struct gpu_run *run, struct error *err)
 {
-    int rc = gpu_run_write(run, run->draft ? run->draft : run->path, err);
+    int rc = write_file(run, run->draft ? run->draft : run->path, run->draft != NULL, err);
 
     if (rc || (run->draft && (rc = marker_end_draft(run->draft, run->path, err))))
         return rc;

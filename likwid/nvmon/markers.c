@@ -1,5 +1,4 @@
 /* The GPU markers' calls. Each takes one lock: beside a call to the driver, that costs nothing. */
-#include "common/c_locale.h"
 #include "common/log.h"
 #include "likwid/marker/common.h"
 #include "likwid/nvmon/marker_run.h"
@@ -12,29 +11,32 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* It tells a signal handler that it has interrupted one of the calls, and does not hang. */
+/* It tells the handler of a fault that it has interrupted one of the calls, and does not hang. */
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-static int holders_cancel_state;
+static struct marker_shield holders_shield;
 static struct gpu_run *current;
 static _Atomic pid_t owner; /* a forked child has no threads, and its lock may be held for ever */
 
 static bool take_lock(void)
 {
-    int state;
-
-    if ((owner && owner != getpid()) || pthread_mutex_lock(&lock))
+    if (owner && owner != getpid())
         return false;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    holders_cancel_state = state;
+
+    const struct marker_shield shield = marker_shield_raise();
+    if (pthread_mutex_lock(&lock)) {
+        marker_shield_lower(shield);
+        return false;
+    }
+    holders_shield = shield;
     return true;
 }
 
 static void leave(void)
 {
-    int state = holders_cancel_state;
+    const struct marker_shield shield = holders_shield;
 
     pthread_mutex_unlock(&lock);
-    pthread_setcancelstate(state, NULL);
+    marker_shield_lower(shield);
 }
 
 /* With the lock; or NULL, without. */
@@ -50,7 +52,6 @@ static struct gpu_run *enter(void)
 
 int nvmon_markerInit(void)
 {
-    USE_C_LOCALE;
     struct error err;
 
     if (!take_lock())
@@ -91,11 +92,12 @@ void nvmon_markerClose(void)
 
 __attribute__((destructor)) static void at_exit(void)
 {
-    const struct gpu_run *run = enter();
+    struct gpu_run *run = enter();
 
     if (!run)
         return;
     deliver(run);
+    gpu_run_leave_seats(run);
     leave();
 }
 
@@ -143,12 +145,13 @@ static int register_region(struct gpu_run *run, const char *tag)
 
 static int start_region(struct gpu_run *run, const char *tag)
 {
-    const struct gpu_region *region = gpu_run_register(run, tag);
+    struct gpu_region *region = gpu_run_register(run, tag);
 
     if (!region)
         return -ENOMEM;
     if (region->span->running)
         marker_complain(tag, "is started while it runs; the earlier start is forgotten");
+    region->start_ticks = seat_start(&region->seat);
     gpu_span_start(region->span);
     return 0;
 }
@@ -162,7 +165,11 @@ static int stop_region(struct gpu_run *run, const char *tag)
         struct gpu_region *region = map_get(&run->tags[((size_t)run->active_set + i) % sets], tag);
 
         if (region && region->span->running) {
+            int64_t added_ticks;
+
             gpu_span_stop(region->span);
+            seat_stop(&region->seat, region->start_ticks, &added_ticks);
+            region->added_ticks += added_ticks;
             region->calls++;
             return 0;
         }
@@ -181,6 +188,7 @@ static int reset_region(struct gpu_run *run, const char *tag)
     }
     gpu_span_reset(region->span);
     region->calls = 0;
+    region->added_ticks = 0;
     return 0;
 }
 

@@ -188,6 +188,7 @@ int perfmon_init(int count, const int *cpus)
 
 void perfmon_finalize(void)
 {
+    marker_free_ended_run();
     if (!current)
         return;
     VECTOR_FOR_EACH(set, &current->sets)

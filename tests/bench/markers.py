@@ -14,8 +14,8 @@ def measure(folder: Path) -> list[Row]:
     run_marked(folder, COST_RUNS)
     costs = pair_costs(folder)
     return [Row('A marker pair with two events, read from user space', UNIT, costs['user reads'],
-                Baseline('LIKWID, with its system calls', [22500]), at_most(400), 'armvm'),
-            Row('The same, two regions in turn', UNIT, costs['alternating'], goal=at_most(400),
+                Baseline('LIKWID, with its system calls', [22500]), at_most(600), 'armvm'),
+            Row('The same, two regions in turn', UNIT, costs['alternating'], goal=at_most(600),
                 rig='armvm'),
-            Row('The same, read by two system calls, which are not counted', UNIT,
+            Row('The same, read by system calls, which are not counted', UNIT,
                 costs['system calls'], rig='armvm')]

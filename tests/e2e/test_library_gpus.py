@@ -146,6 +146,21 @@ def test_processes_that_watch_one_gpu_count_it_once(gpus):
     assert region.of_gpu('Mean temperature [C]', 0) == approx(58)
 
 
+def test_the_times_of_processes_in_turn_add_up(gpus):
+    rank = r'printf "init\nstart a\nsleep 200\nstop a\n" | "$0"'
+    with marked(gpus, '-G 1 -W FP32_ACTIVE', 'sh', '-c', f'{rank}; {rank}; {rank}') as call:
+        pass
+    region, = regions(call.stdout).values()
+    assert region.of_gpu('RDTSC Runtime [s]', 1) >= 0.6
+    assert region.of_gpu('FP32_ACTIVE', 1) == approx(FP32, rel=1e-3)
+
+
+def test_a_signal_handler_may_close(gpus):
+    with marked(gpus, '-G 1 -W FP32_ACTIVE') as call:
+        call('init', 'start a', 'sleep 200', 'stop a', 'interrupted b')
+    assert str(FP32) in call.stdout and 'are missing' not in call.stderr
+
+
 @pytest.mark.parametrize('steps, warning', [
     ([], 'no GPU results: .* -DLIKWID_NVMON'), (['init'], 'completed no region'),
     (['init', 'start a', '_exit'], '1 process are missing.*NVMON_MARKER_CLOSE')])

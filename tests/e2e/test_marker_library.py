@@ -116,7 +116,7 @@ def test_a_forked_child_reports_only_its_own_work(marked, tmp_path):
 
     (folder := tmp_path / 'folder').mkdir()
     marked(steps, HPMON_MARKER_FOLDER=folder)
-    assert [totals(read_regions(path)) for path in sorted(folder.iterdir())] == [
+    assert [totals(read_regions(path)) for path in sorted(folder.glob('[!.]*'))] == [
         {'a-0': (1, faults(300))}, {'b-0': (1, faults(700))}, {'b-0': (1, faults(700))}]
 
 
@@ -126,9 +126,29 @@ def test_a_cancelled_thread_keeps_no_lock(marked):
     assert list(result.regions) == ['a-0', 'c-1']
 
 
-def test_a_signal_handler_may_close(marked):
-    for _ in range(5):  # most signals arrive inside a call
-        assert list(marked('init start a stop a interrupted a').regions) == ['a-0']
+@pytest.mark.parametrize('steps', [
+    'interrupted a', 'threads 1 end allocating a',  # after a thread, the heap has a lock
+    'aside 2 switch write /dev/null end aside 1 forks 1 _exit end end allocating a'])
+def test_a_signal_handler_may_close(marked, tmp_path, steps):
+    for _ in range(20):  # most signals arrive inside a call, or inside malloc
+        assert list(marked(f'init start a stop a {steps}').regions) == ['a-0']
+        (tmp_path / 'regions').unlink()
+
+
+def test_regions_and_close_do_not_use_the_heap(marked, tmp_path):
+    def allocations(steps):
+        (tally := tmp_path / 'tally').write_bytes(bytes(16))
+        marked(f'init {steps} _exit', LD_PRELOAD=BIN / 'tally_calls.so', TALLY_FILE=tally)
+        return tally.read_bytes()[:8]
+
+    assert allocations(f'many 1000 start {"open" * 100} close') == allocations('') != bytes(8)
+
+
+def test_a_signal_handler_may_have_regions(marked):
+    result = marked('init start tick stop tick ticking a 500')
+    calls, ticks = map(int, result.stdout.split()[1:])
+    assert ticks < 500 and 'has interrupted a marker call' in result.stderr
+    assert [columns[CPU].calls for columns in result.regions.values()] == [ticks + 1, calls]
 
 
 def test_forks_and_runs_in_turn_leak_nothing(marked):
@@ -153,13 +173,13 @@ def test_a_pair_makes_two_calls_where_registers_cannot_be_read(marked, tmp_path)
     assert calls(1001) - calls(1) == 2000
 
 
-def test_only_the_first_use_of_a_region_allocates_or_takes_a_shared_lock(marked):
+def test_only_the_first_use_of_a_region_takes_a_shared_lock(marked):
     def allocations_and_locks(steps):
         result = marked(f'init threads 1 {steps} end close', LD_PRELOAD=BIN / 'tally_calls.so')
         return [int(word) for word in result.stderr.split()]
 
     few, first = allocations_and_locks('many 1'), allocations_and_locks('many 1000')
-    assert first[0] > few[0] and first[1] >= few[1] + 999
+    assert first[1] >= few[1] + 999
     assert allocations_and_locks('many 1000 ' * 20) == first
 
 

@@ -97,6 +97,8 @@ def markers() -> Iterator[str]:
     yield '2 1 1\n0:foo-0\n0 0 1 1 1.790148e-02 2 1.808425e+07 0.000000e+00 \n'
     yield ('1 2 2\r\n0:a, b\\x0a-1\r\n1:a-0-0\r\n0 1 3 9 2.5 1 nan\r\n0 1 3 1 4 1 7\r\n'
            '1 0 0 1 0 0\r\ncpu-seconds 1.5\r\n')
+    yield ('1 1 1\n0:a-0\nthread-seconds 2 2 2\n0 0 0 1 2 1 10\n'
+           'thread-seconds 1 0 2\n0 0 0 1 2 1 20\n')
 
 
 def messages() -> Iterator[str]:

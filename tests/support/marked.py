@@ -22,7 +22,7 @@ def read_regions(path: Path) -> dict[str, dict[int, Column]]:
     tags = [line.split(':', 1)[1] for line in lines[:count]]
     regions: dict[str, dict[int, Column]] = {tag: {} for tag in tags}
     for line in lines[count:]:
-        if not line.startswith('cpu-seconds '):
+        if not line.startswith(('cpu-seconds ', 'thread-seconds ')):
             region, _, cpu, calls, seconds, _, *events = line.split()
             regions[tags[int(region)]][int(cpu)] = Column(int(calls), float(seconds),
                                                           [float(event) for event in events])

@@ -43,13 +43,13 @@ def test_five_threads_on_one_cpu(folder, access):
 def test_a_pair_makes_two_reads_or_no_system_call(folder):
     assert (folder / 'calls0.out').read_text() == f'reads {2 * PAIRS + 2}\n'
     assert (folder / 'calls1.out').read_text() == 'reads 0\n'
-    # Any other call would have killed the child, and the parent said so.
-    assert (folder / 'sealed1.out').read_text() == 'get a 0 0.000000000\n'
+    for access in 0, 1:  # any other call would have killed the child, and the parent said so
+        assert (folder / f'sealed{access}.out').read_text() == 'get a 0 0.000000000\n'
 
 
 @pytest.mark.parametrize('case', ['user reads', 'alternating'])
-def test_a_pair_takes_at_most_400_instructions(folder, case):
-    assert all(0 < cost <= 400 for cost in pair_costs(folder)[case]), pair_costs(folder)
+def test_a_pair_takes_at_most_600_instructions(folder, case):
+    assert all(0 < cost <= 600 for cost in pair_costs(folder)[case]), pair_costs(folder)
 
 
 @pytest.mark.parametrize('access', [0, 1])

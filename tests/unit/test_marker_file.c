@@ -37,7 +37,7 @@ START_TEST(tags_and_digits_survive)
 {
     static const char *const tags[] = { "foo", "foobar",  "foo-0",  "",   " a, b ", "a\nb\r\n",
                                         "1:2", "\\x0a\\", "\\\\\n", "%s", "\xff",   "cpu-seconds" };
-    struct marker_results written = { .marked_cpu_seconds = 1.25 };
+    struct marker_results written = { .marked_cpu_seconds = 1.25, .for_tool = true };
     const struct marker_column column = { 7, 1ULL << 40, 0.1, (double[]){ 0x1p53 - 1 } };
     struct buffer text = { 0 };
 
@@ -75,11 +75,35 @@ START_TEST(files_merge)
 }
 END_TEST
 
+static bool second_is_shared(const void *sets, int set, size_t event)
+{
+    (void)sets, (void)set;
+    return event == 1;
+}
+
+/* Two calls of 2 s overlap by 1 s. The first alone reads the energy, at 100 W. */
+START_TEST(overlaps_count_once_and_shared_events_keep_their_rate)
+{
+    static const char *const files[] = { "1 1 1\n0:a-0\nthread-seconds 2 2 2\n0 0 0 1 2 2 10 200\n",
+                                         "1 1 1\n0:a-0\nthread-seconds 1 0 2\n0 0 0 1 2 2 20 0\n" };
+
+    results.shares.is_shared = second_is_shared;
+    ck_assert_int_eq(parse(files[_i]), 0);
+    ck_assert_int_eq(parse(files[!_i]), 0);
+
+    const struct marker_column *column = results.regions.items->columns.items;
+    ck_assert(column->seconds == 3 && column->events[0] == 30 && column->events[1] == 300);
+    arena_free(&results.arena);
+    results = (struct marker_results){ 0 };
+}
+END_TEST
+
 static const struct {
     const char *text, *message;
 } broken[] = {
     { "\n", "file: the file is empty" },
     { "hello\n", "file: line 1: the line should read \"CPUS REGIONS SETS\"" },
+    { "1 1 1\nthread-seconds 1 -1 1\n", "line 2: the line should read \"thread-seconds ADDED" },
     { "1 1 1\n0:a\n", "line 2: the line should read \"REGION:TAG-SET\"" },
     { "1 1 1\n0:a-0\n1 0 0 1 1 0\n", "line 3: no earlier line names the region 1" },
     { "1 1 1\n0:a-0\n0 0 4096 1 1 0\n", "line 3: the line should read \"REGION SET CPU" },
@@ -101,5 +125,6 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, reads_likwids_file, likwids);
     tcase_add_test(tests, tags_and_digits_survive);
     tcase_add_test(tests, files_merge);
+    tcase_add_loop_test(tests, overlaps_count_once_and_shared_events_keep_their_rate, 0, 2);
     ADD_ROWS(tests, refuses_a_broken_file, broken);
 }

@@ -1,6 +1,7 @@
 /* Makes the GPU calls of the library that its input names, one a line, and answers each with a line
  * "= RESULT...". So a test can change the stand-in's load between any two. */
 #include <likwid.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -33,6 +34,22 @@ static int start_in_child(const char *tag)
     return -WEXITSTATUS(status);
 }
 
+static void close_and_leave(int number)
+{
+    (void)number;
+    NVMON_MARKER_CLOSE;
+    _exit(0);
+}
+
+static int repeat_until_signal(const char *tag)
+{
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = close_and_leave }, NULL);
+    ualarm(5000, 0);
+    while (!NVMON_MARKER_START(tag))
+        NVMON_MARKER_STOP(tag);
+    return -1;
+}
+
 static int call_marker(const char *name, const char *word)
 {
     if (!strcmp(name, "init"))
@@ -49,6 +66,8 @@ static int call_marker(const char *name, const char *word)
         return NVMON_MARKER_WRITE_FILE(word);
     if (!strcmp(name, "fork"))
         return start_in_child(word);
+    if (!strcmp(name, "interrupted"))
+        return repeat_until_signal(word);
     if (!strcmp(name, "sleep"))
         return usleep(1000 * (useconds_t)atoi(word));
     if (!strcmp(name, "switch"))

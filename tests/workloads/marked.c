@@ -5,21 +5,27 @@
  *   loop TAG N       a region that retires N instructions
  *   pairs TAG N      N empty regions; prints "reads COUNT", the thread's read() calls meanwhile
  *   mixed TAG N      N empty regions, TAG and "other" by turns, within the region "mixed"
- *   sealed TAG N     N empty regions and the thread's end; a call but read() or write() kills it
+ *   sealed TAG N     N empty regions and the thread's end; a call but read() or fcntl() kills it
  *   many N           the regions r0 to rN-1, once each
  *   cpu N, sleep MILLISECONDS, exit, _exit
  *   cancel           has the thread cancelled at its next point of cancellation
  *   interrupted TAG  empty regions, until a signal's handler calls CLOSE and _exit
+ *   allocating TAG   the same with regions that use the heap
+ *   ticking TAG N    empty regions, until a handler has tried the region "tick" N times; prints
+ *                    "completed CALLS TICKS"
+ *   lock, unlock     let one thread at a time take the steps between
  *   threads N ... end, forks N ... end   so many take the steps at once, and are waited for
  *   aside N ... end  the same with threads that repeat them until the program ends
  *   meet             waits for the other threads of a `threads` */
 #define LIKWID_PERFMON
 #include <likwid-marker.h>
+#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +40,7 @@
 enum { MOST_THREADS = 256, MOST_EVENTS = 64 };
 
 static pthread_barrier_t meeting;
+static pthread_mutex_t turn_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void *take_steps(void *steps);
 
@@ -110,7 +117,19 @@ static void mixed(const char *tag, long count)
 
 static void sealed(const char *tag, long count)
 {
-    require(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT), "seccomp");
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_read, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog filter = { COUNT_OF(steps), steps };
+
+    require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+                !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter),
+            "seccomp");
     for (long i = 0; i < count; i++) {
         LIKWID_MARKER_START(tag);
         LIKWID_MARKER_STOP(tag);
@@ -222,15 +241,63 @@ static void close_and_leave(int number)
     leave_at_once();
 }
 
+static void set_alarm(void (*handler)(int), useconds_t first_us, useconds_t next_us)
+{
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handler }, NULL);
+    ualarm(first_us, next_us);
+}
+
 static int interrupted(const char *tag)
 {
-    struct sigaction action = { .sa_handler = close_and_leave };
-
-    sigaction(SIGALRM, &action, NULL);
-    ualarm(5000, 0);
+    set_alarm(close_and_leave, 5000, 0);
     while (!LIKWID_MARKER_START(tag))
         LIKWID_MARKER_STOP(tag);
     return -1;
+}
+
+static int allocating(const char *tag)
+{
+    static void *volatile blocks[256];
+
+    set_alarm(close_and_leave, 5000, 0);
+    for (size_t turn = 0; !LIKWID_MARKER_START(tag); LIKWID_MARKER_STOP(tag))
+        for (int i = 0; i < 50; i++, turn += 37) {
+            free(blocks[turn % COUNT_OF(blocks)]);
+            blocks[turn % COUNT_OF(blocks)] = malloc(2000 + turn % 4001);
+        }
+    return -1;
+}
+
+static volatile sig_atomic_t ticks_left, ticks_completed;
+
+static void tick(int number)
+{
+    (void)number;
+    if (!ticks_left)
+        return;
+    ticks_left--;
+    ticks_completed += !LIKWID_MARKER_START("tick") && !LIKWID_MARKER_STOP("tick");
+}
+
+static void ticking(const char *tag, long count)
+{
+    long calls = 0;
+
+    ticks_left = (sig_atomic_t)count;
+    for (set_alarm(tick, 200, 200); ticks_left; calls++)
+        require(!LIKWID_MARKER_START(tag) && !LIKWID_MARKER_STOP(tag), "a region");
+    ualarm(0, 0);
+    printf("completed %ld %d\n", calls, ticks_completed);
+}
+
+static void lock(void)
+{
+    pthread_mutex_lock(&turn_lock);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&turn_lock);
 }
 
 static const struct step {
@@ -250,6 +317,10 @@ static const struct step {
     { "_exit", leave_at_once },
     { "cancel", cancel },
     { "interrupted", .with_tag = interrupted },
+    { "allocating", .with_tag = allocating },
+    { "ticking", .with_both = ticking },
+    { "lock", lock },
+    { "unlock", unlock },
     { "register", .with_tag = likwid_markerRegisterRegion },
     { "start", .with_tag = likwid_markerStartRegion },
     { "stop", .with_tag = likwid_markerStopRegion },
