@@ -38,6 +38,10 @@ system   program:make                   make                    make
 guest    program:qemu-system-aarch64    qemu-system-arm         qemu-system-aarch64
 guest    program:qemu-aarch64           qemu-user               qemu-user
 guest    program:aarch64-linux-gnu-gcc  gcc-aarch64-linux-gnu   gcc-aarch64-linux-gnu
+system   program:qemu-system-x86_64     qemu-system-x86         qemu-system-x86
+system   static:/bin/busybox            busybox-static          busybox
+system   program:zstd                   zstd                    zstd
+system   program:lua5.3                 lua5.3                  lua
 system   program:npm                    npm                     npm
 guest    program:cpio                   cpio                    cpio
 guest    program:xz                     xz-utils                xz
@@ -72,6 +76,7 @@ present() {
 	case $1 in
 	program:*) command -v "$name" ;;
 	file:*) [[ -e $name ]] ;;
+	static:*) [[ -e $name ]] && ! ldd "$name" ;;
 	library:*) pkg-config --exists "$name" ;;
 	module:*) "$python" -c "import $name" ;;
 	blas:*) "$python" -c "import ctypes; ctypes.CDLL('lib$name.so.0')" ;;

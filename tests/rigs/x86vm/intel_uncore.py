@@ -98,7 +98,7 @@ def ice_lake(socket: Socket) -> None:
     """Four controllers have three boxes each, and the third has no channel."""
     controllers, spacing = 4, 0x40000
     socket.ubox_function(0x3450)
-    socket.clock(0x1F93, 0x1F94)
+    socket.clock(0x703, 0x704)
     socket.pci_function(8, 1, 0x3451, {
         0xD0: socket.memory >> 23,
         **{0xD8 + 4 * index: spacing * index >> 12 for index in range(controllers)}})
