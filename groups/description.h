@@ -9,10 +9,11 @@
 /* Counters with a common prefix, such as PMC or MBOX, and the kernel PMUs behind them. */
 struct counter_family {
     const char *name;
-    const char *pmus; /* alternatives between "|"; "#" is a number; "core" is the core PMU */
-    uint64_t count;   /* registers in each instance */
-    bool per_socket;  /* instances count from 0 in each socket, not across the node */
-    bool with_core;   /* needs no counter, and so is read with the core's events at no cost */
+    const char *pmus;     /* alternatives between "|"; "#" is a number; "core" is the core PMU */
+    uint64_t count;       /* registers in each instance */
+    bool per_socket;      /* instances count from 0 in each socket, not across the node */
+    bool in_every_socket; /* so a socket without one shows that the kernel has misplaced it */
+    bool with_core;       /* needs no counter, and so is read with the core's events at no cost */
     const char *title;
     enum domain scope; /* the CPUs that share one counter; DOMAIN_THREAD: the cpumask tells */
     uint64_t spares;   /* bit n: the kernel's instance n is usually idle, and is numbered last */

@@ -153,6 +153,8 @@ static bool set_counter_attribute(struct counter_family *family, const char *wor
 
     if (!strcasecmp(word, "per-socket"))
         return family->per_socket = true;
+    if (!strcasecmp(word, "in-every-socket"))
+        return family->per_socket = family->in_every_socket = true;
     if (!strcasecmp(word, "with-core"))
         return family->with_core = true;
     if ((value = value_of(word, "scope=")))
@@ -173,9 +175,10 @@ static int parse_counter(struct parser *p)
         return usage(p, "counter FAMILY PMU [ATTRIBUTE]... : TITLE");
     for (const char *word; (word = text_next_word(&words));)
         if (!set_counter_attribute(&family, word))
-            return unknown_attribute(p, word,
-                                     "count=N (up to 64), per-socket, with-core, spare=N,N (below "
-                                     "64) or scope=socket|die|numa|cache|core");
+            return unknown_attribute(
+                p, word,
+                "count=N (up to 64), per-socket, in-every-socket, with-core, spare=N,N (below "
+                "64) or scope=socket|die|numa|cache|core");
     return stored(p, VECTOR_ADD(p->arena, &p->description->families, family));
 }
 

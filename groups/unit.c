@@ -207,6 +207,18 @@ static int add_unit(struct machine *m, const struct pmu_list *pmus, struct units
     return rc || VECTOR_ADD(&m->arena, units, unit) ? rc : error_no_memory(err);
 }
 
+/* Without the firmware's word, the kernel gives every instance to the first socket. */
+static int require_every_socket(const struct machine *m, const struct counter_family *family,
+                                const struct unit *first, struct error *err)
+{
+    CPUSET_FOR_EACH(cpu, &m->cpus)
+        if (first->site_of[cpu] < 0)
+            return error_set(err, ENXIO,
+                             "the firmware does not say which socket each PMU %s (%s) serves",
+                             family->pmus, family->title);
+    return 0;
+}
+
 static int units_by_name(struct machine *m, const struct counter_family *family,
                          struct units *units, struct error *err)
 {
@@ -227,6 +239,8 @@ static int units_by_name(struct machine *m, const struct counter_family *family,
             rc = add_unit(m, &instances[i], units, err);
             units->spares++;
         }
+    if (!rc && family->in_every_socket)
+        rc = require_every_socket(m, family, units->items[0], err);
     arena_free(&scratch);
     return rc;
 }

@@ -375,9 +375,37 @@ START_TEST(grace_adds_the_traffic_of_the_links_that_it_has)
 }
 END_TEST
 
+/* The second mesh is on the second socket, or by the kernel's default on the first. */
+START_TEST(meshes_count_memory_only_if_each_is_on_its_socket)
+{
+    use(fake_bare_machine("processor : 0\nCPU implementer : 0x41\nCPU part : 0xd0c\n"));
+    fake_add_pmu(engine.fake, "armv8_pmuv3_0", (struct fake_pmu){ FAKE_CORE, 6, true },
+                 "cpus 0-3\nformat/event config:0-15");
+    for (int mesh = 0; mesh < 2; mesh++) {
+        fake_add_pmu(engine.fake, mesh ? "arm_cmn_1" : "arm_cmn_0",
+                     (struct fake_pmu){ FAKE_CHANNEL + mesh, 4, .shared = true },
+                     "format/type config:0-15\nformat/eventid config:16-26\n"
+                     "events/hnf_mc_reqs type=0x5,eventid=0xd\n"
+                     "events/hnf_mc_retries type=0x5,eventid=0xc");
+        fake_write(engine.fake, mesh && _i ? "2" : "0", PMU_FOLDER "/arm_cmn_%d/cpumask", mesh);
+        fake_rate(engine.fake, FAKE_CHANNEL + mesh, 0xd0005, FAKE_ANY_CPU, 1000);
+        fake_rate(engine.fake, FAKE_CHANNEL + mesh, 0xc0005, FAKE_ANY_CPU, 100);
+    }
+
+    const struct group *memory = load("MEM");
+    start();
+    rotate();
+    if (_i)
+        ASSERT_NEAR(value(memory, "memory_bytes_per_second", CPUS(0, 1)), 64 * 900);
+    else
+        ck_assert_double_nan(value(memory, "memory_bytes_per_second", CPUS(0, 1)));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     engine_add_fixture(tests);
+    tcase_add_loop_test(tests, meshes_count_memory_only_if_each_is_on_its_socket, 0, 2);
     tcase_add_loop_test(tests, only_intels_dies_add_up_in_the_power_pmu, 0, COUNT_OF(dies));
     tcase_add_loop_test(tests, only_intels_dies_add_up_in_powercap, 0, COUNT_OF(dies));
     tcase_add_loop_test(tests, the_first_eight_mboxes_of_ice_lake_are_its_channels, 0,
