@@ -48,7 +48,7 @@ def test_one_cause(node, check, remedy, stopped, status):
     ('zen6', 'amd_umc,amd_df,amd_l3', 'amd_uncore'),
     ('zen2', 'power', 'rapl'),
     ('gnr', 'powercap', 'intel_rapl_tpmi'),
-    ('cwf', 'powercap', 'intel_rapl_tpmi'),
+    ('cwf', 'power,powercap', 'intel_rapl_tpmi'),
 ])
 def test_an_unloaded_driver(model, without, module):
     # What the host has loaded or built in says nothing of the simulated node.

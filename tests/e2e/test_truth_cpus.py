@@ -36,6 +36,7 @@ COUNTED = {
     'hsx': XEON - FLOPS - PRECISIONS,
     'skx': XEON,
     'gnr': XEON,
+    'srf': XEON - L2,
     'adl': DIRECTIONS | L3_LOADS | DATA | TOPDOWN,
     'mtl': XEON - DRAM_POWER - L2,
     'cwf': DARKMONT | DRAM_POWER,

@@ -112,6 +112,13 @@ static const struct {
     { "if power\n", "incomplete" },
     { "event A PMC event=1 fast\n", "\"fast\" is not an attribute" },
     { "counter A b count=65\n", "\"count=65\" is not an attribute" },
+    { "counter A b scope=board\n", "\"scope=board\" is not an attribute" },
+    { "counter A b spare=2,64\n", "\"spare=2,64\" is not an attribute" },
+    { "counter A b spare=\n", "\"spare=\" is not an attribute" },
+    { "constraint 4\n", "incomplete" },
+    { "constraint 0 0x01\n", "incomplete" },
+    { "constraint 4 0x01, 0x02\n", "incomplete" },
+    { "constraint 4 0x01-x\n", "incomplete" },
     { "match model=12-\n", "SPR.cpu:1: cannot read the condition on \"model\"" },
     { "match colour=red\n", "\"colour\"" },
     { "extends nothing\n", "no CPU description named nothing" },
@@ -171,34 +178,10 @@ START_TEST(the_rows_of_l3_mean_what_they_do_in_likwid)
 }
 END_TEST
 
-static const struct {
-    const char *line, *says;
-} wrong_lines[] = {
-    { "counter PWR power scope=board", "scope=socket" },
-    { "counter MBOX uncore_imc_# spare=2,64", "spare=N" },
-    { "counter MBOX uncore_imc_# spare=", "spare=N" },
-    { "constraint 4", "constraint COUNTERS" },
-    { "constraint 0 0x01", "constraint COUNTERS" },
-    { "constraint 4 0x01, 0x02", "constraint COUNTERS" },
-    { "constraint 4 0x01-x", "constraint COUNTERS" },
-};
-
-START_TEST(a_wrong_scope_spare_or_constraint_is_refused_with_its_form)
-{
-    use(fake_intel(12));
-    fake_write(engine.fake, wrong_lines[_i].line, CPU_FOLDER "/SPR.cpu");
-    ck_assert_int_eq(try_machine(), -EINVAL);
-    ASSERT_CONTAINS(engine.err.message, "SPR.cpu:1");
-    ASSERT_CONTAINS(engine.err.remedy, wrong_lines[_i].says);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     engine_add_fixture(tests);
     tcase_add_loop_test(tests, the_rows_of_l3_mean_what_they_do_in_likwid, 0, COUNT_OF(l3_rows));
-    tcase_add_loop_test(tests, a_wrong_scope_spare_or_constraint_is_refused_with_its_form, 0,
-                        COUNT_OF(wrong_lines));
     ADD_ROWS(tests, identifies_the_cpu_and_its_built_in_groups_have_no_mistakes, models);
     tcase_add_test(tests, an_unknown_cpu_gets_only_what_the_kernel_names);
     tcase_add_test(tests, an_unknown_amd_cpu_is_not_sent_to_intels_driver);

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from .arm_pmus import (ARMV8_ALIASES, NEOVERSE_ALIASES, NEOVERSE_V_ALIASES, a64fx_counts,
-                       ampere_counts, coherency_fabric, core, false_stalls, flops, mesh,
+                       ampere_counts, coherency_fabric, core, false_stalls, flops, grace_link, mesh,
                        neoverse_counts, top_down, top_down_with_flushes)
 from .common import SOFTWARE
 from .model import ARM, WHOLE_SOCKET, Cache, Model, Registers
@@ -58,7 +58,9 @@ GRACE = replace(
     name="grace",
     stepping=0,
     sockets=2, cores=6,
-    pmus=[*V2.pmus, coherency_fabric(0), coherency_fabric(1)],
+    pmus=[*V2.pmus, *(pmu for socket in (0, 1) for pmu in (
+        coherency_fabric(socket), grace_link("pcie", socket, "root_port=config1:0-9"),
+        grace_link("nvlink_c2c0", socket)))],
 )
 N2 = replace(
     V2,

@@ -12,6 +12,7 @@ EVERY_CORE = range(1024)
 SCALABLE_SHARE = 0.8  # of the packed FLOPs, where there is SVE
 SPECULATED = 1.05  # instructions for each that retires
 A64FX_LINE_BYTES = 256
+LINK_SHARE = 0.1
 RETRIED = 0.2  # requests that a memory controller turns back, for each that it takes
 
 # Common events by the kernel's names, which events/ lists if the CPU implements them.
@@ -151,12 +152,27 @@ def core(aliases: dict[str, int], *counts: Iterable[Count], counters: int = 6,
     )
 
 
+def grace_link(name: str, socket: int, formats: str = "") -> Pmu:
+    """Each of the two kinds of link that `grace` has carries a part of the memory traffic."""
+    return Pmu(
+        name=f"nvidia_{name}_pmu_{socket}",
+        flags=UNCORE,
+        domain=Domain.SOCKET,
+        socket=socket,
+        counters=general(2),
+        formats=f"event=0-32 {formats}",
+        counts=[Count("mem_read_bytes", 0x0, LINK_SHARE),
+                Count("mem_write_bytes", 0x2, LINK_SHARE)],
+        aliases=[Alias("rd_bytes_loc", "event=0x0"), Alias("wr_bytes_loc", "event=0x2")],
+    )
+
+
 def coherency_fabric(socket: int) -> Pmu:
     """Grace's. It counts reads in beats of 32 bytes and writes in bytes, and has no scale files."""
-    cycles = 1 << 32
+    cycles, of_cpus = 1 << 32, 1 - 2 * LINK_SHARE
     events = {
-        "cmem_rd_data": Count("mem_read_bytes", 0x1A5, 1 / 32),
-        "cmem_wr_total_bytes": Count("mem_write_bytes", 0x1DB),
+        "cmem_rd_data": Count("mem_read_bytes", 0x1A5, of_cpus / 32),
+        "cmem_wr_total_bytes": Count("mem_write_bytes", 0x1DB, of_cpus),
         "remote_socket_rd_data": Count("mem_read_bytes", 0x1A2, 0.1 / 32),
         "remote_socket_wr_total_bytes": Count("mem_write_bytes", 0x1A1, 0.1),
         "cycles": Count("uncore_cycles", cycles),

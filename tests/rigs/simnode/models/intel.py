@@ -86,7 +86,8 @@ EMERALD_RAPIDS = replace(
     cores=4, caches=caches((48, 12), (2048, 16), (23040, 15)), watts=WATTS,
     pmus=pmus([GOLDEN_COVE], WATTS, uncore.sapphire_rapids(4)),
 )
-# The kernel has no `power` PMU for these two.
+# From here on, the driver intel_rapl_tpmi gives the energy. Since Linux 6.10 it has a `power` PMU
+# besides its powercap files. This model stands for the kernels before that.
 GRANITE_RAPIDS = replace(
     EMERALD_RAPIDS, name="gnr", model=0xAD, stepping=1, brand="Intel(R) Xeon(R) 6507P",
     caches=caches((48, 12), (2048, 16), (49152, 16), l1i_kib=64), last_leaf=0x24, powercap=True,
@@ -97,16 +98,16 @@ SIERRA_FOREST = replace(
     cores=8, threads=1, caches=caches((32, 8), (4096, 16), (98304, 12), l1i_kib=64, l2_cores=4),
     last_leaf=0x23, perfmon_leaf=Registers(eax=0x08300805, ecx=0x7, edx=0x8603),
     vector_bits=256, slots_per_cycle=6,
-    pmus=pmus([cores.crestmont("crestmont", retiring_alias=0x72)], {}, uncore.granite_rapids(2)),
+    pmus=pmus([cores.crestmont("crestmont", retiring_alias=0x72)], WATTS, uncore.granite_rapids(2)),
 )
 CLEARWATER_FOREST = replace(
     SIERRA_FOREST, name="cwf", model=0xDD, stepping=1, brand="Intel(R) Xeon(R) 6+ processor",
     slots_per_cycle=8,
-    pmus=pmus([cores.darkmont("darkmont")], {}, uncore.granite_rapids(2)),
+    pmus=pmus([cores.darkmont("darkmont")], WATTS, uncore.granite_rapids(2)),
 )
 DIAMOND_RAPIDS = replace(
     GRANITE_RAPIDS, name="dmr", family=19, model=0x01, stepping=0, brand="Intel(R) Xeon(R)",
-    threads=1, slots_per_cycle=8, pmus=pmus([cores.PANTHER_COVE], {}, uncore.diamond_rapids()),
+    threads=1, slots_per_cycle=8, pmus=pmus([cores.PANTHER_COVE], WATTS, uncore.diamond_rapids()),
 )
 
 MODELS = (SANDY_BRIDGE, IVY_BRIDGE, HASWELL, BROADWELL, SKYLAKE, CASCADE_LAKE, ICE_LAKE,
