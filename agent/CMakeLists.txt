@@ -31,7 +31,7 @@ agent_part(series builder.c event_series.c group_series.c host_series.c job_seri
 
 agent_part(series job_gpu_series.c)
 
-agent_part(verify bench.c check.c findings.c loops_arm.c loops_x86.c work.c)
+agent_part(verify bench.c check.c findings.c work.c)
 
 add_executable(hpmon main.c)
 target_link_libraries(hpmon PRIVATE agent)

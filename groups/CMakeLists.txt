@@ -8,4 +8,5 @@ hpmon_layer(groups ${CMAKE_CURRENT_BINARY_DIR}/built_in_files.c
   cpu_facts.c cpu_list.c machine.c plan.c plan_sources.c relay_message.c session.c span.c status.c task_timer.c totals.c unit.c
   gpu/choice.c gpu/group.c gpu/meter.c gpu/opener.c gpu/reader.c gpu/span.c gpu/unknown_event.c shelf.c
   vendor_entry.c vendor_events.c vendor_files.c vendor_read.c)
+target_sources(groups PRIVATE audit.c expectation.c loops_arm.c loops_x86.c proof.c)
 target_link_libraries(groups PUBLIC collectors PRIVATE PkgConfig::JANSSON)

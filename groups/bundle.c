@@ -13,6 +13,16 @@ int bundle_find(const struct bundle *bundle, const struct counter *counter)
     return -1;
 }
 
+const struct description *plan_description(const struct plan *plan, const struct unit *unit)
+{
+    const struct machine *machine = plan->machine;
+
+    for (size_t type = 1; type < machine->core_type_count; type++)
+        if (machine->core_types[type].pmu == unit->pmu)
+            return machine->core_types[type].description;
+    return machine->core_types[0].description;
+}
+
 bool plan_counts_task(const struct plan *plan, const struct unit *unit)
 {
     return plan->options.per_task && unit->domain == DOMAIN_THREAD;

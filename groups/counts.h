@@ -22,6 +22,8 @@ struct tally {
     double counted_seconds; /* the counts stand for this much: less, where it was multiplexed */
     uint64_t *counts;       /* by position in the bundle */
     bool has_gap;           /* a failure has cost it some of its time */
+    uint32_t withheld;      /* bit p: the count at position p cannot be true; see audit.h */
+    bool is_trusted;        /* its memory channels have been seen to count */
 };
 
 struct counts {
@@ -37,4 +39,9 @@ static inline const struct tally *counts_at(const struct counts *counts,
                                             const struct bundle *bundle, int site)
 {
     return &counts->tallies[bundle->index][site];
+}
+
+static inline bool tally_withholds(const struct tally *tally, size_t position)
+{
+    return tally->withheld >> position & 1;
 }

@@ -5,6 +5,7 @@
 #include "collectors/identity.h"
 #include "collectors/topology.h"
 #include "groups/catalogue.h"
+#include "groups/expectation.h"
 
 /* Counters with a common prefix, such as PMC or MBOX, and the kernel PMUs behind them. */
 struct counter_family {
@@ -77,6 +78,7 @@ struct description {
     VECTOR(struct group_source) group_sources;
     VECTOR(struct core_assignment) cores;
     VECTOR(struct constraint) constraints;
+    struct expectations laws, proofs;
 };
 
 int description_load(const struct catalogue *catalogue, const char *name, struct description **out,

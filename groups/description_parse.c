@@ -252,6 +252,16 @@ static int parse_option(struct parser *p)
     return stored(p, VECTOR_ADD(p->arena, &p->description->options, option));
 }
 
+static int parse_law(struct parser *p)
+{
+    return expectations_parse_law(&p->description->laws, p->arena, p->rest, p->err);
+}
+
+static int parse_proof(struct parser *p)
+{
+    return expectations_parse_proof(&p->description->proofs, p->arena, p->rest, p->err);
+}
+
 static const struct {
     const char *name;
     int (*parse)(struct parser *p);
@@ -263,6 +273,7 @@ static const struct {
     { "lacks", parse_lacks },       { "core", parse_core },
     { "adds", parse_adds },         { "generic", parse_generic },
     { "evidence", parse_evidence }, { "vendor-list", parse_vendor_list },
+    { "law", parse_law },           { "proof", parse_proof },
 };
 
 static int parse_line(struct parser *p, const char *keyword)

@@ -19,8 +19,10 @@ struct reading term_read(const struct term *term, const struct counts *counts, i
         const struct source *source = &term->sources.items[i];
         const struct tally *tally = counts_at(counts, source->bundle, site);
 
-        reading.count += (double)tally->counts[source->position];
         reading.on_seconds += tally->on_seconds;
+        if (tally_withholds(tally, source->position))
+            continue;
+        reading.count += (double)tally->counts[source->position];
         reading.counted_seconds += tally->counted_seconds;
     }
     return reading;

@@ -1,5 +1,7 @@
 /* Packs counters into bundles: whole groups where they fit, else whole metrics, else one by one. */
+#include "groups/audit.h"
 #include "groups/bundle.h"
+#include "groups/proof.h"
 
 #include <string.h>
 
@@ -185,6 +187,8 @@ static int place_group(struct planner *p, const struct group *group)
 
     if (!rc)
         rc = gather_all(p, &metrics, NULL, &counters);
+    if (!rc)
+        rc = plan_prove(p->plan, &counters, p->err);
     for (size_t i = 0; !rc && i < counters.count; i++) {
         const struct unit *unit = counters.items[i]->unit;
         size_t first = 0;
@@ -302,6 +306,7 @@ static int pack(struct planner *p)
     if (!plan->slice_count)
         plan->slice_count = 1;
     order_by_unit(plan);
+    audit_prepare(plan);
     return rc;
 }
 

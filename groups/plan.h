@@ -25,7 +25,8 @@ struct bundle {
     const struct counter *counters[MAX_GROUP_EVENTS];
     size_t count;
     slice_set slices;
-    bool is_relayed; /* has one counter, which is never opened: see session_supply() */
+    bool is_relayed;              /* has one counter, which is never opened: see session_supply() */
+    uint32_t bound_by[LAW_COUNT]; /* bit p: the law holds of the counter at position p */
 };
 
 /* Where a counter's counts are found. */
@@ -77,6 +78,7 @@ struct plan {
 struct verdict {
     bool asked;
     bool blocked;                /* it opens, but did not run even alone */
+    bool had_proof;              /* plan_prove() has seen it */
     bool user_only;              /* kernel mode was optional, and is not allowed */
     const struct error *refusal; /* NULL if it opens */
 };
@@ -98,6 +100,8 @@ const struct site *plan_trial_site(const struct plan *plan, const struct unit *u
  * open, and should be made again. */
 bool plan_lacks_trials(const struct plan *plan, const struct lent *lent);
 
+/* That of the unit's core type; for any other unit, that of the first. */
+const struct description *plan_description(const struct plan *plan, const struct unit *unit);
 /* True if the unit counts the plan's process, and not its CPUs. */
 bool plan_counts_task(const struct plan *plan, const struct unit *unit);
 /* Explains why the kernel would not open events on the unit. Returns the error's -code. */

@@ -1,5 +1,6 @@
 #include "groups/session.h"
 
+#include "groups/audit.h"
 #include "groups/crew.h"
 #include "groups/status.h"
 #include "groups/task_timer.h"
@@ -321,6 +322,8 @@ void session_switch(struct session *s, slice_set slices, bool collect_all)
         next = switch_unit(s, next, concerned, collect_all);
     if (s->target.start_on_exec)
         disarm_resting_probes(s);
+    if (collect_all)
+        audit_counts(&s->counts);
 }
 
 void session_collect_cpu(struct session *s, int cpu)
@@ -466,6 +469,7 @@ void session_supply(struct session *s, const struct bundle *bundle, int site,
     *own = (struct tally){ tally->state, tally->on_seconds, tally->counted_seconds, own->counts };
     if (failure)
         s->counts.failures[bundle->index] = *failure;
+    audit_counts(&s->counts);
 }
 
 static void clear_tally(struct probe *probe)
@@ -473,6 +477,7 @@ static void clear_tally(struct probe *probe)
     probe->tally->on_seconds = probe->tally->counted_seconds = 0;
     probe->tally->has_gap = false;
     probe->earlier_slots = probe->uncleared_slots;
+    probe->tally->withheld = 0;
     memset(probe->tally->counts, 0, probe->bundle->count * sizeof *probe->tally->counts);
 }
 

@@ -20,7 +20,7 @@ int session_reopen(struct session *session, struct error *err);
 
 /* Runs the bundles of these slices and stops the rest, whose counts it collects; 0 stops all.
  * With `collect_all` it also collects from those that keep running, and from those whose counts
- * the kernel held back when they stopped. */
+ * the kernel held back when they stopped. It then audits the counts. */
 void session_switch(struct session *session, slice_set slices, bool collect_all);
 /* Collects only the running counters of one CPU, with those that it shares. */
 void session_collect_cpu(struct session *session, int cpu);

@@ -1,6 +1,7 @@
 #include "groups/span.h"
 
-#include "groups/evaluate.h"
+#include "groups/audit.h"
+#include "groups/status.h"
 
 #include <math.h>
 
@@ -179,6 +180,24 @@ static double counted_share(const struct evaluation *e, const struct bundle *bun
     return running_share(sums) * (on < roughly_whole_share ? on : 1);
 }
 
+static const uint64_t *read_shared(const void *evaluation, const struct bundle *bundle, int cpu)
+{
+    const uint64_t *sums = sums_of(evaluation, bundle);
+
+    (void)cpu;
+    return sums[ODOMETER_RUNNING_NS] ? &sums[ODOMETER_COUNTS] : NULL;
+}
+
+/* A span knows nothing of earlier ones, so it never believes that memory had no traffic. */
+static bool is_withheld(const struct evaluation *e, const struct source *source)
+{
+    const struct bundle *bundle = source->bundle;
+
+    if (bundle->bound_by[LAW_TRAFFIC] >> source->position & 1)
+        return audit_traffic(e->plan->plan, e->span->cpu, read_shared, e) == TRAFFIC_NONE;
+    return audit_bundle(bundle, &sums_of(e, bundle)[ODOMETER_COUNTS]) >> source->position & 1;
+}
+
 static double term_value(const struct evaluation *e, const struct term *term)
 {
     double count = 0, share = 0;
@@ -188,6 +207,12 @@ static double term_value(const struct evaluation *e, const struct term *term)
     VECTOR_FOR_EACH(source, &term->sources) {
         double counted = counted_share(e, source->bundle);
 
+        if (is_withheld(e, source)) {
+            if (!is_shown_not_to_count(e->span->withheld))
+                e->span->withheld =
+                    audit_reason(source->bundle, source->position, ns_to_seconds(e->span->ns));
+            return NAN;
+        }
         count += (double)sums_of(e, source->bundle)[ODOMETER_COUNTS + source->position];
         share += counted >= whole_share ? 1 : counted;
     }

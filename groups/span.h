@@ -43,10 +43,11 @@ static inline void span_add(uint64_t *restrict out, const uint64_t *sums, const 
 struct span {
     const uint64_t *sums; /* of the differences between readings */
     int64_t ns;
-    int cpu;          /* whose shared counters are meant */
-    unsigned domains; /* bit d: the shared parts of domain d were read */
-    bool scaled;      /* set by span_event(): some counter took turns with others */
-    bool starved;     /* the same, for too short a time to give a value */
+    int cpu;                      /* whose shared counters are meant */
+    unsigned domains;             /* bit d: the shared parts of domain d were read */
+    bool scaled;                  /* set by span_event(): some counter took turns with others */
+    bool starved;                 /* the same, for too short a time to give a value */
+    const struct error *withheld; /* the same: why some count cannot be true, or NULL */
 };
 
 /* An event row's value; NaN is unknown. A shared event whose domain was not read is 0. */

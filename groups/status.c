@@ -1,5 +1,7 @@
 #include "groups/status.h"
 
+#include "groups/audit.h"
+
 #include <math.h>
 
 static const struct error starved = {
@@ -53,6 +55,9 @@ static struct status source_status(const struct source *source, const struct cou
     const struct error *reason = tally->state < STATE_UNSUPPORTED ? reasons[tally->state] : failure;
     bool is_cut_off = tally->has_gap || tally->state == STATE_FAILED;
 
+    if (tally->state == STATE_MEASURING && tally_withholds(tally, source->position))
+        return status_of_error(
+            audit_reason(source->bundle, source->position, tally->counted_seconds));
     return (struct status){ tally->state, reason, tally->counted_seconds,
                             tally_is_multiplexed(tally), is_cut_off ? failure : NULL };
 }
@@ -173,5 +178,6 @@ bool status_may_pass(enum count_state state, const struct error *reason)
 {
     if (state != STATE_FAILED)
         return state == STATE_STARVED || state == STATE_DENIED;
-    return reason->code != EINVAL && reason->code != E2BIG && reason->code != ERANGE;
+    return reason->code != EINVAL && reason->code != E2BIG && reason->code != ERANGE &&
+           reason->code != EBADMSG;
 }

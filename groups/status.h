@@ -17,6 +17,13 @@ const struct error *metric_obstacle(const struct metric *metric, const struct pl
 /* The worst among the group's own metrics that this CPU can give at all. */
 struct status group_status(const struct group *group, const struct counts *counts, int cpu);
 
+/* True if the reason is that a counter opens, and is shown not to count: by a proof
+ * (ENODATA), or by the audit (EBADMSG), which needs no new plan to see it count again. */
+static inline bool is_shown_not_to_count(const struct error *reason)
+{
+    return reason && (reason->code == ENODATA || reason->code == EBADMSG);
+}
+
 /* True if the cause lies outside the group's file and the hardware, and so may go away. */
 bool status_may_pass(enum count_state state, const struct error *reason);
 

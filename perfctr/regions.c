@@ -11,7 +11,7 @@ static const struct error not_counted = {
     "ask for fewer events, or stop the profiler that holds a counter"
 };
 static const struct error no_reader = {
-    EAGAIN, "no thread read this shared counter in the region",
+    EAGAIN, "no thread read this shared counter in the region, or its count was withheld",
     "run the region on the first listed CPU of each socket too"
 };
 static const struct error no_row = { ENOTSUP, "it needs a HIDDEN event, which regions do not keep",

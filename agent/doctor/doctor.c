@@ -65,21 +65,6 @@ static bool is_counted_somewhere(const struct meter *meter, const struct metric 
     return false;
 }
 
-/* No running node leaves its memory alone for milliseconds, so the events must be the wrong ones.
- */
-static bool counts_no_memory_traffic(const struct meter *meter, const struct group *group)
-{
-    int cpu = cpuset_next(&meter->plan->options.cpus, 0);
-    double variables[VARIABLE_COUNT];
-
-    machine_variables(meter->machine, 1, variables);
-    VECTOR_FOR_EACH(metric, &group->exports)
-        if (cpu >= 0 && !(*metric)->per_cpu && !strcmp((*metric)->name, "memory_bytes_per_second"))
-            return metric_evaluate(*metric, session_counts(meter->session),
-                                   &(struct scope){ &cpu, 1 }, variables) == 0;
-    return false;
-}
-
 static bool record_trial(struct doctor *d, const struct meter *meter, size_t index)
 {
     const struct group *group = meter->groups.items[index];
@@ -92,13 +77,6 @@ static bool record_trial(struct doctor *d, const struct meter *meter, size_t ind
         trial.reason = *health->reason;
     CPUSET_FOR_EACH(cpu, &meter->plan->options.cpus)
         trial.cpus_counting += !group_status(group, session_counts(meter->session), cpu).reason;
-    if (counts_no_memory_traffic(meter, group)) {
-        trial.state = STATE_FAILED;
-        trial.cpus_counting = 0;
-        error_record(&trial.reason, EINVAL, "its counters run, but see no memory traffic at all");
-        error_remedy(&trial.reason, "check the memory events of the CPU description %s",
-                     meter->machine->description->name);
-    }
     VECTOR_FOR_EACH(metric, &group->exports)
         if (trial.cpus_counting && !(*metric)->incidental &&
             !is_counted_somewhere(meter, *metric) &&

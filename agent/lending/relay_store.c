@@ -79,6 +79,8 @@ static bool grow(struct entry *entry, const struct counts *counts)
     VECTOR_FOR_EACH(source, &entry->sources) {
         const struct tally *tally = counts_at(counts, source->bundle, entry->site);
 
+        if (tally_withholds(tally, source->position))
+            continue;
         entry->growing.count += tally->counts[source->position];
         entry->growing.counted_ns += llround(tally->counted_seconds * NS_PER_S);
     }

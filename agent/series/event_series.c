@@ -2,6 +2,7 @@
  * events of one group that are scheduled apart, and so have different times. */
 #include "agent/series/series.h"
 
+#include <math.h>
 #include <string.h>
 
 struct entry {
@@ -121,10 +122,9 @@ void event_series_fill(const struct event_series *series, const struct window *w
 
     VECTOR_FOR_EACH(entry, &series->entries) {
         const struct tally *tally = counts_at(counts, entry->source.bundle, entry->site);
+        size_t position = entry->source.position;
+        double count = tally_withholds(tally, position) ? NAN : (double)tally->counts[position];
 
-        total_add(&entry->total,
-                  entry->is_time ? tally->counted_seconds
-                                 : (double)tally->counts[entry->source.position],
-                  snapshot);
+        total_add(&entry->total, entry->is_time ? tally->counted_seconds : count, snapshot);
     }
 }

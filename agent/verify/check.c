@@ -12,6 +12,8 @@ static const struct error no_value = { EDOM, "the counters ran, but the formula 
 void check_dismiss(struct check *check, struct status why)
 {
     check->outcome = why.state == STATE_UNSUPPORTED ? OUTCOME_SKIPPED : OUTCOME_BLOCKED;
+    if (is_shown_not_to_count(why.reason))
+        check->outcome = OUTCOME_FAIL;
     check->measured = NAN;
     check->background = 0;
     check->reason = why.reason;

@@ -10,6 +10,7 @@ static void note_doubts(struct region *region, const struct record *record, stru
 {
     region->scaled |= span.scaled;
     region->starved |= span.starved;
+    region->withheld = span.withheld ? span.withheld : region->withheld;
     region->left_open |= record->state == RECORD_RUNNING;
 }
 
@@ -174,6 +175,7 @@ static int write_to_folder(struct run *run, struct error *err)
 static void warn(const struct run *run)
 {
     const char *scaled = NULL, *starved = NULL;
+    const struct region *withheld = NULL;
 
     VECTOR_FOR_EACH(item, &run->regions) {
         const struct region *region = *item;
@@ -181,7 +183,11 @@ static void warn(const struct run *run)
         marker_warn_if_incomplete(region->tag, region->written, region->left_open);
         scaled = !scaled && region->scaled ? region->tag : scaled;
         starved = !starved && region->starved ? region->tag : starved;
+        withheld = !withheld && region->withheld ? region : withheld;
     }
+    if (withheld)
+        log_warning("some counts are withheld, first in the region %.200s: %s", withheld->tag,
+                    error_text(withheld->withheld));
     if (scaled)
         log_warning("counters took turns, first in the region %.200s, so some counts are estimates",
                     scaled);

@@ -29,6 +29,7 @@ struct region {
     size_t number; /* in the order of first use */
     VECTOR(struct claim) claims;
     bool written, left_open, scaled, starved; /* as the results have found it */
+    const struct error *withheld;             /* the same: why some count cannot be true, or NULL */
 };
 
 struct run {

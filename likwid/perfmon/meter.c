@@ -1,6 +1,7 @@
 #include "likwid/perfmon/meter.h"
 
 #include "common/log.h"
+#include "groups/audit.h"
 #include "groups/status.h"
 
 #include <string.h>
@@ -161,14 +162,26 @@ static void end_site_interval(struct meter *meter, const struct bundle *bundle, 
     const struct tally *now = counts_at(session_counts(meter->session), bundle, (int)site);
     struct tally *total = &meter->total.tallies[bundle->index][site];
     struct tally *last = &meter->last.tallies[bundle->index][site];
+    bool is_trusted = last->is_trusted;
 
     *last = (struct tally){ now->state, now->on_seconds - total->on_seconds,
-                            now->counted_seconds - total->counted_seconds, last->counts };
+                            now->counted_seconds - total->counted_seconds, last->counts,
+                            .is_trusted = is_trusted };
     *total = (struct tally){ now->state, now->on_seconds, now->counted_seconds, total->counts };
     for (size_t i = 0; i < bundle->count; i++) {
         last->counts[i] = now->counts[i] - total->counts[i];
         total->counts[i] = now->counts[i];
     }
+}
+
+static void audit(struct meter *meter)
+{
+    const struct error *failure = audit_counts(&meter->last);
+
+    audit_counts(&meter->total);
+    if (failure && !meter->has_withheld)
+        log_warning("some counts of %s are withheld: %s", meter->group->name, error_text(failure));
+    meter->has_withheld |= failure != NULL;
 }
 
 static void end_interval(struct meter *meter, slice_set to_run)
@@ -182,6 +195,7 @@ static void end_interval(struct meter *meter, slice_set to_run)
     VECTOR_FOR_EACH(bundle, &meter->total.plan->bundles)
         for (size_t site = 0; site < (*bundle)->unit->sites.count; site++)
             end_site_interval(meter, *bundle, site);
+    audit(meter);
 }
 
 void meter_read(struct meter *meter)
@@ -195,6 +209,7 @@ void meter_read_cpu(struct meter *meter, int cpu)
     VECTOR_FOR_EACH(bundle, &meter->total.plan->bundles)
         if ((*bundle)->unit->site_of[cpu] >= 0)
             end_site_interval(meter, *bundle, (size_t)(*bundle)->unit->site_of[cpu]);
+    audit(meter);
 }
 
 void meter_stop(struct meter *meter)

@@ -12,7 +12,8 @@ struct meter {
     struct session *session;
     struct counts total, last;
     double total_seconds, last_seconds;
-    int64_t since_ns; /* when the whole set was last started or read */
+    int64_t since_ns;  /* when the whole set was last started or read */
+    bool has_withheld; /* and has said so */
     bool running;
 };
 

@@ -1,6 +1,6 @@
 /* Counts, metrics and times. */
 #include "groups/columns.h"
-#include "groups/evaluate.h"
+#include "groups/status.h"
 #include "likwid/marker/progress.h"
 #include "likwid/perfmon/meter.h"
 
@@ -64,11 +64,23 @@ double perfmon_getResult(int set, int event, int thread)
     return value_of(set, EVENT_ROWS, event, thread, ALL_INTERVALS);
 }
 
+static bool is_withheld(int id, int event, int thread)
+{
+    const struct perfmon *state = perfmon_state();
+    const struct perfmon_set *set = perfmon_set(id);
+    const struct meter *meter = set ? set->meter : NULL;
+    const struct metric *row = meter ? perfmon_row(meter->group, EVENT_ROWS, event) : NULL;
+
+    return row && (size_t)thread < state->cpu_count &&
+           is_shown_not_to_count(metric_status(row, &meter->last, state->cpus[thread]).reason);
+}
+
+/* Monitors publish this value, so LIKWID's 0 for the unknown must not cover a dead counter. */
 double perfmon_getLastResult(int set, int event, int thread)
 {
     double value = value_of(set, EVENT_ROWS, event, thread, LAST_INTERVAL);
 
-    return isnan(value) ? 0 : value;
+    return isnan(value) && !is_withheld(set, event, thread) ? 0 : value;
 }
 
 double perfmon_getMetric(int set, int metric, int thread)

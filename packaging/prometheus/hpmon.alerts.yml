@@ -48,7 +48,8 @@ groups:
         annotations:
           summary: "{{ $labels.group }} fails on {{ $value }} CPUs of {{ $labels.hostname }}."
           description: >-
-            Run `hpmon status` on the node for the reason, such as too few file descriptors.
+            Run `hpmon status` on the node for the reason, such as too few file descriptors, or
+            counters that open and do not count, as in many cloud guests. Its values are withheld.
 
       - alert: HpmonPushesDropped
         expr: increase(hpmon_agent_sink_dropped_points_total[15m]) > 0

@@ -115,6 +115,8 @@ FIRING = {
     ('HpmonGroupDenied', 'always'): group('denied', '8x40'),
     ('HpmonGroupStarved', 'always'): group('starved', '2x40'),
     ('HpmonGroupFailed', 'always'): group('failed', '1x40'),
+    ('HpmonGroupFailed', 'one socket stops counting'):
+        group('measuring', '8x19 4x20') + group('failed', '0x19 4x20'),
     ('HpmonPushesDropped', 'just now'): dropped('0x37 20x2'),
     ('HpmonReloadFailed', 'left so'): [series('hpmon_agent_last_reload_successful', '1x9 0x30')],
     ('HpmonSocketClockLow', 'throttled'): socket('n1', '1.8e9x40') + healthy_sockets(3),
@@ -164,6 +166,7 @@ QUIET = {
     ('HpmonGroupStarved', 'a short profile'): group('starved', '0x20 8x19'),
     ('HpmonGroupStarved', 'paused'): group('paused', '8x40'),
     ('HpmonGroupFailed', 'a moment'): group('failed', '0x38 1x1'),
+    ('HpmonGroupFailed', 'it counts again'): group('failed', '8x35 0x4'),
     ('HpmonPushesDropped', 'long ago'): dropped('0x9 20x30'),
     ('HpmonPushesDropped', 'a restart'): dropped('20x35 0x4'),
     ('HpmonReloadFailed', 'mended'): [series('hpmon_agent_last_reload_successful', '0x30 1x9')],

@@ -24,6 +24,11 @@ static int make_config(struct fake_agent *a, const char *more_yaml, struct confi
     return config_parse(*out, "test.yaml", yaml, strlen(yaml), &a->err);
 }
 
+void fake_agent_meter_energy(struct fake_agent *a, bool counts)
+{
+    fake_rate(a->fake, FAKE_POWER, 2, FAKE_ANY_CPU, counts ? TRUE_WATTS / 2 * 0x1p32 / 1024 : 0);
+}
+
 void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
 {
     *a = (struct fake_agent){ fake_intel(7) };
@@ -33,7 +38,7 @@ void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
     fake_rate(a->fake, FAKE_CORE, 0x1c7, FAKE_ANY_CPU, TRUE_FLOPS_PER_CPU);
     fake_rate(a->fake, FAKE_CHANNEL, 0xcf05, FAKE_ANY_CPU, 1e6);
     fake_rate(a->fake, FAKE_CHANNEL + 1, 0xcf05, FAKE_ANY_CPU, 1e6);
-    fake_rate(a->fake, FAKE_POWER, 2, FAKE_ANY_CPU, TRUE_WATTS / 2 * 0x1p32 / 1024);
+    fake_agent_meter_energy(a, true);
     /* A coarser unit than the kernel's, so that a month fits into 64 bits. */
     fake_write(a->fake, "2.384185791015625e-07", PMU_FOLDER "/power/events/energy-pkg.scale");
     fake_write(a->fake, "Name:\tperf\nUid:\t1000\t1000\t1000\t1000\nVmSize:\t8 kB\n",

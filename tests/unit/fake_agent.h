@@ -34,6 +34,8 @@ int fake_agent_reload(struct fake_agent *a, const char *more_yaml);
 void fake_agent_rotate(struct fake_agent *a);
 /* Takes CPUs 1 and 3 offline, or brings them back. */
 void fake_agent_hotplug(struct fake_agent *a, bool online);
+/* Lets the energy counters advance, or leaves them open and still. */
+void fake_agent_meter_energy(struct fake_agent *a, bool counts);
 /* Plugs in a second network interface and a sensor, or takes them out. */
 void fake_agent_plug(struct fake_agent *a, bool present);
 /* Starts a job of Slurm on these CPUs, moves it there, or for NULL ends it. */

@@ -250,6 +250,11 @@ void fake_rate(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, 
 {
     struct fake_rule rule = { type, config, cpu, per_second };
 
+    /* The latest rule is replaced, so that a rate that comes and goes costs no memory. */
+    const struct fake_rule *last =
+        fake->rules.count ? &fake->rules.items[fake->rules.count - 1] : NULL;
+    if (last && last->type == type && last->config == config && last->cpu == cpu)
+        fake->rules.count--;
     require(VECTOR_ADD(&fake->arena, &fake->rules, rule));
 }
 

@@ -191,7 +191,13 @@ static int read_file(const struct host *host, const char *path, size_t limit, st
 {
     if (row->root_only && strstr(path, row->root_only))
         return -EACCES;
-    return plain.read_file(host, path, limit, out);
+
+    int rc = plain.read_file(host, path, limit, out);
+    if (!rc && strstr(path, "energy_uj")) { /* one watt */
+        out->length = 0;
+        buffer_printf(out, "%lld", (long long)fake->now_ns / 1000);
+    }
+    return rc;
 }
 
 static int list_folder(const struct host *host, const char *path, struct arena *arena,
@@ -206,6 +212,9 @@ static int list_folder(const struct host *host, const char *path, struct arena *
 }
 
 static const uint64_t memory_reads[] = { 0xcf05, 0x10a, 0x0f04 }; /* SPR, Zen 4, ICX */
+/* Instructions, clocks, slots and FLOPs. */
+static const uint64_t core_events[] = { 0xc0,  0x3c,  0x76,   0x300,  0x400,  0x1c7, 0x2c7,
+                                        0x4c7, 0x8c7, 0x10c7, 0x20c7, 0x40c7, 0x80c7 };
 
 static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
                      int cpu, int leader_fd)
@@ -234,6 +243,10 @@ static void prepare(const struct row *wanted)
     }
     for (size_t i = 0; i < COUNT_OF(memory_reads); i++)
         fake_rate(fake, FAKE_CHANNEL, memory_reads[i], FAKE_ANY_CPU, 1e6);
+    fake_rate(fake, FAKE_CHANNEL + 2, 0x10a, FAKE_ANY_CPU, 1e6); /* AMD's second socket */
+    for (size_t i = 0; i < COUNT_OF(core_events); i++)
+        fake_rate(fake, FAKE_CORE, core_events[i], FAKE_ANY_CPU, 1e9);
+    fake_rate(fake, FAKE_POWER, 2, FAKE_ANY_CPU, 100 * 0x1p32);
     for (const char *const *file = row->files; *file; file += 2)
         fake_write(fake, file[1], "%s", file[0]);
 }

@@ -285,6 +285,8 @@ START_TEST(a_memory_counter_is_renewed_before_it_saturates)
 {
     use(fake_zen4());
     fake_rate(engine.fake, FAKE_CHANNEL, 0x10a, FAKE_ANY_CPU, 0x1p45);
+    fake_rate(engine.fake, FAKE_CHANNEL + 2, 0x20a, FAKE_ANY_CPU,
+              1e6); /* the other socket writes */
 
     const struct group *memory = load("MEM");
     start();

@@ -91,6 +91,8 @@ static void live_a_day(const char *outage_yaml)
         if (minute % 120 == 10 || minute % 120 == 70)
             fake_agent_plug(&a, minute % 120 == 70);
         a.fake->samplers_starve = minute >= 1300 && minute < 1310;
+        if (minute == 1350 || minute == 1355)
+            fake_agent_meter_energy(&a, minute == 1355);
         turn_over_jobs(minute);
         if (minute == 790 || minute == 900) /* the first outlasts a reload, the second expires */
             ck_assert_int_ge(loan = fake_agent_borrow(&a, NULL), 0);

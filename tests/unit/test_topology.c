@@ -115,13 +115,14 @@ START_TEST(measures_around_offline_cpus)
         engine.fake->cpus[cpu].offline = !cpuset_has(&machine()->cpus, cpu);
     core_rate(SCALAR_DP, FAKE_ANY_CPU, 1e9);
     fake_rate(engine.fake, FAKE_CHANNEL, CAS_READS, 2, 1e6);
+    fake_rate(engine.fake, FAKE_CHANNEL, CAS_READS, 0, 3e6);
 
     const struct group *flops = load("FLOPS_DP"), *memory = load("MEM");
     start();
     rotate();
     ASSERT_NEAR(value(flops, "dp_flops_per_second", CPUS(0, 2, 9, 40)), 4e9);
     ASSERT_NEAR(value(memory, "memory_bytes_per_second", CPUS(40)), 64e6);
-    ASSERT_NEAR(value(memory, "memory_bytes_per_second", CPUS(9)), 0);
+    ASSERT_NEAR(value(memory, "memory_bytes_per_second", CPUS(9)), 192e6);
 }
 END_TEST
 

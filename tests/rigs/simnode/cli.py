@@ -42,6 +42,8 @@ def model_parser() -> Parser:
     add("--watchdog", action="store_true", help="the NMI watchdog holds a counter on every CPU")
     add("--paranoid", type=int, default=0, metavar="N", help="perf_event_paranoid, even for root")
     add("--without", default="", metavar="LIST", help="hide these PMUs, or powercap")
+    add("--silent", default="", metavar="LIST", help="events of these quantities stay at 0")
+    add("--virtual", action="store_true", help="/proc/cpuinfo has the flag of a hypervisor")
     add("--unreadable-powercap", action="store_true", help="refuse energy_uj, even to root")
     add("--cpuid", choices=("auto", "on", "off"), default="auto", help="answer CPUID")
     add("--log", type=Path, metavar="FILE", help="JSON lines: every open, then the totals")
@@ -71,11 +73,13 @@ def simulate(arguments: list[str]) -> int:
         factor = state.checked_factor(options.factor)
         print(json.dumps(truth.compute(workload, options.kernel, factor), indent=1))
         return 0
+    if options.silent:
+        workload.silence(options.silent)
     simulation = Simulation(
         options.model, skew=options.skew, watchdog=options.watchdog, paranoid=options.paranoid,
         offline=options.offline, cpuid=options.cpuid, log=options.log, state_dir=options.state_dir,
         without=options.without, unreadable_powercap=options.unreadable_powercap,
-        throttle=options.throttle, hostname=options.hostname)
+        throttle=options.throttle, hostname=options.hostname, virtual=options.virtual)
     return launcher.run(simulation, workload, real, command)
 
 

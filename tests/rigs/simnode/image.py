@@ -36,7 +36,7 @@ class RateTable:
 
     def _row(self, domain: Domain, cpu: Cpu, quantity: str) -> bytes:
         cpus = self._workload.node.domain_cpus(cpu, domain)
-        if cpu not in cpus:  # no event lives here
+        if cpu not in cpus or quantity in self._workload.silent:  # no event lives or counts here
             return bytes(MODE_RATES.size)
         if (domain, cpus[0]) not in self._samples:
             self._samples[domain, cpus[0]] = [self._sample(domain, cpus, mode, factor)

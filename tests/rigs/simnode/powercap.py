@@ -68,6 +68,8 @@ def install_meters(workload: Workload, readable: bool) -> None:
             continue
         steady, total = (1e6 * workload.of_socket(zone.socket, factor)[f"watts_{zone.domain}"]
                          for factor in (0, 1))
-        first = zone.range_uj - total * SECONDS_TO_WRAP
+        if f"watts_{zone.domain}" in workload.silent:
+            steady = total = 0
+        first = zone.range_uj - max(total * SECONDS_TO_WRAP, 1)
         (path / METER_FILE).write_bytes(METER.pack(first, steady, total - steady, zone.range_uj))
         (path / METER_FILE).chmod(0o666)  # the command may drop its privileges

@@ -51,9 +51,9 @@ def processor(node: Node, cpu: Cpu, hertz: float, flags: str) -> str:
     return "".join(f"{name}: {value}\n" for name, value in fields.items())
 
 
-def files(workload: Workload, watchdog: bool, paranoid: int) -> dict[str, object]:
+def files(workload: Workload, watchdog: bool, paranoid: int, virtual: bool) -> dict[str, object]:
     node = workload.node
-    flags = " ".join([*host_flags(), *node.model.flags])
+    flags = " ".join([*host_flags(), *node.model.flags, *(["hypervisor"] if virtual else [])])
     return {
         "/proc/cpuinfo": "\n".join(processor(node, cpu, workload.profiles[cpu].hertz, flags)
                                    for cpu in node.online),

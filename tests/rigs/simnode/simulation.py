@@ -25,6 +25,8 @@ class Simulation:
     paranoid: int = 0
     offline: str = ""
     without: str = ""
+    silent: str = ""
+    virtual: bool = False
     unreadable_powercap: bool = False
     cpuid: str = "auto"
     throttle: int | None = None
@@ -39,6 +41,10 @@ class Simulation:
             options.append("--watchdog")
         if self.without:
             options.append(f"--without={self.without}")
+        if self.silent:
+            options.append(f"--silent={self.silent}")
+        if self.virtual:
+            options.append("--virtual")
         if self.unreadable_powercap:
             options.append("--unreadable-powercap")
         if self.hostname:

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from .models.model import LINE_BYTES
@@ -106,11 +107,21 @@ def scaled(rates: Rates, weight: float) -> Rates:
 class Workload:
     def __init__(self, node: Node, skew: bool, throttled_socket: int | None = None) -> None:
         self.node = node
+        self.silent: set[str] = set()
         self.profiles = {cpu: skewed_profile(cpu) if skew else Profile() for cpu in node.cpus}
         for cpu in idle_cpus(node) if skew else ():
             self.profiles[cpu] = self.profiles[cpu]._replace(busy=0)
         if throttled_socket is not None:
             self._throttle(throttled_socket)
+
+    def silence(self, patterns: str) -> None:
+        """The work goes on, but no counter sees the quantities that match, between commas."""
+        known = [*self.of_cpus(self.node.cpus[:1], Mode, 1), *self.of_socket(0, 1)]
+        for pattern in patterns.split(","):
+            matches = {quantity for quantity in known if fnmatchcase(quantity, pattern)}
+            if not matches:
+                raise ValueError(f"--silent: no quantity matches {pattern}")
+            self.silent |= matches
 
     def _throttle(self, socket: int) -> None:
         if socket not in range(self.node.model.sockets):

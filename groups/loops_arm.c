@@ -1,4 +1,4 @@
-#include "agent/verify/loops.h"
+#include "groups/loops.h"
 
 #ifdef __aarch64__
 

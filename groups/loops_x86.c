@@ -1,6 +1,8 @@
-#include "agent/verify/loops.h"
+#include "groups/loops.h"
 
 #ifdef __x86_64__
+
+#include <cpuid.h>
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are pieces of one string
@@ -81,6 +83,25 @@ const struct integer_loop loop_branchy = { branchy, 8, 3 };
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
+/* The compiler's own test would have every program that links us ask CPUID as it starts, which is
+ * slow in a guest. The kernel must save the wider registers too. */
+static unsigned widest_vector_bytes(bool *has_fma)
+{
+    enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+    unsigned a, b, c, d, saved = 0;
+
+    __cpuid(1, a, b, c, d);
+    if (c & bit_OSXSAVE)
+        __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+
+    bool has_avx = c & bit_AVX && (saved & SAVES_YMM) == SAVES_YMM;
+    *has_fma = has_avx && c & bit_FMA;
+    if (!has_avx || (saved & SAVES_ZMM) != SAVES_ZMM)
+        return has_avx ? 32 : 16;
+    __cpuid_count(7, 0, a, b, c, d);
+    return b & bit_AVX512F ? 64 : 32;
+}
+
 size_t loops_of_flops(struct flop_loop loops[MAX_FLOP_LOOPS])
 {
     static const struct flop_loop all[MAX_FLOP_LOOPS] = {
@@ -93,13 +114,12 @@ size_t loops_of_flops(struct flop_loop loops[MAX_FLOP_LOOPS])
         { "SP 256-bit", sp_256, 4, 32 },  { "SP 256-bit FMA", sp_256_fma, 4, 32, true },
         { "SP 512-bit", sp_512, 4, 64 },  { "SP 512-bit FMA", sp_512_fma, 4, 64, true },
     };
-    unsigned widest = __builtin_cpu_supports("avx512f") ? 64
-                      : __builtin_cpu_supports("avx")   ? 32
-                                                        : 16;
+    bool has_fma;
+    unsigned widest = widest_vector_bytes(&has_fma);
     size_t count = 0;
 
     for (size_t i = 0; i < COUNT_OF(all); i++)
-        if (all[i].vector_bytes <= widest && (!all[i].fused || __builtin_cpu_supports("fma")))
+        if (all[i].vector_bytes <= widest && (!all[i].fused || has_fma))
             loops[count++] = all[i];
     return count;
 }

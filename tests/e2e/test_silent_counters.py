@@ -1,0 +1,127 @@
+"""Counters that open and stay at 0 give no value, in any face."""
+import math
+import time
+
+import pytest
+
+from rigs.simnode import Simulation
+from support.agent import Agent, once, write_config
+from support.doctor import Report
+from support.library import call_library
+from support.programs import BIN, HPMON, PERFCTR, run
+from support.tables import Tables, regions
+
+FLOPS = 'flops*,dp_*,sp_*'
+GUEST = {'silent': f'{FLOPS},topdown-*,branch_misses', 'virtual': True}
+SOCKETS = {'silent': 'mem_*_bytes,watts_*,uncore_cycles'}
+# The machine, a group, one of its rows, and words of the reason.
+CASES = {
+    'flops': (GUEST, 'FLOPS_DP', 'DP [MFLOP/s]', 'known workload'),
+    'shares': ({'silent': 'topdown-*'}, 'TMA', 'Retiring [%]', 'do not add up to 1'),
+    'memory': (SOCKETS, 'MEM', 'Memory bandwidth [MBytes/s]', 'no memory traffic'),
+    'fabric': ({'model': 'grace', 'silent': 'mem_*_bytes'}, 'MEM', 'Memory bandwidth [MBytes/s]',
+               'no memory traffic'),
+    'energy': ({'silent': 'watts_*'}, 'ENERGY', 'Power [W]', 'does not advance'),
+    'powercap': ({'model': 'gnr', 'silent': 'watts_*'}, 'ENERGY', 'Power [W]', 'does not advance'),
+}
+each_case = pytest.mark.parametrize('options, group, row, reason', CASES.values(), ids=CASES)
+
+
+def machine(model='icx-small', **options):
+    return Simulation(model, cores=2, **options)
+
+
+@pytest.mark.parametrize('model', ['icx-small', 'zen4-df', 'grace'])
+def test_the_agent_in_a_guest_that_filters(model):
+    metrics, log = once('--interval', '100ms', '--groups', 'FLOPS_DP,TMA,CPI',
+                        launcher=machine(model, **GUEST).command())
+    assert not [name for name in metrics.families if 'flops' in name or 'frontend' in name]
+    assert [list(metrics.states(group)) for group in ('FLOPS_DP', 'TMA', 'CPI')] == [
+        ['failed'], ['failed'], ['measuring']]
+    assert 'cannot measure FLOPS_DP, TMA: the events open, but count nothing' in log
+
+
+def test_a_guest_that_counts_loses_nothing():
+    node = machine(virtual=True)
+    metrics, _ = once('--interval', '100ms', '--groups', 'FLOPS_DP,TMA,BRANCH,DATA,L2',
+                      launcher=node.command())
+    assert {labels['state'] for labels, cpus in metrics.select('hpmon_group_cpus') if cpus} == {
+        'measuring'}
+    assert metrics.value('hpmon_node_dp_flops_per_second') == pytest.approx(
+        node.truth()['node']['flops_dp'], rel=0.01)
+
+
+def test_integer_work_has_no_flops():
+    metrics, _ = once('--interval', '100ms', '--groups', 'FLOPS_DP',
+                      launcher=machine(silent=FLOPS).command())
+    assert metrics.value('hpmon_node_dp_flops_per_second') == 0
+
+
+def test_the_agent_says_once_why_the_sockets_are_withheld(tmp_path):
+    config = write_config(tmp_path, interval='100ms', groups=['MEM', 'ENERGY', 'CLOCK'],
+                          relay={'enabled': True, 'period': '100ms'})
+    with Agent('--config', config, launcher=machine(**SOCKETS).command()) as agent:
+        metrics = agent.rotation(5)
+        relayed = run(*machine(paranoid=2).command(PERFCTR, '-c', '0', '-g', 'MEM', 'sleep', '0.5'),
+                      env={'HPMON_SOCKET': agent.socket})
+        assert 'no memory traffic' in str(agent.status())
+        assert agent.log.count('cannot measure MEM') == 1
+    assert not [name for name in metrics.families if name.startswith('hpmon_socket_') and
+                any(word in name for word in ('memory', 'power', 'energy', 'uncore'))]
+    assert list(metrics.states('MEM')) == list(metrics.states('ENERGY')) == ['failed']
+    assert Tables(relayed.stdout).rows['Memory bandwidth [MBytes/s]']['HWThread 0'] == '-'
+
+
+def test_the_doctor_names_the_groups():
+    node = machine(silent=f"{GUEST['silent']},{SOCKETS['silent']}", virtual=True)
+    report = Report(run(*node.command(HPMON, 'doctor', '--json'), status=3).stdout)
+    for _, group, _, reason in (CASES[name] for name in ('flops', 'memory', 'energy')):
+        assert reason in str(report.groups[group])
+
+
+def test_verify_fails():
+    result = run(*machine(**GUEST).command(HPMON, 'verify'), status=1)
+    assert 'known workload' in result.stdout
+
+
+@each_case
+def test_the_tool(options, group, row, reason):
+    result = run(*machine(**options).command(PERFCTR, '-c', '0', '-g', group, 'sleep', '0.05'))
+    assert Tables(result.stdout).rows[row]['HWThread 0'] == '-'
+    assert reason in result.stderr
+
+
+@pytest.mark.parametrize('case', ['flops', 'shares'])
+def test_the_timeline_of_an_ordinary_user(case):
+    options, group, _, reason = CASES[case]
+    result = run(*machine(paranoid=2, **options).command(
+        PERFCTR, '-C', '0', '-g', group, '-t', '50ms', 'sleep', '0.3'))
+    samples = [line.split() for line in (result.stdout + result.stderr).splitlines()
+               if line.startswith('1 ')]
+    assert samples and all(sample[-1] == 'nan' for sample in samples)
+    assert reason in result.stderr
+
+
+@each_case
+def test_markers(options, group, row, reason):
+    result = run(*machine(**options).command(PERFCTR, '-C', '0', '-g', group, '-m', BIN / 'marked',
+                                             *'init start a sleep 20 stop a close'.split()))
+    (tables,) = regions(result.stdout).values()
+    assert tables.rows[row]['HWThread 0'] == '-'
+    assert reason in result.stderr
+
+
+def measure(p, group, row):
+    assert (p.init([0]), p.addEventSet(group), p.setupCounters(0), p.startCounters()) == (0,) * 4
+    time.sleep(0.02)
+    assert p.stopCounters() == 0
+    metric = [p.getMetricName(0, m) for m in range(p.getNumberOfMetrics(0))].index(row)
+    events = [p.getLastResult(0, event, 0) for event in range(p.getNumberOfEvents(0))]
+    return p.getMetric(0, metric, 0), p.getLastMetric(0, metric, 0), sum(events)
+
+
+@each_case
+def test_the_library(options, group, row, reason):
+    values, said = call_library(measure, machine(**options).command(), group, row)
+    assert all(map(math.isnan, values))
+    assert reason in said
