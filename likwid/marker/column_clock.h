@@ -65,7 +65,7 @@ void seat_tell_others(const struct seat *seat);
 
 static inline bool seat_has_company(const struct seat *seat)
 {
-    return seat->own->next || &seat->nodes[seat->clock->first_seat] != seat->own;
+    return seat->own->next || seat->nodes + atomic_load(&seat->clock->first_seat) != seat->own;
 }
 
 /* Returns the time, and stores the ticks of the call that it is the first to cover. */

@@ -1,6 +1,8 @@
 """The library in programs that close its descriptors, or that have a locale of their own."""
+import ctypes
 import math
 import os
+import time
 
 import pytest
 

@@ -131,7 +131,8 @@ def test_a_cancelled_thread_keeps_no_lock(marked):
     'aside 2 switch write /dev/null end aside 1 forks 1 _exit end end allocating a'])
 def test_a_signal_handler_may_close(marked, tmp_path, steps):
     for _ in range(20):  # most signals arrive inside a call, or inside malloc
-        assert list(marked(f'init start a stop a {steps}').regions) == ['a-0']
+        result = marked(f'init start a stop a {steps} stop never')
+        assert list(result.regions) == ['a-0'] and 'never' not in result.stdout
         (tmp_path / 'regions').unlink()
 
 

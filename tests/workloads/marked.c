@@ -260,11 +260,13 @@ static int allocating(const char *tag)
     static void *volatile blocks[256];
 
     set_alarm(close_and_leave, 5000, 0);
-    for (size_t turn = 0; !LIKWID_MARKER_START(tag); LIKWID_MARKER_STOP(tag))
+    for (size_t turn = 0;; LIKWID_MARKER_STOP(tag)) { /* another thread may take the signal */
+        LIKWID_MARKER_START(tag);
         for (int i = 0; i < 50; i++, turn += 37) {
             free(blocks[turn % COUNT_OF(blocks)]);
             blocks[turn % COUNT_OF(blocks)] = malloc(2000 + turn % 4001);
         }
+    }
     return -1;
 }
 
@@ -340,6 +342,17 @@ static const struct step {
     { "forks", .with_steps = forks },
 };
 
+/* Returns the words after the "end" of these steps. */
+static char **skip_steps(char **words)
+{
+    for (int depth = 1; depth; words++) {
+        depth -= !strcmp(*words, "end");
+        for (size_t i = 0; i < COUNT_OF(known_steps); i++)
+            depth += known_steps[i].with_steps && !strcmp(*words, known_steps[i].name);
+    }
+    return words;
+}
+
 /* Returns the words after the step. */
 static char **take_step(const struct step *step, char **words)
 {
@@ -357,8 +370,7 @@ static char **take_step(const struct step *step, char **words)
         step->with_both(tag, number);
     if (step->with_steps) {
         step->with_steps(number, words);
-        while (strcmp(*words++, "end") != 0)
-            continue;
+        words = skip_steps(words);
     }
     return words;
 }
