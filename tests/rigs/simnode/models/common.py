@@ -12,6 +12,7 @@ MSR_EVENTS = {
     "tsc": Count("tsc", 0),
     "aperf": Count("cycles", 1),
     "mperf": Count("ref_cycles", 2),
+    "pperf": Count("cycles", 3, weight=0.8),  # those that were productive
     "smi": Count("tsc", 4, weight=0),
     "irperf": Count("instructions", 6),
 }

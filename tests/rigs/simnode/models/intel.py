@@ -11,7 +11,10 @@ from .model import INTEL, WHOLE_SOCKET, Cache, Model, Registers
 from .pmu import Pmu
 
 FLAGS = ("ht", "aperfmperf", "arch_perfmon")
+# Linux 6.12 lists the models that have the last two.
 MSR = msr("tsc", "aperf", "mperf", "smi")
+MSR_WITH_PPERF = msr("tsc", "aperf", "mperf", "pperf", "smi")
+MSR_UNLISTED = msr("tsc", "aperf", "mperf")
 
 # CPUID's leaf 0xa, by the version of architectural performance monitoring.
 VERSION_3 = Registers(eax=0x07300403, edx=0x603)
@@ -29,8 +32,9 @@ def caches(l1d: tuple[int, int], l2: tuple[int, int], l3: tuple[int, int], l1i_k
             Cache(2, "Unified", *l2, l2_cores), Cache(3, "Unified", *l3, WHOLE_SOCKET)]
 
 
-def pmus(core: Sequence[Pmu], watts: Mapping[str, object], units: Sequence[Pmu]) -> list[Pmu]:
-    return [*core, SOFTWARE, MSR, *([power(watts)] if watts else []), *units]
+def pmus(core: Sequence[Pmu], watts: Mapping[str, object], units: Sequence[Pmu],
+         registers: Pmu = MSR) -> list[Pmu]:
+    return [*core, SOFTWARE, registers, *([power(watts)] if watts else []), *units]
 
 
 SANDY_BRIDGE = Model(
@@ -63,7 +67,7 @@ SKYLAKE = replace(
     brand="Intel(R) Xeon(R) Gold 5122 CPU @ {ghz}GHz",
     caches=caches((32, 8), (1024, 16), (16896, 11)),
     last_leaf=0x16, perfmon_leaf=VERSION_4, vector_bits=512,
-    pmus=pmus([cores.SKYLAKE], WATTS, uncore.skylake(4)),
+    pmus=pmus([cores.SKYLAKE], WATTS, uncore.skylake(4), MSR_WITH_PPERF),
 )
 CASCADE_LAKE = replace(
     SKYLAKE, name="clx", stepping=7, brand="Intel(R) Xeon(R) Gold 5222 CPU @ {ghz}GHz")
@@ -72,7 +76,7 @@ ICE_LAKE = replace(
     brand="Intel(R) Xeon(R) Silver 4309Y CPU @ {ghz}GHz",
     caches=caches((48, 12), (1280, 20), (12288, 12)),
     last_leaf=0x1B, perfmon_leaf=VERSION_5, slots_per_cycle=5 / 2,
-    pmus=pmus([cores.SUNNY_COVE], WATTS, uncore.ice_lake(4)),
+    pmus=pmus([cores.SUNNY_COVE], WATTS, uncore.ice_lake(4), MSR_WITH_PPERF),
 )
 GOLDEN_COVE = cores.golden_cove("sapphire_rapids", cores.TSX)
 SAPPHIRE_RAPIDS = replace(
@@ -98,7 +102,8 @@ SIERRA_FOREST = replace(
     cores=8, threads=1, caches=caches((32, 8), (4096, 16), (98304, 12), l1i_kib=64, l2_cores=4),
     last_leaf=0x23, perfmon_leaf=Registers(eax=0x08300805, ecx=0x7, edx=0x8603),
     vector_bits=256, slots_per_cycle=6,
-    pmus=pmus([cores.crestmont("crestmont", retiring_alias=0x72)], WATTS, uncore.granite_rapids(2)),
+    pmus=pmus([cores.crestmont("crestmont", retiring_alias=0x72)], WATTS, uncore.granite_rapids(2),
+              MSR_UNLISTED),
 )
 CLEARWATER_FOREST = replace(
     SIERRA_FOREST, name="cwf", model=0xDD, stepping=1, brand="Intel(R) Xeon(R) 6+ processor",

@@ -3,15 +3,16 @@ from dataclasses import replace
 
 from . import intel_cores as cores
 from . import intel_uncore as uncore
-from .intel import FLAGS, VERSION_4, VERSION_5, caches, pmus
+from .intel import FLAGS, MSR_WITH_PPERF, VERSION_4, VERSION_5, caches, pmus
 from .model import INTEL, CoreType, Model, Registers
 
 WATTS = {"cores": (17,), "pkg": (26,), "gpu": (2,), "psys": (41,)}
 WATTS_WITH_RAM = {**WATTS, "ram": (3,)}
 CONTROLLERS = (*uncore.TWO_CONTROLLERS, *uncore.PROGRAMMABLE_CONTROLLERS)
-ALDER_LAKE_UNCORE = (*uncore.client(4), uncore.CLIENT_CLOCK, *CONTROLLERS)
+SLICES_AND_ARBITERS = uncore.client(4, arbiters=2)
+ALDER_LAKE_UNCORE = (*SLICES_AND_ARBITERS, uncore.CLIENT_CLOCK, *CONTROLLERS)
 # The clock counter has moved to a unit of another name.
-METEOR_LAKE_UNCORE = (*uncore.client(4), replace(uncore.CLIENT_CLOCK, name="uncore_cncu"),
+METEOR_LAKE_UNCORE = (*SLICES_AND_ARBITERS, replace(uncore.CLIENT_CLOCK, name="uncore_cncu"),
                       *CONTROLLERS)
 
 SKYLAKE = Model(
@@ -22,7 +23,7 @@ SKYLAKE = Model(
     last_leaf=0x16, perfmon_leaf=VERSION_4, flags=FLAGS,
     vector_bits=256, slots_per_cycle=4 / 2, watts=WATTS_WITH_RAM,
     pmus=pmus([cores.SKYLAKE], WATTS_WITH_RAM,
-              [*uncore.client(4, clock_in_cbox=True), *uncore.ONE_CONTROLLER]),
+              [*uncore.client(4, clock_in_cbox=True), *uncore.ONE_CONTROLLER], MSR_WITH_PPERF),
 )
 ICE_LAKE = replace(
     SKYLAKE, name="icl", model=0x7E, stepping=5,
@@ -30,14 +31,14 @@ ICE_LAKE = replace(
     caches=caches((48, 12), (512, 8), (8192, 16)),
     last_leaf=0x1B, perfmon_leaf=VERSION_5, vector_bits=512, slots_per_cycle=5 / 2, watts=WATTS,
     pmus=pmus([cores.SUNNY_COVE], WATTS,
-              [*uncore.client(4), uncore.CLIENT_CLOCK, *uncore.ONE_CONTROLLER]),
+              [*uncore.client(4), uncore.CLIENT_CLOCK, *uncore.ONE_CONTROLLER], MSR_WITH_PPERF),
 )
 TIGER_LAKE = replace(
     ICE_LAKE, name="tgl", model=0x8C, stepping=1,
     brand="11th Gen Intel(R) Core(TM) i7-1165G7 @ {ghz}GHz",
     caches=caches((48, 12), (1280, 20), (12288, 12)),
     pmus=pmus([cores.SUNNY_COVE], WATTS,
-              [*uncore.client(4), uncore.CLIENT_CLOCK, *uncore.TWO_CONTROLLERS]),
+              [*uncore.client(4), uncore.CLIENT_CLOCK, *uncore.TWO_CONTROLLERS], MSR_WITH_PPERF),
 )
 
 
@@ -55,12 +56,12 @@ ALDER_LAKE = replace(
     flags=(*FLAGS, "hybrid_cpu"), vector_bits=256, slots_per_cycle=6 / 2,
     pmus=pmus(cores.hybrid(cores.golden_cove("alderlake_hybrid"),
                            cores.gracemont("alderlake_hybrid"), cores=8, efficient=4),
-              WATTS, ALDER_LAKE_UNCORE),
+              WATTS, ALDER_LAKE_UNCORE, MSR_WITH_PPERF),
 )
 ALDER_LAKE_N = replace(
     ALDER_LAKE, name="adln", model=0xBE, stepping=0, brand="Intel(R) Core(TM) i3-N305",
     threads=1, efficient=None, caches=GRACEMONT.caches, flags=FLAGS, slots_per_cycle=5,
-    pmus=pmus([cores.gracemont("gracemont")], WATTS, ALDER_LAKE_UNCORE),
+    pmus=pmus([cores.gracemont("gracemont")], WATTS, ALDER_LAKE_UNCORE, MSR_WITH_PPERF),
 )
 METEOR_LAKE = replace(
     ALDER_LAKE, name="mtl", model=0xAA, stepping=4, brand="Intel(R) Core(TM) Ultra 5 125H",
@@ -69,7 +70,7 @@ METEOR_LAKE = replace(
     pmus=pmus(cores.hybrid(cores.golden_cove("meteorlake_hybrid"),
                            cores.crestmont("meteorlake_hybrid", retiring_alias=0xC2),
                            cores=8, efficient=4),
-              WATTS, METEOR_LAKE_UNCORE),
+              WATTS, METEOR_LAKE_UNCORE, MSR_WITH_PPERF),
 )
 LION_COVE_AND_SKYMONT = cores.hybrid(cores.LION_COVE, cores.SKYMONT, cores=8, efficient=4)
 ARROW_LAKE = replace(
@@ -82,7 +83,8 @@ LUNAR_LAKE = replace(
     ARROW_LAKE, name="lnl", model=0xBD, stepping=1, brand="Intel(R) Core(TM) Ultra 7 258V",
     caches=caches((48, 12), (2560, 10), (12288, 12), l1i_kib=64),
     pmus=pmus(LION_COVE_AND_SKYMONT, WATTS,
-              [*uncore.client(4), replace(uncore.CLIENT_CLOCK, name="uncore_sncu"), *CONTROLLERS]),
+              [*SLICES_AND_ARBITERS, replace(uncore.CLIENT_CLOCK, name="uncore_sncu"),
+               *CONTROLLERS]),
 )
 PANTHER_LAKE = replace(
     ARROW_LAKE, name="ptl", model=0xCC, stepping=2, brand="Intel(R) Core(TM) Ultra 7 365",

@@ -63,7 +63,10 @@ def core(pmu_name: str, *events: Events, counters: int, max_precise: int = 3) ->
 
 
 def hybrid(large: Pmu, small: Pmu, *, cores: int, efficient: int) -> list[Pmu]:
-    """The large cores' PMU keeps the raw type."""
+    """The large cores' PMU keeps the raw type. Where an alias has a text for each type of core,
+    the kernel pads the small cores' with NUL bytes."""
+    small = replace(small, aliases=[alias._replace(terms=alias.terms + "\0" * 22)
+                                    for alias in small.aliases])
     return [replace(large, name="cpu_core", cores=range(cores - efficient)),
             replace(small, name="cpu_atom", cores=range(cores - efficient, cores), type=None)]
 
@@ -119,7 +122,8 @@ def topdown_events(*configs: int) -> Events:
     """Efficient cores have ordinary events under the same names, and no `slots`."""
     named = {f"topdown-{name}": config for name, config in zip(TOPDOWN_LEVEL_1, configs)}
     return Events(exact(**named),
-                  aliases=[Alias(name, terms(config)) for name, config in named.items()])
+                  aliases=[Alias(name, f"event={config & 0xFF:#x},umask={config >> 8:#x}")
+                           for name, config in named.items()])
 
 
 def delays(*, walks: Sequence[int] = (0xE08, 0xE49, 0xE85), l1i_misses: int = 0x280,
@@ -171,14 +175,16 @@ SKYLAKE_L2 = Events([*exact(l1d_fills=0x151, l2_fills=0x1FF1, l2_writebacks=0x40
                             crystal_cycles=0x13C), Count("l2_writebacks", 0x2F2)], formats=FRONTEND)
 SKYLAKE = core(
     "skylake", SKYLAKE_L2, TSX, L2_REQUESTS, FP_ARITH,
-    topdown_by_uops(0x10D, "event=0xd,umask=0x1"),
+    topdown_by_uops(0x10D, "event=0xd,umask=0x1,cmask=1"),
+    Events([Count("topdown-bad-spec", CMASK_1 | 0x10D, 1 / 8),  # as the alias has it
+            Count("topdown-bad-spec", ANY_THREAD | CMASK_1 | 0x10D, 1 / 4)]),
     delays(l1i_misses=0x283, divider=CMASK_1 | 0x114),
     Events(exact(l1d_writebacks=0x451), [Constraint([0x1C0], 0b0010, EVENT_AND_UMASK)]), counters=4)
 
 SUNNY_COVE = core(
     "icelake", SKYLAKE_L2, TSX, L2_REQUESTS, FP_ARITH, topdown_metrics(TOPDOWN_LEVEL_1), Events(
         exact(instructions=0x100, uops=0x2C2, l1d_writebacks=0x10F0),
-        [Constraint([0x100], fixed(0)),
+        [Constraint([0x100], fixed(0)), Constraint([0x1C0], fixed(0) | general(8)),
          Constraint([0x4A3, 0x10A3, 0x14A3], general(8), EVENT_AND_UMASK),
          Constraint(spans((0x03, 0x0A), (0x1F, 0x28), (0x32, 0x32), (0x48, 0x56), (0x60, 0x8B),
                           (0xA3, 0xA3), (0xA8, 0xB0), (0xB7, 0xBD), (0xD0, 0xE6), (0xEF, 0xF4)),

@@ -59,8 +59,8 @@ def slices(name: str, count: int, formats: str, clock: int = 0) -> list[Pmu]:
                               first_only=(0x11, 0x36)))
 
 
-def ubox(formats: str = SMALL) -> Pmu:
-    return box("ubox", formats, 2, clock="uncore_cycles")
+def ubox() -> Pmu:
+    return box("ubox", SMALL, 2, clock="uncore_cycles")
 
 
 def memory_controllers(boxes: int, commands: Mapping[str, tuple[int, int]], clocks: Sequence[int],
@@ -156,7 +156,7 @@ def ice_lake(cores: int) -> list[Pmu]:
         *memory_controllers(12, {"": (0x0F04, 0x3004)}, [0], idle=[2, 5, 8, 11]),
         *free_running(4, dclk=0x10FF, read=0x20FF, write=0x21FF, ddrt_read=0x30FF,
                       ddrt_write=0x31FF),
-        *slices("cha", cores, cha), ubox(PLAIN),
+        *slices("cha", cores, cha), ubox(),
         box("pcu", PLAIN + " occ_invert=30 occ_edge_det=31" + BANDS),
         *several(4, box("m2m", PLAIN.replace("8-15", "8-15,32-39"))),
         *several(3, box("upi", WIDE)), *several(3, box("m3upi")),
@@ -165,8 +165,8 @@ def ice_lake(cores: int) -> list[Pmu]:
 
 def discovered(cores: int) -> list[Pmu]:
     """What all servers from Sapphire Rapids on have."""
-    return [*slices("cha", cores, WIDE + " tid_en=16" + filters(tid="0-9"), clock=0x01),
-            *several(4, box("upi", WIDE))]
+    cha = PLAIN.replace("8-15", "8-15,32-63") + " tid_en=16" + filters(tid="0-9")
+    return [*slices("cha", cores, cha, clock=0x01), *several(4, box("upi", WIDE))]
 
 
 def sapphire_rapids(cores: int) -> list[Pmu]:
@@ -202,10 +202,10 @@ PROGRAMMABLE_CONTROLLERS = several(2, box("imc", "event=0-7 chmask=8-11 edge=18"
     Count("mem_write_bytes", 0x23, 1 / 2 / LINE_BYTES)]))
 
 
-def client(cboxes: int, *, clock_in_cbox: bool = False) -> list[Pmu]:
+def client(cboxes: int, *, clock_in_cbox: bool = False, arbiters: int = 1) -> list[Pmu]:
     """Before Ice Lake, the first slice has the clock counter."""
     cbox = several(cboxes, box("cbox", CLIENT, 2))
     if clock_in_cbox:
         cbox[0] = box("cbox_0", CLIENT, 2, aliases=[Alias("clockticks", terms(FIXED))],
                       clock="uncore_cycles")
-    return [*cbox, box("arb", CLIENT, 2)]
+    return [*cbox, *several(arbiters, box("arb", CLIENT, 2))]
