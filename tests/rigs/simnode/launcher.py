@@ -27,7 +27,8 @@ def furnish(root: Path, simulation: Simulation, workload: Workload, host: Host,
             trap_cpuid: bool) -> None:
     """Makes the simulated /proc and /sys, and the files that the shim looks for."""
     proc = procfs.files(workload, simulation.watchdog, simulation.paranoid, simulation.virtual)
-    namespace.cover(root, proc, itertools.chain(sysfs.entries(workload), powercap.entries(workload)))
+    namespace.cover(root, proc,
+                    itertools.chain(sysfs.entries(workload), powercap.entries(workload)))
     powercap.install_meters(workload, readable=not simulation.unreadable_powercap)
     (root / "model").write_bytes(image.build(
         workload, trap_cpuid=trap_cpuid, watchdog=simulation.watchdog,
