@@ -115,9 +115,11 @@ int power_stop(PowerData_t data, int cpu, PowerType type)
     return stop(data, cpu, type, &err) ? give_up(data, __func__, &err) : 0;
 }
 
+/* Only graphics, which can be switched off, may truly use no energy. */
 double power_printEnergy(const PowerData *data)
 {
-    if (!data || data->domain == NOT_MEASURED)
+    if (!data || data->domain == NOT_MEASURED ||
+        (data->after == data->before && data->domain != PP1))
         return NAN;
     return (double)(data->after - data->before) * JOULES_PER_STEP;
 }

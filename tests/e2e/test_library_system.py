@@ -148,6 +148,12 @@ def test_energy_that_cannot_be_measured_is_not_zero(node, status, says):
     assert (works, started, stopped) == (0, status, status) and math.isnan(joules)
 
 
+def test_energy_that_does_not_advance_is_not_zero():
+    _, (started, stopped, joules, *_) = ask(Simulation('hsx', silent='watts_pkg'),
+                                            f'lib.power_init(0), measure_energy(0, {PKG})')
+    assert (started, stopped) == (0, 0) and math.isnan(joules)
+
+
 def test_clocks_are_read_and_never_set():
     numbers = ask(HASWELL, '[getattr(lib, "freq_get" + name)(1) for name in "CpuClockCurrent '
                   'CpuClockMin CpuClockMax ConfCpuClockMin ConfCpuClockMax UncoreFreqMin '
