@@ -40,7 +40,7 @@ static bool is_operand(const struct group_file *file, const char *word)
         if (line->role == ROLE_DEFINITION && mentions(word, line->name))
             return true;
     return mentions_counter(file, word) || !word[strspn(word, DIGITS ".eE()," OPERATORS)] ||
-           strstr(word, "/time") || mentions(word, "inverseClock");
+           strstr(word, "/time") || strstr(word, "*time") || mentions(word, "inverseClock");
 }
 
 static bool ends_in_function(const char *word)
@@ -54,14 +54,23 @@ static bool ends_in_function(const char *word)
     return function && function->of_one; /* names end in "max" and "avg" too */
 }
 
+/* As word processors write them. The compiler refuses them by name. */
+static bool is_typeset_operator(const char *word)
+{
+    return !strcmp(word, "\u00d7") || !strcmp(word, "\u00f7") || !strcmp(word, "\u00b7") ||
+           !strcmp(word, "\u2212") || !strcmp(word, "\u2013");
+}
+
 /* True if the blank before words[at] lies within the formula that ends the line. */
 static bool is_inner_blank(const struct group_file *file, const char *const *words, size_t at)
 {
     const char *left = words[at - 1], *right = words[at];
     char last = left[strlen(left) - 1];
 
-    if (is_in(*right, "*/^%,"))
+    if (is_in(*right, "*/^%,") || is_typeset_operator(right))
         return true;
+    if (is_typeset_operator(left))
+        return at > 1 && is_operand(file, words[at - 2]);
     if (is_in(*right, "+-") && (!right[1] || is_operand(file, left)))
         return true;
     if (*right == '(' && ends_in_function(left))
@@ -70,6 +79,8 @@ static bool is_inner_blank(const struct group_file *file, const char *const *wor
         return at > 1 && mentions_counter(file, words[at - 2]);
     if (last == '%')
         return mentions_counter(file, left);
+    if (!strcmp(left, "time*")) /* a name's footnote, unless a bare number follows */
+        return !right[strspn(right, DIGITS ".eE+-")];
     return is_in(last, OPERATORS "(,") && (!left[1] || is_operand(file, left));
 }
 

@@ -105,6 +105,10 @@ static const struct {
     { "Most max( PMC0, PMC1 )", "Most", 800 },
     { "Root sqrt (2 * PMC0)", "Root", 40 },
     { "Rest PMC0 % 300", "Rest", 200 },
+    { "Runtime [ms] time* 1000", "Runtime [ms]", 1000 },
+    { "Sum 2*time+ PMC0", "Sum", 802 },
+    { "Total time* PMC0", "Total time*", 800 },
+    { "Gain \u00d7 PMC0/PMC1", "Gain \u00d7", 4 },
     { "x 1 + 2", "x", 3 },
     { "DEFINE hits PMC0 - PMC1\nTwice hits * 2", "Twice", 1200 },
     /* These are LIKWID's already. */
@@ -135,6 +139,7 @@ END_TEST
 static const char *const unclear_lines[] = {
     "Rate PMC9/time + PMC1/time", "Rate PMC0/tiem + PMC1/time", "Rate PMC0/time PMC1/time",
     "Rate PMC0/time # times 2",   "Rate (PMC0 PMC1)/time",      "Rate - PMC0/PMC1",
+    "Rate 1.0E-06 \u00d7 PMC0",   "Rate PMC0 \u2212 PMC1",
 };
 
 START_TEST(refuses_a_line_whose_formula_is_unclear)
