@@ -26,8 +26,28 @@ static const double cached_seconds = 0.5;
     for (uint32_t left_##i = (set), i;                                                             \
          left_##i && ((i) = (uint32_t)__builtin_ctz(left_##i), true); left_##i &= left_##i - 1)
 
+/* Finds none where the kernel does not tell. */
+static void find_memoryless(struct machine *machine, struct cpuset *cpus)
+{
+    const struct topology *topology;
+    struct cpuset nodes, sockets = { 0 };
+    struct error unused;
+
+    if (host_read_cpuset(machine->host, &nodes, "/sys/devices/system/node/has_memory") ||
+        machine_topology(machine, &topology, &unused))
+        return;
+    CPUSET_FOR_EACH(cpu, &topology->cpus)
+        if (cpuset_has(&nodes, topology->places[cpu].node_id))
+            cpuset_add(&sockets, topology->places[cpu].index[DOMAIN_SOCKET]);
+    CPUSET_FOR_EACH(cpu, &topology->cpus)
+        if (!cpuset_has(&sockets, topology->places[cpu].index[DOMAIN_SOCKET]))
+            cpuset_add(cpus, cpu);
+}
+
 void audit_prepare(struct plan *plan)
 {
+    bool has_traffic = false;
+
     VECTOR_FOR_EACH(item, &plan->bundles) {
         struct bundle *bundle = *item;
         const struct description *description = plan_description(plan, bundle->unit);
@@ -39,7 +59,10 @@ void audit_prepare(struct plan *plan)
             if (law)
                 bundle->bound_by[law->kind] |= 1U << i;
         }
+        has_traffic |= bundle->bound_by[LAW_TRAFFIC] != 0;
     }
+    if (has_traffic)
+        find_memoryless(plan->machine, &plan->memoryless);
 }
 
 static uint32_t zeros_among(uint32_t set, const uint64_t *counts)
@@ -123,6 +146,8 @@ enum traffic audit_traffic(const struct plan *plan, int cpu, counts_reader *read
     const struct unit *unit = NULL;
     int units = 0, counters = 0;
 
+    if (cpuset_has(&plan->memoryless, cpu))
+        return TRAFFIC_UNTOLD;
     VECTOR_FOR_EACH(item, &plan->bundles) {
         const struct bundle *bundle = *item;
         uint32_t traffic = bundle->bound_by[LAW_TRAFFIC];

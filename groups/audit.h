@@ -22,7 +22,8 @@ typedef const uint64_t *counts_reader(const void *context, const struct bundle *
 enum traffic {
     TRAFFIC_SEEN,
     TRAFFIC_NONE,
-    TRAFFIC_UNTOLD, /* at most one of several channels was counted, and it may be idle */
+    TRAFFIC_UNTOLD, /* the socket has no memory, or one channel alone was counted, and may be idle
+                     */
 };
 
 /* What the memory channels of a CPU show, all together. */

@@ -72,6 +72,7 @@ struct plan {
     VECTOR(struct bundle *) bundles; /* those of one unit are neighbours */
     int slice_count;
     struct verdict *verdicts; /* by counter index */
+    struct cpuset memoryless; /* the CPUs of sockets that have no memory of their own */
 };
 
 /* What the kernel said to a counter. */

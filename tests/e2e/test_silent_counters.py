@@ -125,3 +125,10 @@ def test_the_library(options, group, row, reason):
     values, said = call_library(measure, machine(**options).command(), group, row)
     assert all(map(math.isnan, values))
     assert reason in said
+
+
+def test_no_traffic_from_other_sockets_is_a_true_zero():
+    events = 'DRAM_READS_REMOTE_CHANNEL_0:DFC0,DRAM_READS_REMOTE_CHANNEL_1:DFC1'
+    node = machine('zen4-df', silent='mem_*_bytes')
+    result = run(*node.command(PERFCTR, '-O', '-c', '0', '-g', events, '-S', '50ms'))
+    assert 'DRAM_READS_REMOTE_CHANNEL_1,DFC1,0' in result.stdout

@@ -72,6 +72,25 @@ START_TEST(channels_that_have_counted_may_rest_with_their_cores)
 }
 END_TEST
 
+START_TEST(a_socket_without_memory_has_no_traffic)
+{
+    use(fake_intel(12));
+    fake_write(engine.fake, "0\n", "/sys/devices/system/node/has_memory");
+    set_work(2e9);
+
+    const struct group *group = load("MEM");
+    load("CPI");
+    start();
+    rotate();
+    ck_assert_int_eq(state_of(group, 0), STATE_FAILED);
+    ck_assert_int_eq(state_of(group, 2), STATE_MEASURING);
+
+    set_reads(0, 1e6);
+    rotate();
+    ASSERT_NEAR(value(group, MEMORY, NODE), 64e6);
+}
+END_TEST
+
 START_TEST(a_single_channel_may_be_idle)
 {
     use(fake_intel(12));
@@ -226,6 +245,7 @@ void add_tests(TCase *tests)
     engine_add_fixture(tests);
     tcase_add_test(tests, a_socket_without_traffic_is_withheld_until_it_has_some);
     tcase_add_test(tests, channels_that_have_counted_may_rest_with_their_cores);
+    tcase_add_test(tests, a_socket_without_memory_has_no_traffic);
     tcase_add_test(tests, a_single_channel_may_be_idle);
     tcase_add_test(tests, a_loan_is_no_failure);
     tcase_add_test(tests, a_package_draws_power);
