@@ -180,6 +180,17 @@ static double counted_share(const struct evaluation *e, const struct bundle *bun
     return running_share(sums) * (on < roughly_whole_share ? on : 1);
 }
 
+/* Shared counters run on while they are read, one after the other, before and after the span. This
+ * is their time over the span's, where it is longer. */
+static double overhang(const struct evaluation *e, const struct bundle *bundle)
+{
+    if (plan_counts_task(e->plan->plan, bundle->unit) || e->span->ns <= 0)
+        return 1;
+
+    double on = (double)sums_of(e, bundle)[ODOMETER_ENABLED_NS] / (double)e->span->ns;
+    return on * roughly_whole_share > 1 ? on : 1;
+}
+
 static const uint64_t *read_shared(const void *evaluation, const struct bundle *bundle, int cpu)
 {
     const uint64_t *sums = sums_of(evaluation, bundle);
@@ -213,7 +224,8 @@ static double term_value(const struct evaluation *e, const struct term *term)
                     audit_reason(source->bundle, source->position, ns_to_seconds(e->span->ns));
             return NAN;
         }
-        count += (double)sums_of(e, source->bundle)[ODOMETER_COUNTS + source->position];
+        count += (double)sums_of(e, source->bundle)[ODOMETER_COUNTS + source->position] /
+                 overhang(e, source->bundle);
         share += counted >= whole_share ? 1 : counted;
     }
     if (share < least_share) {

@@ -54,3 +54,12 @@ def test_the_power_is_true_although_one_of_five_reads_it():
     assert table.value(TIME, 0) >= 0.5
     assert table.value('PWR_PKG_ENERGY', 0) / table.value(TIME, 0) == pytest.approx(
         node.truth()['sockets'][0]['watts_pkg'], rel=0.25)
+
+
+def test_reading_the_channels_adds_nothing_to_a_short_region():
+    node = Simulation('icx-small', cores=2)
+    result = run(*node.command(PERFCTR, '-C', '0', '-g', 'MEM', '-m', BIN / 'marked', 'init',
+                               *'start a stop a'.split() * 200, 'close'))
+    (tables,) = regions(result.stdout).values()
+    rate = float(tables.rows['Memory read bandwidth [MBytes/s]']['HWThread 0'])
+    assert rate * 1e6 == pytest.approx(node.truth()['sockets'][0]['mem_read_bytes'], rel=0.05)
