@@ -78,23 +78,27 @@ ICE_LAKE = replace(
     last_leaf=0x1B, perfmon_leaf=VERSION_5, slots_per_cycle=5 / 2,
     pmus=pmus([cores.SUNNY_COVE], WATTS, uncore.ice_lake(4), MSR_WITH_PPERF),
 )
+# Linux lists the platform's energy on these two even where, as is usual, nothing feeds it.
+WATTS_WITH_PLATFORM = {**WATTS, "psys": (0, 0)}
 GOLDEN_COVE = cores.golden_cove("sapphire_rapids", cores.TSX)
 SAPPHIRE_RAPIDS = replace(
     ICE_LAKE, name="spr", model=0x8F, stepping=8, brand="Intel(R) Xeon(R) Platinum 8480+",
     cores=56, caches=caches((48, 12), (2048, 16), (107520, 15)),
-    last_leaf=0x20, slots_per_cycle=6 / 2, watts={"pkg": (310, 265), "ram": (32, 24)},
-    pmus=pmus([GOLDEN_COVE], WATTS, uncore.sapphire_rapids(56)),
+    last_leaf=0x20, slots_per_cycle=6 / 2,
+    watts={**WATTS_WITH_PLATFORM, "pkg": (310, 265), "ram": (32, 24)},
+    pmus=pmus([GOLDEN_COVE], WATTS_WITH_PLATFORM, uncore.sapphire_rapids(56)),
 )
 EMERALD_RAPIDS = replace(
     SAPPHIRE_RAPIDS, name="emr", model=0xCF, stepping=2, brand="INTEL(R) XEON(R) GOLD 6534",
-    cores=4, caches=caches((48, 12), (2048, 16), (23040, 15)), watts=WATTS,
-    pmus=pmus([GOLDEN_COVE], WATTS, uncore.sapphire_rapids(4)),
+    cores=4, caches=caches((48, 12), (2048, 16), (23040, 15)), watts=WATTS_WITH_PLATFORM,
+    pmus=pmus([GOLDEN_COVE], WATTS_WITH_PLATFORM, uncore.sapphire_rapids(4)),
 )
 # From here on, the driver intel_rapl_tpmi gives the energy. Since Linux 6.10 it has a `power` PMU
 # besides its powercap files. This model stands for the kernels before that.
 GRANITE_RAPIDS = replace(
     EMERALD_RAPIDS, name="gnr", model=0xAD, stepping=1, brand="Intel(R) Xeon(R) 6507P",
     caches=caches((48, 12), (2048, 16), (49152, 16), l1i_kib=64), last_leaf=0x24, powercap=True,
+    watts=WATTS,
     pmus=pmus([cores.golden_cove("granite_rapids", cores.TSX)], {}, uncore.granite_rapids(4)),
 )
 SIERRA_FOREST = replace(
