@@ -13,6 +13,11 @@ os.environ['HPMON_SOCKET'] = 'off'
 SYSTEM_TESTS = Path(__file__).parent / 'system'
 
 
+def pytest_addoption(parser: Any) -> None:
+    parser.addoption('--every-machine', action='store_true',
+                     help="run x86vm's tests on all of its machines, and not on a covering few")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: List[pytest.Item]) -> None:
     for item in items:

@@ -30,7 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--counters", type=int, metavar="N", help="fewer general counters, as in a cloud")
     add("--skew", action="store_true", help="give each CPU its own load, clock and ratios")
     add("--filtered", action="store_true", help="a hypervisor keeps FLOPs and top-down at 0")
-    add("--stuck", default="", metavar="LIST", help="quantities that begin so are counted as 0")
+    add("--silent", default="", metavar="LIST", help="events of these quantities stay at 0")
     add("--append", default="", metavar="TEXT", help="kernel parameters")
     add("--console", type=Path, metavar="FILE", help="keep the kernel's console")
     add("--timeout", type=float, default=600, metavar="SECONDS")

@@ -80,7 +80,9 @@ class Socket:
              for direction in directions], bits=bits))
 
     def _placer(self, is_msr: bool) -> Callable[[int, Register], None]:
-        return functools.partial(self.board.msr, self.cpus) if is_msr else self.board.memory
+        if is_msr:
+            return functools.partial(self.board.msr, self.cpus)
+        return self.board.memory
 
 
 def skylake(socket: Socket) -> None:

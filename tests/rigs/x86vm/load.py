@@ -17,15 +17,17 @@ USER_BIT, KERNEL_BIT = 1 << 16, 1 << 17  # of an event selector, on both vendors
 
 
 class Load:
-    """Quantities whose names begin with one of `stuck` happen, but no counter sees them."""
+    """`silent` has patterns of quantities that happen, but that no counter sees."""
 
-    def __init__(self, node: Node, skew: bool, stuck: Sequence[str]) -> None:
+    def __init__(self, node: Node, skew: bool, silent: Sequence[str]) -> None:
         self.node = node
-        self._stuck = tuple(stuck)
-        stepped = Workload(node, skew)
+        first, stepped = Workload(node, skew), Workload(node, skew)
+        for patterns in silent:
+            first.silence(patterns)
+        self._silent = first.silent
         for cpu, profile in stepped.profiles.items():
             stepped.profiles[cpu] = profile._replace(waste_weight=STEP_WASTE)
-        self._phases = ((Workload(node, skew), 1.0), (stepped, STEP_FACTOR))
+        self._phases = ((first, 1.0), (stepped, STEP_FACTOR))
 
     def truth(self, stepped: bool) -> truth.Truth:
         workload, factor = self._phases[stepped]
@@ -60,7 +62,7 @@ class Load:
 
     def _rule(self, phases: Sequence[Rates], quantity: str, weight: float, mask: int,
               match: int) -> Rule:
-        before, after = (0 if quantity.startswith(self._stuck) else rates[quantity] * weight
+        before, after = (0 if quantity in self._silent else rates[quantity] * weight
                          for rates in phases)
         return Rule(mask, match, before, after)
 

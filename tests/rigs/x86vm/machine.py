@@ -17,7 +17,7 @@ KERNELS = ("6.1", "6.12")
 TSC_MHZ = 1000  # QEMU counts nanoseconds
 MPERF, APERF = 0xE7, 0xE8
 PHASE_MSR = 0x5354  # no real CPU has it; guest/step writes it
-FILTERED = ("dp_", "sp_", "flops", "topdown", "uops")
+FILTERED = "dp_*,sp_*,flops*,topdown-*,uops"
 
 
 class Chip(NamedTuple):
@@ -48,7 +48,7 @@ class Machine:
     counters: int | None = None
     skew: bool = False
     filtered: bool = False
-    stuck: str = ""
+    silent: str = ""
 
     def node(self) -> Node:
         """A hybrid has `cores` of each type."""
@@ -87,5 +87,5 @@ class Machine:
         return board
 
     def _load(self) -> Load:
-        stuck = [*filter(None, self.stuck.split(",")), *(FILTERED if self.filtered else ())]
-        return Load(self.node(), self.skew, stuck)
+        silent = filter(None, (self.silent, FILTERED if self.filtered else ""))
+        return Load(self.node(), self.skew, list(silent))

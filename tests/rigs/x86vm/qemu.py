@@ -17,9 +17,9 @@ from .machine import TSC_MHZ, Machine
 
 HERE = Path(__file__).resolve().parent
 SOCKET_MIB = 512
-# An instruction takes 4 ns and idle time is skipped, so the host's load changes no measurement.
+# An instruction takes 2 ns and idle time is skipped, so the host's load changes no measurement.
 EMULATION = ("-nodefaults -no-user-config -display none -no-reboot -accel tcg "
-             "-machine q35,sata=off,smbus=off,smm=off -icount shift=2,sleep=off").split()
+             "-machine q35,sata=off,smbus=off,smm=off -icount shift=1,sleep=off").split()
 SLOW_INITCALLS = ("jent_mod_init", "trace_eval_init", "ftrace_check_for_weak_functions",
                   "load_system_certificate_list", "bpf_tcp_ca_kfunc_init", "slab_sysfs_init")
 KERNEL_PARAMETERS = (

@@ -1,0 +1,50 @@
+"""Runs the programs under Linux's own x86 PMU drivers, several in one boot."""
+import re
+import shlex
+from typing import Any, Callable, Mapping, Sequence
+
+from rigs.x86vm import Machine, run
+from support.guest import HOME
+from support.programs import BIN
+
+PROGRAMS = 'hpmon', 'hpmon-perfctr', 'marked'
+LIBRARY = f'{HOME}/lib/hpmon/likwid/lib/liblikwid.so'
+
+# From memory, any user can run the programs, and no guest time passes in waiting for the host.
+# Touching a host's file copies it into the guest's memory.
+SETUP = f'''
+mkdir -p {HOME}/bin {HOME}/lib; cd {HOME}; PATH={HOME}/bin:$PATH; export HPMON_SOCKET=off
+cp {shlex.join(str(BIN / program) for program in PROGRAMS)} bin
+cp -a {shlex.quote(str(BIN.parent / 'lib/hpmon'))} lib; chmod -R a+rX .
+tools=$(type -P sh grep sleep dd)
+used="$tools $(type -P step) $(ldd bin/marked $tools | grep -o ' /[^ ]*\\|/lib64[^ ]*')"
+touch -h /bin /lib /lib64 /etc/ld.so.cache $used $(realpath $used)
+echo 2 >/proc/sys/kernel/perf_event_paranoid
+'''
+
+
+def in_x86_guest(machine: Machine, scripts: Mapping[str, str]) -> dict[str, str]:
+    """Runs the shell scripts in turn, as root, and requires their success. Returns the standard
+    output of each."""
+    parts = [f'echo "@@ {name}"\n(set -e\n{script}\n) >/run/out 2>/run/log\n'
+             'status=$?; cat /run/out; echo "@@ status $status"; cat /run/log'
+             for name, script in scripts.items()]
+    output = run(machine, '\n'.join([SETUP, *parts])).output
+    print(output)  # pytest shows it with a failure
+    found = re.findall(r'^@@ (.*?)\n(.*?)^@@ status (\d+)\n', output, re.MULTILINE | re.DOTALL)
+    assert {name: status for name, _, status in found} == dict.fromkeys(scripts, '0')
+    return {name: text for name, text, _ in found}
+
+
+def label(machine: Machine) -> str:
+    """A test's id."""
+    return '-'.join([machine.model, machine.kernel, *['filtered'] * machine.filtered,
+                     *[f'{machine.counters}counters'] * bool(machine.counters)])
+
+
+def choose_machines(covering: Sequence[Machine], every: Sequence[Machine]) -> Callable[[Any], None]:
+    """A pytest_generate_tests that gives each test a `machine`, as --every-machine says."""
+    def generate(metafunc: Any) -> None:
+        machines = every if metafunc.config.getoption('every_machine') else covering
+        metafunc.parametrize('machine', machines, ids=label)
+    return generate
