@@ -2,7 +2,9 @@
 
 #include "collectors/access.h"
 #include "common/text.h"
+#include "groups/cpu_list.h"
 
+#include <sched.h>
 #include <string.h>
 
 int bundle_find(const struct bundle *bundle, const struct counter *counter)
@@ -136,6 +138,27 @@ void plan_drop_absent_sites(const struct plan *plan, const struct counter *count
     }
 }
 
+/* A thread's events run only while it is on their type of core, so on a hybrid it goes there. */
+static int try_on_this_thread(const struct plan *plan, const struct bundle *bundle,
+                              const struct kernel_event *events, int cpu)
+{
+    static const struct kernel_target this_thread = { 0, EVERY_CPU };
+    struct cpuset before = { 0 };
+    bool is_hybrid = false;
+
+    CPUSET_FOR_EACH(other, &plan->machine->cpus)
+        is_hybrid |= bundle->unit->site_of[other] < 0;
+
+    bool moved = is_hybrid &&
+                 !sched_getaffinity(0, sizeof before.words, (cpu_set_t *)before.words) &&
+                 !cpus_confine(&cpu, 1);
+    int rc = kernel_group_try(plan->machine->host, events, bundle->count, &this_thread);
+
+    if (moved)
+        sched_setaffinity(0, sizeof before.words, (cpu_set_t *)before.words);
+    return rc;
+}
+
 static int try_bundle(const struct plan *plan, const struct bundle *bundle)
 {
     const struct site *site = plan_trial_site(plan, bundle->unit);
@@ -147,6 +170,8 @@ static int try_bundle(const struct plan *plan, const struct bundle *bundle)
     plan_kernel_events(plan, bundle, site, events);
     if (site_is_lent(site, &plan->options.lent))
         return try_opening(plan->machine->host, events, bundle->count, &target);
+    if (target.cpu == EVERY_CPU)
+        return try_on_this_thread(plan, bundle, events, site->cpu);
     return kernel_group_try(plan->machine->host, events, bundle->count, &target);
 }
 
