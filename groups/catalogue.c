@@ -48,8 +48,11 @@ static int list_built_in(const char *folder, struct arena *arena, struct names *
         if (!rest || *rest != '/')
             continue;
 
-        const char *name = arena_copy_n(arena, rest + 1, strcspn(rest + 1, "/"));
-        if (!name || (names_find(entries, name) < 0 && !VECTOR_ADD(arena, entries, name)))
+        const char *slash = strchr(++rest, '/');
+        const char *name = slash ? arena_copy_n(arena, rest, (size_t)(slash - rest)) : rest;
+        if (!name)
+            return -ENOMEM;
+        if ((!slash || names_find(entries, name) < 0) && !VECTOR_ADD(arena, entries, name))
             return -ENOMEM;
     }
     return 0;

@@ -7,7 +7,7 @@ install(FILES udev/60-hpmon.rules DESTINATION lib/udev/rules.d)
 install(FILES ../config/hpmon.yaml DESTINATION share/hpmon)
 install(DIRECTORY modulefiles permissions DESTINATION share/hpmon)
 install(PROGRAMS epilog DESTINATION share/hpmon)
-install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../README.md ../CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 # The doctor names these files by its own place, in the build tree too.
