@@ -19,6 +19,8 @@ enum {
 static const double share_tolerance = 0.1;
 /* Energy counters advance about once in a millisecond. */
 static const double energy_step_seconds = 0.004;
+/* A socket that runs at all goes to memory within this time. */
+static const double quiet_seconds = 0.01;
 /* For less time than this, even busy cores may stay within their caches. */
 static const double cached_seconds = 0.5;
 
@@ -44,10 +46,68 @@ static void find_memoryless(struct machine *machine, struct cpuset *cpus)
             cpuset_add(cpus, cpu);
 }
 
+static bool counts_traffic(const struct plan *plan, const struct unit *unit, const char *name)
+{
+    VECTOR_FOR_EACH(bundle, &plan->bundles)
+        FOR_EACH_POSITION(i, (*bundle)->unit == unit ? (*bundle)->bound_by[LAW_TRAFFIC] : 0)
+            if (!strcasecmp((*bundle)->counters[i]->name, name))
+                return true;
+    return false;
+}
+
+/* Where each channel is a unit. Spare units are usually idle, and need not be counted. */
+static bool is_on_every_unit(const struct plan *plan, const struct counter *counter)
+{
+    const struct core_type *type = &plan->machine->core_types[0];
+
+    VECTOR_FOR_EACH(family, &type->description->families) {
+        struct units units;
+        struct error unused;
+
+        if (unit_instance_number(family->pmus, counter->unit->pmu->name) < 0 ||
+            units_of_family(plan->machine, type, family, &units, &unused))
+            continue;
+        for (size_t i = 0; i < units.count - units.spares; i++)
+            if (units.items[i] && !counts_traffic(plan, units.items[i], counter->name))
+                return false;
+        return true;
+    }
+    return false;
+}
+
+/* Where each channel is an event, as DRAM_CHANNEL_1 is beside DRAM_CHANNEL_0. */
+static bool has_every_number(const struct plan *plan, const struct counter *counter)
+{
+    static const char digits[] = "0123456789";
+    const struct description *description = plan_description(plan, counter->unit);
+    size_t length = strlen(counter->name), stem = length;
+    struct encoding encoding;
+    struct error unused;
+
+    while (stem && strchr(digits, counter->name[stem - 1]))
+        stem--;
+    VECTOR_FOR_EACH(event, &description->events)
+        if (stem < length && !strncasecmp(event->name, counter->name, stem) &&
+            !event->name[stem + strspn(event->name + stem, digits)] &&
+            event == description_event(description, event->name, NULL) &&
+            !event_encode(counter->unit->pmu, event->terms, &encoding, &unused) &&
+            !counts_traffic(plan, counter->unit, event->name))
+            return false;
+    return true;
+}
+
+static bool has_whole_traffic(const struct plan *plan)
+{
+    VECTOR_FOR_EACH(bundle, &plan->bundles)
+        FOR_EACH_POSITION(i, (*bundle)->bound_by[LAW_TRAFFIC])
+            if (has_every_number(plan, (*bundle)->counters[i]) &&
+                is_on_every_unit(plan, (*bundle)->counters[i]))
+                return true;
+    return false;
+}
+
 void audit_prepare(struct plan *plan)
 {
-    bool has_traffic = false;
-
     VECTOR_FOR_EACH(item, &plan->bundles) {
         struct bundle *bundle = *item;
         const struct description *description = plan_description(plan, bundle->unit);
@@ -59,9 +119,9 @@ void audit_prepare(struct plan *plan)
             if (law)
                 bundle->bound_by[law->kind] |= 1U << i;
         }
-        has_traffic |= bundle->bound_by[LAW_TRAFFIC] != 0;
     }
-    if (has_traffic)
+    plan->has_whole_traffic = has_whole_traffic(plan);
+    if (plan->has_whole_traffic)
         find_memoryless(plan->machine, &plan->memoryless);
 }
 
@@ -123,31 +183,13 @@ uint32_t audit_bundle(const struct bundle *bundle, const uint64_t *counts)
            stopped_core_clocks(bundle, counts) | false_shares(bundle, counts);
 }
 
-/* True if the kernel has a PMU like the unit's, as uncore_imc_1 is like uncore_imc_0, that is not
- * the unit's own on another socket. */
-static bool has_siblings(const struct machine *machine, const struct unit *unit)
+bool audit_traffic(const struct plan *plan, int cpu, counts_reader *read, const void *context,
+                   bool *is_trusted)
 {
-    static const char digits[] = "0123456789";
-    const char *own = unit->pmu->name;
-    size_t stem = strlen(own), alike = 0, own_pmus = 1;
+    int counters = 0;
 
-    while (stem && strchr(digits, own[stem - 1]))
-        stem--;
-    VECTOR_FOR_EACH(name, &machine->pmus.names)
-        alike += !strncmp(*name, own, stem) && !(*name)[stem + strspn(*name + stem, digits)];
-    VECTOR_FOR_EACH(site, &unit->sites)
-        own_pmus += site->pmu != unit->pmu;
-    return alike > own_pmus;
-}
-
-enum traffic audit_traffic(const struct plan *plan, int cpu, counts_reader *read,
-                           const void *context)
-{
-    const struct unit *unit = NULL;
-    int units = 0, counters = 0;
-
-    if (cpuset_has(&plan->memoryless, cpu))
-        return TRAFFIC_UNTOLD;
+    if (!plan->has_whole_traffic || cpuset_has(&plan->memoryless, cpu))
+        return false;
     VECTOR_FOR_EACH(item, &plan->bundles) {
         const struct bundle *bundle = *item;
         uint32_t traffic = bundle->bound_by[LAW_TRAFFIC];
@@ -156,14 +198,10 @@ enum traffic audit_traffic(const struct plan *plan, int cpu, counts_reader *read
 
         if (!counts)
             continue;
-        if (sum_of(traffic, counts) > 0)
-            return TRAFFIC_SEEN;
-        units += bundle->unit != unit;
+        *is_trusted |= sum_of(traffic, counts) > 0;
         counters += __builtin_popcount(traffic);
-        unit = bundle->unit;
     }
-    return units > 1 || (counters > 1 && !has_siblings(plan->machine, unit)) ? TRAFFIC_NONE
-                                                                             : TRAFFIC_UNTOLD;
+    return counters > 1 && !*is_trusted; /* one event alone, such as retries, may rest */
 }
 
 static const uint64_t *read_tally(const void *counts, const struct bundle *bundle, int cpu)
@@ -189,22 +227,18 @@ static double instructions_beside(const struct counts *counts, const struct unit
     return sum;
 }
 
-/* Channels that have shown traffic are believed when they show none, unless their cores are busy.
- * Those that never have are not. */
+/* Beside busy cores, the channels must earn their trust anew. */
 static uint32_t false_traffic(struct counts *counts, const struct bundle *bundle, int site)
 {
     struct tally *tally = &counts->tallies[bundle->index][site];
-    enum traffic traffic =
-        audit_traffic(counts->plan, bundle->unit->sites.items[site].cpu, read_tally, counts);
+    int cpu = bundle->unit->sites.items[site].cpu;
 
-    if (traffic == TRAFFIC_UNTOLD)
-        return 0;
-    if (traffic == TRAFFIC_SEEN)
-        tally->is_trusted = true;
-    else if (tally->counted_seconds >= cached_seconds &&
-             instructions_beside(counts, bundle->unit, site) >= BUSY_INSTRUCTIONS)
+    if (tally->counted_seconds >= cached_seconds &&
+        instructions_beside(counts, bundle->unit, site) >= BUSY_INSTRUCTIONS)
         tally->is_trusted = false;
-    return tally->is_trusted ? 0 : bundle->bound_by[LAW_TRAFFIC];
+    return audit_traffic(counts->plan, cpu, read_tally, counts, &tally->is_trusted)
+               ? bundle->bound_by[LAW_TRAFFIC]
+               : 0;
 }
 
 const struct error *audit_counts(struct counts *counts)
@@ -242,6 +276,10 @@ const struct error *audit_reason(const struct bundle *bundle, size_t position, d
         ENOTSUP, "the time was too short for the energy counter to advance",
         "measure for some milliseconds at least"
     };
+    static const struct error too_quiet = {
+        ENOTSUP, "the time was too short to tell no memory traffic from counters that do not count",
+        "measure for longer"
+    };
     static const struct error reasons[LAW_COUNT] = {
         [LAW_CORE_CLOCK] = { EBADMSG, "the core's clock counts 0 while instructions retire",
                              REMEDY },
@@ -258,5 +296,7 @@ const struct error *audit_reason(const struct bundle *bundle, size_t position, d
             law = each;
     if ((law == LAW_ENERGY || law == LAW_SIDE_ENERGY) && seconds < energy_step_seconds)
         return &too_short;
+    if (law == LAW_TRAFFIC && seconds < quiet_seconds)
+        return &too_quiet;
     return &reasons[law];
 }

@@ -19,13 +19,7 @@ uint32_t audit_bundle(const struct bundle *bundle, const uint64_t *counts);
 /* A bundle's counts at the CPU's site, or NULL if it has not counted. */
 typedef const uint64_t *counts_reader(const void *context, const struct bundle *bundle, int cpu);
 
-enum traffic {
-    TRAFFIC_SEEN,
-    TRAFFIC_NONE,
-    TRAFFIC_UNTOLD, /* the socket has no memory, or one channel alone was counted, and may be idle
-                     */
-};
-
-/* What the memory channels of a CPU show, all together. */
-enum traffic audit_traffic(const struct plan *plan, int cpu, counts_reader *read,
-                           const void *context);
+/* True if the memory traffic of a CPU's socket must be withheld: all of its channels show none, and
+ * are not trusted. Any traffic sets `is_trusted`. Some of the channels alone may be idle. */
+bool audit_traffic(const struct plan *plan, int cpu, counts_reader *read, const void *context,
+                   bool *is_trusted);

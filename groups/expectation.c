@@ -18,7 +18,8 @@ static const char *const law_names[] = {
     [LAW_COUNT] = NULL,
 };
 static const char *const work_names[] = {
-    [PROOF_CODE] = "code",       [PROOF_MEMORY] = "memory",   [PROOF_SCALAR] = "scalar",
+    [PROOF_CODE] = "code",       [PROOF_MEMORY] = "memory",   [PROOF_FLUSHED] = "flushed",
+    [PROOF_PAGES] = "pages",     [PROOF_DIVIDE] = "divide",   [PROOF_SCALAR] = "scalar",
     [PROOF_128_BIT] = "128-bit", [PROOF_256_BIT] = "256-bit", [PROOF_512_BIT] = "512-bit",
     [PROOF_SVE] = "SVE",         [PROOF_NONE] = NULL,
 };
@@ -74,7 +75,8 @@ int expectations_parse_proof(struct expectations *proofs, struct arena *arena, c
 
         if (work && proof.kind == PROOF_NONE) {
             error_record(err, EINVAL, "\"%.60s\" is not a kind of work", work);
-            return error_remedy(err, "use code, memory, scalar, 128-bit, 256-bit, 512-bit or SVE");
+            return error_remedy(err, "use code, memory, flushed, pages, divide, scalar, "
+                                     "128-bit, 256-bit, 512-bit or SVE");
         }
         if (!VECTOR_ADD(arena, proofs, proof))
             return error_no_memory(err);

@@ -20,6 +20,9 @@ enum law {
 enum proof_work {
     PROOF_CODE,
     PROOF_MEMORY,
+    PROOF_FLUSHED,
+    PROOF_PAGES,
+    PROOF_DIVIDE,
     PROOF_SCALAR,
     PROOF_128_BIT,
     PROOF_256_BIT,

@@ -45,3 +45,6 @@ static inline unsigned loop_flops(const struct flop_loop *loop)
 /* Each iteration takes one 64-bit word and moves on by LOOP_STRIDE. The first leaves the words' sum
  * in the second word of the data; the other adds 1 to each. */
 loop_function loop_load, loop_update;
+
+/* Takes the line out of all of the core's caches, and waits for that. */
+void loop_flush_line(const void *line);

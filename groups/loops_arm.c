@@ -104,4 +104,9 @@ size_t loops_of_flops(struct flop_loop loops[MAX_FLOP_LOOPS])
     return count;
 }
 
+void loop_flush_line(const void *line)
+{
+    __asm__ volatile("dc civac, %0; dsb sy" : : "r"(line) : "memory");
+}
+
 #endif

@@ -124,4 +124,9 @@ size_t loops_of_flops(struct flop_loop loops[MAX_FLOP_LOOPS])
     return count;
 }
 
+void loop_flush_line(const void *line)
+{
+    __asm__ volatile("clflush (%0); mfence" : : "r"(line) : "memory");
+}
+
 #endif

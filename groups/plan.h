@@ -73,6 +73,7 @@ struct plan {
     int slice_count;
     struct verdict *verdicts; /* by counter index */
     struct cpuset memoryless; /* the CPUs of sockets that have no memory of their own */
+    bool has_whole_traffic;   /* some event is counted on every memory channel */
 };
 
 /* What the kernel said to a counter. */

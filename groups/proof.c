@@ -4,10 +4,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     ITERATIONS = 256,
     MEMORY_BYTES = 128 * 1024, /* twice the largest L1 cache */
+    FLUSHED_LINES = 32,
+    FLUSHED_STRIDE = MEMORY_BYTES / FLUSHED_LINES, /* further than prefetchers look */
+    FRESH_PAGES = 4,
     /* Others' events take turns with ours only while this thread runs. These outlast a turn. */
     MOST_ATTEMPTS = 2000,
 };
@@ -52,16 +57,73 @@ static bool can_run(const struct prover *p, enum proof_work work)
     for (size_t i = 0; work != PROOF_NONE && i < p->loop_count; i++)
         if (belongs_to(&p->loops[i], work))
             return true;
-    return work == PROOF_MEMORY;
+    return work == PROOF_MEMORY || work == PROOF_FLUSHED || work == PROOF_PAGES ||
+           work == PROOF_DIVIDE;
 }
 
-static void run(const struct prover *p, enum proof_work work)
+static void load_flushed_lines(char *memory)
 {
+    for (size_t i = 0; i < FLUSHED_LINES; i++) {
+        volatile char *line = memory + i * FLUSHED_STRIDE;
+
+        *line = 0;
+        loop_flush_line(memory + i * FLUSHED_STRIDE);
+        (void)*line;
+    }
+}
+
+/* No TLB holds a page that was not mapped, so each access walks the tables after its fault. */
+static bool touch_fresh_pages(void)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = FRESH_PAGES * page;
+    char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (pages == MAP_FAILED)
+        return false;
+    /* After mlockall() they are mapped at once, but still in no TLB. */
+    for (size_t i = 0; i < FRESH_PAGES; i++) {
+        volatile char *byte = pages + i * page;
+
+        if (i % 2)
+            *byte = 1;
+        else
+            (void)*byte;
+    }
+    munmap(pages, bytes);
+    return true;
+}
+
+/* Some events see only integers, and some only floating point. An exact quotient raises nothing. */
+static void divide(void)
+{
+    for (int i = 0; i < ITERATIONS; i++) {
+        volatile int whole = 21, whole_divisor = 7;
+        volatile double real = 21, real_divisor = 7;
+
+        whole /= whole_divisor;
+        real /= real_divisor;
+        (void)whole;
+        (void)real;
+    }
+}
+
+/* False if the work could not be done. */
+static bool run(const struct prover *p, enum proof_work work)
+{
+    char *memory = (char *)p->data + LOOP_FLOP_DATA;
+
+    if (work == PROOF_PAGES)
+        return touch_fresh_pages();
     if (work == PROOF_MEMORY)
-        loop_update((char *)p->data + LOOP_FLOP_DATA, MEMORY_BYTES / LOOP_STRIDE);
+        loop_update(memory, MEMORY_BYTES / LOOP_STRIDE);
+    if (work == PROOF_FLUSHED)
+        load_flushed_lines(memory);
+    if (work == PROOF_DIVIDE)
+        divide();
     for (size_t i = 0; i < p->loop_count; i++)
         if (belongs_to(&p->loops[i], work))
             p->loops[i].run(p->data, ITERATIONS);
+    return true;
 }
 
 /* Only an attempt that had the counter all of the time can show that it does not count. */
@@ -72,8 +134,8 @@ static bool stays_at_zero(struct prover *p, struct kernel_group *group, enum pro
     for (int attempt = 0; attempt < (p->is_crowded ? 1 : MOST_ATTEMPTS); attempt++) {
         struct kernel_delta delta;
 
-        run(p, work);
-        if (kernel_group_read(group, host, &delta) || delta.counts[group->count - 1])
+        if (!run(p, work) || kernel_group_read(group, host, &delta) ||
+            delta.counts[group->count - 1])
             return false;
         if (delta.running_ns && delta.running_ns == delta.enabled_ns)
             return true;

@@ -199,13 +199,13 @@ static const uint64_t *read_shared(const void *evaluation, const struct bundle *
     return sums[ODOMETER_RUNNING_NS] ? &sums[ODOMETER_COUNTS] : NULL;
 }
 
-/* A span knows nothing of earlier ones, so it never believes that memory had no traffic. */
 static bool is_withheld(const struct evaluation *e, const struct source *source)
 {
     const struct bundle *bundle = source->bundle;
+    bool is_trusted = false; /* a span is a first window: it knows of no earlier one */
 
     if (bundle->bound_by[LAW_TRAFFIC] >> source->position & 1)
-        return audit_traffic(e->plan->plan, e->span->cpu, read_shared, e) == TRAFFIC_NONE;
+        return audit_traffic(e->plan->plan, e->span->cpu, read_shared, e, &is_trusted);
     return audit_bundle(bundle, &sums_of(e, bundle)[ODOMETER_COUNTS]) >> source->position & 1;
 }
 

@@ -6,13 +6,11 @@
 
 #include <math.h>
 
-static const struct error not_counted = {
-    EBUSY, "the command got no count, as when its counters never ran in the region",
-    "ask for fewer events, or stop the profiler that holds a counter"
-};
+/* The file does not say why. The library knows, and has given its own advice. */
+static const struct error not_counted = { EBUSY, "the command got no count in the region" };
 static const struct error no_reader = {
     EAGAIN, "no thread read this shared counter in the region, or its count was withheld",
-    "run the region on the first listed CPU of each socket too"
+    "if none was withheld, run the region on the first listed CPU of each socket too"
 };
 static const struct error no_row = { ENOTSUP, "it needs a HIDDEN event, which regions do not keep",
                                      "give the event a row in the group's file" };

@@ -2,6 +2,7 @@
 import ctypes
 import math
 import os
+import sys
 import time
 
 import pytest
@@ -11,7 +12,7 @@ from support.gpus import StandIn
 from support.groups import write_group
 from support.library import call_library
 from support.marked import read_regions, variables
-from support.programs import run
+from support.programs import BIN, PERFCTR, run
 
 CPU = min(os.sched_getaffinity(0))
 FAULTS = 'PAGE_FAULTS:SW0'
@@ -84,6 +85,17 @@ def test_markers_use_no_number_that_is_taken_again(tmp_path, own):
     assert {tag: math.isnan(columns[CPU].events[0])
             for tag, columns in read_regions(tmp_path / 'regions').items()} == {
         'before-0': False, 'other-0': False, 'after-0': True}
+
+
+def test_the_tool_blames_no_profiler_for_closed_descriptors():
+    program = ('import ctypes, os, sys; dll = ctypes.CDLL(sys.argv[1]); dll.likwid_markerInit(); '
+               'dll.likwid_markerStartRegion(b"a"); os.closerange(3, 100); '
+               'dll.likwid_markerStopRegion(b"a"); dll.likwid_markerClose()')
+    library = BIN.parent / 'lib/hpmon/likwid/lib/liblikwid.so.5.5'
+    said = run(PERFCTR, '-C', CPU, '-g', FAULTS, '-m', sys.executable, '-c', program,
+               library).stderr
+    assert 'has closed the descriptors' in said and 'got no count' in said
+    assert 'profiler' not in said
 
 
 @pytest.fixture(scope='module')

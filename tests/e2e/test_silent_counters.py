@@ -43,7 +43,7 @@ def test_the_agent_in_a_guest_that_filters(model):
 
 def test_a_guest_that_counts_loses_nothing():
     node = machine(virtual=True)
-    metrics, _ = once('--interval', '100ms', '--groups', 'FLOPS_DP,TMA,BRANCH,DATA,L2',
+    metrics, _ = once('--interval', '100ms', '--groups', 'FLOPS_DP,TMA,BRANCH,DATA,L2,L3',
                       launcher=node.command())
     assert {labels['state'] for labels, cpus in metrics.select('hpmon_group_cpus') if cpus} == {
         'measuring'}
@@ -132,3 +132,38 @@ def test_no_traffic_from_other_sockets_is_a_true_zero():
     node = machine('zen4-df', silent='mem_*_bytes')
     result = run(*node.command(PERFCTR, '-O', '-c', '0', '-g', events, '-S', '50ms'))
     assert 'DRAM_READS_REMOTE_CHANNEL_1,DFC1,0' in result.stdout
+
+
+@pytest.mark.parametrize('model, group, silent', [
+    ('icx-small', 'L3', 'l2_*,l3_*'), ('icx-small', 'L2CACHE', 'l2_*'),
+    ('icx-small', 'L3CACHE', 'l3_*'), ('icx-small', 'ICACHE', 'l2_*'),
+    ('icx-small', 'TLB_DATA', 'loads'), ('icx-small', 'TLB_INSTR', 'loads'),
+    ('icx-small', 'DIVIDE', 'instructions'), ('zen4-df', 'L2', 'l1d_*,l2_*'),
+    ('zen4-df', 'TLB', 'loads'), ('grace', 'L3', 'l2_*'), ('grace', 'TLB', 'loads'),
+    ('grace', 'DATA', 'loads'), ('grace', 'BRANCH', 'branch*')])
+def test_caches_tlbs_and_dividers_are_proven(model, group, silent):
+    def refusals(**options):
+        said = run(*machine(model, virtual=True, **options).command(
+            PERFCTR, '-c', '0', '-g', group, '-S', '10ms')).stderr
+        return [line for line in said.splitlines() if 'known workload' in line]
+
+    assert refusals(silent=silent) and not refusals()
+
+
+@pytest.mark.parametrize('model, silent, events', [
+    ('icx-small', '', 'CAS_COUNT_RD:MBOX8C0,CAS_COUNT_RD:MBOX9C0'),
+    ('zen4-df', 'mem_*_bytes', 'DRAM_READS_LOCAL_CHANNEL_0:DFC0,DRAM_READS_LOCAL_CHANNEL_1:DFC1')])
+def test_some_of_the_channels_may_be_idle(model, silent, events):
+    result = run(*machine(model, silent=silent).command(
+        PERFCTR, '-O', '-c', '0', '-g', events, '-S', '50ms'))
+    assert all(f"{event.replace(':', ',')},0" in result.stdout for event in events.split(','))
+    assert 'firmware' not in result.stderr
+
+
+def test_a_short_region_without_traffic_blames_no_firmware():
+    result = run(*machine(**SOCKETS).command(PERFCTR, '-C', '0', '-g', 'MEM', '-m', BIN / 'marked',
+                                             *'init start a stop a close'.split()))
+    (tables,) = regions(result.stdout).values()
+    if tables.value('RDTSC Runtime [s]', 0) < 0.009:
+        assert 'too short' in result.stderr and 'firmware' not in result.stderr
+    assert tables.rows['Memory bandwidth [MBytes/s]']['HWThread 0'] == '-'
