@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "exporters/http_server.h"
+#include "exporters/http/server.h"
 #include "exporters/influx_sink.h"
 
 /* Zeroed means none. */

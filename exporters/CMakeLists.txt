@@ -7,13 +7,13 @@ target_link_libraries(exporters PUBLIC common PRIVATE PkgConfig::JANSSON m)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls>=3.6)
-hpmon_layer(exporters_net gzip.c http_access.c http_clients.c http_daemon.c http_pages.c
-  http_server.c clustercockpit.c influx_backlog.c influx_client.c influx_secret.c influx_delivery.c influx_policy.c
-  influx_settings.c influx_sink.c spool_format.c spool.c listener.c)
+hpmon_layer(exporters_net gzip.c clustercockpit.c influx_backlog.c influx_client.c influx_secret.c influx_delivery.c influx_policy.c
+  influx_settings.c influx_sink.c spool_format.c spool.c)
 target_link_libraries(exporters_net PUBLIC exporters PRIVATE PkgConfig::GNUTLS
   PkgConfig::MICROHTTPD PkgConfig::CURL)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 target_link_libraries(exporters_net PRIVATE PkgConfig::ZLIB)
 
-hpmon_embed(page_files page)
-target_sources(exporters_net PRIVATE page_data.c ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)
+hpmon_embed(page_files http/page)
+target_sources(exporters_net PRIVATE http/access.c http/clients.c http/daemon.c http/listener.c
+  http/page_data.c http/pages.c http/server.c ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)

@@ -1,7 +1,7 @@
 #include "loopback.h"
 #include "test.h"
 
-#include "exporters/http_server.h"
+#include "exporters/http/server.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "exporters/http_daemon.h"
+#include "exporters/http/daemon.h"
 
 #include "common/host.h"
 

@@ -1,9 +1,9 @@
-#include "exporters/http_server.h"
+#include "exporters/http/server.h"
 
 #include "common/host.h"
 #include "common/thread.h"
-#include "exporters/http_daemon.h"
-#include "exporters/listener.h"
+#include "exporters/http/daemon.h"
+#include "exporters/http/listener.h"
 
 #include <poll.h>
 #include <pthread.h>

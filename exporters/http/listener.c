@@ -1,4 +1,4 @@
-#include "exporters/listener.h"
+#include "exporters/http/listener.h"
 
 #include <netdb.h>
 #include <netinet/in.h>

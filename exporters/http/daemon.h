@@ -2,9 +2,9 @@
  * is given, and asks the site what to answer to whom. */
 #pragma once
 
-#include "exporters/http_access.h"
-#include "exporters/http_clients.h"
-#include "exporters/http_pages.h"
+#include "exporters/http/access.h"
+#include "exporters/http/clients.h"
+#include "exporters/http/pages.h"
 
 struct http_site {
     struct http_access *access; /* may be replaced between runs */

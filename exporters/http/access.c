@@ -1,4 +1,4 @@
-#include "exporters/http_access.h"
+#include "exporters/http/access.h"
 
 #include "common/host.h"
 #include "exporters/influx_secret.h"

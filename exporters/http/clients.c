@@ -1,4 +1,4 @@
-#include "exporters/http_clients.h"
+#include "exporters/http/clients.h"
 
 #include "common/endpoints.h"
 

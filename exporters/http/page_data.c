@@ -1,5 +1,5 @@
 /* Written straight into the buffer: a tree of a large node's values would take megabytes. */
-#include "exporters/page_data.h"
+#include "exporters/http/page_data.h"
 
 #include "exporters/wire_text.h"
 

@@ -1,8 +1,8 @@
-#include "exporters/http_pages.h"
+#include "exporters/http/pages.h"
 
 #include "common/built_in_file.h"
 #include "common/text.h"
-#include "exporters/page_data.h"
+#include "exporters/http/page_data.h"
 #include "exporters/prometheus.h"
 
 #include <stdlib.h>
@@ -22,7 +22,7 @@ struct fixed_page {
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
     "require-trusted-types-for 'script'"
 
-/* Generated from exporters/page. */
+/* Generated from exporters/http/page. */
 extern const struct built_in_file page_files[];
 
 static const struct {
