@@ -1,7 +1,7 @@
 #include "agent/outlets.h"
 
 #include "common/log.h"
-#include "exporters/influx_settings.h"
+#include "exporters/push/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,7 +45,7 @@ int outlets_reload_endpoint(struct outlets *outlets, const struct config *config
     return rc;
 }
 
-static bool is_among(struct influx_sink *const *sinks, size_t count, const struct influx_sink *sink)
+static bool is_among(struct sink *const *sinks, size_t count, const struct sink *sink)
 {
     for (size_t i = 0; i < count; i++)
         if (sinks[i] == sink)
@@ -72,7 +72,7 @@ static void match(const struct outlets *outlets, const struct config *config, li
     for (size_t i = 0; i < change->count; i++)
         for (size_t j = 0; !change->sinks[i] && j < outlets->sink_count; j++)
             if (!is_among(change->sinks, change->count, outlets->sinks[j]) &&
-                alike(influx_sink_settings(outlets->sinks[j]), &config->influxdb.items[i]))
+                alike(sink_settings(outlets->sinks[j]), &config->influxdb.items[i]))
                 change->sinks[i] = outlets->sinks[j];
 }
 
@@ -94,36 +94,36 @@ int outlets_prepare_sinks(const struct outlets *outlets, const struct config *co
         const struct sink_settings *settings = &config->influxdb.items[i];
 
         if (!change->sinks[i])
-            rc = influx_sink_open(settings, &change->sinks[i], err);
-        else if (!sink_settings_equal(influx_sink_settings(change->sinks[i]), settings))
+            rc = sink_open(settings, &change->sinks[i], err);
+        else if (!sink_settings_equal(sink_settings(change->sinks[i]), settings))
             rc = sink_revision_new(settings, &change->revisions[i], err);
     }
     return rc;
 }
 
 /* Frees the array too. */
-static void stop_except(struct influx_sink **sinks, size_t count, struct influx_sink *const *keep,
+static void stop_except(struct sink **sinks, size_t count, struct sink *const *keep,
                         size_t keep_count)
 {
     for (size_t i = 0; i < count; i++)
         if (is_among(keep, keep_count, sinks[i]))
             sinks[i] = NULL;
-    influx_sinks_stop(sinks, count);
+    sinks_stop(sinks, count);
     free(sinks);
 }
 
 void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change)
 {
     for (size_t i = 0; i < change->count; i++) {
-        struct influx_sink *sink = change->sinks[i];
+        struct sink *sink = change->sinks[i];
         bool runs = is_among(outlets->sinks, outlets->sink_count, sink);
 
         if (runs)
-            influx_sink_reload(sink, change->revisions[i]);
+            sink_reload(sink, change->revisions[i]);
         else
-            influx_sink_release(sink);
+            sink_release(sink);
         if (!runs || change->revisions[i])
-            log_info("pushing to %s", influx_sink_settings(sink)->name);
+            log_info("pushing to %s", sink_settings(sink)->name);
     }
     stop_except(outlets->sinks, outlets->sink_count, change->sinks, change->count);
     outlets->sinks = change->sinks;
@@ -143,12 +143,12 @@ void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot)
 {
     http_server_publish(outlets->server, snapshot);
     for (size_t i = 0; i < outlets->sink_count; i++)
-        influx_sink_publish(outlets->sinks[i], snapshot);
+        sink_publish(outlets->sinks[i], snapshot);
 }
 
 void outlets_stop(struct outlets *outlets)
 {
-    influx_sinks_stop(outlets->sinks, outlets->sink_count);
+    sinks_stop(outlets->sinks, outlets->sink_count);
     http_server_stop(outlets->server);
     free(outlets->sinks);
     *outlets = (struct outlets){ 0 };

@@ -3,18 +3,18 @@
 
 #include "config/config.h"
 #include "exporters/http/server.h"
-#include "exporters/influx_sink.h"
+#include "exporters/push/sink.h"
 
 /* Zeroed means none. */
 struct outlets {
     struct http_server *server;
-    struct influx_sink **sinks;
+    struct sink **sinks;
     size_t sink_count;
 };
 
 /* What a reload will do to the sinks, with an entry for each of the new config's. */
 struct sinks_change {
-    struct influx_sink **sinks;       /* running ones that carry on, or new ones that wait */
+    struct sink **sinks;              /* running ones that carry on, or new ones that wait */
     struct sink_revision **revisions; /* NULL for a sink that has its settings already */
     size_t count;
 };

@@ -7,8 +7,7 @@ target_link_libraries(exporters PUBLIC common PRIVATE PkgConfig::JANSSON m)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls>=3.6)
-hpmon_layer(exporters_net gzip.c clustercockpit.c influx_backlog.c influx_client.c influx_secret.c influx_delivery.c influx_policy.c
-  influx_settings.c influx_sink.c spool_format.c spool.c)
+hpmon_layer(exporters_net gzip.c clustercockpit.c)
 target_link_libraries(exporters_net PUBLIC exporters PRIVATE PkgConfig::GNUTLS
   PkgConfig::MICROHTTPD PkgConfig::CURL)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
@@ -17,3 +16,7 @@ target_link_libraries(exporters_net PRIVATE PkgConfig::ZLIB)
 hpmon_embed(page_files http/page)
 target_sources(exporters_net PRIVATE http/access.c http/clients.c http/daemon.c http/listener.c
   http/page_data.c http/pages.c http/server.c ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)
+
+target_sources(exporters_net PRIVATE push/backlog.c push/client.c push/delivery.c push/format.c
+  push/line_formats.c push/policy.c push/secret.c push/settings.c push/sink.c push/spool.c
+  push/spool_format.c)

@@ -12,7 +12,7 @@
 #include "common/log.h"
 #include "common/thread.h"
 #include "exporters/prometheus.h"
-#include "exporters/spool.h"
+#include "exporters/push/spool.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -177,9 +177,9 @@ static json_t *json_collectors(const struct host_watch *watch)
     return list;
 }
 
-static json_t *json_sink(const struct sink_settings *settings, struct influx_sink *sink)
+static json_t *json_sink(const struct sink_settings *settings, struct sink *sink)
 {
-    const struct sink_stats stats = influx_sink_stats(sink);
+    const struct sink_stats stats = sink_stats(sink);
 
     return json_pack(
         "{so sb sI sI sI sI sI sI so so}", "name", json_text(settings->name), "failing",

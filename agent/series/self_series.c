@@ -153,5 +153,5 @@ void self_series_fill(const struct self_series *s, const struct window *window,
     values[s->own[RELOAD]] = !window->reload_failed;
     fill_loans(s->own, window, values);
     for (size_t i = 0; i < s->sink_count && i < window->outlets->sink_count; i++)
-        fill_sink(s->sinks[i], influx_sink_stats(window->outlets->sinks[i]), values);
+        fill_sink(s->sinks[i], sink_stats(window->outlets->sinks[i]), values);
 }

@@ -1,7 +1,7 @@
 #include "exporters/http/access.h"
 
 #include "common/host.h"
-#include "exporters/influx_secret.h"
+#include "exporters/push/secret.h"
 
 #include <gnutls/crypto.h>
 #include <gnutls/x509.h>

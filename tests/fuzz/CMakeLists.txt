@@ -28,7 +28,7 @@ hpmon_fuzz_target(vendor)
 # Its files alone, since the rest of their layers would double the time of the build.
 hpmon_fuzz_target(messages PkgConfig::ZLIB)
 target_sources(fuzz_messages PRIVATE ../../agent/lending/borrower.c ../../agent/control/request.c
-  ../../exporters/spool_format.c)
+  ../../exporters/push/spool_format.c)
 target_include_directories(fuzz_messages PRIVATE ${PROJECT_SOURCE_DIR})
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)

@@ -5,7 +5,7 @@
 
 #include "agent/control/request.h"
 #include "agent/lending/borrower.h"
-#include "exporters/spool_format.h"
+#include "exporters/push/spool_format.h"
 #include "groups/relay_message.h"
 
 #include <endian.h>

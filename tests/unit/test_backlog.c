@@ -2,7 +2,7 @@
 #include "test.h"
 
 #include "common/host.h"
-#include "exporters/influx_backlog.h"
+#include "exporters/push/backlog.h"
 
 #include <ftw.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/endpoints.h"
-#include "exporters/spool.h"
+#include "exporters/push/spool.h"
 
 enum backlog_loss {
     LOST_TO_QUEUE_SIZE,
@@ -40,6 +40,7 @@ void backlog_add(struct backlog *backlog, const struct buffer *lines, size_t poi
                  int64_t wall_ns);
 /* Leaves only the newest rotation fresh. */
 void backlog_demote(struct backlog *backlog);
+/* Whether fresh rotations are next: a format that keeps the order has the old ones go first. */
 bool backlog_has_fresh(const struct backlog *backlog);
 
 /* Replaces the batch with the first fresh or old lines, and returns their number. One goes even

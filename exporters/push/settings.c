@@ -1,7 +1,7 @@
-#include "exporters/influx_settings.h"
+#include "exporters/push/settings.h"
 
 #include "common/host.h"
-#include "exporters/influx_secret.h"
+#include "exporters/push/secret.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/snapshot.h"
 
-struct influx_sink;
+struct sink;
 struct sink_revision;
 
 struct sink_stats {
@@ -24,17 +24,16 @@ struct sink_stats {
 /* Makes a sink that does nothing until it is released, so stopping it before leaves no trace.
  * Borrows nothing. Make all sinks and revisions on one thread, as libcurl's global setup demands.
  */
-int influx_sink_open(const struct sink_settings *settings, struct influx_sink **out,
-                     struct error *err);
+int sink_open(const struct sink_settings *settings, struct sink **out, struct error *err);
 /* Does not wait. A spool serves one sink at a time: a second one queues in memory until the first
  * has left it. */
-void influx_sink_release(struct influx_sink *sink);
+void sink_release(struct sink *sink);
 /* Valid until the next reload. */
-const struct sink_settings *influx_sink_settings(const struct influx_sink *sink);
+const struct sink_settings *sink_settings(const struct sink *sink);
 /* Neither waits for the network nor renders. Retains the snapshot until the sink's thread has
  * rendered it, which it does at once, even in the middle of a request. */
-void influx_sink_publish(struct influx_sink *sink, struct snapshot *snapshot);
-struct sink_stats influx_sink_stats(struct influx_sink *sink);
+void sink_publish(struct sink *sink, struct snapshot *snapshot);
+struct sink_stats sink_stats(struct sink *sink);
 
 /* All that can fail in a change of settings, done beforehand. Borrows nothing. */
 int sink_revision_new(const struct sink_settings *settings, struct sink_revision **out,
@@ -42,9 +41,9 @@ int sink_revision_new(const struct sink_settings *settings, struct sink_revision
 void sink_revision_free(struct sink_revision *revision); /* accepts NULL */
 /* Has the sink read its token, password and CA again, and retry at once. It takes over the
  * revision, if there is one, and keeps its backlog and figures. Does not wait. */
-void influx_sink_reload(struct influx_sink *sink, struct sink_revision *revision);
+void sink_reload(struct sink *sink, struct sink_revision *revision);
 
 /* The sinks spend the same one second on what is still queued, and log what is lost. Threads that
  * a disk holds up for a few seconds more are left to end by themselves. Skips those that are NULL.
  */
-void influx_sinks_stop(struct influx_sink *const *sinks, size_t count);
+void sinks_stop(struct sink *const *sinks, size_t count);

@@ -1,11 +1,10 @@
-#include "exporters/influx_delivery.h"
+#include "exporters/push/delivery.h"
 
 #include "common/host.h"
 #include "common/log.h"
-#include "exporters/clustercockpit.h"
-#include "exporters/influx_backlog.h"
-#include "exporters/influx_policy.h"
-#include "exporters/line_protocol.h"
+#include "exporters/push/backlog.h"
+#include "exporters/push/format.h"
+#include "exporters/push/policy.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -26,8 +25,9 @@ struct loss {
 
 struct delivery {
     const struct sink_settings *settings;
-    struct influx_client *client;
+    struct push_client *client;
     struct buffer rendered;
+    void *render_state; /* the format's */
     struct backlog backlog;
     struct sink_stats stats;
 
@@ -51,14 +51,14 @@ static int64_t now_ns(void)
     return host_linux.monotonic_ns(&host_linux);
 }
 
-int delivery_open(const struct sink_settings *settings, struct influx_client *client,
+int delivery_open(const struct sink_settings *settings, struct push_client *client,
                   struct delivery **out, struct error *err)
 {
     struct delivery *delivery = malloc(sizeof *delivery);
     int64_t seed = now_ns();
 
     if (!delivery) {
-        influx_client_close(client);
+        push_client_close(client);
         return error_no_memory(err);
     }
     *delivery = (struct delivery){
@@ -133,10 +133,19 @@ static void review_loss(const struct delivery *delivery, struct loss *loss, cons
     *loss = (struct loss){ .logged = loss->recent };
 }
 
+/* 0 for any. Where the present waits behind the backlog, a limit would keep it waiting, and for
+ * ever if the node writes more than the limit. */
+static size_t backlog_rate(const struct delivery *delivery)
+{
+    return push_format_of(delivery->settings)->order == NEWEST_FIRST
+               ? delivery->settings->backlog_rate
+               : 0;
+}
+
 /* Nodes that start or recover together must not send their backlogs in step. */
 static void delay_old_rotations(struct delivery *delivery, size_t after_bytes)
 {
-    size_t rate = delivery->settings->backlog_rate;
+    size_t rate = backlog_rate(delivery);
     double seconds = rate ? (double)after_bytes / (double)rate : 0;
 
     delivery->next_old_ns =
@@ -153,21 +162,30 @@ void delivery_load(struct delivery *delivery)
 
 void delivery_reload(struct delivery *delivery)
 {
-    influx_client_refresh(delivery->client);
+    push_client_refresh(delivery->client);
     if (delivery->failures)
         delivery->next_request_ns = 0;
 }
 
-void delivery_change(struct delivery *delivery, const struct sink_settings *settings,
-                     struct influx_client *client)
+static void free_render_state(struct delivery *delivery)
 {
-    influx_client_close(delivery->client);
+    if (delivery->render_state)
+        push_format_of(delivery->settings)->free_state(delivery->render_state);
+    delivery->render_state = NULL;
+}
+
+void delivery_change(struct delivery *delivery, const struct sink_settings *settings,
+                     struct push_client *client)
+{
+    push_client_close(delivery->client);
     backlog_settle(&delivery->backlog, false);
     delivery->client = client;
     delivery->sending = 0;
     delivery->limit = batch_limit_new();
     if (strcmp(delivery->settings->name, settings->name) != 0)
         delivery->logged_outcomes = 0;
+    if (delivery->settings->api != settings->api)
+        free_render_state(delivery);
 
     size_t left = backlog_change(&delivery->backlog, settings);
     if (left)
@@ -191,27 +209,26 @@ static int64_t host_offset_ns(const char *hostname, int64_t spread_ns)
 
 size_t delivery_count(const struct sink_settings *settings, const struct snapshot *snapshot)
 {
-    return settings->api == SINK_API_CLUSTERCOCKPIT
-               ? clustercockpit_render(snapshot, settings, NULL)
-               : line_protocol_count(snapshot);
+    return push_format_of(settings)->count(snapshot, settings);
 }
 
 void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
 {
     const struct sink_settings *settings = delivery->settings;
-    size_t points = delivery_count(settings, snapshot);
+    const struct push_format *format = push_format_of(settings);
+    struct buffer *rendered = &delivery->rendered;
 
     if (!backlog_has_fresh(&delivery->backlog) && !delivery->failures)
         delivery->next_request_ns =
             now_ns() + host_offset_ns(snapshot->hostname, settings->spread_ns);
-    if (settings->api == SINK_API_CLUSTERCOCKPIT)
-        clustercockpit_render(snapshot, settings, &delivery->rendered);
-    else
-        line_protocol_render(snapshot, &delivery->rendered);
-    if (delivery->rendered.failed)
-        delivery->stats.points_dropped += points;
-    else if (points)
-        backlog_add(&delivery->backlog, &delivery->rendered, points, snapshot->wall_ns);
+    buffer_truncate(rendered, 0);
+    format->render(snapshot, settings, &delivery->render_state, rendered);
+    if (rendered->failed)
+        delivery->stats.points_dropped += format->count(snapshot, settings);
+    else if (rendered->length)
+        backlog_add(&delivery->backlog, rendered,
+                    push_count_records(format, rendered->data, rendered->length),
+                    snapshot->wall_ns);
     review_backlog(delivery);
 }
 
@@ -260,45 +277,44 @@ static void on_refused(struct delivery *delivery)
         delivery->refusal.recent = false;
 }
 
-static void on_failed(struct delivery *delivery, const struct influx_reply *reply)
+static void on_failed(struct delivery *delivery, const struct push_reply *reply,
+                      enum push_outcome outcome)
 {
-    enum influx_outcome outcome = influx_outcome_of(reply);
-
     if (!(delivery->logged_outcomes & 1U << outcome))
         log_failure(delivery, "cannot write, so points are queued");
     delivery->logged_outcomes |= 1U << outcome;
-    if (outcome == INFLUX_MISCONFIGURED)
-        influx_client_refresh(delivery->client);
+    if (outcome == PUSH_MISCONFIGURED)
+        push_client_refresh(delivery->client);
     /* A server that finds a body too large may hang up before we have read its 413. */
     if (reply->fault == FAULT_UPLOAD && delivery->batch.length > SMALL_BATCH_BYTES)
         batch_limit_on_too_large(&delivery->limit, delivery->batch.length);
     backlog_settle(&delivery->backlog, false);
-    delivery->next_request_ns =
-        now_ns() + influx_retry_delay_ns(reply, ++delivery->failures, erand48(delivery->random));
+    delivery->next_request_ns = now_ns() + push_retry_delay_ns(reply, outcome, ++delivery->failures,
+                                                               erand48(delivery->random));
     if (delivery->flush_end_ns != NEVER)
         delivery->flush_end_ns = 0;
 }
 
-static void on_reply(struct delivery *delivery, const struct influx_reply *reply)
+static void on_reply(struct delivery *delivery, const struct push_reply *reply)
 {
-    enum influx_outcome outcome = influx_outcome_of(reply);
+    enum push_outcome outcome = push_outcome_of(reply, delivery->settings);
     struct error err;
 
-    delivery->stats.failing = outcome != INFLUX_STORED;
+    delivery->stats.failing = outcome != PUSH_STORED;
     if (delivery->stats.failing) {
         delivery->stats.failed_requests++;
-        influx_explain(reply, delivery->settings, &err);
+        push_explain(reply, delivery->settings, &err);
         keep_error(delivery, error_text(&err));
     }
-    if (outcome == INFLUX_STORED) {
+    if (outcome == PUSH_STORED) {
         on_stored(delivery);
-    } else if (outcome == INFLUX_TOO_LARGE && delivery->sending > 1) {
+    } else if (outcome == PUSH_TOO_LARGE && delivery->sending > 1) {
         batch_limit_on_too_large(&delivery->limit, delivery->batch.length);
         backlog_settle(&delivery->backlog, false);
-    } else if (outcome == INFLUX_TOO_LARGE || outcome == INFLUX_REFUSED) {
+    } else if (outcome == PUSH_TOO_LARGE || outcome == PUSH_REFUSED) {
         on_refused(delivery);
     } else {
-        on_failed(delivery, reply);
+        on_failed(delivery, reply, outcome);
     }
     delivery->sending = 0;
 }
@@ -311,12 +327,12 @@ static void start_request(struct delivery *delivery)
     if (delivery->failures)
         backlog_demote(&delivery->backlog);
     delivery->sending_fresh = backlog_has_fresh(&delivery->backlog);
-    if (!delivery->sending_fresh && settings->backlog_rate && delivery->flush_end_ns == NEVER)
-        max_bytes = MIN(max_bytes, settings->backlog_rate);
+    if (!delivery->sending_fresh && backlog_rate(delivery) && delivery->flush_end_ns == NEVER)
+        max_bytes = MIN(max_bytes, backlog_rate(delivery));
     delivery->sending = backlog_take(&delivery->backlog, delivery->sending_fresh,
                                      settings->batch_points, max_bytes, &delivery->batch);
     if (delivery->sending)
-        influx_client_post(delivery->client, &delivery->batch);
+        push_client_post(delivery->client, &delivery->batch);
     else /* out of memory, or all of it was dropped */
         delivery->next_request_ns = now_ns() + NS_PER_S;
 }
@@ -337,8 +353,8 @@ void delivery_step(struct delivery *delivery, int wake_fd)
     review_backlog(delivery);
 
     int64_t left_ms = (MIN(next_start_ns(delivery), delivery->flush_end_ns) - now_ns()) / NS_PER_MS;
-    const struct influx_reply *reply =
-        influx_client_wait(delivery->client, wake_fd, (int)MAX(0, MIN(left_ms + 1, INT_MAX)));
+    const struct push_reply *reply =
+        push_client_wait(delivery->client, wake_fd, (int)MAX(0, MIN(left_ms + 1, INT_MAX)));
     if (reply)
         on_reply(delivery, reply);
     review_backlog(delivery);
@@ -379,8 +395,9 @@ void delivery_close(struct delivery *delivery)
         log_warning("%s: stopping with %zu points unsent", name, backlog->memory_points);
     if (backlog->disk_points)
         log_info("%s: %zu points stay in the spool", name, backlog->disk_points);
-    influx_client_close(delivery->client);
+    push_client_close(delivery->client);
     backlog_free(backlog);
+    free_render_state(delivery);
     buffer_free(&delivery->batch);
     buffer_free(&delivery->rendered);
     free(delivery);

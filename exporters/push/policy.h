@@ -1,23 +1,18 @@
 /* What a reply to a write means: for the batch, for the next request and for the operator. */
 #pragma once
 
-#include "exporters/influx_client.h"
+#include "exporters/push/client.h"
 
-enum influx_outcome {
-    INFLUX_STORED,
-    INFLUX_REFUSED,       /* the data is at fault: never send it again */
-    INFLUX_TOO_LARGE,     /* send it in smaller batches */
-    INFLUX_UNREACHABLE,   /* from here on: keep the data, and try again later */
-    INFLUX_BUSY,          /* or failing */
-    INFLUX_MISCONFIGURED, /* a person has to act */
-};
-
-enum influx_outcome influx_outcome_of(const struct influx_reply *reply);
+/* What a status means with most servers. For a format's `classify`. */
+enum push_outcome push_classify_usual(const struct push_reply *reply);
+enum push_outcome push_outcome_of(const struct push_reply *reply,
+                                  const struct sink_settings *settings);
 /* The wait after the given number of failures in a row, from 1. `chance` is random in [0, 1). */
-int64_t influx_retry_delay_ns(const struct influx_reply *reply, unsigned failures, double chance);
+int64_t push_retry_delay_ns(const struct push_reply *reply, enum push_outcome outcome,
+                            unsigned failures, double chance);
 /* Describes a failure, with its remedy where that is known. */
-void influx_explain(const struct influx_reply *reply, const struct sink_settings *settings,
-                    struct error *err);
+void push_explain(const struct push_reply *reply, const struct sink_settings *settings,
+                  struct error *err);
 
 /* How large a batch the server takes. A limit that has shrunk is raised again on trial, and each
  * trial that fails doubles the wait for the next. */

@@ -1,4 +1,4 @@
-#include "exporters/influx_secret.h"
+#include "exporters/push/secret.h"
 
 #include "common/host.h"
 #include "common/text.h"

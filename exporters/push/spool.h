@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "exporters/spool_format.h"
+#include "exporters/push/spool_format.h"
 
 struct spool {
     const char *folder; /* set this and lock_fd = -1, and zero the rest */

@@ -1,7 +1,8 @@
-#include "exporters/influx_backlog.h"
+#include "exporters/push/backlog.h"
 
 #include "common/host.h"
-#include "exporters/influx_settings.h"
+#include "exporters/push/format.h"
+#include "exporters/push/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,7 @@ static int64_t now_ns(void)
 
 static uint32_t dialect_of(const struct backlog *backlog)
 {
-    return backlog->settings->api == SINK_API_CLUSTERCOCKPIT ? SPOOL_CLUSTERCOCKPIT : SPOOL_INFLUX;
+    return push_format_of(backlog->settings)->dialect;
 }
 
 static size_t footprint(size_t line_bytes)
@@ -225,6 +226,9 @@ void backlog_demote(struct backlog *backlog)
 
 bool backlog_has_fresh(const struct backlog *backlog)
 {
+    if (push_format_of(backlog->settings)->order == OLDEST_FIRST &&
+        backlog->first_fresh != backlog->oldest)
+        return false;
     return backlog->first_fresh != NULL;
 }
 
@@ -234,18 +238,22 @@ static int find_lines(struct backlog *backlog, const struct rotation *rotation, 
     int rc = rotation->file ? spool_read(&backlog->spool, rotation->file, &record) : 0;
 
     *lines = record.lines;
-    return rc || record.length == rotation->end ? rc : -EBADMSG;
+    if (rc || !rotation->file)
+        return rc;
+
+    size_t points =
+        push_count_records(push_format_of(backlog->settings), record.lines, record.length);
+    return record.length == rotation->end && points == record.points ? 0 : -EBADMSG;
 }
 
 /* Returns true if all of the rotation has gone into the batch. */
-static bool take_lines(struct rotation *rotation, const char *lines, size_t max_points,
-                       size_t max_bytes, struct buffer *batch)
+static bool take_lines(const struct push_format *format, struct rotation *rotation,
+                       const char *lines, size_t max_points, size_t max_bytes, struct buffer *batch)
 {
-    const char *line = lines + rotation->start, *end = lines + rotation->end, *newline;
+    const char *line = lines + rotation->start, *end = lines + rotation->end;
 
-    while (rotation->taken_points < max_points &&
-           (newline = memchr(line, '\n', (size_t)(end - line)))) {
-        size_t length = (size_t)(newline - line) + 1;
+    while (rotation->taken_points < max_points && line < end) {
+        size_t length = format->record_length(line, (size_t)(end - line));
 
         if (batch->length && batch->length + length > max_bytes)
             break;
@@ -268,11 +276,13 @@ size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size
     enforce_bounds(backlog);
     buffer_truncate(batch, 0);
 
-    struct rotation *rotation = fresh ? backlog->first_fresh : backlog->oldest;
+    const struct push_format *format = push_format_of(backlog->settings);
+    struct rotation *rotation =
+        fresh && format->order == NEWEST_FIRST ? backlog->first_fresh : backlog->oldest;
     for (struct rotation *next; has_room && rotation; rotation = next) {
         const char *lines;
 
-        if (!fresh && rotation == backlog->first_fresh)
+        if (!fresh && format->order == NEWEST_FIRST && rotation == backlog->first_fresh)
             break;
         next = rotation->newer;
 
@@ -283,7 +293,7 @@ size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size
             drop(backlog, rotation, LOST_TO_DAMAGE);
             continue;
         }
-        has_room = take_lines(rotation, lines, max_points - taken, max_bytes, batch);
+        has_room = take_lines(format, rotation, lines, max_points - taken, max_bytes, batch);
         if (!taken && rotation->taken_points)
             backlog->first_taken = rotation;
         taken += rotation->taken_points;

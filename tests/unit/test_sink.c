@@ -3,8 +3,8 @@
 #include "test.h"
 
 #include "common/host.h"
-#include "exporters/influx_policy.h"
-#include "exporters/influx_sink.h"
+#include "exporters/push/policy.h"
+#include "exporters/push/sink.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@
     usleep(1000)
 
 static struct sink_settings settings;
-static struct influx_sink *sink;
+static struct sink *sink;
 static struct buffer request;
 static int listener, connection, log_file, real_stderr;
 
@@ -44,7 +44,7 @@ static void set_up(void)
 
 static void stop(void)
 {
-    influx_sinks_stop(&sink, 1);
+    sinks_stop(&sink, 1);
     sink = NULL;
 }
 
@@ -59,8 +59,8 @@ static void start_without_server(void)
 {
     struct error err;
 
-    ck_assert_int_eq(influx_sink_open(&settings, &sink, &err), 0);
-    influx_sink_release(sink);
+    ck_assert_int_eq(sink_open(&settings, &sink, &err), 0);
+    sink_release(sink);
 }
 
 static void start(void)
@@ -74,7 +74,7 @@ static void publish(int cpu_count, double value)
 {
     struct snapshot *snapshot = load_snapshot(cpu_count, value);
 
-    influx_sink_publish(sink, snapshot);
+    sink_publish(sink, snapshot);
     WAIT_UNTIL(snapshot_is_unshared(snapshot));
     snapshot_release(snapshot);
 }
@@ -111,7 +111,7 @@ static void wait_for_totals(uint64_t sent, uint64_t dropped, uint64_t failed)
 
     do {
         usleep(1000);
-        stats = influx_sink_stats(sink);
+        stats = sink_stats(sink);
     } while (stats.points_sent + stats.points_dropped < sent + dropped ||
              stats.failed_requests < failed);
     ck_assert_uint_eq(stats.points_sent, sent);
@@ -150,7 +150,7 @@ START_TEST(posts_batches_straight_to_the_write_api)
     ASSERT_CONTAINS(request.data, "\r\nContent-Type: text/plain; charset=utf-8\r\n");
     expect(POINT(2, 1), 200);
     wait_for_totals(3, 0, 0);
-    ck_assert_uint_eq(influx_sink_stats(sink).queued_bytes, 0);
+    ck_assert_uint_eq(sink_stats(sink).queued_bytes, 0);
     ck_assert_int_eq(times_logged("\n"), 0);
 }
 END_TEST
@@ -175,7 +175,7 @@ START_TEST(waits_for_a_server_that_starts_late)
 {
     start_without_server();
     publish(1, 1);
-    WAIT_UNTIL(influx_sink_stats(sink).failed_requests);
+    WAIT_UNTIL(sink_stats(sink).failed_requests);
     ck_assert_int_eq(times_logged("check that the database is running"), 1);
     ck_assert_int_eq(listen(listener, 8), 0);
     expect(POINT(0, 1), 204);
@@ -187,8 +187,8 @@ START_TEST(gives_up_a_request_at_the_timeout)
     settings.timeout_ns = 100 * NS_PER_MS;
     start();
     publish(1, 1);
-    WAIT_UNTIL(influx_sink_stats(sink).failed_requests);
-    ck_assert_uint_eq(influx_sink_stats(sink).queued_bytes, POINT_BYTES);
+    WAIT_UNTIL(sink_stats(sink).failed_requests);
+    ck_assert_uint_eq(sink_stats(sink).queued_bytes, POINT_BYTES);
     ck_assert_int_eq(times_logged("timed out"), 1);
 }
 END_TEST
@@ -300,7 +300,7 @@ START_TEST(a_full_queue_drops_the_oldest_while_the_server_hangs)
     for (int value = 2; value <= 4; value++)
         publish(2, value);
     wait_for_totals(0, 2, 0);
-    ck_assert_uint_eq(influx_sink_stats(sink).queued_bytes, 5 * POINT_BYTES);
+    ck_assert_uint_eq(sink_stats(sink).queued_bytes, 5 * POINT_BYTES);
     reply(500, "");
     expect(POINT(0, 4) POINT(1, 4), 204);
     expect(POINT(0, 1) POINT(0, 3) POINT(1, 3), 204);
@@ -342,16 +342,16 @@ START_TEST(a_reload_rereads_the_token_and_retries)
     publish(1, 1);
     wait_for_totals(0, 0, 1);
 
-    struct sink_stats stats = influx_sink_stats(sink);
+    struct sink_stats stats = sink_stats(sink);
     ck_assert(stats.failing);
     ASSERT_CONTAINS(stats.last_error, "several lines");
     ck_assert_int_eq(times_logged("Injected"), 0);
     ck_assert_int_eq(ftruncate(file, strlen("one\n")), 0);
-    influx_sink_reload(sink, NULL);
+    sink_reload(sink, NULL);
     expect(POINT(0, 1), 204);
     ASSERT_CONTAINS(request.data, "\r\nAuthorization: Token one\r\n");
     wait_for_totals(1, 0, 1);
-    ck_assert(!influx_sink_stats(sink).failing);
+    ck_assert(!sink_stats(sink).failing);
 }
 END_TEST
 
@@ -392,9 +392,11 @@ static const struct {
 
 START_TEST(backs_off_by_status)
 {
-    struct influx_reply failure = { .status = delays[_i].status,
-                                    .retry_after_ns = delays[_i].retry_after_s * NS_PER_S };
-    int64_t ns = influx_retry_delay_ns(&failure, delays[_i].failures, delays[_i].chance);
+    struct push_reply failure = { .status = delays[_i].status,
+                                  .retry_after_ns = delays[_i].retry_after_s * NS_PER_S };
+    int64_t ns =
+        push_retry_delay_ns(&failure, push_outcome_of(&failure, &(struct sink_settings){ 0 }),
+                            delays[_i].failures, delays[_i].chance);
 
     ck_assert_double_eq(ns_to_seconds(ns), delays[_i].seconds);
 }

@@ -1,11 +1,11 @@
 /* The sink's thread, and what passes between it and the one that measures. */
-#include "exporters/influx_sink.h"
+#include "exporters/push/sink.h"
 
 #include "common/host.h"
 #include "common/log.h"
 #include "common/thread.h"
-#include "exporters/influx_delivery.h"
-#include "exporters/influx_settings.h"
+#include "exporters/push/delivery.h"
+#include "exporters/push/settings.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -23,10 +23,10 @@ enum { INBOX_SIZE = 64, STOP_PATIENCE_MS = 3000 };
 struct sink_revision {
     struct sink_settings settings;
     struct arena arena;
-    struct influx_client *client; /* until the delivery takes it */
+    struct push_client *client; /* until the delivery takes it */
 };
 
-struct influx_sink {
+struct sink {
     const struct sink_settings *settings; /* the owner's view: those of the latest revision */
     _Atomic(struct sink_revision *) pending;
     struct sink_revision *revision; /* the thread's own while it runs */
@@ -48,7 +48,7 @@ void sink_revision_free(struct sink_revision *revision)
 {
     if (!revision)
         return;
-    influx_client_close(revision->client);
+    push_client_close(revision->client);
     arena_free(&revision->arena);
     free(revision);
 }
@@ -63,7 +63,7 @@ int sink_revision_new(const struct sink_settings *settings, struct sink_revision
     *revision = (struct sink_revision){ .settings = *settings };
 
     int rc = sink_settings_detach(&revision->settings, &revision->arena)
-                 ? influx_client_open(&revision->settings, &revision->client, err)
+                 ? push_client_open(&revision->settings, &revision->client, err)
                  : error_no_memory(err);
     if (rc)
         sink_revision_free(revision);
@@ -72,15 +72,15 @@ int sink_revision_new(const struct sink_settings *settings, struct sink_revision
     return rc;
 }
 
-static struct influx_client *take_client(struct sink_revision *revision)
+static struct push_client *take_client(struct sink_revision *revision)
 {
-    struct influx_client *client = revision->client;
+    struct push_client *client = revision->client;
 
     revision->client = NULL;
     return client;
 }
 
-static void adopt_pending_revision(struct influx_sink *sink)
+static void adopt_pending_revision(struct sink *sink)
 {
     struct sink_revision *next = atomic_exchange(&sink->pending, NULL);
 
@@ -92,7 +92,7 @@ static void adopt_pending_revision(struct influx_sink *sink)
 }
 
 /* With the lock held. */
-static struct snapshot *remove_oldest(struct influx_sink *sink)
+static struct snapshot *remove_oldest(struct sink *sink)
 {
     struct snapshot *snapshot = sink->inbox[sink->oldest];
 
@@ -104,7 +104,7 @@ static struct snapshot *remove_oldest(struct influx_sink *sink)
 }
 
 /* Hands over the latest figures, and takes a snapshot if one waits. */
-static struct snapshot *exchange(struct influx_sink *sink)
+static struct snapshot *exchange(struct sink *sink)
 {
     pthread_mutex_lock(&sink->lock);
     sink->stats = delivery_stats(sink->delivery);
@@ -116,7 +116,7 @@ static struct snapshot *exchange(struct influx_sink *sink)
 }
 
 /* Returns true if the sink is to stop, in which case all that was published is in the queue. */
-static bool empty_inbox(struct influx_sink *sink)
+static bool empty_inbox(struct sink *sink)
 {
     eventfd_t wakeups;
 
@@ -131,7 +131,7 @@ static bool empty_inbox(struct influx_sink *sink)
     return stopping;
 }
 
-static void destroy(struct influx_sink *sink)
+static void destroy(struct sink *sink)
 {
     for (struct snapshot *snapshot; (snapshot = remove_oldest(sink));)
         snapshot_release(snapshot);
@@ -147,14 +147,14 @@ static void destroy(struct influx_sink *sink)
 }
 
 /* False if the sink is stopped instead. */
-static bool await_release(struct influx_sink *sink)
+static bool await_release(struct sink *sink)
 {
     while (!atomic_load(&sink->stopping) && !atomic_load(&sink->released))
         poll(&(struct pollfd){ .fd = sink->wake_fd, .events = POLLIN }, 1, -1);
     return atomic_load(&sink->released);
 }
 
-static void deliver_until_stopped(struct influx_sink *sink)
+static void deliver_until_stopped(struct sink *sink)
 {
     delivery_load(sink->delivery);
     while (!empty_inbox(sink))
@@ -168,7 +168,7 @@ static void deliver_until_stopped(struct influx_sink *sink)
 
 static void *run(void *context)
 {
-    struct influx_sink *sink = context;
+    struct sink *sink = context;
 
     pthread_setname_np(pthread_self(), "hpmon-push");
     if (await_release(sink))
@@ -181,7 +181,7 @@ static void *run(void *context)
     return NULL;
 }
 
-static int start_thread(struct influx_sink *sink, struct error *err)
+static int start_thread(struct sink *sink, struct error *err)
 {
     sink->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (sink->wake_fd >= 0)
@@ -191,16 +191,14 @@ static int start_thread(struct influx_sink *sink, struct error *err)
     return thread_start(&sink->thread, run, sink, err);
 }
 
-int influx_sink_open(const struct sink_settings *settings, struct influx_sink **out,
-                     struct error *err)
+int sink_open(const struct sink_settings *settings, struct sink **out, struct error *err)
 {
-    struct influx_sink *sink = malloc(sizeof *sink);
+    struct sink *sink = malloc(sizeof *sink);
 
     *out = NULL;
     if (!sink)
         return error_no_memory(err);
-    *sink =
-        (struct influx_sink){ .wake_fd = -1, .ended_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *sink = (struct sink){ .wake_fd = -1, .ended_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
 
     int rc = sink_revision_new(settings, &sink->revision, err);
     if (sink->revision) {
@@ -215,18 +213,18 @@ int influx_sink_open(const struct sink_settings *settings, struct influx_sink **
     return 0;
 }
 
-void influx_sink_release(struct influx_sink *sink)
+void sink_release(struct sink *sink)
 {
     atomic_store(&sink->released, true);
     eventfd_write(sink->wake_fd, 1);
 }
 
-const struct sink_settings *influx_sink_settings(const struct influx_sink *sink)
+const struct sink_settings *sink_settings(const struct sink *sink)
 {
     return sink->settings;
 }
 
-void influx_sink_publish(struct influx_sink *sink, struct snapshot *snapshot)
+void sink_publish(struct sink *sink, struct snapshot *snapshot)
 {
     struct snapshot *displaced = NULL;
     bool news = false;
@@ -246,7 +244,7 @@ void influx_sink_publish(struct influx_sink *sink, struct snapshot *snapshot)
     eventfd_write(sink->wake_fd, 1);
 }
 
-struct sink_stats influx_sink_stats(struct influx_sink *sink)
+struct sink_stats sink_stats(struct sink *sink)
 {
     pthread_mutex_lock(&sink->lock);
 
@@ -261,7 +259,7 @@ struct sink_stats influx_sink_stats(struct influx_sink *sink)
     return stats;
 }
 
-void influx_sink_reload(struct influx_sink *sink, struct sink_revision *revision)
+void sink_reload(struct sink *sink, struct sink_revision *revision)
 {
     if (revision) {
         sink->settings = &revision->settings;
@@ -271,7 +269,7 @@ void influx_sink_reload(struct influx_sink *sink, struct sink_revision *revision
     eventfd_write(sink->wake_fd, 1);
 }
 
-static void await_end(struct influx_sink *sink, int64_t deadline_ns)
+static void await_end(struct sink *sink, int64_t deadline_ns)
 {
     pthread_t thread = sink->thread;
 
@@ -286,7 +284,7 @@ static void await_end(struct influx_sink *sink, int64_t deadline_ns)
     destroy(sink);
 }
 
-void influx_sinks_stop(struct influx_sink *const *sinks, size_t count)
+void sinks_stop(struct sink *const *sinks, size_t count)
 {
     int64_t deadline_ns = host_linux.monotonic_ns(&host_linux) + STOP_PATIENCE_MS * NS_PER_MS;
 

@@ -1,7 +1,8 @@
-#include "exporters/influx_policy.h"
+#include "exporters/push/policy.h"
 
 #include "common/text.h"
-#include "exporters/influx_secret.h"
+#include "exporters/push/format.h"
+#include "exporters/push/secret.h"
 
 #include <math.h>
 #include <string.h>
@@ -22,36 +23,43 @@ static bool never_reached_database(const char *text)
     return text[strspn(text, " \t\r\n")] == '<' || text_after(text, GO_WANTS_TLS);
 }
 
-enum influx_outcome influx_outcome_of(const struct influx_reply *reply)
+enum push_outcome push_classify_usual(const struct push_reply *reply)
 {
     long status = reply->status;
 
-    if (!status)
-        return reply->fault == FAULT_SECRET ? INFLUX_MISCONFIGURED : INFLUX_UNREACHABLE;
     if (status < 300)
-        return INFLUX_STORED;
+        return PUSH_STORED;
     if (status == 400 || status == 422)
-        return never_reached_database(reply->text) ? INFLUX_MISCONFIGURED : INFLUX_REFUSED;
+        return never_reached_database(reply->text) ? PUSH_MISCONFIGURED : PUSH_REFUSED;
     if (status == 413)
-        return INFLUX_TOO_LARGE;
-    return status == 408 || status == 429 || status >= 500 ? INFLUX_BUSY : INFLUX_MISCONFIGURED;
+        return PUSH_TOO_LARGE;
+    return status == 408 || status == 429 || status >= 500 ? PUSH_BUSY : PUSH_MISCONFIGURED;
 }
 
-int64_t influx_retry_delay_ns(const struct influx_reply *reply, unsigned failures, double chance)
+enum push_outcome push_outcome_of(const struct push_reply *reply,
+                                  const struct sink_settings *settings)
+{
+    if (reply->status)
+        return push_format_of(settings)->classify(reply);
+    return reply->fault == FAULT_SECRET ? PUSH_MISCONFIGURED : PUSH_UNREACHABLE;
+}
+
+int64_t push_retry_delay_ns(const struct push_reply *reply, enum push_outcome outcome,
+                            unsigned failures, double chance)
 {
     double delay = (double)LONGEST_DELAY_NS;
 
     if ((reply->status == 429 || reply->status == 503) && reply->retry_after_ns)
         return MIN(reply->retry_after_ns, LONGEST_RETRY_AFTER_NS);
-    if (influx_outcome_of(reply) != INFLUX_MISCONFIGURED)
+    if (outcome != PUSH_MISCONFIGURED)
         delay = fmin(delay, ldexp((double)FIRST_DELAY_NS, (int)MIN(failures, 32) - 1));
     return (int64_t)(delay * (1 - chance / 2)); /* nodes that failed together drift apart */
 }
 
-void influx_explain(const struct influx_reply *reply, const struct sink_settings *settings,
-                    struct error *err)
+void push_explain(const struct push_reply *reply, const struct sink_settings *settings,
+                  struct error *err)
 {
-    struct influx_reply copy = *reply;
+    struct push_reply copy = *reply;
     const char *text = text_trim(copy.text);
     long status = reply->status;
 
@@ -80,7 +88,7 @@ void influx_explain(const struct influx_reply *reply, const struct sink_settings
                           "and that they may write");
     else if (status >= 300 && status < 400)
         error_remedy(err, "redirects are not followed: set url to the final address");
-    else if (influx_outcome_of(reply) == INFLUX_MISCONFIGURED)
+    else if (push_outcome_of(reply, settings) == PUSH_MISCONFIGURED)
         error_remedy(err, "check that url, api and the database's name are right");
 }
 

@@ -1,4 +1,4 @@
-#include "exporters/spool.h"
+#include "exporters/push/spool.h"
 
 #include "common/host.h"
 #include "common/log.h"

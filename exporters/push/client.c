@@ -1,7 +1,8 @@
-#include "exporters/influx_client.h"
+#include "exporters/push/client.h"
 
 #include "exporters/gzip.h"
-#include "exporters/influx_secret.h"
+#include "exporters/push/format.h"
+#include "exporters/push/secret.h"
 
 #include <curl/curl.h>
 #include <stdio.h>
@@ -9,22 +10,23 @@
 #include <string.h>
 #include <sys/param.h>
 
-struct influx_client {
+struct push_client {
     const struct sink_settings *settings;
     CURLM *multi; /* keeps the connection between requests */
     CURL *easy;
     struct curl_slist *headers;
     enum { IDLE, SENDING, NOT_STARTED } state;
-    struct influx_reply reply;
+    struct push_reply reply;
     struct gzip gzip;
-    bool stale; /* the secret is to be read, and the connection made anew */
+    struct buffer packed; /* by the format's own compression */
+    bool stale;           /* the secret is to be read, and the connection made anew */
     char secret[SECRET_MAX_BYTES + 1];
     char curl_error[CURL_ERROR_SIZE];
 };
 
 static size_t keep_start_of_body(char *bytes, size_t size, size_t count, void *context)
 {
-    struct influx_reply *reply = context;
+    struct push_reply *reply = context;
     size_t kept = strlen(reply->text), more = MIN(size * count, sizeof reply->text - 1 - kept);
 
     memcpy(reply->text + kept, bytes, more);
@@ -43,20 +45,14 @@ static void add_parameter(CURL *easy, struct buffer *url, const char *before, co
     curl_free(escaped);
 }
 
-/* v1 and v2 are told no precision: nanoseconds are the default, and the one that every version
- * gets right. v3 would guess. */
 static bool set_url(CURL *easy, const struct sink_settings *settings)
 {
-    static const char *const paths[] = {
-        [SINK_API_V1] = "/write?db",
-        [SINK_API_V2] = "/api/v2/write?bucket",
-        [SINK_API_V3] = "/api/v3/write_lp?precision=nanosecond&db",
-        [SINK_API_CLUSTERCOCKPIT] = "/api/write?cluster",
-    };
+    const char *path = push_format_of(settings)->path;
     struct buffer url = { 0 };
 
     buffer_add(&url, settings->url);
-    add_parameter(easy, &url, paths[settings->api], settings->database);
+    if (path)
+        add_parameter(easy, &url, path, settings->database);
     if (settings->retention_policy)
         add_parameter(easy, &url, "&rp", settings->retention_policy);
     if (settings->org)
@@ -67,18 +63,21 @@ static bool set_url(CURL *easy, const struct sink_settings *settings)
     return set;
 }
 
-static bool set_headers(struct influx_client *client)
+static bool set_headers(struct push_client *client)
 {
     const struct sink_settings *settings = client->settings;
+    const struct push_format *format = push_format_of(settings);
     char authorization[SECRET_MAX_BYTES + 32];
     /* An empty Expect keeps libcurl from waiting for a "100 Continue". */
-    const char *const headers[] = { "Content-Type: text/plain; charset=utf-8",
-                                    "Expect:", ("User-Agent: hpmon/" HPMON_VERSION),
+    const char *const headers[] = { format->headers[0],
+                                    format->headers[1],
+                                    format->headers[2],
+                                    "Expect:",
+                                    ("User-Agent: hpmon/" HPMON_VERSION),
                                     settings->gzip ? "Content-Encoding: gzip" : NULL,
                                     settings->token_file ? authorization : NULL };
 
-    snprintf(authorization, sizeof authorization, "Authorization: %s %s",
-             settings->api == SINK_API_V1 || settings->api == SINK_API_V2 ? "Token" : "Bearer",
+    snprintf(authorization, sizeof authorization, "Authorization: %s %s", format->token_scheme,
              client->secret);
     curl_slist_free_all(client->headers);
     client->headers = NULL;
@@ -94,7 +93,7 @@ static bool set_headers(struct influx_client *client)
     return !curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, client->headers);
 }
 
-static bool set_password(struct influx_client *client)
+static bool set_password(struct push_client *client)
 {
     return !client->settings->username ||
            (!curl_easy_setopt(client->easy, CURLOPT_USERNAME, client->settings->username) &&
@@ -115,7 +114,7 @@ static bool set_tls(CURL *easy, const char *ca_file)
     return !curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
 }
 
-static bool set_options(struct influx_client *client, const struct sink_settings *settings)
+static bool set_options(struct push_client *client, const struct sink_settings *settings)
 {
     CURL *easy = client->easy;
     long timeout_ms = (long)(settings->timeout_ns / NS_PER_MS);
@@ -139,8 +138,8 @@ static bool set_options(struct influx_client *client, const struct sink_settings
     return !refused && !curl_easy_setopt(easy, CURLOPT_PROXY, "");
 }
 
-int influx_client_open(const struct sink_settings *settings, struct influx_client **out,
-                       struct error *err)
+int push_client_open(const struct sink_settings *settings, struct push_client **out,
+                     struct error *err)
 {
     /* Never undone: a sink's thread may outlive its stop, and the cleanup is not thread-safe. */
     static bool curl_started;
@@ -150,7 +149,7 @@ int influx_client_open(const struct sink_settings *settings, struct influx_clien
         return error_set(err, EIO, "cannot start libcurl: %s", curl_easy_strerror(code));
     curl_started = true;
 
-    struct influx_client *client = calloc(1, sizeof *client);
+    struct push_client *client = calloc(1, sizeof *client);
     if (!client)
         return error_no_memory(err);
     client->settings = settings;
@@ -159,19 +158,19 @@ int influx_client_open(const struct sink_settings *settings, struct influx_clien
     client->multi = curl_multi_init();
     if (!client->multi || !client->easy || !set_options(client, settings) ||
         !set_tls(client->easy, settings->ca_file) || !set_url(client->easy, settings)) {
-        influx_client_close(client);
+        push_client_close(client);
         return error_no_memory(err);
     }
     *out = client;
     return 0;
 }
 
-void influx_client_refresh(struct influx_client *client)
+void push_client_refresh(struct push_client *client)
 {
     client->stale = true;
 }
 
-static bool refresh(struct influx_client *client)
+static bool refresh(struct push_client *client)
 {
     const struct sink_settings *settings = client->settings;
     const char *path = settings->token_file ? settings->token_file : settings->password_file;
@@ -193,13 +192,24 @@ static bool refresh(struct influx_client *client)
     return !client->stale;
 }
 
-void influx_client_post(struct influx_client *client, const struct buffer *body)
+/* NULL when memory runs out. */
+static const struct buffer *compress_body(struct push_client *client, const struct buffer *body)
 {
-    client->reply = (struct influx_reply){ 0 };
+    const struct push_format *format = push_format_of(client->settings);
+
+    if (!format->compress)
+        return client->settings->gzip ? gzip_pack(&client->gzip, body) : body;
+    buffer_truncate(&client->packed, 0);
+    format->compress(body, &client->packed);
+    return client->packed.failed ? NULL : &client->packed;
+}
+
+void push_client_post(struct push_client *client, const struct buffer *body)
+{
+    client->reply = (struct push_reply){ 0 };
     client->curl_error[0] = '\0';
     client->state = NOT_STARTED;
-    if ((client->stale && !refresh(client)) ||
-        (client->settings->gzip && !(body = gzip_pack(&client->gzip, body))))
+    if ((client->stale && !refresh(client)) || !(body = compress_body(client, body)))
         return;
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->length);
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, body->data);
@@ -207,22 +217,27 @@ void influx_client_post(struct influx_client *client, const struct buffer *body)
         client->state = SENDING;
 }
 
-static enum influx_fault fault_of(CURLcode code)
+static enum push_fault fault_of(CURLcode code)
 {
-    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
-        return FAULT_CERTIFICATE;
+    /* Before libcurl 7.62, an unknown authority and a wrong name had a code each. */
+    static const CURLcode of_certificates[] = { CURLE_SSL_CACERT, CURLE_PEER_FAILED_VERIFICATION,
+                                                CURLE_SSL_CACERT_BADFILE };
+
+    for (size_t i = 0; i < COUNT_OF(of_certificates); i++)
+        if (code == of_certificates[i])
+            return FAULT_CERTIFICATE;
     return code == CURLE_SEND_ERROR ? FAULT_UPLOAD : FAULT_NETWORK;
 }
 
-static const struct influx_reply *finish(struct influx_client *client, CURLcode code)
+static const struct push_reply *finish(struct push_client *client, CURLcode code)
 {
-    struct influx_reply *reply = &client->reply;
+    struct push_reply *reply = &client->reply;
 
     /* A status counts even if the connection broke after it, as it may with a 413. */
     if (client->state == SENDING)
         curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &reply->status);
     if (reply->status < 200 && reply->fault != FAULT_SECRET) {
-        *reply = (struct influx_reply){ .fault = fault_of(code) };
+        *reply = (struct push_reply){ .fault = fault_of(code) };
         snprintf(reply->text, sizeof reply->text, "%s",
                  *client->curl_error ? client->curl_error : curl_easy_strerror(code));
     }
@@ -240,8 +255,7 @@ static const struct influx_reply *finish(struct influx_client *client, CURLcode 
     return reply;
 }
 
-const struct influx_reply *influx_client_wait(struct influx_client *client, int wake_fd,
-                                              int timeout_ms)
+const struct push_reply *push_client_wait(struct push_client *client, int wake_fd, int timeout_ms)
 {
     struct curl_waitfd wake = { .fd = wake_fd, .events = CURL_WAIT_POLLIN };
     int count;
@@ -259,7 +273,7 @@ const struct influx_reply *influx_client_wait(struct influx_client *client, int 
     return done ? finish(client, done->data.result) : NULL;
 }
 
-void influx_client_close(struct influx_client *client)
+void push_client_close(struct push_client *client)
 {
     if (!client)
         return;
@@ -269,5 +283,6 @@ void influx_client_close(struct influx_client *client)
     curl_multi_cleanup(client->multi);
     curl_slist_free_all(client->headers);
     gzip_free(&client->gzip);
+    buffer_free(&client->packed);
     free(client);
 }

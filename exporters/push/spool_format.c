@@ -1,4 +1,4 @@
-#include "exporters/spool_format.h"
+#include "exporters/push/spool_format.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -62,7 +62,6 @@ int spool_decode_header(const char *bytes, size_t length, struct spool_record *r
 int spool_decode(const char *bytes, size_t length, struct spool_record *record)
 {
     struct header header;
-    size_t points = 0;
     int rc = spool_decode_header(bytes, length, record);
 
     if (rc)
@@ -70,11 +69,9 @@ int spool_decode(const char *bytes, size_t length, struct spool_record *record)
     memcpy(&header, bytes, sizeof header);
 
     const char *lines = bytes + sizeof header;
-    if (length - sizeof header != record->length || bytes[length - 1] != '\n' ||
-        header.lines_crc != checksum(lines, record->length) || memchr(lines, 0, record->length))
+    if (length - sizeof header != record->length ||
+        header.lines_crc != checksum(lines, record->length))
         return -EBADMSG;
-    for (size_t i = 0; i < record->length; i++)
-        points += lines[i] == '\n';
     record->lines = lines;
-    return points == record->points ? 0 : -EBADMSG;
+    return 0;
 }

@@ -5,13 +5,11 @@
 
 enum { SPOOL_FORMAT = 1, SPOOL_HEADER_BYTES = 40, SPOOL_MAX_LINE_BYTES = 64 << 20 };
 
-enum spool_dialect { SPOOL_INFLUX, SPOOL_CLUSTERCOCKPIT };
-
 struct spool_record {
     uint32_t dialect, points;
     int64_t wall_ns;
     size_t length;
-    const char *lines; /* `points` whole lines, without a NUL */
+    const char *lines; /* `points` records of the dialect */
 };
 
 void spool_encode(const struct spool_record *record, struct buffer *out); /* replaces `out` */

@@ -2,20 +2,20 @@
  * logging. It waits for the network only in delivery_step(), and is for one thread at a time. */
 #pragma once
 
-#include "exporters/influx_client.h"
-#include "exporters/influx_sink.h"
+#include "exporters/push/client.h"
+#include "exporters/push/sink.h"
 
 struct delivery;
 
 /* Borrows the settings, takes over their client even after a failure, and touches no file. */
-int delivery_open(const struct sink_settings *settings, struct influx_client *client,
+int delivery_open(const struct sink_settings *settings, struct push_client *client,
                   struct delivery **out, struct error *err);
 void delivery_load(struct delivery *delivery); /* what an earlier run has spooled */
 void delivery_reload(struct delivery *delivery);
 /* Borrows other settings, and takes over a client that was opened with them. The backlog and the
  * figures stay. A request that is under way is given up, and its points are sent again. */
 void delivery_change(struct delivery *delivery, const struct sink_settings *settings,
-                     struct influx_client *client);
+                     struct push_client *client);
 /* How many points a snapshot gives this sink. */
 size_t delivery_count(const struct sink_settings *settings, const struct snapshot *snapshot);
 /* Renders the snapshot into the backlog, and does not keep it. */

@@ -1,0 +1,44 @@
+/* All that differs between the servers to which a sink can push. A format is one file, and one row
+ * of the table in format.c. The queue, the spool and the retries are common to all. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/endpoints.h"
+#include "common/snapshot.h"
+#include "exporters/push/reply.h"
+
+/* Formats of one dialect can send each other's records. Spool files hold these numbers. */
+enum push_dialect { DIALECT_INFLUX, DIALECT_CLUSTERCOCKPIT };
+
+enum push_order {
+    NEWEST_FIRST, /* after an outage the present shows at once, and the backlog follows slowly */
+    OLDEST_FIRST, /* for a server that refuses what is older than what it has */
+};
+
+struct push_format {
+    enum push_dialect dialect;
+    enum push_order order;
+
+    /* A record is opaque bytes, and counts as one point. Any run of records is a request's body. */
+    size_t (*count)(const struct snapshot *snapshot, const struct sink_settings *settings);
+    /* Appends records to `out`, which is empty. *state is the format's own, and starts as NULL. */
+    void (*render)(const struct snapshot *snapshot, const struct sink_settings *settings,
+                   void **state, struct buffer *out);
+    void (*free_state)(void *state); /* may be NULL */
+    /* The length of the first record, or 0 if the bytes do not start with a whole one. */
+    size_t (*record_length)(const char *bytes, size_t length);
+
+    /* Follows the url, and is followed by "=" and the database. NULL: the url is complete. */
+    const char *path;
+    const char *headers[3];   /* the content's type, and perhaps its encoding and version */
+    const char *token_scheme; /* in the header Authorization */
+    /* Appends a request's body to `packed`, which is empty. NULL: the key gzip decides. */
+    void (*compress)(const struct buffer *plain, struct buffer *packed);
+
+    /* For a reply that has a status. */
+    enum push_outcome (*classify)(const struct push_reply *reply);
+};
+
+const struct push_format *push_format_of(const struct sink_settings *settings);
+/* How many records the bytes are, or 0 if they are not all whole. */
+size_t push_count_records(const struct push_format *format, const char *bytes, size_t length);

@@ -1,0 +1,27 @@
+/* A server's reply to a write request, and what it can mean. */
+#pragma once
+
+#include <stdint.h>
+
+enum push_fault {
+    FAULT_NETWORK,
+    FAULT_UPLOAD,      /* the connection failed while the body was being sent */
+    FAULT_CERTIFICATE, /* the server's, or the file of authorities */
+    FAULT_SECRET,      /* its file is unusable, so nothing was sent */
+};
+
+struct push_reply {
+    long status;            /* 0: none arrived */
+    enum push_fault fault;  /* why not */
+    int64_t retry_after_ns; /* 0: not given */
+    char text[256]; /* the start of the body or, without a status, what went wrong; no secret */
+};
+
+enum push_outcome {
+    PUSH_STORED,
+    PUSH_REFUSED,       /* the data is at fault: never send it again */
+    PUSH_TOO_LARGE,     /* send it in smaller batches */
+    PUSH_UNREACHABLE,   /* from here on: keep the data, and try again later */
+    PUSH_BUSY,          /* or failing */
+    PUSH_MISCONFIGURED, /* a person has to act */
+};
