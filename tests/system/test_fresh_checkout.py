@@ -34,7 +34,7 @@ def test_a_clone_installs_a_tree_that_runs_elsewhere(checkout, tmp_path):
     page = Metrics(run(moved / 'bin/hpmon', 'agent', *ONCE, '--groups', 'FAULTS').stdout)
     assert page.value('hpmon_build_info') == 1 and page.states('FAULTS')
     libraries = run('ldd', moved / 'bin/hpmon-perfctr').stdout
-    assert 'libcurl' not in libraries and 'libmicrohttpd' not in libraries
+    assert not any(name in libraries for name in ('libcurl', 'libmicrohttpd', 'libsnappy'))
 
     said = run('bash', '-ec', f'''. /usr/share/modules/init/bash
         module use "$1/share/hpmon/modulefiles"; module load hpmon-likwid

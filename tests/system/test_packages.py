@@ -14,7 +14,8 @@ from support.programs import REPOSITORY, run
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason='namespaces and a chroot need root')
 
-DEPENDENCIES = 'systemd,udev,libcurl4,libhwloc15,libjansson4,libmicrohttpd12,libyaml-0-2'
+DEPENDENCIES = ('systemd,udev,libcurl4,libhwloc15,libjansson4,libmicrohttpd12,libsnappy1v5,'
+                'libyaml-0-2')
 ENABLED = 'etc/systemd/system/multi-user.target.wants/hpmon.service'
 EDITED = 'interval: 7s\n'
 

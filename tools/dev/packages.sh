@@ -17,6 +17,7 @@ build    library:libcurl                libcurl4-openssl-dev    libcurl-devel
 build    library:yaml-0.1               libyaml-dev             libyaml-devel
 build    library:jansson                libjansson-dev          jansson-devel
 build    library:zlib                   zlib1g-dev              zlib-devel
+build    header:snappy-c.h              libsnappy-dev           snappy-devel
 simnode  module:ctypes                  python3                 python3
 pytest   module:pytest                  python3-pytest          python3-pytest
 pytest   module:xdist                   python3-pytest-xdist    python3-pytest-xdist
