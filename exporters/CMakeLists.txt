@@ -1,6 +1,6 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-hpmon_layer(exporters csv.c json.c line_protocol.c marker_file.c prometheus.c report.c table.c
-  table_grid.c timeline.c wire_text.c xml.c)
+hpmon_layer(exporters csv.c json.c line_protocol.c marker_file.c prometheus.c remote_write.c
+  report.c table.c table_grid.c timeline.c wire_text.c xml.c)
 target_link_libraries(exporters PUBLIC common PRIVATE PkgConfig::JANSSON m)
 
 # Apart, so that the one-shot tool links neither of these libraries.
@@ -20,3 +20,7 @@ target_sources(exporters_net PRIVATE http/access.c http/clients.c http/daemon.c 
 target_sources(exporters_net PRIVATE push/backlog.c push/client.c push/delivery.c push/format.c
   push/line_formats.c push/policy.c push/secret.c push/settings.c push/sink.c push/spool.c
   push/spool_format.c)
+
+find_library(SNAPPY_LIBRARY snappy) # only some distributions add a file for pkg-config
+target_sources(exporters_net PRIVATE push/remote_write_format.c)
+target_link_libraries(exporters_net PRIVATE ${SNAPPY_LIBRARY})

@@ -297,6 +297,7 @@ size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size
         if (!taken && rotation->taken_points)
             backlog->first_taken = rotation;
         taken += rotation->taken_points;
+        has_room &= !format->one_rotation_per_request;
     }
     return taken;
 }

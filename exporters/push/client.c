@@ -63,6 +63,28 @@ static bool set_url(CURL *easy, const struct sink_settings *settings)
     return set;
 }
 
+static bool add_header(struct push_client *client, const char *header)
+{
+    struct curl_slist *longer = curl_slist_append(client->headers, header);
+
+    if (longer)
+        client->headers = longer;
+    return longer != NULL;
+}
+
+static bool add_database_header(struct push_client *client, const char *name)
+{
+    struct buffer header = { 0 };
+
+    if (!name || !client->settings->database)
+        return true;
+    buffer_printf(&header, "%s: %s", name, client->settings->database);
+
+    bool added = !header.failed && add_header(client, header.data);
+    buffer_free(&header);
+    return added;
+}
+
 static bool set_headers(struct push_client *client)
 {
     const struct sink_settings *settings = client->settings;
@@ -81,15 +103,12 @@ static bool set_headers(struct push_client *client)
              client->secret);
     curl_slist_free_all(client->headers);
     client->headers = NULL;
-    for (size_t i = 0; i < COUNT_OF(headers); i++) {
-        if (!headers[i])
-            continue;
-
-        struct curl_slist *longer = curl_slist_append(client->headers, headers[i]);
-        if (!longer)
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        if (headers[i] && !add_header(client, headers[i]))
             return false;
-        client->headers = longer;
-    }
+    for (size_t i = 0; i < COUNT_OF(format->database_headers); i++)
+        if (!add_database_header(client, format->database_headers[i]))
+            return false;
     return !curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, client->headers);
 }
 

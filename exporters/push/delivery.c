@@ -212,6 +212,17 @@ size_t delivery_count(const struct sink_settings *settings, const struct snapsho
     return push_format_of(settings)->count(snapshot, settings);
 }
 
+static void queue_rendered(struct delivery *delivery, int64_t wall_ns)
+{
+    const struct push_format *format = push_format_of(delivery->settings);
+    const struct buffer *rendered = &delivery->rendered;
+
+    if (rendered->length && !rendered->failed)
+        backlog_add(&delivery->backlog, rendered,
+                    push_count_records(format, rendered->data, rendered->length), wall_ns);
+    review_backlog(delivery);
+}
+
 void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
 {
     const struct sink_settings *settings = delivery->settings;
@@ -225,11 +236,7 @@ void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
     format->render(snapshot, settings, &delivery->render_state, rendered);
     if (rendered->failed)
         delivery->stats.points_dropped += format->count(snapshot, settings);
-    else if (rendered->length)
-        backlog_add(&delivery->backlog, rendered,
-                    push_count_records(format, rendered->data, rendered->length),
-                    snapshot->wall_ns);
-    review_backlog(delivery);
+    queue_rendered(delivery, snapshot->wall_ns);
 }
 
 static size_t backlog_points(const struct delivery *delivery)
@@ -371,8 +378,21 @@ struct sink_stats delivery_stats(const struct delivery *delivery)
     return stats;
 }
 
+static void queue_last_records(struct delivery *delivery)
+{
+    const struct push_format *format = push_format_of(delivery->settings);
+    int64_t wall_ns = host_linux.wall_ns(&host_linux);
+
+    if (!format->render_end || !delivery->render_state)
+        return;
+    buffer_truncate(&delivery->rendered, 0);
+    format->render_end(delivery->render_state, wall_ns, &delivery->rendered);
+    queue_rendered(delivery, wall_ns);
+}
+
 void delivery_begin_flush(struct delivery *delivery, int64_t duration_ns)
 {
+    queue_last_records(delivery);
     delivery->next_request_ns = 0;
     delivery->flush_end_ns = now_ns() + duration_ns;
 }

@@ -8,7 +8,7 @@
 #include "exporters/push/reply.h"
 
 /* Formats of one dialect can send each other's records. Spool files hold these numbers. */
-enum push_dialect { DIALECT_INFLUX, DIALECT_CLUSTERCOCKPIT };
+enum push_dialect { DIALECT_INFLUX, DIALECT_CLUSTERCOCKPIT, DIALECT_REMOTE_WRITE };
 
 enum push_order {
     NEWEST_FIRST, /* after an outage the present shows at once, and the backlog follows slowly */
@@ -18,20 +18,26 @@ enum push_order {
 struct push_format {
     enum push_dialect dialect;
     enum push_order order;
+    /* A request that is repeated, after a kill or a lost reply, then holds nothing older than what
+     * the server has. */
+    bool one_rotation_per_request;
 
     /* A record is opaque bytes, and counts as one point. Any run of records is a request's body. */
     size_t (*count)(const struct snapshot *snapshot, const struct sink_settings *settings);
     /* Appends records to `out`, which is empty. *state is the format's own, and starts as NULL. */
     void (*render)(const struct snapshot *snapshot, const struct sink_settings *settings,
                    void **state, struct buffer *out);
+    /* Likewise, the last records before the sink stops. May be NULL. */
+    void (*render_end)(void *state, int64_t wall_ns, struct buffer *out);
     void (*free_state)(void *state); /* may be NULL */
     /* The length of the first record, or 0 if the bytes do not start with a whole one. */
     size_t (*record_length)(const char *bytes, size_t length);
 
     /* Follows the url, and is followed by "=" and the database. NULL: the url is complete. */
     const char *path;
-    const char *headers[3];   /* the content's type, and perhaps its encoding and version */
-    const char *token_scheme; /* in the header Authorization */
+    const char *headers[3];          /* the content's type, and perhaps its encoding and version */
+    const char *database_headers[2]; /* the names of those that hold the database, if it is set */
+    const char *token_scheme;        /* in the header Authorization */
     /* Appends a request's body to `packed`, which is empty. NULL: the key gzip decides. */
     void (*compress)(const struct buffer *plain, struct buffer *packed);
 

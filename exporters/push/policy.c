@@ -81,6 +81,11 @@ void push_explain(const struct push_reply *reply, const struct sink_settings *se
     else if (status == 404 && strstr(text, "database not found"))
         error_remedy(err, "create it, with: influx -execute 'CREATE DATABASE \"%s\"'",
                      settings->database);
+    else if (status == 404 && strstr(text, "remote write receiver"))
+        error_remedy(err, "start Prometheus with --web.enable-remote-write-receiver");
+    else if (status == 400 && (strstr(text, "out of bounds") || strstr(text, "too old sample")))
+        error_remedy(err, "check the nodes' clocks, and that the server's out_of_order_time_window "
+                          "is longer than max_age");
     else if (strstr(text, "retention policy not found"))
         error_remedy(err, "create the policy, or correct retention_policy");
     else if (status == 401 || status == 403)

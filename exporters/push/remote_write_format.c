@@ -1,0 +1,74 @@
+#include "exporters/push/remote_write_format.h"
+
+#include "exporters/push/policy.h"
+#include "exporters/remote_write.h"
+
+#include <snappy-c.h>
+#include <stdlib.h>
+
+static size_t count(const struct snapshot *snapshot, const struct sink_settings *settings)
+{
+    (void)settings;
+    return remote_write_count(snapshot);
+}
+
+static void render(const struct snapshot *snapshot, const struct sink_settings *settings,
+                   void **state, struct buffer *out)
+{
+    (void)settings;
+    if (!*state)
+        *state = calloc(1, sizeof(struct remote_write_stream));
+    if (*state)
+        remote_write_render(*state, snapshot, out);
+    else
+        out->failed = true;
+}
+
+static void render_end(void *state, int64_t wall_ns, struct buffer *out)
+{
+    remote_write_end(state, wall_ns, out);
+}
+
+static void free_state(void *state)
+{
+    remote_write_free(state);
+    free(state);
+}
+
+static void compress(const struct buffer *plain, struct buffer *packed)
+{
+    size_t length = snappy_max_compressed_length(plain->length);
+
+    if (!buffer_reserve(packed, length))
+        return;
+    packed->failed = snappy_compress(plain->data, plain->length, packed->data, &length);
+    packed->length = length;
+    packed->data[length] = '\0';
+}
+
+/* The specification gives up on every 4xx but 429. We keep the samples where the answer is about
+ * the address or the credentials, since no receiver has judged them and a person can mend that. */
+static enum push_outcome classify(const struct push_reply *reply)
+{
+    enum push_outcome usual = push_classify_usual(reply);
+
+    return reply->status == 409 ? PUSH_REFUSED : usual; /* Thanos's answer to a sample's order */
+}
+
+const struct push_format remote_write_format = {
+    .dialect = DIALECT_REMOTE_WRITE,
+    .order = OLDEST_FIRST,
+    /* Prometheus takes a series' newest sample twice, but an older one voids the whole request. */
+    .one_rotation_per_request = true,
+    .count = count,
+    .render = render,
+    .render_end = render_end,
+    .free_state = free_state,
+    .record_length = remote_write_record_length,
+    .headers = { "Content-Type: application/x-protobuf", "Content-Encoding: snappy",
+                 "X-Prometheus-Remote-Write-Version: 0.1.0" },
+    .database_headers = { "X-Scope-OrgID", "THANOS-TENANT" },
+    .token_scheme = "Bearer",
+    .compress = compress,
+    .classify = classify,
+};
