@@ -21,7 +21,8 @@ agent_part(series gpu_series.c)
 
 agent_part(jobs attribution.c gpu_shares.c gpu_users.c tracker.c user_names.c)
 
-agent_part(lending borrower.c lender.c loans.c open_probe.c open_watcher.c relay_store.c)
+agent_part(lending borrower.c job_owners.c lender.c loans.c open_probe.c open_watcher.c
+  relay_store.c)
 
 agent_part(reports findings.c job_report.c report_folder.c report_json.c report_store.c
   report_text.c)

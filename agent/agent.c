@@ -156,7 +156,7 @@ int agent_open(const struct host *host, const struct config *config, const struc
         return error_no_memory(err);
     *agent = (struct agent){ host, config, outlets };
     agent->host_watch.host = host;
-    lender_open(&agent->lender, host, config);
+    lender_open(&agent->lender, host, &agent->jobs, config);
     gpus_open(&agent->gpus, host);
 
     int rc = adopt(agent, config, err);
@@ -276,6 +276,7 @@ static void plan_again(struct agent *agent, bool machine_changed)
  * time of the loan. So a stream of short loans also costs no more than a long one. */
 static void take_back_counters(struct agent *agent)
 {
+    lender_follow_jobs(&agent->lender);
     agent->meter.lent = lender_claims(&agent->lender);
     session_lend(agent->meter.session, &agent->meter.lent);
 }

@@ -128,7 +128,14 @@ int control_client_borrow(const char *path, struct error *err)
 {
     struct buffer cpus = { 0 };
     int fd = control_client_hold(path, "lend\n", BORROWER_PATIENCE_MS * NS_PER_MS, &cpus, err);
+    const char *lent = buffer_text(&cpus), *end = strchrnul(lent, '\n');
 
+    if (fd >= 0)
+        *err = (struct error){ 0 };
+    if (fd >= 0 && *end && end[1])
+        error_record(err, EBUSY,
+                     "hpmon's agent lends only CPUs %.*s, since other users' jobs have CPUs %.*s",
+                     (int)(end - lent), lent, (int)strcspn(end + 1, "\n"), end + 1);
     buffer_free(&cpus);
     return fd;
 }

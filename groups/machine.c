@@ -143,6 +143,8 @@ void machine_borrow_ahead(struct machine *machine)
     machine->has_asked = true;
     machine->loan = descriptor_keep(control_client_borrow(path, err));
     machine->has_loan = machine->loan >= 0;
+    if (machine->has_loan && err->code)
+        log_warning("%s", error_text(err));
     if (!machine->has_loan && err->code != ENOENT && err->code != ECONNREFUSED)
         log_warning("hpmon's agent may keep the counters: %s", error_text(err));
 }

@@ -29,7 +29,7 @@ struct machine {
     int cpu_limit;      /* above every online CPU's number */
     struct core_type core_types[MAX_CORE_TYPES];
     size_t core_type_count;
-    struct error loan_problem; /* why machine_borrow() got no loan; else its code is 0 */
+    struct error loan_problem; /* why machine_borrow() got no loan or a part; else code 0 */
 
     /* Private. */
     struct nominal_clock clock;

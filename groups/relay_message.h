@@ -8,6 +8,7 @@
 
 #include "groups/event_resolve.h"
 
+#define RELAY_SHARED_NODE "another user's job runs on this node" /* a refusal */
 #define RELAY_REQUEST "relay\n"
 
 struct relay_window {

@@ -93,6 +93,9 @@ static void explain_denial(const struct relay *relay, struct error *refusal)
     if (!code)
         error_remedy(refusal, "%s%sask the site to add a group that exports it to the hpmon agent",
                      own.remedy, separator);
+    else if (code == EREMOTEIO && strstr(relay->problem.message, RELAY_SHARED_NODE))
+        error_remedy(refusal, "%s%stake a whole node: the agent relays nothing while %s",
+                     own.remedy, separator, RELAY_SHARED_NODE);
     else if (code == ENOENT || code == ECONNREFUSED || code == EREMOTEIO)
         error_remedy(refusal,
                      "%s%sask the site to turn on `relay` in the hpmon agent, which then passes "

@@ -17,6 +17,8 @@ static int borrow(const char *socket_path, struct error *err)
         return error_set(err, ENOENT, "the control socket is off");
 
     int fd = control_client_borrow(socket_path, err);
+    if (fd >= 0 && err->code)
+        log_warning("%s", error_text(err));
     if (fd >= 0 && fcntl(fd, F_DUPFD, FIRST_SPARE_FD) < 0)
         return error_set(err, errno, "cannot keep the connection: %s", strerror(errno));
     return fd < 0 ? fd : 0;

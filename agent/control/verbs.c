@@ -34,8 +34,7 @@ static int answer_resume(const struct control_context *context, const struct con
 static int answer_relay(const struct control_context *context, const struct control_call *call,
                         struct buffer *body, struct error *err)
 {
-    (void)call;
-    return relay_store_answer(agent_relay(context->agent), body, err);
+    return relay_store_answer(agent_relay(context->agent), call->caller.uid, body, err);
 }
 
 static int answer_job(const struct control_context *context, const struct control_call *call,
@@ -48,16 +47,12 @@ static int answer_job(const struct control_context *context, const struct contro
 static int answer_lend(const struct control_context *context, const struct control_call *call,
                        struct buffer *body, struct error *err)
 {
-    struct cpuset cpus;
     int rc = loans_request(&agent_lender(context->agent)->loans, &call->caller, call->connection,
-                           &cpus, err);
+                           body, err);
 
-    if (rc)
-        return rc;
-    agent_honour_loans(context->agent);
-    cpuset_format(&cpus, body);
-    buffer_add_char(body, '\n');
-    return 0;
+    if (!rc)
+        agent_honour_loans(context->agent);
+    return rc;
 }
 
 const struct control_verb control_verbs[] = {

@@ -27,20 +27,22 @@ static int read_process_file(const struct process_trees *trees, pid_t pid, const
 static bool read_status(struct borrower *borrower, char *status)
 {
     bool has_uid = false, has_memory = false;
-    uint64_t uid = 0;
+    uint64_t uid = 0, real_uid = 0;
 
     for (char *line; (line = strsep(&status, "\n"));) {
         if (text_after(line, "Name:\t"))
             snprintf(borrower->program, sizeof borrower->program, "%s",
                      text_after(line, "Name:\t"));
         has_memory |= text_after(line, "VmSize:") != NULL;
-        if (text_after(line, "Uid:") && text_next_word(&line) && text_next_word(&line)) {
-            const char *effective = text_next_word(&line);
+        if (text_after(line, "Uid:") && text_next_word(&line)) {
+            const char *real = text_next_word(&line), *effective = text_next_word(&line);
 
-            has_uid = effective && text_to_u64(effective, 10, &uid);
+            has_uid =
+                effective && text_to_u64(real, 10, &real_uid) && text_to_u64(effective, 10, &uid);
         }
     }
     borrower->uid = (uid_t)uid;
+    borrower->real_uid = (uid_t)real_uid;
     return has_uid && has_memory;
 }
 

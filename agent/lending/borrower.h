@@ -11,7 +11,8 @@ struct process_trees {
 
 struct borrower {
     pid_t pid;
-    uid_t uid;          /* the effective one */
+    uid_t uid; /* the effective one */
+    uid_t real_uid;
     char program[16];   /* the process's own to set, so it proves nothing */
     struct cpuset cpus; /* of its cgroup; all of them if nothing confines it */
 };

@@ -26,19 +26,37 @@ bool lender_read_lock(const struct lending_settings *settings, uid_t *owner)
     return *owner != 0 && *owner != geteuid() && !lending_exempts_uid(settings, *owner);
 }
 
+/* The lock's owner may program the registers directly, those of the memory controllers too. But
+ * these count for every job, so they are lent only with the whole node. */
+static void choose_lock_claims(struct lender *lender)
+{
+    struct lent *claims = &lender->lock_claims;
+    struct error unused;
+
+    *claims = (struct lent){ 0 };
+    if (!lender->locked)
+        return;
+    memset(&claims->cpus, 0xff, sizeof claims->cpus);
+    job_owners_withhold(&lender->loans.owners, lender->lock_owner, &claims->cpus, &unused);
+    claims->whole_node = cpuset_count(&claims->cpus) == MAX_CPUS;
+}
+
 static void follow_lock(struct lender *lender)
 {
     const struct lending_settings *settings = lender->loans.settings;
     uid_t owner = 0;
     bool locked = lender_read_lock(settings, &owner);
 
-    if (locked && (!lender->locked || owner != lender->lock_owner))
-        log_info("uid %u owns %s, and is lent the counters of the whole node", owner,
+    if (locked == lender->locked && owner == lender->lock_owner)
+        return;
+    if (locked)
+        log_info("uid %u owns %s, and is lent the counters that no other user's job needs", owner,
                  settings->likwid_lock);
     if (!locked && lender->locked)
         log_info("uid %u no longer has LIKWID's lock file", lender->lock_owner);
     lender->locked = locked;
     lender->lock_owner = owner;
+    choose_lock_claims(lender);
 }
 
 static void wake_for_lock(struct lender *lender, int operation, uint32_t events)
@@ -62,17 +80,21 @@ static void watch_lock_folder(struct lender *lender)
                               : -1;
 }
 
-void lender_open(struct lender *lender, const struct host *host, const struct config *config)
+void lender_open(struct lender *lender, const struct host *host, const struct job_tracker *jobs,
+                 const struct config *config)
 {
-    *lender = (struct lender){
-        .loans.trees.host = host, .wake_fd = -1, .inotify_fd = -1, .lock_watch = -1
-    };
+    *lender =
+        (struct lender){ .loans = { .trees.host = host, .owners = { jobs, .scan.host = host } },
+                         .wake_fd = -1,
+                         .inotify_fd = -1,
+                         .lock_watch = -1 };
     lender_configure(lender, config);
 }
 
 void lender_configure(struct lender *lender, const struct config *config)
 {
     lender->loans.settings = &config->lending;
+    lender->loans.owners.settings = &config->jobs;
     lender->loans.trees.proc_root = config->jobs.proc_root;
     lender->loans.trees.cgroup_root = config->jobs.cgroup_root;
     watch_lock_folder(lender);
@@ -170,8 +192,16 @@ void lender_review(struct lender *lender)
     lender->lock_wakes = 0;
 }
 
-/* The lock's owner may program the registers directly, those of the memory controllers too. */
+void lender_follow_jobs(struct lender *lender)
+{
+    loans_follow_jobs(&lender->loans);
+    choose_lock_claims(lender);
+}
+
 struct lent lender_claims(const struct lender *lender)
 {
-    return (struct lent){ lender->loans.cpus, .whole_node = lender->locked };
+    struct lent claims = lender->lock_claims;
+
+    cpuset_unite(&claims.cpus, &lender->loans.cpus);
+    return claims;
 }

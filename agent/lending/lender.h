@@ -7,17 +7,19 @@
 
 struct lender {
     struct loans loans;
-    bool locked; /* LIKWID's lock file gives a user all counters */
+    bool locked; /* LIKWID's lock file gives a user all counters that no other's job needs */
     uid_t lock_owner;
 
     /* Private. */
+    struct lent lock_claims;
     int wake_fd, inotify_fd, lock_watch;
     unsigned lock_wakes; /* since the last review */
     struct open_watcher *watcher;
 };
 
 /* Reads the lock file's owner. Borrows its arguments, the config until the next one comes. */
-void lender_open(struct lender *lender, const struct host *host, const struct config *config);
+void lender_open(struct lender *lender, const struct host *host, const struct job_tracker *jobs,
+                 const struct config *config);
 void lender_configure(struct lender *lender, const struct config *config);
 void lender_close(struct lender *lender);
 /* Has the kprobes removed, which takes seconds on a large node, without waiting for that. The
@@ -34,6 +36,8 @@ int lender_watched_cpus(const struct lender *lender);
 
 /* Once a rotation: finds out what has been given back. */
 void lender_review(struct lender *lender);
+/* After the tracker's look, so that no job that it has seen begins a rotation on lent CPUs. */
+void lender_follow_jobs(struct lender *lender);
 struct lent lender_claims(const struct lender *lender);
 
 /* True if the file belongs to a user to whom the agent leaves the counters. */

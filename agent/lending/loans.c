@@ -71,7 +71,7 @@ static void count_in(struct loans *loans, const struct loan *loan)
 {
     if (loan->expired)
         return;
-    cpuset_unite(&loans->cpus, &loan->borrower.cpus);
+    cpuset_unite(&loans->cpus, &loan->cpus);
     loans->running++;
 }
 
@@ -96,6 +96,32 @@ void loans_review_if_stale(struct loans *loans)
 {
     if (now_ns(loans) - loans->reviewed_ns >= STALE_AFTER_MS * NS_PER_MS)
         loans_review(loans);
+}
+
+/* A user can open an event and then become a setuid program, before the agent looks. */
+static int choose_cpus(struct loans *loans, struct loan *loan, struct error *err)
+{
+    const struct borrower *who = &loan->borrower;
+
+    loan->cpus = who->cpus;
+
+    int rc =
+        job_owners_withhold(&loans->owners, who->uid ? who->uid : who->real_uid, &loan->cpus, err);
+    if (rc || cpuset_count(&loan->cpus))
+        return rc;
+    error_record(err, EBUSY, "other users' jobs have all of this process's CPUs");
+    return error_remedy(err, "profile inside a job that has CPUs of its own");
+}
+
+void loans_follow_jobs(struct loans *loans)
+{
+    struct error unused;
+
+    job_owners_forget(&loans->owners);
+    loans->cpus = (struct cpuset){ 0 };
+    VECTOR_FOR_EACH(loan, &loans->book)
+        if (!loan->expired && !choose_cpus(loans, loan, &unused))
+            cpuset_unite(&loans->cpus, &loan->cpus);
 }
 
 static bool has_room(const struct loans *loans, uid_t uid)
@@ -126,6 +152,8 @@ static int grant(struct loans *loans, struct loan *loan, struct error *err)
     loan->since_ns = now_ns(loans);
     if (!rc)
         rc = borrower_find_cpus(&loan->borrower, &loans->trees, err);
+    if (!rc)
+        rc = choose_cpus(loans, loan, err);
     if (!rc && !VECTOR_ADD(&loans->arena, &loans->book, *loan))
         rc = error_no_memory(err);
     if (rc && loan->fd >= 0)
@@ -134,7 +162,7 @@ static int grant(struct loans *loans, struct loan *loan, struct error *err)
         return rc;
     count_in(loans, loan);
     loans->granted++;
-    cpuset_format(&loan->borrower.cpus, &cpus);
+    cpuset_format(&loan->cpus, &cpus);
     log_loan(loans, &loan->borrower,
              loan->requested ? "asks, and is lent CPUs " : "opens a perf event, and is lent CPUs ",
              buffer_text(&cpus));
@@ -161,8 +189,21 @@ static int identify_caller(const struct loans *loans, const struct ucred *caller
     return rc;
 }
 
+static void describe(const struct loan *loan, struct buffer *reply)
+{
+    struct cpuset withheld = loan->borrower.cpus;
+
+    cpuset_subtract(&withheld, &loan->cpus);
+    cpuset_format(&loan->cpus, reply);
+    buffer_add_char(reply, '\n');
+    if (!cpuset_count(&withheld))
+        return;
+    cpuset_format(&withheld, reply);
+    buffer_add_char(reply, '\n');
+}
+
 int loans_request(struct loans *loans, const struct ucred *caller, int connection,
-                  struct cpuset *cpus, struct error *err)
+                  struct buffer *reply, struct error *err)
 {
     struct loan loan = { .requested = true };
     int rc = identify_caller(loans, caller, &loan.borrower, err);
@@ -174,7 +215,7 @@ int loans_request(struct loans *loans, const struct ucred *caller, int connectio
     if (rc || (rc = grant(loans, &loan, err)))
         note_refusal(loans, &loan.borrower, err);
     else
-        *cpus = loan.borrower.cpus;
+        describe(&loan, reply);
     return rc;
 }
 
@@ -216,6 +257,7 @@ void loans_close(struct loans *loans)
     VECTOR_FOR_EACH(loan, &loans->book)
         if (loan->fd >= 0)
             close(loan->fd);
+    job_owners_close(&loans->owners);
     arena_free(&loans->arena);
     *loans = (struct loans){ 0 };
 }

@@ -16,6 +16,12 @@ struct entry {
     struct relay_count growing, latest;
 };
 
+/* Whose jobs were on the node. */
+struct job_users {
+    bool any;
+    uid_t uid; /* JOB_NO_UID: several users, or one who is not known */
+};
+
 struct relay_store {
     const struct host *host;
     bool is_on;
@@ -23,6 +29,7 @@ struct relay_store {
     VECTOR(struct entry *) entries;
     int64_t growing_since_ns; /* 0 before the first rotation has ended */
     struct relay_window latest;
+    struct job_users present_users, growing_users, latest_users;
 };
 
 static bool add_source(struct relay_store *store, struct arena *arena, struct map *known,
@@ -71,6 +78,26 @@ struct relay_store *relay_store_declare(struct series_builder *b)
     return store;
 }
 
+static void add_user(struct job_users *users, uid_t uid)
+{
+    *users = (struct job_users){ true, !users->any || users->uid == uid ? uid : JOB_NO_UID };
+}
+
+static bool is_open_to(struct job_users users, uid_t uid)
+{
+    return uid == 0 || !users.any || (users.uid == uid && uid != JOB_NO_UID);
+}
+
+void relay_store_note_jobs(struct relay_store *store, const struct job_tracker *jobs)
+{
+    store->present_users = (struct job_users){ jobs->is_blind, JOB_NO_UID };
+    for (const struct job *job = jobs->jobs; job; job = job->next)
+        if (!job->has_ended)
+            add_user(&store->present_users, job->identity.uid);
+    if (store->present_users.any)
+        add_user(&store->growing_users, store->present_users.uid);
+}
+
 /* True if it counted in this rotation. */
 static bool grow(struct entry *entry, const struct counts *counts)
 {
@@ -96,6 +123,8 @@ static void close_window(struct relay_store *store, int64_t now_ns)
         entry->latest = is_too_fine ? (struct relay_count){ 0 } : entry->growing;
         entry->growing = (struct relay_count){ 0 };
     }
+    store->latest_users = store->growing_users;
+    store->growing_users = (struct job_users){ 0 };
     store->latest.id = now_ns;
     store->latest.length_ns = now_ns - store->growing_since_ns;
     store->growing_since_ns = now_ns;
@@ -108,6 +137,7 @@ void relay_store_fill(struct relay_store *store, const struct window *window)
 
     if (!store->is_on)
         return;
+    relay_store_note_jobs(store, window->jobs);
 
     int64_t now_ns = store->host->monotonic_ns(store->host);
     if (!store->growing_since_ns)
@@ -121,16 +151,21 @@ void relay_store_fill(struct relay_store *store, const struct window *window)
         close_window(store, now_ns);
 }
 
-int relay_store_answer(const struct relay_store *store, struct buffer *body, struct error *err)
+int relay_store_answer(const struct relay_store *store, uid_t uid, struct buffer *body,
+                       struct error *err)
 {
     struct relay_window window = store->latest;
 
     if (!store->is_on)
         return error_set(err, EPERM, "the agent's relay is off");
+    if (!is_open_to(store->present_users, uid))
+        return error_set(err, EPERM, RELAY_SHARED_NODE);
     if (window.id)
         window.age_ns = store->host->monotonic_ns(store->host) - window.id;
     relay_write_window(body, &window);
     VECTOR_FOR_EACH(entry, &store->entries)
-        relay_write_count(body, (*entry)->key, &(*entry)->latest);
+        relay_write_count(body, (*entry)->key,
+                          is_open_to(store->latest_users, uid) ? &(*entry)->latest
+                                                               : &(struct relay_count){ 0 });
     return 0;
 }

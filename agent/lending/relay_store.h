@@ -6,7 +6,11 @@
 
 /* Like a part of a publication, but it has no series. */
 struct relay_store *relay_store_declare(struct series_builder *builder);
+/* Call it before the tracker's look, and fill the store after that. */
+void relay_store_note_jobs(struct relay_store *store, const struct job_tracker *jobs);
 void relay_store_fill(struct relay_store *store, const struct window *window);
 
-/* Appends the latest window, as groups/relay_message.h describes it, or refuses. */
-int relay_store_answer(const struct relay_store *store, struct buffer *body, struct error *err);
+/* Appends the latest window, as groups/relay_message.h describes it, or refuses. A socket's
+ * counts are those of all jobs on it, so beside another user's job only root gets them. */
+int relay_store_answer(const struct relay_store *store, uid_t uid, struct buffer *body,
+                       struct error *err);

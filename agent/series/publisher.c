@@ -43,7 +43,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
     const struct host *host = window->meter->machine->host;
     struct snapshot *snapshot = snapshot_pool_take(&p->pool, p->layout);
 
-    relay_store_fill(p->relay, window);
+    relay_store_note_jobs(p->relay, window->jobs);
     if (!snapshot)
         return NULL;
     snapshot->sequence = sequence;
@@ -52,6 +52,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
     gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);
     metric_series_fill(p->metrics, window, snapshot);
     job_series_fill(p->jobs, window, snapshot);
+    relay_store_fill(p->relay, window);
     host_series_fill(p->host, window, snapshot);
     gpu_series_fill(p->gpus, window, snapshot);
     group_series_fill(p->groups, window, snapshot);

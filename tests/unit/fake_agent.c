@@ -146,7 +146,7 @@ static void check_relay(struct fake_agent *a)
     struct buffer body = { 0 };
     struct error err;
 
-    if (!relay_store_answer(agent_relay(a->agent), &body, &err) && !body.failed &&
+    if (!relay_store_answer(agent_relay(a->agent), 0, &body, &err) && !body.failed &&
         !relay_read(&message, body.data, body.length, &err)) {
         const struct relay_count *energy = map_get(&message.counts, "power/2,0,0/0");
         double seconds = energy ? ns_to_seconds(energy->counted_ns) : 0;
@@ -187,7 +187,7 @@ void fake_agent_rotate(struct fake_agent *a)
 int fake_agent_borrow(struct fake_agent *a, const char *cpus)
 {
     const struct ucred caller = { 4321, 1000, 1000 };
-    struct cpuset lent;
+    struct buffer reply = { 0 };
     int ends[2];
 
     if (cpus)
@@ -195,7 +195,8 @@ int fake_agent_borrow(struct fake_agent *a, const char *cpus)
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
         ck_abort_msg("no socket pair");
 
-    int rc = loans_request(&agent_lender(a->agent)->loans, &caller, ends[0], &lent, &a->err);
+    int rc = loans_request(&agent_lender(a->agent)->loans, &caller, ends[0], &reply, &a->err);
+    buffer_free(&reply);
     agent_honour_loans(a->agent);
     close(ends[0]);
     if (rc)

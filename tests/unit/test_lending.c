@@ -1,7 +1,11 @@
 /* Loans on the fake machine. fake_agent_rotate() fails for any value that is present and false. */
 #include "fake_agent.h"
 
+#include "agent/lending/relay_store.h"
+#include "groups/relay_message.h"
+
 #include <math.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static struct fake_agent a;
@@ -233,8 +237,123 @@ START_TEST(one_user_cannot_fill_the_book)
 }
 END_TEST
 
+#define JOB_CPUS(uid, id) "/sys/fs/cgroup/cpuset/slurm/uid_" uid "/job_" id "/cpuset.effective_cpus"
+#define NAMELESS_JOB "/sys/fs/cgroup/system.slice/slurmstepd.scope/job_1/"
+
+static const struct {
+    const char *path, *cpus; /* of a job that no rotation has seen yet */
+    const char *uids;        /* of a profiler that nothing confines: real, and effective */
+    uint64_t kept;
+} neighbours[] = {
+    { JOB_CPUS("2000", "1"), "2-3", "1000\t1000", 0xc },
+    { JOB_CPUS("2000", "1"), "0-3", "1000\t1000", 0xf },
+    { JOB_CPUS("2000", "1"), "junk", "1000\t1000", 0xf },
+    { JOB_CPUS("1000", "1"), "2-3", "1000\t1000", 0 },
+    { JOB_CPUS("0", "1"), "2-3", "1000\t1000", 0xc },
+    { JOB_CPUS("2000", "1"), "2-3", "0\t0", 0 },
+    { JOB_CPUS("2000", "1"), "2-3", "1000\t0", 0xc },
+    { NAMELESS_JOB "cpuset.cpus.effective", "1", "1000\t1000", 0x2 },
+    { NAMELESS_JOB "cgroup.procs", "", "1000\t1000", 0xf },
+};
+
+START_TEST(only_root_is_lent_the_cpus_of_another_users_job)
+{
+    char status[64];
+
+    start("");
+    snprintf(status, sizeof status, "Name:\tperf\nUid:\t%s\nVmSize:\t8 kB\n", neighbours[_i].uids);
+    fake_write(a.fake, neighbours[_i].cpus, "%s", neighbours[_i].path);
+    fake_write(a.fake, status, "/proc/%d/status", getpid());
+    fake_write(a.fake, "0::/\n", "/proc/%d/cgroup", getpid());
+    fake_write(a.fake, "9 (perf) R 1 9 9 0 -1 4194304 0\n", "/proc/%d/stat", getpid());
+    loans_notice(&agent_lender(a.agent)->loans, getpid());
+    agent_honour_loans(a.agent);
+    ck_assert_uint_eq(cpus_with(FAKE_CORE), neighbours[_i].kept);
+    fake_agent_rotate(&a);
+    ck_assert_uint_eq(cpus_with(FAKE_CORE), neighbours[_i].kept);
+    fake_agent_finish(&a);
+}
+END_TEST
+
+START_TEST(a_job_that_starts_on_lent_cpus_has_them_until_it_ends)
+{
+    start("");
+
+    int loan = borrow("0-3");
+    fake_agent_job(&a, 1, "2-3");
+    fake_agent_rotate(&a);
+    fake_agent_rotate(&a);
+    ck_assert(a.cpus == 2 && cpus_with(FAKE_CORE) == 0xc);
+    fake_agent_job(&a, 1, NULL);
+    fake_agent_rotate(&a);
+    ck_assert_uint_eq(cpus_with(FAKE_CORE), 0);
+    close(loan);
+    finish();
+}
+END_TEST
+
+START_TEST(a_job_can_borrow_what_another_has_just_left)
+{
+    start("");
+    fake_agent_job(&a, 1, "0-1");
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(fake_agent_borrow(&a, "0-1"), -EBUSY);
+    fake_agent_job(&a, 1, NULL);
+    fake_write(a.fake, "0-1", JOB_CPUS("1000", "2"));
+
+    int loan = borrow("0-1");
+    ck_assert_uint_eq(cpus_with(FAKE_CORE), 0xc);
+    close(loan);
+    finish();
+}
+END_TEST
+
+/* The nanoseconds of energy that the user is told of, or -errno. */
+static int64_t relayed_to(uid_t uid)
+{
+    struct relay_message message = { 0 };
+    struct buffer body = { 0 };
+    int64_t result = relay_store_answer(agent_relay(a.agent), uid, &body, &a.err);
+
+    if (!result) {
+        ck_assert_int_eq(relay_read(&message, body.data, body.length, &a.err), 0);
+
+        const struct relay_count *energy = map_get(&message.counts, "power/2,0,0/0");
+        ck_assert(energy->counted_ns || !energy->count);
+        result = energy->counted_ns;
+    }
+    arena_free(&message.arena);
+    buffer_free(&body);
+    return result;
+}
+
+/* A window has two rotations here, so a job may begin in its first or its second. */
+START_TEST(no_window_with_another_users_job_is_relayed)
+{
+    start("");
+    for (int i = 0; i <= _i; i++)
+        fake_agent_rotate(&a);
+    ck_assert_int_gt(relayed_to(1000), 0);
+    fake_agent_job(&a, 1, "0");
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(relayed_to(1000), -EPERM);
+    fake_agent_job(&a, 1, NULL);
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(relayed_to(1000), 0);
+    ck_assert(relayed_to(FAKE_JOB_UID) > 0 && relayed_to(0) > 0);
+    for (int i = 0; i < 3; i++)
+        fake_agent_rotate(&a);
+    ck_assert_int_gt(relayed_to(1000), 0);
+    finish();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    ADD_ROWS(tests, only_root_is_lent_the_cpus_of_another_users_job, neighbours);
+    tcase_add_test(tests, a_job_that_starts_on_lent_cpus_has_them_until_it_ends);
+    tcase_add_test(tests, a_job_can_borrow_what_another_has_just_left);
+    tcase_add_loop_test(tests, no_window_with_another_users_job_is_relayed, 0, 2);
     tcase_add_test(tests, a_cpu_comes_back_after_its_last_loan);
     tcase_add_test(tests, what_was_counted_before_a_loan_does_not_stand_for_it);
     ADD_ROWS(tests, nothing_runs_on_a_lent_cpu_whatever_happens, extents);
