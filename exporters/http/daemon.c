@@ -4,6 +4,7 @@
 
 #include <gnutls/abstract.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The library's default accepts TLS 1.0. */
 #define TLS_PRIORITIES "NORMAL:-VERS-SSL3.0:-VERS-TLS1.0:-VERS-TLS1.1"
@@ -134,24 +135,55 @@ static int no_certificate(gnutls_session_t session, const gnutls_datum_t *author
     return -1;
 }
 
-struct MHD_Daemon *http_daemon_start(struct http_site *site, bool tls)
+static struct MHD_Daemon *start_on(int listening_fd, struct http_site *site, bool tls)
 {
     /* select() would fail beside the counters' thousands of descriptors. */
-    const unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0);
+    const unsigned flags = MHD_USE_EPOLL | (tls ? MHD_USE_TLS : 0);
     /* The site's limit is the one that counts. Evicted connections stay here until the next run. */
     const unsigned limit = 2 * LISTEN_MAX_CONNECTIONS;
 
     return MHD_start_daemon(flags, 0, NULL, NULL, answer, site, MHD_OPTION_CONNECTION_LIMIT, limit,
-                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, site,
-                            MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
+                            MHD_OPTION_LISTEN_SOCKET, listening_fd, MHD_OPTION_NOTIFY_CONNECTION,
+                            on_connection, site, MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
                             MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL,
                             tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, TLS_PRIORITIES,
                             MHD_OPTION_HTTPS_CERT_CALLBACK, no_certificate, MHD_OPTION_END);
 }
 
+/* Given only its family, bind() makes up a name, which is no file. */
+static int listen_nowhere(void)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || (!bind(fd, &(struct sockaddr){ .sa_family = AF_UNIX }, sizeof(sa_family_t)) &&
+                   !listen(fd, 0)))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* Before 0.9.60 the library sets up epoll only if it listens, so it does that for a moment. After a
+ * failed start the socket is left alone, since the library may have closed it. */
+struct MHD_Daemon *http_daemon_start(struct http_site *site, bool tls)
+{
+    int fd = listen_nowhere();
+    struct MHD_Daemon *daemon = fd < 0 ? NULL : start_on(fd, site, tls);
+
+    if (!daemon)
+        return NULL;
+    if (MHD_quiesce_daemon(daemon) == fd)
+        close(fd);
+    if (http_daemon_fd(daemon) >= 0)
+        return daemon;
+    MHD_stop_daemon(daemon);
+    return NULL;
+}
+
 int http_daemon_fd(struct MHD_Daemon *daemon)
 {
-    return MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    const union MHD_DaemonInfo *info = MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD);
+
+    return info ? info->epoll_fd : -1;
 }
 
 /* The library is given no time limits, so it has a timeout only when it wants to run at once. */

@@ -1,6 +1,7 @@
 #include "exporters/http/server.h"
 
 #include "common/host.h"
+#include "common/log.h"
 #include "common/thread.h"
 #include "exporters/http/daemon.h"
 #include "exporters/http/listener.h"
@@ -19,6 +20,13 @@ enum { WATCH_WAKE = PROTOCOLS, WATCH_LISTENER, WATCHED };
 
 #define PAUSE_NS (100 * NS_PER_MS)
 
+/* A connection that the daemon does not have yet. */
+struct arrival {
+    int fd;
+    struct sockaddr_storage peer;
+    socklen_t size;
+};
+
 struct http_server {
     char url[320];
     pthread_t thread;
@@ -29,6 +37,7 @@ struct http_server {
     bool stopping;
     struct listener listener;
     int64_t accept_after_ns;
+    bool hand_over_failed;                 /* the last time */
     struct MHD_Daemon *daemons[PROTOCOLS]; /* each started when first needed, and then kept */
     struct http_site site;
 };
@@ -38,27 +47,42 @@ static int protocol_of(const struct http_access *access)
     return http_access_uses_tls(access) ? TLS : PLAIN;
 }
 
+/* The daemon closes the connection, even after a failure. */
+static void hand_over(struct http_server *server, const struct arrival *arrival)
+{
+    bool failed =
+        MHD_add_connection(server->daemons[protocol_of(server->site.access)], arrival->fd,
+                           (const struct sockaddr *)&arrival->peer, arrival->size) != MHD_YES;
+
+    if (failed && !server->hand_over_failed)
+        log_warning("the endpoint drops connections: libmicrohttpd %s does not take them: %s",
+                    MHD_get_version(), strerror(errno));
+    if (!failed && server->hand_over_failed)
+        log_info("the endpoint takes connections again");
+    server->hand_over_failed = failed;
+}
+
 /* Only a few at a time, so that a flood cannot evict a client before its request is read. */
 static void accept_some(struct http_server *server, int64_t now_ns)
 {
     const struct http_access *access = server->site.access;
 
     for (size_t i = 0; i <= server->site.clients.limit / 32; i++) {
-        struct sockaddr_storage storage;
-        struct sockaddr *peer = (struct sockaddr *)&storage;
-        socklen_t size = sizeof storage;
-        int fd = accept4(server->listener.fd, peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        struct arrival arrival = { .size = sizeof arrival.peer };
+        struct sockaddr *peer = (struct sockaddr *)&arrival.peer;
 
-        if (fd < 0) {
+        arrival.fd =
+            accept4(server->listener.fd, peer, &arrival.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (arrival.fd < 0) {
             /* Without descriptors or memory the socket stays readable, and we would spin. */
             if (errno != EAGAIN && errno != ECONNABORTED)
                 server->accept_after_ns = now_ns + PAUSE_NS;
             return;
         }
-        if (http_access_allows_peer(access, peer)) /* the daemon closes it, even on failure */
-            MHD_add_connection(server->daemons[protocol_of(access)], fd, peer, size);
+        if (http_access_allows_peer(access, peer))
+            hand_over(server, &arrival);
         else
-            close(fd);
+            close(arrival.fd);
     }
 }
 
@@ -114,7 +138,8 @@ static void *serve(void *context)
 
 static int cannot_start(struct error *err)
 {
-    error_record(err, EAGAIN, "cannot start the HTTP server");
+    error_record(err, EAGAIN, "cannot start the HTTP server of libmicrohttpd %s",
+                 MHD_get_version());
     return error_remedy(err, "check the limits on descriptors, threads and memory");
 }
 

@@ -14,12 +14,37 @@ from support.certificates import Authority
 from support.endpoint import PASSWORD, Client, Site, address_of, login
 from support.groups import write_group
 from support.peers import promtool_findings
-from support.programs import HPMON, PATIENCE_SECONDS, run, wait_for
+from support.programs import BIN, HPMON, PATIENCE_SECONDS, run, wait_for
 
 
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path)
+
+
+def old_microhttpd(fault=''):
+    return ['env', f'LD_PRELOAD={BIN}/old_microhttpd.so', f'MICROHTTPD_FAULT={fault}']
+
+
+def test_rocky_8s_libmicrohttpd_serves_with_and_without_tls(site):
+    with Agent('--config', site.configure(), launcher=old_microhttpd()) as agent:
+        assert Client(address_of(agent)).get() == 200
+        site.configure(**site.with_password)
+        assert agent.reload()
+        assert Client(address_of(agent), site.context()).get(login()) == 200
+
+
+def test_a_library_that_cannot_serve_stops_the_start():
+    log = run(*old_microhttpd('no_epoll'), HPMON, 'agent', '--listen', '127.0.0.1:0',
+              '--socket', 'off', status=1).stderr
+    assert 'cannot start the HTTP server of libmicrohttpd' in log and 'serving' not in log
+
+
+def test_dropped_connections_are_logged_once():
+    with Agent(launcher=old_microhttpd('drop')) as agent:
+        assert [Client(address_of(agent)).get() for _ in range(4)] == [None, None, None, 200]
+        agent.wait_for_log('takes connections again')
+        assert agent.log.count('the endpoint drops connections') == 1
 
 
 def test_gzip_holds_the_same_page():

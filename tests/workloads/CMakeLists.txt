@@ -31,10 +31,12 @@ add_executable(gpu_calls gpu_calls.c)
 target_compile_definitions(gpu_calls PRIVATE LIKWID_NVMON)
 target_link_libraries(gpu_calls PRIVATE likwid55)
 
-add_library(tally_calls MODULE tally_calls.c)
-target_link_libraries(tally_calls PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(tally_calls PROPERTIES PREFIX ""
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+foreach(preloaded tally_calls old_microhttpd)
+  add_library(${preloaded} MODULE ${preloaded}.c)
+  target_link_libraries(${preloaded} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${preloaded} PROPERTIES PREFIX ""
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()
 
 # 64 threads in 1,000 regions, beside others that switch, read, write and close under them.
 add_test(NAME marker_threads COMMAND marked init
