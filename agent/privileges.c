@@ -80,13 +80,8 @@ int privileges_find_user(const char *user, struct account *account, struct error
     return error_remedy(err, "create it with `useradd --system`, or change the key user");
 }
 
-int privileges_drop(const struct host *host, const char *user, struct error *err)
+static int switch_user(const struct host *host, const char *user, struct error *err)
 {
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L))
-        return error_set(err, errno, "cannot set no_new_privs: %s", strerror(errno));
-    if (!user)
-        return 0;
-
     struct account account = { 0 };
     int rc = privileges_find_user(user, &account, err);
     if (geteuid() == 0)
@@ -94,4 +89,19 @@ int privileges_drop(const struct host *host, const char *user, struct error *err
     if (rc || account.uid != geteuid())
         log_warning("staying uid %u: only root can become the user %s", geteuid(), user);
     return 0;
+}
+
+int privileges_drop(const struct host *host, const char *user, struct error *err)
+{
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L))
+        return error_set(err, errno, "cannot set no_new_privs: %s", strerror(errno));
+
+    int rc = user ? switch_user(host, user, err) : 0;
+
+    /* After a change of uid, or with a capability from its file, the kernel gives the process's
+     * files in /proc to root, which shuts us out of mountstats. This makes it like one that was
+     * started as the user. Only a process that has our capability too can trace it. */
+    if (!rc && prctl(PR_SET_DUMPABLE, 1L, 0L, 0L, 0L))
+        return error_set(err, errno, "cannot keep our files in /proc: %s", strerror(errno));
+    return rc;
 }

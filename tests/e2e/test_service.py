@@ -53,6 +53,21 @@ def test_root_becomes_the_user_and_still_reopens_counters(folder):
 
 
 @needs_root
+def test_after_becoming_the_user_it_can_read_its_own_files_in_proc(folder):
+    """The NFS mount is made up, so the kernel's real mountstats disagrees: but it can be read."""
+    own = folder / 'proc/self'
+    own.mkdir(parents=True)
+    (own / 'mountinfo').write_text('30 21 0:50 / /home rw - nfs4 nas:/home rw\n')
+    (own / 'mountstats').symlink_to('/proc/self/mountstats')
+    config = write_config(folder, user='nobody', host={'proc_root': own.parent})
+    with Agent(*FAULTS, '--config', config) as agent:
+        failure = agent.wait_for_log('.*(mountstats|NFS mounts).*\n')[0]
+        assert 'the NFS mounts changed' in failure
+        # Another process of the same user lacks the capability, and so cannot look inside.
+        run(*AS_NOBODY, 'cat', f'/proc/{agent.pid}/environ', status=1)
+
+
+@needs_root
 def test_at_debians_paranoid_level_it_keeps_what_works_there(folder):
     (folder / 'level').write_text('3\n')
     with Agent(*FAULTS, '--config', write_config(folder, user='nobody'),
