@@ -23,8 +23,7 @@ enum { MAX_LENGTH_BYTES = 4 };
 /* Prometheus and Mimir refuse samples that are further ahead of their own clocks. */
 #define MAX_LEAD_MS (INT64_C(10) * 60 * 1000)
 
-/* The rules tell by this series which nodes push, and make their `up` from it. Like `up`, it has
- * none of the site's labels. */
+/* The rules tell by this series which nodes push, and make their `up` from it. */
 static const struct family presence = { "remote_write", "info" };
 
 struct bytes {
@@ -86,7 +85,17 @@ static void add_label(struct buffer *out, const struct label *label)
     wire_add_text(out, label->value, escape_nothing); /* mends UTF-8 byte for byte */
 }
 
-/* Merges sorted labels with those that the shipped scrape job would have added. */
+/* Of `best` and the labels that sort after `last`, the first. */
+static const struct label *first_after(const char *last, const struct label *labels, size_t count,
+                                       const struct label *best)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(labels[i].key, last) > 0 && (!best || strcmp(labels[i].key, best->key) < 0))
+            best = &labels[i];
+    return best;
+}
+
+/* In the order of their names, with those that the shipped scrape job would have added. */
 static void set_labels(struct buffer *out, const struct label *labels, size_t count,
                        const char *hostname)
 {
@@ -95,10 +104,14 @@ static void set_labels(struct buffer *out, const struct label *labels, size_t co
                                     { "job", "hpmon" } };
 
     buffer_truncate(out, 0);
-    for (size_t i = 0, t = 0; i < count || t < COUNT_OF(target);) {
-        bool own = t == COUNT_OF(target) || (i < count && strcmp(labels[i].key, target[t].key) < 0);
+    for (const char *last = "";;) {
+        const struct label *next =
+            first_after(last, labels, count, first_after(last, target, COUNT_OF(target), NULL));
 
-        add_label(out, own ? &labels[i++] : &target[t++]);
+        if (!next)
+            return;
+        add_label(out, next);
+        last = next->key;
     }
 }
 
@@ -142,7 +155,8 @@ static void add_snapshot(struct buffer *out, const struct snapshot *snapshot, in
 {
     struct buffer labels = LOCAL_BUFFER(1024);
 
-    set_labels(&labels, NULL, 0, snapshot->hostname);
+    set_labels(&labels, snapshot->layout->site_labels, snapshot->layout->site_label_count,
+               snapshot->hostname);
     add_record(out, &presence, &labels, 1, time_ms);
     SNAPSHOT_FOR_EACH_PART(part, snapshot) {
         const struct series *series = part->layout->series.items;

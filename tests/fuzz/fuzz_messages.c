@@ -1,11 +1,13 @@
 /* What reaches the agent while it runs. The input is "c" and a request on the control socket, "s"
  * and a spool file, or "m" and a spool file whose checksums are first mended. Also "r" and the
- * counts that it relays, and "b" and a borrower's files in /proc. */
+ * counts that it relays, "b" and a borrower's files in /proc, and "w" and the spooled records
+ * of remote write. */
 #include "support.h"
 
 #include "agent/control/request.h"
 #include "agent/lending/borrower.h"
 #include "exporters/push/spool_format.h"
+#include "exporters/remote_write.h"
 #include "groups/relay_message.h"
 
 #include <endian.h>
@@ -104,6 +106,14 @@ static void read_spool_file(const char *bytes, size_t length)
     buffer_free(&again);
 }
 
+static void read_remote_write_records(const char *bytes, size_t length)
+{
+    for (size_t size; (size = remote_write_record_length(bytes, length)); length -= size) {
+        REQUIRE(size <= length && !remote_write_record_length(bytes, size - 1));
+        bytes += size;
+    }
+}
+
 static void put(uint8_t *place, uint64_t number)
 {
     uint32_t word = htole32((uint32_t)number);
@@ -135,6 +145,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_relayed_counts((const char *)data + 1, size - 1);
     else if (size && *data == 'b')
         read_borrower(data + 1, size - 1);
+    else if (size && *data == 'w')
+        read_remote_write_records((const char *)data + 1, size - 1);
     else if (size && *data == 's')
         read_spool_file((const char *)data + 1, size - 1);
     else if (size > SPOOL_HEADER_BYTES && *data == 'm')

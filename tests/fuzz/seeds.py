@@ -106,6 +106,7 @@ def messages() -> Iterator[str]:
     for cgroups in '0::/job/step_0', '3:cpuset:/job\n0::/', '0::/../other':
         yield f'bName:\tperf\nUid:\t7\t7\t7\t7\nVmSize:\t8 kB\n\f{cgroups}\n'
     yield 'rrelay 1 1000 7 20 1001\npower/2,0,0/0 123456 1000\nuncore_imc_0/f04,0,0/8 0 0\n'
+    yield 'w\n\x03abc\n\x01d'
     header = b'HPMSPOOL' + struct.pack('<IIQI12x', 1, 0, 17, 2)
     yield from (f'{kind}{header.decode()}a,b=c d=1 2\ne f=3 4\n' for kind in 'sm')
 

@@ -100,12 +100,12 @@ def prometheus(folder: Path, target_url: str, **settings: object) -> ContextMana
 
 
 @contextmanager
-def configured_prometheus(config: Path) -> Iterator[Prometheus]:
+def configured_prometheus(config: Path, *flags: str, address: str = '') -> Iterator[Prometheus]:
     """Keeps its data beside the config."""
-    address, = free_addresses(1)
+    address = address or free_addresses(1)[0]
     folder = config.parent
     command = [peer('prometheus'), f'--config.file={config}', f'--web.listen-address={address}',
-               f'--storage.tsdb.path={folder}/prometheus']
+               f'--storage.tsdb.path={folder}/prometheus', *flags]
     with server(command, folder / 'prometheus.log', f'http://{address}/-/ready'):
         yield Prometheus(f'http://{address}')
 

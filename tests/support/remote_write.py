@@ -1,8 +1,12 @@
-"""Reads the bodies of Prometheus's remote write protocol 1.0, as its specification defines them."""
+"""Reads and writes bodies of Prometheus's remote write protocol 1.0, by its specification."""
 import ctypes
 import struct
+import urllib.request
 from dataclasses import dataclass
 from typing import Any, Iterator
+
+from support.agent import http
+from support.programs import PATIENCE_SECONDS
 
 STALE_MARKER = struct.pack('<Q', 0x7ff0000000000002)
 
@@ -71,3 +75,17 @@ def samples(body: bytes) -> list[Sample]:
         assert all(name and value for name, value in labels)
         found += [Sample(labels, part[1], part[2]) for number, part in parts if number == 2]
     return found
+
+
+def send(url: str, name: str, time_ms: int) -> None:
+    """One sample of 0, in a request so short that each length takes a byte."""
+    def field(number: int, content: bytes) -> bytes:
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    time = bytes(time_ms >> shift & 0x7f | 0x80 * (shift < 35) for shift in range(0, 42, 7))
+    plain = field(1, field(1, field(1, b'__name__') + field(2, name.encode()))
+                  + field(2, bytes([2 << 3]) + time))
+    body = bytes([len(plain), len(plain) - 1 << 2]) + plain  # Snappy's literal of up to 60 bytes
+    headers = {'Content-Type': 'application/x-protobuf', 'Content-Encoding': 'snappy'}
+    http.open(urllib.request.Request(f'{url}/api/v1/write', body, headers),
+              timeout=PATIENCE_SECONDS).close()

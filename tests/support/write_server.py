@@ -5,6 +5,7 @@ import ssl
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from time import monotonic
 from typing import Callable, Iterator, Optional
 
@@ -13,8 +14,12 @@ from typing import Callable, Iterator, Optional
 class Request:
     path: str
     headers: dict[str, str]
-    lines: list[str]
+    body: bytes  # without gzip
     time: float = field(default_factory=monotonic)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.body.decode().split('\n')[:-1]
 
 
 @dataclass
@@ -44,7 +49,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers['Content-Length']))
         if self.headers['Content-Encoding'] == 'gzip':
             body = gzip.decompress(body)
-        request = Request(self.path, dict(self.headers), body.decode().split('\n')[:-1])
+        request = Request(self.path, dict(self.headers), body)
         reply = Reply() if self.server.requests else self.server.first_reply(request)
         self.server.requests.append(request)
         if not reply.status:
