@@ -2,6 +2,15 @@
 groups:
   - name: hpmon.rules
     rules:
+      # A node that pushes gets no `up` from a scrape. It is down after three minutes of silence,
+      # and forgotten after a day. The rule reads its own past, which spares it a day of samples.
+      - record: node:hpmon_last_push:timestamp_seconds
+        expr: |
+          max by (job, instance, hostname) (timestamp(hpmon_remote_write_info))
+            or last_over_time(node:hpmon_last_push:timestamp_seconds[1h]) > time() - 86400
+      - record: up
+        expr: time() - node:hpmon_last_push:timestamp_seconds < bool 180
+
       # 1 for each node that answers. A join with it adds the CPU model, and ends a dead node's
       # series at once. topk keeps the newest, should an old version's series linger.
       - record: node:hpmon_model:info

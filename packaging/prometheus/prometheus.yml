@@ -4,6 +4,12 @@ global:
   scrape_interval: 30s
   evaluation_interval: 30s
 
+# For nodes that push, which also need --web.enable-remote-write-receiver. Without this, Prometheus
+# refuses a backlog that is an hour behind its newest sample of any node. The agents keep one day.
+storage:
+  tsdb:
+    out_of_order_time_window: 2d
+
 rule_files:
   - hpmon.rules.yml
   - hpmon.alerts.yml

@@ -111,6 +111,8 @@ PEERS = job_socket('n2', FAST) + job_socket('n3', FAST) + job_socket('n4', FAST)
 # A sample a minute, judged at minute 40. Only the node n1, or the job 7, may raise an alert.
 FIRING = {
     ('HpmonAgentDown', 'for ten minutes'): [series('up', '1x30 0x9')],
+    ('HpmonAgentDown', 'its pushes break off'): [series('hpmon_remote_write_info', '1x30')],
+    ('HpmonAgentDown', 'stopped long ago'): [series('hpmon_remote_write_info', '1x5 stale')],
     ('HpmonAgentStale', 'frozen'): rotations('0+60x25 1500x14'),
     ('HpmonGroupDenied', 'always'): group('denied', '8x40'),
     ('HpmonGroupStarved', 'always'): group('starved', '2x40'),
@@ -159,6 +161,11 @@ FIRING = {
 QUIET = {
     ('HpmonAgentDown', 'a reboot'): [series('up', '1x36 0x3')],
     ('HpmonAgentDown', 'another job'): [series('up', '0x40', job='node')],
+    ('HpmonAgentDown', 'it pushes'): [series('hpmon_remote_write_info', '1x40')],
+    ('HpmonAgentDown', 'it pushes again'): [series('hpmon_remote_write_info', '1x9 _x25 1x5')],
+    ('HpmonAgentDown', 'it pushes with other labels'): [
+        series('hpmon_remote_write_info', '1x9 stale', rack='a'),
+        series('hpmon_remote_write_info', '_x10 1x30', rack='b')],
     ('HpmonAgentStale', 'fresh'): rotations('-9+60x40'),
     ('HpmonAgentStale', 'an hourly rotation'): rotations('0x40', seconds=3600),
     ('HpmonGroupDenied', 'mended'): group('denied', '8x30 0x9'),
