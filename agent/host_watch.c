@@ -167,7 +167,8 @@ static bool copy_options(struct lane_state *state, const struct host_settings *s
 
     arena_free(&state->arena);
     *options = (struct host_options){ arena_copy(&state->arena, settings->proc_root),
-                                      arena_copy(&state->arena, settings->sys_root) };
+                                      arena_copy(&state->arena, settings->sys_root),
+                                      .per_cpu = settings->per_cpu };
     return options->proc_root && options->sys_root &&
            copy_names(&state->arena, &options->include_devices, &settings->include_devices) &&
            copy_names(&state->arena, &options->exclude_devices, &settings->exclude_devices);

@@ -55,4 +55,6 @@ struct sink_settings {
     int64_t max_age_ns;          /* of unsent data; 0: any */
     size_t backlog_rate;         /* in bytes a second; 0: any */
     struct sink_metrics metrics; /* ClusterCockpit's */
+    const char *hostname;        /* the same: a name, "full", or NULL to cut off the domain */
+    bool job_tags;               /* InfluxDB's: a job's id and user are tags, and not fields */
 };

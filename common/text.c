@@ -65,6 +65,16 @@ const char *text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) ? NULL : text + length;
 }
 
+bool text_has_word(const char *list, const char *word)
+{
+    size_t length = strlen(word);
+
+    for (const char *at = list + 1; length && (at = strstr(at, word)); at += length)
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    return false;
+}
+
 bool text_is_digits(const char *text)
 {
     return *text && !text[strspn(text, digits)];

@@ -21,6 +21,8 @@ char *text_next_word(char **cursor);
 /* What follows the prefix, or NULL if the text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 bool text_is_digits(const char *text);
+/* Each word of the list has a blank on both sides. */
+bool text_has_word(const char *list, const char *word);
 
 /* strtod() with a decimal point, whatever locale the library's host has set. */
 double text_read_double(const char *text, char **end);

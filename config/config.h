@@ -29,6 +29,7 @@ struct host_settings {
     struct config_names exclude_collectors;
     struct names include_devices, exclude_devices; /* patterns */
     const char *proc_root, *sys_root;
+    bool per_cpu; /* no key: a sink wants the hpmon_hwthread_ series */
 };
 
 struct config_uids {

@@ -1,6 +1,7 @@
 #include "config/keys.h"
 
 #include "common/nearest.h"
+#include "common/text.h"
 #include "config/lending.h"
 #include "config/sinks.h"
 #include "config/values.h"
@@ -202,6 +203,15 @@ static int add_sink(const struct reading *reading, const struct node *node, stru
     return VECTOR_ADD(reading->arena, &config->influxdb, sink) ? 0 : error_no_memory(reading->err);
 }
 
+static bool wants_hwthreads(const struct config *config)
+{
+    VECTOR_FOR_EACH(sink, &config->influxdb)
+        VECTOR_FOR_EACH(metric, &sink->metrics)
+            if (sink->api == SINK_API_CLUSTERCOCKPIT && text_after(metric->from, "hwthread_"))
+                return true;
+    return false;
+}
+
 static int read_sinks(const struct reading *reading, const struct node *node, void *field)
 {
     struct config *config = field;
@@ -216,6 +226,7 @@ static int read_sinks(const struct reading *reading, const struct node *node, vo
     memset(&config->influxdb, 0, sizeof config->influxdb);
     for (size_t i = 0; !rc && i < node->children.count; i++)
         rc = add_sink(reading, &node->children.items[i], config);
+    config->host.per_cpu = wants_hwthreads(config);
     return rc;
 }
 

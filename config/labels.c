@@ -1,6 +1,7 @@
 /* The reader of the site's labels. */
 #include "config/values.h"
 
+#include "common/label_names.h"
 #include "config/config.h"
 
 #include <ctype.h>
@@ -8,34 +9,10 @@
 
 enum { MAX_LABELS = 32, MAX_NAME_BYTES = 64, MAX_VALUE_BYTES = 256 };
 
-/* Each word has a blank on both sides. */
-static const struct {
-    const char *owner, *names;
-} reserved[] = {
-    { "hpmon", " cpu core socket group state metric event set job_id user gpu hostname version"
-               " model sink collector numa_node resource device estimate " },
-    { "hpmon", " port kind filesystem operation server chip sensor controller " },
-    { "hpmon", " vendor uuid " },
-    { "Prometheus", " job instance le quantile " },
-    { "InfluxDB", " time value " },
-};
-
 static bool is_valid_name(const char *name)
 {
     return *name >= 'a' && *name <= 'z' && strlen(name) <= MAX_NAME_BYTES &&
            !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")];
-}
-
-/* Who uses this valid name already, or NULL. */
-static const char *owner_of(const char *name)
-{
-    size_t length = strlen(name);
-
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        for (const char *at = reserved[i].names; (at = strstr(at, name)); at += length)
-            if (at[-1] == ' ' && at[length] == ' ')
-                return reserved[i].owner;
-    return NULL;
 }
 
 static int refuse_name(const struct node *label, struct error *err)
@@ -47,7 +24,7 @@ static int refuse_name(const struct node *label, struct error *err)
         mended[i] = isalnum((unsigned char)name[i]) ? (char)tolower((unsigned char)name[i]) : '_';
     node_error(label, err, "a label's name is a lower-case letter, then up to %d of a-z, 0-9 and _",
                MAX_NAME_BYTES - 1);
-    if (!is_valid_name(mended) || owner_of(mended))
+    if (!is_valid_name(mended) || label_name_owner(mended))
         return error_remedy(err, "choose a name such as cluster or rack_row");
     return error_remedy(err, "did you mean %s?", mended);
 }
@@ -56,8 +33,8 @@ static int check_label(const struct node *label, struct error *err)
 {
     if (!is_valid_name(label->key))
         return refuse_name(label, err);
-    if (owner_of(label->key)) {
-        node_error(label, err, "%s uses this name itself", owner_of(label->key));
+    if (label_name_owner(label->key)) {
+        node_error(label, err, "%s uses this name itself", label_name_owner(label->key));
         return error_remedy(err, "choose another, such as site_%s", label->key);
     }
     if (label->kind != NODE_TEXT || !*label->text) {

@@ -14,15 +14,22 @@ static const char *const api_names[] = { [SINK_API_V1] = "v1",
                                          [SINK_API_CLUSTERCOCKPIT] = "clustercockpit" };
 
 static const struct sink_metric usual_metrics[] = {
-    { "flops_any", "flops_per_second", 1e-6 },
-    { "flops_dp", "dp_flops_per_second", 1e-6 },
-    { "flops_sp", "sp_flops_per_second", 1e-6 },
-    { "mem_bw", "memory_bytes_per_second", 1e-6 },
+    { "flops_any", "flops_per_second", 1e-9 },
+    { "flops_dp", "dp_flops_per_second", 1e-9 },
+    { "flops_sp", "sp_flops_per_second", 1e-9 },
+    { "mem_bw", "memory_bytes_per_second", 1e-9 },
     { "clock", "clock_hertz", 1e-6 },
     { "ipc", "instructions_per_cycle", 1 },
     { "vectorization_ratio", "dp_vectorization_ratio", 100 },
     { "cpu_power", "package_power_watts", 1 },
+    { "core_power", "core_power_watts", 1 },
     { "mem_power", "dram_power_watts", 1 },
+    { "cpu_load", "host_load1", 1 },
+    { "cpu_user", "hwthread_user_ratio", 100 },
+    { "mem_used", "host_memory_used_bytes", 1e-9 },
+    { "acc_utilization", "gpu_utilization_ratio", 100 },
+    { "acc_mem_used", "gpu_memory_used_bytes", 1e-9 },
+    { "acc_power", "gpu_power_watts", 1 },
 };
 
 #define DAY_NS (86400 * NS_PER_S)
@@ -51,7 +58,9 @@ const struct key sink_keys[] = {
     { "org", read_text, IN_SINK(org), "hpc" },
     { "cluster", read_text, IN_SINK(database), "alpha" },
     { "metrics", read_metrics, IN_SINK(metrics),
-      "{mem_bw: {from: memory_bytes_per_second, scale: 1e-6}}" },
+      "{mem_bw: {from: memory_bytes_per_second, scale: 1e-9}}" },
+    { "hostname", read_text, IN_SINK(hostname), "n001, or full" },
+    { "job_tags", read_bool, IN_SINK(job_tags), "true" },
     { "token_file", read_credential_path, IN_SINK(token_file), "/etc/hpmon/token" },
     { "username", read_login_name, IN_SINK(username), "hpmon" },
     { "password_file", read_credential_path, IN_SINK(password_file), "/etc/hpmon/password" },
@@ -163,6 +172,8 @@ static int check_keys_suit_api(const struct node *entry, enum sink_api api, stru
         { "org", V2, "v2" },
         { "cluster", CC, "clustercockpit" },
         { "metrics", CC, "clustercockpit" },
+        { "hostname", CC, "clustercockpit" },
+        { "job_tags", V1 | V2 | V3, "v1, v2 and v3" },
         { "gzip", V1 | V2 | V3, "v1, v2 and v3" },
     };
 

@@ -8,5 +8,8 @@
 /* Replaces the buffer's contents, unless it is NULL, and returns the number of lines. */
 size_t clustercockpit_render(const struct snapshot *snapshot, const struct sink_settings *settings,
                              struct buffer *out);
-/* Whether a metric's `from` may name this family. */
-bool clustercockpit_takes(const struct family *family);
+/* What a metric's `from` has before this family's name, or NULL if the family cannot be sent. */
+const char *clustercockpit_prefix(const struct family *family);
+
+/* A `from` that is no series, but follows from the host's. */
+#define CLUSTERCOCKPIT_USED_MEMORY "host_memory_used_bytes"

@@ -81,16 +81,17 @@ static json_t *json_sink_settings(const struct sink_settings *sink)
                                         [SINK_API_CLUSTERCOCKPIT] = "clustercockpit" };
 
     return json_pack(
-        "{so ss so so so so so so sb sf sI so sI sf sI sf sI so}", "url", json_text(sink->url),
-        "api", apis[sink->api], "database", json_text(sink->database), "org", json_text(sink->org),
-        "retention_policy", json_text(sink->retention_policy), "token_file",
+        "{so ss so so so so so so sb sf sI so sI sf sI sf sI so so sb}", "url",
+        json_text(sink->url), "api", apis[sink->api], "database", json_text(sink->database), "org",
+        json_text(sink->org), "retention_policy", json_text(sink->retention_policy), "token_file",
         json_text(sink->token_file), "password_file", json_text(sink->password_file), "ca_file",
         json_text(sink->ca_file), "gzip", sink->gzip, "timeout_seconds",
         ns_to_seconds(sink->timeout_ns), "queue_bytes", (json_int_t)sink->queue_bytes, "spool_dir",
         json_text(sink->spool_dir), "spool_bytes", (json_int_t)sink->spool_bytes, "spread_seconds",
         ns_to_seconds(sink->spread_ns), "batch_points", (json_int_t)sink->batch_points,
         "max_age_seconds", ns_to_seconds(sink->max_age_ns), "backlog_bytes_per_second",
-        (json_int_t)sink->backlog_rate, "metrics", json_sink_metrics(sink));
+        (json_int_t)sink->backlog_rate, "metrics", json_sink_metrics(sink), "hostname",
+        json_text(sink->hostname), "job_tags", sink->job_tags);
 }
 
 static json_t *json_lending(const struct lending_settings *lending)

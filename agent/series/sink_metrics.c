@@ -1,60 +1,92 @@
 #include "agent/series/sink_metrics.h"
 
 #include "agent/series/quantities.h"
+#include "collectors/gpu/counters.h"
+#include "collectors/host/collector.h"
 #include "common/log.h"
 #include "common/nearest.h"
 #include "exporters/clustercockpit.h"
 
 #include <string.h>
 
-static bool has_gauge(const struct layout *layout, const char *name)
+/* The names that a `from` may have. Those of the host and the GPUs count without their source,
+ * which may come later. */
+struct gauges {
+    struct arena arena;
+    struct names names;
+};
+
+static bool has_gauge(const struct gauges *gauges, const char *name)
 {
-    VECTOR_FOR_EACH(family, &layout->families)
-        if (clustercockpit_takes(*family) && !strcmp((*family)->name, name))
+    VECTOR_FOR_EACH(each, &gauges->names)
+        if (!strcmp(*each, name))
             return true;
     return false;
 }
 
-/* A gauge has a family for each scope, and is offered once. */
-static void offer_once(struct nearest *nearest, const char *name)
+static void add_name(struct gauges *gauges, const char *name)
 {
-    for (size_t i = 0; i < nearest->count; i++)
-        if (!strcmp(nearest->best[i], name))
-            return;
-    nearest_offer(nearest, name);
+    if (name && !has_gauge(gauges, name))
+        (void)VECTOR_ADD(&gauges->arena, &gauges->names, name); /* at worst, a needless warning */
 }
 
-static void explain_unknown(const struct layout *layout, const char *name, struct error *err)
+static void add_family(struct gauges *gauges, const struct family *family)
+{
+    const char *prefix = clustercockpit_prefix(family);
+
+    if (prefix)
+        add_name(gauges, arena_printf(&gauges->arena, "%s%s", prefix, family->name));
+}
+
+static void list_gauges(struct gauges *gauges, const struct layout *layout)
+{
+    VECTOR_FOR_EACH(family, &layout->families)
+        add_family(gauges, *family);
+    for (size_t i = 0; i < host_collector_count; i++)
+        for (size_t metric = 0; metric < host_collectors[i]->metric_count; metric++)
+            add_family(gauges, &host_collectors[i]->metrics[metric].family);
+    add_name(gauges, CLUSTERCOCKPIT_USED_MEMORY);
+    for (const struct gpu_counter_info *row = gpu_counters; row < gpu_counters + GPU_COUNTER_COUNT;
+         row++)
+        add_family(gauges,
+                   &(struct family){ "gpu", row->metric, .is_counter = row->kind == GPU_TOTAL });
+}
+
+static void explain_unknown(const struct gauges *gauges, const char *name, struct error *err)
 {
     struct nearest nearest = { .typed = name };
 
     for (const struct quantity *quantity = quantities; quantity->name; quantity++)
-        offer_once(&nearest, quantity->name);
-    VECTOR_FOR_EACH(family, &layout->families)
-        if (clustercockpit_takes(*family))
-            offer_once(&nearest, (*family)->name);
-    error_record(err, ENOENT, "no gauge of this node, its sockets or its CPUs is named %s", name);
+        if (!has_gauge(gauges, quantity->name))
+            nearest_offer(&nearest, quantity->name);
+    VECTOR_FOR_EACH(each, &gauges->names)
+        nearest_offer(&nearest, *each);
+    error_record(err, ENOENT, "no gauge of this node, its sockets, CPUs or GPUs is named %s", name);
     if (!nearest_suggest(&nearest, err))
-        error_remedy(err, "`hpmon groups NAME` lists what a group exports; totals and the series "
-                          "of jobs, GPUs and the host cannot be sent");
+        error_remedy(err, "`hpmon groups NAME` lists what a group exports, and other gauges start "
+                          "with host_ or gpu_; totals and the series of jobs cannot be sent");
 }
 
-static void check_metric(const struct layout *layout, const struct sink_metric *metric)
+static void check_metric(const struct gauges *gauges, const struct sink_metric *metric)
 {
     struct error problem;
 
-    if (!metric->origin || has_gauge(layout, metric->from))
+    if (!metric->origin || has_gauge(gauges, metric->from))
         return;
     if (quantity_find(metric->from))
         error_record(&problem, ENOENT, "no group measures %s on this node", metric->from);
     else
-        explain_unknown(layout, metric->from, &problem);
+        explain_unknown(gauges, metric->from, &problem);
     log_warning("%s: %s is not sent: %s", metric->origin, metric->name, error_text(&problem));
 }
 
 void sink_metrics_log_missing(const struct config *config, const struct layout *layout)
 {
+    struct gauges gauges = { 0 };
+
+    list_gauges(&gauges, layout);
     VECTOR_FOR_EACH(sink, &config->influxdb)
         VECTOR_FOR_EACH(metric, &sink->metrics)
-            check_metric(layout, metric);
+            check_metric(&gauges, metric);
+    arena_free(&gauges.arena);
 }

@@ -39,6 +39,7 @@ extern const size_t host_collector_count;
 struct host_options {
     const char *proc_root, *sys_root;
     struct names include_devices, exclude_devices;
+    bool per_cpu; /* the series that there is one of for each CPU */
 };
 
 /* What a collector emitted in one reading. */
@@ -56,6 +57,7 @@ struct host_probe {
     struct arena arena;         /* the collector's, until the next discovery */
     void *state;                /* the same */
     double kept[HOST_MAX_KEPT]; /* the collector's, for good */
+    struct buffer history;      /* the same */
 
     /* Of the last host_probe_run(). */
     struct host_samples samples;

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SECONDS, RUNNING, BLOCKED, FORKS, BOOT_TIME };
+enum { SECONDS, RUNNING, BLOCKED, FORKS, BOOT_TIME, USER_RATIO };
 
 static const struct host_metric metrics[] = {
     [SECONDS] = { { "host", "cpu_seconds_total", "Time that all CPUs spent in each state.", true },
@@ -16,6 +16,10 @@ static const struct host_metric metrics[] = {
     [BLOCKED] = { { "host", "blocked_tasks", "Threads that wait for I/O." } },
     [FORKS] = { { "host", "forks_total", "Processes and threads that were started.", true } },
     [BOOT_TIME] = { { "host", "boot_time_seconds", "When the node was booted." } },
+    [USER_RATIO] = { { "hwthread", "user_ratio",
+                       "Share of the CPU's time in the state user. Only with a ClusterCockpit "
+                       "sink." },
+                     { "cpu" } },
 };
 
 /* The two columns after these, the guests' time, are part of user and nice. */
@@ -47,6 +51,40 @@ static int emit_times(struct host_probe *probe, char *columns)
     return 0;
 }
 
+/* The probe's history is one of these for each line "cpuN". */
+struct cpu_ticks {
+    double cpu, user, all;
+};
+
+/* Returns what was at this place. */
+static struct cpu_ticks remember(struct buffer *history, size_t place, struct cpu_ticks now)
+{
+    struct cpu_ticks before = { -1 };
+
+    if ((place + 1) * sizeof now > history->length) {
+        buffer_append(history, &now, sizeof now);
+        return before;
+    }
+    memcpy(&before, history->data + place * sizeof now, sizeof now);
+    memcpy(history->data + place * sizeof now, &now, sizeof now);
+    return before;
+}
+
+static void emit_user_ratio(struct host_probe *probe, size_t place, char *columns)
+{
+    const char *number = columns;
+    struct cpu_ticks now = { host_next_number(&columns) };
+
+    now.all = now.user = host_next_number(&columns);
+    for (size_t i = 1; i < COUNT_OF(states); i++)
+        now.all += host_next_number(&columns);
+
+    const struct cpu_ticks before = remember(&probe->history, place, now);
+    bool is_known = before.cpu == now.cpu && now.all > before.all && now.user >= before.user;
+    host_emit(probe, USER_RATIO, HOST_LABELS(number),
+              is_known ? fmin(1, (now.user - before.user) / (now.all - before.all)) : (double)NAN);
+}
+
 static int read_cpu(struct host_probe *probe)
 {
     char *text;
@@ -59,6 +97,10 @@ static int read_cpu(struct host_probe *probe)
     if (!line || !text_after(line, "cpu "))
         return -EINVAL;
     rc = emit_times(probe, line + strlen("cpu "));
+    if (!probe->options->per_cpu) /* a later ratio must not span the time without readings */
+        buffer_free(&probe->history);
+    for (size_t place = 0; probe->options->per_cpu && text_after(text, "cpu"); place++)
+        emit_user_ratio(probe, place, host_next_line(&text) + strlen("cpu"));
     return rc ? rc : host_emit_fields(probe, text, fields, COUNT_OF(fields), NULL);
 }
 

@@ -220,6 +220,7 @@ void host_probe_reset(struct host_probe *probe)
     arena_free(&probe->arena);
     buffer_free(&probe->samples.keys);
     buffer_free(&probe->samples.values);
+    buffer_free(&probe->history);
     buffer_free(&probe->path);
     buffer_free(&probe->text);
     *probe = (struct host_probe){ probe->collector, probe->host, probe->options };

@@ -22,8 +22,8 @@ static size_t count_influx(const struct snapshot *snapshot, const struct sink_se
 static void render_influx(const struct snapshot *snapshot, const struct sink_settings *settings,
                           void **state, struct buffer *out)
 {
-    (void)settings, (void)state;
-    line_protocol_render(snapshot, out);
+    (void)state;
+    line_protocol_render(snapshot, settings->job_tags, out);
 }
 
 static size_t count_cockpit(const struct snapshot *snapshot, const struct sink_settings *settings)

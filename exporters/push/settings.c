@@ -9,7 +9,7 @@ enum { MAX_CA_BYTES = 8 << 20 };
 
 #define TEXTS_OF(s)                                                                                \
     {                                                                                              \
-        &(s)->name, &(s)->url, &(s)->database, &(s)->org, &(s)->retention_policy,                  \
+        &(s)->name, &(s)->hostname, &(s)->url, &(s)->database, &(s)->org, &(s)->retention_policy,  \
             &(s)->token_file, &(s)->username, &(s)->password_file, &(s)->ca_file, &(s)->spool_dir  \
     }
 
@@ -65,7 +65,7 @@ bool sink_settings_equal(const struct sink_settings *a, const struct sink_settin
             return false;
     return a->api == b->api && a->timeout_ns == b->timeout_ns && a->spread_ns == b->spread_ns &&
            a->queue_bytes == b->queue_bytes && a->batch_points == b->batch_points &&
-           a->gzip == b->gzip && a->spool_bytes == b->spool_bytes &&
+           a->gzip == b->gzip && a->job_tags == b->job_tags && a->spool_bytes == b->spool_bytes &&
            a->max_age_ns == b->max_age_ns && a->backlog_rate == b->backlog_rate &&
            same_metrics(&a->metrics, &b->metrics);
 }

@@ -61,7 +61,7 @@ def shared_node(folder: Path) -> list[Row]:
     with influxdb(folder) as database:
         case = SHARED_NODE.with_settings(influxdb=[{**database.sink, 'spread': '0s'}])
         cost = cost_of(case, folder)
-        assert len(database.query('SELECT * FROM hpmon_job GROUP BY job_id LIMIT 1')) >= case.jobs
+        assert len(database.query('SELECT DISTINCT("job.id") FROM hpmon_job')) >= case.jobs
     return [Row('A default rotation on 384 CPUs with 16 jobs: interrupts', 'IPIs', cost.interrupts,
                 Baseline('the floor', [case.floor().ipis]), NEAR_THE_FLOOR),
             Row('Its CPU time, with a scrape and a push', 'ms', cost.milliseconds,

@@ -138,7 +138,7 @@ def test_clustercockpit_gets_scaled_rates_at_their_finest_scope(tmp_path):
         found = [re.fullmatch(pattern, line) for line in server.lines()]
         return {(each[1], each[2]): float(each[3]) for each in found if each}
 
-    own = {'bw': {'from': 'memory_bytes_per_second', 'scale': 1e-9}}
+    own = {'bw': {'from': 'memory_bytes_per_second', 'scale': 1e-6}}
     with write_server() as usual, write_server() as renamed:
         sinks = [{'url': each.url, 'api': 'clustercockpit', 'cluster': 'c1'}
                  for each in (usual, renamed)]
@@ -147,10 +147,10 @@ def test_clustercockpit_gets_scaled_rates_at_their_finest_scope(tmp_path):
             page = agent.rotation(3)
             wait_for('points', lambda: values(usual, 'flops_dp') and values(renamed, 'bw'))
     for server, name, series, kind, scale in [
-            (usual, 'flops_dp', 'cpu_dp_flops_per_second', 'hwthread', 1e-6),
+            (usual, 'flops_dp', 'cpu_dp_flops_per_second', 'hwthread', 1e-9),
             (usual, 'clock', 'cpu_clock_hertz', 'hwthread', 1e-6),
-            (usual, 'mem_bw', 'socket_memory_bytes_per_second', 'socket', 1e-6),
-            (renamed, 'bw', 'socket_memory_bytes_per_second', 'socket', 1e-9)]:
+            (usual, 'mem_bw', 'socket_memory_bytes_per_second', 'socket', 1e-9),
+            (renamed, 'bw', 'socket_memory_bytes_per_second', 'socket', 1e-6)]:
         expected = {(kind, labels[series.split('_')[0]]): value * scale
                     for labels, value in page.select(f'hpmon_{series}')}
         assert expected and values(server, name) == pytest.approx(expected, rel=0.05)
@@ -160,13 +160,15 @@ def test_clustercockpit_gets_scaled_rates_at_their_finest_scope(tmp_path):
 def test_a_gauge_that_clustercockpit_will_not_get_is_named_once(tmp_path):
     (tmp_path / 'OWN.txt').write_text('SHORT own\nEVENTSET\nFIXC0 INSTR_RETIRED_ANY\n'
                                       'METRICS\nPace FIXC0/time\nLONG\nown\n')
-    unknown = 'no gauge .* is named {}.*the host cannot be sent'.format
-    warnings = {**{name: unknown(name) for name in ('nonsense', 'load1', 'sm_active_ratio')},
+    unknown = 'no gauge .* is named {}.*jobs cannot be sent'.format
+    warnings = {**{name: unknown(name) for name in ('nonsense', 'job_running')},
+                'host_laod1': r'.*did you mean host_load1',
+                'gpu_energy_joules_total': 'no gauge',
                 'instructions_total': 'no gauge .* is named instructions_total',
                 'Clock_Hertz': r'.*did you mean clock_hertz\?',
                 'own_pase': r'.*did you mean own_pace\?',
                 'memory_bytes_per_second': 'no group measures memory_bytes_per_second on this node'}
-    good = {'clock_hertz', 'own_pace'}
+    good = {'clock_hertz', 'own_pace', 'host_load1'}
     with write_server() as server:
         usual = {'url': server.url, 'api': 'clustercockpit', 'cluster': 'usual', 'spread': '0s'}
         chosen = {**usual, 'cluster': 'chosen',

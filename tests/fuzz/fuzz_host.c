@@ -44,7 +44,7 @@ static void run_twice(struct host_probe *probe)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct host_options options = { "/proc", "/sys" };
+    static const struct host_options options = { "/proc", "/sys", .per_cpu = true };
     char *input = fuzz_text(data, size), *rest = input;
     struct fake_host *fake = fake_new();
 

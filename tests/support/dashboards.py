@@ -51,7 +51,9 @@ class Viewer:
 
     def choices(self, variable: Json) -> set[str]:
         if variable['datasource']['type'] == 'influxdb':
-            return {row['value'] for row in self.influxdb.query(variable['query'])}
+            query = variable['query'].replace('$cluster', '.*').replace(
+                '$timeFilter', BUILT_IN_VARIABLES['timeFilter'])
+            return {row['value'] for row in self.influxdb.query(query)}
         match = re.fullmatch(r'label_values\((.+), (\w+)\)',
                              variable['query'].replace('$cluster', '.*'))
         assert match, variable

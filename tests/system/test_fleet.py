@@ -160,7 +160,8 @@ def test_the_mean_latency_is_that_of_the_requests(fleet, uid):
 
 @pytest.mark.parametrize('uid, title', [
     ('hpmon-node', 'GPU power'), ('hpmon-node-influxdb', 'GPU power'), ('hpmon-job', 'GPU power'),
-    ('hpmon-cluster', 'GPU power'), ('hpmon-cluster', 'Jobs by GPU power')])
+    ('hpmon-job-influxdb', 'GPU power'), ('hpmon-cluster', 'GPU power'),
+    ('hpmon-cluster', 'Jobs by GPU power')])
 def test_the_gpus_power_is_that_of_their_loads(fleet, uid, title):
     watts = [LOADS[load]['facts']['milliwatts'] / 1000 for load in GPU_LOADS]
     panel, = [each for each in panels(DASHBOARDS[uid]) if each['title'] == title]
@@ -175,10 +176,11 @@ def test_the_clusters_bandwidth_is_the_sum_of_its_nodes(fleet):
         'model:hpmon_memory_bytes:rate5m{cluster="alpha",model="zen4c"}'))
 
 
-def test_a_jobs_roofline_and_rank_show_the_true_work_of_its_nodes(fleet):
+@pytest.mark.parametrize('uid', ['hpmon-job', 'hpmon-job-influxdb'])
+def test_a_jobs_roofline_and_rank_show_the_true_work_of_its_nodes(fleet, uid):
     flops, traffic = (sum(NODES[name].truth()['node'][key] for name in WIDE_NODES)
                       for key in ('flops', 'mem_bytes'))
-    job, cluster = DASHBOARDS['hpmon-job'], DASHBOARDS['hpmon-cluster']
+    job, cluster = DASHBOARDS[uid], DASHBOARDS['hpmon-cluster']
     roofline, = [each for each in panels(job) if each['title'] == 'Roofline']
     for target, expected in zip(roofline['targets'], [flops / traffic, flops / len(WIDE_NODES)]):
         wait_for(f'{expected} from {target}', lambda: pytest.approx(expected, rel=0.02) in

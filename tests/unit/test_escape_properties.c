@@ -92,6 +92,11 @@ static void render(int (*renderer)(const struct snapshot *, struct buffer *), co
     cursor = buffer_text(&out);
 }
 
+static int render_points(const struct snapshot *snapshot, struct buffer *lines)
+{
+    return line_protocol_render(snapshot, false, lines);
+}
+
 static void expect(const char *syntax)
 {
     ck_assert_msg(text_after(cursor, syntax), "no \"%s\" at \"%s\"", syntax, cursor);
@@ -153,7 +158,7 @@ START_TEST(influx_gets_one_point_with_the_text)
     for (int n = 0; n < TEXTS; n++) {
         const struct text label = any_text(), host = any_text();
 
-        render(line_protocol_render, label.bytes, host.bytes, "Help.");
+        render(render_points, label.bytes, host.bytes, "Help.");
         expect("hpmon_node,hostname=");
         expect_escaped(host.in_influx, ",= \n", ",= ");
         expect(",rack=");

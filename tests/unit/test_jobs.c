@@ -163,15 +163,15 @@ START_TEST(a_held_snapshot_keeps_its_jobs_and_pushes_them_with_its_own_time)
     struct buffer before = { 0 }, after = { 0 };
     size_t lines = 0;
 
-    ck_assert_int_eq(line_protocol_render(held, &before), 0);
+    ck_assert_int_eq(line_protocol_render(held, false, &before), 0);
     for (int i = 0; i < 12; i++) {
         fake_agent_job(&a, 1, i < 4 ? "0-1" : NULL);
         snapshot_release(next_snapshot());
     }
-    ck_assert_int_eq(line_protocol_render(held, &after), 0);
+    ck_assert_int_eq(line_protocol_render(held, false, &after), 0);
     ck_assert(!strcmp(before.data, after.data));
-    ck_assert(strstr(after.data, "\nhpmon_job,hostname=") &&
-              strstr(after.data, ",job_id=1 running=1,"));
+    ck_assert(strstr(after.data, "\nhpmon_job,hostname=") && strstr(after.data, " running=1,") &&
+              strstr(after.data, ",job.id=\"1\" "));
     for (const char *end = after.data; (end = strchr(end, '\n')); end++, lines++)
         ck_assert_int_eq(strtoll(end - strlen(" 1700000000000000000"), NULL, 10), held->wall_ns);
     ck_assert_uint_eq(line_protocol_count(held), lines);

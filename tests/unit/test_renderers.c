@@ -62,12 +62,43 @@ START_TEST(line_protocol_goes_by_subject_and_leaves_out_the_unknown)
 {
     fill_node(partly_known);
     buffer_add(&out, "earlier lines");
-    ck_assert_int_eq(line_protocol_render(snapshot, &out), 0);
+    ck_assert_int_eq(line_protocol_render(snapshot, false, &out), 0);
     ck_assert_str_eq(out.data, "hpmon_cpu,cluster=alpha,cpu=0,hostname=n1,rack=r1 "
                                "ipc=1.5,cycles_total=3000000000 1700000000123456789\n"
                                "hpmon_cpu,cluster=alpha,cpu=1,hostname=n1,rack=r1 "
                                "cycles_total=7 1700000000123456789\n");
     ck_assert_uint_eq(line_protocol_count(snapshot), 2);
+}
+END_TEST
+
+static const char *const job_points[] = {
+    "hpmon_node,hostname=n1 power_watts=1 100\n"
+    "hpmon_job,hostname=n1 running=1,job.id=\"7\",job.user=\"a\\\"b_ c_\" 100\n"
+    "hpmon_job,hostname=n1,state=own running=1,job.id=\"7\" 100\n"
+    "hpmon_job,hostname=n1 running=1,job.id=\"8\" 101\n",
+
+    "hpmon_node,hostname=n1 power_watts=1 100\n"
+    "hpmon_job,hostname=n1,job_id=7,user=a\"b_\\ c_ running=1 100\n"
+    "hpmon_job,hostname=n1,job_id=7,state=own running=1 100\n"
+    "hpmon_job,hostname=n1,job_id=8 running=1 100\n",
+};
+
+START_TEST(jobs_differ_in_time_or_else_in_tags)
+{
+    static const struct family running = { "job", "running", "Running." };
+
+    layout = layout_new(NULL, 0);
+    layout_add(layout, &power, NULL, 0);
+    layout_add(layout, &running, (struct label[]){ { "job_id", "7" }, { "user", "a\"b\n c\\" } },
+               2);
+    layout_add(layout, &running, (struct label[]){ { "job_id", "7" }, { "state", "own" } }, 2);
+    layout_add(layout, &running, (struct label[]){ { "job_id", "8" }, { "user", "" } }, 2);
+    snapshot = snapshot_new(layout);
+    memcpy(snapshot->values, (double[]){ 1, 1, 1, 1 }, 4 * sizeof(double));
+    snapshot->wall_ns = 100;
+    strcpy(snapshot->hostname, "n1");
+    ck_assert_int_eq(line_protocol_render(snapshot, _i, &out), 0);
+    ck_assert_str_eq(out.data, job_points[_i]);
 }
 END_TEST
 
@@ -99,7 +130,7 @@ START_TEST(outside_text_stays_text)
     snprintf(expected, sizeof expected, "gauge\nhpmon_node_power_watts%s 1\n", texts[_i].label);
     ck_assert_str_eq(strstr(out.data, "gauge\n"), expected);
 
-    line_protocol_render(snapshot, &out);
+    line_protocol_render(snapshot, false, &out);
     snprintf(expected, sizeof expected, "hpmon_node%s power_watts=1 0\n", texts[_i].tag);
     ck_assert_str_eq(out.data, expected);
 }
@@ -155,6 +186,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, tear_down);
     tcase_add_test(tests, prometheus_goes_by_family_and_leaves_out_the_unknown);
     tcase_add_test(tests, line_protocol_goes_by_subject_and_leaves_out_the_unknown);
+    ADD_ROWS(tests, jobs_differ_in_time_or_else_in_tags, job_points);
     ADD_ROWS(tests, outside_text_stays_text, texts);
     ADD_ROWS(tests, numbers_keep_their_digits, numbers);
     tcase_add_test(tests, a_number_of_any_size_reads_back_with_fifteen_digits);

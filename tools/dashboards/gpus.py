@@ -1,6 +1,7 @@
 """The GPUs' section of each dashboard. Its panels are empty where there is no GPU."""
 from typing import Callable
 
+from job_sources import JobSource
 from panels import Json, Panel, distribution, lines, stat
 from sources import Source, promql
 
@@ -43,16 +44,16 @@ def of_node(source: Source) -> Rows:
     ]]
 
 
-def of_job(gauge: Callable[[str], str], over_the_range: Callable[[str], str]) -> Rows:
+def of_job(source: JobSource) -> Rows:
     def each(name: str) -> Json:
-        return promql(gauge(f"gpu_{name}"), "{{hostname}}, GPU {{gpu}}")
+        return source.series("job_gpu", name, "{{hostname}}, GPU {{gpu}}")
 
     return [[
-        stat("GPUs", "none", promql(f"count({over_the_range('gpu_shared')})"),
+        stat("GPUs", "none", source.overall("count", "job_gpu", "shared"),
              "On which it had a process. One that it never opened is not seen."),
-        stat("Shared GPUs", "none", promql(f"sum({over_the_range('gpu_shared')})"),
+        stat("Shared GPUs", "none", source.overall("sum", "job_gpu", "shared"),
              "That it did not have to itself at some time. They then count for no job."),
-        stat("GPU energy", "joule", promql(f"sum({over_the_range('gpu_energy_joules_total')})"),
+        stat("GPU energy", "joule", source.overall("sum", "job_gpu", "energy_joules_total"),
              f"From its start, or the agent's, to the end of the time range. {OWN}"),
     ], [
         lines("GPU busy", "percentunit", each("busy_ratio"),

@@ -41,8 +41,9 @@ def override(name: str, properties: Json) -> Json:
 
 
 def stat(title: str, unit: str, query: Json, about: str) -> Panel:
-    """The present value alone, so that a series that has ended shows none. For PromQL."""
-    return Panel("stat", title, about, [{**query, "instant": True, "range": False}], {"unit": unit},
+    """The present value alone, so that a series that has ended shows none."""
+    instant = {"instant": True, "range": False} if "expr" in query else {}
+    return Panel("stat", title, about, [{**query, **instant}], {"unit": unit},
                  {"colorMode": "none", "graphMode": "none",
                   "reduceOptions": {"calcs": ["lastNotNull"]}}, height=4)
 

@@ -9,6 +9,10 @@ def promql(expression: str, legend: str = "") -> Json:
     return {"expr": expression, "legendFormat": legend or "__auto", "range": True}
 
 
+def influxql(query: str, alias: str = "") -> Json:
+    return {"query": query, "alias": alias, "rawQuery": True, "resultFormat": "time_series"}
+
+
 class Source(ABC):
     """In a legend, `{{label}}` asks for a series for each value of that label."""
 
@@ -60,6 +64,7 @@ class Prometheus(Source):
 class InfluxDB(Source):
     type = "influxdb"
     hostnames = 'SHOW TAG VALUES FROM "hpmon_build" WITH KEY = "hostname"'
+    chosen = '"hostname" =~ /^${hostname:regex}$/'
 
     def mean(self, scope: str, gauge: str, total: str = "") -> str:
         return f'mean("{gauge}")'  # it holds every rotation, so it needs no total
@@ -70,11 +75,10 @@ class InfluxDB(Source):
     def at_most(self, expression: str, limit: str) -> str:
         return f"({expression} + {limit} - abs({expression} - {limit})) / 2"
 
-    def query(self, scope: str, expression: str, legend: str) -> Json:
+    def query(self, scope: str, expression: str, legend: str, condition: str = "") -> Json:
         label = re.compile(r"\{\{(\w+)\}\}")
         tags = "".join(f', "{tag}"' for tag in label.findall(legend))
-        return {"query": f'SELECT {expression} FROM "hpmon_{scope}"'
-                         ' WHERE "hostname" =~ /^${hostname:regex}$/ AND $timeFilter'
-                         f" GROUP BY time($__interval){tags} fill(none)",
-                "alias": label.sub(r"$tag_\1", legend), "rawQuery": True,
-                "resultFormat": "time_series"}
+        return influxql(f'SELECT {expression} FROM "hpmon_{scope}"'
+                        f" WHERE {self.chosen}{condition} AND $timeFilter"
+                        f" GROUP BY time($__interval){tags} fill(none)",
+                        label.sub(r"$tag_\1", legend))
