@@ -51,8 +51,10 @@ static void compress(const struct buffer *plain, struct buffer *packed)
 static enum push_outcome classify(const struct push_reply *reply)
 {
     enum push_outcome usual = push_classify_usual(reply);
+    long status = reply->status;
+    bool unjudged = status <= 401 || (status >= 403 && status <= 405) || status == 407;
 
-    return reply->status == 409 ? PUSH_REFUSED : usual; /* Thanos's answer to a sample's order */
+    return usual == PUSH_MISCONFIGURED && !unjudged ? PUSH_REFUSED : usual;
 }
 
 const struct push_format remote_write_format = {
