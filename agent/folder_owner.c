@@ -1,5 +1,7 @@
 #include "agent/folder_owner.h"
 
+#include "common/host.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -7,6 +9,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -67,8 +70,7 @@ static int give_folder(DIR *listing, own_file_test *is_own, uid_t uid, gid_t gid
     return !rc && !shared && folder.st_uid != uid && fchown(fd, uid, gid) ? -errno : rc;
 }
 
-int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
-                     struct error *err)
+static int open_and_give(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid)
 {
     int fd = make_and_open(folder), rc = fd;
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
@@ -80,6 +82,47 @@ int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t
         rc = -errno;
         close(fd);
     }
+    return rc;
+}
+
+/* The pipe closes when the child ends. Its status is an errno. */
+static int await_child(pid_t child, int pipe_fd, int64_t patience_ns)
+{
+    int status = 0;
+
+    if (host_linux.wait(&host_linux, host_linux.monotonic_ns(&host_linux) + patience_ns, pipe_fd) !=
+        1)
+        return -ETIMEDOUT;
+    waitpid(child, &status, 0);
+    return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
+}
+
+/* In a child: a thread that hangs on the disk would keep the process from changing its user. */
+static int give_in_child(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
+                         int64_t patience_ns)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC))
+        return -errno;
+
+    pid_t child = fork();
+    if (!child)
+        _exit(-open_and_give(folder, is_own, uid, gid));
+
+    int rc = child < 0 ? -errno : 0;
+    close(ends[1]);
+    if (!rc)
+        rc = await_child(child, ends[0], patience_ns);
+    close(ends[0]);
+    return rc;
+}
+
+int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
+                     int64_t patience_ns, struct error *err)
+{
+    int rc = give_in_child(folder, is_own, uid, gid, patience_ns);
+
     if (!rc)
         return 0;
     error_record(err, -rc, "cannot give the folder %s to the agent's user: %s", folder,

@@ -9,6 +9,7 @@
 typedef bool own_file_test(const char *name);
 
 /* Makes the folder if need be, and gives the user the writer's files. The folder itself changes
- * hands only if it holds nothing else. Follows no link, in the absolute path or below it. */
+ * hands only if it holds nothing else. Follows no link, in the absolute path or below it. Gives
+ * -ETIMEDOUT for a disk that hangs. Call it before any thread starts. */
 int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
-                     struct error *err);
+                     int64_t patience_ns, struct error *err);

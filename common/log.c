@@ -7,6 +7,18 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static void (*redirected)(const char *line, size_t length);
+
+void log_redirect(void (*take)(const char *line, size_t length))
+{
+    redirected = take;
+}
+
+int log_write(const char *line, size_t length)
+{
+    return buffer_write(&(struct buffer){ (char *)line, length }, STDERR_FILENO);
+}
+
 /* Without stdio, whose lock a signal handler must not wait for. */
 void log_message(enum log_level level, const char *format, ...)
 {
@@ -24,5 +36,8 @@ void log_message(enum log_level level, const char *format, ...)
         if ((unsigned char)*end < ' ' || *end == 0x7f)
             *end = '?';
     *end++ = '\n';
-    buffer_write(&(struct buffer){ line, (size_t)(end - line) }, STDERR_FILENO);
+    if (redirected)
+        redirected(line, (size_t)(end - line));
+    else
+        log_write(line, (size_t)(end - line));
 }

@@ -8,6 +8,12 @@ enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO };
 
 void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Sends later lines, each with its newline, there instead. Call it before any thread starts. The
+ * log is then only as safe in a signal handler as that function. */
+void log_redirect(void (*take)(const char *line, size_t length));
+/* Writes to standard error, however long that takes. Returns 0 or -errno. */
+int log_write(const char *line, size_t length);
+
 #define log_error(...) log_message(LOG_LEVEL_ERROR, __VA_ARGS__)
 #define log_warning(...) log_message(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_info(...) log_message(LOG_LEVEL_INFO, __VA_ARGS__)

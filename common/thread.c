@@ -19,6 +19,14 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
     return errnum ? error_set(err, errnum, "cannot start a thread: %s", strerror(errnum)) : 0;
 }
 
+/* By the wall clock, since glibc 2.28 offers no other. */
+bool thread_join_within(pthread_t thread, int64_t patience_ns)
+{
+    const struct timespec deadline = ns_to_timespec(host_linux.wall_ns(&host_linux) + patience_ns);
+
+    return !pthread_timedjoin_np(thread, NULL, &deadline);
+}
+
 void thread_condition_init(pthread_cond_t *condition)
 {
     pthread_condattr_t monotonic;

@@ -6,6 +6,7 @@
 #include "agent/control/verbs.h"
 #include "agent/folder_owner.h"
 #include "agent/lending/open_watcher.h"
+#include "agent/log_queue.h"
 #include "agent/notifier.h"
 #include "agent/privileges.h"
 #include "agent/reports/report_folder.h"
@@ -24,6 +25,7 @@
 #include <unistd.h>
 
 #define FIRST_ROTATION_NS NS_PER_S
+#define DISK_PATIENCE_NS (3 * NS_PER_S)
 
 struct process {
     const struct host *host;
@@ -180,7 +182,7 @@ static int serve(struct process *process, struct error *err)
 {
     const struct config *config = process->reloader.config;
 
-    signal(SIGPIPE, SIG_IGN); /* a log that nobody reads any more must not end the agent */
+    signal(SIGPIPE, SIG_IGN); /* a peer that has gone must not end the agent */
 
     process->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 
@@ -219,14 +221,14 @@ static void hand_over_folders(const struct config *config)
     if (geteuid() != 0 || !config->user || privileges_find_user(config->user, &account, &problem))
         return;
     VECTOR_FOR_EACH(sink, &config->influxdb)
-        if (sink->spool_dir &&
-            folder_hand_over(sink->spool_dir, is_spool_file, account.uid, account.gid, &problem))
+        if (sink->spool_dir && folder_hand_over(sink->spool_dir, is_spool_file, account.uid,
+                                                account.gid, DISK_PATIENCE_NS, &problem))
             log_warning("%s: %s", sink->name, error_text(&problem));
 
     struct buffer path = { 0 };
     const char *reports = report_store_folder(config, &path);
-    if (reports &&
-        folder_hand_over(reports, report_folder_owns, account.uid, account.gid, &problem))
+    if (reports && folder_hand_over(reports, report_folder_owns, account.uid, account.gid,
+                                    DISK_PATIENCE_NS, &problem))
         log_warning("job reports: %s", error_text(&problem));
     buffer_free(&path);
 }
@@ -242,10 +244,10 @@ static int prepare(struct process *process, const struct invocation *call, struc
         rc = reloader_open(&process->reloader, call, err);
     if (rc)
         return rc;
-    if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
-        log_warning("running without the control socket: %s", error_text(&problem));
     if (!call->once)
         hand_over_folders(call->config);
+    if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
+        log_warning("running without the control socket: %s", error_text(&problem));
     return privileges_drop(call->host, call->config->user, err);
 }
 
@@ -253,8 +255,13 @@ int command_agent(const struct invocation *call, struct error *err)
 {
     struct process process = { call->host, .signal_fd = -1, .timer_fd = -1, .wake_fd = -1,
                                .listener = { -1, -1 } };
-    int rc = prepare(&process, call, err);
 
+    if (!call->once)
+        log_queue_open();
+
+    int rc = prepare(&process, call, err);
+    if (!rc && !call->once)
+        rc = log_queue_start(err);
     if (!rc)
         rc = agent_open(call->host, call->config, &process.outlets, &process.agent, err);
     if (!rc)
@@ -266,8 +273,8 @@ int command_agent(const struct invocation *call, struct error *err)
     struct open_watcher *watcher =
         process.agent ? lender_dismiss_watcher(agent_lender(process.agent)) : NULL;
     agent_close(process.agent);
-    report_store_close(process.reports);
     outlets_stop(&process.outlets);
+    report_store_close(process.reports);
     open_watcher_stop(watcher);
     reloader_close(&process.reloader);
 

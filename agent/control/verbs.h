@@ -9,7 +9,7 @@ struct control_context {
     const struct reloader *reloader; /* has the config in force */
     struct agent *agent;
     const struct outlets *outlets;
-    const struct report_store *reports;
+    struct report_store *reports;
 };
 
 extern const struct control_verb control_verbs[];

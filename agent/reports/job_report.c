@@ -82,22 +82,26 @@ bool job_report_reserve(struct job_report *report, size_t cpus, size_t gpus)
     return true;
 }
 
-/* Both lists ascend. There must be room for all CPUs. */
+/* Searches from *at on, and leaves it there. There must be room for the CPU. */
+static struct report_cpu *place_cpu(struct job_report *report, int cpu, size_t *at)
+{
+    while (*at < report->own_cpu_count && report->own_cpus[*at].cpu < cpu)
+        ++*at;
+
+    struct report_cpu *sum = &report->own_cpus[*at];
+    if (*at == report->own_cpu_count || sum->cpu != cpu) {
+        memmove(sum + 1, sum, (report->own_cpu_count++ - *at) * sizeof *sum);
+        *sum = (struct report_cpu){ cpu };
+    }
+    return sum;
+}
+
+/* Both lists ascend. */
 static void add_cpus(struct job_report *report, const struct job_rotation *rotation)
 {
-    for (size_t i = 0, at = 0; i < rotation->own_cpu_count; i++) {
-        const struct job_cpu *cpu = &rotation->own_cpus[i];
-
-        while (at < report->own_cpu_count && report->own_cpus[at].cpu < cpu->cpu)
-            at++;
-
-        struct report_cpu *sum = &report->own_cpus[at];
-        if (at == report->own_cpu_count || sum->cpu != cpu->cpu) {
-            memmove(sum + 1, sum, (report->own_cpu_count++ - at) * sizeof *sum);
-            *sum = (struct report_cpu){ cpu->cpu };
-        }
-        add_cpu(sum, cpu, rotation->seconds);
-    }
+    for (size_t i = 0, at = 0; i < rotation->own_cpu_count; i++)
+        add_cpu(place_cpu(report, rotation->own_cpus[i].cpu, &at), &rotation->own_cpus[i],
+                rotation->seconds);
 }
 
 /* NULL when memory runs out. */
@@ -155,6 +159,60 @@ void job_report_add(struct job_report *report, const struct job_rotation *rotati
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         add_figure(&report->tallies[figure], &figure_rules[figure], rotation);
     add_cpus(report, rotation);
+}
+
+static void add_sums(struct timed_sum *sums, const struct timed_sum *more, int count)
+{
+    for (int i = 0; i < count; i++) {
+        sums[i].total += more[i].total;
+        sums[i].seconds += more[i].seconds;
+    }
+}
+
+static void add_earlier_devices(struct job_report *report, const struct job_report *earlier)
+{
+    for (size_t i = 0, at = 0; i < earlier->own_cpu_count; i++) {
+        const struct report_cpu *cpu = &earlier->own_cpus[i];
+        struct report_cpu *sum = place_cpu(report, cpu->cpu, &at);
+
+        sum->core = cpu->core;
+        add_sums(sum->sums, cpu->sums, CPU_FIGURE_COUNT);
+    }
+    for (size_t i = 0; i < earlier->gpu_count; i++) {
+        const struct report_gpu *gpu = &earlier->gpus[i];
+        struct report_gpu *sum = place_gpu(report, gpu->gpu);
+
+        if (!sum)
+            continue;
+        sum->shared_seconds += gpu->shared_seconds;
+        sum->peak_memory_bytes = fmax(sum->peak_memory_bytes, gpu->peak_memory_bytes);
+        add_sums(sum->sums, gpu->sums, JOB_GPU_FIGURE_COUNT);
+    }
+}
+
+bool job_report_add_earlier(struct job_report *report, const struct job_report *earlier)
+{
+    if (!job_report_reserve(report, report->own_cpu_count + earlier->own_cpu_count,
+                            report->gpu_count + earlier->gpu_count))
+        return false;
+    if (report->uid == JOB_NO_UID) {
+        report->uid = earlier->uid;
+        memcpy(report->user, earlier->user, sizeof report->user);
+    }
+    report->earlier_runs = earlier->earlier_runs;
+    report->first_seen_ns = earlier->first_seen_ns;
+    report->covered_seconds += earlier->covered_seconds;
+    cpuset_unite(&report->cpus, &earlier->cpus);
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        struct figure_sum *sum = &report->tallies[figure];
+
+        sum->total += earlier->tallies[figure].total;
+        sum->weight += earlier->tallies[figure].weight;
+        sum->seconds += earlier->tallies[figure].seconds;
+        sum->is_estimate |= earlier->tallies[figure].is_estimate;
+    }
+    add_earlier_devices(report, earlier);
+    return true;
 }
 
 bool job_report_copy(struct job_report *to, const struct job_report *from)

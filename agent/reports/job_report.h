@@ -85,6 +85,8 @@ struct job_report {
 /* Allocates only when the job has a CPU or GPU for the first time. If that fails, the rotation
  * counts as not measured. */
 void job_report_add(struct job_report *report, const struct job_rotation *rotation);
+/* Adds what an earlier agent knew of the same run. False, and no change, if memory runs out. */
+bool job_report_add_earlier(struct job_report *report, const struct job_report *earlier);
 /* Reuses the memory of `to`. False if that is too little, and no more is to be had. */
 bool job_report_copy(struct job_report *to, const struct job_report *from);
 bool job_report_reserve(struct job_report *report, size_t cpus, size_t gpus);

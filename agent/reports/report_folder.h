@@ -13,7 +13,7 @@ struct report_folder {
 };
 
 /* Takes over the report's memory if it returns true. False means that memory ran out. */
-typedef bool report_visitor(void *context, const char *name, const struct job_report *report);
+typedef bool report_visitor(void *context, const char *name, struct job_report *report);
 
 /* Makes and locks the folder, and visits its reports. Files that it cannot read are logged, and
  * left as they are. Close it also after a failure. */

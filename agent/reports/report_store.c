@@ -8,9 +8,14 @@
 
 #include <ctype.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <unistd.h>
+
+#define START_PATIENCE_NS NS_PER_S
+#define STOP_PATIENCE_NS (2 * NS_PER_S) /* for each file */
 
 struct entry {
     TAILQ_ENTRY(entry) link;
@@ -23,19 +28,21 @@ struct entry {
 
 TAILQ_HEAD(entries, entry);
 
-/* Only the measuring thread changes reports and their list, so it reads them without the lock. The
- * writer holds the lock to copy a report, and never while it waits for the disk. */
+/* The writer first reads the folder. It holds the lock to add or copy a report, and never while it
+ * waits for the disk. */
 struct report_store {
     struct entries entries; /* by their start or end, the latest first */
     struct entries dropped; /* whose files are yet to be removed */
     size_t keep;
     char boot_id[BOOT_ID_SIZE];
+    char *path;
     struct report_folder folder;
 
     pthread_mutex_t lock;
-    pthread_cond_t wake;
+    pthread_cond_t wake, loaded;
     pthread_t writer;
-    bool has_writer, has_work, is_stopping;
+    bool has_writer, is_loading, has_work, is_stopping;
+    atomic_uint files_done;
     bool is_failing; /* the writer's own */
 };
 
@@ -84,6 +91,7 @@ static bool write_entry(struct report_store *store, struct entry *entry, struct 
     if (!rc && store->is_failing)
         log_info("job reports are written again");
     store->is_failing = rc != 0;
+    store->files_done++;
     pthread_mutex_lock(&store->lock);
     entry->is_due |= rc != 0;
     return !rc;
@@ -99,9 +107,8 @@ static struct entry *first_due(const struct report_store *store)
 }
 
 /* After a failure, the next report that falls due brings a new attempt at all of them. */
-static void *write_reports(void *argument)
+static void write_reports(struct report_store *store)
 {
-    struct report_store *store = argument;
     struct job_report copy = { 0 };
 
     pthread_mutex_lock(&store->lock);
@@ -117,7 +124,6 @@ static void *write_reports(void *argument)
     }
     pthread_mutex_unlock(&store->lock);
     job_report_free(&copy);
-    return NULL;
 }
 
 static void mark_due(struct report_store *store, struct entry *entry)
@@ -169,15 +175,13 @@ static struct entry *new_entry(const struct report_store *store, const struct jo
     return entry;
 }
 
-static void note_rotation(void *context, const struct job_rotation *rotation)
+static void add_rotation(struct report_store *store, const struct job_rotation *rotation)
 {
-    struct report_store *store = context;
     struct entry *known = find_run(store, rotation->job);
     struct entry *entry = known ? known : new_entry(store, rotation->job);
 
     if (!entry)
         return; /* the next rotation tries again */
-    pthread_mutex_lock(&store->lock);
     job_report_add(&entry->report, rotation);
     if (!known) {
         report_folder_name(&entry->report, entry->name);
@@ -185,6 +189,14 @@ static void note_rotation(void *context, const struct job_rotation *rotation)
     }
     if (entry->rotations++ % ROTATIONS_PER_WRITE == 0)
         mark_due(store, entry);
+}
+
+static void note_rotation(void *context, const struct job_rotation *rotation)
+{
+    struct report_store *store = context;
+
+    pthread_mutex_lock(&store->lock);
+    add_rotation(store, rotation);
     pthread_mutex_unlock(&store->lock);
 }
 
@@ -208,17 +220,18 @@ static void drop_oldest(struct report_store *store)
 static void note_end(void *context, const struct job_identity *job, int64_t wall_ns)
 {
     struct report_store *store = context;
-    struct entry *entry = find_run(store, job);
 
     (void)wall_ns;
-    if (!entry)
-        return;
     pthread_mutex_lock(&store->lock);
-    entry->report.state = JOB_ENDED;
-    TAILQ_REMOVE(&store->entries, entry, link);
-    TAILQ_INSERT_HEAD(&store->entries, entry, link);
-    mark_due(store, entry);
-    drop_oldest(store);
+
+    struct entry *entry = find_run(store, job);
+    if (entry) {
+        entry->report.state = JOB_ENDED;
+        TAILQ_REMOVE(&store->entries, entry, link);
+        TAILQ_INSERT_HEAD(&store->entries, entry, link);
+        mark_due(store, entry);
+        drop_oldest(store);
+    }
     pthread_mutex_unlock(&store->lock);
 }
 
@@ -245,8 +258,8 @@ static bool is_called(const struct job_report *report, const char *id)
     return !strcmp(report->id, id) || adds_server(report->id, id) || adds_server(id, report->id);
 }
 
-int report_store_answer(const struct report_store *store, const char *id, uid_t uid,
-                        struct buffer *out, struct error *err)
+static int answer(const struct report_store *store, const char *id, uid_t uid, struct buffer *out,
+                  struct error *err)
 {
     const struct entry *entry;
     const struct job_report *latest = NULL;
@@ -271,15 +284,23 @@ int report_store_answer(const struct report_store *store, const char *id, uid_t 
                              "shorter than the interval may go unseen");
 }
 
-static bool adopt_file(void *context, const char *name, const struct job_report *report)
+int report_store_answer(struct report_store *store, const char *id, uid_t uid, struct buffer *out,
+                        struct error *err)
 {
-    struct report_store *store = context;
+    pthread_mutex_lock(&store->lock);
+
+    int rc = answer(store, id, uid, out, err);
+    pthread_mutex_unlock(&store->lock);
+    return rc;
+}
+
+static struct entry *insert_past(struct report_store *store, const struct job_report *report)
+{
     struct entry *entry = malloc(sizeof *entry), *older = TAILQ_FIRST(&store->entries);
 
     if (!entry)
-        return false;
-    *entry = (struct entry){ .report = *report, .has_file = true };
-    strncat(entry->name, name, sizeof entry->name - 1);
+        return NULL;
+    *entry = (struct entry){ .report = *report };
     if (report->state == JOB_RUNNING) {
         entry->report.state = JOB_INTERRUPTED;
         mark_due(store, entry);
@@ -290,17 +311,91 @@ static bool adopt_file(void *context, const char *name, const struct job_report 
         TAILQ_INSERT_BEFORE(older, entry, link);
     else
         TAILQ_INSERT_TAIL(&store->entries, entry, link);
-    return true;
+    return entry;
 }
 
-static int use_folder(struct report_store *store, const char *path, struct error *err)
+/* With a slow disk, a job that outlived the last agent has a new report before its old one is read.
+ */
+static struct entry *adopt(struct report_store *store, struct job_report *report)
 {
-    int rc = report_folder_open(&store->folder, path, adopt_file, store, err);
+    struct entry *known =
+        strcmp(report->boot_id, store->boot_id) != 0
+            ? NULL
+            : find_run(store, &(struct job_identity){ report->id, report->instance });
 
+    if (!known || known->has_file)
+        return insert_past(store, report);
+    if (!job_report_add_earlier(&known->report, report))
+        return NULL;
+    job_report_free(report);
+    mark_due(store, known);
+    return known;
+}
+
+static bool adopt_file(void *context, const char *name, struct job_report *report)
+{
+    struct report_store *store = context;
+
+    pthread_mutex_lock(&store->lock);
+
+    struct entry *entry = adopt(store, report);
+    if (entry) {
+        entry->has_file = true;
+        snprintf(entry->name, sizeof entry->name, "%s", name);
+    }
+    pthread_mutex_unlock(&store->lock);
+    store->files_done++;
+    return entry != NULL;
+}
+
+static void *use_folder(void *argument)
+{
+    struct report_store *store = argument;
+    struct error problem;
+    int rc = report_folder_open(&store->folder, store->path, adopt_file, store, &problem);
+
+    if (rc)
+        log_warning("job reports stay in memory: %s", error_text(&problem));
+    pthread_mutex_lock(&store->lock);
+    store->is_loading = false;
+    pthread_cond_signal(&store->loaded);
+    pthread_mutex_unlock(&store->lock);
     if (!rc)
-        rc = thread_start(&store->writer, write_reports, store, err);
-    store->has_writer = !rc;
-    return rc;
+        write_reports(store);
+    report_folder_close(&store->folder);
+    return NULL;
+}
+
+/* A sound disk is waited for, so that `hpmon job` knows all jobs once the agent is ready. */
+static int start_writer(struct report_store *store, const char *path, struct error *err)
+{
+    int64_t deadline_ns = host_linux.monotonic_ns(&host_linux) + START_PATIENCE_NS;
+
+    store->is_loading = true;
+    store->path = strdup(path);
+
+    int rc =
+        store->path ? thread_start(&store->writer, use_folder, store, err) : error_no_memory(err);
+    if (rc)
+        return rc;
+    pthread_mutex_lock(&store->lock);
+    store->has_writer = true;
+    while (store->is_loading && thread_wait_until(&store->loaded, &store->lock, deadline_ns))
+        continue;
+    if (store->is_loading)
+        log_warning("%s is slow: earlier job reports are missing until it has been read", path);
+    pthread_mutex_unlock(&store->lock);
+    return 0;
+}
+
+/* False if it hangs. A slow disk gets all the time that it needs. */
+static bool await_writer(struct report_store *store)
+{
+    for (unsigned done = store->files_done; !thread_join_within(store->writer, STOP_PATIENCE_NS);
+         done = store->files_done)
+        if (done == store->files_done)
+            return false;
+    return true;
 }
 
 const char *report_store_folder(const struct config *config, struct buffer *path)
@@ -330,15 +425,14 @@ int report_store_open(const struct host *host, const struct config *config,
                                     .folder.fd = -1,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .wake = PTHREAD_COND_INITIALIZER };
+    thread_condition_init(&store->loaded);
     if (host_read_text(host, store->boot_id, sizeof store->boot_id,
                        "/proc/sys/kernel/random/boot_id"))
         *store->boot_id = '\0';
 
     const char *folder = report_store_folder(config, &path);
-    if (folder && use_folder(store, folder, &problem)) {
-        report_folder_close(&store->folder);
+    if (folder && start_writer(store, folder, &problem))
         log_warning("job reports stay in memory: %s", error_text(&problem));
-    }
     buffer_free(&path);
     return 0;
 }
@@ -360,9 +454,13 @@ void report_store_close(struct report_store *store)
     store->is_stopping = store->has_work = true;
     pthread_cond_signal(&store->wake);
     pthread_mutex_unlock(&store->lock);
-    if (store->has_writer)
-        pthread_join(store->writer, NULL);
-    report_folder_close(&store->folder);
+    if (store->has_writer && !await_writer(store)) {
+        log_warning("%s hangs: what was not written of the job reports is lost", store->path);
+        pthread_detach(store->writer);
+        return; /* it keeps the store */
+    }
+    free(store->path);
+    free_entries(&store->dropped);
     free_entries(&store->entries);
     free(store);
 }

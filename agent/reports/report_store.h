@@ -13,18 +13,17 @@ struct report_store;
 /* The config's folder, or the one in systemd's state folder. NULL: reports stay in memory. */
 const char *report_store_folder(const struct config *config, struct buffer *path);
 
-/* Reads the folder, if there is one. One that cannot be used is logged, and reports then stay in
- * memory. The thread inherits the caller's affinity. */
+/* Has the folder read, if there is one, and waits a second for that at most. One that cannot be
+ * used is logged, and reports then stay in memory. The thread inherits the caller's affinity. */
 int report_store_open(const struct host *host, const struct config *config,
                       struct report_store **out, struct error *err);
-/* Writes what is unwritten, running jobs included. Accepts NULL. */
+/* Writes what is unwritten, running jobs included, unless the disk hangs. Accepts NULL. */
 void report_store_close(struct report_store *store);
 
 /* Applies when the next job ends. */
 void report_store_keep(struct report_store *store, size_t count);
 
 struct job_observer report_store_observer(struct report_store *store);
-/* Appends, as JSON, the latest run with that id among those that the user may read. For the thread
- * that calls the observer. */
-int report_store_answer(const struct report_store *store, const char *id, uid_t uid,
-                        struct buffer *out, struct error *err);
+/* Appends, as JSON, the latest run with that id among those that the user may read. */
+int report_store_answer(struct report_store *store, const char *id, uid_t uid, struct buffer *out,
+                        struct error *err);

@@ -1,6 +1,7 @@
 /* The agent's own cost and queues. */
 #include "agent/series/series.h"
 
+#include "agent/log_queue.h"
 #include "groups/status.h"
 
 #include <sys/resource.h>
@@ -16,6 +17,7 @@ enum {
     MEMORY,
     MULTIPLEXED,
     RELOAD,
+    LOG_DROPPED,
     LENT_CPUS,
     WATCHED_CPUS,
     LOANS,
@@ -34,6 +36,8 @@ static const struct family own_families[OWN_COUNT] = {
                       "scaled." },
     [RELOAD] = { "agent", "last_reload_successful",
                  "0 while the agent runs on an older config, because the last reload failed." },
+    [LOG_DROPPED] = { "agent", "log_dropped_lines_total",
+                      "Lines of the log that were lost, as when standard error is blocked.", true },
     [LENT_CPUS] = { "agent", "lent_cpus",
                     "CPUs whose core counters were lent in the last rotation." },
     [WATCHED_CPUS] = { "agent", "watched_cpus",
@@ -151,6 +155,7 @@ void self_series_fill(const struct self_series *s, const struct window *window,
     values[s->own[MEMORY]] = (double)usage.ru_maxrss * 1024;
     values[s->own[MULTIPLEXED]] = count_multiplexed(session_counts(window->meter->session));
     values[s->own[RELOAD]] = !window->reload_failed;
+    values[s->own[LOG_DROPPED]] = (double)log_queue_dropped();
     fill_loans(s->own, window, values);
     for (size_t i = 0; i < s->sink_count && i < window->outlets->sink_count; i++)
         fill_sink(s->sinks[i], sink_stats(window->outlets->sinks[i]), values);

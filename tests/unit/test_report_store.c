@@ -2,14 +2,17 @@
 #include "fake_machines.h"
 #include "test.h"
 
+#include "agent/folder_owner.h"
 #include "agent/reports/report_json.h"
 #include "agent/reports/report_store.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { OWNER = 1000, OTHER = 1001 };
@@ -237,6 +240,54 @@ START_TEST(a_second_agent_stays_in_memory)
 }
 END_TEST
 
+/* Whoever opens a FIFO to read it waits for a writer, as if the disk hung. */
+START_TEST(a_job_that_goes_on_while_the_disk_hangs_has_one_whole_report)
+{
+    struct job_identity job = { "1", 5, OWNER, "", now_ns };
+    char fifo[64];
+
+    rotate(&job);
+    rotate(&job);
+    snprintf(fifo, sizeof fifo, "%s/job-0.json", folder);
+    ck_assert_int_eq(mkfifo(fifo, 0600), 0);
+    restart("first");
+    job.first_seen_ns = now_ns;
+    rotate(&job);
+    ck_assert_double_eq(joules("1", OWNER), 1000);
+
+    int writer = open(fifo, O_WRONLY);
+    unlink(fifo);
+    close(writer);
+    restart("first");
+    ck_assert_double_eq(joules("1", OWNER), 3000);
+    ck_assert_double_eq(job_report_seconds(&report), 30);
+    ck_assert_double_eq(job_report_coverage(&report), 1);
+    ck_assert_double_eq(report.own_cpus[0].sums[CPU_FLOPS].total, 30e9);
+    ck_assert_uint_eq(count_files(false), 1);
+}
+END_TEST
+
+static int gate[2];
+
+static bool hang_until_the_gate_closes(const char *name)
+{
+    close(gate[1]);
+    return read(gate[0], &(char){ 0 }, 1) && name;
+}
+
+START_TEST(handing_over_a_folder_that_hangs_is_given_up)
+{
+    report_store_close(store);
+    store = NULL;
+    ck_assert_int_eq(pipe(gate), 0);
+    ck_assert_int_eq(folder_hand_over(folder, hang_until_the_gate_closes, geteuid(), getegid(),
+                                      50 * NS_PER_MS, &err),
+                     -ETIMEDOUT);
+    close(gate[0]);
+    close(gate[1]);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 120);
@@ -248,5 +299,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, keeps_the_latest_and_all_that_run, 0, 2);
     tcase_add_test(tests, a_full_disk_spoils_no_file);
     tcase_add_test(tests, leaves_alone_what_it_cannot_read);
+    tcase_add_test(tests, a_job_that_goes_on_while_the_disk_hangs_has_one_whole_report);
+    tcase_add_test(tests, handing_over_a_folder_that_hangs_is_given_up);
     tcase_add_test(tests, a_second_agent_stays_in_memory);
 }
