@@ -154,7 +154,8 @@ void gpus_collect(struct gpus *gpus)
         gpus->usage[i] = (struct gpu_usage){ 0 };
         if (watch->health.state == GPU_MEASURING)
             gpus->usage[i] =
-                (struct gpu_usage){ &reading->users, reading->values, reading->seconds };
+                (struct gpu_usage){ &reading->users, reading->values, reading->seconds,
+                                    reading->identity.is_half, reading->identity.other_half };
         snprintf(subject, sizeof subject, "GPU %zu", i);
         gpu_health_log(&watch->health, subject);
     }

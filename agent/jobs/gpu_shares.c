@@ -68,6 +68,17 @@ static void take_figures(const struct gpu_usage *usage, double figures[JOB_GPU_F
     figures[JOB_GPU_POWER] = first_known(values[GPU_ENERGY] / usage->seconds, values[GPU_POWER]);
 }
 
+/* The power of a module with two dies is a job's only if both are. A neighbour that has a power
+ * too is not the other die. */
+static bool owns_power(const struct job *job, const struct gpu_usage *usage, size_t gpu)
+{
+    size_t other = gpu + (size_t)usage[gpu].other_half;
+
+    return !usage[gpu].is_half ||
+           (other != gpu && other < GPU_LIMIT && job->gpus.own & only(other) &&
+            usage[other].is_half && isnan(usage[other].values[GPU_POWER]));
+}
+
 size_t gpu_shares_measure(const struct job *job, const struct gpu_usage *usage,
                           struct job_gpu gpus[GPU_LIMIT])
 {
@@ -81,8 +92,11 @@ size_t gpu_shares_measure(const struct job *job, const struct gpu_usage *usage,
         *share = (struct job_gpu){ (int)gpu, (job->gpus.shared & only(gpu)) != 0 };
         for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++)
             share->figures[i] = NAN;
-        if (job->gpus.own & only(gpu))
-            take_figures(&usage[gpu], share->figures);
+        if (!(job->gpus.own & only(gpu)))
+            continue;
+        take_figures(&usage[gpu], share->figures);
+        if (!owns_power(job, usage, gpu))
+            share->figures[JOB_GPU_POWER] = NAN;
     }
     return count;
 }

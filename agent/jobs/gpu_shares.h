@@ -12,6 +12,8 @@ struct gpu_usage {
     const struct gpu_users *users; /* NULL, with the values, if it was not read */
     const double *values;          /* by counter, as from gpu_values_between() */
     double seconds;                /* between those two samples */
+    bool is_half;                  /* these two are as in struct gpu_identity */
+    int other_half;
 };
 
 /* Call it after job_tracker_look(), with the GPUs by their index. */

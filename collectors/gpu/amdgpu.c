@@ -208,6 +208,29 @@ static void note_kfd_node(void *context, const char *name, uint64_t inode)
         device->kfd_ids[device->kfd_id_count++] = id;
 }
 
+/* The MI250 and MI250X, by libdrm's amdgpu.ids. */
+static bool has_two_dies(struct gpu *gpu, const char *address)
+{
+    char *text;
+
+    return !read_text(gpu, &text, DRIVER "/%s/device", address) &&
+           (!strcmp(text, "0x7408") || !strcmp(text, "0x740c"));
+}
+
+/* No file names a die's module, but its dies are neighbours on the bus. If one die of the node is
+ * missing, nobody can say whose. */
+static int find_other_half(struct gpu *gpu, const struct names *addresses, size_t index)
+{
+    size_t before = 0, all = 0;
+
+    for (size_t i = 0; i < addresses->count; i++) {
+        all += has_two_dies(gpu, addresses->items[i]);
+        if (i < index)
+            before = all;
+    }
+    return all % 2 ? 0 : before % 2 ? -1 : 1;
+}
+
 /* None of these files wakes the GPU. */
 static int open_gpu(struct gpu *gpu, int index, struct error *err)
 {
@@ -230,6 +253,8 @@ static int open_gpu(struct gpu *gpu, int index, struct error *err)
         snprintf(id->uuid, sizeof id->uuid, "GPU-%s", text);
     if (!read_text(gpu, &text, "/sys/module/amdgpu/version"))
         snprintf(id->driver_version, sizeof id->driver_version, "%s", text);
+    if ((id->is_half = has_two_dies(gpu, id->pci_address)))
+        id->other_half = find_other_half(gpu, &amd->addresses, (size_t)index);
     id->minor = find_number(gpu, "drm", "renderD");
     find_hwmon(gpu);
     gpu->host->visit_subfolders(gpu->host, KFD "/topology/nodes", note_kfd_node, gpu);
@@ -259,6 +284,12 @@ static int check_awake(struct gpu *gpu, struct error *err)
     return 0;
 }
 
+/* A module's second die has a limit of 0, and on older kernels a power of 0 (aldebaran_ppt.c). */
+static bool is_placeholder(enum gpu_counter counter, double number)
+{
+    return (counter == GPU_POWER || counter == GPU_POWER_LIMIT) && number == 0;
+}
+
 static int take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample,
                 struct error *err)
 {
@@ -278,7 +309,8 @@ static int take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *samp
         has_hwmon |= sources[i].is_in_hwmon && rc != -ENOENT;
         has_any |= !rc;
         if (!rc)
-            *value = number / sources[i].per_unit;
+            *value = is_placeholder(sources[i].counter, number) ? (double)NAN
+                                                                : number / sources[i].per_unit;
         else if (rc != -ENOENT && rc != -EOPNOTSUPP && rc != -EINVAL)
             failure = -rc;
     }

@@ -31,6 +31,9 @@ struct gpu_identity {
     int minor;            /* N of /dev/nvidiaN or of /dev/dri/renderDN; -1 if unknown */
     bool has_averages;    /* counters of the kind GPU_AVERAGE, which take NVIDIA's GPM */
     bool is_partitioned;  /* MIG mode. Values are still those of the whole GPU. */
+    /* It is one of a module's two dies, of which one reports the power of both. */
+    bool is_half;
+    int other_half; /* that die's index less this one's; 0 if unknown */
 };
 
 struct gpu_list;

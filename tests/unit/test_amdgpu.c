@@ -89,6 +89,49 @@ START_TEST(takes_the_other_file_and_leaves_out_nonsense)
 }
 END_TEST
 
+START_TEST(the_zeros_of_a_modules_second_die_are_no_values)
+{
+    prepare();
+    fake_write(fake, "0\n", FAKE_AMDGPU "hwmon/hwmon4/power1_average", BUS);
+    fake_write(fake, "0\n", FAKE_AMDGPU "hwmon/hwmon4/power1_cap", BUS);
+    fake_write(fake, "0\n", FAKE_AMDGPU "gpu_busy_percent", BUS);
+    open_first();
+    ck_assert_int_eq(take(), 0);
+    ck_assert_double_nan(sample.values[GPU_POWER]);
+    ck_assert_double_nan(sample.values[GPU_POWER_LIMIT]);
+    ck_assert_double_eq(sample.values[GPU_UTILIZATION], 0);
+    finish();
+}
+END_TEST
+
+/* For each GPU: whether it is a die of an MI250(X) or an MI210, and where its other half is. */
+static const struct {
+    const char *devices, *halves;
+} nodes[] = { { "x8xx", "><><" }, { "1xx", "-><" }, { "xxx", "???" } };
+
+START_TEST(a_modules_dies_are_neighbours)
+{
+    const char *devices = nodes[_i].devices;
+    char halves[8] = "";
+
+    fake = fake_new();
+    for (int i = 0; devices[i]; i++) {
+        fake_gpu(fake, BUS + i, true);
+        if (devices[i] != '1')
+            fake_write(fake, devices[i] == '8' ? "0x7408\n" : "0x740c\n", FAKE_AMDGPU "device",
+                       BUS + i);
+    }
+    open_first();
+    for (int i = 0; devices[i]; i++) {
+        gpu_close(gpu);
+        ck_assert_int_eq(gpu_open(list, i, &gpu, &err), 0);
+        halves[i] = "-<?>"[gpu_identity(gpu)->is_half ? 2 + gpu_identity(gpu)->other_half : 0];
+    }
+    ck_assert_str_eq(halves, nodes[_i].halves);
+    finish();
+}
+END_TEST
+
 START_TEST(follows_sensors_that_were_registered_anew)
 {
     prepare();
@@ -233,6 +276,8 @@ void add_tests(TCase *tests)
     tcase_set_timeout(tests, 120);
     tcase_add_test(tests, gives_base_units_and_nothing_else);
     tcase_add_test(tests, takes_the_other_file_and_leaves_out_nonsense);
+    tcase_add_test(tests, the_zeros_of_a_modules_second_die_are_no_values);
+    ADD_ROWS(tests, a_modules_dies_are_neighbours, nodes);
     tcase_add_test(tests, follows_sensors_that_were_registered_anew);
     tcase_add_test(tests, reads_no_sensor_of_a_suspended_gpu);
     tcase_add_test(tests, a_process_uses_the_gpus_where_it_has_memory);

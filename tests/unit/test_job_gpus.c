@@ -116,8 +116,40 @@ START_TEST(a_gpu_without_averages_and_energy_gives_its_gauges)
 }
 END_TEST
 
+/* Two modules. The first die of one has its power, and the second die of the other. */
+static const struct {
+    gpu_set own;
+    int other_half; /* of GPU 0 */
+    double watts;
+} modules[] = {
+    { 0x1, 1, 0 },   { 0x2, 1, 0 },   { 0x3, 1, 500 }, { 0x6, 1, 0 }, { 0x9, 1, 0 },
+    { 0xc, 1, 300 }, { 0xf, 1, 800 }, { 0x3, 0, 0 },   { 0x9, 3, 0 },
+};
+
+START_TEST(a_modules_power_needs_both_of_its_dies)
+{
+    const struct job job = { .gpus = { 0xf, modules[_i].own } };
+    const double power[] = { 500, NAN, NAN, 300 };
+    double values[4][GPU_COUNTER_COUNT] = { 0 }, watts = 0;
+    struct gpu_usage usage[4];
+    struct job_gpu gpus[GPU_LIMIT];
+
+    for (int gpu = 0; gpu < 4; gpu++) {
+        values[gpu][GPU_ENERGY] = NAN;
+        values[gpu][GPU_POWER] = power[gpu];
+        usage[gpu] = (struct gpu_usage){ NULL, values[gpu], 10, true, gpu % 2 ? -1 : 1 };
+    }
+    usage[0].other_half = modules[_i].other_half;
+    ck_assert_uint_eq(gpu_shares_measure(&job, usage, gpus), 4);
+    for (int gpu = 0; gpu < 4; gpu++)
+        watts += fmax(0, gpus[gpu].figures[JOB_GPU_POWER]);
+    ck_assert_double_eq(watts, modules[_i].watts);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    ADD_ROWS(tests, a_modules_power_needs_both_of_its_dies, modules);
     ADD_ROWS(tests, a_process_is_in_the_job_that_its_cgroup_names, processes);
     ADD_ROWS(tests, a_gpu_counts_for_a_job_that_had_it_alone_at_both_ends, stories);
     tcase_add_test(tests, a_gpu_without_averages_and_energy_gives_its_gauges);
