@@ -1,12 +1,14 @@
 /* Random text goes through each exporter and comes back through a reader that is written here from
  * the format's specification. */
 #include "random.h"
+#include "remote_write_reader.h"
 #include "test.h"
 
 #include "common/text.h"
 #include "exporters/csv.h"
 #include "exporters/line_protocol.h"
 #include "exporters/prometheus.h"
+#include "exporters/remote_write.h"
 
 #include <stdio.h>
 
@@ -84,7 +86,7 @@ static void render(int (*renderer)(const struct snapshot *, struct buffer *), co
 
     struct snapshot *snapshot = snapshot_new(layout);
     snapshot->values[0] = 7;
-    snapshot->wall_ns = 9;
+    snapshot->wall_ns = 9 * NS_PER_MS;
     snprintf(snapshot->hostname, sizeof snapshot->hostname, "%s", hostname);
     ck_assert_int_eq(renderer(snapshot, &out), 0);
     snapshot_release(snapshot);
@@ -95,6 +97,16 @@ static void render(int (*renderer)(const struct snapshot *, struct buffer *), co
 static int render_points(const struct snapshot *snapshot, struct buffer *lines)
 {
     return line_protocol_render(snapshot, false, lines);
+}
+
+static int render_samples(const struct snapshot *snapshot, struct buffer *records)
+{
+    struct remote_write_stream stream = { 0 };
+
+    buffer_truncate(records, 0);
+    remote_write_render(&stream, snapshot, records);
+    remote_write_free(&stream);
+    return records->failed;
 }
 
 static void expect(const char *syntax)
@@ -152,6 +164,29 @@ START_TEST(prometheus_gets_one_series_with_the_text)
 }
 END_TEST
 
+START_TEST(remote_write_gets_samples_with_the_text)
+{
+    struct buffer wanted = { 0 }, got = { 0 };
+
+    random_seed(_i);
+    for (int n = 0; n < TEXTS; n++) {
+        const struct text label = any_text(), host = any_text();
+        const char *name = host.in_prometheus, *rack = label.in_prometheus;
+
+        render(render_samples, label.bytes, host.bytes, "Help.");
+        buffer_truncate(&wanted, 0);
+        for (int i = 0; i < 2; i++)
+            buffer_printf(&wanted,
+                          "__name__=hpmon_%s hostname=%s instance=%s job=hpmon rack=%s %d @9\n",
+                          i ? "node_up" : "remote_write_info", name, name, rack, i ? 7 : 1);
+        ck_assert_str_eq(describe_request(&out, &got), wanted.data);
+    }
+    buffer_free(&wanted);
+    buffer_free(&got);
+    buffer_free(&out);
+}
+END_TEST
+
 START_TEST(influx_gets_one_point_with_the_text)
 {
     random_seed(_i);
@@ -163,7 +198,7 @@ START_TEST(influx_gets_one_point_with_the_text)
         expect_escaped(host.in_influx, ",= \n", ",= ");
         expect(",rack=");
         expect_escaped(label.in_influx, ",= \n", ",= ");
-        ck_assert_str_eq(cursor, " up=7 9\n");
+        ck_assert_str_eq(cursor, " up=7 9000000\n");
     }
     buffer_free(&out);
 }
@@ -191,6 +226,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, prometheus_gets_one_series_with_the_text, 0, SEEDS);
+    tcase_add_loop_test(tests, remote_write_gets_samples_with_the_text, 0, SEEDS);
     tcase_add_loop_test(tests, influx_gets_one_point_with_the_text, 0, SEEDS);
     tcase_add_loop_test(tests, a_spreadsheet_gets_one_cell_with_the_text_and_no_formula, 0, SEEDS);
 }
