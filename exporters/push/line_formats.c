@@ -66,11 +66,13 @@ const struct push_format influx_v3_format = {
     .token_scheme = "Bearer",
 };
 
-/* Its store discards a sample that is older than its newest buffer, and still answers 200. */
+/* Its store discards a sample that is older than its newest buffer, and with it the rest of the
+ * request, and may still answer 200. */
 const struct push_format clustercockpit_format = {
     LINES,
     .dialect = DIALECT_CLUSTERCOCKPIT,
     .order = OLDEST_FIRST,
+    .one_rotation_per_request = true,
     .count = count_cockpit,
     .render = render_cockpit,
     .path = "/api/write?cluster",
