@@ -40,6 +40,9 @@ int outlets_reload_endpoint(struct outlets *outlets, const struct config *config
     snprintf(before, sizeof before, "%s", *server ? http_server_url(*server) : "");
 
     int rc = http_server_reload(server, &config->listen, err);
+    /* A pause publishes too. A rotation may be longer than an interval, and may start over. */
+    if (!rc)
+        http_server_limit_age(*server, 3 * config->interval_ns + 5 * NS_PER_S);
     if (!rc && *server && strcmp(before, http_server_url(*server)) != 0)
         log_info("serving %s", http_server_url(*server));
     return rc;

@@ -2,9 +2,16 @@
 #pragma once
 
 #include "common/address_range.h"
-#include "common/base.h"
+#include "common/arena.h"
 
 enum { LISTEN_MAX_CONNECTIONS = 1024 };
+
+/* Who is served on this node, besides root, the agent's user and system accounts. */
+struct local_access {
+    bool all;
+    struct names users; /* names or uids */
+    struct names groups;
+};
 
 /* The endpoint. None of the text is secret. */
 struct listen_address {
@@ -15,9 +22,10 @@ struct listen_address {
     int64_t request_timeout_ns;
     bool gzip;
 
-    struct address_ranges allow;          /* none: every address */
-    const char *cert_file, *key_file;     /* NULL: no TLS */
-    const char *client_ca_file;           /* NULL: clients need no certificate */
+    struct address_ranges allow;      /* none: every address */
+    struct local_access local;        /* counts only without a password or client certificates */
+    const char *cert_file, *key_file; /* NULL: no TLS */
+    const char *client_ca_file;       /* NULL: clients need no certificate */
     const char *username, *password_file; /* NULL: clients need no password */
 };
 

@@ -10,6 +10,7 @@ void config_init(struct config *config)
     static const char *group_paths[] = { "/etc/hpmon/groups" };
     static const char *cpu_paths[] = { "/etc/hpmon/cpus" };
     static const char *event_paths[] = { "/etc/hpmon/events" };
+    static const char *admin_groups[] = { "adm", "wheel", "sudo" };
 
     *config = (struct config){
         .interval_ns = 10 * NS_PER_S,
@@ -36,7 +37,9 @@ void config_init(struct config *config)
                     .port = 19476,
                     .max_connections = 256,
                     .request_timeout_ns = 10 * NS_PER_S,
-                    .gzip = true },
+                    .gzip = true,
+                    .local.groups = { admin_groups, COUNT_OF(admin_groups),
+                                      COUNT_OF(admin_groups) } },
     };
 }
 

@@ -1,7 +1,7 @@
 /* The readers of the endpoint's access rules. */
 #include "config/values.h"
 
-#include "common/address_range.h"
+#include "common/endpoints.h"
 
 #include <string.h>
 
@@ -33,6 +33,15 @@ int read_ranges(const struct reading *reading, const struct node *node, void *fi
     }
     *(struct address_ranges *)field = ranges;
     return 0;
+}
+
+/* Names are told apart by their case, as paths are. */
+int read_local_users(const struct reading *reading, const struct node *node, void *field)
+{
+    struct local_access *local = field;
+
+    local->all = node->kind == NODE_TEXT && !strcasecmp(node->text, "all");
+    return local->all ? 0 : read_paths(reading, node, &local->users);
 }
 
 /* The message does not quote the value, which may be the secret itself in place of its file. */

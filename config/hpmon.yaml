@@ -115,10 +115,14 @@ lending:
 
 prometheus:
   # Only this machine can scrape the default. "0.0.0.0:19476" or "[::]:19476" opens the endpoint
-  # to the network; off closes it.
+  # to the network, so set allow with it; off closes it.
   listen: "127.0.0.1:19476"
   # Only these addresses may connect. Without this key: all.
   #allow: [10.1.0.0/16, "fd00::/8"]
+  # Among this machine's users, root, the agent's user and system accounts are served, and so are
+  # these users (names, uids or all) and the members of these groups.
+  #local_users: [alice, 1234]
+  local_groups: [adm, wheel, sudo]
   # TLS.
   #cert_file: /etc/hpmon/node.crt
   #key_file: /etc/hpmon/node.key

@@ -19,6 +19,8 @@ static const struct key prometheus_keys[] = {
     { "listen", read_listen, IN_CONFIG(listen),
       "\"127.0.0.1:19476\", \"0.0.0.0:19476\" (for the network), \"[::1]:19476\" or off" },
     { "allow", read_ranges, IN_CONFIG(listen.allow), "[10.1.0.0/16, \"fd00::/8\"]" },
+    { "local_users", read_local_users, IN_CONFIG(listen.local), "[alice, 1234] or all" },
+    { "local_groups", read_paths, IN_CONFIG(listen.local.groups), "[adm, wheel, sudo]" },
     { "cert_file", read_credential_path, IN_CONFIG(listen.cert_file), "/etc/hpmon/node.crt" },
     { "key_file", read_credential_path, IN_CONFIG(listen.key_file), "/etc/hpmon/node.key" },
     { "client_ca_file", read_credential_path, IN_CONFIG(listen.client_ca_file),

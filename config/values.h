@@ -46,6 +46,7 @@ value_reader read_url;      /* const char * */
 value_reader read_labels;   /* the whole struct config */
 
 value_reader read_ranges;          /* struct address_ranges */
+value_reader read_local_users;     /* struct local_access */
 value_reader read_credential_path; /* const char * */
 value_reader read_login_name;      /* const char * */
 

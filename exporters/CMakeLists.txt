@@ -15,7 +15,8 @@ target_link_libraries(exporters_net PRIVATE PkgConfig::ZLIB)
 
 hpmon_embed(page_files http/page)
 target_sources(exporters_net PRIVATE http/access.c http/clients.c http/daemon.c http/listener.c
-  http/page_data.c http/pages.c http/server.c ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)
+  http/local_users.c http/page_data.c http/pages.c http/peer.c http/server.c
+  ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)
 
 target_sources(exporters_net PRIVATE push/backlog.c push/client.c push/delivery.c push/format.c
   push/line_formats.c push/policy.c push/secret.c push/settings.c push/sink.c push/spool.c

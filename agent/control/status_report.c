@@ -53,11 +53,12 @@ static json_t *json_listen(const struct listen_address *listen)
         buffer_printf(&text, strchr(listen->host, ':') ? "[%s]:%d" : "%s:%d", listen->host,
                       listen->port);
     return json_pack(
-        "{so sb sI sI sf so so so so}", "listen", json_buffer(&text), "gzip", listen->gzip,
-        "allowed_ranges", (json_int_t)listen->allow.count, "max_connections",
-        (json_int_t)listen->max_connections, "request_timeout_seconds",
-        ns_to_seconds(listen->request_timeout_ns), "cert_file", json_text(listen->cert_file),
-        "key_file", json_text(listen->key_file), "client_ca_file",
+        "{so sb sI so so sI sf so so so so}", "listen", json_buffer(&text), "gzip", listen->gzip,
+        "allowed_ranges", (json_int_t)listen->allow.count, "local_users",
+        listen->local.all ? json_text("all") : json_names(&listen->local.users), "local_groups",
+        json_names(&listen->local.groups), "max_connections", (json_int_t)listen->max_connections,
+        "request_timeout_seconds", ns_to_seconds(listen->request_timeout_ns), "cert_file",
+        json_text(listen->cert_file), "key_file", json_text(listen->key_file), "client_ca_file",
         json_text(listen->client_ca_file), "password_file", json_text(listen->password_file));
 }
 

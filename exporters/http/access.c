@@ -194,6 +194,11 @@ bool http_access_uses_tls(const struct http_access *access)
     return access->credentials;
 }
 
+bool http_access_wants_proof(const struct http_access *access)
+{
+    return access->wants_login || access->wants_certificate;
+}
+
 bool http_access_allows_peer(const struct http_access *access, const struct sockaddr *peer)
 {
     for (size_t i = 0; i < access->range_count; i++)

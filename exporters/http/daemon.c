@@ -29,6 +29,20 @@ static gnutls_session_t session_of(struct MHD_Connection *connection)
     return info ? info->tls_session : NULL;
 }
 
+enum http_verdict http_site_judge_user(const struct http_site *site, int fd)
+{
+    uid_t uid = 0;
+    enum peer_kind kind = site->users ? peer_find(&site->peers, fd, &uid) : PEER_REMOTE;
+
+    if (kind != PEER_LOCAL)
+        return kind == PEER_REMOTE ? HTTP_SERVED : HTTP_UNKNOWN_USER;
+
+    enum user_verdict verdict = local_users_judge(site->users, uid, now_ns());
+    return verdict == USER_SERVED    ? HTTP_SERVED
+           : verdict == USER_PENDING ? HTTP_PENDING_USER
+                                     : HTTP_WRONG_USER;
+}
+
 static struct http_client *welcome(struct http_site *site, struct MHD_Connection *connection)
 {
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -80,7 +94,7 @@ static void on_request_end(void *unused, struct MHD_Connection *connection, void
 /* Every request is judged anew, since a connection may be older than the rules. An answer at this
  * stage closes the connection. */
 static mhd_result admit(const struct http_site *site, struct MHD_Connection *connection,
-                        const char *method)
+                        const char *path, const char *method)
 {
     struct http_client *client = client_of(connection);
     const struct sockaddr *peer =
@@ -97,6 +111,11 @@ static mhd_result admit(const struct http_site *site, struct MHD_Connection *con
         return http_pages_refuse(connection, HTTP_WRONG_LOGIN);
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return http_pages_refuse(connection, HTTP_WRONG_METHOD);
+
+    enum http_verdict verdict =
+        http_pages_is_probe(path) ? HTTP_SERVED : http_site_judge_user(site, client->fd);
+    if (verdict != HTTP_SERVED)
+        return http_pages_refuse(connection, verdict);
     client->admitted = true;
     return MHD_YES;
 }
@@ -111,7 +130,7 @@ static mhd_result answer(void *context, struct MHD_Connection *connection, const
     (void)upload;
     if (!*request) {
         *request = site;
-        return admit(site, connection, method);
+        return admit(site, connection, path, method);
     }
     if (!client_of(connection)->admitted)
         return MHD_NO;

@@ -4,13 +4,20 @@
 
 #include "exporters/http/access.h"
 #include "exporters/http/clients.h"
+#include "exporters/http/local_users.h"
 #include "exporters/http/pages.h"
+#include "exporters/http/peer.h"
 
 struct http_site {
-    struct http_access *access; /* may be replaced between runs */
+    struct http_access *access; /* may be replaced between runs, and so may the next */
+    struct local_users *users;  /* NULL: it does not matter whose a connection is */
+    struct peer_finder peers;
     struct http_clients clients;
     struct http_pages pages;
 };
+
+/* Whether the user behind a connection may have numbers. Never waits. */
+enum http_verdict http_site_judge_user(const struct http_site *site, int fd);
 
 /* Borrows the site until MHD_stop_daemon(). Returns NULL on failure. */
 struct MHD_Daemon *http_daemon_start(struct http_site *site, bool tls);

@@ -1,6 +1,7 @@
 #include "exporters/http/pages.h"
 
 #include "common/built_in_file.h"
+#include "common/host.h"
 #include "common/text.h"
 #include "exporters/http/page_data.h"
 #include "exporters/prometheus.h"
@@ -43,6 +44,10 @@ static const struct form {
 };
 
 static const struct fixed_page healthy = { MHD_HTTP_OK, PLAIN_TEXT, "Healthy.\n" };
+static const struct fixed_page stuck = {
+    MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT,
+    "Unhealthy: no rotation has ended for several intervals.\n"
+};
 static const struct fixed_page ready = { MHD_HTTP_OK, PLAIN_TEXT, "Ready.\n" };
 static const struct fixed_page not_found = { MHD_HTTP_NOT_FOUND, PLAIN_TEXT,
                                              "No such page. The metrics are at /metrics.\n" };
@@ -56,6 +61,23 @@ static const struct fixed_page refusals[] = {
                            "Basic realm=\"metrics\", charset=\"UTF-8\"" },
     [HTTP_WRONG_METHOD] = { MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT,
                             "Only GET and HEAD are served.\n", "Allow", "GET, HEAD" },
+    [HTTP_WRONG_USER] = { MHD_HTTP_FORBIDDEN, PLAIN_TEXT,
+                          "Forbidden: this shows every user's jobs, and your account is not "
+                          "admitted.\n"
+                          "`hpmon job` shows your own. An administrator can admit you with\n"
+                          "prometheus.local_users or prometheus.local_groups in the agent's "
+                          "config.\n" },
+    [HTTP_UNKNOWN_USER] = { MHD_HTTP_FORBIDDEN, PLAIN_TEXT,
+                            "Forbidden: the kernel does not say which local user has made this "
+                            "connection.\n"
+                            "It needs the module tcp_diag, and a client that is bound to no "
+                            "interface.\n"
+                            "`prometheus.local_users: all` in the agent's config admits "
+                            "everybody.\n" },
+    [HTTP_PENDING_USER] = { MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT,
+                            "The name service has not yet told your groups. Try again in two "
+                            "seconds.\n",
+                            "Retry-After", "2" },
 };
 
 /* Accepts NULL. Destroys a response that cannot take the header, and returns NULL. */
@@ -177,6 +199,18 @@ static mhd_result send_page_file(struct MHD_Connection *connection, const char *
     return send_fixed(connection, &not_found);
 }
 
+static bool is_fresh(const struct http_pages *pages)
+{
+    int64_t max_age_ns = pages->max_age_ns;
+
+    return !max_age_ns || host_linux.monotonic_ns(&host_linux) - pages->fresh_at_ns <= max_age_ns;
+}
+
+bool http_pages_is_probe(const char *path)
+{
+    return !strcmp(path, "/-/healthy") || !strcmp(path, "/-/ready");
+}
+
 mhd_result http_pages_send(struct http_pages *pages, struct MHD_Connection *connection,
                            const char *path)
 {
@@ -186,7 +220,7 @@ mhd_result http_pages_send(struct http_pages *pages, struct MHD_Connection *conn
         if (!strcmp(path, forms[which].path))
             return send_document(pages, which, connection);
     if (!strcmp(path, "/-/healthy"))
-        return send_fixed(connection, &healthy);
+        return send_fixed(connection, is_fresh(pages) ? &healthy : &stuck);
     if (!strcmp(path, "/-/ready"))
         return send_fixed(connection, metrics->rendered || atomic_load(&metrics->unrendered)
                                           ? &ready
@@ -195,16 +229,25 @@ mhd_result http_pages_send(struct http_pages *pages, struct MHD_Connection *conn
                           strcmp(path, "/") ? text_after(path, "/page/") : "index.html");
 }
 
-mhd_result http_pages_refuse(struct MHD_Connection *connection, enum http_refusal refusal)
+mhd_result http_pages_refuse(struct MHD_Connection *connection, enum http_verdict refusal)
 {
     return send_fixed(connection, &refusals[refusal]);
 }
 
 void http_pages_publish(struct http_pages *pages, struct snapshot *snapshot)
 {
+    pages->fresh_at_ns = host_linux.monotonic_ns(&host_linux);
     for (size_t i = 0; i < HTTP_FORMS; i++)
         snapshot_release(
             atomic_exchange(&pages->documents[i].unrendered, snapshot_retain(snapshot)));
+}
+
+/* A snapshot is not held to a limit that is younger than itself. */
+void http_pages_limit_age(struct http_pages *pages, int64_t max_age_ns)
+{
+    if (max_age_ns != pages->max_age_ns)
+        pages->fresh_at_ns = host_linux.monotonic_ns(&host_linux);
+    pages->max_age_ns = max_age_ns;
 }
 
 void http_pages_free(struct http_pages *pages)

@@ -27,17 +27,31 @@ enum http_form { HTTP_METRICS, HTTP_PAGE_DATA, HTTP_FORMS };
 
 struct http_pages {
     struct http_document documents[HTTP_FORMS];
+    _Atomic int64_t fresh_at_ns; /* of the last publication, or of the last change of the limit */
+    _Atomic int64_t max_age_ns;  /* 0: any */
     bool may_compress;
     struct gzip gzip;
 };
 
-enum http_refusal { HTTP_FORBIDDEN, HTTP_WRONG_LOGIN, HTTP_WRONG_METHOD };
+enum http_verdict {
+    HTTP_SERVED,
+    HTTP_FORBIDDEN,
+    HTTP_WRONG_LOGIN,
+    HTTP_WRONG_METHOD,
+    HTTP_WRONG_USER,
+    HTTP_UNKNOWN_USER,
+    HTTP_PENDING_USER,
+};
 
-/* The only call that another thread may make. */
+/* The only calls that another thread may make. */
 void http_pages_publish(struct http_pages *pages, struct snapshot *snapshot);
+void http_pages_limit_age(struct http_pages *pages, int64_t max_age_ns);
+
+/* Whether the path only tells that the agent is healthy or ready. */
+bool http_pages_is_probe(const char *path);
 mhd_result http_pages_send(struct http_pages *pages, struct MHD_Connection *connection,
                            const char *path);
-mhd_result http_pages_refuse(struct MHD_Connection *connection, enum http_refusal refusal);
+mhd_result http_pages_refuse(struct MHD_Connection *connection, enum http_verdict refusal);
 void http_pages_free(struct http_pages *pages);
 
 /* Whether the value of an Accept-Encoding header, which may be NULL, names gzip without q=0. */

@@ -18,13 +18,18 @@
 enum { PLAIN, TLS, PROTOCOLS };
 enum { WATCH_WAKE = PROTOCOLS, WATCH_LISTENER, WATCHED };
 
+enum { MAX_WAITING = 16 };
+
 #define PAUSE_NS (100 * NS_PER_MS)
+#define LOOK_UP_LIMIT_NS NS_PER_S
+#define LOOK_UP_POLL_NS (5 * NS_PER_MS)
 
 /* A connection that the daemon does not have yet. */
 struct arrival {
     int fd;
     struct sockaddr_storage peer;
     socklen_t size;
+    int64_t at_ns;
 };
 
 struct http_server {
@@ -37,6 +42,8 @@ struct http_server {
     bool stopping;
     struct listener listener;
     int64_t accept_after_ns;
+    struct arrival waiting[MAX_WAITING]; /* for their users to be looked up */
+    size_t waiting_count;
     bool hand_over_failed;                 /* the last time */
     struct MHD_Daemon *daemons[PROTOCOLS]; /* each started when first needed, and then kept */
     struct http_site site;
@@ -62,13 +69,32 @@ static void hand_over(struct http_server *server, const struct arrival *arrival)
     server->hand_over_failed = failed;
 }
 
+/* The library wants each answer at once, so a user's first connection waits here for a while. */
+static void hand_over_or_keep(struct http_server *server, struct arrival arrival, int64_t now_ns)
+{
+    if (server->waiting_count < MAX_WAITING && now_ns - arrival.at_ns < LOOK_UP_LIMIT_NS &&
+        http_site_judge_user(&server->site, arrival.fd) == HTTP_PENDING_USER)
+        server->waiting[server->waiting_count++] = arrival;
+    else
+        hand_over(server, &arrival);
+}
+
+static void review_waiting(struct http_server *server, int64_t now_ns)
+{
+    size_t count = server->waiting_count;
+
+    server->waiting_count = 0;
+    for (size_t i = 0; i < count; i++)
+        hand_over_or_keep(server, server->waiting[i], now_ns);
+}
+
 /* Only a few at a time, so that a flood cannot evict a client before its request is read. */
 static void accept_some(struct http_server *server, int64_t now_ns)
 {
     const struct http_access *access = server->site.access;
 
     for (size_t i = 0; i <= server->site.clients.limit / 32; i++) {
-        struct arrival arrival = { .size = sizeof arrival.peer };
+        struct arrival arrival = { .size = sizeof arrival.peer, .at_ns = now_ns };
         struct sockaddr *peer = (struct sockaddr *)&arrival.peer;
 
         arrival.fd =
@@ -80,7 +106,7 @@ static void accept_some(struct http_server *server, int64_t now_ns)
             return;
         }
         if (http_access_allows_peer(access, peer))
-            hand_over(server, &arrival);
+            hand_over_or_keep(server, arrival, now_ns);
         else
             close(arrival.fd);
     }
@@ -94,6 +120,7 @@ static int work(struct http_server *server, struct pollfd *watched)
 
     if (watched[WATCH_WAKE].revents)
         eventfd_read(server->wake_fd, &(eventfd_t){ 0 });
+    review_waiting(server, now_ns);
     if (watched[WATCH_LISTENER].revents)
         accept_some(server, now_ns);
     for (int i = 0; i < PROTOCOLS; i++) {
@@ -108,6 +135,8 @@ static int work(struct http_server *server, struct pollfd *watched)
     watched[WATCH_LISTENER].fd = accepting ? server->listener.fd : -1;
     if (!accepting)
         until_ns = MIN(until_ns, server->accept_after_ns);
+    if (server->waiting_count)
+        until_ns = MIN(until_ns, now_ns + LOOK_UP_POLL_NS);
     /* The library also claims work for as long as a TLS handshake waits for its client, which
      * would let one stuck client take a whole CPU. */
     if (busy && http_clients_any_ready(&server->site.clients))
@@ -169,6 +198,19 @@ static int switch_to(struct http_server *server, const struct listen_address *ad
     return 0;
 }
 
+/* Under the lock. The same rules keep their verdicts. Takes the users, which may be NULL. */
+static void switch_users(struct http_server *server, struct local_users *users)
+{
+    struct local_users *old = server->site.users;
+    bool same = old && users && local_users_have_same_rules(old, users);
+
+    server->site.users = same ? old : users;
+    local_users_release(same ? users : old);
+    if (users && !old && !peer_finder_works(&server->site.peers, server->listener.fd))
+        log_warning("the endpoint refuses all local clients, since the kernel does not say whose "
+                    "they are: run `modprobe tcp_diag`, or set prometheus.local_users to all");
+}
+
 static int configure(struct http_server *server, const struct listen_address *address,
                      struct error *err)
 {
@@ -177,8 +219,17 @@ static int configure(struct http_server *server, const struct listen_address *ad
 
     if (rc)
         return rc;
+
+    /* Whoever has the password or a certificate is meant to be served. */
+    bool judges = !address->local.all && !http_access_wants_proof(access);
+    struct local_users *users = judges ? local_users_new(&host_linux, &address->local) : NULL;
+
     pthread_mutex_lock(&server->lock);
-    rc = switch_to(server, address, &access, err);
+    rc = judges && !users ? error_no_memory(err) : switch_to(server, address, &access, err);
+    if (rc)
+        local_users_release(users);
+    else
+        switch_users(server, users);
     http_access_release(access);
     pthread_mutex_unlock(&server->lock);
     eventfd_write(server->wake_fd, 1);
@@ -206,6 +257,7 @@ int http_server_start(const struct listen_address *address, struct http_server *
     *server = (struct http_server){ .wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .listener = { .fd = -1 } };
+    peer_finder_open(&server->site.peers);
 
     int rc = server->wake_fd < 0 ? cannot_start(err) : configure(server, address, err);
     if (!rc)
@@ -249,6 +301,12 @@ void http_server_publish(struct http_server *server, struct snapshot *snapshot)
         http_pages_publish(&server->site.pages, snapshot);
 }
 
+void http_server_limit_age(struct http_server *server, int64_t max_age_ns)
+{
+    if (server)
+        http_pages_limit_age(&server->site.pages, max_age_ns);
+}
+
 void http_server_stop(struct http_server *server)
 {
     if (!server)
@@ -261,10 +319,14 @@ void http_server_stop(struct http_server *server)
         pthread_join(server->thread, NULL);
     }
     listener_close(&server->listener);
+    for (size_t i = 0; i < server->waiting_count; i++)
+        close(server->waiting[i].fd);
     for (int i = 0; i < PROTOCOLS; i++)
         if (server->daemons[i])
             MHD_stop_daemon(server->daemons[i]);
     http_access_release(server->site.access);
+    local_users_release(server->site.users);
+    peer_finder_close(&server->site.peers);
     http_pages_free(&server->site.pages);
     if (server->wake_fd >= 0)
         close(server->wake_fd);

@@ -1,10 +1,13 @@
 """Who gets what from the endpoint, before and after a reload."""
+import ctypes
 import gzip
 import os
 import signal
 import socket
 import ssl
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from threading import Event
 
 import pytest
@@ -45,6 +48,34 @@ def test_dropped_connections_are_logged_once():
         assert [Client(address_of(agent)).get() for _ in range(4)] == [None, None, None, 200]
         agent.wait_for_log('takes connections again')
         assert agent.log.count('the endpoint drops connections') == 1
+
+
+@contextmanager
+def first_thread_stopped(pid):
+    """That is the one that measures. A signal would stop the others too."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, pid, None, None) == ptrace(interrupt, pid, None, None) == 0
+    os.waitpid(pid, 0)
+    yield
+    assert ptrace(detach, pid, None, None) == 0
+
+
+def test_health_fails_while_measuring_is_stuck_but_not_in_a_pause_or_a_long_interval():
+    def health(agent):
+        return Client(address_of(agent)).get()
+
+    with Agent('--interval', '1h') as slow, Agent('--interval', '100ms') as paused, \
+            Agent('--interval', '100ms') as stuck:
+        run(HPMON, 'pause', '--socket', paused.socket)
+        slow.scrape()
+        began = time.monotonic()
+        stuck.fresh_rotation()
+        with first_thread_stopped(stuck.pid):
+            wait_for('ill health', lambda: health(stuck) == 503)
+            assert time.monotonic() - began > 5.3
+            assert health(slow) == health(paused) == 200
+        wait_for('recovery', lambda: health(stuck) == 200)
 
 
 def test_gzip_holds_the_same_page():

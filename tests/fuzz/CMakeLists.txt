@@ -31,6 +31,10 @@ target_sources(fuzz_messages PRIVATE ../../agent/lending/borrower.c ../../agent/
   ../../exporters/push/spool_format.c)
 target_include_directories(fuzz_messages PRIVATE ${PROJECT_SOURCE_DIR})
 
+hpmon_fuzz_target(login_defs)
+target_sources(fuzz_login_defs PRIVATE ../../exporters/http/local_users.c)
+target_include_directories(fuzz_login_defs PRIVATE ${PROJECT_SOURCE_DIR})
+
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 hpmon_fuzz_target(reports exporters PkgConfig::JANSSON)
 foreach(file report_parts reports/findings reports/job_report reports/report_json reports/report_text)

@@ -118,6 +118,10 @@ def reports() -> Iterator[str]:
         yield json.dumps({**report, 'findings': [], 'metrics': {}, 'own_cpus': [], 'uid': None})
 
 
+def login_defs() -> Iterator[str]:
+    yield '#SYS_UID_MAX\t999\nUID_MIN\t\t 1000\n  SYS_UID_MAX "0x1f3"\r\n'
+
+
 def strings() -> Iterator[str]:
     for text in sorted(set(re.findall(r'`([^`\n]+)`', manual()))):
         if re.match(r'[NSDCMEL]\d?:|\d+[-,]', text):
@@ -165,5 +169,5 @@ def vendor() -> Iterator[str]:
 
 SEEDS: dict[str, Callable[[], Iterator[str]]] = {
     seeds.__name__: seeds
-    for seeds in (amdgpu, config, description, group, host, markers, messages, reports, strings,
-                  vendor)}
+    for seeds in (amdgpu, config, description, group, host, login_defs, markers, messages, reports,
+                  strings, vendor)}

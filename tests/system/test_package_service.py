@@ -45,6 +45,7 @@ rm $drop_ins/cap-sys-admin.conf
 cp $ready/60-hpmon-paranoid.conf /etc/sysctl.d
 /lib/systemd/systemd-sysctl
 mknod -m 666 /dev/nvidia0 c 1 3
+mkdir -m 777 /var/lib/open
 cp explore.py /etc/hpmon
 printf '[Service]\nExecStartPre=-python3 -IS /etc/hpmon/explore.py\n' >$drop_ins/explore.conf
 systemctl daemon-reload
@@ -55,6 +56,11 @@ rm $drop_ins/explore.conf
 systemctl daemon-reload
 record level_2 ^hpmon_node_instructions_per_cycle
 setpriv --reuid=65534 --regid=65534 --clear-groups hpmon status >/dev/null
+page=http://127.0.0.1:19476/metrics
+echo 'ada:x:2001:4::/:/bin/sh' >>/etc/passwd # Debian's adm has this gid
+for uid in 2001 2002; do
+    setpriv --reuid=$uid --regid=$uid --clear-groups wget -SO /dev/null $page 2>"$OUT/$uid" || true
+done
 
 cat >/etc/hpmon/conf.d/20.yaml <<END
 labels: {edition: second}
@@ -85,7 +91,8 @@ function = ctypes.create_string_buffer(b'security_perf_event_open')
 kprobe = int(open('/sys/bus/event_source/devices/kprobe/type').read())
 attr = struct.pack('II48xQ64x', kprobe, 128, ctypes.addressof(function))
 assert ctypes.CDLL(None).syscall(241, attr, -1, 0, -1, 0) >= 0
-print('writable:', *(top for top in ('/run/hpmon', '/var/lib/hpmon', '/run/lock', '/home')
+print('writable:', *(top for top in ('/run/hpmon', '/var/lib/hpmon', '/run/lock',
+                                    '/var/lib/open', '/home')
                      if os.access(top, os.W_OK)))
 '''
 CAP_SYS_ADMIN, CAP_PERFMON = 21, 38
@@ -153,6 +160,11 @@ def test_the_sandbox_hides_nothing_from_the_host_collectors(out):
     for collector in 'cpu', 'load', 'memory', 'numa', 'pressure':
         assert sandboxed.value('hpmon_collector_success', collector=collector) == 1
     assert f'network: {(out / "network").read_text()}' in (out / 'explored').read_text()
+
+
+def test_in_the_sandbox_it_tells_an_administrator_from_another_user(out):
+    assert 'HTTP/1.1 200' in (out / '2001').read_text()
+    assert 'HTTP/1.1 403' in (out / '2002').read_text()
 
 
 def test_systemd_understands_every_line(out):

@@ -129,6 +129,7 @@ static const struct {
     { "pack: no\nintervall: 5s", "f.yaml:2: unknown key \"intervall\"", "did you mean interval?" },
     { "Interval: 5s", "f.yaml:1: unknown key", "did you mean interval?" },
     { "prometheus:\n  port: 1", "f.yaml:2: unknown key", "the keys here are listen" },
+    { "prometheus:\n  local_users: alice", "f.yaml:2: ", "[alice, 1234] or all" },
     { "prometheus:\nlisten: a:1", "f.yaml:2: unknown key", "under prometheus" },
     { "prometheus:\n  pack: no", "f.yaml:2: unknown key", "top level" },
     { "pack: no\n\npack: no", "f.yaml:3: duplicate key \"pack\"", "f.yaml:1" },

@@ -33,6 +33,7 @@ unit     program:wrk                    wrk                     wrk
 unit     sanitizer:address              gcc                     libasan
 unit     sanitizer:undefined            gcc                     libubsan
 unit     sanitizer:thread               gcc                     libtsan
+unit     program:curl                   curl                    curl
 unit     program:strace                 strace                  strace
 unit     program:setpriv                util-linux              util-linux
 system   program:make                   make                    make
@@ -49,7 +50,7 @@ guest    program:xz                     xz-utils                xz
 system   program:chromium               chromium                chromium
 system   program:chromedriver           chromium-driver         chromedriver
 system   module:selenium                python3-selenium        python3-selenium
-system   program:ip                     iproute2                iproute
+unit     program:ip                     iproute2                iproute
 system   program:lintian                lintian                 lintian
 system   program:mmdebstrap             mmdebstrap              mmdebstrap
 system   file:/usr/share/modules/init   environment-modules     environment-modules
