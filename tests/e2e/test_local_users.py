@@ -1,4 +1,4 @@
-"""Which of a node's users get numbers from the endpoint. The node has its own network and accounts."""
+"""Which users get numbers from the endpoint. The node has its own network and accounts."""
 import os
 import shutil
 import subprocess
