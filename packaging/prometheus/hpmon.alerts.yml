@@ -41,6 +41,17 @@ groups:
             Another program holds the counters. Stop any second monitor, such as a system-wide
             `perf`, or run it under `hpmon lend`.
 
+      # By the median, so that neither a gap in a chain of short loans nor a rare loan counts.
+      - alert: HpmonNodeLent
+        expr: quantile_over_time(0.5, hpmon_agent_lent_cpus[10m]) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.hostname }} has lent counters for two hours, and lacks their metrics."
+          description: >-
+            Run `hpmon status` as root on the node to see who has them. Put a daemon in
+            `lending.exempt_programs`, and give a forgotten LIKWID lock file back to root.
+
       - alert: HpmonGroupFailed
         expr: hpmon_group_cpus{state="failed"} > 0
         for: 15m

@@ -116,6 +116,9 @@ FIRING = {
     ('HpmonAgentStale', 'frozen'): rotations('0+60x25 1500x14'),
     ('HpmonGroupDenied', 'always'): group('denied', '8x40'),
     ('HpmonGroupStarved', 'always'): group('starved', '2x40'),
+    ('HpmonNodeLent', 'one long loan'): [series('hpmon_agent_lent_cpus', '8x150')],
+    ('HpmonNodeLent', 'a chain of short ones'):
+        [series('hpmon_agent_lent_cpus', ' '.join(['8 8 8 0'] * 38))],
     ('HpmonGroupFailed', 'always'): group('failed', '1x40'),
     ('HpmonGroupFailed', 'one socket stops counting'):
         group('measuring', '8x19 4x20') + group('failed', '0x19 4x20'),
@@ -172,6 +175,9 @@ QUIET = {
     ('HpmonGroupDenied', 'unsupported'): group('unsupported', '8x40'),
     ('HpmonGroupStarved', 'a short profile'): group('starved', '0x20 8x19'),
     ('HpmonGroupStarved', 'paused'): group('paused', '8x40'),
+    ('HpmonNodeLent', 'for an hour'): [series('hpmon_agent_lent_cpus', '0x89 8x60')],
+    ('HpmonNodeLent', 'now and then'):
+        [series('hpmon_agent_lent_cpus', ' '.join(['8 0 0 0'] * 38))],
     ('HpmonGroupFailed', 'a moment'): group('failed', '0x38 1x1'),
     ('HpmonGroupFailed', 'it counts again'): group('failed', '8x35 0x4'),
     ('HpmonPushesDropped', 'long ago'): dropped('0x9 20x30'),
@@ -236,7 +242,7 @@ def test_alert(tmp_path, case):
     who = {'HpmonJobCpusIdle': 'job_id="7"', 'HpmonJobGpusIdle': 'job_id="7"',
            'HpmonJobSocketSlow': 'hostname="n1",job_id="7"'}.get(case[0], 'hostname="n1"')
     expected = {f'{{alertname="{case[0]}",{who}}}': 1} if case in FIRING else {}
-    check_rules(tmp_path, {**FIRING, **QUIET}[case], 40,
+    check_rules(tmp_path, {**FIRING, **QUIET}[case], 150 if case[0] == 'HpmonNodeLent' else 40,
                 'count by (alertname, hostname, job_id) (ALERTS{alertstate="firing"})', expected)
 
 
