@@ -29,7 +29,13 @@ struct listen_address {
     const char *username, *password_file; /* NULL: clients need no password */
 };
 
-enum sink_api { SINK_API_V1, SINK_API_V2, SINK_API_V3, SINK_API_CLUSTERCOCKPIT };
+enum sink_api {
+    SINK_API_V1,
+    SINK_API_V2,
+    SINK_API_V3,
+    SINK_API_CLUSTERCOCKPIT,
+    SINK_API_REMOTE_WRITE
+};
 
 /* One of our gauges under ClusterCockpit's name for it. */
 struct sink_metric {
@@ -48,7 +54,7 @@ struct sink_settings {
     const char *name; /* for logs and the label "sink"; differs between the sinks of a config */
     const char *url;  /* http or https, without credentials, a query or a final slash */
     enum sink_api api;
-    const char *database;         /* or v2's bucket, or ClusterCockpit's cluster */
+    const char *database;         /* or the bucket, cluster or tenant; a tenant may be NULL */
     const char *org;              /* v2's; may be NULL */
     const char *retention_policy; /* NULL: the database's default */
     int64_t timeout_ns;           /* of one request */

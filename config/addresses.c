@@ -108,8 +108,6 @@ int read_url(const struct reading *reading, const struct node *node, void *field
         return error_no_memory(reading->err);
     if ((fault = split_address(authority, &host, &port)) || !port)
         return bad_value(reading, node, "%s", fault ? fault : "the port is 0");
-    if (path_length && !strcmp(strrchr(url, '/'), "/write"))
-        return bad_value(reading, node, "the URL must not end in /write, which hpmon adds");
     *(const char **)field = url;
     return 0;
 }

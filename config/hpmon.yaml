@@ -151,3 +151,9 @@ prometheus:
 #    spool_size: 256MiB
 #    max_age: 1d
 #    backlog_rate: 32KiB
+
+# Sinks that take Prometheus's remote write: Prometheus, Mimir, Thanos or VictoriaMetrics. The keys
+# above for time, size, credentials and the spool apply here too.
+#remote_write:
+#  - url: http://127.0.0.1:9090    # without a path, /api/v1/write is added
+#    tenant: hpc    # for Mimir and Thanos

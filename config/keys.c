@@ -10,7 +10,7 @@
 
 enum { MAX_SINKS = 8 };
 
-static value_reader read_members, read_groups, read_cpu_metrics, read_sinks;
+static value_reader read_members, read_groups, read_cpu_metrics, read_influxdbs, read_remote_writes;
 
 #define IN_CONFIG(field) offsetof(struct config, field)
 #define WHOLE_STRUCT 0
@@ -100,7 +100,9 @@ static const struct key top_keys[] = {
     { "lending", read_members, IN_CONFIG(lending), "{max_duration: 1h}", .members = lending_keys },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },
-    { "influxdb", read_sinks, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:8086\", database: hpmon}]",
+    { "influxdb", read_influxdbs, WHOLE_STRUCT,
+      "[{url: \"http://127.0.0.1:8086\", database: hpmon}]", .members = sink_keys },
+    { "remote_write", read_remote_writes, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:9090\"}]",
       .members = sink_keys },
     { 0 },
 };
@@ -185,11 +187,14 @@ static int read_cpu_metrics(const struct reading *reading, const struct node *no
     return read_names(reading, strcasecmp(node->text, "all") ? node : &list, field);
 }
 
-static int add_sink(const struct reading *reading, const struct node *node, struct config *config)
+static int add_sink(const struct reading *reading, const struct node *node, struct config *config,
+                    bool remote_write)
 {
     struct sink_settings sink = sink_defaults;
     int rc = read_members(reading, node, &sink);
 
+    if (remote_write)
+        sink.api = SINK_API_REMOTE_WRITE;
     if (rc || (rc = sink_complete(reading, node, &sink)))
         return rc;
     VECTOR_FOR_EACH(earlier, &config->influxdb) {
@@ -214,9 +219,10 @@ static bool wants_hwthreads(const struct config *config)
     return false;
 }
 
-static int read_sinks(const struct reading *reading, const struct node *node, void *field)
+/* Both keys fill one list, and each replaces only the entries of its own kind. */
+static int read_sinks(const struct reading *reading, const struct node *node, struct config *config,
+                      bool remote_write)
 {
-    struct config *config = field;
     int rc = expect_kind(reading, node, NODE_LIST);
 
     if (node->kind == NODE_MAPPING)
@@ -225,11 +231,28 @@ static int read_sinks(const struct reading *reading, const struct node *node, vo
         return rc;
     if (node->children.count > MAX_SINKS)
         return node_error(node, reading->err, "there are more than %d entries", MAX_SINKS);
+
+    /* A new list, since the earlier files' must outlast a failure. */
+    __typeof__(config->influxdb) earlier = config->influxdb;
     memset(&config->influxdb, 0, sizeof config->influxdb);
+    VECTOR_FOR_EACH(sink, &earlier)
+        if ((sink->api == SINK_API_REMOTE_WRITE) != remote_write &&
+            !VECTOR_ADD(reading->arena, &config->influxdb, *sink))
+            return error_no_memory(reading->err);
     for (size_t i = 0; !rc && i < node->children.count; i++)
-        rc = add_sink(reading, &node->children.items[i], config);
+        rc = add_sink(reading, &node->children.items[i], config, remote_write);
     config->host.per_cpu = wants_hwthreads(config);
     return rc;
+}
+
+static int read_influxdbs(const struct reading *reading, const struct node *node, void *field)
+{
+    return read_sinks(reading, node, field, false);
+}
+
+static int read_remote_writes(const struct reading *reading, const struct node *node, void *field)
+{
+    return read_sinks(reading, node, field, true);
 }
 
 int keys_apply_file(struct config *config, const struct node *root, struct error *err)

@@ -1,12 +1,13 @@
 #include "config/sinks.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_METRICS = 64 };
 
-static value_reader read_api, read_metrics;
+static value_reader read_api, read_tenant, read_metrics;
 
 static const char *const api_names[] = { [SINK_API_V1] = "v1",
                                          [SINK_API_V2] = "v2",
@@ -57,6 +58,7 @@ const struct key sink_keys[] = {
     { "bucket", read_text, IN_SINK(database), "hpmon" },
     { "org", read_text, IN_SINK(org), "hpc" },
     { "cluster", read_text, IN_SINK(database), "alpha" },
+    { "tenant", read_tenant, IN_SINK(database), "hpc" },
     { "metrics", read_metrics, IN_SINK(metrics),
       "{mem_bw: {from: memory_bytes_per_second, scale: 1e-9}}" },
     { "hostname", read_text, IN_SINK(hostname), "n001, or full" },
@@ -90,6 +92,17 @@ static int read_api(const struct reading *reading, const struct node *node, void
         }
     }
     return bad_value(reading, node, "\"%.40s\" is not supported", node->text);
+}
+
+/* It goes into a header. Mimir takes no other characters. */
+static int read_tenant(const struct reading *reading, const struct node *node, void *field)
+{
+    int rc = read_text(reading, node, field);
+
+    for (const char *c = node->text; !rc && *c; c++)
+        if (!isalnum((unsigned char)*c) && !strchr("!-_.*'()", *c))
+            return bad_value(reading, node, "a tenant consists of letters, digits and !-_.*'()");
+    return rc;
 }
 
 static const struct node *find_member(const struct node *mapping, const char *key)
@@ -159,7 +172,8 @@ static int check_keys_suit_api(const struct node *entry, enum sink_api api, stru
         V1 = 1 << SINK_API_V1,
         V2 = 1 << SINK_API_V2,
         V3 = 1 << SINK_API_V3,
-        CC = 1 << SINK_API_CLUSTERCOCKPIT
+        CC = 1 << SINK_API_CLUSTERCOCKPIT,
+        RW = 1 << SINK_API_REMOTE_WRITE
     };
     static const struct {
         const char *key;
@@ -168,6 +182,8 @@ static int check_keys_suit_api(const struct node *entry, enum sink_api api, stru
     } rules[] = {
         { "database", V1 | V3, "v1 and v3; v2 has bucket, and clustercockpit has cluster" },
         { "retention_policy", V1, "v1" },
+        { "api", ~RW, "" },
+        { "tenant", RW, "entries under remote_write" },
         { "bucket", V2, "v2" },
         { "org", V2, "v2" },
         { "cluster", CC, "clustercockpit" },
@@ -180,18 +196,34 @@ static int check_keys_suit_api(const struct node *entry, enum sink_api api, stru
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         const struct node *member = find_member(entry, rules[i].key);
 
-        if (member && !(rules[i].apis & 1 << api)) {
-            node_error(member, err, "api %s does not have this", api_names[api]);
-            return error_remedy(err, "it is for api %s", rules[i].which);
+        if (!member || rules[i].apis & 1 << api)
+            continue;
+        if (api == SINK_API_REMOTE_WRITE) {
+            node_error(member, err, "remote_write does not have this");
+            return error_remedy(err, "it is for entries under influxdb");
         }
+        node_error(member, err, "api %s does not have this", api_names[api]);
+        return error_remedy(err, "it is for %s%s", rules[i].apis == RW ? "" : "api ",
+                            rules[i].which);
     }
     return 0;
+}
+
+/* NULL if it has none. */
+static const char *path_of(const char *url)
+{
+    return strchr(strstr(url, "://") + strlen("://"), '/');
 }
 
 static const char *find_omission(const struct node *entry, const struct sink_settings *sink)
 {
     if (sink->api == SINK_API_CLUSTERCOCKPIT && !find_member(entry, "cluster"))
         return "api clustercockpit needs cluster";
+    if (sink->api != SINK_API_REMOTE_WRITE && path_of(sink->url) &&
+        !strcmp(strrchr(sink->url, '/'), "/write"))
+        return "the url must not end in /write, which hpmon adds; Prometheus's protocol has the "
+               "key "
+               "remote_write";
     if (!sink->username != !sink->password_file)
         return "username and password_file need each other";
     if (sink->token_file && sink->username)
@@ -221,12 +253,26 @@ static const char *plain_path(struct arena *arena, const char *path)
     return plain;
 }
 
+/* The path differs between receivers. The default is that of Prometheus and VictoriaMetrics. */
+static int complete_remote_write(const struct reading *reading, const struct node *entry,
+                                 struct sink_settings *sink)
+{
+    if (!find_member(entry, "tenant"))
+        sink->database = NULL;
+    if (!path_of(sink->url))
+        sink->url = arena_printf(reading->arena, "%s/api/v1/write", sink->url);
+    sink->name = sink->url && sink->database
+                     ? arena_printf(reading->arena, "%s/%s", sink->url, sink->database)
+                     : sink->url;
+    return sink->name ? 0 : error_no_memory(reading->err);
+}
+
 int sink_complete(const struct reading *reading, const struct node *entry,
                   struct sink_settings *sink)
 {
     if (!sink->url) {
         node_error(entry, reading->err, "this entry has no url");
-        return error_remedy(reading->err, "add url: http://HOST:8086; only an entry's first key "
+        return error_remedy(reading->err, "add url: http://HOST:PORT; only an entry's first key "
                                           "has a dash");
     }
 
@@ -238,6 +284,8 @@ int sink_complete(const struct reading *reading, const struct node *entry,
         return node_error(entry, reading->err, "%s", omission);
     if (sink->spool_dir && !(sink->spool_dir = plain_path(reading->arena, sink->spool_dir)))
         return error_no_memory(reading->err);
+    if (sink->api == SINK_API_REMOTE_WRITE)
+        return complete_remote_write(reading, entry, sink);
 
     const char *detail = sink->org ? sink->org : sink->retention_policy;
     sink->name = arena_printf(reading->arena, "%s/%s%s%s", sink->url, sink->database,

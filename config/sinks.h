@@ -1,4 +1,4 @@
-/* The keys of one entry under influxdb. Private to this folder. */
+/* The keys of one entry under influxdb or remote_write. Private to this folder. */
 #pragma once
 
 #include "common/endpoints.h"

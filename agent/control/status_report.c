@@ -79,7 +79,8 @@ static json_t *json_sink_settings(const struct sink_settings *sink)
     static const char *const apis[] = { [SINK_API_V1] = "v1",
                                         [SINK_API_V2] = "v2",
                                         [SINK_API_V3] = "v3",
-                                        [SINK_API_CLUSTERCOCKPIT] = "clustercockpit" };
+                                        [SINK_API_CLUSTERCOCKPIT] = "clustercockpit",
+                                        [SINK_API_REMOTE_WRITE] = "remote_write" };
 
     return json_pack(
         "{so ss so so so so so so sb sf sI so sI sf sI sf sI so so sb}", "url",
@@ -93,6 +94,17 @@ static json_t *json_sink_settings(const struct sink_settings *sink)
         "max_age_seconds", ns_to_seconds(sink->max_age_ns), "backlog_bytes_per_second",
         (json_int_t)sink->backlog_rate, "metrics", json_sink_metrics(sink), "hostname",
         json_text(sink->hostname), "job_tags", sink->job_tags);
+}
+
+/* Those of one of the config's two keys. */
+static json_t *json_configured_sinks(const struct config *config, bool remote_write)
+{
+    json_t *sinks = json_array();
+
+    VECTOR_FOR_EACH(sink, &config->influxdb)
+        if ((sink->api == SINK_API_REMOTE_WRITE) == remote_write)
+            json_add(&sinks, json_sink_settings(sink));
+    return sinks;
 }
 
 static json_t *json_lending(const struct lending_settings *lending)
@@ -128,12 +140,8 @@ static json_t *json_host(const struct host_settings *host)
 /* A config holds the paths of secrets, and never the secrets. */
 static json_t *json_config(const struct config *c)
 {
-    json_t *sinks = json_array();
-
-    VECTOR_FOR_EACH(sink, &c->influxdb)
-        json_add(&sinks, json_sink_settings(sink));
     return json_pack(
-        "{so sf so so so so sb sb so sb so so sb so so so so so so so so s{so sI} s{sb sf} s{sb "
+        "{so sf so so so so sb sb so sb so so sb so so so so so so so so so s{so sI} s{sb sf} s{sb "
         "sb}}",
         "files", json_names(&c->files), "interval_seconds", ns_to_seconds(c->interval_ns), "groups",
         json_config_names(&c->groups), "group_paths", json_names(&c->group_paths), "cpu_paths",
@@ -144,8 +152,9 @@ static json_t *json_config(const struct config *c)
         c->exclude_isolated_cpus, "control_socket", json_text(c->control_socket), "user",
         json_text(c->user), "labels", json_labels(c), "jobs", json_jobs(&c->jobs), "host",
         json_host(&c->host), "lending", json_lending(&c->lending), "prometheus",
-        json_listen(&c->listen), "influxdb", sinks, "reports", "dir", json_text(c->reports.dir),
-        "keep", (json_int_t)c->reports.keep, "relay", "enabled", c->relay.enabled, "period_seconds",
+        json_listen(&c->listen), "influxdb", json_configured_sinks(c, false), "remote_write",
+        json_configured_sinks(c, true), "reports", "dir", json_text(c->reports.dir), "keep",
+        (json_int_t)c->reports.keep, "relay", "enabled", c->relay.enabled, "period_seconds",
         ns_to_seconds(c->relay.period_ns), "gpus", "enabled", c->gpus.enabled, "gpm", c->gpus.gpm);
 }
 

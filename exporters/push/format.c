@@ -1,12 +1,14 @@
 #include "exporters/push/format.h"
 
 #include "exporters/push/line_formats.h"
+#include "exporters/push/remote_write_format.h"
 
 static const struct push_format *const formats[] = {
     [SINK_API_V1] = &influx_v1_format,
     [SINK_API_V2] = &influx_v2_format,
     [SINK_API_V3] = &influx_v3_format,
     [SINK_API_CLUSTERCOCKPIT] = &clustercockpit_format,
+    [SINK_API_REMOTE_WRITE] = &remote_write_format,
 };
 
 const struct push_format *push_format_of(const struct sink_settings *settings)

@@ -38,6 +38,7 @@ target_compile_definitions(test_backlog PRIVATE
   SPOOL_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/spool-1")
 hpmon_unit_test(http_users exporters_net fake_host)
 target_sources(test_http_users PRIVATE loopback.c)
+hpmon_unit_test(remote_write exporters_net)
 hpmon_unit_test(agent_parts agent)
 hpmon_unit_test(verify agent)
 hpmon_unit_test(nvml agent)

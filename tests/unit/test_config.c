@@ -64,7 +64,7 @@ START_TEST(the_examples_commented_keys_are_valid)
     ASSERT_PARSES(buffer_text(&active));
     ck_assert_uint_eq(config.groups.count, 4);
     ck_assert_uint_eq(config.labels.count, 1);
-    ck_assert_uint_eq(config.influxdb.count, 1);
+    ck_assert_uint_eq(config.influxdb.count, 2);
     buffer_free(&file);
     buffer_free(&active);
 }
@@ -104,6 +104,20 @@ START_TEST(reads_every_key)
     ck_assert_ptr_null(plain->retention_policy);
     ck_assert(plain->timeout_ns == 10000000000 && plain->spread_ns == 1000000000);
     ck_assert(plain->queue_bytes == 16777216 && plain->batch_points == 5000);
+}
+END_TEST
+
+START_TEST(a_later_list_of_sinks_replaces_only_its_own_kind)
+{
+    ASSERT_PARSES("influxdb: [{url: \"http://a\"}]\nremote_write: [{url: \"http://b\"}]\n");
+    ASSERT_PARSES("remote_write: [{url: \"http://c/\"}, {url: \"http://d/push\", tenant: t}]\n");
+    ck_assert_uint_eq(config.influxdb.count, 3);
+    ck_assert_str_eq(config.influxdb.items[0].name, "http://a/hpmon");
+    ck_assert_str_eq(config.influxdb.items[1].name, "http://c/api/v1/write");
+    ck_assert_str_eq(config.influxdb.items[2].name, "http://d/push/t");
+    ASSERT_PARSES("influxdb: []\n");
+    ck_assert_uint_eq(config.influxdb.count, 2);
+    ck_assert_str_eq(config.influxdb.items[1].url, "http://d/push");
 }
 END_TEST
 
@@ -170,7 +184,13 @@ static const struct {
     { "influxdb:\n- url: a:8086", "f.yaml:2: url: the URL must start with", "http://" },
     { "influxdb:\n- url: http://me:secret@a", "credentials", "http://" },
     { "influxdb:\n- url: http://a/write?p=secret", "a query", "http://" },
-    { "influxdb:\n- url: http://a/write", "/write", "http://" },
+    { "influxdb:\n- url: http://a/write", "/write", "" },
+    { "influxdb:\n- {url: http://a, tenant: t}", "api v1 does not have", "under remote_write" },
+    { "influxdb:\n- {url: http://a, api: remote_write}", "is not supported", "v1" },
+    { "remote_write:\n- {url: http://a, api: v1}", "api: remote_write does not have", "influxdb" },
+    { "remote_write:\n- {url: http://a, gzip: on}", "gzip: remote_write does not", "influxdb" },
+    { "remote_write:\n- {url: http://a, tenant: \"a b\"}", "letters, digits", "hpc" },
+    { "remote_write:\n- url: http://a\n- url: http://a/api/v1/write/", "duplicate", "once" },
     { "influxdb:\n- url: http://a:99999", "port", "http://" },
     { "influxdb:\n- api: v9", "f.yaml:2: api: \"v9\" is not supported", "v1" },
     { "influxdb:\n- {url: http://a, bucket: b}", "bucket: api v1 does not have", "api v2" },
@@ -296,6 +316,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_example_holds_the_defaults);
     tcase_add_test(tests, the_examples_commented_keys_are_valid);
     tcase_add_test(tests, reads_every_key);
+    tcase_add_test(tests, a_later_list_of_sinks_replaces_only_its_own_kind);
     ADD_ROWS(tests, how_a_file_is_saved_makes_no_difference, saved_differently);
     ADD_ROWS(tests, a_mistake_is_explained_and_changes_nothing, mistakes);
     ADD_ROWS(tests, input_past_a_limit_is_refused, excesses);
