@@ -138,9 +138,10 @@ prometheus:
 # Sinks: databases to push to, each with a queue and a thread of its own. Only url is required.
 #influxdb:
 #  - url: http://127.0.0.1:8086
-#    api: v1    # or v2 (with bucket and org), v3, or clustercockpit (with cluster and metrics)
+#    api: v1    # or v2 (with bucket and org), v3, or clustercockpit (with cluster, hostname, metrics)
 #    database: hpmon
 #    retention_policy: autogen
+#    job_tags: false    # true makes series for each job, as VictoriaMetrics needs
 #    timeout: 10s
 #    spread: 1s
 #    queue_size: 16MiB
