@@ -188,7 +188,18 @@ static json_t *json_collectors(const struct host_watch *watch)
     return list;
 }
 
-static json_t *json_sink(const struct sink_settings *settings, struct sink *sink)
+static bool sees_everything(uid_t uid)
+{
+    return uid == 0 || uid == geteuid();
+}
+
+/* A database that refuses a point may quote it, with a job's numbers. */
+static json_t *json_sink_error(const char *text, uid_t uid)
+{
+    return json_text(!*text || sees_everything(uid) ? text : "(only root may read it)");
+}
+
+static json_t *json_sink(const struct sink_settings *settings, struct sink *sink, uid_t uid)
 {
     const struct sink_stats stats = sink_stats(sink);
 
@@ -198,7 +209,7 @@ static json_t *json_sink(const struct sink_settings *settings, struct sink *sink
         (json_int_t)stats.queued_bytes, "spooled_bytes", (json_int_t)stats.spooled_bytes,
         "sent_points", (json_int_t)stats.points_sent, "dropped_points",
         (json_int_t)stats.points_dropped, "failed_requests", (json_int_t)stats.failed_requests,
-        "last_error", json_text(stats.last_error), "last_error_timestamp_seconds",
+        "last_error", json_sink_error(stats.last_error, uid), "last_error_timestamp_seconds",
         stats.last_error_wall_ns ? json_integer(stats.last_error_wall_ns / NS_PER_S) : json_null());
 }
 
@@ -208,24 +219,30 @@ static json_t *json_loan(const struct loans *loans, const struct loan *loan)
     int64_t age_ns = loans->trees.host->monotonic_ns(loans->trees.host) - loan->since_ns;
 
     return json_pack("{sI si so so sb sf}", "uid", (json_int_t)who->uid, "pid", who->pid, "program",
-                     json_text(who->program), "cpus", json_cpus(&who->cpus), "requested",
+                     json_text(who->program), "cpus", json_cpus(&loan->cpus), "requested",
                      loan->requested, "seconds", ns_to_seconds(age_ns));
 }
 
 /* Only the oldest are listed, since anybody may ask a hundred times a second. */
-static json_t *json_lender(const struct lender *lender)
+static json_t *json_lender(const struct lender *lender, uid_t uid)
 {
     enum { MOST_LISTED = 64 };
-    const struct loans *loans = &lender->loans;
+    const bool sees_all = sees_everything(uid);
+    const bool sees_lock = lender->locked && (sees_all || lender->lock_owner == uid);
+    struct cpuset cpus = { 0 };
+    json_int_t count = 0;
     json_t *list = json_array();
 
-    VECTOR_FOR_EACH(loan, &loans->book)
-        if (!loan->expired && list && json_array_size(list) < MOST_LISTED)
-            json_add(&list, json_loan(loans, loan));
-    return json_pack(
-        "{si so so sI so}", "watched_cpus", lender_watched_cpus(lender), "lock_owner_uid",
-        lender->locked ? json_integer(lender->lock_owner) : json_null(), "cpus",
-        json_cpus(&loans->cpus), "loan_count", (json_int_t)loans->running, "loans", list);
+    VECTOR_FOR_EACH(loan, &lender->loans.book) {
+        if (loan->expired || (!sees_all && loan->borrower.uid != uid))
+            continue;
+        cpuset_unite(&cpus, &loan->cpus);
+        if (count++ < MOST_LISTED)
+            json_add(&list, json_loan(&lender->loans, loan));
+    }
+    return json_pack("{si so so sI so}", "watched_cpus", lender_watched_cpus(lender),
+                     "lock_owner_uid", sees_lock ? json_integer(lender->lock_owner) : json_null(),
+                     "cpus", json_cpus(&cpus), "loan_count", count, "loans", list);
 }
 
 static json_t *json_gpu_fault(const struct gpu_health *health)
@@ -269,7 +286,7 @@ static json_t *json_pause_left(const struct host *host, int64_t until_ns)
 }
 
 int status_report(const struct reloader *reloader, struct agent *agent,
-                  const struct outlets *outlets, struct buffer *out, struct error *err)
+                  const struct outlets *outlets, uid_t uid, struct buffer *out, struct error *err)
 {
     const struct meter *meter = agent_meter(agent);
     int64_t until_ns = agent_paused_until(agent);
@@ -278,7 +295,7 @@ int status_report(const struct reloader *reloader, struct agent *agent,
     for (size_t i = 0; i < meter->groups.count; i++)
         json_add(&groups, json_group(meter->groups.items[i], &meter->health[i]));
     for (size_t i = 0; i < outlets->sink_count; i++)
-        json_add(&sinks, json_sink(&reloader->config->influxdb.items[i], outlets->sinks[i]));
+        json_add(&sinks, json_sink(&reloader->config->influxdb.items[i], outlets->sinks[i], uid));
 
     json_t *report = json_pack(
         "{ss si so sb so so so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",
@@ -286,7 +303,7 @@ int status_report(const struct reloader *reloader, struct agent *agent,
         until_ns != 0, "pause_left_seconds", json_pause_left(reloader->call->host, until_ns),
         "reload_error", json_error(&reloader->failure), "config", json_config(reloader->config),
         "groups", groups, "host_collectors", json_collectors(agent_host_watch(agent)), "lending",
-        json_lender(agent_lender(agent)), "sinks", sinks);
+        json_lender(agent_lender(agent), uid), "sinks", sinks);
     json_put(&report, "gpus", json_gpus(agent_gpus(agent)));
 
     char *text = report ? json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) : NULL;

@@ -6,9 +6,9 @@
 static int answer_status(const struct control_context *context, const struct control_call *call,
                          struct buffer *body, struct error *err)
 {
-    (void)call;
     loans_review_if_stale(&agent_lender(context->agent)->loans);
-    return status_report(context->reloader, context->agent, context->outlets, body, err);
+    return status_report(context->reloader, context->agent, context->outlets, call->caller.uid,
+                         body, err);
 }
 
 static int answer_pause(const struct control_context *context, const struct control_call *call,

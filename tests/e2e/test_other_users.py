@@ -1,4 +1,5 @@
 """What an ordinary user can learn of another user's job over the socket, and do to it."""
+import json
 import os
 import subprocess
 from contextlib import contextmanager
@@ -9,7 +10,8 @@ from rigs.simnode import Simulation
 from support.agent import Agent, write_config
 from support.cgroups import JobTrees
 from support.process import AS_NOBODY, NOBODY, needs_root
-from support.programs import HPMON, PERFCTR, run, words
+from support.programs import HPMON, PERFCTR, run, wait_for, words
+from support.write_server import Reply, write_server
 
 pytestmark = needs_root
 NODE = Simulation('icx-small')
@@ -74,6 +76,24 @@ def test_the_lock_file_gives_the_shared_counters_only_without_other_users_jobs(t
         trees.end(THEIR_JOB)
         page = agent.rotation(agent.scrape().rotations + 3)
         assert page.states('CPI') == page.states('MEM') == {'lent': 16}
+
+
+def test_the_status_shows_neither_the_loans_of_others_nor_what_a_database_quotes(tmp_path):
+    def status(*user):
+        return run(*user, HPMON, 'status', '--json', '--socket', agent.socket).stdout
+
+    refusal = Reply(400, json.dumps({'error': f'unable to parse hpmon_job job_id={THEIR_JOB}'}))
+    with write_server(lambda _: refusal) as database, \
+            shared_node(tmp_path, influxdb=[{'url': database.url}]) as (agent, trees):
+        os.chown(tmp_path / 'likwid.lock', STRANGER, -1)
+        wait_for('the refusal', lambda: str(THEIR_JOB) in status())
+        with borrower(agent, trees, user=[]), borrower(agent, trees):
+            everything, own = status(), status(*AS_NOBODY)
+    assert str(THEIR_JOB) not in own
+    everything, own = json.loads(everything)['lending'], json.loads(own)['lending']
+    assert (everything['loan_count'], everything['lock_owner_uid']) == (2, STRANGER)
+    assert (own['loan_count'], own['lock_owner_uid'], own['cpus']) == (1, None, '0-3,8-15')
+    assert [loan['uid'] for loan in own['loans']] == [NOBODY]
 
 
 @pytest.mark.parametrize('request_words', [['job', THEIR_JOB], ['pause'], ['resume']], ids=str)
