@@ -15,9 +15,10 @@ struct local_access {
 
 /* The endpoint. None of the text is secret. */
 struct listen_address {
-    bool enabled;     /* false: serve nothing, and ignore the rest */
-    const char *host; /* a name, or an IPv4 or IPv6 address without brackets */
-    uint16_t port;    /* 0 picks a free one */
+    bool enabled;                    /* false: serve nothing, and ignore the rest */
+    const char *host;                /* a name, or an IPv4 or IPv6 address without brackets */
+    uint16_t port;                   /* 0 picks a free one */
+    const struct addrinfo *resolved; /* by listener_resolve(); NULL: listening does that */
     size_t max_connections;
     int64_t request_timeout_ns;
     bool gzip;

@@ -4,6 +4,8 @@
 #include "agent/log_queue.h"
 #include "groups/status.h"
 
+#include <math.h>
+#include <string.h>
 #include <sys/resource.h>
 
 static const struct family build = { "build", "info",
@@ -63,7 +65,7 @@ struct self_series {
     int build, own[OWN_COUNT];
     struct running_total rotations;
     int (*sinks)[SINK_COUNT];
-    size_t sink_count;
+    const struct config *config;
 };
 
 void self_series_list(void)
@@ -89,8 +91,8 @@ struct self_series *self_series_declare(struct series_builder *b)
     s->rotations = builder_add_total(b, rotations, &none);
     for (int i = 0; i < OWN_COUNT; i++)
         s->own[i] = builder_add(b, own_families[i], &none);
-    s->sink_count = b->config->influxdb.count;
-    for (size_t sink = 0; sink < s->sink_count; sink++) {
+    s->config = b->config;
+    for (size_t sink = 0; sink < b->config->influxdb.count; sink++) {
         const struct labels name = { { { "sink", b->config->influxdb.items[sink].name } }, 1 };
 
         for (int i = 0; i < SINK_COUNT; i++)
@@ -122,6 +124,18 @@ static void fill_sink(const int series[SINK_COUNT], struct sink_stats stats, dou
     values[series[QUEUED]] = (double)stats.queued_bytes;
     values[series[SPOOLED]] = (double)stats.spooled_bytes;
     values[series[BACKLOG]] = (double)stats.backlog_points;
+}
+
+/* By name, since a reload changes the sinks before the series. */
+static void fill_sinks(const struct self_series *s, const struct outlets *outlets, double *values)
+{
+    for (size_t i = 0; i < s->config->influxdb.count; i++) {
+        for (int series = 0; series < SINK_COUNT; series++)
+            values[s->sinks[i][series]] = NAN;
+        for (size_t j = 0; j < outlets->sink_count; j++)
+            if (!strcmp(sink_settings(outlets->sinks[j])->name, s->config->influxdb.items[i].name))
+                fill_sink(s->sinks[i], sink_stats(outlets->sinks[j]), values);
+    }
 }
 
 static void fill_loans(const int series[OWN_COUNT], const struct window *window, double *values)
@@ -157,6 +171,5 @@ void self_series_fill(const struct self_series *s, const struct window *window,
     values[s->own[RELOAD]] = !window->reload_failed;
     values[s->own[LOG_DROPPED]] = (double)log_queue_dropped();
     fill_loans(s->own, window, values);
-    for (size_t i = 0; i < s->sink_count && i < window->outlets->sink_count; i++)
-        fill_sink(s->sinks[i], sink_stats(window->outlets->sinks[i]), values);
+    fill_sinks(s, window->outlets, values);
 }

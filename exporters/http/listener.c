@@ -61,27 +61,44 @@ static int explain(const struct listener *listener, int code, const char *reason
     return error_remedy(err, "%s", remedy);
 }
 
+static void name_address(struct listener *listener, const struct listen_address *address,
+                         char port[8])
+{
+    snprintf(port, 8, "%d", address->port);
+    set_address(listener, address->host, port);
+}
+
+int listener_resolve(const struct listen_address *address, struct addrinfo **found,
+                     struct error *err)
+{
+    const struct addrinfo hints = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
+    struct listener named;
+    char port[8];
+
+    name_address(&named, address, port);
+
+    int rc = getaddrinfo(address->host, port, &hints, found);
+    return rc ? explain(&named, EADDRNOTAVAIL, gai_strerror(rc), err) : 0;
+}
+
 static int open_at(struct listener *listener, const struct listen_address *address,
                    struct error *err)
 {
-    const struct addrinfo hints = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
-    struct addrinfo *found;
-    char port[8];
+    struct addrinfo *found = NULL;
+    int rc = address->resolved ? 0 : listener_resolve(address, &found, err);
 
-    snprintf(port, sizeof port, "%d", address->port);
-    set_address(listener, address->host, port);
-
-    int rc = getaddrinfo(address->host, port, &hints, &found);
     if (rc)
-        return explain(listener, EADDRNOTAVAIL, gai_strerror(rc), err);
+        return rc;
+    name_address(listener, address, (char[8]){ 0 });
 
     /* Only an address that this machine lacks is passed over. Going on from a busy one would let
      * a second agent start on the name's other address. */
     int fd = -EADDRNOTAVAIL;
-    for (const struct addrinfo *next = found; next && (fd == -EADDRNOTAVAIL || fd == -EAFNOSUPPORT);
-         next = next->ai_next)
+    for (const struct addrinfo *next = found ? found : address->resolved;
+         next && (fd == -EADDRNOTAVAIL || fd == -EAFNOSUPPORT); next = next->ai_next)
         fd = listen_on(next);
-    freeaddrinfo(found);
+    if (found)
+        freeaddrinfo(found);
     if (fd < 0)
         return explain(listener, -fd, strerror(-fd), err);
     listener->fd = fd;

@@ -11,6 +11,10 @@ struct listener {
     uint16_t port;
 };
 
+/* May wait for a name server. Pass the result to freeaddrinfo(). */
+int listener_resolve(const struct listen_address *address, struct addrinfo **found,
+                     struct error *err);
+
 bool listener_is_at(const struct listener *listener, const struct listen_address *address);
 /* Listens at the address instead. After a failure it listens where it did before. */
 int listener_move(struct listener *listener, const struct listen_address *address,

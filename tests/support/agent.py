@@ -38,13 +38,13 @@ class Agent:
     Leaving the block requires a clean stop.
     """
 
-    def __init__(self, *flags: Word, launcher: Command = (), program: Path = HPMON) -> None:
+    def __init__(self, *flags: Word, launcher: Command = (), program: Path = HPMON,
+                 listen: Command = ('--listen', '127.0.0.1:0')) -> None:
         # Not under tmp_path, which may be too long for a socket's address.
         self._folder = tempfile.TemporaryDirectory(prefix='hpmon.')
         os.chmod(self._folder.name, 0o755)
         self.socket = Path(self._folder.name) / 'control'
-        self._command: Command = [program, 'agent', '--listen', '127.0.0.1:0',
-                                  '--socket', self.socket, *flags]
+        self._command: Command = [program, 'agent', *listen, '--socket', self.socket, *flags]
         self._launcher = launcher
 
     def __enter__(self) -> 'Agent':
