@@ -212,11 +212,11 @@ struct series_walk {
 
 static bool next_series(struct series_walk *walk)
 {
-    if (walk->offset == walk->records->length)
-        return false;
+    const char *data = buffer_text(walk->records);
 
-    const char *data = walk->records->data;
     walk->labels = record_content(data + walk->offset, walk->records->length - walk->offset);
+    if (!walk->labels.start)
+        return false;
     walk->offset = (size_t)(walk->labels.start - data) + walk->labels.length;
     walk->labels.length -= field_length(sample_length(walk->time_ms));
     return true;
