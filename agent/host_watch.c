@@ -149,17 +149,6 @@ void host_watch_close(struct host_watch *watch)
     host_probe_reset(&watch->scout);
 }
 
-static bool copy_names(struct arena *arena, struct names *to, const struct names *from)
-{
-    VECTOR_FOR_EACH(name, from) {
-        const char *copy = arena_copy(arena, *name);
-
-        if (!copy || !VECTOR_ADD(arena, to, copy))
-            return false;
-    }
-    return true;
-}
-
 /* A thread that hangs may outlive the config. */
 static bool copy_options(struct lane_state *state, const struct host_settings *settings)
 {
@@ -170,8 +159,8 @@ static bool copy_options(struct lane_state *state, const struct host_settings *s
                                       arena_copy(&state->arena, settings->sys_root),
                                       .per_cpu = settings->per_cpu };
     return options->proc_root && options->sys_root &&
-           copy_names(&state->arena, &options->include_devices, &settings->include_devices) &&
-           copy_names(&state->arena, &options->exclude_devices, &settings->exclude_devices);
+           names_copy(&state->arena, &options->include_devices, &settings->include_devices) &&
+           names_copy(&state->arena, &options->exclude_devices, &settings->exclude_devices);
 }
 
 static bool works_in(const struct host_watch *watch, size_t collector, size_t lane)

@@ -162,6 +162,17 @@ int names_find(const struct names *names, const char *name)
     return -1;
 }
 
+bool names_copy(struct arena *arena, struct names *to, const struct names *from)
+{
+    VECTOR_FOR_EACH(name, from) {
+        const char *copy = arena_copy(arena, *name);
+
+        if (!copy || !VECTOR_ADD(arena, to, copy))
+            return false;
+    }
+    return true;
+}
+
 /* Shell's sort, since qsort() allocates from 128 names on, and a large server has that many PMUs.
  */
 void names_sort(struct names *names)

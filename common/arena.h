@@ -48,5 +48,7 @@ struct names {
 
 /* The position of a name, or -1. */
 int names_find(const struct names *names, const char *name);
+/* Adds a copy of each name. False when memory runs out. */
+bool names_copy(struct arena *arena, struct names *to, const struct names *from);
 /* Sorts with numbers in their numeric order: imc_2 comes before imc_10. */
 void names_sort(struct names *names);

@@ -195,17 +195,6 @@ enum user_verdict local_users_judge(struct local_users *users, uid_t uid, int64_
     return slot->verdict;
 }
 
-static bool copy_names(struct arena *arena, struct names *to, const struct names *from)
-{
-    VECTOR_FOR_EACH(name, from) {
-        const char *copy = arena_copy(arena, *name);
-
-        if (!copy || !VECTOR_ADD(arena, to, copy))
-            return false;
-    }
-    return true;
-}
-
 struct local_users *local_users_new(const struct host *host, const struct local_access *settings)
 {
     struct local_users *users = calloc(1, sizeof *users);
@@ -215,8 +204,8 @@ struct local_users *local_users_new(const struct host *host, const struct local_
     users->references = 1;
     users->last_system_uid = find_last_system_uid(host);
     users->starter_uid = find_starter();
-    if (copy_names(&users->arena, &users->names, &settings->users) &&
-        copy_names(&users->arena, &users->groups, &settings->groups))
+    if (names_copy(&users->arena, &users->names, &settings->users) &&
+        names_copy(&users->arena, &users->groups, &settings->groups))
         return users;
     local_users_release(users);
     return NULL;
