@@ -1,7 +1,7 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 hpmon_layer(agent agent.c file_memory.c folder_owner.c health_log.c host_watch.c log_queue.c
-  meter.c notifier.c outlets.c privileges.c reloader.c report_parts.c sampler.c schedule.c)
+  meter.c notifier.c outlets.c privileges.c reloader.c report_parts.c sampler.c schedule.c state_folders.c)
 target_link_libraries(agent PUBLIC groups config exporters_net PRIVATE PkgConfig::JANSSON)
 
 function(agent_part folder)

@@ -1,5 +1,6 @@
 #include "agent/outlets.h"
 
+#include "agent/state_folders.h"
 #include "common/log.h"
 #include "exporters/push/settings.h"
 
@@ -16,13 +17,16 @@ int outlets_check(const struct config *config, struct error *err)
     return rc;
 }
 
-int outlets_start(struct outlets *outlets, const struct config *config, struct error *err)
+int outlets_start(struct outlets *outlets, const struct host *host, const struct config *config,
+                  struct error *err)
 {
-    struct sinks_change change;
+    struct sinks_change change = { 0 };
 
-    *outlets = (struct outlets){ 0 };
+    *outlets = (struct outlets){ host };
 
-    int rc = outlets_prepare_sinks(outlets, config, &change, err);
+    int rc = state_folders_find_spools(outlets->spools, &outlets->roster, err);
+    if (!rc)
+        rc = outlets_prepare_sinks(outlets, config, &change, err);
     if (!rc)
         rc = outlets_reload_endpoint(outlets, config, err);
     if (rc)
@@ -56,33 +60,36 @@ static bool is_among(struct sink *const *sinks, size_t count, const struct sink 
     return false;
 }
 
-typedef bool likeness(const struct sink_settings *a, const struct sink_settings *b);
-
-static bool same_name(const struct sink_settings *a, const struct sink_settings *b)
+/* Takes the running sink of the entry's place, or opens one. */
+static int prepare_sink(const struct outlets *outlets, struct sink_settings settings, size_t entry,
+                        const char *spools, struct sinks_change *change, struct error *err)
 {
-    return !strcmp(a->name, b->name);
-}
+    size_t place = roster_place_of(&change->roster, entry);
+    int running = outlets->roster.places[place].entry, rc = 0;
+    struct buffer path = { 0 };
 
-static bool same_but_for_scheme(const struct sink_settings *a, const struct sink_settings *b)
-{
-    return !strcmp(a->name + strcspn(a->name, ":"), b->name + strcspn(b->name, ":"));
-}
+    if (!settings.spool_dir && spools)
+        settings.spool_dir = roster_spool_path(spools, place, &path);
+    else if (settings.spool_dir && !*settings.spool_dir)
+        settings.spool_dir = NULL;
+    if (running != NO_ENTRY)
+        change->sinks[entry] = outlets->sinks[running];
 
-/* Gives each entry that has no sink yet a running one that is like it. */
-static void match(const struct outlets *outlets, const struct config *config, likeness *alike,
-                  struct sinks_change *change)
-{
-    for (size_t i = 0; i < change->count; i++)
-        for (size_t j = 0; !change->sinks[i] && j < outlets->sink_count; j++)
-            if (!is_among(change->sinks, change->count, outlets->sinks[j]) &&
-                alike(sink_settings(outlets->sinks[j]), &config->influxdb.items[i]))
-                change->sinks[i] = outlets->sinks[j];
+    if (path.failed)
+        rc = error_no_memory(err);
+    else if (running == NO_ENTRY)
+        rc = sink_open(outlets->host, &settings, &change->sinks[entry], err);
+    else if (!sink_settings_equal(sink_settings(change->sinks[entry]), &settings))
+        rc = sink_revision_new(&settings, &change->revisions[entry], err);
+    buffer_free(&path);
+    return rc;
 }
 
 int outlets_prepare_sinks(const struct outlets *outlets, const struct config *config,
                           struct sinks_change *change, struct error *err)
 {
     size_t count = config->influxdb.count;
+    const char *spools = *outlets->spools ? outlets->spools : NULL;
     int rc = 0;
 
     *change = (struct sinks_change){ calloc(count + 1, sizeof *change->sinks),
@@ -90,17 +97,10 @@ int outlets_prepare_sinks(const struct outlets *outlets, const struct config *co
     if (!change->sinks || !change->revisions)
         return error_no_memory(err);
     change->count = count;
-    match(outlets, config, same_name, change);
-    match(outlets, config, sink_settings_share_spool, change);
-    match(outlets, config, same_but_for_scheme, change);
-    for (size_t i = 0; !rc && i < count; i++) {
-        const struct sink_settings *settings = &config->influxdb.items[i];
-
-        if (!change->sinks[i])
-            rc = sink_open(settings, &change->sinks[i], err);
-        else if (!sink_settings_equal(sink_settings(change->sinks[i]), settings))
-            rc = sink_revision_new(settings, &change->revisions[i], err);
-    }
+    change->roster = outlets->roster;
+    roster_assign(&change->roster, config->influxdb.items, count, spools);
+    for (size_t i = 0; !rc && i < count; i++)
+        rc = prepare_sink(outlets, config->influxdb.items[i], i, spools, change, err);
     return rc;
 }
 
@@ -131,6 +131,7 @@ void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change)
     stop_except(outlets->sinks, outlets->sink_count, change->sinks, change->count);
     outlets->sinks = change->sinks;
     outlets->sink_count = change->count;
+    outlets->roster = change->roster;
     free(change->revisions);
 }
 

@@ -3,13 +3,19 @@
 
 #include "config/config.h"
 #include "exporters/http/server.h"
+#include "exporters/push/roster.h"
 #include "exporters/push/sink.h"
+
+#include <limits.h>
 
 /* Zeroed means none. */
 struct outlets {
+    const struct host *host;
     struct http_server *server;
     struct sink **sinks;
     size_t sink_count;
+    struct roster roster;
+    char spools[PATH_MAX]; /* the folder of the default ones; empty if there is none */
 };
 
 /* What a reload will do to the sinks, with an entry for each of the new config's. */
@@ -17,12 +23,14 @@ struct sinks_change {
     struct sink **sinks;              /* running ones that carry on, or new ones that wait */
     struct sink_revision **revisions; /* NULL for a sink that has its settings already */
     size_t count;
+    struct roster roster;
 };
 
 /* Reads the files that the endpoint and the sinks need, and starts nothing. */
 int outlets_check(const struct config *config, struct error *err);
 /* Stop them also after a failure. A sink whose files are unusable starts, and waits for them. */
-int outlets_start(struct outlets *outlets, const struct config *config, struct error *err);
+int outlets_start(struct outlets *outlets, const struct host *host, const struct config *config,
+                  struct error *err);
 /* After a failure nothing has changed. */
 int outlets_reload_endpoint(struct outlets *outlets, const struct config *config,
                             struct error *err);

@@ -65,10 +65,11 @@ struct sink_settings {
 
     const char *token_file, *username, *password_file, *ca_file; /* each may be NULL */
     bool gzip;
-    const char *spool_dir; /* NULL: unsent data stays in memory */
+    const char *spool_dir; /* NULL: none. In a config, NULL is the default one and "" is none. */
     size_t spool_bytes;
     int64_t max_age_ns;          /* of unsent data; 0: any */
     size_t backlog_rate;         /* in bytes a second; 0: any */
+    bool backlog_rate_is_fixed;  /* or else it rises with what the node sends */
     struct sink_metrics metrics; /* ClusterCockpit's */
     const char *hostname;        /* the same: a name, "full", or NULL to cut off the domain */
     bool job_tags;               /* InfluxDB's: a job's id and user are tags, and not fields */

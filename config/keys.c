@@ -202,7 +202,8 @@ static int add_sink(const struct reading *reading, const struct node *node, stru
             node_error(node, reading->err, "duplicate entry for %s", sink.name);
             return error_remedy(reading->err, "list it once");
         }
-        if (earlier->spool_dir && sink.spool_dir && !strcmp(earlier->spool_dir, sink.spool_dir)) {
+        if (earlier->spool_dir && sink.spool_dir && *sink.spool_dir &&
+            !strcmp(earlier->spool_dir, sink.spool_dir)) {
             node_error(node, reading->err, "an earlier entry has the same spool_dir");
             return error_remedy(reading->err, "give each a folder of its own");
         }

@@ -72,7 +72,7 @@ const struct key sink_keys[] = {
     { "spread", read_duration, IN_SINK(spread_ns), "1s", 0, 60 * NS_PER_S },
     { "batch_size", read_count, IN_SINK(batch_points), "5000", 1, 5000 },
     { "queue_size", read_bytes, IN_SINK(queue_bytes), "16MiB", 64 << 10, 1 << 30 },
-    { "spool_dir", read_text, IN_SINK(spool_dir), "/var/lib/hpmon/spool" },
+    { "spool_dir", read_folder_or_off, IN_SINK(spool_dir), "/var/lib/hpmon/spool or off" },
     { "spool_size", read_bytes, IN_SINK(spool_bytes), "256MiB", 64 << 10, INT64_C(4) << 30 },
     { "max_age", read_duration, IN_SINK(max_age_ns), "1d", NS_PER_S, 365 * DAY_NS },
     { "backlog_rate", read_bytes, IN_SINK(backlog_rate), "32KiB", 1 << 10, 1 << 30 },
@@ -230,10 +230,8 @@ static const char *find_omission(const struct node *entry, const struct sink_set
         return "give either token_file, or username and password_file";
     if (sink->ca_file && strncasecmp(sink->url, "https:", strlen("https:")) != 0)
         return "ca_file needs a url with https://";
-    if (!sink->spool_dir && find_member(entry, "spool_size"))
-        return "spool_size needs spool_dir";
-    if (sink->spool_dir && *sink->spool_dir != '/')
-        return "spool_dir must start with /";
+    if (sink->spool_dir && !*sink->spool_dir && find_member(entry, "spool_size"))
+        return "spool_size needs a spool, and spool_dir is off";
     return NULL;
 }
 
@@ -282,6 +280,7 @@ int sink_complete(const struct reading *reading, const struct node *entry,
         return rc;
     if (omission)
         return node_error(entry, reading->err, "%s", omission);
+    sink->backlog_rate_is_fixed = find_member(entry, "backlog_rate");
     if (sink->spool_dir && !(sink->spool_dir = plain_path(reading->arena, sink->spool_dir)))
         return error_no_memory(reading->err);
     if (sink->api == SINK_API_REMOTE_WRITE)

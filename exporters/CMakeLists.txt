@@ -20,7 +20,7 @@ target_sources(exporters_net PRIVATE http/access.c http/clients.c http/daemon.c 
 
 target_sources(exporters_net PRIVATE push/backlog.c push/client.c push/delivery.c push/format.c
   push/line_formats.c push/policy.c push/secret.c push/settings.c push/sink.c push/spool.c
-  push/spool_format.c)
+  push/spool_format.c push/spool_label.c push/roster.c push/partial_write.c)
 
 find_library(SNAPPY_LIBRARY snappy) # only some distributions add a file for pkg-config
 target_sources(exporters_net PRIVATE push/remote_write_format.c)

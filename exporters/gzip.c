@@ -1,11 +1,13 @@
 #include "exporters/gzip.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <zlib.h>
 
+enum { GZIP_FRAMING = 16, MEMORY_LEVEL = 8 };
+
 static z_stream *new_stream(void)
 {
-    enum { GZIP_FRAMING = 16, MEMORY_LEVEL = 8 };
     z_stream *stream = calloc(1, sizeof *stream);
 
     if (stream && deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + GZIP_FRAMING,
@@ -35,6 +37,25 @@ const struct buffer *gzip_pack(struct gzip *gzip, const struct buffer *plain)
         buffer_append(&gzip->packed, piece, sizeof piece - stream->avail_out);
     }
     return rc == Z_STREAM_END && !gzip->packed.failed ? &gzip->packed : NULL;
+}
+
+int gzip_unpack(const char *packed, size_t length, size_t max_length, struct buffer *plain)
+{
+    z_stream stream = { .next_in = (Bytef *)packed, .avail_in = (uInt)length };
+
+    if (!buffer_reserve(plain, max_length) ||
+        inflateInit2(&stream, MAX_WBITS + GZIP_FRAMING) != Z_OK)
+        return -ENOMEM;
+    stream.next_out = (Bytef *)plain->data;
+    stream.avail_out = (uInt)max_length;
+
+    int rc = inflate(&stream, Z_FINISH);
+    plain->length = stream.total_out;
+    plain->data[plain->length] = '\0';
+    inflateEnd(&stream);
+    if (rc == Z_MEM_ERROR)
+        return -ENOMEM;
+    return rc == Z_STREAM_END && !stream.avail_in ? 0 : -EBADMSG;
 }
 
 void gzip_free(struct gzip *gzip)

@@ -1,4 +1,4 @@
-/* Compression for pages and pushes. A zeroed struct is ready. */
+/* Compression for pages, pushes and spools. A zeroed struct is ready. */
 #pragma once
 
 #include "common/buffer.h"
@@ -11,4 +11,7 @@ struct gzip {
 
 /* The result lasts until the next call. NULL when memory runs out. */
 const struct buffer *gzip_pack(struct gzip *gzip, const struct buffer *plain);
+/* Fills `plain`, which is empty, with no more than max_length bytes. Returns 0, -ENOMEM or
+ * -EBADMSG. */
+int gzip_unpack(const char *packed, size_t length, size_t max_length, struct buffer *plain);
 void gzip_free(struct gzip *gzip);

@@ -4,16 +4,14 @@
 #include "agent/control/server.h"
 #include "agent/control/socket.h"
 #include "agent/control/verbs.h"
-#include "agent/folder_owner.h"
 #include "agent/lending/open_watcher.h"
 #include "agent/log_queue.h"
 #include "agent/notifier.h"
 #include "agent/privileges.h"
-#include "agent/reports/report_folder.h"
+#include "agent/state_folders.h"
 #include "common/log.h"
 #include "common/thread.h"
 #include "exporters/prometheus.h"
-#include "exporters/push/spool.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -25,7 +23,6 @@
 #include <unistd.h>
 
 #define FIRST_ROTATION_NS NS_PER_S
-#define DISK_PATIENCE_NS (3 * NS_PER_S)
 
 struct process {
     const struct host *host;
@@ -194,7 +191,7 @@ static int serve(struct process *process, struct error *err)
     if (!rc)
         rc = start_lending(process, err);
     if (!rc)
-        rc = outlets_start(&process->outlets, config, err);
+        rc = outlets_start(&process->outlets, process->host, config, err);
     if (rc)
         return rc;
     agent_start(process->agent, MIN(config->interval_ns, FIRST_ROTATION_NS));
@@ -205,32 +202,6 @@ static int serve(struct process *process, struct error *err)
     notifier_close(&process->notifier);
     log_info("stopping");
     return rc;
-}
-
-static bool is_spool_file(const char *name)
-{
-    return spool_number_of(name) != 0;
-}
-
-/* A folder that is left as it is may still work, and its writer says so if it does not. */
-static void hand_over_folders(const struct config *config)
-{
-    struct account account;
-    struct error problem;
-
-    if (geteuid() != 0 || !config->user || privileges_find_user(config->user, &account, &problem))
-        return;
-    VECTOR_FOR_EACH(sink, &config->influxdb)
-        if (sink->spool_dir && folder_hand_over(sink->spool_dir, is_spool_file, account.uid,
-                                                account.gid, DISK_PATIENCE_NS, &problem))
-            log_warning("%s: %s", sink->name, error_text(&problem));
-
-    struct buffer path = { 0 };
-    const char *reports = report_store_folder(config, &path);
-    if (reports && folder_hand_over(reports, report_folder_owns, account.uid, account.gid,
-                                    DISK_PATIENCE_NS, &problem))
-        log_warning("job reports: %s", error_text(&problem));
-    buffer_free(&path);
 }
 
 /* All of this comes before any thread starts, so that each inherits it. */
@@ -245,7 +216,7 @@ static int prepare(struct process *process, const struct invocation *call, struc
     if (rc)
         return rc;
     if (!call->once)
-        hand_over_folders(call->config);
+        state_folders_hand_over(call->config);
     if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
         log_warning("running without the control socket: %s", error_text(&problem));
     return privileges_drop(call->host, call->config->user, err);

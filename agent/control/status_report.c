@@ -204,12 +204,14 @@ static json_t *json_sink(const struct sink_settings *settings, struct sink *sink
     const struct sink_stats stats = sink_stats(sink);
 
     return json_pack(
-        "{so sb sI sI sI sI sI sI so so}", "name", json_text(settings->name), "failing",
-        stats.failing, "backlog_points", (json_int_t)stats.backlog_points, "queued_bytes",
-        (json_int_t)stats.queued_bytes, "spooled_bytes", (json_int_t)stats.spooled_bytes,
-        "sent_points", (json_int_t)stats.points_sent, "dropped_points",
-        (json_int_t)stats.points_dropped, "failed_requests", (json_int_t)stats.failed_requests,
-        "last_error", json_sink_error(stats.last_error, uid), "last_error_timestamp_seconds",
+        "{so so sf sb sI sI sI sI sI sI so so}", "name", json_text(settings->name), "spool_dir",
+        json_text(sink_settings(sink)->spool_dir), "backlog_fill_ratio", stats.backlog_fullness,
+        "failing", stats.failing, "backlog_points", (json_int_t)stats.backlog_points,
+        "queued_bytes", (json_int_t)stats.queued_bytes, "spooled_bytes",
+        (json_int_t)stats.spooled_bytes, "sent_points", (json_int_t)stats.points_sent,
+        "dropped_points", (json_int_t)stats.points_dropped, "failed_requests",
+        (json_int_t)stats.failed_requests, "last_error", json_sink_error(stats.last_error, uid),
+        "last_error_timestamp_seconds",
         stats.last_error_wall_ns ? json_integer(stats.last_error_wall_ns / NS_PER_S) : json_null());
 }
 

@@ -84,6 +84,7 @@ static void add_sink(struct buffer *out, const json_t *sink)
     buffer_printf(out, "    backlog: %.0f points, %.0f bytes in memory, %.0f on disk\n",
                   number(sink, "backlog_points"), number(sink, "queued_bytes"),
                   number(sink, "spooled_bytes"));
+    add_member(out, "    spool: ", sink, "spool_dir", "\n");
     buffer_printf(out, "    points: %.0f sent, %.0f dropped\n", number(sink, "sent_points"),
                   number(sink, "dropped_points"));
     if (localtime_r(&when, &local))

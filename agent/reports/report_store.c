@@ -2,6 +2,7 @@
 
 #include "agent/reports/report_folder.h"
 #include "agent/reports/report_json.h"
+#include "agent/state_folders.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/thread.h"
@@ -398,23 +399,18 @@ static bool await_writer(struct report_store *store)
     return true;
 }
 
-const char *report_store_folder(const struct config *config, struct buffer *path)
+const char *report_store_folder(const struct config *config, char path[PATH_MAX])
 {
-    const char *state = getenv("STATE_DIRECTORY"); /* a list, with colons */
-
-    if (config->reports.dir)
-        return *config->reports.dir ? config->reports.dir : NULL;
-    if (!state || *state != '/')
-        return NULL;
-    buffer_printf(path, "%.*s/jobs", (int)strcspn(state, ":"), state);
-    return path->failed ? NULL : path->data;
+    if (!config->reports.dir)
+        return state_folder("jobs", path);
+    return *config->reports.dir ? config->reports.dir : NULL;
 }
 
 int report_store_open(const struct host *host, const struct config *config,
                       struct report_store **out, struct error *err)
 {
     struct report_store *store = *out = malloc(sizeof *store);
-    struct buffer path = { 0 };
+    char path[PATH_MAX];
     struct error problem;
 
     if (!store)
@@ -430,10 +426,9 @@ int report_store_open(const struct host *host, const struct config *config,
                        "/proc/sys/kernel/random/boot_id"))
         *store->boot_id = '\0';
 
-    const char *folder = report_store_folder(config, &path);
+    const char *folder = report_store_folder(config, path);
     if (folder && start_writer(store, folder, &problem))
         log_warning("job reports stay in memory: %s", error_text(&problem));
-    buffer_free(&path);
     return 0;
 }
 

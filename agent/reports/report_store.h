@@ -5,13 +5,15 @@
 #include "agent/reports/job_report.h"
 #include "config/config.h"
 
+#include <limits.h>
+
 /* How often a running job's file is written, and thus what a crash can lose. */
 enum { ROTATIONS_PER_WRITE = 30 };
 
 struct report_store;
 
 /* The config's folder, or the one in systemd's state folder. NULL: reports stay in memory. */
-const char *report_store_folder(const struct config *config, struct buffer *path);
+const char *report_store_folder(const struct config *config, char path[PATH_MAX]);
 
 /* Has the folder read, if there is one, and waits a second for that at most. One that cannot be
  * used is logged, and reports then stay in memory. The thread inherits the caller's affinity. */

@@ -50,15 +50,20 @@ static const struct family own_families[OWN_COUNT] = {
     [REFUSED] = { "agent", "loans_refused_total", "Loans that were not granted.", true },
 };
 
-enum { SENT, DROPPED, FAILURES, QUEUED, SPOOLED, BACKLOG, SINK_COUNT };
+enum { SENT, DROPPED, FAILURES, QUEUED, SPOOLED, BACKLOG, FILL, FAILING, SINK_COUNT };
 static const struct family sink_families[SINK_COUNT] = {
     [SENT] = { "agent", "sink_sent_points_total", "Points that the sink has stored.", true },
-    [DROPPED] = { "agent", "sink_dropped_points_total", "Points that were lost on their way.",
+    [DROPPED] = { "agent", "sink_dropped_points_total",
+                  "Points that were lost on their way. With a spool, it goes on after a restart.",
                   true },
     [FAILURES] = { "agent", "sink_failed_requests_total", "Requests that failed.", true },
     [QUEUED] = { "agent", "sink_queued_bytes", "Data that waits in memory." },
-    [SPOOLED] = { "agent", "sink_spooled_bytes", "Data that waits on disk." },
+    [SPOOLED] = { "agent", "sink_spooled_bytes", "The room that waiting data takes on disk." },
     [BACKLOG] = { "agent", "sink_backlog_points", "Points that wait to be sent." },
+    [FILL] = { "agent", "sink_backlog_fill_ratio",
+               "How near the backlog is to its bound of size or age. At 1, points are dropped." },
+    [FAILING] = { "agent", "sink_failing",
+                  "1 if the last request failed, or the spool does not work." },
 };
 
 struct self_series {
@@ -119,11 +124,13 @@ static double seconds_of(struct timeval time)
 static void fill_sink(const int series[SINK_COUNT], struct sink_stats stats, double *values)
 {
     values[series[SENT]] = (double)stats.points_sent;
-    values[series[DROPPED]] = (double)stats.points_dropped;
+    values[series[DROPPED]] = stats.starting ? NAN : (double)stats.points_dropped;
     values[series[FAILURES]] = (double)stats.failed_requests;
     values[series[QUEUED]] = (double)stats.queued_bytes;
     values[series[SPOOLED]] = (double)stats.spooled_bytes;
     values[series[BACKLOG]] = (double)stats.backlog_points;
+    values[series[FILL]] = stats.backlog_fullness;
+    values[series[FAILING]] = stats.failing;
 }
 
 /* By name, since a reload changes the sinks before the series. */

@@ -1,9 +1,9 @@
 #include "exporters/push/backlog.h"
 
-#include "common/host.h"
 #include "exporters/push/format.h"
 #include "exporters/push/settings.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -12,16 +12,16 @@ enum { DISK_BLOCK_BYTES = 4096 };
 
 struct rotation {
     struct rotation *older, *newer;
-    uint64_t file;             /* its number in the spool, or 0 if the lines are here */
-    int64_t born_ns;           /* monotonic, so that a step of the wall clock expires nothing */
-    size_t start, end, points; /* what is left to send */
+    char *records;                    /* NULL if they are in the file */
+    struct spool_file file;           /* zeroed if they are here */
+    int64_t born_ns;                  /* monotonic, so that a wrong wall clock expires nothing */
+    size_t start, end, points;        /* what is left to send */
     size_t taken_bytes, taken_points; /* what of that is in the batch */
-    char lines[];
 };
 
-static int64_t now_ns(void)
+static int64_t now_ns(const struct backlog *backlog)
 {
-    return host_linux.monotonic_ns(&host_linux);
+    return backlog->host->monotonic_ns(backlog->host);
 }
 
 static uint32_t dialect_of(const struct backlog *backlog)
@@ -29,60 +29,49 @@ static uint32_t dialect_of(const struct backlog *backlog)
     return push_format_of(backlog->settings)->dialect;
 }
 
-static size_t footprint(size_t line_bytes)
+void backlog_init(struct backlog *backlog, const struct host *host,
+                  const struct sink_settings *settings)
 {
-    return howmany(SPOOL_HEADER_BYTES + line_bytes, DISK_BLOCK_BYTES) * DISK_BLOCK_BYTES;
-}
-
-void backlog_init(struct backlog *backlog, const struct sink_settings *settings)
-{
-    *backlog = (struct backlog){ .settings = settings,
+    *backlog = (struct backlog){ .host = host,
+                                 .settings = settings,
                                  .spool = { .folder = settings->spool_dir, .lock_fd = -1 } };
 }
 
-/* Adds a rotation after `older`, or as the oldest. NULL when memory runs out. */
-static struct rotation *insert(struct backlog *backlog, struct rotation *older, uint64_t file,
-                               const struct spool_record *record)
+/* Adds a rotation to the totals for 1, and takes it out for -1. Every change lies between those. */
+static void account(struct backlog *backlog, const struct rotation *rotation, int sign)
 {
-    struct rotation *rotation = malloc(sizeof *rotation + (file ? 0 : record->length));
-    struct rotation **link = older ? &older->newer : &backlog->oldest;
+    size_t factor = (size_t)sign;
+
+    if (rotation->records) {
+        backlog->memory_bytes += factor * (rotation->end - rotation->start);
+        backlog->memory_points += factor * rotation->points;
+    } else {
+        backlog->disk_bytes +=
+            factor * howmany(rotation->file.bytes, DISK_BLOCK_BYTES) * DISK_BLOCK_BYTES;
+        backlog->disk_points += factor * rotation->points;
+    }
+}
+
+/* Adds a copy after its `older`, or as the oldest. NULL when memory runs out. */
+static struct rotation *insert(struct backlog *backlog, const struct rotation *model)
+{
+    struct rotation *rotation = malloc(sizeof *rotation);
+    struct rotation **link = model->older ? &model->older->newer : &backlog->oldest;
 
     if (!rotation)
         return NULL;
-    *rotation = (struct rotation){ .older = older,
-                                   .newer = *link,
-                                   .file = file,
-                                   .born_ns = now_ns(),
-                                   .end = record->length,
-                                   .points = record->points };
+    *rotation = *model;
+    rotation->newer = *link;
     *(*link ? &(*link)->older : &backlog->newest) = rotation;
     *link = rotation;
-    if (file) {
-        backlog->disk_footprint += footprint(record->length);
-        backlog->disk_bytes += record->length;
-        backlog->disk_points += record->points;
-    } else {
-        memcpy(rotation->lines, record->lines, record->length);
-        backlog->memory_bytes += record->length;
-        backlog->memory_points += record->points;
-    }
+    account(backlog, rotation, 1);
     return rotation;
-}
-
-static void advance(struct backlog *backlog, struct rotation *rotation, size_t bytes, size_t points)
-{
-    *(rotation->file ? &backlog->disk_bytes : &backlog->memory_bytes) -= bytes;
-    *(rotation->file ? &backlog->disk_points : &backlog->memory_points) -= points;
-    rotation->start += bytes;
-    rotation->points -= points;
 }
 
 /* Leaves its file. */
 static void forget(struct backlog *backlog, struct rotation *rotation)
 {
-    advance(backlog, rotation, rotation->end - rotation->start, rotation->points);
-    if (rotation->file)
-        backlog->disk_footprint -= footprint(rotation->end);
+    account(backlog, rotation, -1);
     if (backlog->first_fresh == rotation)
         backlog->first_fresh = rotation->newer;
     if (backlog->oldest == rotation)
@@ -93,13 +82,14 @@ static void forget(struct backlog *backlog, struct rotation *rotation)
         rotation->newer->older = rotation->older;
     else
         backlog->newest = rotation->older;
+    free(rotation->records);
     free(rotation);
 }
 
 static void discard(struct backlog *backlog, struct rotation *rotation)
 {
-    if (rotation->file)
-        spool_remove(&backlog->spool, rotation->file);
+    if (!rotation->records)
+        spool_remove(&backlog->spool, rotation->file.number);
     forget(backlog, rotation);
 }
 
@@ -119,11 +109,11 @@ static void drop(struct backlog *backlog, struct rotation *rotation, enum backlo
 static void enforce_bounds(struct backlog *backlog)
 {
     const struct sink_settings *settings = backlog->settings;
-    int64_t now = now_ns();
+    int64_t now = now_ns(backlog);
 
     for (struct rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
         bool memory_full = backlog->memory_bytes > settings->queue_bytes;
-        bool disk_full = backlog->disk_footprint > settings->spool_bytes;
+        bool disk_full = backlog->disk_bytes > settings->spool_bytes;
 
         next = rotation->newer;
         if (rotation->taken_points)
@@ -132,39 +122,61 @@ static void enforce_bounds(struct backlog *backlog)
             drop(backlog, rotation, LOST_TO_AGE);
         else if (!next || (!memory_full && !disk_full))
             break;
-        else if (rotation->file ? disk_full : memory_full)
-            drop(backlog, rotation, rotation->file ? LOST_TO_SPOOL_SIZE : LOST_TO_QUEUE_SIZE);
+        else if (rotation->records ? memory_full : disk_full)
+            drop(backlog, rotation, rotation->records ? LOST_TO_QUEUE_SIZE : LOST_TO_SPOOL_SIZE);
     }
 }
 
-static int adopt(void *context, uint64_t file, const struct spool_record *record)
+double backlog_fullness(const struct backlog *backlog)
+{
+    const struct sink_settings *settings = backlog->settings;
+    double share = (double)backlog->memory_bytes / (double)settings->queue_bytes;
+
+    if (backlog->disk_bytes)
+        share = fmax(share, (double)backlog->disk_bytes / (double)settings->spool_bytes);
+    if (backlog->oldest && settings->max_age_ns)
+        share = fmax(share, (double)(now_ns(backlog) - backlog->oldest->born_ns) /
+                                (double)settings->max_age_ns);
+    return fmin(share, 1);
+}
+
+/* Ages go on from the newest file's. The time for which no agent ran is left out, since only the
+ * wall clock could tell it, and that may be wrong at a boot. */
+static int adopt(void *context, struct spool_file file, const struct spool_record *record)
 {
     struct backlog *backlog = context;
 
     if (!record || record->dialect != dialect_of(backlog)) {
         count_loss(backlog, LOST_TO_DAMAGE, record ? record->points : 0);
-        spool_remove(&backlog->spool, file);
+        spool_remove(&backlog->spool, file.number);
         return 0;
     }
+    if (!backlog->disk_points)
+        backlog->spool_start_ns -= record->running_ns;
 
-    struct rotation *rotation = insert(backlog, NULL, file, record);
-    int64_t wall_ns = host_linux.wall_ns(&host_linux);
-    if (!rotation)
-        return -ENOMEM;
-    rotation->born_ns -= wall_ns - MAX(0, MIN(record->wall_ns, wall_ns));
-    return 0;
+    const struct rotation model = { .file = file,
+                                    .born_ns = backlog->spool_start_ns + record->running_ns,
+                                    .end = record->length,
+                                    .points = record->points };
+    return insert(backlog, &model) ? 0 : -ENOMEM;
+}
+
+bool backlog_has_spool(const struct backlog *backlog)
+{
+    return backlog->spool.lock_fd >= 0;
 }
 
 void backlog_load(struct backlog *backlog)
 {
-    if (!backlog->spool.folder || backlog->spool.lock_fd >= 0)
+    if (!backlog->spool.folder || backlog_has_spool(backlog))
         return;
+    backlog->spool_start_ns = backlog->oldest ? backlog->oldest->born_ns : now_ns(backlog);
     if (!spool_open(&backlog->spool, adopt, backlog, &backlog->disk_error)) {
         backlog->disk_error.code = 0;
         enforce_bounds(backlog);
         return;
     }
-    while (backlog->oldest && backlog->oldest->file) /* the next attempt finds them again */
+    while (backlog->oldest && !backlog->oldest->records) /* the next attempt finds them again */
         forget(backlog, backlog->oldest);
 }
 
@@ -174,7 +186,7 @@ static size_t leave_spool(struct backlog *backlog)
 
     for (struct rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
         next = rotation->newer;
-        if (rotation->file)
+        if (!rotation->records)
             forget(backlog, rotation);
     }
     spool_close(&backlog->spool);
@@ -195,26 +207,91 @@ size_t backlog_change(struct backlog *backlog, const struct sink_settings *setti
     return left;
 }
 
-void backlog_add(struct backlog *backlog, const struct buffer *lines, size_t points,
-                 int64_t wall_ns)
+static int find_records(struct backlog *backlog, const struct rotation *rotation,
+                        const char **records)
 {
-    const struct spool_record record = { dialect_of(backlog), (uint32_t)points, wall_ns,
-                                         lines->length, lines->data };
-    uint64_t file = 0;
+    struct spool_record record;
 
+    if ((*records = rotation->records))
+        return 0;
+
+    int rc = spool_read(&backlog->spool, rotation->file.number, &record);
+    if (rc)
+        return rc;
+    *records = record.bytes;
+
+    size_t points =
+        push_count_records(push_format_of(backlog->settings), record.bytes, record.length);
+    return record.length == rotation->end && points == record.points ? 0 : -EBADMSG;
+}
+
+/* Writes what is left of it to its file, or to a new one. */
+static bool save(struct backlog *backlog, struct rotation *rotation)
+{
+    struct spool_file file = rotation->file;
+    const char *records;
+
+    if (find_records(backlog, rotation, &records))
+        return false;
+
+    const struct spool_record record = { dialect_of(backlog), (uint32_t)rotation->points,
+                                         rotation->born_ns - backlog->spool_start_ns,
+                                         rotation->end - rotation->start,
+                                         records + rotation->start };
+    if (spool_write(&backlog->spool, &record, &file, &backlog->disk_error))
+        return false;
+    backlog->disk_error.code = 0;
+    account(backlog, rotation, -1);
+    free(rotation->records);
+    rotation->records = NULL;
+    rotation->file = file;
+    rotation->start = 0;
+    rotation->end = record.length;
+    account(backlog, rotation, 1);
+    return true;
+}
+
+/* Those in memory are always the newest, so the files' numbers keep the rotations' order. */
+void backlog_save(struct backlog *backlog)
+{
     backlog_load(backlog);
-    if (backlog->spool.lock_fd >= 0 &&
-        !spool_write(&backlog->spool, &record, &file, &backlog->disk_error))
-        backlog->disk_error.code = 0;
+    if (!backlog_has_spool(backlog) || !backlog->memory_points)
+        return;
 
-    struct rotation *rotation = insert(backlog, backlog->newest, file, &record);
+    struct rotation *rotation = backlog->newest;
+    while (rotation->older && rotation->older->records)
+        rotation = rotation->older;
+    while (rotation && save(backlog, rotation))
+        rotation = rotation->newer;
+    enforce_bounds(backlog);
+}
+
+void backlog_save_exactly(struct backlog *backlog)
+{
+    backlog_save(backlog);
+    for (struct rotation *rotation = backlog->oldest; rotation; rotation = rotation->newer)
+        if (!rotation->records && rotation->start)
+            save(backlog, rotation);
+}
+
+void backlog_add(struct backlog *backlog, const struct buffer *records, size_t points)
+{
+    backlog_save(backlog);
+
+    const struct rotation model = { .older = backlog->newest,
+                                    .records = malloc(records->length),
+                                    .born_ns = now_ns(backlog),
+                                    .end = records->length,
+                                    .points = points };
+    struct rotation *rotation = model.records ? insert(backlog, &model) : NULL;
     if (!rotation) {
+        free(model.records);
         count_loss(backlog, LOST_TO_QUEUE_SIZE, points);
-        if (file)
-            spool_remove(&backlog->spool, file);
-    } else if (!backlog->first_fresh) {
-        backlog->first_fresh = rotation;
+        return;
     }
+    memcpy(rotation->records, records->data, records->length);
+    if (!backlog->first_fresh)
+        backlog->first_fresh = rotation;
     enforce_bounds(backlog);
 }
 
@@ -232,39 +309,26 @@ bool backlog_has_fresh(const struct backlog *backlog)
     return backlog->first_fresh != NULL;
 }
 
-static int find_lines(struct backlog *backlog, const struct rotation *rotation, const char **lines)
-{
-    struct spool_record record = { .lines = rotation->lines, .length = rotation->end };
-    int rc = rotation->file ? spool_read(&backlog->spool, rotation->file, &record) : 0;
-
-    *lines = record.lines;
-    if (rc || !rotation->file)
-        return rc;
-
-    size_t points =
-        push_count_records(push_format_of(backlog->settings), record.lines, record.length);
-    return record.length == rotation->end && points == record.points ? 0 : -EBADMSG;
-}
-
 /* Returns true if all of the rotation has gone into the batch. */
-static bool take_lines(const struct push_format *format, struct rotation *rotation,
-                       const char *lines, size_t max_points, size_t max_bytes, struct buffer *batch)
+static bool take_records(const struct push_format *format, struct rotation *rotation,
+                         const char *records, size_t max_points, size_t max_bytes,
+                         struct buffer *batch)
 {
-    const char *line = lines + rotation->start, *end = lines + rotation->end;
+    const char *record = records + rotation->start, *end = records + rotation->end;
 
-    while (rotation->taken_points < max_points && line < end) {
-        size_t length = format->record_length(line, (size_t)(end - line));
+    while (rotation->taken_points < max_points && record < end) {
+        size_t length = format->record_length(record, (size_t)(end - record));
 
         if (batch->length && batch->length + length > max_bytes)
             break;
-        buffer_append(batch, line, length);
+        buffer_append(batch, record, length);
         if (batch->failed)
             break;
         rotation->taken_bytes += length;
         rotation->taken_points++;
-        line += length;
+        record += length;
     }
-    return line == end;
+    return record == end;
 }
 
 size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size_t max_bytes,
@@ -280,20 +344,20 @@ size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size
     struct rotation *rotation =
         fresh && format->order == NEWEST_FIRST ? backlog->first_fresh : backlog->oldest;
     for (struct rotation *next; has_room && rotation; rotation = next) {
-        const char *lines;
+        const char *records;
 
         if (!fresh && format->order == NEWEST_FIRST && rotation == backlog->first_fresh)
             break;
         next = rotation->newer;
 
-        int rc = find_lines(backlog, rotation, &lines);
+        int rc = find_records(backlog, rotation, &records);
         if (rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE) /* no fault of the file */
             break;
         if (rc) {
             drop(backlog, rotation, LOST_TO_DAMAGE);
             continue;
         }
-        has_room = take_lines(format, rotation, lines, max_points - taken, max_bytes, batch);
+        has_room = take_records(format, rotation, records, max_points - taken, max_bytes, batch);
         if (!taken && rotation->taken_points)
             backlog->first_taken = rotation;
         taken += rotation->taken_points;
@@ -308,8 +372,12 @@ void backlog_settle(struct backlog *backlog, bool done)
 
     for (struct rotation *next; rotation && rotation->taken_points; rotation = next) {
         next = rotation->newer;
-        if (done)
-            advance(backlog, rotation, rotation->taken_bytes, rotation->taken_points);
+        if (done) {
+            account(backlog, rotation, -1);
+            rotation->start += rotation->taken_bytes;
+            rotation->points -= rotation->taken_points;
+            account(backlog, rotation, 1);
+        }
         rotation->taken_bytes = rotation->taken_points = 0;
         if (rotation->start == rotation->end)
             discard(backlog, rotation);

@@ -1,8 +1,9 @@
-/* The rotations that a server has yet to confirm: in the spool where there is one that works,
- * and else in memory. The newest are "fresh", and the rest "old". For one thread at a time. */
+/* The rotations that a server has yet to confirm: in memory, and in the spool once they are saved.
+ * The newest are "fresh", and the rest "old". For one thread at a time. */
 #pragma once
 
 #include "common/endpoints.h"
+#include "common/host.h"
 #include "exporters/push/spool.h"
 
 enum backlog_loss {
@@ -15,35 +16,45 @@ enum backlog_loss {
 };
 
 struct backlog {
-    size_t memory_bytes, disk_bytes, memory_points, disk_points;
+    size_t memory_bytes, memory_points, disk_points;
+    size_t disk_bytes;       /* compressed, in whole blocks */
     struct error disk_error; /* its code is 0 while the spool works */
     struct {
         size_t rotations, points; /* a damaged header hides its number of points */
     } lost[LOSSES];               /* the user clears these when it has noted them */
 
     /* Private. */
+    const struct host *host;
     const struct sink_settings *settings;
     struct spool spool;
-    size_t disk_footprint;
+    int64_t spool_start_ns; /* when the spool would have come into use, had no agent stopped */
     struct rotation *oldest, *newest, *first_fresh, *first_taken;
 };
 
-/* Borrows the settings, and does not touch the disk. */
-void backlog_init(struct backlog *backlog, const struct sink_settings *settings);
+/* Borrows the host, for its clock, and the settings. Does not touch the disk. */
+void backlog_init(struct backlog *backlog, const struct host *host,
+                  const struct sink_settings *settings);
 /* Takes over what an earlier run has left in the spool. Does nothing once that has worked. */
 void backlog_load(struct backlog *backlog);
+bool backlog_has_spool(const struct backlog *backlog); /* one that is loaded */
 /* Borrows other settings, while nothing is taken. If the spool is another, what is in the old one
  * stays there; the number of those points is returned. Does not load the new one. */
 size_t backlog_change(struct backlog *backlog, const struct sink_settings *settings);
-/* Copies whole lines, as a fresh rotation. */
-void backlog_add(struct backlog *backlog, const struct buffer *lines, size_t points,
-                 int64_t wall_ns);
+/* Saves the rotations that still wait, and copies whole records as a fresh one. So the points for a
+ * server that keeps up are neither compressed nor written. */
+void backlog_add(struct backlog *backlog, const struct buffer *records, size_t points);
+/* Moves what is in memory to the spool, if there is one that works. */
+void backlog_save(struct backlog *backlog);
+/* That, and takes out of the spool's files what has been sent. For a stop. */
+void backlog_save_exactly(struct backlog *backlog);
+/* How near it is to the nearest of its bounds, at 1 of which points are dropped. */
+double backlog_fullness(const struct backlog *backlog);
 /* Leaves only the newest rotation fresh. */
 void backlog_demote(struct backlog *backlog);
 /* Whether fresh rotations are next: a format that keeps the order has the old ones go first. */
 bool backlog_has_fresh(const struct backlog *backlog);
 
-/* Replaces the batch with the first fresh or old lines, and returns their number. One goes even
+/* Replaces the batch with the first fresh or old records, and returns their number. One goes even
  * if it is longer than max_bytes. They stay in the backlog, safe from its bounds, until the next
  * call, which says whether they are done with or are to be sent again. */
 size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size_t max_bytes,

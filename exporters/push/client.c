@@ -10,6 +10,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* InfluxDB 3 spends some hundred bytes on each line that it refuses. */
+enum { MAX_BODY_BYTES = 4 << 20 };
+
 struct push_client {
     const struct sink_settings *settings;
     CURLM *multi; /* keeps the connection between requests */
@@ -17,6 +20,7 @@ struct push_client {
     struct curl_slist *headers;
     enum { IDLE, SENDING, NOT_STARTED } state;
     struct push_reply reply;
+    struct buffer reply_body;
     struct gzip gzip;
     struct buffer packed; /* by the format's own compression */
     bool stale;           /* the secret is to be read, and the connection made anew */
@@ -24,13 +28,11 @@ struct push_client {
     char curl_error[CURL_ERROR_SIZE];
 };
 
-static size_t keep_start_of_body(char *bytes, size_t size, size_t count, void *context)
+static size_t keep_body(char *bytes, size_t size, size_t count, void *context)
 {
-    struct push_reply *reply = context;
-    size_t kept = strlen(reply->text), more = MIN(size * count, sizeof reply->text - 1 - kept);
+    struct buffer *body = context;
 
-    memcpy(reply->text + kept, bytes, more);
-    reply->text[kept + more] = '\0';
+    buffer_append(body, bytes, MIN(size * count, MAX_BODY_BYTES - body->length));
     return size * count;
 }
 
@@ -141,8 +143,8 @@ static bool set_options(struct push_client *client, const struct sink_settings *
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, timeout_ms);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, timeout_ms);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_start_of_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &client->reply);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &client->reply_body);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->curl_error);
 #if LIBCURL_VERSION_NUM >= 0x075700
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* do not wait for a stuck name lookup */
@@ -226,6 +228,7 @@ static const struct buffer *compress_body(struct push_client *client, const stru
 void push_client_post(struct push_client *client, const struct buffer *body)
 {
     client->reply = (struct push_reply){ 0 };
+    buffer_truncate(&client->reply_body, 0);
     client->curl_error[0] = '\0';
     client->state = NOT_STARTED;
     if ((client->stale && !refresh(client)) || !(body = compress_body(client, body)))
@@ -248,6 +251,21 @@ static enum push_fault fault_of(CURLcode code)
     return code == CURLE_SEND_ERROR ? FAULT_UPLOAD : FAULT_NETWORK;
 }
 
+static void read_body(struct push_client *client, bool arrived_whole)
+{
+    struct push_reply *reply = &client->reply;
+    const struct buffer *body = &client->reply_body;
+    const char *type = NULL;
+
+    curl_easy_getinfo(client->easy, CURLINFO_CONTENT_TYPE, &type);
+    reply->is_html = type && strcasestr(type, "html");
+    if (arrived_whole && !body->failed && body->length < MAX_BODY_BYTES)
+        reply->body = buffer_text(body);
+    snprintf(reply->text, sizeof reply->text, "%.255s", buffer_text(body));
+    secret_redact(reply->text, client->secret);
+    reply->text[sizeof reply->text - 16] = '\0'; /* the end may be too short a piece to spot */
+}
+
 static const struct push_reply *finish(struct push_client *client, CURLcode code)
 {
     struct push_reply *reply = &client->reply;
@@ -260,10 +278,8 @@ static const struct push_reply *finish(struct push_client *client, CURLcode code
         snprintf(reply->text, sizeof reply->text, "%s",
                  *client->curl_error ? client->curl_error : curl_easy_strerror(code));
     }
-    if (reply->status) {
-        secret_redact(reply->text, client->secret);
-        reply->text[sizeof reply->text - 16] = '\0'; /* the end may be too short a piece to spot */
-    }
+    if (reply->status)
+        read_body(client, code == CURLE_OK);
 #if LIBCURL_VERSION_NUM >= 0x074200
     curl_off_t seconds = 0;
     if (reply->status && !curl_easy_getinfo(client->easy, CURLINFO_RETRY_AFTER, &seconds))
@@ -303,5 +319,6 @@ void push_client_close(struct push_client *client)
     curl_slist_free_all(client->headers);
     gzip_free(&client->gzip);
     buffer_free(&client->packed);
+    buffer_free(&client->reply_body);
     free(client);
 }

@@ -5,6 +5,7 @@
 #include "exporters/push/backlog.h"
 #include "exporters/push/format.h"
 #include "exporters/push/policy.h"
+#include "exporters/push/spool_label.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 enum { SMALL_BATCH_BYTES = 64 * 1024 };
 
 #define NEVER INT64_MAX
+#define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
 #define SPOOL_HANDOVER_NS (3 * NS_PER_S)
 
 /* A loss is logged once, until the queue has run empty without another. Clearing it at the next
@@ -24,6 +26,7 @@ struct loss {
 };
 
 struct delivery {
+    const struct host *host;
     const struct sink_settings *settings;
     struct push_client *client;
     struct buffer rendered;
@@ -36,6 +39,8 @@ struct delivery {
     bool sending_fresh;
     struct batch_limit limit;
     int64_t next_request_ns, flush_end_ns;
+    int64_t last_add_ns;
+    size_t own_rate;     /* the bytes that the node renders in a second */
     int64_t next_old_ns; /* old rotations wait for this too */
     unsigned failures;   /* in a row */
     unsigned short random[3];
@@ -44,28 +49,34 @@ struct delivery {
     int logged_disk_error;
     int64_t handover_end_ns; /* until then, another sink may still be leaving our spool */
     struct loss refusal, losses[LOSSES];
+
+    bool label_read, label_written; /* the latter, for these settings */
+    uint64_t labelled_drops;
 };
 
-static int64_t now_ns(void)
+static int64_t now_ns(const struct delivery *delivery)
 {
-    return host_linux.monotonic_ns(&host_linux);
+    return delivery->host->monotonic_ns(delivery->host);
 }
 
-int delivery_open(const struct sink_settings *settings, struct push_client *client,
-                  struct delivery **out, struct error *err)
+int delivery_open(const struct host *host, const struct sink_settings *settings,
+                  struct push_client *client, struct delivery **out, struct error *err)
 {
     struct delivery *delivery = malloc(sizeof *delivery);
-    int64_t seed = now_ns();
+    int64_t seed = host->monotonic_ns(host);
 
     if (!delivery) {
         push_client_close(client);
         return error_no_memory(err);
     }
-    *delivery = (struct delivery){
-        .settings = settings, .client = client, .limit = batch_limit_new(), .flush_end_ns = NEVER
-    };
+    *delivery = (struct delivery){ .host = host,
+                                   .settings = settings,
+                                   .client = client,
+                                   .limit = batch_limit_new(),
+                                   .flush_end_ns = NEVER,
+                                   .last_add_ns = seed };
     memcpy(delivery->random, &seed, sizeof delivery->random);
-    backlog_init(&delivery->backlog, settings);
+    backlog_init(&delivery->backlog, host, settings);
     *out = delivery;
     return 0;
 }
@@ -73,7 +84,7 @@ int delivery_open(const struct sink_settings *settings, struct push_client *clie
 static void keep_error(struct delivery *delivery, const char *text)
 {
     snprintf(delivery->stats.last_error, sizeof delivery->stats.last_error, "%.511s", text);
-    delivery->stats.last_error_wall_ns = host_linux.wall_ns(&host_linux);
+    delivery->stats.last_error_wall_ns = delivery->host->wall_ns(delivery->host);
 }
 
 /* Counts the points, and returns true if their loss is news. */
@@ -102,6 +113,26 @@ static const struct {
                       "points are no longer dropped for their api" },
 };
 
+/* The spool's label carries the count of dropped points from one run to the next. One that cannot
+ * be written is tried again at the next call. */
+static void update_label(struct delivery *delivery)
+{
+    const char *folder = delivery->settings->spool_dir;
+    uint64_t *dropped = &delivery->stats.points_dropped;
+    struct spool_label label;
+
+    if (!backlog_has_spool(&delivery->backlog))
+        return;
+    if (!delivery->label_read && spool_label_read(folder, &label))
+        *dropped += label.points_dropped;
+    delivery->label_read = true;
+    if (delivery->label_written && delivery->labelled_drops == *dropped)
+        return;
+    label = (struct spool_label){ sink_traits_of(delivery->settings), *dropped };
+    delivery->label_written = !spool_label_write(folder, &label);
+    delivery->labelled_drops = *dropped;
+}
+
 /* Counts and logs what has befallen the backlog since the last call. */
 static void review_backlog(struct delivery *delivery)
 {
@@ -113,9 +144,10 @@ static void review_backlog(struct delivery *delivery)
             lose(delivery, &delivery->losses[i], backlog->lost[i].points))
             log_warning("%s: %s", name, loss_texts[i].warning);
     memset(backlog->lost, 0, sizeof backlog->lost);
+    update_label(delivery);
     if (backlog->disk_error.code == delivery->logged_disk_error)
         return;
-    if (backlog->disk_error.code == EWOULDBLOCK && now_ns() < delivery->handover_end_ns)
+    if (backlog->disk_error.code == EWOULDBLOCK && now_ns(delivery) < delivery->handover_end_ns)
         return;
     delivery->logged_disk_error = backlog->disk_error.code;
     if (backlog->disk_error.code) {
@@ -137,9 +169,14 @@ static void review_loss(const struct delivery *delivery, struct loss *loss, cons
  * ever if the node writes more than the limit. */
 static size_t backlog_rate(const struct delivery *delivery)
 {
-    return push_format_of(delivery->settings)->order == NEWEST_FIRST
-               ? delivery->settings->backlog_rate
-               : 0;
+    const struct sink_settings *settings = delivery->settings;
+
+    if (push_format_of(settings)->order == OLDEST_FIRST)
+        return 0;
+    /* A backlog that went out more slowly than it had grown would age until it expired. */
+    return settings->backlog_rate_is_fixed
+               ? settings->backlog_rate
+               : MAX(settings->backlog_rate, delivery->own_rate * 3 / 2);
 }
 
 /* Nodes that start or recover together must not send their backlogs in step. */
@@ -149,15 +186,15 @@ static void delay_old_rotations(struct delivery *delivery, size_t after_bytes)
     double seconds = rate ? (double)after_bytes / (double)rate : 0;
 
     delivery->next_old_ns =
-        now_ns() + (int64_t)(1e9 * seconds * (1 + erand48(delivery->random) / 2));
+        now_ns(delivery) + (int64_t)(1e9 * seconds * (1 + erand48(delivery->random) / 2));
 }
 
 void delivery_load(struct delivery *delivery)
 {
-    delivery->handover_end_ns = now_ns() + SPOOL_HANDOVER_NS;
+    delivery->handover_end_ns = now_ns(delivery) + SPOOL_HANDOVER_NS;
     backlog_load(&delivery->backlog);
     review_backlog(delivery);
-    delay_old_rotations(delivery, delivery->settings->backlog_rate);
+    delay_old_rotations(delivery, backlog_rate(delivery));
 }
 
 void delivery_reload(struct delivery *delivery)
@@ -182,6 +219,7 @@ void delivery_change(struct delivery *delivery, const struct sink_settings *sett
     delivery->client = client;
     delivery->sending = 0;
     delivery->limit = batch_limit_new();
+    delivery->label_written = false;
     if (strcmp(delivery->settings->name, settings->name) != 0)
         delivery->logged_outcomes = 0;
     if (delivery->settings->api != settings->api)
@@ -212,15 +250,29 @@ size_t delivery_count(const struct sink_settings *settings, const struct snapsho
     return push_format_of(settings)->count(snapshot, settings);
 }
 
-static void queue_rendered(struct delivery *delivery, int64_t wall_ns)
+static void queue_rendered(struct delivery *delivery)
 {
     const struct push_format *format = push_format_of(delivery->settings);
     const struct buffer *rendered = &delivery->rendered;
 
     if (rendered->length && !rendered->failed)
         backlog_add(&delivery->backlog, rendered,
-                    push_count_records(format, rendered->data, rendered->length), wall_ns);
+                    push_count_records(format, rendered->data, rendered->length));
+    /* Only a write shows that a disk works again. */
+    if (delivery->failures || delivery->backlog.disk_error.code)
+        backlog_save(&delivery->backlog);
     review_backlog(delivery);
+}
+
+static void note_own_rate(struct delivery *delivery)
+{
+    int64_t now = now_ns(delivery), since_ns = now - delivery->last_add_ns;
+
+    /* Snapshots that have waited in the inbox come all at once. */
+    if (since_ns < SHORTEST_INTERVAL_NS / 2)
+        return;
+    delivery->own_rate = (size_t)((double)delivery->rendered.length / ns_to_seconds(since_ns));
+    delivery->last_add_ns = now;
 }
 
 void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
@@ -231,12 +283,18 @@ void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
 
     if (!backlog_has_fresh(&delivery->backlog) && !delivery->failures)
         delivery->next_request_ns =
-            now_ns() + host_offset_ns(snapshot->hostname, settings->spread_ns);
+            now_ns(delivery) + host_offset_ns(snapshot->hostname, settings->spread_ns);
     buffer_truncate(rendered, 0);
     format->render(snapshot, settings, &delivery->render_state, rendered);
     if (rendered->failed)
         delivery->stats.points_dropped += format->count(snapshot, settings);
-    queue_rendered(delivery, snapshot->wall_ns);
+    note_own_rate(delivery);
+    queue_rendered(delivery);
+}
+
+void delivery_count_lost(struct delivery *delivery, uint64_t points)
+{
+    delivery->stats.points_dropped += points;
 }
 
 static size_t backlog_points(const struct delivery *delivery)
@@ -256,7 +314,7 @@ static void on_done(struct delivery *delivery)
     if (!delivery->sending_fresh)
         delay_old_rotations(delivery, delivery->batch.length);
     else if (delivery->failures)
-        delay_old_rotations(delivery, delivery->settings->backlog_rate);
+        delay_old_rotations(delivery, backlog_rate(delivery));
     delivery->failures = 0;
 }
 
@@ -275,10 +333,21 @@ static void on_stored(struct delivery *delivery)
     review_loss(delivery, &delivery->refusal, "all points are accepted again");
 }
 
-static void on_refused(struct delivery *delivery)
+static size_t count_refused(const struct delivery *delivery, const struct push_reply *reply)
 {
+    const struct push_format *format = push_format_of(delivery->settings);
+    size_t count = format->count_refused && reply->body ? format->count_refused(reply->body) : 0;
+
+    return count ? MIN(count, delivery->sending) : delivery->sending;
+}
+
+static void on_refused(struct delivery *delivery, const struct push_reply *reply)
+{
+    size_t refused = count_refused(delivery, reply);
+
     on_done(delivery);
-    if (lose(delivery, &delivery->refusal, delivery->sending))
+    delivery->stats.points_sent += delivery->sending - refused;
+    if (lose(delivery, &delivery->refusal, refused))
         log_failure(delivery, "points were refused and are dropped");
     if (!backlog_points(delivery)) /* or the next rotation could not show a recovery */
         delivery->refusal.recent = false;
@@ -296,8 +365,10 @@ static void on_failed(struct delivery *delivery, const struct push_reply *reply,
     if (reply->fault == FAULT_UPLOAD && delivery->batch.length > SMALL_BATCH_BYTES)
         batch_limit_on_too_large(&delivery->limit, delivery->batch.length);
     backlog_settle(&delivery->backlog, false);
-    delivery->next_request_ns = now_ns() + push_retry_delay_ns(reply, outcome, ++delivery->failures,
-                                                               erand48(delivery->random));
+    backlog_save(&delivery->backlog);
+    delivery->next_request_ns =
+        now_ns(delivery) +
+        push_retry_delay_ns(reply, outcome, ++delivery->failures, erand48(delivery->random));
     if (delivery->flush_end_ns != NEVER)
         delivery->flush_end_ns = 0;
 }
@@ -319,7 +390,7 @@ static void on_reply(struct delivery *delivery, const struct push_reply *reply)
         batch_limit_on_too_large(&delivery->limit, delivery->batch.length);
         backlog_settle(&delivery->backlog, false);
     } else if (outcome == PUSH_TOO_LARGE || outcome == PUSH_REFUSED) {
-        on_refused(delivery);
+        on_refused(delivery, reply);
     } else {
         on_failed(delivery, reply, outcome);
     }
@@ -341,7 +412,7 @@ static void start_request(struct delivery *delivery)
     if (delivery->sending)
         push_client_post(delivery->client, &delivery->batch);
     else /* out of memory, or all of it was dropped */
-        delivery->next_request_ns = now_ns() + NS_PER_S;
+        delivery->next_request_ns = now_ns(delivery) + NS_PER_S;
 }
 
 static int64_t next_start_ns(const struct delivery *delivery)
@@ -355,11 +426,12 @@ static int64_t next_start_ns(const struct delivery *delivery)
 
 void delivery_step(struct delivery *delivery, int wake_fd)
 {
-    if (next_start_ns(delivery) <= now_ns())
+    if (next_start_ns(delivery) <= now_ns(delivery))
         start_request(delivery);
     review_backlog(delivery);
 
-    int64_t left_ms = (MIN(next_start_ns(delivery), delivery->flush_end_ns) - now_ns()) / NS_PER_MS;
+    int64_t left_ms =
+        (MIN(next_start_ns(delivery), delivery->flush_end_ns) - now_ns(delivery)) / NS_PER_MS;
     const struct push_reply *reply =
         push_client_wait(delivery->client, wake_fd, (int)MAX(0, MIN(left_ms + 1, INT_MAX)));
     if (reply)
@@ -374,6 +446,7 @@ struct sink_stats delivery_stats(const struct delivery *delivery)
     stats.queued_bytes = delivery->backlog.memory_bytes;
     stats.spooled_bytes = delivery->backlog.disk_bytes;
     stats.backlog_points = backlog_points(delivery);
+    stats.backlog_fullness = backlog_fullness(&delivery->backlog);
     stats.failing |= delivery->logged_disk_error != 0;
     return stats;
 }
@@ -381,27 +454,28 @@ struct sink_stats delivery_stats(const struct delivery *delivery)
 static void queue_last_records(struct delivery *delivery)
 {
     const struct push_format *format = push_format_of(delivery->settings);
-    int64_t wall_ns = host_linux.wall_ns(&host_linux);
+    int64_t wall_ns = delivery->host->wall_ns(delivery->host);
 
     if (!format->render_end || !delivery->render_state)
         return;
     buffer_truncate(&delivery->rendered, 0);
     format->render_end(delivery->render_state, wall_ns, &delivery->rendered);
-    queue_rendered(delivery, wall_ns);
+    queue_rendered(delivery);
 }
 
 void delivery_begin_flush(struct delivery *delivery, int64_t duration_ns)
 {
     queue_last_records(delivery);
+    backlog_save(&delivery->backlog);
     delivery->next_request_ns = 0;
-    delivery->flush_end_ns = now_ns() + duration_ns;
+    delivery->flush_end_ns = now_ns(delivery) + duration_ns;
 }
 
 bool delivery_is_flushed(const struct delivery *delivery)
 {
     bool urgent = backlog_has_fresh(&delivery->backlog) || delivery->backlog.memory_points;
 
-    return (!urgent && !delivery->sending) || now_ns() >= delivery->flush_end_ns;
+    return (!urgent && !delivery->sending) || now_ns(delivery) >= delivery->flush_end_ns;
 }
 
 void delivery_close(struct delivery *delivery)
@@ -411,6 +485,13 @@ void delivery_close(struct delivery *delivery)
 
     struct backlog *backlog = &delivery->backlog;
     const char *name = delivery->settings->name;
+    backlog_settle(backlog, false);
+    if (backlog_points(delivery)) {
+        backlog_save_exactly(backlog);
+        delivery->stats.points_dropped += backlog->memory_points;
+        delivery->label_written = false; /* someone may have removed the folder */
+        review_backlog(delivery);
+    }
     if (backlog->memory_points)
         log_warning("%s: stopping with %zu points unsent", name, backlog->memory_points);
     if (backlog->disk_points)

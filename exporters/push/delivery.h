@@ -7,9 +7,10 @@
 
 struct delivery;
 
-/* Borrows the settings, takes over their client even after a failure, and touches no file. */
-int delivery_open(const struct sink_settings *settings, struct push_client *client,
-                  struct delivery **out, struct error *err);
+/* Borrows the host and the settings, takes over their client even after a failure, and touches no
+ * file. */
+int delivery_open(const struct host *host, const struct sink_settings *settings,
+                  struct push_client *client, struct delivery **out, struct error *err);
 void delivery_load(struct delivery *delivery); /* what an earlier run has spooled */
 void delivery_reload(struct delivery *delivery);
 /* Borrows other settings, and takes over a client that was opened with them. The backlog and the
@@ -20,12 +21,14 @@ void delivery_change(struct delivery *delivery, const struct sink_settings *sett
 size_t delivery_count(const struct sink_settings *settings, const struct snapshot *snapshot);
 /* Renders the snapshot into the backlog, and does not keep it. */
 void delivery_add(struct delivery *delivery, const struct snapshot *snapshot);
+/* Counts points that were lost before they came here. */
+void delivery_count_lost(struct delivery *delivery, uint64_t points);
 /* Does what is due, and waits for the server, a retry's time or a readable wake_fd. */
 void delivery_step(struct delivery *delivery, int wake_fd);
 struct sink_stats delivery_stats(const struct delivery *delivery);
 
-/* Sends what is fresh or only in memory without delay, until the first failure or for the given
- * time. */
+/* Saves the backlog, and sends what is fresh or only in memory without delay, until the first
+ * failure or for the given time. */
 void delivery_begin_flush(struct delivery *delivery, int64_t duration_ns);
 bool delivery_is_flushed(const struct delivery *delivery);
 void delivery_close(struct delivery *delivery); /* logs what is lost; accepts NULL */

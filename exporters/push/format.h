@@ -43,6 +43,8 @@ struct push_format {
 
     /* For a reply that has a status. */
     enum push_outcome (*classify)(const struct push_reply *reply);
+    /* By a refusal's body, how many of the points are lost; 0 for all. May be NULL. */
+    size_t (*count_refused)(const char *body);
 };
 
 const struct push_format *push_format_of(const struct sink_settings *settings);

@@ -2,6 +2,7 @@
 
 #include "exporters/clustercockpit.h"
 #include "exporters/line_protocol.h"
+#include "exporters/push/partial_write.h"
 #include "exporters/push/policy.h"
 
 #include <string.h>
@@ -40,11 +41,11 @@ static void render_cockpit(const struct snapshot *snapshot, const struct sink_se
 
 #define LINES                                                                                      \
     .record_length = line_length, .headers = { "Content-Type: text/plain; charset=utf-8" },        \
-    .classify = push_classify_usual
+    .classify = push_classify_silent
 
 #define INFLUX_LINES                                                                               \
     LINES, .dialect = DIALECT_INFLUX, .order = NEWEST_FIRST, .count = count_influx,                \
-           .render = render_influx
+           .render = render_influx, .count_refused = partial_write_count
 
 /* v1 and v2 are told no precision: nanoseconds are the default, and the one that every version
  * gets right. v3 would guess. */

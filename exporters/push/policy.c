@@ -16,11 +16,18 @@ enum { MAX_BATCH_BYTES = 1000 * 1000, FIRST_PATIENCE = 8, LONGEST_PATIENCE = 256
 
 #define GO_WANTS_TLS "Client sent an HTTP request to an HTTPS server"
 
-/* No database complains of points in HTML, so a web server in front of it has turned the request
- * away. Only the start counts, because a real complaint may quote the points. */
-static bool never_reached_database(const char *text)
+static const char *first_word(const struct push_reply *reply)
 {
-    return text[strspn(text, " \t\r\n")] == '<' || text_after(text, GO_WANTS_TLS);
+    return reply->text + strspn(reply->text, " \t\r\n");
+}
+
+/* No database answers a write in HTML, so a web server in front of it has turned the request away.
+ * Only the start counts, because a real complaint may quote the points. */
+static bool never_reached_database(const struct push_reply *reply)
+{
+    char first = *first_word(reply);
+
+    return first == '<' || (first && reply->is_html) || text_after(reply->text, GO_WANTS_TLS);
 }
 
 enum push_outcome push_classify_usual(const struct push_reply *reply)
@@ -28,12 +35,17 @@ enum push_outcome push_classify_usual(const struct push_reply *reply)
     long status = reply->status;
 
     if (status < 300)
-        return PUSH_STORED;
+        return never_reached_database(reply) ? PUSH_BUSY : PUSH_STORED;
     if (status == 400 || status == 422)
-        return never_reached_database(reply->text) ? PUSH_MISCONFIGURED : PUSH_REFUSED;
+        return never_reached_database(reply) ? PUSH_MISCONFIGURED : PUSH_REFUSED;
     if (status == 413)
         return PUSH_TOO_LARGE;
     return status == 408 || status == 429 || status >= 500 ? PUSH_BUSY : PUSH_MISCONFIGURED;
+}
+
+enum push_outcome push_classify_silent(const struct push_reply *reply)
+{
+    return reply->status < 300 && *first_word(reply) ? PUSH_BUSY : push_classify_usual(reply);
 }
 
 enum push_outcome push_outcome_of(const struct push_reply *reply,
@@ -75,7 +87,12 @@ void push_explain(const struct push_reply *reply, const struct sink_settings *se
                      "ca_file must hold the server's authority, and url a name in its certificate");
     else if (!status)
         error_remedy(err, "check that the database is running at this url");
-    else if (status == 400 && never_reached_database(text) &&
+    else if (status < 300)
+        error_remedy(err, "no database answers so: check url, and any proxy in front of it");
+    else if (strstr(text, "max-series-per-database") || strstr(text, "max-values-per-tag"))
+        error_remedy(err, "InfluxDB takes no new series: set this limit to 0 and index-version to "
+                          "\"tsi1\" in its config, or shorten its retention policy");
+    else if (status == 400 && never_reached_database(reply) &&
              !strncasecmp(settings->url, "http:", 5))
         error_remedy(err, "if this port speaks TLS, start url with https://");
     else if (status == 404 && strstr(text, "database not found"))

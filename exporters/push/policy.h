@@ -5,6 +5,8 @@
 
 /* What a status means with most servers. For a format's `classify`. */
 enum push_outcome push_classify_usual(const struct push_reply *reply);
+/* For servers that store without a word, so that any text with a 2xx is a proxy's. */
+enum push_outcome push_classify_silent(const struct push_reply *reply);
 enum push_outcome push_outcome_of(const struct push_reply *reply,
                                   const struct sink_settings *settings);
 /* The wait after the given number of failures in a row, from 1. `chance` is random in [0, 1). */

@@ -1,6 +1,7 @@
 /* A server's reply to a write request, and what it can mean. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum push_fault {
@@ -14,6 +15,8 @@ struct push_reply {
     long status;            /* 0: none arrived */
     enum push_fault fault;  /* why not */
     int64_t retry_after_ns; /* 0: not given */
+    bool is_html;           /* by its content type */
+    const char *body;       /* all of it, or NULL. It may echo a secret, so never show it. */
     char text[256]; /* the start of the body or, without a status, what went wrong; no secret */
 };
 

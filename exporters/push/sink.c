@@ -107,6 +107,8 @@ static struct snapshot *remove_oldest(struct sink *sink)
 static struct snapshot *exchange(struct sink *sink)
 {
     pthread_mutex_lock(&sink->lock);
+    delivery_count_lost(sink->delivery, sink->points_not_taken);
+    sink->points_not_taken = 0;
     sink->stats = delivery_stats(sink->delivery);
     sink->stuck_wall_ns = 0;
 
@@ -191,19 +193,22 @@ static int start_thread(struct sink *sink, struct error *err)
     return thread_start(&sink->thread, run, sink, err);
 }
 
-int sink_open(const struct sink_settings *settings, struct sink **out, struct error *err)
+int sink_open(const struct host *host, const struct sink_settings *settings, struct sink **out,
+              struct error *err)
 {
     struct sink *sink = malloc(sizeof *sink);
 
     *out = NULL;
     if (!sink)
         return error_no_memory(err);
-    *sink = (struct sink){ .wake_fd = -1, .ended_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *sink = (struct sink){
+        .wake_fd = -1, .ended_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .stats.starting = true
+    };
 
     int rc = sink_revision_new(settings, &sink->revision, err);
     if (sink->revision) {
         sink->settings = &sink->revision->settings;
-        rc = delivery_open(sink->settings, take_client(sink->revision), &sink->delivery, err);
+        rc = delivery_open(host, sink->settings, take_client(sink->revision), &sink->delivery, err);
     }
     if (rc || start_thread(sink, err)) {
         destroy(sink);
@@ -251,6 +256,7 @@ struct sink_stats sink_stats(struct sink *sink)
     struct sink_stats stats = sink->stats;
     stats.points_dropped += sink->points_not_taken;
     if (sink->stuck_wall_ns) {
+        stats.starting = false;
         stats.failing = true;
         stats.last_error_wall_ns = sink->stuck_wall_ns;
         snprintf(stats.last_error, sizeof stats.last_error, STUCK);

@@ -4,6 +4,7 @@
 
 #include "common/endpoints.h"
 #include "common/error.h"
+#include "common/host.h"
 #include "common/snapshot.h"
 
 struct sink;
@@ -11,20 +12,23 @@ struct sink_revision;
 
 struct sink_stats {
     uint64_t points_sent;
-    uint64_t points_dropped; /* pushed out by a bound, damaged on disk, or refused */
+    uint64_t points_dropped; /* pushed out by a bound, damaged or refused; in earlier runs too */
     uint64_t failed_requests;
     uint64_t queued_bytes;  /* the backlog in memory, with what is being sent */
-    uint64_t spooled_bytes; /* the backlog on disk, likewise */
+    uint64_t spooled_bytes; /* the backlog on disk, compressed */
     uint64_t backlog_points;
+    double backlog_fullness;    /* from 0 to 1, at which points are dropped */
+    bool starting;              /* the figures of earlier runs are yet to be read */
     bool failing;               /* the last request did, or the spool does */
     int64_t last_error_wall_ns; /* 0: there was none */
     char last_error[512];       /* outside text without secrets; outlasts the recovery */
 };
 
 /* Makes a sink that does nothing until it is released, so stopping it before leaves no trace.
- * Borrows nothing. Make all sinks and revisions on one thread, as libcurl's global setup demands.
- */
-int sink_open(const struct sink_settings *settings, struct sink **out, struct error *err);
+ * Borrows only the host, whose clocks its thread reads. Make all sinks and revisions on one thread,
+ * as libcurl's global setup demands. */
+int sink_open(const struct host *host, const struct sink_settings *settings, struct sink **out,
+              struct error *err);
 /* Does not wait. A spool serves one sink at a time: a second one queues in memory until the first
  * has left it. */
 void sink_release(struct sink *sink);

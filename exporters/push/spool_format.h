@@ -2,19 +2,23 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "exporters/gzip.h"
 
-enum { SPOOL_FORMAT = 1, SPOOL_HEADER_BYTES = 40, SPOOL_MAX_LINE_BYTES = 64 << 20 };
+enum { SPOOL_FORMAT = 2, SPOOL_HEADER_BYTES = 40, SPOOL_MAX_BYTES = 64 << 20 };
 
+/* One rotation. */
 struct spool_record {
     uint32_t dialect, points;
-    int64_t wall_ns;
+    int64_t running_ns; /* how long the spool had been in use; 0 if the file does not tell */
     size_t length;
-    const char *lines; /* `points` records of the dialect */
+    const char *bytes; /* `points` records of the dialect, not compressed */
 };
 
-void spool_encode(const struct spool_record *record, struct buffer *out); /* replaces `out` */
-/* Reads a whole file, into which record->lines then points. Returns 0, -EBADMSG for damage or
- * -ENOTSUP for a later format. */
-int spool_decode(const char *bytes, size_t length, struct spool_record *record);
-/* The same for a file's start alone. It leaves record->lines NULL. */
-int spool_decode_header(const char *bytes, size_t length, struct spool_record *record);
+void spool_encode(const struct spool_record *record, struct gzip *gzip,
+                  struct buffer *out); /* replaces `out` */
+/* Reads a whole file of any format up to ours. record->bytes then points into `plain`. Returns 0,
+ * -ENOMEM, -EBADMSG for damage or -ENOTSUP for a later format. */
+int spool_decode(const char *file, size_t length, struct spool_record *record,
+                 struct buffer *plain);
+/* The same for a file's start alone. It leaves record->bytes NULL. */
+int spool_decode_header(const char *file, size_t length, struct spool_record *record);

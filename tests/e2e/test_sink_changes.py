@@ -1,4 +1,5 @@
 """What a reload, a check and a change of user do to the sinks and their backlogs."""
+import gzip
 import os
 import re
 import socket
@@ -44,6 +45,7 @@ def test_a_refused_reload_leaves_the_sinks_alone(tmp_path):
 
 @pytest.mark.parametrize('before, after', [
     ({}, {'queue_size': '1MiB'}),
+    ({}, {'database': 'renamed'}),
     ({}, {'spool_dir': 's'}),
     ({'spool_dir': 's'}, {'spool_dir': 's/', 'gzip': True}),
     ({'spool_dir': 's'}, {'spool_dir': 's', 'database': 'renamed'}),
@@ -137,8 +139,8 @@ def test_roots_spool_goes_to_the_user_and_nothing_else_does():
         away = {'url': f'http://{free_addresses(1)[0]}', 'spool_dir': spool}
         with Agent('--config', configure(folder, away)) as agent:
             await_backlog(agent)
-        spooled = {line for file in spool.iterdir()
-                   for line in file.read_bytes()[40:].decode().splitlines()}
+        spooled = {line for file in spool.glob('*.spool')
+                   for line in gzip.decompress(file.read_bytes()[40:]).decode().splitlines()}
         other.mkdir()
         (folder / 'link').symlink_to(other)
         for name, link in ('soft', os.symlink), ('hard', os.link):

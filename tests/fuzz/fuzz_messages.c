@@ -1,11 +1,12 @@
 /* What reaches the agent while it runs. The input is "c" and a request on the control socket, "s"
  * and a spool file, or "m" and a spool file whose checksums are first mended. Also "r" and the
  * counts that it relays, "b" and a borrower's files in /proc, and "w" and the spooled records
- * of remote write. */
+ * of remote write. "p" is followed by InfluxDB's reply to a partial write. */
 #include "support.h"
 
 #include "agent/control/request.h"
 #include "agent/lending/borrower.h"
+#include "exporters/push/partial_write.h"
 #include "exporters/push/spool_format.h"
 #include "exporters/remote_write.h"
 #include "groups/relay_message.h"
@@ -85,25 +86,46 @@ static void read_borrower(const uint8_t *data, size_t size)
     fake_free(fake);
 }
 
+static void write_spool_file_again(const struct spool_record *record)
+{
+    struct buffer file = { 0 }, plain = { 0 };
+    struct spool_record again;
+    struct gzip gzip = { 0 };
+
+    spool_encode(record, &gzip, &file);
+    REQUIRE(!spool_decode(file.data, file.length, &again, &plain));
+    REQUIRE(again.points == record->points && again.running_ns == record->running_ns);
+    REQUIRE(again.length == record->length && !memcmp(again.bytes, record->bytes, again.length));
+
+    /* Neither a torn write nor a flipped bit may pass. */
+    size_t place = ((uint64_t)record->running_ns + record->dialect) % file.length;
+    REQUIRE(spool_decode(file.data, place, &again, &plain) == -EBADMSG);
+    file.data[place] ^= 1;
+    REQUIRE(spool_decode(file.data, file.length, &again, &plain) == -EBADMSG);
+    gzip_free(&gzip);
+    buffer_free(&file);
+    buffer_free(&plain);
+}
+
+static void read_refusal(const char *bytes, size_t length)
+{
+    char *body = strndup(bytes, length);
+
+    REQUIRE(body);
+    REQUIRE(!partial_write_count(body) || strstr(body, "partial write"));
+    free(body);
+}
+
 static void read_spool_file(const char *bytes, size_t length)
 {
     struct spool_record record;
-    struct buffer again = { 0 };
-    int rc = spool_decode(bytes, length, &record);
+    struct buffer plain = { 0 };
+    int rc = spool_decode(bytes, length, &record, &plain);
 
     REQUIRE(!rc || rc == -EBADMSG || rc == -ENOTSUP);
-    if (rc)
-        return;
-    REQUIRE(length && record.points && record.lines + record.length == bytes + length);
-    spool_encode(&record, &again);
-    REQUIRE(again.length == length && !memcmp(again.data, bytes, length));
-
-    /* Neither a torn write nor a flipped bit may pass. */
-    size_t place = (uint64_t)record.wall_ns % length;
-    REQUIRE(spool_decode(again.data, place, &record) == -EBADMSG);
-    again.data[place] ^= 1;
-    REQUIRE(spool_decode(again.data, length, &record) == -EBADMSG);
-    buffer_free(&again);
+    if (!rc)
+        write_spool_file_again(&record);
+    buffer_free(&plain);
 }
 
 static void read_remote_write_records(const char *bytes, size_t length)
@@ -147,6 +169,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_borrower(data + 1, size - 1);
     else if (size && *data == 'w')
         read_remote_write_records((const char *)data + 1, size - 1);
+    else if (size && *data == 'p')
+        read_refusal((const char *)data + 1, size - 1);
     else if (size && *data == 's')
         read_spool_file((const char *)data + 1, size - 1);
     else if (size > SPOOL_HEADER_BYTES && *data == 'm')

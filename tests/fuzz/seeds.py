@@ -109,6 +109,10 @@ def messages() -> Iterator[str]:
     yield 'w\n\x03abc\n\x01d'
     header = b'HPMSPOOL' + struct.pack('<IIQI12x', 1, 0, 17, 2)
     yield from (f'{kind}{header.decode()}a,b=c d=1 2\ne f=3 4\n' for kind in 'sm')
+    header = b'HPMSPOOL' + struct.pack('<IIQI12x', 2, 0, 17, 2)
+    yield f'm{header.decode()}\x1fnot gzip'
+    yield 'p{"error":"partial write: unable to parse \'a\': missing fields dropped=3"}'
+    yield 'p{"error":"partial write of line protocol occurred","data":[{"line_number":2}]}'
 
 
 def reports() -> Iterator[str]:

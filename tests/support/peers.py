@@ -130,7 +130,7 @@ class InfluxDB:
 
 
 @contextmanager
-def influxdb(folder: Path, address: str = '') -> Iterator[InfluxDB]:
+def influxdb(folder: Path, address: str = '', max_tag_values: int = 100000) -> Iterator[InfluxDB]:
     spare_address, backup_address = free_addresses(2)
     address = address or spare_address
     config = folder / 'influxdb.toml'
@@ -144,6 +144,7 @@ dir = "{folder}/influxdb/meta"
 [data]
 dir = "{folder}/influxdb/data"
 wal-dir = "{folder}/influxdb/wal"
+max-values-per-tag = {max_tag_values}
 [monitor]
 store-enabled = false
 [http]

@@ -34,6 +34,7 @@ class WriteServer(http.server.ThreadingHTTPServer):
         super().__init__(('127.0.0.1', 0), Handler)
         self.first_reply = first_reply
         self.requests: list[Request] = []
+        self.outage: Optional[Reply] = None  # while set, it is the reply, and nothing is kept
         self.closing = threading.Event()
         self.url = f'http://127.0.0.1:{self.server_port}'
 
@@ -50,8 +51,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.headers['Content-Encoding'] == 'gzip':
             body = gzip.decompress(body)
         request = Request(self.path, dict(self.headers), body)
-        reply = Reply() if self.server.requests else self.server.first_reply(request)
-        self.server.requests.append(request)
+        reply = self.server.outage
+        if not reply:
+            reply = Reply() if self.server.requests else self.server.first_reply(request)
+            self.server.requests.append(request)
         if not reply.status:
             self.server.closing.wait()
             return

@@ -2,7 +2,7 @@ pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 # The tests whose names match also run under ThreadSanitizer.
 set(THREADED_TESTS
-  "^(agent_changes|control|http|influx|jobs|nvml|open_watcher|report_store|sampler)")
+  "^(agent_changes|control|http|sink|jobs|nvml|open_watcher|report_store|sampler)")
 add_custom_target(threaded_tests)
 
 # One program per file. Each defines add_tests(); main.c runs them.
@@ -35,7 +35,8 @@ foreach(name http_server sink)
 endforeach()
 hpmon_unit_test(backlog exporters_net z)
 target_compile_definitions(test_backlog PRIVATE
-  SPOOL_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/spool-1")
+  FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+hpmon_unit_test(roster config exporters_net)
 hpmon_unit_test(http_users exporters_net fake_host)
 target_sources(test_http_users PRIVATE loopback.c)
 hpmon_unit_test(remote_write exporters_net)

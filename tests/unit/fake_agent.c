@@ -72,7 +72,7 @@ int fake_agent_start(struct fake_agent *a)
 
     if (!rc)
         rc = start_reports(a);
-    if (!rc && !(rc = outlets_start(&a->outlets, a->config, &a->err)))
+    if (!rc && !(rc = outlets_start(&a->outlets, &a->fake->host, a->config, &a->err)))
         agent_start(a->agent, NS_PER_S);
     return rc;
 }

@@ -57,8 +57,8 @@ struct fake_alarm {
 
 struct fake_host {
     struct host host;
-    int64_t now_ns, wall_offset_ns;
-    double tick_hz; /* 0, as on Arm: no time-stamp counter */
+    _Atomic int64_t now_ns, wall_offset_ns; /* the sinks' threads read them too */
+    double tick_hz;                         /* 0, as on Arm: no time-stamp counter */
     struct fake_cpu cpus[FAKE_MAX_CPUS];
     int task_cpu;        /* where the counted process runs */
     int paranoid;        /* as perf_event_paranoid for a user without capabilities */

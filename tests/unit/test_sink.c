@@ -24,11 +24,22 @@ static struct sink *sink;
 static struct buffer request;
 static int listener, connection, log_file, real_stderr;
 
+static struct host host;
+static _Atomic int64_t skipped_ns;
+
+static int64_t monotonic_with_skips(const struct host *unused)
+{
+    (void)unused;
+    return host_linux.monotonic_ns(&host_linux) + skipped_ns;
+}
+
 static void set_up(void)
 {
     static char url[64];
     int port;
 
+    host = host_linux;
+    host.monotonic_ns = monotonic_with_skips;
     listener = loopback_bind(&port);
     snprintf(url, sizeof url, "http://127.0.0.1:%d", port);
     settings = (struct sink_settings){ .name = "mock",
@@ -59,7 +70,7 @@ static void start_without_server(void)
 {
     struct error err;
 
-    ck_assert_int_eq(sink_open(&settings, &sink, &err), 0);
+    ck_assert_int_eq(sink_open(&host, &settings, &sink, &err), 0);
     sink_release(sink);
 }
 
@@ -211,6 +222,98 @@ START_TEST(a_batch_that_is_refused_in_every_rotation_is_logged_once)
 }
 END_TEST
 
+/* As the servers word them. */
+static const struct {
+    enum sink_api api;
+    int status;
+    const char *body;
+    uint64_t dropped;
+} refusals[] = {
+    { SINK_API_V1, 400,
+      "{\"error\":\"partial write: max-values-per-tag limit exceeded (9/9): measurement=\\\"m\\\" "
+      "tag=\\\"t\\\" value=\\\"x dropped=1\\\" dropped=3\"}\n",
+      3 },
+    { SINK_API_V1, 400,
+      "{\"error\":\"partial write: unable to parse 'a': missing fields\\nunable to parse 'b': "
+      "missing fields dropped=0\"}\n",
+      2 },
+    { SINK_API_V2, 422,
+      "{\"code\":\"unprocessable entity\",\"message\":\"failure writing points to database: "
+      "partial "
+      "write: points beyond retention policy dropped=1\"}",
+      1 },
+    { SINK_API_V3, 400,
+      "{\"error\":\"partial write of line protocol occurred\",\"data\":[{\"original_line\":\"a\","
+      "\"line_number\":2,\"error_message\":\"No fields were provided\"},{\"original_line\":\"b\","
+      "\"line_number\":4,\"error_message\":\"No fields were provided\"}]}",
+      2 },
+    { SINK_API_V3, 400,
+      "{\"error\":\"parsing failed for write_lp endpoint\",\"data\":{\"line_number\":2}}", 5 },
+    { SINK_API_V1, 400, "{\"error\":\"partial write: other dropped=99\"}", 5 },
+};
+
+START_TEST(counts_a_refusal_by_the_servers_figure)
+{
+    settings.api = refusals[_i].api;
+    start();
+    publish(5, 1);
+    next_body();
+    reply(refusals[_i].status, refusals[_i].body);
+    wait_for_totals(5 - refusals[_i].dropped, refusals[_i].dropped, 1);
+}
+END_TEST
+
+START_TEST(retries_and_ages_follow_the_hosts_clock)
+{
+    settings.max_age_ns = 3600 * NS_PER_S;
+    start();
+    publish(1, 1);
+    expect(POINT(0, 1), 401);
+    wait_for_totals(0, 0, 1);
+    skipped_ns = 3601 * NS_PER_S;
+    publish(1, 2);
+    expect(POINT(0, 2), 204);
+    wait_for_totals(1, 1, 1);
+}
+END_TEST
+
+/* The node gives three points a second, so the backlog gets four and a half. */
+START_TEST(by_default_a_backlog_goes_out_faster_than_it_grew)
+{
+    settings.backlog_rate = POINT_BYTES;
+    start();
+    publish(6, 1);
+    expect(POINT(0, 1) POINT(1, 1) POINT(2, 1) POINT(3, 1) POINT(4, 1) POINT(5, 1), 401);
+    wait_for_totals(0, 0, 1);
+    skipped_ns = 100 * NS_PER_S;
+    publish(300, 2);
+    next_body();
+    reply(204, "");
+    expect(POINT(0, 1) POINT(1, 1) POINT(2, 1) POINT(3, 1), 204);
+}
+END_TEST
+
+START_TEST(a_format_that_keeps_the_order_sends_the_oldest_first)
+{
+    const struct sink_metric load = { "l", "load", 1 };
+
+    settings.api = SINK_API_CLUSTERCOCKPIT;
+    settings.metrics = (struct sink_metrics){ &load, 1 };
+    settings.batch_points = 1;
+    start();
+    publish(1, 1);
+    next_body();
+    publish(1, 2);
+    reply(503, "");
+    for (int value = 1; value <= 2; value++) {
+        const char *sent = next_body();
+
+        ASSERT_CONTAINS(sent, value == 1 ? "value=1 " : "value=2 ");
+        reply(200, "");
+    }
+}
+END_TEST
+
 START_TEST(halves_a_batch_that_is_too_large)
 {
     start();
@@ -312,6 +415,7 @@ END_TEST
 START_TEST(the_backlog_keeps_to_its_pace)
 {
     settings.backlog_rate = 2 * POINT_BYTES;
+    settings.backlog_rate_is_fixed = true;
     start();
     publish(3, 1);
     next_body();
@@ -410,6 +514,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, waits_for_a_server_that_starts_late);
     tcase_add_test(tests, gives_up_a_request_at_the_timeout);
     tcase_add_test(tests, a_batch_that_is_refused_in_every_rotation_is_logged_once);
+    ADD_ROWS(tests, counts_a_refusal_by_the_servers_figure, refusals);
+    tcase_add_test(tests, retries_and_ages_follow_the_hosts_clock);
+    tcase_add_test(tests, by_default_a_backlog_goes_out_faster_than_it_grew);
+    tcase_add_test(tests, a_format_that_keeps_the_order_sends_the_oldest_first);
     tcase_add_test(tests, halves_a_batch_that_is_too_large);
     tcase_add_test(tests, batches_grow_back_but_seldom_try_a_fixed_limit);
     tcase_add_test(tests, a_sink_sends_whole_rotations_again_after_a_413);

@@ -6,10 +6,12 @@
 
 #include <arpa/inet.h>
 #include <dirent.h>
+#include <ftw.h>
 #include <malloc.h>
 #include <math.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -50,8 +52,7 @@ static int bind_dead_port(char *yaml, size_t size)
 
     ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, length), 0);
     ck_assert_int_eq(getsockname(fd, (struct sockaddr *)&address, &length), 0);
-    snprintf(yaml, size,
-             "pack: false\ninfluxdb: [{url: \"http://127.0.0.1:%d\", database: soak}]\n",
+    snprintf(yaml, size, "pack: false\ninfluxdb: [{url: \"http://127.0.0.1:%d\", max_age: 30m}]\n",
              ntohs(address.sin_port));
     return fd;
 }
@@ -138,11 +139,34 @@ static void check_the_long_report(void)
     buffer_free(&json);
 }
 
+static int remove_path(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+/* Each day's outage adds 100 rotations to the spool, and max_age ends those of earlier days. */
+static void check_and_remove_the_spool(const char *state)
+{
+    struct arena arena = { 0 };
+    struct names files = { 0 };
+    char spool[64];
+
+    snprintf(spool, sizeof spool, "%s/spools/1", state);
+    ck_assert_int_eq(host_linux.list_folder(&host_linux, spool, &arena, &files), 0);
+    ck_assert_uint_gt(files.count, 1); /* the label */
+    ck_assert_uint_le(files.count, 1 + 100);
+    arena_free(&arena);
+    nftw(state, remove_path, 4, FTW_DEPTH);
+}
+
 START_TEST(a_month_costs_what_a_day_does)
 {
-    char outage_yaml[256];
+    char outage_yaml[256], state[] = "/tmp/hpmon-soak.XXXXXX";
     int port = bind_dead_port(outage_yaml, sizeof outage_yaml);
 
+    ck_assert_ptr_nonnull(mkdtemp(state));
+    setenv("STATE_DIRECTORY", state, 1);
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0");
     fake_gpu(a.fake, 1, true);
@@ -161,6 +185,7 @@ START_TEST(a_month_costs_what_a_day_does)
     ck_assert_int_gt(a.relayed, DAYS * MINUTES * 9 / 10);
     check_the_long_report();
     fake_agent_finish(&a);
+    check_and_remove_the_spool(state);
     close(port);
 }
 END_TEST

@@ -33,7 +33,7 @@ add_executable(gpu_calls gpu_calls.c)
 target_compile_definitions(gpu_calls PRIVATE LIKWID_NVMON)
 target_link_libraries(gpu_calls PRIVATE likwid55)
 
-foreach(preloaded tally_calls old_microhttpd)
+foreach(preloaded clock_ahead tally_calls old_microhttpd)
   add_library(${preloaded} MODULE ${preloaded}.c)
   target_link_libraries(${preloaded} PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(${preloaded} PROPERTIES PREFIX ""
