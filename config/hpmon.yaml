@@ -148,10 +148,10 @@ prometheus:
 #    batch_size: 5000
 #    token_file: /etc/hpmon/token    # or username and password_file; ca_file is for https
 #    gzip: false
-#    spool_dir: /var/lib/hpmon/spool    # without it, unsent points wait in memory
+#    spool_dir: /var/lib/hpmon/spool    # or off; without it, a folder in $STATE_DIRECTORY/spools
 #    spool_size: 256MiB
 #    max_age: 1d
-#    backlog_rate: 32KiB
+#    backlog_rate: 32KiB    # without it, more on a node that sends more
 
 # Sinks that take Prometheus's remote write: Prometheus, Mimir, Thanos or VictoriaMetrics. The keys
 # above for time, size, credentials and the spool apply here too.

@@ -62,6 +62,31 @@ groups:
             Run `hpmon status` on the node for the reason, such as too few file descriptors, or
             counters that open and do not count, as in many cloud guests. Its values are withheld.
 
+      - alert: HpmonPushFailing
+        expr: hpmon_agent_sink_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.hostname }} cannot push to {{ $labels.sink }}, or cannot spool for it."
+          description: >-
+            Run `hpmon status` on the node for the last error, and mend the database or the disk.
+            Points that the database has not refused are kept until the backlog is full.
+
+      - alert: HpmonPushBacklogFilling
+        expr: >-
+          hpmon_agent_sink_backlog_fill_ratio > 0.9
+          or (hpmon_agent_sink_backlog_fill_ratio > 0.25
+              and delta(hpmon_agent_sink_backlog_fill_ratio[10m]) > 0)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The backlog of {{ $labels.hostname }} for {{ $labels.sink }} is
+            {{ $value | humanizePercentage }} full.
+          description: >-
+            Points are dropped once it is full. Run `hpmon status` on the node for the last error, and
+            mend the database, or raise `spool_size` and `max_age` and reload.
+
       - alert: HpmonPushesDropped
         expr: increase(hpmon_agent_sink_dropped_points_total[15m]) > 0
         labels: {severity: warning}
@@ -69,7 +94,7 @@ groups:
           summary: "{{ $labels.hostname }} has lost points for {{ $labels.sink }}."
           description: >-
             Run `hpmon status` on the node for the last error, and mend the database. To outlast
-            longer outages, set `spool_dir`, or raise `spool_size` and `max_age`.
+            longer outages, raise `spool_size` and `max_age`.
 
       - alert: HpmonReloadFailed
         expr: hpmon_agent_last_reload_successful == 0

@@ -234,7 +234,7 @@ def test_a_full_influxdb_is_explained_and_its_own_figure_counted(node, tmp_path)
             wait_for('points', lambda: sink(agent)['sent_points'])
             node.push_to(database.url, retention_policy='autogen')  # a new value of the tag sink
             assert agent.reload()
-            wait_for('the remedy', lambda: 'tsi1' in sink(agent)['last_error'])
+            wait_for('the remedy', lambda: 'tsi1' in agent.log)
         node.push_to(f'http://{free_addresses(1)[0]}')
         with node.agent() as agent, http.open(f'{database.url}/debug/vars') as reply:
             theirs, = [part['values'] for name, part in json.load(reply).items()

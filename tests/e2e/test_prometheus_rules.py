@@ -38,8 +38,12 @@ def group(state, cpus):
     return [series('hpmon_group_cpus', cpus, group='MEM', state=state)]
 
 
+def sink(name, values):
+    return [series(f'hpmon_agent_sink_{name}', values, sink='db')]
+
+
 def dropped(points):
-    return [series('hpmon_agent_sink_dropped_points_total', points, sink='db')]
+    return sink('dropped_points_total', points)
 
 
 def socket(node, hertz, busy=0.5, model='SPR', **labels):
@@ -122,6 +126,9 @@ FIRING = {
     ('HpmonGroupFailed', 'always'): group('failed', '1x40'),
     ('HpmonGroupFailed', 'one socket stops counting'):
         group('measuring', '8x19 4x20') + group('failed', '0x19 4x20'),
+    ('HpmonPushFailing', 'an outage'): sink('failing', '0x30 1x9'),
+    ('HpmonPushBacklogFilling', 'growing'): sink('backlog_fill_ratio', '0+0.008x40'),
+    ('HpmonPushBacklogFilling', 'full'): sink('backlog_fill_ratio', '1x40'),
     ('HpmonPushesDropped', 'just now'): dropped('0x37 20x2'),
     ('HpmonReloadFailed', 'left so'): [series('hpmon_agent_last_reload_successful', '1x9 0x30')],
     ('HpmonSocketClockLow', 'throttled'): socket('n1', '1.8e9x40') + healthy_sockets(3),
@@ -180,6 +187,9 @@ QUIET = {
         [series('hpmon_agent_lent_cpus', ' '.join(['8 0 0 0'] * 38))],
     ('HpmonGroupFailed', 'a moment'): group('failed', '0x38 1x1'),
     ('HpmonGroupFailed', 'it counts again'): group('failed', '8x35 0x4'),
+    ('HpmonPushFailing', 'the database restarts'): sink('failing', '0x37 1x2'),
+    ('HpmonPushBacklogFilling', 'a short outage'): sink('backlog_fill_ratio', '0+0.002x40'),
+    ('HpmonPushBacklogFilling', 'draining'): sink('backlog_fill_ratio', '0.8-0.01x40'),
     ('HpmonPushesDropped', 'long ago'): dropped('0x9 20x30'),
     ('HpmonPushesDropped', 'a restart'): dropped('20x35 0x4'),
     ('HpmonReloadFailed', 'mended'): [series('hpmon_agent_last_reload_successful', '0x30 1x9')],

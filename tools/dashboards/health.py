@@ -70,5 +70,12 @@ DASHBOARDS = [Dashboard("hpmon-health", "hpmon / Agent health", "prometheus", []
               promql("max(hpmon_agent_sink_queued_bytes)", "In memory"),
               promql("max(hpmon_agent_sink_spooled_bytes)", "On disk"),
               about="Points are dropped beyond queue_size and spool_size."),
+    ], [
+        lines("Nodes whose sink fails", "short",
+              promql("sum by (sink) (hpmon_agent_sink_failing)", "{{sink}}"),
+              about="The last request failed, or the spool does not work."),
+        lines("Fullest backlog", "percentunit",
+              promql("max by (sink) (hpmon_agent_sink_backlog_fill_ratio)", "{{sink}}"),
+              about="By size or by age, whichever is nearer. At 100 %, points are dropped."),
     ]],
 })]
