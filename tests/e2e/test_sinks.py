@@ -53,11 +53,13 @@ def test_answers_about_the_data(tmp_path):
         with pushing(tmp_path, *[{'url': each.url} for each in servers.values()]) as agent:
             assert_keeps_time(agent)
             wait_for('more requests', lambda: all(each.requests[3:] for each in servers.values()))
+            wait_for('the retry', lambda: is_resent(servers[200]))
             page, log = agent.fresh_rotation(), agent.log
+    kept = 200, 413  # no database has anything to say with a 200
     for status, server in servers.items():
         first = server.requests[0].lines
         assert dropped(page, server.url) == (len(first) if status in (400, 422) else 0)
-        assert set(first) & set(server.lines(1)) == (set(first) if status == 413 else set())
+        assert set(first) & set(server.lines(1)) == (set(first) if status in kept else set())
     assert 'said 400' in log and 'said 422' in log
     whole, half = [len('\n'.join(request.lines)) for request in servers[413].requests[:2]]
     assert half <= whole / 2

@@ -65,11 +65,11 @@ done
 cat >/etc/hpmon/conf.d/20.yaml <<END
 labels: {edition: second}
 housekeeping_cpus: 0
-influxdb: [{url: "http://localhost:8086", spool_dir: /var/lib/hpmon/spool}]
+influxdb: [{url: "http://localhost:8086"}]
 END
 systemctl reload hpmon
 record reloaded '^hpmon_node_instructions_per_cycle.*second'
-stat -c %U /var/lib/hpmon/spool >"$OUT/spool"
+stat -c %U /var/lib/hpmon/spools/1 >"$OUT/spool"
 
 kill -STOP "$MainPID"
 await test ! -e "/proc/$MainPID"
