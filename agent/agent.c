@@ -20,6 +20,7 @@ struct agent {
     const struct outlets *outlets;
 
     struct file_memory *files;
+    struct agent_change next; /* waits for the rotation's end, if it has a config */
     struct meter meter;
     struct publisher publisher;
     struct totals totals;
@@ -31,14 +32,16 @@ struct agent {
     struct arena pmu_names;
 
     struct rotation rotation;
-    int position; /* in the rotation's order */
+    int64_t window_start_ns; /* before the rotation's start by the time that a new plan took */
+    int position;            /* in the rotation's order */
     int64_t deadline_ns, tend_ns;
+    int64_t hurried_slice_ns; /* 0: the rotation takes its planned time */
     uint64_t sequence;
     bool has_just_published; /* upkeep waits until then, so that it delays no snapshot */
 
     unsigned stuck_rotations; /* in a row, in which a new plan might have helped */
     int64_t check_pmus_at_ns;
-    bool rebuild_failed, reload_failed;
+    bool rebuild_failed, reload_failed, switch_failed;
     bool plan_is_idle; /* it was made in a pause, for no CPU */
     int64_t paused_until_ns;
 
@@ -70,13 +73,12 @@ static int refuse_new_mistakes(const struct meter *old, const struct meter *new,
     return 0;
 }
 
-/* Even a trial run would take counters from the profiler that a pause is for. */
 static int start_meter(const struct agent *agent, struct meter *meter, const struct config *config,
-                       struct error *err)
+                       bool is_idle, struct error *err)
 {
     struct config wanted = *config;
 
-    if (agent->paused_until_ns)
+    if (is_idle)
         wanted.exclude_cpus = meter->machine->cpus;
     meter->lent = lender_claims(&agent->lender);
     return meter_start(meter, &wanted, err);
@@ -100,11 +102,10 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
 
     if (!rc)
         rc = meter_load(&meter, config, err);
-    if (!rc && agent->files && files != agent->files)
-        rc = refuse_new_mistakes(&agent->meter, &meter, err);
     if (!rc) {
         session_close(agent->meter.session);
-        rc = start_meter(agent, &meter, config, err);
+        /* Even a trial run would take counters from the profiler that a pause is for. */
+        rc = start_meter(agent, &meter, config, agent->paused_until_ns != 0, err);
     }
     if (!rc)
         rc = publisher_open(&publisher, &meter, config, &agent->totals, err);
@@ -122,19 +123,19 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
     return rc;
 }
 
-/* Reads the site's files afresh, and keeps them with the config if they are good. */
-static int adopt(struct agent *agent, const struct config *config, struct error *err)
+/* After a failure the change goes on waiting. */
+static int adopt_next(struct agent *agent, struct error *err)
 {
-    struct file_memory *files = file_memory_new(agent->host);
-    int rc = files ? rebuild(agent, config, files, err) : error_no_memory(err);
+    const struct config *config = agent->next.config;
+    int rc = rebuild(agent, config, agent->next.files, err);
 
-    file_memory_free(rc ? files : agent->files);
     if (rc)
         return rc;
-    agent->files = files;
+    file_memory_free(agent->files);
+    agent->files = agent->next.files;
     agent->config = config;
+    agent->next = (struct agent_change){ 0 };
     host_watch_configure(&agent->host_watch, &config->host);
-    lender_configure(&agent->lender, config);
     gpus_configure(&agent->gpus, config);
     agent_honour_loans(agent);
     watch_for_profilers(agent);
@@ -158,8 +159,9 @@ int agent_open(const struct host *host, const struct config *config, const struc
     agent->host_watch.host = host;
     lender_open(&agent->lender, host, &agent->jobs, config);
     gpus_open(&agent->gpus, host);
+    agent->next = (struct agent_change){ config, file_memory_new(host) };
 
-    int rc = adopt(agent, config, err);
+    int rc = agent->next.files ? adopt_next(agent, err) : error_no_memory(err);
     if (rc) {
         agent_close(agent);
         return rc;
@@ -179,6 +181,7 @@ void agent_close(struct agent *agent)
     gpus_close(&agent->gpus);
     lender_close(&agent->lender);
     file_memory_free(agent->files);
+    agent_abandon_reload(&agent->next);
     arena_free(&agent->totals.arena);
     arena_free(&agent->log.arena);
     buffer_free(&agent->scratch);
@@ -194,7 +197,9 @@ void agent_observe_jobs(struct agent *agent, const struct job_observer *observer
 static void enter_slice(struct agent *agent, int position, int64_t now_ns)
 {
     agent->position = position;
-    agent->deadline_ns = rotation_deadline(&agent->rotation, position, now_ns);
+    agent->deadline_ns = agent->hurried_slice_ns
+                             ? now_ns + agent->hurried_slice_ns
+                             : rotation_deadline(&agent->rotation, position, now_ns);
     session_switch(agent->meter.session, (slice_set)1 << agent->rotation.order[position],
                    position == 0);
     agent->tend_ns = session_tend(agent->meter.session);
@@ -214,6 +219,7 @@ void agent_start(struct agent *agent, int64_t length_ns)
     int64_t now_ns = agent->host->monotonic_ns(agent->host);
 
     job_tracker_look(&agent->jobs, agent->meter.machine, agent->config);
+    agent->window_start_ns = now_ns;
     agent->rotation = rotation_of_length(now_ns, length_ns, agent->meter.plan->slice_count);
     enter_slice(agent, 0, now_ns);
     ask_samplers(agent);
@@ -223,6 +229,8 @@ void agent_start(struct agent *agent, int64_t length_ns)
  * between them. */
 static void begin_aligned_rotation(struct agent *agent, int64_t now_ns)
 {
+    agent->window_start_ns = now_ns;
+    agent->hurried_slice_ns = 0;
     agent->rotation = rotation_aligned(now_ns, agent->host->wall_ns(agent->host),
                                        agent->config->interval_ns, agent->meter.plan->slice_count);
     enter_slice(agent, 0, now_ns);
@@ -255,6 +263,17 @@ static bool has_machine_changed(struct agent *agent)
     return machine_pmus_changed(agent->meter.machine, &agent->pmu_names);
 }
 
+/* The new plan's rotation stands for the moment of planning too, so that totals have no gap. It
+ * cannot stand for a time longer than itself. */
+static void begin_rotation_again(struct agent *agent)
+{
+    int64_t start_ns = agent->window_start_ns;
+
+    begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+    if (agent->rotation.start_ns - start_ns < agent->rotation.length_ns)
+        agent->window_start_ns = start_ns;
+}
+
 static void plan_again(struct agent *agent, bool machine_changed)
 {
     struct error err;
@@ -269,7 +288,21 @@ static void plan_again(struct agent *agent, bool machine_changed)
     if (!failed && machine_changed)
         watch_for_profilers(agent);
     if (!failed)
-        begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+        begin_rotation_again(agent);
+}
+
+static void finish_reload(struct agent *agent)
+{
+    struct error err;
+    bool failed = adopt_next(agent, &err) != 0;
+
+    if (failed && !agent->switch_failed)
+        log_warning("measuring by the old config for now: %s", error_text(&err));
+    agent->switch_failed = failed;
+    if (agent->paused_until_ns)
+        release_counters(agent);
+    if (!failed)
+        begin_rotation_again(agent);
 }
 
 /* Counters come back only between rotations: what they count beside a loan cannot stand for the
@@ -302,6 +335,8 @@ static void mend_watch_after_failures(struct agent *agent)
 static void follow_the_machine(struct agent *agent)
 {
     take_back_counters(agent);
+    if (agent->next.config)
+        finish_reload(agent);
     if (agent->paused_until_ns)
         return;
 
@@ -315,13 +350,15 @@ static void follow_the_machine(struct agent *agent)
 
 static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 {
-    int64_t length_ns = now_ns - agent->rotation.start_ns;
-    const struct window window = { &agent->meter,        ns_to_seconds(length_ns),
-                                   agent->outlets,       agent->reload_failed,
-                                   .jobs = &agent->jobs, .lender = &agent->lender,
-                                   .gpus = &agent->gpus, .host_watch = &agent->host_watch };
+    int64_t length_ns = now_ns - agent->window_start_ns;
+    const struct window window = {
+        &agent->meter,        ns_to_seconds(length_ns),
+        agent->outlets,       agent->reload_failed || agent->switch_failed,
+        .jobs = &agent->jobs, .lender = &agent->lender,
+        .gpus = &agent->gpus, .host_watch = &agent->host_watch
+    };
     /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
-    bool stalled = length_ns > 2 * agent->rotation.length_ns + NS_PER_S;
+    bool stalled = now_ns - agent->rotation.start_ns > 2 * agent->rotation.length_ns + NS_PER_S;
 
     begin_aligned_rotation(agent, now_ns);
     if (stalled)
@@ -377,18 +414,69 @@ struct snapshot *agent_advance(struct agent *agent)
     return NULL;
 }
 
-int agent_reload(struct agent *agent, const struct config *config, struct error *err)
+/* With a plan for no CPU, which leaves the running counters alone. */
+static int try_config(const struct agent *agent, const struct agent_change *change,
+                      struct error *err)
 {
-    int rc = adopt(agent, config, err);
+    const struct config *config = change->config;
+    struct meter meter;
+    struct publisher publisher = { 0 };
+    struct totals totals = { 0 };
+    int rc = meter_discover_with(&meter, agent->host, &change->files->host, config, err);
 
-    if (rc)
-        return rc;
-    if (agent->paused_until_ns)
-        release_counters(agent);
-    agent->has_just_published = false;
-    begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
-    ask_samplers(agent);
-    return 0;
+    if (!rc)
+        rc = meter_load(&meter, config, err);
+    if (!rc)
+        rc = refuse_new_mistakes(&agent->meter, &meter, err);
+    if (!rc)
+        rc = start_meter(agent, &meter, config, true, err);
+    if (!rc)
+        rc = publisher_open(&publisher, &meter, config, &totals, err);
+    publisher_close(&publisher);
+    meter_close(&meter);
+    arena_free(&totals.arena);
+    return rc;
+}
+
+int agent_prepare_reload(const struct agent *agent, const struct config *config,
+                         struct agent_change *change, struct error *err)
+{
+    *change = (struct agent_change){ config, file_memory_new(agent->host) };
+    return change->files ? try_config(agent, change, err) : error_no_memory(err);
+}
+
+void agent_abandon_reload(struct agent_change *change)
+{
+    file_memory_free(change->files);
+    *change = (struct agent_change){ 0 };
+}
+
+/* So that a shorter interval need not wait for a long one. The slices that are left share it. */
+static void end_rotation_within(struct agent *agent, int64_t limit_ns)
+{
+    const struct rotation *rotation = &agent->rotation;
+    int64_t now_ns = agent->host->monotonic_ns(agent->host);
+
+    if (rotation->start_ns + rotation->length_ns <= now_ns + limit_ns)
+        return;
+    agent->hurried_slice_ns = limit_ns / rotation->slice_count;
+    agent->deadline_ns = MIN(agent->deadline_ns, now_ns + agent->hurried_slice_ns);
+}
+
+void agent_commit_reload(struct agent *agent, const struct agent_change *change)
+{
+    agent_abandon_reload(&agent->next);
+    agent->next = *change;
+    lender_configure(&agent->lender, change->config);
+    agent_honour_loans(agent);
+    watch_for_profilers(agent);
+    if (change->config->interval_ns < agent->config->interval_ns)
+        end_rotation_within(agent, change->config->interval_ns);
+}
+
+bool agent_borrows(const struct agent *agent, const struct config *config)
+{
+    return config == agent->config || config == agent->next.config;
 }
 
 void agent_note_reload(struct agent *agent, bool succeeded)

@@ -26,9 +26,22 @@ int64_t agent_deadline(const struct agent *agent);
  * the caller releases; otherwise NULL. */
 struct snapshot *agent_advance(struct agent *agent);
 
-/* Reads the groups again and plans for another config, which it then borrows instead. After a
- * failure the old config runs on. Totals carry on; the rotation in progress is lost. */
-int agent_reload(struct agent *agent, const struct config *config, struct error *err);
+/* Another config, with the site's files as they were when it was tried. */
+struct agent_change {
+    const struct config *config;
+    struct file_memory *files;
+};
+
+/* Reads the groups again and tries the config, and changes nothing. Commit or abandon the change;
+ * after a failure, abandon it. */
+int agent_prepare_reload(const struct agent *agent, const struct config *config,
+                         struct agent_change *change, struct error *err);
+/* The rules of lending apply at once. The rotation in progress ends by the old config, within the
+ * new interval if that is shorter, and the next one follows the new config. */
+void agent_commit_reload(struct agent *agent, const struct agent_change *change);
+void agent_abandon_reload(struct agent_change *change); /* accepts a zeroed one */
+/* Whether it still needs that config. */
+bool agent_borrows(const struct agent *agent, const struct config *config);
 /* Records for the metrics whether a reload, with all of its steps, succeeded. */
 void agent_note_reload(struct agent *agent, bool succeeded);
 

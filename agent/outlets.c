@@ -2,6 +2,7 @@
 
 #include "agent/state_folders.h"
 #include "common/log.h"
+#include "common/thread.h"
 #include "exporters/push/settings.h"
 
 #include <stdio.h>
@@ -104,15 +105,58 @@ int outlets_prepare_sinks(const struct outlets *outlets, const struct config *co
     return rc;
 }
 
-/* Frees the array too. */
-static void stop_except(struct sink **sinks, size_t count, struct sink *const *keep,
-                        size_t keep_count)
+/* Sinks that send what they have, and the thread that waits for that. */
+struct departure {
+    struct sink **sinks;
+    size_t count;
+    struct departure *earlier;
+    pthread_t thread;
+};
+
+static void await_departure(struct departure *departure)
 {
+    if (departure)
+        pthread_join(departure->thread, NULL);
+    free(departure);
+}
+
+static void *depart(void *argument)
+{
+    struct departure *departure = argument;
+
+    sinks_stop(departure->sinks, departure->count);
+    free(departure->sinks);
+    await_departure(departure->earlier);
+    return NULL;
+}
+
+/* Returns how many are left. */
+static size_t strike_out(struct sink **sinks, size_t count, struct sink *const *keep,
+                         size_t keep_count)
+{
+    size_t left = 0;
+
     for (size_t i = 0; i < count; i++)
-        if (is_among(keep, keep_count, sinks[i]))
-            sinks[i] = NULL;
+        if (!is_among(keep, keep_count, sinks[i]))
+            sinks[left++] = sinks[i];
+    return left;
+}
+
+/* Takes over the array. Without a thread to spare, it waits itself. */
+static void stop_in_background(struct outlets *outlets, struct sink **sinks, size_t count)
+{
+    struct departure *departure = count ? malloc(sizeof *departure) : NULL;
+    struct error unused;
+
+    if (departure)
+        *departure = (struct departure){ sinks, count, outlets->departure };
+    if (departure && !thread_start(&departure->thread, depart, departure, &unused)) {
+        outlets->departure = departure;
+        return;
+    }
     sinks_stop(sinks, count);
     free(sinks);
+    free(departure);
 }
 
 void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change)
@@ -128,7 +172,9 @@ void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change)
         if (!runs || change->revisions[i])
             log_info("pushing to %s", sink_settings(sink)->name);
     }
-    stop_except(outlets->sinks, outlets->sink_count, change->sinks, change->count);
+    stop_in_background(
+        outlets, outlets->sinks,
+        strike_out(outlets->sinks, outlets->sink_count, change->sinks, change->count));
     outlets->sinks = change->sinks;
     outlets->sink_count = change->count;
     outlets->roster = change->roster;
@@ -140,7 +186,9 @@ void outlets_abandon_sinks(const struct outlets *outlets, struct sinks_change *c
     for (size_t i = 0; i < change->count; i++)
         sink_revision_free(change->revisions[i]);
     free(change->revisions);
-    stop_except(change->sinks, change->count, outlets->sinks, outlets->sink_count);
+    sinks_stop(change->sinks,
+               strike_out(change->sinks, change->count, outlets->sinks, outlets->sink_count));
+    free(change->sinks);
 }
 
 void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot)
@@ -153,6 +201,7 @@ void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot)
 void outlets_stop(struct outlets *outlets)
 {
     sinks_stop(outlets->sinks, outlets->sink_count);
+    await_departure(outlets->departure);
     http_server_stop(outlets->server);
     free(outlets->sinks);
     *outlets = (struct outlets){ 0 };

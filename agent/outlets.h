@@ -14,6 +14,7 @@ struct outlets {
     struct http_server *server;
     struct sink **sinks;
     size_t sink_count;
+    struct departure *departure; /* of the sinks that reloads have removed */
     struct roster roster;
     char spools[PATH_MAX]; /* the folder of the default ones; empty if there is none */
 };
@@ -38,7 +39,7 @@ int outlets_reload_endpoint(struct outlets *outlets, const struct config *config
  * abandon it. */
 int outlets_prepare_sinks(const struct outlets *outlets, const struct config *config,
                           struct sinks_change *change, struct error *err);
-/* Waits only for sinks that are no longer wanted. */
+/* Does not wait for the sinks that are no longer wanted. */
 void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change);
 void outlets_abandon_sinks(const struct outlets *outlets, struct sinks_change *change);
 void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot);

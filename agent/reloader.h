@@ -7,9 +7,14 @@
 struct reloader {
     const struct invocation *call;
     const struct config *config; /* the one in force */
-    struct config slots[2];      /* for that one and a candidate */
-    struct cpuset first_cpus;    /* where the process was allowed to run */
     struct error failure;        /* of the last reload; its code is 0 if that succeeded */
+    int ready_fd;                /* readable when reloader_finish() has work */
+
+    /* Private. */
+    struct reading *reading; /* NULL unless a config is being read */
+    bool must_read_again;
+    struct reading *kept[2];  /* for the configs that the agent may borrow */
+    struct cpuset first_cpus; /* where the process was allowed to run */
 };
 
 /* Starts with the call's config, and moves the process to its housekeeping CPUs. */
@@ -17,5 +22,9 @@ int reloader_open(struct reloader *reloader, const struct invocation *call, stru
 /* After the agent, which borrows the config. Accepts a zeroed one. */
 void reloader_close(struct reloader *reloader);
 
-/* Logs the outcome, and notes it in the metrics. */
-void reloader_run(struct reloader *reloader, struct agent *agent, struct outlets *outlets);
+/* Has the config read on a thread, since a disk or a name server may be slow. */
+void reloader_begin(struct reloader *reloader, struct agent *agent);
+/* Applies a config that has been read, if there is one. Logs the outcome, and notes it in the
+ * metrics. */
+void reloader_finish(struct reloader *reloader, struct agent *agent, struct outlets *outlets);
+bool reloader_is_busy(const struct reloader *reloader);

@@ -27,7 +27,7 @@
 struct process {
     const struct host *host;
     int signal_fd, timer_fd;
-    int wake_fd; /* readable while a signal, the timer, a call or a borrower waits */
+    int wake_fd; /* readable while a signal, the timer, a call, a borrower or a config waits */
     struct reloader reloader;
     struct control_socket listener;
     struct agent *agent;
@@ -113,6 +113,22 @@ static int sleep_until(const struct process *process, int64_t deadline_ns)
     return count > 1 || events[0].data.fd != process->timer_fd;
 }
 
+static void attend_to_reloads(struct process *process, bool is_wanted)
+{
+    struct reloader *reloader = &process->reloader;
+
+    if (!is_wanted && !reloader_is_busy(reloader))
+        return;
+    if (is_wanted) {
+        notifier_reloading(&process->notifier);
+        reloader_begin(reloader, process->agent);
+    }
+    reloader_finish(reloader, process->agent, &process->outlets);
+    report_store_keep(process->reports, reloader->config->reports.keep);
+    if (!reloader_is_busy(reloader))
+        notifier_ready(&process->notifier);
+}
+
 /* Measuring goes first in every turn. The watchdog is fed from here, so that it bites when this
  * thread hangs. */
 static int run_until_stopped(struct process *process, struct error *err)
@@ -135,14 +151,9 @@ static int run_until_stopped(struct process *process, struct error *err)
         agent_honour_loans(process->agent);
 
         uint32_t number = take_signal(process);
-        if (number == SIGHUP) {
-            notifier_reloading(&process->notifier);
-            reloader_run(&process->reloader, process->agent, &process->outlets);
-            report_store_keep(process->reports, process->reloader.config->reports.keep);
-            notifier_ready(&process->notifier);
-        } else if (number) {
+        if (number && number != SIGHUP)
             return 0;
-        }
+        attend_to_reloads(process, number == SIGHUP);
         control_server_answer(process->control, &context);
     }
 }
@@ -184,6 +195,8 @@ static int serve(struct process *process, struct error *err)
     process->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 
     int rc = wake_on(process, process->timer_fd, err);
+    if (!rc)
+        rc = wake_on(process, process->reloader.ready_fd, err);
     if (!rc)
         rc = start_reports(process, err);
     if (!rc)

@@ -119,7 +119,8 @@ def test_it_is_off_until_the_site_turns_it_on(tmp_path):
             result = perfctr(path, line, status=status)
             assert 'CAP_PERFMON' in result.stderr and 'turn on `relay`' in result.stderr
         write_config(tmp_path, groups=['ENERGY'], relay={'enabled': True})
-        assert closed.reload() and ask(closed.socket)[0] == ['ok']
+        assert closed.reload()
+        wait_for('the relay', lambda: ask(closed.socket)[0] == ['ok'])
         assert closed.status()['config']['relay'] == {'enabled': True, 'period_seconds': 1}
 
 

@@ -1,6 +1,9 @@
 """Reloading on SIGHUP, and the folder conf.d."""
 import os
+import re
+import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +13,8 @@ from support.groups import write_group
 from support.metrics import Metrics
 from support.peers import free_addresses
 from support.process import threads
-from support.programs import HPMON, PATIENCE_SECONDS, cpu_wide, run
+from support.programs import HPMON, PATIENCE_SECONDS, REPOSITORY, cpu_wide, run
+from support.write_server import write_server
 
 FAULTS = ['--interval', '100ms', '--groups', 'FAULTS']
 SUCCESS = 'hpmon_agent_last_reload_successful'
@@ -136,3 +140,28 @@ def test_too_many_drop_ins_are_refused(tmp_path):
     run(HPMON, 'check-config', config)
     drop_in(tmp_path, 'more.yaml', '')
     assert 'more than 64 files' in run(HPMON, 'check-config', config, status=1).stderr
+
+
+def test_fifty_reloads_in_ten_seconds_lose_no_rotation(tmp_path):
+    def field(line, name):
+        return float(re.search(rf'\b{name}=([^, ]+)', line)[1])
+
+    config = shutil.copy(REPOSITORY / 'config/hpmon.yaml', tmp_path)
+    with write_server() as database:
+        drop_in(tmp_path, 'sink.yaml', f'influxdb: [{{url: "{database.url}"}}]\n')
+        with Agent('--config', config, launcher=['env', f'STATE_DIRECTORY={tmp_path}',
+                                                 *cpu_wide()]) as agent:
+            first, started = agent.scrape(), time.monotonic()
+            for number in range(1, 51):
+                assert agent.reload()
+                time.sleep(max(0, started + number / 5 - time.monotonic()))
+            last = agent.rotation(first.rotations + 1)
+    lines = database.lines()
+    own = [line for line in lines if re.search(r'[ ,]rotation_seconds=', line)]
+    assert len(lines) == len(set(lines))
+    assert [field(line, 'rotations_total') for line in own] == list(range(1, len(own) + 1))
+    assert len(own) >= last.rotations
+    for before, line in zip(own, own[1:]):
+        elapsed = (field(line, 'rotation_timestamp_seconds')
+                   - field(before, 'rotation_timestamp_seconds'))
+        assert field(line, 'rotation_seconds') == pytest.approx(elapsed, abs=0.1)

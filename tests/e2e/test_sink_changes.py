@@ -90,8 +90,8 @@ def test_removed_sinks_share_their_last_second(tmp_path):
             configure(tmp_path)
             start = time.monotonic()
             assert agent.reload()
+            wait_for('their end', lambda: agent.log.count('stopping with') == len(sinks))
             assert time.monotonic() - start < len(sinks) - 1
-            assert agent.log.count('stopping with') == len(sinks)
 
 
 @pytest.mark.parametrize('key, good', [

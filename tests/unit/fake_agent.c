@@ -13,12 +13,15 @@
     "relay: {enabled: true, period: 90s}\n"                                                        \
     "interval: 60s\ngroups: [FLOPS_DP, FLOPS_SP, MEM, ENERGY]\nprometheus: {listen: \"off\"}\n"
 
+static struct config configs[3];
+
 static int make_config(struct fake_agent *a, const char *more_yaml, struct config **out)
 {
-    static struct config configs[2];
     char yaml[1024];
 
-    *out = &configs[a->config == configs];
+    for (*out = configs; a->agent && agent_borrows(a->agent, *out);)
+        ++*out;
+    config_free(*out);
     snprintf(yaml, sizeof yaml, YAML "%s", more_yaml);
     config_init(*out);
     return config_parse(*out, "test.yaml", yaml, strlen(yaml), &a->err);
@@ -81,18 +84,20 @@ int fake_agent_reload(struct fake_agent *a, const char *more_yaml)
 {
     struct config *next;
     struct sinks_change change = { 0 };
+    struct agent_change measuring = { 0 };
     int rc = make_config(a, more_yaml, &next);
 
     if (!rc && !(rc = outlets_prepare_sinks(&a->outlets, next, &change, &a->err)))
-        rc = agent_reload(a->agent, next, &a->err);
-    if (rc)
+        rc = agent_prepare_reload(a->agent, next, &measuring, &a->err);
+    if (rc) {
         outlets_abandon_sinks(&a->outlets, &change);
-    else
-        outlets_commit_sinks(&a->outlets, &change);
-    config_free(rc ? next : a->config);
-    if (!rc)
-        a->config = next;
-    return rc;
+        agent_abandon_reload(&measuring);
+        return rc;
+    }
+    agent_commit_reload(a->agent, &measuring);
+    outlets_commit_sinks(&a->outlets, &change);
+    a->config = next;
+    return 0;
 }
 
 /* Check's assertions write to a file each time they pass, which a month of them cannot afford. */
@@ -247,6 +252,7 @@ void fake_agent_finish(struct fake_agent *a)
     outlets_stop(&a->outlets);
     if (a->fake->open_count)
         ck_abort_msg("%d descriptors are left", a->fake->open_count);
-    config_free(a->config);
+    for (size_t i = 0; i < COUNT_OF(configs); i++)
+        config_free(&configs[i]);
     fake_free(a->fake);
 }

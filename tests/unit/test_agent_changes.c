@@ -147,8 +147,52 @@ START_TEST(a_new_mistake_in_a_formula_fails_the_reload)
 }
 END_TEST
 
+static void reload_in_mid_rotation(const struct config *config)
+{
+    struct agent_change change;
+
+    fake_advance(a.fake, 7 * NS_PER_S);
+    ck_assert_int_eq(agent_prepare_reload(a.agent, config, &change, &a.err), 0);
+    agent_commit_reload(a.agent, &change);
+}
+
+static const struct {
+    const char *yaml;
+    int seconds; /* until the rotation in progress has ended, at most */
+} changes[] = {
+    { "groups: [FLOPS_DP, FLOPS_SP, MEM, ENERGY]\ninterval: 60s\n", 60 },
+    { "groups: [ENERGY, FLOPS_DP]\ninterval: 60s\n", 60 },
+    { "groups: [FLOPS_DP, FLOPS_SP, ENERGY]\ninterval: 10s\n", 17 },
+    { "groups: [FLOPS_DP, FLOPS_SP, ENERGY]\ninterval: 5m\n", 60 },
+};
+
+START_TEST(a_reload_keeps_the_rotation_and_the_totals_whole)
+{
+    struct config config;
+
+    config_init(&config);
+    ck_assert(
+        !config_parse(&config, "new.yaml", changes[_i].yaml, strlen(changes[_i].yaml), &a.err));
+    start("");
+
+    double joules = a.joules;
+    int64_t start_ns = a.fake->now_ns;
+    reload_in_mid_rotation(&config);
+    fake_agent_rotate(&a);
+    ck_assert(!isnan(a.flops) && a.cpus == 4);
+    ck_assert_int_lt(a.fake->now_ns - start_ns, (changes[_i].seconds + 1) * NS_PER_S);
+    ck_assert(agent_meter(a.agent)->groups.count == config.groups.count);
+    fake_agent_rotate(&a);
+    ck_assert_double_eq_tol(a.joules - joules,
+                            TRUE_WATTS * ns_to_seconds(a.fake->now_ns - start_ns), 0.01);
+    finish();
+    config_free(&config);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    ADD_ROWS(tests, a_reload_keeps_the_rotation_and_the_totals_whole, changes);
     tcase_add_test(tests, a_new_mistake_in_a_formula_fails_the_reload);
     tcase_add_test(tests, cpus_go_and_come_back);
     tcase_add_test(tests, cpus_go_and_come_back_within_one_rotation);

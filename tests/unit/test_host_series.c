@@ -50,6 +50,7 @@ static void reload(const char *yaml)
 {
     rotate();
     ck_assert_msg(!fake_agent_reload(&a, yaml), "%s", a.err.message);
+    rotate(); /* the last by the old config */
     rotate();
 }
 

@@ -132,6 +132,7 @@ START_TEST(a_plan_without_trials_is_made_again)
     for (int cpu = 0; cpu < 4; cpu++)
         a.fake->cpus[cpu].held = 1;
     ck_assert_int_eq(fake_agent_reload(&a, ""), 0);
+    fake_agent_rotate(&a);
     close(loan);
     fake_agent_rotate(&a);
     fake_agent_rotate(&a);
