@@ -25,7 +25,7 @@ ROTATIONS = 'hpmon_agent_rotations_total'
 def pushing(folder, *sinks, **settings):
     config = write_config(folder, **{'interval': '100ms', 'groups': ['CPI'], **settings},
                           remote_write=[{'spread': '0s', **sink} for sink in sinks])
-    return Agent('--config', config, launcher=NODE.command())
+    return Agent('--config', config, launcher=['env', f'STATE_DIRECTORY={folder}', *NODE.command()])
 
 
 def receiver(folder, address='', shipped=True):
@@ -158,8 +158,7 @@ def test_every_sample_outlasts_an_outage_a_kill_and_a_stop(tmp_path):
                 stack.enter_context(victoria_metrics(tmp_path, addresses[1])))
 
     def start_agent():
-        sinks = [{'url': f'http://{address}', 'spool_dir': tmp_path / f'spool{number}'}
-                 for number, address in enumerate(addresses)]
+        sinks = [{'url': f'http://{address}'} for address in addresses]
         return pushing(tmp_path, *sinks, {'url': witness.url}, labels={'note': ODD_TEXT},
                        host={'enabled': False})
 
@@ -180,7 +179,7 @@ def test_every_sample_outlasts_an_outage_a_kill_and_a_stop(tmp_path):
             agent.rotation(10)
             prometheus, victoria = start_receivers(receivers)
             assert agent.reload()  # ends the wait for the next attempt
-            wait_for('the spools to drain', lambda: not list(tmp_path.glob('spool?/*.spool')))
+            wait_for('the spools to drain', lambda: not list(tmp_path.glob('spools/*/*.spool')))
             assert sink_figures(agent, 'dropped_points_total') == [0, 0, 0]
             expected = values_of(received(witness))
             wait_for('all samples', lambda: expected.keys() <= in_victoria_metrics(victoria).keys())
@@ -202,7 +201,7 @@ def forward(request, url):
 
 def test_a_request_that_was_stored_just_before_a_kill_costs_nothing(tmp_path):
     def start_agent(url):
-        return pushing(tmp_path, {'url': url, 'spool_dir': tmp_path / 'spool'})
+        return pushing(tmp_path, {'url': url})
 
     def store_without_answer(request):
         forward(request, prometheus.url)

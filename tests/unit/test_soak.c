@@ -52,8 +52,10 @@ static int bind_dead_port(char *yaml, size_t size)
 
     ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, length), 0);
     ck_assert_int_eq(getsockname(fd, (struct sockaddr *)&address, &length), 0);
-    snprintf(yaml, size, "pack: false\ninfluxdb: [{url: \"http://127.0.0.1:%d\", max_age: 30m}]\n",
-             ntohs(address.sin_port));
+    snprintf(yaml, size,
+             "pack: false\ninfluxdb: [{url: \"http://127.0.0.1:%d\", max_age: 30m}]\n"
+             "remote_write: [{url: \"http://127.0.0.1:%d\", max_age: 30m}]\n",
+             ntohs(address.sin_port), ntohs(address.sin_port));
     return fd;
 }
 
@@ -95,7 +97,7 @@ static void live_a_day(const char *outage_yaml)
         if (minute == 1350 || minute == 1355)
             fake_agent_meter_energy(&a, minute == 1355);
         turn_over_jobs(minute);
-        if (minute == 790 || minute == 900) /* the first outlasts a reload, the second expires */
+        if (minute == 770 || minute == 900) /* the first outlasts a reload, the second expires */
             ck_assert_int_ge(loan = fake_agent_borrow(&a, NULL), 0);
         if (minute == 810 || minute == 1000)
             close(loan);
