@@ -13,8 +13,8 @@ int outlets_check(const struct config *config, struct error *err)
 {
     int rc = http_server_check(&config->listen, err);
 
-    for (size_t i = 0; !rc && i < config->influxdb.count; i++)
-        rc = sink_settings_check_files(&config->influxdb.items[i], err);
+    for (size_t i = 0; !rc && i < config->sinks.count; i++)
+        rc = sink_settings_check_files(&config->sinks.items[i], err);
     return rc;
 }
 
@@ -89,7 +89,7 @@ static int prepare_sink(const struct outlets *outlets, struct sink_settings sett
 int outlets_prepare_sinks(const struct outlets *outlets, const struct config *config,
                           struct sinks_change *change, struct error *err)
 {
-    size_t count = config->influxdb.count;
+    size_t count = config->sinks.count;
     const char *spools = *outlets->spools ? outlets->spools : NULL;
     int rc = 0;
 
@@ -99,9 +99,9 @@ int outlets_prepare_sinks(const struct outlets *outlets, const struct config *co
         return error_no_memory(err);
     change->count = count;
     change->roster = outlets->roster;
-    roster_assign(&change->roster, config->influxdb.items, count, spools);
+    roster_assign(&change->roster, config->sinks.items, count, spools);
     for (size_t i = 0; !rc && i < count; i++)
-        rc = prepare_sink(outlets, config->influxdb.items[i], i, spools, change, err);
+        rc = prepare_sink(outlets, config->sinks.items[i], i, spools, change, err);
     return rc;
 }
 

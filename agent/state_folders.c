@@ -112,7 +112,7 @@ void state_folders_hand_over(const struct config *config)
 
     if (geteuid() != 0 || !config->user || privileges_find_user(config->user, &account, &problem))
         return;
-    VECTOR_FOR_EACH(sink, &config->influxdb)
+    VECTOR_FOR_EACH(sink, &config->sinks)
         hand_over(sink->name, sink->spool_dir, spool_owns, &account);
     if (state_folder(SPOOLS_FOLDER, path))
         hand_over_default_spools(path, &account);

@@ -72,7 +72,7 @@ struct config {
     VECTOR(struct label) labels;
     struct lending_settings lending;
     struct listen_address listen;
-    VECTOR(struct sink_settings) influxdb;
+    VECTOR(struct sink_settings) sinks; /* those of the keys influxdb and remote_write */
     struct {
         const char *dir; /* NULL: in systemd's state folder, if there is one; "": off */
         size_t keep;     /* of jobs that are over */

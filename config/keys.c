@@ -197,7 +197,7 @@ static int add_sink(const struct reading *reading, const struct node *node, stru
         sink.api = SINK_API_REMOTE_WRITE;
     if (rc || (rc = sink_complete(reading, node, &sink)))
         return rc;
-    VECTOR_FOR_EACH(earlier, &config->influxdb) {
+    VECTOR_FOR_EACH(earlier, &config->sinks) {
         if (!strcmp(earlier->name, sink.name)) {
             node_error(node, reading->err, "duplicate entry for %s", sink.name);
             return error_remedy(reading->err, "list it once");
@@ -208,12 +208,12 @@ static int add_sink(const struct reading *reading, const struct node *node, stru
             return error_remedy(reading->err, "give each a folder of its own");
         }
     }
-    return VECTOR_ADD(reading->arena, &config->influxdb, sink) ? 0 : error_no_memory(reading->err);
+    return VECTOR_ADD(reading->arena, &config->sinks, sink) ? 0 : error_no_memory(reading->err);
 }
 
 static bool wants_hwthreads(const struct config *config)
 {
-    VECTOR_FOR_EACH(sink, &config->influxdb)
+    VECTOR_FOR_EACH(sink, &config->sinks)
         VECTOR_FOR_EACH(metric, &sink->metrics)
             if (sink->api == SINK_API_CLUSTERCOCKPIT && text_after(metric->from, "hwthread_"))
                 return true;
@@ -234,11 +234,11 @@ static int read_sinks(const struct reading *reading, const struct node *node, st
         return node_error(node, reading->err, "there are more than %d entries", MAX_SINKS);
 
     /* A new list, since the earlier files' must outlast a failure. */
-    __typeof__(config->influxdb) earlier = config->influxdb;
-    memset(&config->influxdb, 0, sizeof config->influxdb);
+    __typeof__(config->sinks) earlier = config->sinks;
+    memset(&config->sinks, 0, sizeof config->sinks);
     VECTOR_FOR_EACH(sink, &earlier)
         if ((sink->api == SINK_API_REMOTE_WRITE) != remote_write &&
-            !VECTOR_ADD(reading->arena, &config->influxdb, *sink))
+            !VECTOR_ADD(reading->arena, &config->sinks, *sink))
             return error_no_memory(reading->err);
     for (size_t i = 0; !rc && i < node->children.count; i++)
         rc = add_sink(reading, &node->children.items[i], config, remote_write);

@@ -101,7 +101,7 @@ static json_t *json_configured_sinks(const struct config *config, bool remote_wr
 {
     json_t *sinks = json_array();
 
-    VECTOR_FOR_EACH(sink, &config->influxdb)
+    VECTOR_FOR_EACH(sink, &config->sinks)
         if ((sink->api == SINK_API_REMOTE_WRITE) == remote_write)
             json_add(&sinks, json_sink_settings(sink));
     return sinks;
@@ -297,7 +297,7 @@ int status_report(const struct reloader *reloader, struct agent *agent,
     for (size_t i = 0; i < meter->groups.count; i++)
         json_add(&groups, json_group(meter->groups.items[i], &meter->health[i]));
     for (size_t i = 0; i < outlets->sink_count; i++)
-        json_add(&sinks, json_sink(&reloader->config->influxdb.items[i], outlets->sinks[i], uid));
+        json_add(&sinks, json_sink(&reloader->config->sinks.items[i], outlets->sinks[i], uid));
 
     json_t *report = json_pack(
         "{ss si so sb so so so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",

@@ -90,15 +90,15 @@ struct self_series *self_series_declare(struct series_builder *b)
     };
     struct self_series *s = builder_array(b, 1, sizeof *s);
 
-    if (!s || !(s->sinks = builder_array(b, b->config->influxdb.count, sizeof *s->sinks)))
+    if (!s || !(s->sinks = builder_array(b, b->config->sinks.count, sizeof *s->sinks)))
         return NULL;
     s->build = builder_add(b, build, &versions);
     s->rotations = builder_add_total(b, rotations, &none);
     for (int i = 0; i < OWN_COUNT; i++)
         s->own[i] = builder_add(b, own_families[i], &none);
     s->config = b->config;
-    for (size_t sink = 0; sink < b->config->influxdb.count; sink++) {
-        const struct labels name = { { { "sink", b->config->influxdb.items[sink].name } }, 1 };
+    for (size_t sink = 0; sink < b->config->sinks.count; sink++) {
+        const struct labels name = { { { "sink", b->config->sinks.items[sink].name } }, 1 };
 
         for (int i = 0; i < SINK_COUNT; i++)
             s->sinks[sink][i] = builder_add(b, sink_families[i], &name);
@@ -136,11 +136,11 @@ static void fill_sink(const int series[SINK_COUNT], struct sink_stats stats, dou
 /* By name, since a reload changes the sinks before the series. */
 static void fill_sinks(const struct self_series *s, const struct outlets *outlets, double *values)
 {
-    for (size_t i = 0; i < s->config->influxdb.count; i++) {
+    for (size_t i = 0; i < s->config->sinks.count; i++) {
         for (int series = 0; series < SINK_COUNT; series++)
             values[s->sinks[i][series]] = NAN;
         for (size_t j = 0; j < outlets->sink_count; j++)
-            if (!strcmp(sink_settings(outlets->sinks[j])->name, s->config->influxdb.items[i].name))
+            if (!strcmp(sink_settings(outlets->sinks[j])->name, s->config->sinks.items[i].name))
                 fill_sink(s->sinks[i], sink_stats(outlets->sinks[j]), values);
     }
 }

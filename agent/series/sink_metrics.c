@@ -85,7 +85,7 @@ void sink_metrics_log_missing(const struct config *config, const struct layout *
     struct gauges gauges = { 0 };
 
     list_gauges(&gauges, layout);
-    VECTOR_FOR_EACH(sink, &config->influxdb)
+    VECTOR_FOR_EACH(sink, &config->sinks)
         VECTOR_FOR_EACH(metric, &sink->metrics)
             check_metric(&gauges, metric);
     arena_free(&gauges.arena);

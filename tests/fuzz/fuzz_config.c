@@ -19,11 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(text_after(err.message, "fuzz.yaml:"));
         REQUIRE(config.interval_ns == before.interval_ns);
         REQUIRE(config.groups.count == before.groups.count);
-        REQUIRE(config.influxdb.count == before.influxdb.count);
+        REQUIRE(config.sinks.count == before.sinks.count);
     }
     if (fuzz_succeeded(rc, &err)) {
         REQUIRE(config.interval_ns > 0);
-        VECTOR_FOR_EACH(sink, &config.influxdb)
+        VECTOR_FOR_EACH(sink, &config.sinks)
             REQUIRE(*sink->name && !strncasecmp(sink->url, "http", 4) && sink->timeout_ns > 0);
     }
     config_free(&config);

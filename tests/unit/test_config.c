@@ -27,7 +27,7 @@ static void assert_defaults(void)
     ck_assert_int_eq(config.interval_ns, 10000000000);
     ck_assert(config.pack && !config.kernel_mode && !config.raw_events);
     ck_assert(!config.exclude_isolated_cpus && !cpuset_count(&config.exclude_cpus));
-    ck_assert(!config.groups.count && !config.labels.count && !config.influxdb.count);
+    ck_assert(!config.groups.count && !config.labels.count && !config.sinks.count);
     ck_assert_uint_eq(config.group_paths.count, 1);
     ck_assert_str_eq(config.group_paths.items[0], "/etc/hpmon/groups");
     ck_assert(config.listen.enabled);
@@ -64,7 +64,7 @@ START_TEST(the_examples_commented_keys_are_valid)
     ASSERT_PARSES(buffer_text(&active));
     ck_assert_uint_eq(config.groups.count, 4);
     ck_assert_uint_eq(config.labels.count, 1);
-    ck_assert_uint_eq(config.influxdb.count, 2);
+    ck_assert_uint_eq(config.sinks.count, 2);
     buffer_free(&file);
     buffer_free(&active);
 }
@@ -94,8 +94,8 @@ START_TEST(reads_every_key)
     ck_assert_str_eq(config.labels.items[0].value, "007");
     ck_assert_str_eq(config.listen.host, "::");
 
-    const struct sink_settings *full = &config.influxdb.items[0], *plain = full + 1;
-    ck_assert_uint_eq(config.influxdb.count, 2);
+    const struct sink_settings *full = &config.sinks.items[0], *plain = full + 1;
+    ck_assert_uint_eq(config.sinks.count, 2);
     ck_assert_str_eq(full->url, "https://[::1]/influx");
     ck_assert_str_eq(full->name, "https://[::1]/influx/my db/week");
     ck_assert(full->timeout_ns == 2000000000 && full->spread_ns == 0);
@@ -111,13 +111,13 @@ START_TEST(a_later_list_of_sinks_replaces_only_its_own_kind)
 {
     ASSERT_PARSES("influxdb: [{url: \"http://a\"}]\nremote_write: [{url: \"http://b\"}]\n");
     ASSERT_PARSES("remote_write: [{url: \"http://c/\"}, {url: \"http://d/push\", tenant: t}]\n");
-    ck_assert_uint_eq(config.influxdb.count, 3);
-    ck_assert_str_eq(config.influxdb.items[0].name, "http://a/hpmon");
-    ck_assert_str_eq(config.influxdb.items[1].name, "http://c/api/v1/write");
-    ck_assert_str_eq(config.influxdb.items[2].name, "http://d/push/t");
+    ck_assert_uint_eq(config.sinks.count, 3);
+    ck_assert_str_eq(config.sinks.items[0].name, "http://a/hpmon");
+    ck_assert_str_eq(config.sinks.items[1].name, "http://c/api/v1/write");
+    ck_assert_str_eq(config.sinks.items[2].name, "http://d/push/t");
     ASSERT_PARSES("influxdb: []\n");
-    ck_assert_uint_eq(config.influxdb.count, 2);
-    ck_assert_str_eq(config.influxdb.items[1].url, "http://d/push");
+    ck_assert_uint_eq(config.sinks.count, 2);
+    ck_assert_str_eq(config.sinks.items[1].url, "http://d/push");
 }
 END_TEST
 

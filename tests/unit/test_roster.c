@@ -40,10 +40,10 @@ static const char *assign(struct roster *roster, const char *entries, const char
     config_init(&config);
     buffer_printf(&text, "influxdb: [%s]", entries);
     ck_assert_msg(!config_parse(&config, "test", text.data, text.length, &err), "%s", err.message);
-    roster_assign(roster, config.influxdb.items, config.influxdb.count, spools);
+    roster_assign(roster, config.sinks.items, config.sinks.count, spools);
     memset(names, 0, sizeof names);
-    for (size_t i = 0; i < config.influxdb.count; i++) {
-        const struct spool_label label = { sink_traits_of(&config.influxdb.items[i]) };
+    for (size_t i = 0; i < config.sinks.count; i++) {
+        const struct spool_label label = { sink_traits_of(&config.sinks.items[i]) };
         const char *path = roster_spool_path(spools, roster_place_of(roster, i), &text);
 
         mkdir(path, 0700);
