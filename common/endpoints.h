@@ -15,10 +15,9 @@ struct local_access {
 
 /* The endpoint. None of the text is secret. */
 struct listen_address {
-    bool enabled;                    /* false: serve nothing, and ignore the rest */
-    const char *host;                /* a name, or an IPv4 or IPv6 address without brackets */
-    uint16_t port;                   /* 0 picks a free one */
-    const struct addrinfo *resolved; /* by listener_resolve(); NULL: listening does that */
+    bool enabled;     /* false: serve nothing, and ignore the rest */
+    const char *host; /* a name, or an IPv4 or IPv6 address without brackets */
+    uint16_t port;    /* 0 picks a free one */
     size_t max_connections;
     int64_t request_timeout_ns;
     bool gzip;
@@ -28,6 +27,8 @@ struct listen_address {
     const char *cert_file, *key_file; /* NULL: no TLS */
     const char *client_ca_file;       /* NULL: clients need no certificate */
     const char *username, *password_file; /* NULL: clients need no password */
+
+    const struct addrinfo *resolved; /* by listener_resolve(); NULL: listening does that */
 };
 
 enum sink_api {
