@@ -36,6 +36,15 @@ static size_t keep_body(char *bytes, size_t size, size_t count, void *context)
     return size * count;
 }
 
+static size_t note_header(char *line, size_t size, size_t count, void *context)
+{
+    static const char mark[] = "X-Server-Hostname:";
+    struct push_reply *reply = context;
+
+    reply->is_victoria |= size * count >= strlen(mark) && !strncasecmp(line, mark, strlen(mark));
+    return size * count;
+}
+
 static void add_parameter(CURL *easy, struct buffer *url, const char *before, const char *value)
 {
     char *escaped = curl_easy_escape(easy, value, 0);
@@ -145,6 +154,8 @@ static bool set_options(struct push_client *client, const struct sink_settings *
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, timeout_ms);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, &client->reply_body);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, note_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, &client->reply);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->curl_error);
 #if LIBCURL_VERSION_NUM >= 0x075700
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* do not wait for a stuck name lookup */

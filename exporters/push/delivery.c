@@ -18,6 +18,7 @@ enum { SMALL_BATCH_BYTES = 64 * 1024 };
 #define NEVER INT64_MAX
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
 #define SPOOL_HANDOVER_NS (3 * NS_PER_S)
+#define LONGEST_UNSAVED_NS (2 * NS_PER_S) /* the default spread, and a second for the answer */
 
 /* A loss is logged once, until the queue has run empty without another. Clearing it at the next
  * success would log every rotation when one of its batches is always refused. */
@@ -40,6 +41,7 @@ struct delivery {
     struct batch_limit limit;
     int64_t next_request_ns, flush_end_ns;
     int64_t last_add_ns;
+    int64_t save_ns;     /* when what still waits in memory goes to the spool */
     size_t own_rate;     /* the bytes that the node renders in a second */
     int64_t next_old_ns; /* old rotations wait for this too */
     unsigned failures;   /* in a row */
@@ -47,6 +49,7 @@ struct delivery {
 
     unsigned logged_outcomes; /* a bit for each kind of failure since the last success */
     int logged_disk_error;
+    bool logged_mixed_jobs;
     int64_t handover_end_ns; /* until then, another sink may still be leaving our spool */
     struct loss refusal, losses[LOSSES];
 
@@ -74,6 +77,7 @@ int delivery_open(const struct host *host, const struct sink_settings *settings,
                                    .client = client,
                                    .limit = batch_limit_new(),
                                    .flush_end_ns = NEVER,
+                                   .save_ns = NEVER,
                                    .last_add_ns = seed };
     memcpy(delivery->random, &seed, sizeof delivery->random);
     backlog_init(&delivery->backlog, host, settings);
@@ -219,7 +223,7 @@ void delivery_change(struct delivery *delivery, const struct sink_settings *sett
     delivery->client = client;
     delivery->sending = 0;
     delivery->limit = batch_limit_new();
-    delivery->label_written = false;
+    delivery->label_written = delivery->logged_mixed_jobs = false;
     if (strcmp(delivery->settings->name, settings->name) != 0)
         delivery->logged_outcomes = 0;
     if (delivery->settings->api != settings->api)
@@ -258,6 +262,7 @@ static void queue_rendered(struct delivery *delivery)
     if (rendered->length && !rendered->failed)
         backlog_add(&delivery->backlog, rendered,
                     push_count_records(format, rendered->data, rendered->length));
+    delivery->save_ns = now_ns(delivery) + LONGEST_UNSAVED_NS;
     /* Only a write shows that a disk works again. */
     if (delivery->failures || delivery->backlog.disk_error.code)
         backlog_save(&delivery->backlog);
@@ -373,6 +378,20 @@ static void on_failed(struct delivery *delivery, const struct push_reply *reply,
         delivery->flush_end_ns = 0;
 }
 
+/* VictoriaMetrics answers 204 to points whose jobs it cannot tell apart. */
+static void warn_of_mixed_jobs(struct delivery *delivery, const struct push_reply *reply)
+{
+    const struct sink_settings *settings = delivery->settings;
+
+    if (!reply->is_victoria || settings->job_tags || delivery->logged_mixed_jobs ||
+        push_format_of(settings)->dialect != DIALECT_INFLUX)
+        return;
+    delivery->logged_mixed_jobs = true;
+    keep_error(delivery, "the server answers like VictoriaMetrics, which mixes up the numbers of "
+                         "a node's jobs; set job_tags: true for this sink, or use remote_write");
+    log_warning("%s: %s", settings->name, delivery->stats.last_error);
+}
+
 static void on_reply(struct delivery *delivery, const struct push_reply *reply)
 {
     enum push_outcome outcome = push_outcome_of(reply, delivery->settings);
@@ -386,6 +405,7 @@ static void on_reply(struct delivery *delivery, const struct push_reply *reply)
     }
     if (outcome == PUSH_STORED) {
         on_stored(delivery);
+        warn_of_mixed_jobs(delivery, reply);
     } else if (outcome == PUSH_TOO_LARGE && delivery->sending > 1) {
         batch_limit_on_too_large(&delivery->limit, delivery->batch.length);
         backlog_settle(&delivery->backlog, false);
@@ -424,18 +444,29 @@ static int64_t next_start_ns(const struct delivery *delivery)
     return MAX(delivery->next_request_ns, delivery->next_old_ns);
 }
 
+/* A server that hangs, or a long spread, must not leave a rotation at the mercy of a kill. */
+static void save_overdue(struct delivery *delivery)
+{
+    if (delivery->backlog.memory_points && now_ns(delivery) < delivery->save_ns)
+        return;
+    if (delivery->backlog.memory_points)
+        backlog_save(&delivery->backlog);
+    delivery->save_ns = NEVER;
+}
+
 void delivery_step(struct delivery *delivery, int wake_fd)
 {
     if (next_start_ns(delivery) <= now_ns(delivery))
         start_request(delivery);
     review_backlog(delivery);
 
-    int64_t left_ms =
-        (MIN(next_start_ns(delivery), delivery->flush_end_ns) - now_ns(delivery)) / NS_PER_MS;
+    int64_t wake_ns = MIN(next_start_ns(delivery), MIN(delivery->save_ns, delivery->flush_end_ns));
+    int64_t left_ms = (wake_ns - now_ns(delivery)) / NS_PER_MS;
     const struct push_reply *reply =
         push_client_wait(delivery->client, wake_fd, (int)MAX(0, MIN(left_ms + 1, INT_MAX)));
     if (reply)
         on_reply(delivery, reply);
+    save_overdue(delivery);
     review_backlog(delivery);
 }
 

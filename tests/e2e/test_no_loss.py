@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from support.agent import Agent, http
-from support.peers import free_addresses, influxdb
+from support.peers import free_addresses, influxdb, victoria_metrics
 from support.process import NOBODY, needs_root, public_folder
 from support.programs import BIN, REPOSITORY, wait_for
 from support.write_server import Reply, write_server
@@ -31,8 +31,8 @@ class Node:
         settings = {'influxdb': [{'url': url, **keys}], **({'user': user} if user else {})}
         (self.folder / 'conf.d/sink.yaml').write_text(json.dumps(settings))
 
-    def agent(self, *launcher):
-        return Agent('--config', self.folder / 'hpmon.yaml', '--interval', '100ms',
+    def agent(self, *launcher, interval='100ms'):
+        return Agent('--config', self.folder / 'hpmon.yaml', '--interval', interval,
                      launcher=['env', f'STATE_DIRECTORY={self.state}', *launcher])
 
 
@@ -128,6 +128,25 @@ def test_a_proxys_page_with_status_200(node, page):
             server.outage = None
             drain(agent)
         assert_all_arrived_once(server, least)
+
+
+def test_a_rotation_is_saved_before_the_next_while_the_server_hangs(node):
+    with failing_server(Reply(0)) as server:
+        node.push_to(server.url, timeout='60s')
+        with node.agent(interval='3s') as agent:
+            wait_for('a backlog that is all on disk',
+                     lambda: (state := sink(agent))['spooled_bytes'] and not state['queued_bytes'])
+            assert sink(agent)['failed_requests'] == 0
+
+
+def test_victoria_metrics_without_job_tags_is_named(node, tmp_path):
+    with victoria_metrics(tmp_path, free_addresses(1)[0]) as database:
+        for keys, warnings in ({}, 1), ({'job_tags': True}, 0):
+            node.push_to(database.url, **keys)
+            with node.agent() as agent:
+                wait_for('points', lambda: sink(agent)['sent_points'])
+                agent.fresh_rotation()
+                assert agent.log.count('set job_tags: true') == warnings
 
 
 def limit_files(agent, size):
