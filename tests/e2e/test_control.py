@@ -72,11 +72,12 @@ def test_status_shows_every_key_of_the_config(tmp_path):
     metrics = {'faults': {'from': 'page_faults_per_second', 'scale': 0.5}}
     sink = {'url': f'http://{free_addresses(1)[0]}', 'api': 'clustercockpit', 'cluster': 'c1',
             'metrics': metrics}
-    config = write_config(tmp_path, influxdb=[sink], jobs={'expire_after': '2m'})
+    config = write_config(tmp_path, influxdb=[sink], remote_write=[{'url': sink['url']}],
+                          jobs={'expire_after': '2m'})
     with Agent(*FAULTS, '--config', config) as agent:
         shown = agent.status()['config']
         text = run(HPMON, 'status', '--socket', agent.socket).stdout
-    shown['influxdb'], = shown['influxdb']
+    (shown['influxdb'],), (shown['remote_write'],) = shown['influxdb'], shown['remote_write']
     keys = example_keys()
     assert 'pbs_prefix' in keys['jobs'] and 'max_age' in keys['influxdb']
     assert not missing(keys, shown)
