@@ -1,12 +1,12 @@
 #include "agent/agent.h"
 
-#include "agent/file_memory.h"
+#include "agent/file_cache.h"
 #include "agent/health_log.h"
 #include "agent/schedule.h"
 #include "agent/series/publisher.h"
 #include "agent/series/sink_metrics.h"
 #include "common/log.h"
-#include "groups/status.h"
+#include "groups/metrics/status.h"
 
 #include <stdlib.h>
 #include <string.h>

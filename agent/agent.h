@@ -2,11 +2,11 @@
  * waits for anyone else. */
 #pragma once
 
+#include "agent/cpu_counters.h"
+#include "agent/exporters.h"
 #include "agent/host_watch.h"
 #include "agent/jobs/observer.h"
 #include "agent/lending/lender.h"
-#include "agent/meter.h"
-#include "agent/outlets.h"
 
 struct agent;
 

@@ -1,7 +1,7 @@
 #include "agent/health_log.h"
 
 #include "common/log.h"
-#include "groups/status.h"
+#include "groups/metrics/status.h"
 
 #include <string.h>
 

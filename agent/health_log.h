@@ -1,7 +1,7 @@
 /* Tells the log what is measured, what is not and why: once, and again when that changes. */
 #pragma once
 
-#include "agent/meter.h"
+#include "agent/cpu_counters.h"
 
 /* Zeroed means that nothing has been said. */
 struct health_log {

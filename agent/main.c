@@ -1,7 +1,7 @@
 /* hpmon's command line. */
 #include "agent/commands/commands.h"
 
-#include "collectors/kernel_group.h"
+#include "collectors/perf/kernel_group.h"
 #include "common/log.h"
 #include "common/nearest.h"
 

@@ -1,6 +1,6 @@
 #include "agent/report_parts.h"
 
-#include "exporters/wire_text.h"
+#include "exporters/format/wire_text.h"
 
 static const char *hide_control(char c)
 {

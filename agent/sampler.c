@@ -1,6 +1,6 @@
 #include "agent/sampler.h"
 
-#include "common/thread.h"
+#include "common/os/thread.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

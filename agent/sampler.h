@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/host.h"
+#include "common/os/system_ops.h"
 
 /* Both run on the sampler's thread, and may hang. So the state borrows nothing but the host. */
 struct sampler_ops {

@@ -1,7 +1,7 @@
 /* When a rotation ends, and in which order its slices run. */
 #pragma once
 
-#include "groups/plan.h"
+#include "groups/counting/plan.h"
 
 struct rotation {
     int64_t start_ns, length_ns; /* on the monotonic clock */

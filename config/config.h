@@ -1,11 +1,11 @@
 /* The agent's settings: defaults, then a YAML file, then flags, as one validated struct. */
 #pragma once
 
-#include "common/control_client.h"
 #include "common/endpoints.h"
 #include "common/error.h"
-#include "common/host.h"
-#include "common/snapshot.h"
+#include "common/os/control_client.h"
+#include "common/os/system_ops.h"
+#include "common/snapshot/snapshot.h"
 
 /* A name that only the engine can check, with its place ("FILE:LINE" or a flag) for messages. */
 struct config_name {

@@ -1,7 +1,7 @@
 /* The reader of the site's labels. */
 #include "config/values.h"
 
-#include "common/label_names.h"
+#include "common/snapshot/label_names.h"
 #include "config/config.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 /* Where a line's name ends and its formula begins. LIKWID takes the last word, which misreads a
  * formula with blanks. Here the formula goes on leftwards for as long as it is unfinished. */
-#include "groups/formula_steps.h"
+#include "groups/formula/steps.h"
 #include "groups/group_file.h"
 
 #include <string.h>

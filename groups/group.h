@@ -1,7 +1,7 @@
 /* A group bound to a machine: its events resolved and its formulas compiled for each core type. */
 #pragma once
 
-#include "groups/event_resolve.h"
+#include "groups/events/resolve.h"
 #include "groups/group_file.h"
 
 /* A metric on one core type. */

@@ -1,8 +1,8 @@
 /* A group as written: LIKWID's file format with hpmon's directives. docs/groups.md describes it. */
 #pragma once
 
-#include "groups/description.h"
-#include "groups/event_spec.h"
+#include "groups/events/spec.h"
+#include "groups/machine/description.h"
 
 enum { MAX_GROUP_FORMULAS = 512, MAX_FORMULA_WORDS = 256 };
 

@@ -1,7 +1,7 @@
 /* What a person means by the text after -g. */
 #include "groups/group.h"
 
-#include "groups/vendor_events.h"
+#include "groups/events/vendor_events.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "likwid/host.h"
 
-#include "common/descriptor.h"
 #include "common/log.h"
+#include "common/os/descriptor.h"
 
 #include <errno.h>
 #include <pthread.h>

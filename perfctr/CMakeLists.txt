@@ -1,6 +1,6 @@
-hpmon_layer(perfctr command.c holders.c process.c markers.c publish.c regions.c strays.c
-  pinning.c listing.c listing_groups.c listing_info.c output.c measurement.c options.c relay.c remarks.c results.c run.c
-  gpus.c listing_gpus.c signals.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c launch/*.c listing/*.c results/*.c)
+list(FILTER sources EXCLUDE REGEX /main\\.c$)
+hpmon_layer(perfctr ${sources})
 target_link_libraries(perfctr PUBLIC groups exporters)
 
 add_executable(hpmon-perfctr main.c)

@@ -1,7 +1,7 @@
 #include "perfctr/gpus.h"
 
 #include "common/log.h"
-#include "perfctr/results.h"
+#include "perfctr/results/results.h"
 
 #include <stdlib.h>
 

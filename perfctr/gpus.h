@@ -1,8 +1,8 @@
 /* The part of a measurement that -G and -W ask for. Without -W, each of these does nothing. */
 #pragma once
 
-#include "exporters/marker_file.h"
-#include "exporters/report.h"
+#include "exporters/report/marker_file.h"
+#include "exporters/report/report.h"
 #include "groups/gpu/span.h"
 #include "perfctr/options.h"
 

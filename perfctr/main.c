@@ -1,6 +1,6 @@
 #include "collectors/gpu/gpu.h"
 #include "common/log.h"
-#include "perfctr/listing.h"
+#include "perfctr/listing/listing.h"
 #include "perfctr/run.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "groups/totals.h"
+#include "groups/metrics/totals.h"
 
 #include <dirent.h>
 #include <ftw.h>

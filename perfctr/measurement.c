@@ -1,10 +1,10 @@
 #include "perfctr/measurement.h"
 
-#include "collectors/access.h"
+#include "collectors/perf/access.h"
 #include "common/log.h"
-#include "groups/status.h"
-#include "perfctr/pinning.h"
-#include "perfctr/process.h"
+#include "groups/metrics/status.h"
+#include "perfctr/launch/pinning.h"
+#include "perfctr/launch/process.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,12 +1,12 @@
 /* What the options ask for, bound to this machine: the CPUs, the sets and their counters. */
 #pragma once
 
-#include "groups/cpu_list.h"
-#include "groups/session.h"
+#include "groups/counting/session.h"
+#include "groups/machine/cpu_list.h"
 #include "perfctr/gpus.h"
 #include "perfctr/options.h"
 #include "perfctr/relay.h"
-#include "perfctr/remarks.h"
+#include "perfctr/results/warnings.h"
 
 #include <sched.h>
 

@@ -3,7 +3,7 @@
 #include "common/log.h"
 #include "common/nearest.h"
 #include "common/text.h"
-#include "perfctr/pinning.h"
+#include "perfctr/launch/pinning.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
  * dash is as good as two. */
 #pragma once
 
-#include "groups/catalogue.h"
 #include "groups/gpu/choice.h"
-#include "perfctr/output.h"
+#include "groups/machine/catalogue.h"
+#include "perfctr/results/output.h"
 
 enum { MAX_EVENT_PATHS = 16, MAX_SETS = 64 };
 

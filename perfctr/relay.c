@@ -1,7 +1,7 @@
 #include "perfctr/relay.h"
 
-#include "common/control_client.h"
 #include "common/log.h"
+#include "common/os/control_client.h"
 
 #include <stdio.h>
 #include <sys/param.h>

@@ -2,8 +2,8 @@
  * windows of its own choosing. Only those that lie wholly within a set's turn are used. */
 #pragma once
 
-#include "groups/relay_message.h"
-#include "groups/session.h"
+#include "groups/counting/relay_message.h"
+#include "groups/counting/session.h"
 
 /* One set's part. Zeroed means that it gets nothing from the agent. */
 struct relayed {

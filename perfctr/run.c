@@ -1,12 +1,12 @@
 #include "perfctr/run.h"
 
 #include "common/log.h"
-#include "perfctr/command.h"
+#include "perfctr/launch/command.h"
+#include "perfctr/launch/process.h"
 #include "perfctr/markers.h"
-#include "perfctr/process.h"
-#include "perfctr/publish.h"
-#include "perfctr/results.h"
-#include "perfctr/strays.h"
+#include "perfctr/results/publish.h"
+#include "perfctr/results/results.h"
+#include "perfctr/results/unmeasured_work.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -5,13 +5,13 @@
 #include "agent/control/socket.h"
 #include "agent/control/verbs.h"
 #include "agent/lending/open_watcher.h"
-#include "agent/log_queue.h"
-#include "agent/notifier.h"
-#include "agent/privileges.h"
-#include "agent/state_folders.h"
+#include "agent/service/log_queue.h"
+#include "agent/service/notifier.h"
+#include "agent/service/privileges.h"
+#include "agent/service/state_folders.h"
 #include "common/log.h"
-#include "common/thread.h"
-#include "exporters/prometheus.h"
+#include "common/os/thread.h"
+#include "exporters/format/prometheus.h"
 
 #include <signal.h>
 #include <stdio.h>

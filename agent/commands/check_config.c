@@ -1,13 +1,13 @@
 /* hpmon check-config: what the agent would do with a config on this node. */
 #include "agent/commands/commands.h"
 
+#include "agent/exporters.h"
 #include "agent/health_log.h"
-#include "agent/outlets.h"
-#include "agent/privileges.h"
 #include "agent/series/publisher.h"
 #include "agent/series/sink_metrics.h"
+#include "agent/service/privileges.h"
 #include "common/log.h"
-#include "groups/status.h"
+#include "groups/metrics/status.h"
 
 #include <stdio.h>
 #include <stdlib.h>

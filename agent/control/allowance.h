@@ -1,7 +1,7 @@
 /* Holds work that others ask for to a hundredth of the time, after a burst. */
 #pragma once
 
-#include "common/host.h"
+#include "common/os/system_ops.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* A request on the control socket: a verb, and perhaps a text after it. */
 #pragma once
 
-#include "common/control_client.h"
+#include "common/os/control_client.h"
 
 #include <sys/socket.h>
 

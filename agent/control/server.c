@@ -1,8 +1,8 @@
 #include "agent/control/server.h"
 
 #include "agent/control/allowance.h"
-#include "common/host.h"
-#include "common/thread.h"
+#include "common/os/system_ops.h"
+#include "common/os/thread.h"
 
 #include <poll.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
  * of it. */
 #pragma once
 
-#include "agent/reloader.h"
+#include "agent/service/reloader.h"
 
 /* Appends it as JSON, for that user. Reads no file, and waits for nothing. */
 int status_report(const struct reloader *reloader, struct agent *agent,

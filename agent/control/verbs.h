@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/control/request.h"
-#include "agent/reloader.h"
 #include "agent/reports/report_store.h"
+#include "agent/service/reloader.h"
 
 struct control_context {
     const struct reloader *reloader; /* has the config in force */

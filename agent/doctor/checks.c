@@ -3,7 +3,7 @@
 
 #include "agent/lending/lender.h"
 #include "agent/lending/open_probe.h"
-#include "collectors/powercap.h"
+#include "collectors/perf/powercap.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * on a few. */
 #include "agent/doctor/checks.h"
 
-#include "groups/status.h"
+#include "groups/metrics/status.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Finds out whether this node counts, and if not, why. docs/doctor.md lists the checks. */
 #pragma once
 
-#include "agent/meter.h"
-#include "collectors/access.h"
+#include "agent/cpu_counters.h"
+#include "collectors/perf/access.h"
 
 enum { EXIT_SOME_PROBLEM = 3, EXIT_NOTHING_COUNTS = 4 };
 

@@ -2,7 +2,7 @@
  * know this CPU. Distributions backport drivers, so no version number is consulted. */
 #include "agent/doctor/checks.h"
 
-#include "collectors/powercap.h"
+#include "collectors/perf/powercap.h"
 #include "common/text.h"
 
 #include <fnmatch.h>

@@ -2,7 +2,7 @@
  * process may count, since root's view says nothing of the service's. */
 #include "agent/doctor/checks.h"
 
-#include "collectors/powercap.h"
+#include "collectors/perf/powercap.h"
 
 #include <libgen.h>
 #include <limits.h>

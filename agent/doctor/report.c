@@ -2,7 +2,7 @@
 #include "agent/doctor/doctor.h"
 
 #include "agent/report_parts.h"
-#include "groups/status.h"
+#include "groups/metrics/status.h"
 
 #include <stdlib.h>
 #include <string.h>

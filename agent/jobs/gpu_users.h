@@ -1,8 +1,8 @@
 /* Whose processes are on a GPU. */
 #pragma once
 
+#include "collectors/cgroup/job_cgroups.h"
 #include "collectors/gpu/gpu.h"
-#include "collectors/job_cgroups.h"
 
 enum { GPU_USER_LIMIT = 16 }; /* further jobs are not noted: the GPU is shared anyway */
 

@@ -2,7 +2,7 @@
  * must not wait, and what they are given is valid only until they return. */
 #pragma once
 
-#include "collectors/job_names.h"
+#include "collectors/cgroup/job_names.h"
 #include "common/cpuset.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "agent/jobs/tracker.h"
 
-#include "collectors/job_processes.h"
+#include "collectors/cgroup/job_processes.h"
 #include "common/log.h"
 
 #include <stdio.h>

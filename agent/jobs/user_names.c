@@ -1,7 +1,7 @@
 #include "agent/jobs/user_names.h"
 
-#include "collectors/job_cgroups.h"
-#include "common/thread.h"
+#include "collectors/cgroup/job_cgroups.h"
+#include "common/os/thread.h"
 
 #include <pthread.h>
 #include <pwd.h>

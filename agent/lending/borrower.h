@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/host.h"
+#include "common/os/system_ops.h"
 
 struct process_trees {
     const struct host *host;

@@ -1,6 +1,6 @@
 #include "agent/lending/job_owners.h"
 
-#include "collectors/job_processes.h"
+#include "collectors/cgroup/job_processes.h"
 
 /* A scan serves this many times as long as it took, which bounds what borrowers can cost. */
 enum { REST_FACTOR = 20 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/lending/loans.h"
-#include "groups/plan.h"
+#include "groups/counting/plan.h"
 
 struct lender {
     struct loans loans;

@@ -1,6 +1,6 @@
 #include "agent/lending/open_probe.h"
 
-#include "collectors/pmu.h"
+#include "collectors/perf/pmu.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/host.h"
+#include "common/os/system_ops.h"
 
 /* Zeroed means closed. */
 struct open_probe {

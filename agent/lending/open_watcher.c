@@ -2,7 +2,7 @@
 
 #include "agent/lending/open_probe.h"
 #include "common/log.h"
-#include "common/thread.h"
+#include "common/os/thread.h"
 
 #include <fcntl.h>
 #include <poll.h>

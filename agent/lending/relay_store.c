@@ -1,6 +1,6 @@
 #include "agent/lending/relay_store.h"
 
-#include "groups/relay_message.h"
+#include "groups/counting/relay_message.h"
 
 #include <math.h>
 #include <sys/param.h>

@@ -10,7 +10,7 @@ struct relay_store *relay_store_declare(struct series_builder *builder);
 void relay_store_note_jobs(struct relay_store *store, const struct job_tracker *jobs);
 void relay_store_fill(struct relay_store *store, const struct window *window);
 
-/* Appends the latest window, as groups/relay_message.h describes it, or refuses. A socket's
- * counts are those of all jobs on it, so beside another user's job only root gets them. */
+/* Appends the latest window, as groups/counting/relay_message.h describes it, or refuses. A
+ * socket's counts are those of all jobs on it, so beside another user's job only root gets them. */
 int relay_store_answer(const struct relay_store *store, uid_t uid, struct buffer *body,
                        struct error *err);

@@ -1,8 +1,8 @@
 #include "agent/reports/report_folder.h"
 
 #include "agent/reports/report_json.h"
-#include "common/host.h"
 #include "common/log.h"
+#include "common/os/system_ops.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

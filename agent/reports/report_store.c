@@ -2,10 +2,10 @@
 
 #include "agent/reports/report_folder.h"
 #include "agent/reports/report_json.h"
-#include "agent/state_folders.h"
+#include "agent/service/state_folders.h"
 #include "common/log.h"
+#include "common/os/thread.h"
 #include "common/text.h"
-#include "common/thread.h"
 
 #include <ctype.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Helps the parts of a publication to declare their series. */
 #pragma once
 
-#include "agent/meter.h"
+#include "agent/cpu_counters.h"
 
 /* The values of counters, by series. They outlive meters and layouts, so that nothing resets. */
 struct totals {

@@ -1,7 +1,7 @@
 /* Whether each group was measured. */
 #include "agent/series/series.h"
 
-#include "groups/status.h"
+#include "groups/metrics/status.h"
 
 #include <math.h>
 

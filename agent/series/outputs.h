@@ -1,9 +1,9 @@
 /* What a meter's groups export: each name once, however many groups derive it. */
 #pragma once
 
-#include "agent/meter.h"
+#include "agent/cpu_counters.h"
 #include "agent/series/quantities.h"
-#include "groups/evaluate.h"
+#include "groups/metrics/evaluate.h"
 
 struct output {
     struct quantity quantity;

@@ -1,6 +1,6 @@
 #include "agent/series/overview.h"
 
-#include "groups/status.h"
+#include "groups/metrics/status.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* The agent's side of common/overview.h, which the node page shows. */
+/* The agent's side of common/snapshot/overview.h, which the node page shows. */
 #pragma once
 
 #include "agent/series/builder.h"

@@ -1,8 +1,8 @@
 /* The agent's own cost and queues. */
 #include "agent/series/series.h"
 
-#include "agent/log_queue.h"
-#include "groups/status.h"
+#include "agent/service/log_queue.h"
+#include "groups/metrics/status.h"
 
 #include <math.h>
 #include <string.h>

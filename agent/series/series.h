@@ -3,10 +3,10 @@
  * lists all that it can ever declare, for `hpmon metrics`. */
 #pragma once
 
+#include "agent/exporters.h"
 #include "agent/gpus/gpus.h"
 #include "agent/host_watch.h"
 #include "agent/lending/lender.h"
-#include "agent/outlets.h"
 #include "agent/series/builder.h"
 #include "agent/series/outputs.h"
 

@@ -5,7 +5,7 @@
 #include "collectors/host/collector.h"
 #include "common/log.h"
 #include "common/nearest.h"
-#include "exporters/clustercockpit.h"
+#include "exporters/format/clustercockpit.h"
 
 #include <string.h>
 

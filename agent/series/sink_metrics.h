@@ -1,7 +1,7 @@
 /* Checks the gauges that a ClusterCockpit sink asks for against those of this node. */
 #pragma once
 
-#include "common/snapshot.h"
+#include "common/snapshot/snapshot.h"
 #include "config/config.h"
 
 /* Only warns, since other nodes may have the gauge. The default metrics are not checked. */

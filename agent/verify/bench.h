@@ -3,7 +3,7 @@
 
 #include "agent/series/outputs.h"
 #include "agent/verify/work.h"
-#include "groups/status.h"
+#include "groups/metrics/status.h"
 
 struct bench {
     struct meter meter; /* borrows its machine, and so is not for meter_close() */

@@ -1,8 +1,8 @@
 /* Work whose counts are known, and what the exported metrics must therefore say of it. */
 #pragma once
 
-#include "collectors/topology.h"
-#include "groups/loops.h"
+#include "collectors/cpu/topology.h"
+#include "groups/checks/loops.h"
 
 enum { MAX_CLAIMS = 3, MAX_TOPIC_GROUPS = 3, TOPIC_COUNT = 6 };
 

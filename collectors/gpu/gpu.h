@@ -7,7 +7,7 @@
 
 #include "collectors/gpu/counters.h"
 #include "common/error.h"
-#include "common/host.h"
+#include "common/os/system_ops.h"
 
 enum gpu_vendor { GPU_NVIDIA, GPU_AMD, GPU_VENDOR_COUNT };
 enum { GPU_ALL_VENDORS = (1 << GPU_VENDOR_COUNT) - 1, GPU_LIMIT = 64, GPU_PROCESS_LIMIT = 256 };

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/host.h"
-#include "common/snapshot.h"
+#include "common/os/system_ops.h"
+#include "common/snapshot/snapshot.h"
 
 enum { HOST_MAX_LABELS = 3, HOST_MAX_COLLECTORS = 32, HOST_MAX_KEPT = 8 };
 

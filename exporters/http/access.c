@@ -1,6 +1,6 @@
 #include "exporters/http/access.h"
 
-#include "common/host.h"
+#include "common/os/system_ops.h"
 #include "exporters/push/secret.h"
 
 #include <gnutls/crypto.h>

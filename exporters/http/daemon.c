@@ -1,6 +1,6 @@
 #include "exporters/http/daemon.h"
 
-#include "common/host.h"
+#include "common/os/system_ops.h"
 
 #include <gnutls/abstract.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "exporters/http/local_users.h"
 
+#include "common/os/thread.h"
 #include "common/text.h"
-#include "common/thread.h"
 
 #include <grp.h>
 #include <limits.h>

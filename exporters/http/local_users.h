@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/endpoints.h"
-#include "common/host.h"
+#include "common/os/system_ops.h"
 
 enum user_verdict { USER_REFUSED, USER_SERVED, USER_PENDING };
 

@@ -1,7 +1,7 @@
 /* Written straight into the buffer: a tree of a large node's values would take megabytes. */
 #include "exporters/http/page_data.h"
 
-#include "exporters/wire_text.h"
+#include "exporters/format/wire_text.h"
 
 #include <math.h>
 

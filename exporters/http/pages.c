@@ -1,10 +1,10 @@
 #include "exporters/http/pages.h"
 
 #include "common/built_in_file.h"
-#include "common/host.h"
+#include "common/os/system_ops.h"
 #include "common/text.h"
+#include "exporters/format/prometheus.h"
 #include "exporters/http/page_data.h"
-#include "exporters/prometheus.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "common/snapshot.h"
-#include "exporters/gzip.h"
+#include "common/snapshot/snapshot.h"
+#include "exporters/format/gzip.h"
 
 #include <microhttpd.h>
 

@@ -1,8 +1,8 @@
 #include "exporters/http/server.h"
 
-#include "common/host.h"
 #include "common/log.h"
-#include "common/thread.h"
+#include "common/os/system_ops.h"
+#include "common/os/thread.h"
 #include "exporters/http/daemon.h"
 #include "exporters/http/listener.h"
 

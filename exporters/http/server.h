@@ -4,7 +4,7 @@
 
 #include "common/endpoints.h"
 #include "common/error.h"
-#include "common/snapshot.h"
+#include "common/snapshot/snapshot.h"
 
 struct http_server;
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/endpoints.h"
-#include "common/host.h"
-#include "exporters/push/spool.h"
+#include "common/os/system_ops.h"
+#include "exporters/spool/spool.h"
 
 enum backlog_loss {
     LOST_TO_QUEUE_SIZE,

@@ -1,6 +1,6 @@
 #include "exporters/push/client.h"
 
-#include "exporters/gzip.h"
+#include "exporters/format/gzip.h"
 #include "exporters/push/format.h"
 #include "exporters/push/secret.h"
 

@@ -1,11 +1,11 @@
 #include "exporters/push/delivery.h"
 
-#include "common/host.h"
 #include "common/log.h"
+#include "common/os/system_ops.h"
 #include "exporters/push/backlog.h"
 #include "exporters/push/format.h"
 #include "exporters/push/policy.h"
-#include "exporters/push/spool_label.h"
+#include "exporters/spool/label.h"
 
 #include <limits.h>
 #include <stdio.h>

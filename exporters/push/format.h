@@ -4,7 +4,7 @@
 
 #include "common/buffer.h"
 #include "common/endpoints.h"
-#include "common/snapshot.h"
+#include "common/snapshot/snapshot.h"
 #include "exporters/push/reply.h"
 
 /* Formats of one dialect can send each other's records. Spool files hold these numbers. */

@@ -1,7 +1,7 @@
 #include "exporters/push/line_formats.h"
 
-#include "exporters/clustercockpit.h"
-#include "exporters/line_protocol.h"
+#include "exporters/format/clustercockpit.h"
+#include "exporters/format/line_protocol.h"
 #include "exporters/push/partial_write.h"
 #include "exporters/push/policy.h"
 

@@ -1,7 +1,7 @@
 #include "exporters/push/remote_write_format.h"
 
+#include "exporters/format/remote_write.h"
 #include "exporters/push/policy.h"
-#include "exporters/remote_write.h"
 
 #include <snappy-c.h>
 #include <stdlib.h>

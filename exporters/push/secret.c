@@ -1,6 +1,6 @@
 #include "exporters/push/secret.h"
 
-#include "common/host.h"
+#include "common/os/system_ops.h"
 #include "common/text.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "exporters/push/settings.h"
 
-#include "common/host.h"
+#include "common/os/system_ops.h"
 #include "exporters/push/secret.h"
 
 #include <string.h>

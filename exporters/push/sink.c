@@ -1,9 +1,9 @@
 /* The sink's thread, and what passes between it and the one that measures. */
 #include "exporters/push/sink.h"
 
-#include "common/host.h"
 #include "common/log.h"
-#include "common/thread.h"
+#include "common/os/system_ops.h"
+#include "common/os/thread.h"
 #include "exporters/push/delivery.h"
 #include "exporters/push/settings.h"
 

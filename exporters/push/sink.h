@@ -4,8 +4,8 @@
 
 #include "common/endpoints.h"
 #include "common/error.h"
-#include "common/host.h"
-#include "common/snapshot.h"
+#include "common/os/system_ops.h"
+#include "common/snapshot/snapshot.h"
 
 struct sink;
 struct sink_revision;

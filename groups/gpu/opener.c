@@ -1,7 +1,7 @@
 #include "groups/gpu/opener.h"
 
+#include "common/os/thread.h"
 #include "common/text.h"
-#include "common/thread.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "groups/gpu/reader.h"
 
-#include "common/thread.h"
+#include "common/os/thread.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "collectors/powercap.h"
+#include "collectors/perf/powercap.h"
 #include "common/log.h"
 #include "likwid/system/energy.h"
 

@@ -5,7 +5,7 @@
  * lock or uses the heap. */
 #pragma once
 
-#include "collectors/quick_clock.h"
+#include "collectors/perf/quick_clock.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
  * arenas. */
 #pragma once
 
-#include "exporters/marker_file.h"
+#include "exporters/report/marker_file.h"
 
 #include <locale.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "likwid/marker/results.h"
 
 #include "common/log.h"
-#include "groups/totals.h"
+#include "groups/metrics/totals.h"
 #include "likwid/marker/common.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
  * of lifecycle.h. */
 #pragma once
 
-#include "exporters/marker_file.h"
-#include "groups/span.h"
+#include "exporters/report/marker_file.h"
+#include "groups/counting/span.h"
 #include "likwid/marker/column_clock.h"
 
 #include <pthread.h>
@@ -54,7 +54,7 @@ struct run {
     struct marker_results ended; /* of the threads that have ended */
     VECTOR(struct shared_meter *) shared_meters;
     struct column_clocks clocks;
-    int claims; /* a handle of common/descriptor.h */
+    int claims; /* a handle of common/os/descriptor.h */
 };
 
 /* -ENODATA: the environment does not ask for markers. */

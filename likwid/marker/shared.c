@@ -1,6 +1,6 @@
 #include "likwid/marker/shared.h"
 
-#include "common/descriptor.h"
+#include "common/os/descriptor.h"
 #include "likwid/marker/common.h"
 
 #include <fcntl.h>

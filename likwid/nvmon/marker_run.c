@@ -1,7 +1,7 @@
 #include "likwid/nvmon/marker_run.h"
 
 #include "common/log.h"
-#include "common/thread.h"
+#include "common/os/thread.h"
 #include "likwid/marker/common.h"
 #include "likwid/nvmon/state.h"
 

@@ -5,7 +5,7 @@
 
 #include "common/log.h"
 #include "groups/gpu/group.h"
-#include "groups/shelf.h"
+#include "groups/group_catalog.h"
 
 #include <likwid.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "likwid/perfmon/meter.h"
 
 #include "common/log.h"
-#include "groups/audit.h"
-#include "groups/status.h"
+#include "groups/checks/audit.h"
+#include "groups/metrics/status.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* One set's counters, and what they counted up to each CPU's last read. */
 #pragma once
 
-#include "groups/session.h"
+#include "groups/counting/session.h"
 #include "likwid/perfmon/state.h"
 
 /* Lives in the machine's arena. */

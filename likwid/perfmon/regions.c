@@ -1,6 +1,6 @@
 #include "common/c_locale.h"
-#include "exporters/marker_file.h"
-#include "groups/totals.h"
+#include "exporters/report/marker_file.h"
+#include "groups/metrics/totals.h"
 #include "likwid/perfmon/state.h"
 
 #include <likwid-regions.h>

@@ -1,7 +1,7 @@
 #include "likwid/perfmon/scope.h"
 
-#include "collectors/access.h"
-#include "collectors/kernel_group.h"
+#include "collectors/perf/access.h"
+#include "collectors/perf/kernel_group.h"
 
 #include <limits.h>
 #include <stdlib.h>

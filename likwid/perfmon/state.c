@@ -1,8 +1,8 @@
 #include "likwid/perfmon/state.h"
 
 #include "common/c_locale.h"
-#include "common/control_client.h"
 #include "common/log.h"
+#include "common/os/control_client.h"
 #include "likwid/host.h"
 #include "likwid/marker/progress.h"
 #include "likwid/perfmon/meter.h"

@@ -1,6 +1,6 @@
 /* Counts, metrics and times. */
-#include "groups/columns.h"
-#include "groups/status.h"
+#include "groups/metrics/columns.h"
+#include "groups/metrics/status.h"
 #include "likwid/marker/progress.h"
 #include "likwid/perfmon/meter.h"
 

@@ -1,5 +1,5 @@
 /* Settings, and what the library can do. */
-#include "collectors/topology_facts.h"
+#include "collectors/cpu/topology_facts.h"
 #include "common/log.h"
 #include "likwid/perfmon/state.h"
 

@@ -1,8 +1,8 @@
 #include "likwid/system/energy.h"
 
-#include "collectors/kernel_group.h"
+#include "collectors/perf/kernel_group.h"
 #include "common/c_locale.h"
-#include "groups/unit.h"
+#include "groups/machine/pmu_set.h"
 #include "likwid/host.h"
 #include "likwid/system/node.h"
 

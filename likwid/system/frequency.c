@@ -1,6 +1,6 @@
 /* Clocks, from the files of cpufreq and of Intel's uncore driver. */
-#include "common/host.h"
 #include "common/log.h"
+#include "common/os/system_ops.h"
 
 #include <likwid.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* What the library's descriptions of the node share. */
 #pragma once
 
-#include "collectors/topology_facts.h"
-#include "groups/cpu_list.h"
+#include "collectors/cpu/topology_facts.h"
+#include "groups/machine/cpu_list.h"
 
 struct node {
     struct machine *machine;

@@ -1,4 +1,4 @@
-#include "collectors/temperature.h"
+#include "collectors/cpu/temperature.h"
 #include "common/c_locale.h"
 #include "likwid/system/node.h"
 

@@ -1,4 +1,4 @@
-#include "collectors/nominal_clock.h"
+#include "collectors/cpu/nominal_clock.h"
 
 #include <likwid.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "common/c_locale.h"
 #include "common/log.h"
-#include "groups/cpu_facts.h"
+#include "groups/machine/cpu_facts.h"
 #include "likwid/system/node.h"
 
 #include <likwid.h>

@@ -1,7 +1,7 @@
 /* likwid-pin: becomes the command, so its streams, signals and status are the command's own. */
 #include "common/log.h"
+#include "perfctr/launch/pinning.h"
 #include "perfctr/likwid/tool.h"
-#include "perfctr/pinning.h"
 
 #include <getopt.h>
 #include <linux/mempolicy.h>

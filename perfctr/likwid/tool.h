@@ -1,7 +1,7 @@
 /* What likwid-pin and likwid-topology share. */
 #pragma once
 
-#include "groups/cpu_list.h"
+#include "groups/machine/cpu_list.h"
 
 /* The scope comes without its topology. The caller closes the machine, also after a failure. */
 int tool_open(struct machine **machine, struct cpu_scope *scope, struct error *err);

@@ -1,8 +1,8 @@
 /* The outputs of likwid-topology. The scope must have its topology. */
 #pragma once
 
-#include "collectors/topology_facts.h"
-#include "groups/cpu_list.h"
+#include "collectors/cpu/topology_facts.h"
+#include "groups/machine/cpu_list.h"
 
 struct topology_style {
     bool csv, cache_details;

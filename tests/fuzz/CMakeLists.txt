@@ -28,8 +28,8 @@ hpmon_fuzz_target(vendor)
 # Its files alone, since the rest of their layers would double the time of the build.
 hpmon_fuzz_target(messages exporters PkgConfig::ZLIB)
 target_sources(fuzz_messages PRIVATE ../../agent/lending/borrower.c ../../agent/control/request.c
-  ../../exporters/gzip.c ../../exporters/push/partial_write.c
-  ../../exporters/push/spool_format.c)
+  ../../exporters/format/gzip.c ../../exporters/push/partial_write.c
+  ../../exporters/spool/format.c)
 target_include_directories(fuzz_messages PRIVATE ${PROJECT_SOURCE_DIR})
 
 hpmon_fuzz_target(login_defs)

@@ -6,10 +6,10 @@
 
 #include "agent/control/request.h"
 #include "agent/lending/borrower.h"
+#include "exporters/format/remote_write.h"
 #include "exporters/push/partial_write.h"
-#include "exporters/push/spool_format.h"
-#include "exporters/remote_write.h"
-#include "groups/relay_message.h"
+#include "exporters/spool/format.h"
+#include "groups/counting/relay_message.h"
 
 #include <endian.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The input is a letter that chooses a parser from the table below, and a short text for it. */
 #include "support.h"
 
-#include "collectors/cpu_expression.h"
-#include "collectors/job_names.h"
+#include "collectors/cgroup/job_names.h"
+#include "collectors/cpu/expression.h"
 #include "common/address_range.h"
 #include "config/config.h"
 #include "groups/gpu/group.h"

@@ -2,7 +2,7 @@
  * events. The first byte chooses the machine. */
 #include "support.h"
 
-#include "groups/vendor_files.h"
+#include "groups/events/vendor_files.h"
 
 #include <stdlib.h>
 #include <string.h>

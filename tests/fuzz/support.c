@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "groups/evaluate.h"
-#include "groups/session.h"
+#include "groups/counting/session.h"
+#include "groups/metrics/evaluate.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -5,9 +5,12 @@ set(THREADED_TESTS
   "^(agent_changes|control|http|sink|jobs|nvml|open_watcher|report_store|sampler)")
 add_custom_target(threaded_tests)
 
-# One program per file. Each defines add_tests(); main.c runs them.
+include_directories(support)
+
+# One program per file. Each defines add_tests(); support/main.c runs them.
 function(hpmon_unit_test name)
-  add_executable(test_${name} test_${name}.c main.c)
+  file(GLOB source */test_${name}.c)
+  add_executable(test_${name} ${source} support/main.c)
   target_link_libraries(test_${name} PRIVATE PkgConfig::CHECK ${ARGN})
   set_target_properties(test_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -31,14 +34,14 @@ hpmon_unit_test(read_regions likwid55 common)
 hpmon_unit_test(report_formats exporters)
 foreach(name http_server sink)
   hpmon_unit_test(${name} exporters_net)
-  target_sources(test_${name} PRIVATE loopback.c)
+  target_sources(test_${name} PRIVATE support/loopback.c)
 endforeach()
 hpmon_unit_test(backlog exporters_net z)
 target_compile_definitions(test_backlog PRIVATE
   FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 hpmon_unit_test(roster config exporters_net)
 hpmon_unit_test(http_users exporters_net fake_host)
-target_sources(test_http_users PRIVATE loopback.c)
+target_sources(test_http_users PRIVATE support/loopback.c)
 hpmon_unit_test(remote_write exporters_net)
 hpmon_unit_test(agent_parts agent)
 hpmon_unit_test(verify agent)
@@ -58,10 +61,10 @@ hpmon_unit_test(job_gpus agent fake_host)
 hpmon_unit_test(report_store agent fake_host)
 
 # The fake host needs only the seam, so that a test of any layer can link it.
-add_library(fake_host STATIC fake_gpus.c fake_host.c fake_machines.c fake_perf.c)
-target_include_directories(fake_host PUBLIC .)
+add_library(fake_host STATIC support/fake_gpus.c support/fake_os.c support/fake_machines.c support/fake_perf.c)
+target_include_directories(fake_host PUBLIC support)
 target_link_libraries(fake_host PUBLIC common m)
-add_library(fake_engine STATIC engine.c)
+add_library(fake_engine STATIC support/engine.c)
 target_link_libraries(fake_engine PUBLIC fake_host groups PkgConfig::CHECK)
 
 hpmon_unit_test(formula groups)
@@ -84,7 +87,7 @@ hpmon_unit_test(formula_properties groups m)
 hpmon_unit_test(plan_properties fake_engine)
 hpmon_unit_test(limits fake_engine)
 
-add_library(fake_agent STATIC fake_agent.c)
+add_library(fake_agent STATIC support/fake_agent.c)
 target_link_libraries(fake_agent PUBLIC fake_host agent PkgConfig::CHECK)
 foreach(name agent_changes amdgpu failures host_series jobs lending overview soak)
   hpmon_unit_test(${name} fake_agent)

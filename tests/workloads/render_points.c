@@ -5,7 +5,7 @@
  * A line "SCOPE NAME VALUE [LABEL=VALUE]..." is a series, and "@ HOSTNAME NANOSECONDS" ends a
  * snapshot. */
 #include "common/text.h"
-#include "exporters/line_protocol.h"
+#include "exporters/format/line_protocol.h"
 
 #include <stdio.h>
 #include <stdlib.h>

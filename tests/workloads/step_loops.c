@@ -1,6 +1,6 @@
 /* Single-steps the integer loops of `hpmon verify`, and prints for each what it claims of one
  * iteration and what the CPU did: NAME CLAIMED_INSTRUCTIONS CLAIMED_BRANCHES STEPS BRANCHES. */
-#include "groups/loops.h"
+#include "groups/checks/loops.h"
 
 #include <elf.h>
 #include <err.h>

@@ -1,0 +1,85 @@
+#include "agent/file_cache.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct entry {
+    int rc;
+    const char *bytes;
+    size_t length;
+    struct names names;
+};
+
+/* Only answers that would be the same next time are worth keeping. */
+static bool is_lasting(int rc)
+{
+    return !rc || rc == -ENOENT || rc == -ENOTDIR;
+}
+
+static const struct entry *remember(struct file_memory *memory, struct map *map, const char *path,
+                                    struct entry answer)
+{
+    struct entry *entry = ARENA_NEW(&memory->arena, struct entry);
+
+    path = arena_copy(&memory->arena, path);
+    if (!entry || !path || !map_put(map, &memory->arena, path, entry))
+        return NULL;
+    *entry = answer;
+    return entry;
+}
+
+static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+{
+    struct file_memory *memory = (struct file_memory *)host;
+    const struct entry *known = map_get(&memory->files, path);
+
+    buffer_truncate(out, 0);
+    if (known) {
+        buffer_append(out, known->bytes, known->length);
+        return out->failed ? -ENOMEM : known->rc;
+    }
+
+    struct entry answer = { memory->real->read_file(memory->real, path, limit, out) };
+    if (!is_lasting(answer.rc))
+        return answer.rc;
+    answer.length = out->length;
+    answer.bytes = arena_copy_n(&memory->arena, out->data, out->length);
+    return answer.bytes && remember(memory, &memory->files, path, answer) ? answer.rc : -ENOMEM;
+}
+
+static int list_folder(const struct host *host, const char *path, struct arena *arena,
+                       struct names *out)
+{
+    struct file_memory *memory = (struct file_memory *)host;
+    const struct entry *known = map_get(&memory->folders, path);
+
+    if (!known) {
+        struct entry answer = { 0 };
+
+        answer.rc = memory->real->list_folder(memory->real, path, &memory->arena, &answer.names);
+        if (!is_lasting(answer.rc))
+            return answer.rc;
+        if (!(known = remember(memory, &memory->folders, path, answer)))
+            return -ENOMEM;
+    }
+    VECTOR_FOR_EACH(name, &known->names)
+        if (!VECTOR_ADD(arena, out, *name))
+            return -ENOMEM;
+    return known->rc;
+}
+
+struct file_memory *file_memory_new(const struct host *real)
+{
+    struct file_memory *memory = malloc(sizeof *memory);
+
+    if (memory)
+        *memory = (struct file_memory){ { read_file, list_folder }, real };
+    return memory;
+}
+
+void file_memory_free(struct file_memory *memory)
+{
+    if (memory)
+        arena_free(&memory->arena);
+    free(memory);
+}

@@ -1,0 +1,133 @@
+#include "agent/service/folder_owner.h"
+
+#include "common/os/system_ops.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* One name at a time, since the user may own a folder on the way. Returns the descriptor. */
+static int make_and_open(const char *folder)
+{
+    char path[PATH_MAX], *rest;
+
+    if (snprintf(path, sizeof path, "%s", folder) >= PATH_MAX)
+        return -ENAMETOOLONG;
+
+    int fd = open("/", FOLDER_FLAGS);
+    if (fd < 0)
+        return -errno;
+    for (char *name = strtok_r(path, "/", &rest), *next; fd >= 0 && name; name = next) {
+        int parent = fd;
+
+        next = strtok_r(NULL, "/", &rest);
+        if ((!next && mkdirat(parent, name, 0700) && errno != EEXIST) ||
+            (fd = openat(parent, name, FOLDER_FLAGS)) < 0)
+            fd = error_negative(errno);
+        close(parent);
+    }
+    return fd;
+}
+
+/* A file with a second name may be anyone's. */
+static int give_file(int folder_fd, const char *name, uid_t uid, gid_t gid)
+{
+    struct stat file;
+    int rc = 0, fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+    if (fstat(fd, &file) || (S_ISREG(file.st_mode) && file.st_nlink == 1 && file.st_uid != uid &&
+                             fchownat(fd, "", uid, gid, AT_EMPTY_PATH)))
+        rc = -errno;
+    close(fd);
+    return rc;
+}
+
+static int give_folder(DIR *listing, own_file_test *is_own, uid_t uid, gid_t gid)
+{
+    int rc = 0, fd = dirfd(listing);
+    struct stat folder;
+
+    if (flock(fd, LOCK_EX | LOCK_NB) || fstat(fd, &folder))
+        return -errno;
+
+    bool shared = folder.st_mode & S_ISVTX;
+    for (const struct dirent *entry; !rc && (entry = readdir(listing));) {
+        if (is_own(entry->d_name))
+            rc = give_file(fd, entry->d_name, uid, gid);
+        else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            shared = true;
+    }
+    return !rc && !shared && folder.st_uid != uid && fchown(fd, uid, gid) ? -errno : rc;
+}
+
+static int open_and_give(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid)
+{
+    int fd = make_and_open(folder), rc = fd;
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+    if (listing) {
+        rc = give_folder(listing, is_own, uid, gid);
+        closedir(listing);
+    } else if (fd >= 0) {
+        rc = -errno;
+        close(fd);
+    }
+    return rc;
+}
+
+/* The pipe closes when the child ends. Its status is an errno. */
+static int await_child(pid_t child, int pipe_fd, int64_t patience_ns)
+{
+    int status = 0;
+
+    if (host_linux.wait(&host_linux, host_linux.monotonic_ns(&host_linux) + patience_ns, pipe_fd) !=
+        1)
+        return -ETIMEDOUT;
+    waitpid(child, &status, 0);
+    return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
+}
+
+/* In a child: a thread that hangs on the disk would keep the process from changing its user. */
+static int give_in_child(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
+                         int64_t patience_ns)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC))
+        return -errno;
+
+    pid_t child = fork();
+    if (!child)
+        _exit(-open_and_give(folder, is_own, uid, gid));
+
+    int rc = child < 0 ? -errno : 0;
+    close(ends[1]);
+    if (!rc)
+        rc = await_child(child, ends[0], patience_ns);
+    close(ends[0]);
+    return rc;
+}
+
+int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
+                     int64_t patience_ns, struct error *err)
+{
+    int rc = give_in_child(folder, is_own, uid, gid, patience_ns);
+
+    if (!rc)
+        return 0;
+    error_record(err, -rc, "cannot give the folder %s to the agent's user: %s", folder,
+                 rc == -EWOULDBLOCK ? "it is in use" : strerror(-rc));
+    return rc == -ENOTDIR || rc == -ELOOP
+               ? error_remedy(err, "name a folder by a path without symbolic links")
+               : rc;
+}

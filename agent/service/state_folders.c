@@ -1,0 +1,120 @@
+#include "agent/service/state_folders.h"
+
+#include "agent/reports/report_folder.h"
+#include "agent/reports/report_store.h"
+#include "agent/service/folder_owner.h"
+#include "agent/service/privileges.h"
+#include "common/log.h"
+#include "common/os/thread.h"
+#include "exporters/spool/spool.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SPOOLS_FOLDER "spools"
+#define DISK_PATIENCE_NS (3 * NS_PER_S)
+
+const char *state_folder(const char *name, char path[PATH_MAX])
+{
+    const char *state = getenv("STATE_DIRECTORY"); /* a list, with colons */
+
+    if (!state || *state != '/')
+        return NULL;
+    snprintf(path, PATH_MAX, "%.*s/%s", (int)strcspn(state, ":"), state, name);
+    return path;
+}
+
+struct spool_search {
+    char path[PATH_MAX];
+    struct roster roster;
+    atomic_bool half_gone; /* the thread or its starter has let go, and the other frees this */
+};
+
+static void let_go(struct spool_search *search)
+{
+    if (atomic_exchange(&search->half_gone, true))
+        free(search);
+}
+
+static void *search_spools(void *context)
+{
+    struct spool_search *search = context;
+
+    roster_load(&search->roster, search->path);
+    let_go(search);
+    return NULL;
+}
+
+int state_folders_find_spools(char path[PATH_MAX], struct roster *roster, struct error *err)
+{
+    struct spool_search *search;
+    pthread_t thread;
+
+    *path = '\0';
+    roster_load(roster, NULL);
+    if (!state_folder(SPOOLS_FOLDER, path))
+        return 0;
+    if (!(search = calloc(1, sizeof *search)))
+        return error_no_memory(err);
+    memcpy(search->path, path, PATH_MAX);
+
+    int rc = thread_start(&thread, search_spools, search, err);
+    if (rc) {
+        free(search);
+        return rc;
+    }
+    if (thread_join_within(thread, DISK_PATIENCE_NS)) {
+        *roster = search->roster;
+    } else {
+        log_warning("sinks run without their default spools: the disk of %s does not answer; mend "
+                    "it, and restart",
+                    path);
+        pthread_detach(thread);
+        *path = '\0';
+    }
+    let_go(search);
+    return 0;
+}
+
+/* A folder that is left as it is may still work, and its writer says so if it does not. */
+static bool hand_over(const char *what, const char *folder, own_file_test *is_own,
+                      const struct account *account)
+{
+    struct error problem;
+
+    if (!folder || !*folder ||
+        !folder_hand_over(folder, is_own, account->uid, account->gid, DISK_PATIENCE_NS, &problem))
+        return true;
+    log_warning("%s: %s", what, error_text(&problem));
+    return false;
+}
+
+/* Their parent goes too, even without a sink, since a reload may add one. */
+static void hand_over_default_spools(const char *spools, const struct account *account)
+{
+    struct buffer path = { 0 };
+
+    if (!hand_over("spools", spools, roster_is_spool_name, account))
+        return;
+    for (size_t place = 0; place < ROSTER_PLACES; place++)
+        if (!access(roster_spool_path(spools, place, &path), F_OK))
+            hand_over("spools", path.data, spool_owns, account);
+    buffer_free(&path);
+}
+
+void state_folders_hand_over(const struct config *config)
+{
+    struct account account;
+    struct error problem;
+    char path[PATH_MAX];
+
+    if (geteuid() != 0 || !config->user || privileges_find_user(config->user, &account, &problem))
+        return;
+    VECTOR_FOR_EACH(sink, &config->sinks)
+        hand_over(sink->name, sink->spool_dir, spool_owns, &account);
+    if (state_folder(SPOOLS_FOLDER, path))
+        hand_over_default_spools(path, &account);
+    hand_over("job reports", report_store_folder(config, path), report_folder_owns, &account);
+}

@@ -1,0 +1,17 @@
+/* Which CPU model this is, as the kernel reports it for the first online CPU. */
+#pragma once
+
+#include "common/error.h"
+#include "common/os/system_ops.h"
+
+struct identity {
+    const char *vendor; /* GenuineIntel, AuthenticAMD, ...; "ARM" for every 64-bit Arm */
+    const char *name;   /* the marketing name; empty on Arm */
+    const char *features;
+    uint64_t family;   /* Arm: the implementer */
+    uint64_t model;    /* Arm: the part */
+    uint64_t stepping; /* Arm: the revision */
+};
+
+int identity_read(struct identity *identity, const struct host *host, struct arena *arena,
+                  struct error *err);

@@ -1,9 +1,0 @@
-/* A CPU's temperature, from the coretemp and k10temp drivers. */
-#pragma once
-
-#include "collectors/topology.h"
-#include "common/host.h"
-
-/* Its core's on Intel, and its socket's on AMD. -ENOENT if no driver has a sensor for it. */
-int temperature_read(const struct host *host, const struct topology *topology, int cpu,
-                     int64_t *millidegrees);

@@ -1,0 +1,255 @@
+#include "common/os/system_ops.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static int read_all(int fd, size_t limit, struct buffer *out)
+{
+    char chunk[4096];
+
+    for (;;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (got < 0)
+            return -errno;
+        buffer_append(out, chunk, (size_t)got);
+        if (out->failed)
+            return -ENOMEM;
+        if (out->length > limit)
+            return -EFBIG;
+        if (!got)
+            return 0;
+    }
+}
+
+static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    (void)host;
+    if (fd < 0)
+        return -errno;
+    buffer_truncate(out, 0);
+
+    int rc = read_all(fd, limit, out);
+    close(fd);
+    return rc;
+}
+
+typedef int entry_visitor(void *context, int folder_fd, const struct dirent64 *entry);
+
+/* By the system call, since opendir() allocates and glibc 2.28 has no getdents64(). */
+static int visit_entries(const char *path, entry_visitor *visit, void *context)
+{
+    struct dirent64 entries[16];
+    int rc = 0, fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+    for (long got; !rc && (got = syscall(SYS_getdents64, fd, entries, sizeof entries));) {
+        rc = got < 0 ? -errno : 0;
+        for (long at = 0; !rc && at < got;) {
+            const struct dirent64 *entry = (const void *)((const char *)entries + at);
+
+            rc = entry->d_name[0] == '.' ? 0 : visit(context, fd, entry);
+            at += entry->d_reclen;
+        }
+    }
+    close(fd);
+    return rc;
+}
+
+struct listing {
+    struct arena *arena;
+    struct names *names;
+};
+
+static int add_name(void *context, int folder_fd, const struct dirent64 *entry)
+{
+    struct listing *listing = context;
+    const char *name = arena_copy(listing->arena, entry->d_name);
+
+    (void)folder_fd;
+    return name && VECTOR_ADD(listing->arena, listing->names, name) ? 0 : -ENOMEM;
+}
+
+static int list_folder(const struct host *host, const char *path, struct arena *arena,
+                       struct names *out)
+{
+    (void)host;
+    return visit_entries(path, add_name, &(struct listing){ arena, out });
+}
+
+static bool is_folder(int parent_fd, const struct dirent64 *entry)
+{
+    struct stat facts;
+
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return !fstatat(parent_fd, entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) &&
+           S_ISDIR(facts.st_mode);
+}
+
+struct folder_visit {
+    folder_visitor *visit;
+    void *context;
+};
+
+static int visit_if_folder(void *context, int parent_fd, const struct dirent64 *entry)
+{
+    const struct folder_visit *folders = context;
+
+    if (is_folder(parent_fd, entry))
+        folders->visit(folders->context, entry->d_name, entry->d_ino);
+    return 0;
+}
+
+static int visit_subfolders(const struct host *host, const char *path, folder_visitor *visit,
+                            void *context)
+{
+    (void)host;
+    return visit_entries(path, visit_if_folder, &(struct folder_visit){ visit, context });
+}
+
+static int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static int64_t monotonic_ns(const struct host *host)
+{
+    (void)host;
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+static int64_t wall_ns(const struct host *host)
+{
+    (void)host;
+    return clock_ns(CLOCK_REALTIME);
+}
+
+static struct tick_sample sample_ticks(const struct host *host)
+{
+    struct tick_sample best = { 0 };
+
+    (void)host;
+#ifdef __x86_64__
+    /* The tightest of a few tries, since one may be interrupted. */
+    for (uint64_t i = 0, tightest = UINT64_MAX; i < 4; i++) {
+        uint64_t before = __builtin_ia32_rdtsc();
+        int64_t ns = clock_ns(CLOCK_MONOTONIC_RAW);
+        uint64_t width = __builtin_ia32_rdtsc() - before;
+
+        if (width < tightest) {
+            tightest = width;
+            best = (struct tick_sample){ ns, before + width / 2 };
+        }
+    }
+#endif
+    return best;
+}
+
+static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
+{
+    struct pollfd wake = { .fd = wake_fd, .events = POLLIN };
+
+    for (;;) {
+        int64_t left = deadline_ns - monotonic_ns(host);
+        /* The kernel lets a poll overshoot by 0.1 %, so a long one aims short and is repeated. */
+        int64_t ns = left <= 0 ? 0 : left > NS_PER_S ? left - left / 256 : left;
+        int ready = ppoll(&wake, 1, &(struct timespec){ ns / NS_PER_S, ns % NS_PER_S }, NULL);
+
+        if (ready > 0)
+            return 1;
+        if (ready < 0 && errno != EINTR)
+            return -errno;
+        if (monotonic_ns(host) >= deadline_ns)
+            return 0;
+    }
+}
+
+/* Descriptors are handed out lowest first, so refusing the highest keeps them for sockets and
+ * files: an agent that has too few must still be able to say so. */
+static bool is_in_reserve(int fd)
+{
+    struct rlimit limit;
+
+    return !getrlimit(RLIMIT_NOFILE, &limit) &&
+           (rlim_t)fd + MIN(limit.rlim_cur / 4, 256) >= limit.rlim_cur;
+}
+
+static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+                     int cpu, int leader_fd)
+{
+    long fd = syscall(SYS_perf_event_open, attr, pid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
+
+    (void)host;
+    if (fd < 0)
+        return -errno;
+    if (!is_in_reserve((int)fd))
+        return (int)fd;
+    close((int)fd);
+    return -EMFILE;
+}
+
+static ssize_t perf_read(const struct host *host, int fd, uint64_t *words, size_t bytes)
+{
+    ssize_t got = read(fd, words, bytes);
+
+    (void)host;
+    return got < 0 ? -errno : got;
+}
+
+static int perf_switch(const struct host *host, int fd, bool on)
+{
+    (void)host;
+    return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) ? -errno : 0;
+}
+
+static void perf_close(const struct host *host, int fd)
+{
+    (void)host;
+    close(fd);
+}
+
+static struct perf_event_mmap_page *perf_map(const struct host *host, int fd)
+{
+    void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+
+    (void)host;
+    return page == MAP_FAILED ? NULL : page;
+}
+
+static void perf_unmap(const struct host *host, struct perf_event_mmap_page *page)
+{
+    (void)host;
+    munmap(page, (size_t)getpagesize());
+}
+
+const struct host host_linux = {
+    .read_file = read_file,
+    .list_folder = list_folder,
+    .visit_subfolders = visit_subfolders,
+    .monotonic_ns = monotonic_ns,
+    .wall_ns = wall_ns,
+    .sample_ticks = sample_ticks,
+    .wait = wait_until,
+    .perf_open = perf_open,
+    .perf_read = perf_read,
+    .perf_switch = perf_switch,
+    .perf_close = perf_close,
+    .perf_map = perf_map,
+    .perf_unmap = perf_unmap,
+};

@@ -1,0 +1,52 @@
+#include "common/os/thread.h"
+
+#include "common/os/system_ops.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/timerfd.h>
+
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *err)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    int errnum = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return errnum ? error_set(err, errnum, "cannot start a thread: %s", strerror(errnum)) : 0;
+}
+
+/* By the wall clock, since glibc 2.28 offers no other. */
+bool thread_join_within(pthread_t thread, int64_t patience_ns)
+{
+    const struct timespec deadline = ns_to_timespec(host_linux.wall_ns(&host_linux) + patience_ns);
+
+    return !pthread_timedjoin_np(thread, NULL, &deadline);
+}
+
+void thread_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+bool thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns)
+{
+    const struct timespec deadline = ns_to_timespec(deadline_ns);
+
+    return !pthread_cond_timedwait(condition, lock, &deadline);
+}
+
+void thread_set_timer(int timer_fd, int64_t at_ns)
+{
+    const struct itimerspec when = { .it_value = ns_to_timespec(MAX(at_ns, 1)) }; /* 0 disarms */
+
+    timerfd_settime(timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+}

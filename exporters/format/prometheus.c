@@ -1,0 +1,84 @@
+#include "exporters/format/prometheus.h"
+
+#include "exporters/format/wire_text.h"
+
+#include <errno.h>
+#include <math.h>
+
+static const char *escape_help(char c)
+{
+    return c == '\\' ? "\\\\" : c == '\n' ? "\\n" : NULL;
+}
+
+static const char *escape_label(char c)
+{
+    return c == '"' ? "\\\"" : escape_help(c);
+}
+
+static void add_name(struct buffer *out, const char *before, const struct family *family)
+{
+    buffer_add(out, before);
+    buffer_add(out, "hpmon_");
+    buffer_add(out, family->scope);
+    buffer_add_char(out, '_');
+    buffer_add(out, family->name);
+}
+
+static void add_heading(struct buffer *out, const struct family *family)
+{
+    add_name(out, "# HELP ", family);
+    buffer_add_char(out, ' ');
+    wire_add_text(out, family->help, escape_help);
+    add_name(out, "\n# TYPE ", family);
+    buffer_add(out, family->is_counter ? " counter\n" : " gauge\n");
+}
+
+static void add_labels(struct buffer *out, const struct subject *subject)
+{
+    char separator = '{';
+
+    for (size_t i = 0; i < subject->label_count; i++) {
+        const struct label *label = &subject->labels[i];
+
+        if (!*label->value) /* the same as no label */
+            continue;
+        buffer_add_char(out, separator);
+        buffer_add(out, label->key);
+        buffer_add(out, "=\"");
+        wire_add_text(out, label->value, escape_label);
+        buffer_add_char(out, '"');
+        separator = ',';
+    }
+    if (separator == ',')
+        buffer_add_char(out, '}');
+}
+
+static void add_family(struct buffer *out, const struct snapshot *snapshot,
+                       const struct family *family)
+{
+    const struct series *series = snapshot->layout->series.items;
+    bool started = false;
+
+    for (int i = family->first_series; i != SERIES_END; i = series[i].next_in_family) {
+        if (!isfinite(snapshot->values[i]))
+            continue;
+        if (!started)
+            add_heading(out, family);
+        started = true;
+        add_name(out, "", family);
+        add_labels(out, series[i].subject);
+        buffer_add_char(out, ' ');
+        wire_add_number(out, snapshot->values[i]);
+        buffer_add_char(out, '\n');
+    }
+}
+
+int prometheus_render(const struct snapshot *snapshot, struct buffer *out)
+{
+    buffer_truncate(out, 0);
+    SNAPSHOT_FOR_EACH_PART(part, snapshot) {
+        VECTOR_FOR_EACH(family, &part->layout->families)
+            add_family(out, part, *family);
+    }
+    return out->failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,74 @@
+#include "exporters/format/wire_text.h"
+
+#include <math.h>
+
+/* Writes digits / 10^decimals, without zeros at the end of a fraction. */
+static void add_decimal(struct buffer *out, uint64_t digits, int decimals)
+{
+    char text[24], *end = text + sizeof text, *start = end;
+
+    for (; decimals && digits % 10 == 0; decimals--)
+        digits /= 10;
+    for (int place = 0; digits || place <= decimals; place++, digits /= 10) {
+        if (place && place == decimals)
+            *--start = '.';
+        *--start = (char)('0' + digits % 10);
+    }
+    buffer_append(out, start, (size_t)(end - start));
+}
+
+/* printf's exact arithmetic would take a quarter of a rotation's time. Here the power of ten is
+ * exact, and the one rounding of the product can move the fifteenth digit by one at most. */
+void wire_add_number(struct buffer *out, double value)
+{
+    double size = fabs(value), scale = 1;
+    int decimals = 0;
+
+    if (size >= 1e15 || (size > 0 && size < 1e-4)) {
+        buffer_printf(out, size >= 1 ? "%.0f" : "%.15g", value);
+        return;
+    }
+    if (value < 0)
+        buffer_add_char(out, '-');
+    for (; size != (double)(int64_t)size && size * scale < 1e14; decimals++)
+        scale *= 10;
+    add_decimal(out, (uint64_t)llrint(size * scale), decimals);
+}
+
+/* The bytes of the character that starts here, or 0 if they break RFC 3629. */
+static size_t utf8_length(const unsigned char *bytes)
+{
+    unsigned char first = bytes[0];
+    size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    /* The second byte's range rules out overlong forms, surrogates and what is past U+10FFFF. */
+    int low = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
+    int high = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
+
+    if (first < 0x80)
+        return 1;
+    if (first < 0xc2 || first > 0xf4 || bytes[1] < low || bytes[1] > high)
+        return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+void wire_add_text(struct buffer *out, const char *text, wire_escape *escape)
+{
+    const char *kept = text;
+
+    while (*text) {
+        size_t length = utf8_length((const unsigned char *)text);
+        const char *replacement = length == 1 ? escape(*text) : length ? NULL : "_";
+
+        if (!replacement) {
+            text += length;
+            continue;
+        }
+        buffer_append(out, kept, (size_t)(text - kept));
+        buffer_add(out, replacement);
+        kept = ++text;
+    }
+    buffer_append(out, kept, (size_t)(text - kept));
+}

@@ -1,0 +1,193 @@
+#include "exporters/report/json.h"
+
+#include "common/cpuset.h"
+#include "exporters/format/wire_text.h"
+
+#include <jansson.h>
+#include <limits.h>
+#include <math.h>
+
+/* Jansson takes over a value even where it fails, and fails on NULL. So the functions here carry
+ * on after a failure, which is remembered. */
+struct writer {
+    struct buffer text;
+    bool failed;
+};
+
+static const char *keep_character(char c)
+{
+    (void)c;
+    return NULL;
+}
+
+/* Valid UTF-8, until the next call. */
+static const char *clean(struct writer *w, const char *text, const char *suffix)
+{
+    buffer_truncate(&w->text, 0);
+    wire_add_text(&w->text, text, keep_character);
+    buffer_add(&w->text, suffix);
+    w->failed |= w->text.failed;
+    return buffer_text(&w->text);
+}
+
+static json_t *string(struct writer *w, const char *text, const char *suffix)
+{
+    return json_string(clean(w, text, suffix));
+}
+
+static json_t *number(const struct report *report, double value)
+{
+    value = report_shown(report, value);
+    if (!isfinite(value))
+        return json_null();
+    /* A real has 15 digits, which a long run's counts exceed. */
+    return fabs(value) >= 1e15 && fabs(value) < 0x1p63 ? json_integer((json_int_t)value)
+                                                       : json_real(value);
+}
+
+/* Returns the value, which the object now owns, or NULL. */
+static json_t *put(struct writer *w, json_t *object, const char *key, const char *suffix,
+                   json_t *value)
+{
+    clean(w, key, suffix);
+
+    size_t length = w->text.length;
+    for (int n = 2; !w->text.failed && json_object_get(object, buffer_text(&w->text)); n++) {
+        buffer_truncate(&w->text, length);
+        buffer_printf(&w->text, " (%d)", n);
+    }
+    w->failed |= json_object_set_new(object, buffer_text(&w->text), value) || w->text.failed;
+    return w->failed ? NULL : value;
+}
+
+static json_t *put_row(struct writer *w, json_t *table, const struct report_row *row,
+                       const char *suffix)
+{
+    if (!row->counter)
+        return put(w, table, row->name, suffix, json_object());
+
+    json_t *object = put(w, table, row->counter, "", json_object());
+    put(w, object, "Event", "", string(w, row->name, suffix));
+    return object;
+}
+
+static void put_values(struct writer *w, json_t *table, const struct report *report,
+                       const struct report_row *row)
+{
+    json_t *values = put(w, put_row(w, table, row, ""), "Values", "", json_array());
+
+    for (size_t i = 0; i < report->column_count; i++)
+        w->failed |= json_array_append_new(values, number(report, row->values[i])) != 0;
+}
+
+static void put_tables(struct writer *w, json_t *set, const char *title,
+                       const struct report *report, const struct report_rows *rows)
+{
+    if (!rows->count)
+        return;
+
+    json_t *table = put(w, set, title, "", json_object());
+    for (size_t i = 0; i < rows->count; i++)
+        put_values(w, table, report, &rows->items[i]);
+    if (!report->with_statistics)
+        return;
+    table = put(w, set, title, " STAT", json_object());
+    for (size_t i = 0; i < rows->count; i++) {
+        json_t *row = put_row(w, table, &rows->items[i], " STAT");
+        double statistics[STAT_COUNT];
+
+        report_statistics(rows->items[i].values, report->column_count, statistics);
+        for (size_t j = 0; j < STAT_COUNT; j++)
+            put(w, row, statistic_names[j], "", number(report, statistics[j]));
+    }
+}
+
+/* Each column that some report of the model's kind has, once. */
+static void put_columns(struct writer *w, json_t *object, const struct report *model,
+                        const struct report *reports, size_t count)
+{
+    json_t *cpus = put(w, object, report_words(model)->json_list, "", json_array());
+    struct cpuset listed = { 0 };
+
+    for (const struct report *report = reports; report < reports + count; report++)
+        for (const int *cpu = report->cpus; cpu < report->cpus + report->column_count; cpu++) {
+            if (report->of_gpus != model->of_gpus)
+                break;
+            if (!cpuset_has(&listed, *cpu))
+                w->failed |= json_array_append_new(cpus, json_integer(*cpu)) != 0;
+            cpuset_add(&listed, *cpu);
+        }
+}
+
+static void put_report(struct writer *w, json_t *group, const struct report *report)
+{
+    const struct report_region *region = &report->region;
+    json_t *set = put(w, group, region->tag ? region->tag : report->name, "", json_object());
+
+    if (region->tag) {
+        json_t *table = put(w, set, REGION_TITLE, "", json_object());
+
+        put_columns(w, table, report, report, 1);
+        put_values(w, table, report, &(struct report_row){ REGION_SECONDS, NULL, region->seconds });
+        put_values(w, table, report, &(struct report_row){ REGION_CALLS, NULL, region->calls });
+    }
+    put_tables(w, set, "Raw", report, &report->events);
+    put_tables(w, set, "Metric", report, &report->metrics);
+}
+
+/* The regions of a set share its key. */
+static void put_sets(struct writer *w, json_t *document, const struct report *reports, size_t count)
+{
+    for (int number = 0; count && number < INT_MAX;) {
+        json_t *group = NULL;
+        int next = INT_MAX;
+
+        for (const struct report *report = reports; report < reports + count; report++) {
+            if (report->number > number && report->number < next)
+                next = report->number;
+            if (report->number != number)
+                continue;
+            if (!group || !report->region.tag)
+                group = put(w, document, report->name, "", json_object());
+            put_report(w, group, report);
+        }
+        number = next;
+    }
+}
+
+static void put_info(struct writer *w, json_t *document, const struct report_info *info,
+                     const struct report *reports, size_t count)
+{
+    json_t *object = put(w, document, "Info", "", json_object());
+    char clock[REPORT_NUMBER_SIZE];
+
+    put_columns(w, object, &(struct report){ 0 }, reports, count);
+    if (count && reports[count - 1].of_gpus) /* which come last */
+        put_columns(w, object, &reports[count - 1], reports, count);
+    put(w, object, "CPU name:", "", string(w, info->cpu_name, ""));
+    put(w, object, "CPU type:", "", string(w, info->cpu_type, ""));
+    put(w, object, "CPU clock:", "",
+        isnan(info->clock_hz) ? json_null() : json_string(report_clock(info, clock)));
+}
+
+static int append(const char *bytes, size_t length, void *out)
+{
+    buffer_append(out, bytes, length);
+    return 0;
+}
+
+void json_reports(const struct report_info *info, const struct report *reports, size_t count,
+                  struct buffer *out)
+{
+    struct writer w = { 0 };
+    json_t *document = json_object();
+
+    put_info(&w, document, info, reports, count);
+    put_sets(&w, document, reports, count);
+    if (w.failed || json_dump_callback(document, append, out,
+                                       JSON_INDENT(4) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15)))
+        out->failed = true;
+    buffer_add_char(out, '\n');
+    json_decref(document);
+    buffer_free(&w.text);
+}

@@ -1,0 +1,302 @@
+#include "groups/checks/audit.h"
+
+#include "groups/metrics/status.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    TOP_SHARES = 4,
+    /* The reference clock advances in steps of about a hundred cycles. */
+    FEW_INSTRUCTIONS = 10 * 1000,
+    /* Shares have 8 bits. Of few slots they may be anything but all 0. */
+    FEW_SLOTS = 1000,
+    MANY_SLOTS = 1000 * 1000,
+    /* A third of a second of one core. */
+    BUSY_INSTRUCTIONS = 1000 * 1000 * 1000,
+};
+
+static const double share_tolerance = 0.1;
+/* Energy counters advance about once in a millisecond. */
+static const double energy_step_seconds = 0.004;
+/* A socket that runs at all goes to memory within this time. */
+static const double quiet_seconds = 0.01;
+/* For less time than this, even busy cores may stay within their caches. */
+static const double cached_seconds = 0.5;
+
+#define FOR_EACH_POSITION(i, set)                                                                  \
+    for (uint32_t left_##i = (set), i;                                                             \
+         left_##i && ((i) = (uint32_t)__builtin_ctz(left_##i), true); left_##i &= left_##i - 1)
+
+/* Finds none where the kernel does not tell. */
+static void find_memoryless(struct machine *machine, struct cpuset *cpus)
+{
+    const struct topology *topology;
+    struct cpuset nodes, sockets = { 0 };
+    struct error unused;
+
+    if (host_read_cpuset(machine->host, &nodes, "/sys/devices/system/node/has_memory") ||
+        machine_topology(machine, &topology, &unused))
+        return;
+    CPUSET_FOR_EACH(cpu, &topology->cpus)
+        if (cpuset_has(&nodes, topology->places[cpu].node_id))
+            cpuset_add(&sockets, topology->places[cpu].index[DOMAIN_SOCKET]);
+    CPUSET_FOR_EACH(cpu, &topology->cpus)
+        if (!cpuset_has(&sockets, topology->places[cpu].index[DOMAIN_SOCKET]))
+            cpuset_add(cpus, cpu);
+}
+
+static bool counts_traffic(const struct plan *plan, const struct unit *unit, const char *name)
+{
+    VECTOR_FOR_EACH(bundle, &plan->bundles)
+        FOR_EACH_POSITION(i, (*bundle)->unit == unit ? (*bundle)->bound_by[LAW_TRAFFIC] : 0)
+            if (!strcasecmp((*bundle)->counters[i]->name, name))
+                return true;
+    return false;
+}
+
+/* Where each channel is a unit. Spare units are usually idle, and need not be counted. */
+static bool is_on_every_unit(const struct plan *plan, const struct counter *counter)
+{
+    const struct core_type *type = &plan->machine->core_types[0];
+
+    VECTOR_FOR_EACH(family, &type->description->families) {
+        struct units units;
+        struct error unused;
+
+        if (unit_instance_number(family->pmus, counter->unit->pmu->name) < 0 ||
+            units_of_family(plan->machine, type, family, &units, &unused))
+            continue;
+        for (size_t i = 0; i < units.count - units.spares; i++)
+            if (units.items[i] && !counts_traffic(plan, units.items[i], counter->name))
+                return false;
+        return true;
+    }
+    return false;
+}
+
+/* Where each channel is an event, as DRAM_CHANNEL_1 is beside DRAM_CHANNEL_0. */
+static bool has_every_number(const struct plan *plan, const struct counter *counter)
+{
+    static const char digits[] = "0123456789";
+    const struct description *description = plan_description(plan, counter->unit);
+    size_t length = strlen(counter->name), stem = length;
+    struct encoding encoding;
+    struct error unused;
+
+    while (stem && strchr(digits, counter->name[stem - 1]))
+        stem--;
+    VECTOR_FOR_EACH(event, &description->events)
+        if (stem < length && !strncasecmp(event->name, counter->name, stem) &&
+            !event->name[stem + strspn(event->name + stem, digits)] &&
+            event == description_event(description, event->name, NULL) &&
+            !event_encode(counter->unit->pmu, event->terms, &encoding, &unused) &&
+            !counts_traffic(plan, counter->unit, event->name))
+            return false;
+    return true;
+}
+
+static bool has_whole_traffic(const struct plan *plan)
+{
+    VECTOR_FOR_EACH(bundle, &plan->bundles)
+        FOR_EACH_POSITION(i, (*bundle)->bound_by[LAW_TRAFFIC])
+            if (has_every_number(plan, (*bundle)->counters[i]) &&
+                is_on_every_unit(plan, (*bundle)->counters[i]))
+                return true;
+    return false;
+}
+
+void audit_prepare(struct plan *plan)
+{
+    VECTOR_FOR_EACH(item, &plan->bundles) {
+        struct bundle *bundle = *item;
+        const struct description *description = plan_description(plan, bundle->unit);
+
+        for (size_t i = 0; bundle->unit->pmu->kind != PMU_SOFTWARE && i < bundle->count; i++) {
+            const struct expectation *law =
+                expectations_find(&description->laws, bundle->counters[i]->name);
+
+            if (law)
+                bundle->bound_by[law->kind] |= 1U << i;
+        }
+    }
+    plan->has_whole_traffic = has_whole_traffic(plan);
+    if (plan->has_whole_traffic)
+        find_memoryless(plan->machine, &plan->memoryless);
+}
+
+static uint32_t zeros_among(uint32_t set, const uint64_t *counts)
+{
+    uint32_t zeros = 0;
+
+    FOR_EACH_POSITION(i, set)
+        zeros |= (uint32_t)!counts[i] << i;
+    return zeros;
+}
+
+static double sum_of(uint32_t set, const uint64_t *counts)
+{
+    double sum = 0;
+
+    FOR_EACH_POSITION(i, set)
+        sum += (double)counts[i];
+    return sum;
+}
+
+/* A clock of user mode rightly stands still while only the kernel works. */
+static uint32_t stopped_core_clocks(const struct bundle *bundle, const uint64_t *counts)
+{
+    uint32_t stopped = 0;
+
+    FOR_EACH_POSITION(clock, zeros_among(bundle->bound_by[LAW_CORE_CLOCK], counts))
+        FOR_EACH_POSITION(work, bundle->bound_by[LAW_INSTRUCTIONS])
+            if (counts[work] > FEW_INSTRUCTIONS &&
+                (bundle->counters[clock]->kernel == KERNEL_ALWAYS ||
+                 bundle->counters[work]->kernel == KERNEL_ON_REQUEST))
+                stopped |= 1U << clock;
+    return stopped;
+}
+
+/* The slots lead the bundle. The finer shares come from the same register, and fall with these. */
+static uint32_t false_shares(const struct bundle *bundle, const uint64_t *counts)
+{
+    uint32_t led = 0;
+
+    if (__builtin_popcount(bundle->bound_by[LAW_SHARES]) != TOP_SHARES || counts[0] < FEW_SLOTS)
+        return 0;
+
+    double sum = sum_of(bundle->bound_by[LAW_SHARES], counts) / (double)counts[0];
+    if (counts[0] < MANY_SLOTS ? sum > 0 : fabs(sum - 1) <= share_tolerance)
+        return 0;
+    for (size_t i = 0; i < bundle->count; i++)
+        led |= (uint32_t)(bundle->counters[i]->leader == bundle->counters[0]) << i;
+    return led;
+}
+
+/* Even an idle socket draws power, and it is awake when its counters are read. */
+uint32_t audit_bundle(const struct bundle *bundle, const uint64_t *counts)
+{
+    const uint32_t *bound = bundle->bound_by;
+
+    return zeros_among(bound[LAW_UNCORE_CLOCK] | bound[LAW_ENERGY] | bound[LAW_SIDE_ENERGY],
+                       counts) |
+           stopped_core_clocks(bundle, counts) | false_shares(bundle, counts);
+}
+
+bool audit_traffic(const struct plan *plan, int cpu, counts_reader *read, const void *context,
+                   bool *is_trusted)
+{
+    int counters = 0;
+
+    if (!plan->has_whole_traffic || cpuset_has(&plan->memoryless, cpu))
+        return false;
+    VECTOR_FOR_EACH(item, &plan->bundles) {
+        const struct bundle *bundle = *item;
+        uint32_t traffic = bundle->bound_by[LAW_TRAFFIC];
+        const uint64_t *counts =
+            traffic && bundle->unit->site_of[cpu] >= 0 ? read(context, bundle, cpu) : NULL;
+
+        if (!counts)
+            continue;
+        *is_trusted |= sum_of(traffic, counts) > 0;
+        counters += __builtin_popcount(traffic);
+    }
+    return counters > 1 && !*is_trusted; /* one event alone, such as retries, may rest */
+}
+
+static const uint64_t *read_tally(const void *counts, const struct bundle *bundle, int cpu)
+{
+    const struct tally *tally = counts_at(counts, bundle, bundle->unit->site_of[cpu]);
+
+    return tally->counted_seconds > 0 ? tally->counts : NULL;
+}
+
+/* Of the CPUs that share one of the unit's sites, as far as they were counted. */
+static double instructions_beside(const struct counts *counts, const struct unit *unit, int site)
+{
+    double sum = 0;
+
+    VECTOR_FOR_EACH(bundle, &counts->plan->bundles) {
+        const struct unit *cores = (*bundle)->unit;
+        uint32_t instructions = (*bundle)->bound_by[LAW_INSTRUCTIONS];
+
+        for (int i = 0; instructions && i < (int)cores->sites.count; i++)
+            if (unit->site_of[cores->sites.items[i].cpu] == site)
+                sum += sum_of(instructions, counts_at(counts, *bundle, i)->counts);
+    }
+    return sum;
+}
+
+/* Beside busy cores, the channels must earn their trust anew. */
+static uint32_t false_traffic(struct counts *counts, const struct bundle *bundle, int site)
+{
+    struct tally *tally = &counts->tallies[bundle->index][site];
+    int cpu = bundle->unit->sites.items[site].cpu;
+
+    if (tally->counted_seconds >= cached_seconds &&
+        instructions_beside(counts, bundle->unit, site) >= BUSY_INSTRUCTIONS)
+        tally->is_trusted = false;
+    return audit_traffic(counts->plan, cpu, read_tally, counts, &tally->is_trusted)
+               ? bundle->bound_by[LAW_TRAFFIC]
+               : 0;
+}
+
+const struct error *audit_counts(struct counts *counts)
+{
+    const struct error *failure = NULL;
+
+    VECTOR_FOR_EACH(item, &counts->plan->bundles) {
+        const struct bundle *bundle = *item;
+
+        for (int site = 0; site < (int)bundle->unit->sites.count; site++) {
+            struct tally *tally = &counts->tallies[bundle->index][site];
+
+            tally->withheld = 0;
+            if (tally->counted_seconds <= 0)
+                continue;
+            tally->withheld = audit_bundle(bundle, tally->counts);
+            if (bundle->bound_by[LAW_TRAFFIC])
+                tally->withheld |= false_traffic(counts, bundle, site);
+            FOR_EACH_POSITION(i, tally->withheld) {
+                const struct error *reason = audit_reason(bundle, i, tally->counted_seconds);
+
+                failure = is_shown_not_to_count(reason) ? reason : failure;
+            }
+        }
+    }
+    return failure;
+}
+
+#define REMEDY "check the settings of the firmware or the hypervisor, or leave the group out"
+
+/* EBADMSG makes a group fail. ENOTSUP costs only the metric, and raises no alarm. */
+const struct error *audit_reason(const struct bundle *bundle, size_t position, double seconds)
+{
+    static const struct error too_short = {
+        ENOTSUP, "the time was too short for the energy counter to advance",
+        "measure for some milliseconds at least"
+    };
+    static const struct error too_quiet = {
+        ENOTSUP, "the time was too short to tell no memory traffic from counters that do not count",
+        "measure for longer"
+    };
+    static const struct error reasons[LAW_COUNT] = {
+        [LAW_CORE_CLOCK] = { EBADMSG, "the core's clock counts 0 while instructions retire",
+                             REMEDY },
+        [LAW_SHARES] = { EBADMSG, "the top-down shares do not add up to 1", REMEDY },
+        [LAW_UNCORE_CLOCK] = { EBADMSG, "the uncore's clock counts 0", REMEDY },
+        [LAW_ENERGY] = { EBADMSG, "the energy counter opens, but does not advance", REMEDY },
+        [LAW_SIDE_ENERGY] = { ENOTSUP, "this machine leaves that energy counter at 0" },
+        [LAW_TRAFFIC] = { EBADMSG, "the counters run, but see no memory traffic at all", REMEDY },
+    };
+    enum law law = LAW_SHARES; /* the finer shares have none of their own */
+
+    for (enum law each = 0; each < LAW_COUNT; each++)
+        if (bundle->bound_by[each] >> position & 1)
+            law = each;
+    if ((law == LAW_ENERGY || law == LAW_SIDE_ENERGY) && seconds < energy_step_seconds)
+        return &too_short;
+    if (law == LAW_TRAFFIC && seconds < quiet_seconds)
+        return &too_quiet;
+    return &reasons[law];
+}

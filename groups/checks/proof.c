@@ -1,0 +1,220 @@
+#include "groups/checks/proof.h"
+
+#include "groups/checks/loops.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    ITERATIONS = 256,
+    MEMORY_BYTES = 128 * 1024, /* twice the largest L1 cache */
+    FLUSHED_LINES = 32,
+    FLUSHED_STRIDE = MEMORY_BYTES / FLUSHED_LINES, /* further than prefetchers look */
+    FRESH_PAGES = 4,
+    /* Others' events take turns with ours only while this thread runs. These outlast a turn. */
+    MOST_ATTEMPTS = 2000,
+};
+
+static const struct error filtered = {
+    ENODATA, "the events open, but count nothing of a known workload",
+    "a hypervisor filters them: choose a machine type with a full PMU, or leave the group out"
+};
+
+struct prover {
+    struct plan *plan;
+    struct flop_loop loops[MAX_FLOP_LOOPS];
+    size_t loop_count;
+    void *data; /* zeros, on which arithmetic raises no exception */
+    bool is_crowded;
+};
+
+/* Arm has no flag that tells. */
+static bool may_be_virtual(const struct machine *machine)
+{
+    return !strcmp(machine->identity.vendor, "ARM") ||
+           strstr(machine->identity.features, "hypervisor");
+}
+
+static const struct expectation *proof_of(const struct plan *plan, const struct counter *counter)
+{
+    const struct description *description = plan_description(plan, counter->unit);
+
+    if (counter->unit->pmu->kind != PMU_CORE)
+        return NULL;
+    return expectations_find(&description->proofs, counter->name);
+}
+
+static bool belongs_to(const struct flop_loop *loop, enum proof_work work)
+{
+    return strstr(loop->name, proof_work_name(work == PROOF_CODE ? PROOF_SCALAR : work)) != NULL;
+}
+
+/* The list of loops has only those that this CPU can execute. */
+static bool can_run(const struct prover *p, enum proof_work work)
+{
+    for (size_t i = 0; work != PROOF_NONE && i < p->loop_count; i++)
+        if (belongs_to(&p->loops[i], work))
+            return true;
+    return work == PROOF_MEMORY || work == PROOF_FLUSHED || work == PROOF_PAGES ||
+           work == PROOF_DIVIDE;
+}
+
+static void load_flushed_lines(char *memory)
+{
+    for (size_t i = 0; i < FLUSHED_LINES; i++) {
+        volatile char *line = memory + i * FLUSHED_STRIDE;
+
+        *line = 0;
+        loop_flush_line(memory + i * FLUSHED_STRIDE);
+        (void)*line;
+    }
+}
+
+/* No TLB holds a page that was not mapped, so each access walks the tables after its fault. */
+static bool touch_fresh_pages(void)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = FRESH_PAGES * page;
+    char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (pages == MAP_FAILED)
+        return false;
+    /* After mlockall() they are mapped at once, but still in no TLB. */
+    for (size_t i = 0; i < FRESH_PAGES; i++) {
+        volatile char *byte = pages + i * page;
+
+        if (i % 2)
+            *byte = 1;
+        else
+            (void)*byte;
+    }
+    munmap(pages, bytes);
+    return true;
+}
+
+/* Some events see only integers, and some only floating point. An exact quotient raises nothing. */
+static void divide(void)
+{
+    for (int i = 0; i < ITERATIONS; i++) {
+        volatile int whole = 21, whole_divisor = 7;
+        volatile double real = 21, real_divisor = 7;
+
+        whole /= whole_divisor;
+        real /= real_divisor;
+        (void)whole;
+        (void)real;
+    }
+}
+
+/* False if the work could not be done. */
+static bool run(const struct prover *p, enum proof_work work)
+{
+    char *memory = (char *)p->data + LOOP_FLOP_DATA;
+
+    if (work == PROOF_PAGES)
+        return touch_fresh_pages();
+    if (work == PROOF_MEMORY)
+        loop_update(memory, MEMORY_BYTES / LOOP_STRIDE);
+    if (work == PROOF_FLUSHED)
+        load_flushed_lines(memory);
+    if (work == PROOF_DIVIDE)
+        divide();
+    for (size_t i = 0; i < p->loop_count; i++)
+        if (belongs_to(&p->loops[i], work))
+            p->loops[i].run(p->data, ITERATIONS);
+    return true;
+}
+
+/* Only an attempt that had the counter all of the time can show that it does not count. */
+static bool stays_at_zero(struct prover *p, struct kernel_group *group, enum proof_work work)
+{
+    const struct host *host = p->plan->machine->host;
+
+    for (int attempt = 0; attempt < (p->is_crowded ? 1 : MOST_ATTEMPTS); attempt++) {
+        struct kernel_delta delta;
+
+        if (!run(p, work) || kernel_group_read(group, host, &delta) ||
+            delta.counts[group->count - 1])
+            return false;
+        if (delta.running_ns && delta.running_ns == delta.enabled_ns)
+            return true;
+    }
+    p->is_crowded = true;
+    return false;
+}
+
+/* If it does not even open, the planner finds out why. */
+static bool is_silent(struct prover *p, const struct counter *counter, enum proof_work work)
+{
+    static const struct kernel_target this_thread = { 0, EVERY_CPU, .alone = true };
+    const struct host *host = p->plan->machine->host;
+    struct bundle bundle = { .unit = counter->unit };
+    struct kernel_event events[2];
+    struct kernel_group group;
+
+    if (counter->leader)
+        bundle.counters[bundle.count++] = counter->leader;
+    bundle.counters[bundle.count++] = counter;
+    plan_kernel_events(p->plan, &bundle, counter->unit->sites.items, events);
+
+    bool silent = !kernel_group_open(&group, host, events, bundle.count, &this_thread) &&
+                  !kernel_group_switch(&group, host, true) && stays_at_zero(p, &group, work);
+    kernel_group_close(&group, host);
+    return silent;
+}
+
+/* Makes the counter that of the first event which the proof covers and the PMU has. */
+static bool encode_witness(const struct description *description, const struct expectation *proof,
+                           struct counter *witness)
+{
+    struct error unused;
+
+    VECTOR_FOR_EACH(event, &description->events)
+        if (expectation_covers(proof, event->name) && !event->per == !witness->leader &&
+            event == description_event(description, event->name, NULL) &&
+            !event_encode(witness->unit->pmu, event->terms, &witness->encoding, &unused))
+            return true;
+    return false;
+}
+
+/* An event that no work here is sure to move is judged by the first of its line that one does. */
+static bool fails(struct prover *p, const struct counter *counter, const struct expectation *proof)
+{
+    const struct description *description = plan_description(p->plan, counter->unit);
+    struct counter witness = *counter;
+
+    if (can_run(p, proof->kind))
+        return is_silent(p, counter, proof->kind);
+    VECTOR_FOR_EACH(other, &description->proofs)
+        if (other->line == proof->line && can_run(p, other->kind) &&
+            encode_witness(description, other, &witness))
+            return is_silent(p, &witness, other->kind);
+    return false;
+}
+
+int plan_prove(struct plan *plan, const struct counters *counters, struct error *err)
+{
+    struct prover p = { plan };
+
+    if (!may_be_virtual(plan->machine))
+        return 0;
+    VECTOR_FOR_EACH(counter, counters) {
+        const struct expectation *proof = proof_of(plan, *counter);
+        struct verdict *verdict = &plan->verdicts[(*counter)->index];
+
+        if (!proof || verdict->had_proof || verdict->refusal ||
+            !plan_trial_site(plan, (*counter)->unit))
+            continue;
+        if (!p.data) {
+            if (!(p.data = calloc(1, LOOP_FLOP_DATA + MEMORY_BYTES)))
+                return error_no_memory(err);
+            p.loop_count = loops_of_flops(p.loops);
+        }
+        verdict->had_proof = true;
+        if (fails(&p, *counter, proof))
+            *verdict = (struct verdict){ .asked = true, .refusal = &filtered };
+    }
+    free(p.data);
+    return 0;
+}

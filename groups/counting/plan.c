@@ -1,0 +1,334 @@
+/* Packs counters into bundles: whole groups where they fit, else whole metrics, else one by one. */
+#include "groups/checks/audit.h"
+#include "groups/checks/proof.h"
+#include "groups/counting/event_group.h"
+
+#include <string.h>
+
+struct planner {
+    struct plan *plan;
+    struct arena scratch;
+    size_t first_open; /* earlier bundles belong to groups that have their own slices */
+    struct error *err;
+};
+
+/* Puts the counters, all of one unit, into one bundle. Returns 1 if they fit in none. */
+static int place(struct planner *p, const struct counters *counters)
+{
+    struct plan *plan = p->plan;
+    struct bundle fresh = { .unit = counters->count ? counters->items[0]->unit : NULL };
+
+    for (size_t i = p->first_open; i < plan->bundles.count; i++)
+        if (bundle_holds(plan->bundles.items[i], counters))
+            return 0;
+    for (size_t i = p->first_open; i < plan->bundles.count; i++)
+        if (plan->bundles.items[i]->unit == fresh.unit &&
+            bundle_join(plan, plan->bundles.items[i], counters))
+            return 0;
+    if (!counters->count)
+        return 0;
+    if (!bundle_join(plan, &fresh, counters))
+        return 1;
+
+    struct bundle *bundle = ARENA_NEW(&plan->machine->arena, struct bundle);
+    if (!bundle || !VECTOR_ADD(&plan->machine->arena, &plan->bundles, bundle))
+        return error_no_memory(p->err);
+    *bundle = fresh;
+    return 0;
+}
+
+static bool counters_have(const struct counters *counters, const struct counter *counter)
+{
+    VECTOR_FOR_EACH(known, counters)
+        if (*known == counter)
+            return true;
+    return false;
+}
+
+bool counters_add_once(struct counters *counters, struct arena *arena,
+                       const struct counter *counter)
+{
+    return counters_have(counters, counter) || VECTOR_ADD(arena, counters, counter);
+}
+
+static bool is_refused(const struct plan *plan, const struct formula *formula)
+{
+    VECTOR_FOR_EACH(input, &formula->inputs)
+        VECTOR_FOR_EACH(counter, &(*input)->counters)
+            if (plan->verdicts[(*counter)->index].refusal)
+                return true;
+    return false;
+}
+
+/* Appends a metric's counters on one unit, or on all for NULL. A metric that cannot be had
+ * contributes none. */
+static int gather(struct planner *p, const struct metric *metric, const struct unit *unit,
+                  struct counters *counters)
+{
+    for (size_t type = 0; type < MAX_CORE_TYPES; type++) {
+        const struct formula *formula = metric->variants[type].formula;
+
+        if (!formula || is_refused(p->plan, formula))
+            continue;
+        VECTOR_FOR_EACH(input, &formula->inputs)
+            VECTOR_FOR_EACH(counter, &(*input)->counters)
+                if ((!unit || (*counter)->unit == unit) &&
+                    !counters_have(&p->plan->options.relayed, *counter) &&
+                    !counters_add_once(counters, &p->scratch, *counter))
+                    return error_no_memory(p->err);
+    }
+    return 0;
+}
+
+static int gather_all(struct planner *p, const struct metrics *metrics, const struct unit *unit,
+                      struct counters *counters)
+{
+    int rc = 0;
+
+    *counters = (struct counters){ 0 };
+    for (size_t i = 0; !rc && i < metrics->count; i++)
+        rc = gather(p, metrics->items[i], unit, counters);
+    return rc;
+}
+
+static int place_metric(struct planner *p, const struct metric *metric, const struct unit *unit)
+{
+    struct counters counters = { 0 };
+    int rc = gather(p, metric, unit, &counters);
+
+    if (rc || (rc = place(p, &counters)) <= 0)
+        return rc;
+    VECTOR_FOR_EACH(counter, &counters)
+        if ((rc = place(p, &(struct counters){ counter, 1 })) < 0)
+            return rc;
+    return 0;
+}
+
+/* Gives up the stand-ins among the counters; false if there are none. */
+static bool dispense(struct plan *plan, const struct counters *counters)
+{
+    static const struct error refusal = {
+        EACCES, "it needs kernel mode, and no counter is left for its stand-in",
+        "run `sysctl kernel.perf_event_paranoid=1`, or count fewer events"
+    };
+    bool any = false;
+
+    VECTOR_FOR_EACH(counter, counters)
+        if ((*counter)->dispensable) {
+            plan->verdicts[(*counter)->index].refusal = &refusal;
+            any = true;
+        }
+    return any;
+}
+
+/* The bundles of a table are all on at once, and then no order keeps a constrained event on the
+ * first counters. Gives up the last such event; false if there is none. */
+static bool shed_constrained(struct plan *plan, const struct counters *counters)
+{
+    static const struct error refusal = {
+        ENOTSUP,
+        "the kernel does not know this CPU, and may give it a counter that cannot count it",
+        "count fewer events at once, or use a newer kernel"
+    };
+
+    for (size_t i = counters->count; plan->options.view == VIEW_TABLES && i--;)
+        if (counters->items[i]->constraint) {
+            plan->verdicts[counters->items[i]->index].refusal = &refusal;
+            return true;
+        }
+    return false;
+}
+
+/* The usual case takes one trial. Only after a failure are the counters tried one by one. */
+static int place_on_unit(struct planner *p, const struct metrics *metrics, const struct unit *unit)
+{
+    struct counters counters;
+    int rc = gather_all(p, metrics, unit, &counters);
+
+    if (rc || (rc = place(p, &counters)) <= 0)
+        return rc;
+    VECTOR_FOR_EACH(counter, &counters)
+        if (!p->plan->verdicts[(*counter)->index].asked &&
+            (rc = plan_ask_about(p->plan, *counter, p->err)))
+            return rc;
+    rc = gather_all(p, metrics, unit, &counters);
+    if (rc || (rc = place(p, &counters)) <= 0)
+        return rc;
+    if (dispense(p->plan, &counters) || shed_constrained(p->plan, &counters))
+        return place_on_unit(p, metrics, unit);
+    VECTOR_FOR_EACH(metric, metrics)
+        if ((rc = place_metric(p, *metric, unit)))
+            return rc;
+    return 0;
+}
+
+/* The agent spends no counter on the incidental metrics of a group that has no others. */
+static int wanted_metrics(struct planner *p, const struct group *group, struct metrics *wanted)
+{
+    const struct metrics *lists[2];
+    bool useful = p->plan->options.view == VIEW_TABLES;
+
+    for (size_t i = 0, count = plan_metric_lists(p->plan, group, lists); i < count; i++)
+        VECTOR_FOR_EACH(metric, lists[i]) {
+            useful |= !(*metric)->incidental && metric_any_variant(*metric);
+            if (!VECTOR_ADD(&p->scratch, wanted, *metric))
+                return error_no_memory(p->err);
+        }
+    if (!useful)
+        wanted->count = 0;
+    return 0;
+}
+
+static int place_group(struct planner *p, const struct group *group)
+{
+    struct metrics metrics = { 0 };
+    struct counters counters = { 0 };
+    int rc = wanted_metrics(p, group, &metrics);
+
+    if (!rc)
+        rc = gather_all(p, &metrics, NULL, &counters);
+    if (!rc)
+        rc = plan_prove(p->plan, &counters, p->err);
+    for (size_t i = 0; !rc && i < counters.count; i++) {
+        const struct unit *unit = counters.items[i]->unit;
+        size_t first = 0;
+
+        while (counters.items[first]->unit != unit)
+            first++;
+        if (first != i)
+            continue;
+        plan_drop_absent_sites(p->plan, counters.items[i]);
+        if (plan_trial_site(p->plan, unit))
+            rc = place_on_unit(p, &metrics, unit);
+    }
+    return rc;
+}
+
+/* How many open bundles, before position `end`, are on the unit. */
+static int count_on_unit(const struct planner *p, const struct unit *unit, size_t end)
+{
+    int count = 0;
+
+    for (size_t i = p->first_open; i < end; i++)
+        count += p->plan->bundles.items[i]->unit == unit;
+    return count;
+}
+
+/* Gives the open bundles new slices, as many as the busiest unit needs, and closes them. */
+static int deal_slices(struct planner *p)
+{
+    struct plan *plan = p->plan;
+    int needed = 0;
+
+    for (size_t i = p->first_open; i < plan->bundles.count; i++) {
+        int turns = count_on_unit(p, plan->bundles.items[i]->unit, plan->bundles.count);
+        needed = turns > needed ? turns : needed;
+    }
+    if (plan->slice_count + needed > MAX_SLICES) {
+        error_record(p->err, E2BIG, "the groups need over %d turns on the counters", MAX_SLICES);
+        return error_remedy(p->err, "measure fewer groups");
+    }
+    for (size_t i = p->first_open; i < plan->bundles.count; i++) {
+        struct bundle *bundle = plan->bundles.items[i];
+        int turns = count_on_unit(p, bundle->unit, plan->bundles.count);
+
+        for (int slice = count_on_unit(p, bundle->unit, i); slice < needed; slice += turns)
+            bundle->slices |= (slice_set)1 << (plan->slice_count + slice);
+    }
+    plan->slice_count += needed;
+    p->first_open = plan->bundles.count;
+    return 0;
+}
+
+static void order_by_unit(struct plan *plan)
+{
+    struct bundle **bundles = plan->bundles.items;
+
+    for (size_t i = 0; i < plan->bundles.count; i++) {
+        for (size_t j = i; i && j < plan->bundles.count; j++)
+            if (bundles[j]->unit == bundles[i - 1]->unit) {
+                struct bundle *next = bundles[j];
+                memmove(&bundles[i + 1], &bundles[i], (j - i) * sizeof next);
+                bundles[i] = next;
+                break;
+            }
+        bundles[i]->index = i;
+    }
+}
+
+/* What a core counts for its whole NUMA node, a task's event would count only while the task ran.
+ */
+static void refuse_wide_counters_for_tasks(struct plan *plan)
+{
+    static const struct error refusal = {
+        EACCES, "it is counted for a whole NUMA node, and so not for one process",
+        "count whole CPUs, which takes CAP_PERFMON"
+    };
+
+    VECTOR_FOR_EACH(counter, &plan->machine->counters)
+        if ((*counter)->domain != DOMAIN_THREAD && plan_counts_task(plan, (*counter)->unit))
+            plan->verdicts[(*counter)->index] =
+                (struct verdict){ .asked = true, .refusal = &refusal };
+}
+
+/* They need no trial and no slice. */
+static bool place_relayed(struct planner *p)
+{
+    struct plan *plan = p->plan;
+
+    VECTOR_FOR_EACH(counter, &plan->options.relayed) {
+        struct bundle *bundle = ARENA_NEW(&plan->machine->arena, struct bundle);
+
+        if (!bundle || !VECTOR_ADD(&plan->machine->arena, &plan->bundles, bundle))
+            return false;
+        *bundle = (struct bundle){
+            .unit = (*counter)->unit, .counters = { *counter }, .count = 1, .is_relayed = true
+        };
+        plan->verdicts[(*counter)->index] = (struct verdict){ .asked = true };
+    }
+    p->first_open = plan->bundles.count;
+    return true;
+}
+
+static int pack(struct planner *p)
+{
+    struct plan *plan = p->plan;
+
+    if (!place_relayed(p))
+        return error_no_memory(p->err);
+    VECTOR_FOR_EACH(group, &plan->groups) {
+        int rc = place_group(p, *group);
+        if (rc || (!plan->options.pack && (rc = deal_slices(p))))
+            return rc;
+    }
+
+    int rc = deal_slices(p);
+    if (!plan->slice_count)
+        plan->slice_count = 1;
+    order_by_unit(plan);
+    audit_prepare(plan);
+    return rc;
+}
+
+int plan_make(struct machine *machine, struct group *const *groups, size_t count,
+              const struct plan_options *options, struct plan **out, struct error *err)
+{
+    struct planner p = { ARENA_NEW(&machine->arena, struct plan), .err = err };
+    struct verdict *verdicts =
+        arena_array(&machine->arena, machine->counters.count, sizeof *verdicts);
+
+    if (!p.plan || !verdicts)
+        return error_no_memory(err);
+    *p.plan = (struct plan){ machine, *options, .verdicts = verdicts };
+    cpuset_intersect(&p.plan->options.cpus, &machine->cpus);
+    for (size_t i = 0; i < count; i++)
+        if (!VECTOR_ADD(&machine->arena, &p.plan->groups, groups[i]))
+            return error_no_memory(err);
+
+    refuse_wide_counters_for_tasks(p.plan);
+
+    int rc = pack(&p);
+    arena_free(&p.scratch);
+    *out = p.plan;
+    return rc ? rc : plan_assign_sources(p.plan, err);
+}

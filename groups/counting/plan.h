@@ -1,0 +1,126 @@
+/* Which counters are opened together, and which take turns. */
+#pragma once
+
+#include "collectors/perf/kernel_group.h"
+#include "groups/group.h"
+
+enum { MAX_SLICES = 64 };
+
+typedef uint64_t slice_set; /* bit s: slice s */
+#define EVERY_SLICE UINT64_MAX
+
+struct counters {
+    const struct counter **items;
+    size_t count, capacity;
+};
+
+/* False when memory runs out. */
+bool counters_add_once(struct counters *counters, struct arena *arena,
+                       const struct counter *counter);
+
+/* Counters that become one kernel group on each site of a unit. */
+struct bundle {
+    size_t index;
+    const struct unit *unit;
+    const struct counter *counters[MAX_GROUP_EVENTS];
+    size_t count;
+    slice_set slices;
+    bool is_relayed;              /* has one counter, which is never opened: see session_supply() */
+    uint32_t bound_by[LAW_COUNT]; /* bit p: the law holds of the counter at position p */
+};
+
+/* Where a counter's counts are found. */
+struct source {
+    const struct bundle *bundle;
+    size_t position;
+};
+
+/* One counter of a formula. Its sources are those that it shares with the formula's other counters
+ * on its unit, if there are any, so that a ratio's two sides cover the same moments. */
+struct term {
+    size_t input;
+    const struct counter *counter;
+    VECTOR(struct source) sources; /* none: the kernel refuses the counter */
+};
+
+enum plan_view {
+    VIEW_EXPORTS, /* count what the agent's series need */
+    VIEW_TABLES,  /* count every event row and metric */
+};
+
+/* The counters that are left to others. Software events and energy never are. */
+struct lent {
+    struct cpuset cpus; /* their core counters */
+    bool whole_node;    /* those of all CPUs, and the shared ones too */
+};
+
+bool site_is_lent(const struct site *site, const struct lent *lent);
+
+struct plan_options {
+    enum plan_view view;
+    bool pack;               /* else each group has slices of its own */
+    bool per_task;           /* count a process instead of whole CPUs, wherever the unit can */
+    struct cpuset cpus;      /* to be measured */
+    struct lent lent;        /* no trial runs there, and a session starts without them */
+    struct counters relayed; /* another process counts these */
+};
+
+struct plan {
+    struct machine *machine;
+    struct plan_options options;
+    VECTOR(struct group *) groups;
+    VECTOR(struct bundle *) bundles; /* those of one unit are neighbours */
+    int slice_count;
+    struct verdict *verdicts; /* by counter index */
+    struct cpuset memoryless; /* the CPUs of sockets that have no memory of their own */
+    bool has_whole_traffic;   /* some event is counted on every memory channel */
+};
+
+/* What the kernel said to a counter. */
+struct verdict {
+    bool asked;
+    bool blocked;                /* it opens, but did not run even alone */
+    bool had_proof;              /* plan_prove() has seen it */
+    bool user_only;              /* kernel mode was optional, and is not allowed */
+    const struct error *refusal; /* NULL if it opens */
+};
+
+/* Asks the kernel what fits, by trial runs, and sets the terms of the groups' metrics. A group
+ * belongs to one plan. No counter of this process should be running meanwhile. */
+int plan_make(struct machine *machine, struct group *const *groups, size_t count,
+              const struct plan_options *options, struct plan **out, struct error *err);
+
+/* The one or two lists of a group that the plan counts for; returns how many. */
+size_t plan_metric_lists(const struct plan *plan, const struct group *group,
+                         const struct metrics *lists[2]);
+/* The slices in which some of the group's own counters run; EVERY_SLICE if none of them rests. */
+slice_set plan_group_slices(const struct plan *plan, const struct group *group);
+
+/* Where trials run; NULL if no measured CPU has the unit. */
+const struct site *plan_trial_site(const struct plan *plan, const struct unit *unit);
+/* True if some unit has no site left for a trial run. Such a plan rests on what the kernel lets
+ * open, and should be made again. */
+bool plan_lacks_trials(const struct plan *plan, const struct lent *lent);
+
+/* That of the unit's core type; for any other unit, that of the first. */
+const struct description *plan_description(const struct plan *plan, const struct unit *unit);
+/* True if the unit counts the plan's process, and not its CPUs. */
+bool plan_counts_task(const struct plan *plan, const struct unit *unit);
+/* Explains why the kernel would not open events on the unit. Returns the error's -code. */
+int plan_explain_refusal(const struct plan *plan, const struct unit *unit, int errnum,
+                         struct error *err);
+/* The bundle's events as the kernel takes them at one site. */
+void plan_kernel_events(const struct plan *plan, const struct bundle *bundle,
+                        const struct site *site, struct kernel_event *events);
+/* True if it has top-down shares, which have 8 bits and describe all slots since the kernel last
+ * cleared them. It does so when they are read while they run, and keeps them over a stop. */
+static inline bool bundle_has_shares(const struct bundle *bundle)
+{
+    for (size_t i = 0; i < bundle->count; i++)
+        if (bundle->counters[i]->leader)
+            return true;
+    return false;
+}
+
+/* The counter's position in the bundle, or -1. */
+int bundle_find(const struct bundle *bundle, const struct counter *counter);

@@ -1,0 +1,96 @@
+/* Tells each metric in which bundles its counts will be. */
+#include "groups/counting/event_group.h"
+
+size_t plan_metric_lists(const struct plan *plan, const struct group *group,
+                         const struct metrics *lists[2])
+{
+    if (plan->options.view == VIEW_EXPORTS) {
+        lists[0] = &group->exports;
+        return 1;
+    }
+    /* Formulas first: where a group must be split, their counters then stay together. */
+    lists[0] = &group->metrics;
+    lists[1] = &group->events;
+    return 2;
+}
+
+static bool holds_variant(const struct bundle *bundle, const struct variant *variant)
+{
+    for (size_t i = 0; i < variant->term_count; i++) {
+        const struct counter *counter = variant->terms[i].counter;
+        if (counter->unit == bundle->unit && bundle_find(bundle, counter) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool add_sources(struct plan *plan, const struct variant *together, struct term *term)
+{
+    VECTOR_FOR_EACH(bundle, &plan->bundles) {
+        int position = bundle_find(*bundle, term->counter);
+
+        if (position >= 0 && (!together || holds_variant(*bundle, together)) &&
+            !VECTOR_ADD(&plan->machine->arena, &term->sources,
+                        (struct source){ *bundle, (size_t)position }))
+            return false;
+    }
+    return true;
+}
+
+static bool assign(struct plan *plan, struct variant *variant)
+{
+    VECTOR(struct term) terms = { 0 };
+
+    for (size_t i = 0; i < variant->formula->inputs.count; i++)
+        VECTOR_FOR_EACH(counter, &variant->formula->inputs.items[i]->counters)
+            if (!VECTOR_ADD(&plan->machine->arena, &terms, (struct term){ i, *counter }))
+                return false;
+    variant->terms = terms.items;
+    variant->term_count = terms.count;
+    VECTOR_FOR_EACH(term, &terms)
+        if (!add_sources(plan, variant, term) ||
+            (!term->sources.count && !add_sources(plan, NULL, term)))
+            return false;
+    return true;
+}
+
+static bool assign_all(struct plan *plan, const struct metrics *metrics)
+{
+    VECTOR_FOR_EACH(metric, metrics)
+        for (size_t type = 0; type < MAX_CORE_TYPES; type++)
+            if ((*metric)->variants[type].formula && !assign(plan, &(*metric)->variants[type]))
+                return false;
+    return true;
+}
+
+int plan_assign_sources(struct plan *plan, struct error *err)
+{
+    const struct metrics *lists[2];
+
+    VECTOR_FOR_EACH(group, &plan->groups)
+        for (size_t i = 0, count = plan_metric_lists(plan, *group, lists); i < count; i++)
+            if (!assign_all(plan, lists[i]))
+                return error_no_memory(err);
+    return 0;
+}
+
+slice_set plan_group_slices(const struct plan *plan, const struct group *group)
+{
+    slice_set all = EVERY_SLICE >> (MAX_SLICES - plan->slice_count), taking_turns = 0;
+    bool runs = false;
+
+    VECTOR_FOR_EACH(metric, &group->exports)
+        for (size_t type = 0; type < MAX_CORE_TYPES && !(*metric)->incidental; type++) {
+            const struct variant *variant = &(*metric)->variants[type];
+
+            for (size_t i = 0; i < variant->term_count; i++) {
+                slice_set slices = 0;
+
+                VECTOR_FOR_EACH(source, &variant->terms[i].sources)
+                    slices |= source->bundle->slices;
+                runs |= slices != 0;
+                taking_turns |= slices == all ? 0 : slices;
+            }
+        }
+    return taking_turns ? taking_turns : runs ? EVERY_SLICE : 0;
+}

@@ -1,0 +1,291 @@
+#include "groups/counting/span.h"
+
+#include "groups/checks/audit.h"
+#include "groups/metrics/status.h"
+
+#include <math.h>
+
+/* From this share of its time on, a count is whole. Below the least, it is no sample of the span.
+ */
+static const double whole_share = 0.999, least_share = 0.1;
+/* The same for a share that comes from clocks which were read a moment apart. */
+static const double roughly_whole_share = 0.99;
+
+/* A thread that moves to another kind of core just before it reads a register would get a signal.
+ */
+static bool is_on_every_cpu(const struct machine *machine, const struct pmu *pmu)
+{
+    struct cpuset others = machine->cpus;
+
+    cpuset_subtract(&others, &pmu->cpus);
+    return !cpuset_count(&pmu->cpus) || !cpuset_count(&others);
+}
+
+static struct span_part make_part(const struct machine *machine, const struct bundle *bundle,
+                                  size_t offset)
+{
+    struct pmu *pmu = bundle->unit->pmu;
+    struct encoding request = { 0 };
+    struct error absent;
+    /* Guests from another PMU go last, and have no register. */
+    bool from_registers = pmu->kind == PMU_CORE && is_on_every_cpu(machine, pmu) &&
+                          !bundle->counters[bundle->count - 1]->guest_of;
+
+    if (from_registers)
+        pmu_set_field(pmu, "rdpmc", 1, &request, &absent); /* only Arm's driver must be asked */
+    return (struct span_part){
+        bundle, offset, from_registers, { request.config[0], request.config[1], request.config[2] }
+    };
+}
+
+static bool add_parts(struct span_plan *p, struct machine *machine, bool own)
+{
+    VECTOR_FOR_EACH(bundle, &p->plan->bundles) {
+        if (plan_counts_task(p->plan, (*bundle)->unit) != own)
+            continue;
+        if (!VECTOR_ADD(&machine->arena, &p->parts, make_part(machine, *bundle, p->words)))
+            return false;
+        p->words += ODOMETER_COUNTS + (*bundle)->count;
+    }
+    return true;
+}
+
+int span_plan_make(struct machine *machine, struct group *group, struct span_plan *out,
+                   struct error *err)
+{
+    const struct plan_options options = { VIEW_TABLES, .pack = true, .per_task = true,
+                                          .cpus = machine->cpus };
+    struct plan *plan;
+    int rc = plan_make(machine, &group, 1, &options, &plan, err);
+
+    if (rc)
+        return rc;
+    *out = (struct span_plan){ group, plan };
+    if (!add_parts(out, machine, true))
+        return error_no_memory(err);
+    out->own_parts = out->parts.count;
+    out->own_words = out->words;
+    return add_parts(out, machine, false) ? 0 : error_no_memory(err);
+}
+
+const struct error *span_plan_problem(const struct span_plan *p)
+{
+    VECTOR_FOR_EACH(row, &p->group->events) {
+        const struct variant *variant = metric_any_variant(*row);
+
+        if ((*row)->incidental)
+            continue;
+        if (!variant)
+            return metric_problem(*row);
+        for (size_t i = 0; i < variant->term_count; i++)
+            if (p->plan->verdicts[variant->terms[i].counter->index].refusal)
+                return p->plan->verdicts[variant->terms[i].counter->index].refusal;
+    }
+    return NULL;
+}
+
+int span_open(const struct span_plan *p, const struct span_part *part, int cpu,
+              struct odometer *odometer, struct error *err)
+{
+    const struct unit *unit = part->bundle->unit;
+    bool own = plan_counts_task(p->plan, unit);
+    const struct site *site = &unit->sites.items[own ? 0 : unit->site_of[cpu]];
+    const struct kernel_target target = { own ? 0 : EVERY_TASK, own ? EVERY_CPU : site->cpu,
+                                          .alone = true };
+    struct kernel_event events[MAX_GROUP_EVENTS];
+
+    plan_kernel_events(p->plan, part->bundle, site, events);
+    for (size_t i = 0; i < part->bundle->count; i++)
+        for (size_t word = 0; word < COUNT_OF(part->request); word++)
+            events[i].config[word] |= part->request[word];
+
+    int rc = odometer_open(odometer, p->plan->machine->host, events, part->bundle->count, &target,
+                           part->from_registers);
+    return rc ? plan_explain_refusal(p->plan, unit, -rc, err) : 0;
+}
+
+struct evaluation {
+    const struct span_plan *plan;
+    const struct machine *machine;
+    struct span *span;
+};
+
+static const uint64_t *sums_of(const struct evaluation *e, const struct bundle *bundle)
+{
+    const struct span_part *part = e->plan->parts.items;
+
+    while (part->bundle != bundle)
+        part++;
+    return &e->span->sums[part->offset];
+}
+
+static double running_share(const uint64_t *sums)
+{
+    int64_t enabled_ns = (int64_t)sums[ODOMETER_ENABLED_NS];
+    int64_t running_ns = (int64_t)sums[ODOMETER_RUNNING_NS];
+
+    if (sums[ODOMETER_LOSSES])
+        return NAN;
+    return running_ns >= enabled_ns ? 1 : (double)running_ns / (double)enabled_ns;
+}
+
+/* The share of the span in which a core type's counters ran; NaN if it has none. Bundles of one
+ * unit never run at once, or they would have been packed together. */
+static double presence(const struct evaluation *e, size_t type)
+{
+    double share = NAN;
+
+    VECTOR_FOR_EACH(part, &e->plan->parts) {
+        const uint64_t *sums = &e->span->sums[part->offset];
+
+        if (part->bundle->unit->pmu == e->machine->core_types[type].pmu)
+            share = fmax(share, 0) + (sums[ODOMETER_RUNNING_NS] ? running_share(sums) : 0);
+    }
+    return share;
+}
+
+/* On a hybrid, a core type's events are also off their counters while the thread is on another. */
+static double hybrid_share(const struct evaluation *e, const struct bundle *bundle)
+{
+    double here = NAN, anywhere = 0;
+    bool accounted = true;
+
+    for (size_t type = 0; type < e->machine->core_type_count; type++) {
+        double share = presence(e, type);
+
+        accounted &= !isnan(share);
+        anywhere += fmax(share, 0);
+        if (bundle->unit->pmu == e->machine->core_types[type].pmu)
+            here = share;
+    }
+    if (anywhere < roughly_whole_share && !accounted)
+        return NAN;
+    return here == 0 ? 0
+                     : running_share(sums_of(e, bundle)) / here *
+                           (anywhere < roughly_whole_share ? anywhere : 1);
+}
+
+/* The share of the span for which the bundle's counts stand. */
+static double counted_share(const struct evaluation *e, const struct bundle *bundle)
+{
+    const uint64_t *sums = sums_of(e, bundle);
+
+    if (bundle->unit->pmu->kind == PMU_CORE && e->machine->core_type_count > 1)
+        return hybrid_share(e, bundle);
+    if (plan_counts_task(e->plan->plan, bundle->unit))
+        return running_share(sums);
+
+    /* Another thread may have switched a shared counter off meanwhile. */
+    double on = (double)sums[ODOMETER_ENABLED_NS] / (double)e->span->ns;
+    return running_share(sums) * (on < roughly_whole_share ? on : 1);
+}
+
+/* Shared counters run on while they are read, one after the other, before and after the span. This
+ * is their time over the span's, where it is longer. */
+static double overhang(const struct evaluation *e, const struct bundle *bundle)
+{
+    if (plan_counts_task(e->plan->plan, bundle->unit) || e->span->ns <= 0)
+        return 1;
+
+    double on = (double)sums_of(e, bundle)[ODOMETER_ENABLED_NS] / (double)e->span->ns;
+    return on * roughly_whole_share > 1 ? on : 1;
+}
+
+static const uint64_t *read_shared(const void *evaluation, const struct bundle *bundle, int cpu)
+{
+    const uint64_t *sums = sums_of(evaluation, bundle);
+
+    (void)cpu;
+    return sums[ODOMETER_RUNNING_NS] ? &sums[ODOMETER_COUNTS] : NULL;
+}
+
+static bool is_withheld(const struct evaluation *e, const struct source *source)
+{
+    const struct bundle *bundle = source->bundle;
+    bool is_trusted = false; /* a span is a first window: it knows of no earlier one */
+
+    if (bundle->bound_by[LAW_TRAFFIC] >> source->position & 1)
+        return audit_traffic(e->plan->plan, e->span->cpu, read_shared, e, &is_trusted);
+    return audit_bundle(bundle, &sums_of(e, bundle)[ODOMETER_COUNTS]) >> source->position & 1;
+}
+
+static double term_value(const struct evaluation *e, const struct term *term)
+{
+    double count = 0, share = 0;
+
+    if (!term->sources.count)
+        return NAN;
+    VECTOR_FOR_EACH(source, &term->sources) {
+        double counted = counted_share(e, source->bundle);
+
+        if (is_withheld(e, source)) {
+            if (!is_shown_not_to_count(e->span->withheld))
+                e->span->withheld =
+                    audit_reason(source->bundle, source->position, ns_to_seconds(e->span->ns));
+            return NAN;
+        }
+        count += (double)sums_of(e, source->bundle)[ODOMETER_COUNTS + source->position] /
+                 overhang(e, source->bundle);
+        share += counted >= whole_share ? 1 : counted;
+    }
+    if (share < least_share) {
+        e->span->starved = true;
+        return NAN;
+    }
+    e->span->scaled |= share < 1;
+    return round(count / share) * term->counter->encoding.scale;
+}
+
+static double variant_value(const struct evaluation *e, const struct variant *variant, bool shared)
+{
+    static const double no_variables[VARIABLE_COUNT];
+    struct input_value inputs[2] = { 0 }; /* a count, or a part and its whole */
+
+    if (!variant->formula || variant->formula->inputs.count > COUNT_OF(inputs))
+        return NAN;
+    for (size_t i = 0; i < variant->term_count; i++) {
+        const struct term *term = &variant->terms[i];
+        const struct unit *unit = term->counter->unit;
+
+        if (shared && unit->site_of[e->span->cpu] < 0)
+            continue;
+        if (shared && term->sources.count && !(e->span->domains >> unit->domain & 1))
+            return 0;
+        inputs[term->input].sum += term_value(e, term);
+        inputs[term->input].instances++;
+    }
+    for (size_t i = 0; i < variant->formula->inputs.count; i++)
+        if (inputs[i].instances == 0)
+            return NAN;
+    return formula_evaluate(variant->formula, &(struct formula_values){ inputs, no_variables });
+}
+
+static bool reads_a_core(const struct variant *variant)
+{
+    return variant && variant->term_count && variant->terms->counter->unit->pmu->kind == PMU_CORE;
+}
+
+/* Counts add up over the core types on which the thread ran; one that lacks the row voids it. */
+static double hybrid_value(const struct evaluation *e, const struct metric *row)
+{
+    double sum = 0;
+    size_t types = 0;
+    bool adds_up = true;
+
+    for (size_t type = 0; type < e->machine->core_type_count; type++)
+        if (presence(e, type) > 0) {
+            sum += variant_value(e, &row->variants[type], false);
+            adds_up &= row->variants[type].shape.growth == GROWTH_SUM;
+            types++;
+        }
+    return types == 1 || (types && adds_up) ? sum : NAN;
+}
+
+double span_event(const struct span_plan *plan, struct span *span, const struct metric *row)
+{
+    const struct evaluation e = { plan, plan->plan->machine, span };
+
+    if (e.machine->core_type_count > 1 && reads_a_core(metric_any_variant(row)))
+        return hybrid_value(&e, row);
+    return variant_value(&e, metric_variant_at(row, e.machine, span->cpu), row->shared);
+}

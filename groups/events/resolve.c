@@ -1,0 +1,342 @@
+#include "groups/events/resolve.h"
+
+#include "common/nearest.h"
+#include "groups/events/vendor_events.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+/* One event on its way to counters. */
+struct request {
+    const struct resolver *resolver;
+    struct machine *machine;
+    const struct description *description;
+    const char *event, *counter;
+    struct names options;
+    struct resolved_event *out;
+    struct error *err;
+};
+
+static bool same_counter(const struct counter *a, const struct counter *b)
+{
+    return a->unit == b->unit && a->domain == b->domain && a->guest_of == b->guest_of &&
+           a->kernel == b->kernel && a->encoding.scale == b->encoding.scale &&
+           !memcmp(a->encoding.config, b->encoding.config, sizeof a->encoding.config);
+}
+
+static const char *name_with_options(const struct request *r)
+{
+    const char *name = r->event;
+
+    VECTOR_FOR_EACH(option, &r->options)
+        if (name)
+            name = arena_printf(&r->machine->arena, "%s:%s", name, *option);
+    return name;
+}
+
+static const struct counter *intern(const struct request *r, const struct counter *wanted)
+{
+    struct machine *m = r->machine;
+
+    VECTOR_FOR_EACH(known, &m->counters)
+        if (same_counter(*known, wanted)) {
+            (*known)->dispensable &= wanted->dispensable;
+            return *known;
+        }
+
+    struct counter *counter = ARENA_NEW(&m->arena, struct counter);
+    if (!counter)
+        return NULL;
+    *counter = *wanted;
+    counter->index = m->counters.count;
+    counter->name = name_with_options(r);
+    return counter->name && VECTOR_ADD(&m->arena, &m->counters, counter) ? counter : NULL;
+}
+
+int event_encode(struct pmu *pmu, const char *alternatives, struct encoding *encoding,
+                 struct error *err)
+{
+    for (const char *terms = alternatives;; terms++) {
+        char one[512];
+
+        snprintf(one, sizeof one, "%.*s", (int)strcspn(terms, "|"), terms);
+        *encoding = (struct encoding){ .scale = 1 };
+
+        int rc = pmu_encode(pmu, one, encoding, err);
+        if (rc != -ENOENT)
+            return rc;
+        if (!(terms = strchr(terms, '|')))
+            return -(err->code = ENOTSUP);
+    }
+}
+
+/* Encodes the event for one unit, and adds the counter to the result. */
+static int add_counter(const struct request *r, const struct event_definition *event,
+                       const struct unit *unit, bool with_core)
+{
+    struct pmu *pmu = unit->pmu, *core = r->resolver->type->pmu;
+    struct counter wanted = { .unit = unit,
+                              .domain = event->per_numa ? DOMAIN_NUMA : unit->domain,
+                              .kernel = event->kernel,
+                              .dispensable = event->stand_in && event->terms == event->stand_in };
+    const struct topology *topology;
+    struct input *input = r->out->input;
+    int rc = event_encode(pmu, event->terms, &wanted.encoding, r->err);
+
+    if (rc == -ENOTSUP && !core && pmu->kind != PMU_SOFTWARE) /* the more basic cause */
+        return machine_explain_no_pmu(r->err);
+    if (!rc)
+        rc = event_apply_options(r->description, r->counter, &r->options, pmu, &wanted, r->err);
+    if (!rc && event->per_numa)
+        rc = machine_topology(r->machine, &topology, r->err);
+    if (!rc && with_core && core) {
+        wanted.guest_of = pmu;
+        rc = unit_of_pmu(r->machine, core, &wanted.unit, r->err);
+    }
+    if (rc)
+        return rc;
+    if (r->resolver->kernel_mode || event->per_numa ||
+        (pmu->kind != PMU_CORE && pmu->kind != PMU_SOFTWARE))
+        wanted.kernel = KERNEL_ALWAYS;
+    if (pmu->kind == PMU_CORE)
+        wanted.constraint =
+            description_constraint(r->resolver->type->description, wanted.encoding.config[0]);
+    if (r->out->per) {
+        wanted.leader = r->out->per->counters.items[0];
+        wanted.kernel = wanted.leader->kernel; /* they are fields of one register */
+    }
+
+    const struct counter *counter = intern(r, &wanted);
+    if (!counter || !VECTOR_ADD(&r->machine->arena, &input->counters, counter))
+        return error_no_memory(r->err);
+    input->domain = wanted.domain;
+    return 0;
+}
+
+static int add_instances(const struct request *r, const struct event_definition *event,
+                         const struct counter_family *family, int instance)
+{
+    struct units units;
+    int rc = units_of_family(r->machine, r->resolver->type, family, &units, r->err);
+
+    for (int i = 0; !rc && i < (int)units.count; i++) {
+        if (!units.items[i] || (instance != i && instance != EVERY_INSTANCE))
+            continue;
+        rc = add_counter(r, event, units.items[i], family->with_core);
+        if (!rc && instance == EVERY_INSTANCE &&
+            !VECTOR_ADD(&r->machine->arena, &r->out->instances, i))
+            rc = error_no_memory(r->err);
+    }
+    if (!rc && !r->out->input->counters.count)
+        return error_set(r->err, ENXIO, "this machine has no instance %d of %s", instance,
+                         family->name);
+    return rc;
+}
+
+static int unknown_event(const struct request *r)
+{
+    const struct event_definition *elsewhere = description_event(r->description, r->event, NULL);
+    struct nearest nearest = { .typed = r->event };
+
+    if (elsewhere) {
+        error_record(r->err, EINVAL, "it does not count on %s", r->counter);
+        return error_remedy(r->err, "put it on %s", elsewhere->counters);
+    }
+    VECTOR_FOR_EACH(event, &r->description->events) {
+        if (!strcasecmp(event->name, r->event))
+            return error_set(r->err, ENOTSUP, "this CPU does not have the event");
+        if (strcmp(event->terms, "none") != 0)
+            nearest_offer(&nearest, event->name);
+    }
+    error_record(r->err, ENOENT, "hpmon knows no such event on this CPU (%s)",
+                 r->description->title);
+    if (!nearest_suggest(&nearest, r->err))
+        error_remedy(r->err, "give its code, as in GENERIC_EVENT:COUNTER:CONFIG=0xc4:UMASK=0x0");
+    vendor_lists_advise(r->machine, r->err);
+    return -ENOENT;
+}
+
+static int unknown_counter(const struct request *r)
+{
+    const struct event_definition *event = description_event(r->description, r->event, NULL);
+
+    error_record(r->err, ENOENT, "this CPU has no counter %s", r->counter);
+    return event ? error_remedy(r->err, "put the event on %s", event->counters) : -ENOENT;
+}
+
+/* AMD's clock registers count in all modes, which an ordinary user may not. */
+static int add_stand_in(const struct request *r, const struct event_definition *event)
+{
+    struct event_definition on_core = *event;
+    const struct unit *unit;
+    int rc = unit_of_pmu(r->machine, r->resolver->type->pmu, &unit, r->err);
+
+    on_core.terms = event->stand_in;
+    return rc ? rc : add_counter(r, &on_core, unit, false);
+}
+
+static int resolve_named(const struct request *r, bool may_be_share);
+
+/* The event that another is a share of. It inherits the options, for the sake of KERNEL. */
+static int resolve_whole(const struct request *r, const char *name)
+{
+    const struct event_definition *whole = description_event(r->description, name, NULL);
+    struct resolved_event resolved = { .input = ARENA_NEW(&r->machine->arena, struct input) };
+    struct request inner = *r;
+
+    if (!whole)
+        return error_set(r->err, EINVAL, "the description lacks the event %s", name);
+    inner.event = name;
+    inner.counter =
+        arena_copy_n(&r->machine->arena, whole->counters, strcspn(whole->counters, "|"));
+    inner.out = &resolved;
+    r->out->per = resolved.input;
+    return resolved.input && inner.counter ? resolve_named(&inner, false) : error_no_memory(r->err);
+}
+
+static int resolve_named(const struct request *r, bool may_be_share)
+{
+    int instance;
+    const struct counter_family *family = description_family(r->description, r->counter, &instance);
+    const struct event_definition *event = description_event(r->description, r->event, r->counter);
+
+    if (!family)
+        return unknown_counter(r);
+    if (!event)
+        return unknown_event(r);
+    if (event->placeholder && may_be_share) {
+        r->out->input = NULL;
+        return 0;
+    }
+
+    if (event->stand_in && r->resolver->type->pmu && !machine_may_count_kernel(r->machine)) {
+        int rc = add_stand_in(r, event);
+        if (rc != -ENOTSUP) /* else the refusal of the event itself names the better remedy */
+            return rc;
+    }
+
+    int rc = event->per && may_be_share ? resolve_whole(r, event->per) : 0;
+    return rc ? rc : add_instances(r, event, family, instance);
+}
+
+/* pmu/terms/ with perf's modifiers u and k. On a hybrid, "cpu" means each core type's PMU. */
+static int resolve_terms(const struct request *r)
+{
+    char copy[MAX_EVENT_NAME + 1], *modifiers = copy;
+    struct pmu *pmu = r->resolver->type->pmu;
+    const struct unit *unit;
+
+    snprintf(copy, sizeof copy, "%s", r->event);
+
+    const char *name = strsep(&modifiers, "/");
+    struct event_definition event = { .terms = strsep(&modifiers, "/") };
+    if (!modifiers || !*event.terms ||
+        (*modifiers && strcmp(modifiers, "u") != 0 && strcmp(modifiers, "uk") != 0 &&
+         strcmp(modifiers, "ku") != 0)) {
+        error_record(r->err, EINVAL, "this is not perf's form of an event");
+        return error_remedy(r->err, "write PMU/TERMS/, or PMU/TERMS/uk to add kernel mode");
+    }
+    event.kernel = strchr(modifiers, 'k') ? KERNEL_ALWAYS : KERNEL_ON_REQUEST;
+
+    int rc = pmu && !strcmp(name, "cpu") ? 0 : pmus_get(&r->machine->pmus, name, &pmu, r->err);
+    if (rc == -ENOENT)
+        return -(r->err->code = ENOTSUP);
+    if (!rc && pmu->kind == PMU_CORE && pmu != r->resolver->type->pmu)
+        return error_set(r->err, ENOTSUP, "%s is the PMU of another core type", name);
+    if (!rc)
+        rc = unit_of_pmu(r->machine, pmu, &unit, r->err);
+    return rc ? rc : add_counter(r, &event, unit, false);
+}
+
+static bool is_taken(const struct names *taken, const char *counter)
+{
+    VECTOR_FOR_EACH(name, taken)
+        if (!strcasecmp(*name, counter))
+            return true;
+    return false;
+}
+
+/* The first free counter of the first family that the event names; all instances of a shared one.
+ */
+static const char *choose_counter(const struct request *r)
+{
+    const struct event_definition *event = description_event(r->description, r->event, NULL);
+    const char *list = event && *event->counters != '*' ? event->counters : "PMC";
+    char *name = arena_copy_n(&r->machine->arena, list, strcspn(list, "|"));
+    int instance;
+
+    if (!name || !*name || isdigit((unsigned char)name[strlen(name) - 1]) || strstr(name, "FIX"))
+        return name;
+
+    const struct counter_family *family = description_family(r->description, name, &instance);
+    const char *joint = family && strchr(family->pmus, '#') ? "*C" : "";
+    for (int number = 0;; number++) {
+        const char *counter = arena_printf(&r->machine->arena, "%s%s%d", name, joint, number);
+        if (!counter || !is_taken(r->resolver->taken, counter))
+            return counter;
+    }
+}
+
+/* In EVENT:KERNEL the word after the colon is an option, not a counter. */
+static bool is_option(const struct description *description, const char *word)
+{
+    return strchr(word, '=') || !strcasecmp(word, "KERNEL") ||
+           description_option(description, word, NULL);
+}
+
+static bool supply_counter(struct request *r, const struct event_spec *spec)
+{
+    struct arena *arena = &r->machine->arena;
+
+    r->options = (struct names){ 0 };
+    if (spec->counter && !VECTOR_ADD(arena, &r->options, spec->counter))
+        return false;
+    VECTOR_FOR_EACH(option, &spec->options)
+        if (!VECTOR_ADD(arena, &r->options, *option))
+            return false;
+    r->counter = choose_counter(r);
+    if (!r->counter || !VECTOR_ADD(arena, r->resolver->taken, r->counter))
+        return false;
+    r->out->label =
+        spec->label ? arena_printf(arena, "%s:%s", r->counter, spec->label) : r->counter;
+    return r->out->label != NULL;
+}
+
+/* Turns to the vendor's lists for what the description does not have. */
+static int consult_lists(struct request *r, const char *counter)
+{
+    if (strchr(r->event, '/') || description_event(r->description, r->event, counter))
+        return 0;
+
+    const struct description *own = r->description;
+    int rc = vendor_event_find(r->machine, r->resolver->type, counter, &r->event, &r->description,
+                               r->err);
+    /* An event of our own on the wrong counter has a better explanation than the lists give. */
+    return rc != -ENOMEM && description_event(own, r->event, NULL) ? 0 : rc;
+}
+
+int event_resolve(const struct resolver *resolver, const struct event_spec *spec,
+                  struct resolved_event *out, struct error *err)
+{
+    struct request r = { resolver,
+                         resolver->machine,
+                         resolver->type->description,
+                         spec->event,
+                         spec->counter,
+                         spec->options,
+                         out,
+                         err };
+
+    *out = (struct resolved_event){ spec->label, ARENA_NEW(&r.machine->arena, struct input) };
+    if (!out->input)
+        return error_no_memory(err);
+
+    bool has_counter = spec->counter && !is_option(r.description, spec->counter);
+    int rc = consult_lists(&r, has_counter ? spec->counter : NULL);
+    if (!has_counter && !supply_counter(&r, spec))
+        return error_no_memory(err);
+    if (rc)
+        return rc;
+    return strchr(spec->event, '/') ? resolve_terms(&r) : resolve_named(&r, true);
+}

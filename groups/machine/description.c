@@ -1,0 +1,270 @@
+/* Chooses a description, joins it with those that it extends, and looks names up in it. */
+#include "groups/machine/description.h"
+
+#include "collectors/perf/pmu.h"
+#include "groups/events/spec.h"
+
+#include <string.h>
+
+#define SUFFIX ".cpu"
+#define BUILT_IN_CPUS BUILT_IN "cpus"
+
+enum { MAX_FILES = 32 };
+
+struct loader {
+    const struct catalogue *catalogue;
+    struct description *description;
+    struct names paths; /* already read */
+    struct error *err;
+};
+
+static const char *folder_at(const struct catalogue *catalogue, size_t position)
+{
+    const struct names *folders = &catalogue->paths.cpus;
+
+    return position < folders->count ? folders->items[position] : BUILT_IN_CPUS;
+}
+
+static int load_from(struct loader *l, const char *name, size_t position);
+
+static int load_file(struct loader *l, const char *name, const char *path, size_t position)
+{
+    struct arena *arena = l->catalogue->arena;
+    struct names parents = { 0 };
+    struct lines lines;
+
+    if (names_find(&l->paths, path) >= 0)
+        return 0;
+    if (l->paths.count == MAX_FILES)
+        return error_set(l->err, E2BIG, "a description is limited to %d files", MAX_FILES);
+    if (!VECTOR_ADD(arena, &l->paths, path))
+        return error_no_memory(l->err);
+
+    int rc = catalogue_read(l->catalogue, path, &lines, l->err);
+    if (rc)
+        return rc;
+    if (description_parse(l->description, l->catalogue, &lines, &parents, l->err))
+        return error_prefix(l->err, "%s:%d", path, lines.number);
+    /* A site's file may extend the one of the same name that it hides. */
+    VECTOR_FOR_EACH(parent, &parents)
+        if (load_from(l, *parent, strcasecmp(*parent, name) ? 0 : position + 1))
+            return catalogue_blame(l->err, path);
+    return 0;
+}
+
+static int load_from(struct loader *l, const char *name, size_t position)
+{
+    for (; position <= l->catalogue->paths.cpus.count; position++) {
+        const char *path;
+        int rc = catalogue_find(l->catalogue, folder_at(l->catalogue, position), name, SUFFIX,
+                                &path, l->err);
+
+        if (rc || path)
+            return rc ? rc : load_file(l, name, path, position);
+    }
+    return error_set(l->err, ENOENT, "there is no CPU description named %s", name);
+}
+
+/* Such a file would hide the built-in description, and leave only software events. */
+static bool defines_nothing(const struct description *description)
+{
+    return !description->families.count && !description->events.count &&
+           !description->group_sources.count && !description->cores.count;
+}
+
+int description_load(const struct catalogue *catalogue, const char *name, struct description **out,
+                     struct error *err)
+{
+    struct loader l = { catalogue, ARENA_NEW(catalogue->arena, struct description), .err = err };
+
+    if (!l.description)
+        return error_no_memory(err);
+    l.description->name = name;
+
+    int rc = load_from(&l, name, 0);
+    if (!rc && l.paths.count && !text_after(l.paths.items[0], BUILT_IN) &&
+        defines_nothing(l.description)) {
+        error_record(err, EINVAL, "%s: the description defines nothing", l.paths.items[0]);
+        rc = error_remedy(err, "give it an `extends` line or counters and events, or remove it");
+    }
+    if (!rc)
+        rc = load_from(&l, "base", 0);
+    *out = l.description;
+    return rc;
+}
+
+bool description_next_range(char **list, uint64_t *low, uint64_t *high)
+{
+    char *last = strsep(list, ",");
+    const char *first = strsep(&last, "-");
+
+    return text_to_u64(first, 0, low) && text_to_u64(last ? last : first, 0, high);
+}
+
+/* Returns -1 if the text is not a list of ranges. */
+static int in_ranges(uint64_t number, char *ranges)
+{
+    bool inside = false;
+
+    while (ranges) {
+        uint64_t low, high;
+
+        if (!description_next_range(&ranges, &low, &high))
+            return -1;
+        inside |= low <= number && number <= high;
+    }
+    return inside;
+}
+
+struct matcher {
+    const struct identity *identity;
+    const struct names *pmus;
+    const char *best;
+    int best_conditions;
+};
+
+/* 1 if it holds, 0 if not, and -1 if it is no condition. */
+static int test_condition(const struct matcher *m, const char *key, char *value)
+{
+    if (!value)
+        return -1;
+    if (!strcasecmp(key, "vendor"))
+        return !strcasecmp(value, m->identity->vendor);
+    if (!strcasecmp(key, "pmu"))
+        return names_find(m->pmus, value) >= 0;
+    if (!strcasecmp(key, "family") || !strcasecmp(key, "implementer"))
+        return in_ranges(m->identity->family, value);
+    if (!strcasecmp(key, "model") || !strcasecmp(key, "part"))
+        return in_ranges(m->identity->model, value);
+    return strcasecmp(key, "stepping") ? -1 : in_ranges(m->identity->stepping, value);
+}
+
+/* PMU, or PMU/ALIAS. */
+static bool kernel_has(const struct catalogue *catalogue, char *what)
+{
+    const char *pmu = strsep(&what, "/");
+    char terms[512];
+
+    return names_find(catalogue->pmus, pmu) >= 0 &&
+           (!what || !host_read_text(catalogue->host, terms, sizeof terms,
+                                     PMU_FOLDER "/%s/events/%s", pmu, what));
+}
+
+static bool core_driver_is(const struct catalogue *catalogue, const char *prefix)
+{
+    char name[64];
+
+    return !host_read_text(catalogue->host, name, sizeof name, PMU_FOLDER "/cpu/caps/pmu_name") &&
+           text_after(name, prefix);
+}
+
+int description_condition_holds(const struct catalogue *catalogue, char *condition)
+{
+    const struct matcher m = { catalogue->identity, catalogue->pmus };
+    char *key = strsep(&condition, "=");
+
+    if (condition && !strcasecmp(key, "driver"))
+        return core_driver_is(catalogue, condition);
+    return condition ? test_condition(&m, key, condition) : kernel_has(catalogue, key);
+}
+
+static int match_line(struct matcher *m, const char *name, char *conditions, struct error *err)
+{
+    int count = 0;
+    bool all_hold = true;
+
+    for (char *value; (value = text_next_word(&conditions)); count++) {
+        const char *key = strsep(&value, "=");
+        int holds = test_condition(m, key, value);
+
+        if (holds < 0) {
+            error_record(err, EINVAL, "cannot read the condition on \"%.40s\"", key);
+            return error_remedy(err,
+                                "write one like vendor=AuthenticAMD family=0x19 model=0x10-0x1f");
+        }
+        all_hold &= holds == 1;
+    }
+    if (all_hold && count > m->best_conditions) {
+        m->best = name;
+        m->best_conditions = count;
+    }
+    return 0;
+}
+
+static int match_file(struct matcher *m, const struct catalogue *catalogue, const char *folder,
+                      const char *name, struct error *err)
+{
+    struct arena scratch = { 0 };
+    const struct catalogue reader = { catalogue->host, &scratch, catalogue->paths };
+    const char *path = arena_printf(&scratch, "%s/%s" SUFFIX, folder, name);
+    struct lines lines;
+    int rc = path ? catalogue_read(&reader, path, &lines, err) : error_no_memory(err);
+
+    for (char *line; !rc && (line = lines_next(&lines));) {
+        const char *keyword = text_next_word(&line);
+
+        if (keyword && !strcasecmp(keyword, "match") && match_line(m, name, line, err))
+            rc = error_prefix(err, "%s:%d", path, lines.number);
+    }
+    arena_free(&scratch);
+    return rc;
+}
+
+int description_identify(const struct catalogue *catalogue, const struct identity *identity,
+                         const char **name, struct error *err)
+{
+    struct matcher m = { identity, catalogue->pmus, "generic", 0 };
+
+    for (size_t position = 0; position <= catalogue->paths.cpus.count; position++) {
+        const char *folder = folder_at(catalogue, position);
+        struct names names = { 0 };
+        int rc = catalogue_list(catalogue, folder, SUFFIX, &names, err);
+
+        for (size_t i = 0; !rc && i < names.count; i++)
+            rc = match_file(&m, catalogue, folder, names.items[i], err);
+        if (rc)
+            return rc;
+    }
+    *name = m.best;
+    return 0;
+}
+
+int description_constraint(const struct description *description, uint64_t config)
+{
+    VECTOR_FOR_EACH(constraint, &description->constraints) {
+        uint64_t code = config & (constraint->high > 0xff ? 0xffff : 0xff);
+
+        if (constraint->low <= code && code <= constraint->high)
+            return constraint->counters;
+    }
+    return 0;
+}
+
+const struct counter_family *description_family(const struct description *description,
+                                                const char *counter, int *instance)
+{
+    VECTOR_FOR_EACH(family, &description->families)
+        if (counter_name_parse(counter, family->name, instance))
+            return family;
+    return NULL;
+}
+
+const struct event_definition *description_event(const struct description *description,
+                                                 const char *name, const char *counter)
+{
+    VECTOR_FOR_EACH(event, &description->events)
+        if (!strcasecmp(event->name, name) &&
+            (!counter || counter_name_in(counter, event->counters)))
+            return strcmp(event->terms, "none") ? event : NULL;
+    return NULL;
+}
+
+const struct option_definition *description_option(const struct description *description,
+                                                   const char *name, const char *counter)
+{
+    VECTOR_FOR_EACH(option, &description->options)
+        if (!strcasecmp(option->name, name) &&
+            (!counter || counter_name_in(counter, option->counters)))
+            return option;
+    return NULL;
+}

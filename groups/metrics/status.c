@@ -1,0 +1,183 @@
+#include "groups/metrics/status.h"
+
+#include "groups/checks/audit.h"
+
+#include <math.h>
+
+static const struct error starved = {
+    EBUSY, "the counters never ran, because another program holds them",
+    "stop that profiler or monitor; `hpmon doctor` says whether the NMI watchdog holds one too"
+};
+static const struct error lent = { EBUSY, "the counters are lent to a user" };
+static const struct error paused = { EAGAIN, "the CPU is not being measured" };
+static const struct error undefined = { ENOTSUP, "this core type cannot give it" };
+static const struct error no_instance = { ENOTSUP, "this CPU's socket has no such unit" };
+static const struct error no_export = { ENOTSUP, "the group has no metric that reads a counter",
+                                        "add one under METRICS" };
+
+const char *state_name(enum count_state state)
+{
+    static const char *const names[STATE_COUNT] = {
+        [STATE_MEASURING] = "measuring", [STATE_STARVED] = "starved",
+        [STATE_LENT] = "lent",           [STATE_PAUSED] = "paused",
+        [STATE_FAILED] = "failed",       [STATE_UNSUPPORTED] = "unsupported",
+        [STATE_DENIED] = "denied",
+    };
+
+    return names[state];
+}
+
+enum count_state state_of_error(const struct error *err)
+{
+    if (err->code == ENOTSUP || err->code == ENOENT || err->code == ENXIO)
+        return STATE_UNSUPPORTED;
+    return err->code == EACCES ? STATE_DENIED : STATE_FAILED;
+}
+
+bool tally_is_multiplexed(const struct tally *tally)
+{
+    return tally->counted_seconds < 0.999 * tally->on_seconds;
+}
+
+static struct status status_of_error(const struct error *err)
+{
+    return (struct status){ state_of_error(err), err };
+}
+
+static struct status source_status(const struct source *source, const struct counts *counts,
+                                   int site)
+{
+    const struct tally *tally = counts_at(counts, source->bundle, site);
+    const struct error *reasons[STATE_COUNT] = {
+        [STATE_STARVED] = &starved, [STATE_LENT] = &lent, [STATE_PAUSED] = &paused
+    };
+    const struct error *failure = &counts->failures[source->bundle->index];
+    const struct error *reason = tally->state < STATE_UNSUPPORTED ? reasons[tally->state] : failure;
+    bool is_cut_off = tally->has_gap || tally->state == STATE_FAILED;
+
+    if (tally->state == STATE_MEASURING && tally_withholds(tally, source->position))
+        return status_of_error(
+            audit_reason(source->bundle, source->position, tally->counted_seconds));
+    return (struct status){ tally->state, reason, tally->counted_seconds,
+                            tally_is_multiplexed(tally), is_cut_off ? failure : NULL };
+}
+
+/* One source is enough for a counter. */
+static struct status term_status(const struct term *term, const struct counts *counts, int site)
+{
+    struct status best = { STATE_PAUSED, &paused };
+
+    for (size_t i = 0; i < term->sources.count; i++) {
+        struct status status = source_status(&term->sources.items[i], counts, site);
+
+        if (!i || status.state < best.state) {
+            best.state = status.state;
+            best.reason = status.reason;
+        }
+        best.seconds += status.seconds;
+        best.multiplexed |= status.multiplexed;
+        best.cut_off = best.cut_off ? best.cut_off : status.cut_off;
+    }
+    return best;
+}
+
+static void keep_worse(struct status *worst, struct status status)
+{
+    if (status.state > worst->state) {
+        worst->state = status.state;
+        worst->reason = status.reason;
+    }
+    worst->seconds = fmin(worst->seconds, status.seconds);
+    worst->multiplexed |= status.multiplexed;
+    worst->cut_off = worst->cut_off ? worst->cut_off : status.cut_off;
+}
+
+struct status metric_status(const struct metric *metric, const struct counts *counts, int cpu)
+{
+    const struct variant *variant = metric_variant_at(metric, counts->plan->machine, cpu);
+    struct status worst = { STATE_MEASURING, .seconds = INFINITY };
+    size_t inputs_here = 0, last_input = SIZE_MAX;
+
+    if (!variant->formula)
+        return status_of_error(variant->problem ? variant->problem : &undefined);
+    for (size_t i = 0; i < variant->term_count; i++) {
+        const struct term *term = &variant->terms[i];
+        const struct error *refusal = counts->plan->verdicts[term->counter->index].refusal;
+        int site = term->counter->unit->site_of[cpu];
+
+        if (site < 0)
+            continue;
+        keep_worse(&worst, refusal ? status_of_error(refusal) : term_status(term, counts, site));
+        inputs_here += term->input != last_input;
+        last_input = term->input;
+    }
+    return inputs_here < variant->formula->inputs.count ? status_of_error(&no_instance) : worst;
+}
+
+const struct error *metric_obstacle(const struct metric *metric, const struct plan *plan, int cpu)
+{
+    const struct variant *variant = metric_variant_at(metric, plan->machine, cpu);
+
+    if (!variant->formula)
+        return variant->problem ? variant->problem : &undefined;
+    VECTOR_FOR_EACH(input, &variant->formula->inputs) {
+        bool is_here = false;
+
+        VECTOR_FOR_EACH(counter, &(*input)->counters) {
+            const struct error *refusal = plan->verdicts[(*counter)->index].refusal;
+
+            if ((*counter)->unit->site_of[cpu] < 0)
+                continue;
+            if (refusal)
+                return refusal;
+            is_here = true;
+        }
+        if (!is_here)
+            return &no_instance;
+    }
+    return NULL;
+}
+
+/* A metric that this CPU can never give, or whose formula is wrong, costs only itself. */
+static bool is_out_of_reach(const struct metric *metric, const struct counts *counts, int cpu,
+                            const struct status *status)
+{
+    return status->state == STATE_UNSUPPORTED ||
+           !metric_variant_at(metric, counts->plan->machine, cpu)->formula;
+}
+
+struct status group_status(const struct group *group, const struct counts *counts, int cpu)
+{
+    const struct metrics *list =
+        counts->plan->options.view == VIEW_EXPORTS ? &group->exports : &group->events;
+    struct status worst = { STATE_MEASURING, .seconds = INFINITY }, first_absent = { 0 };
+    const struct error *lacking = group->lacking[machine_core_type(counts->plan->machine, cpu)];
+    bool any = false;
+
+    if (lacking)
+        return status_of_error(lacking);
+    VECTOR_FOR_EACH(metric, list) {
+        if ((*metric)->incidental)
+            continue;
+
+        struct status status = metric_status(*metric, counts, cpu);
+        if (!is_out_of_reach(*metric, counts, cpu, &status)) {
+            keep_worse(&worst, status);
+            any = true;
+        } else if (!first_absent.reason) {
+            first_absent = status;
+        }
+    }
+    if (any)
+        return worst;
+    return first_absent.reason ? first_absent
+                               : status_of_error(group->problem ? group->problem : &no_export);
+}
+
+bool status_may_pass(enum count_state state, const struct error *reason)
+{
+    if (state != STATE_FAILED)
+        return state == STATE_STARVED || state == STATE_DENIED;
+    return reason->code != EINVAL && reason->code != E2BIG && reason->code != ERANGE &&
+           reason->code != EBADMSG;
+}

@@ -1,9 +1,0 @@
-/* A hypervisor may let an event open and run, and leave it at 0. Some microseconds of known work
- * on the calling thread tell that from a program that has nothing to count. */
-#pragma once
-
-#include "groups/plan.h"
-
-/* Tries those counters that have a `proof` line, and refuses in the plan's verdicts, with ENODATA,
- * what counts nothing. Does nothing on a machine that is known not to be virtual. */
-int plan_prove(struct plan *plan, const struct counters *counters, struct error *err);

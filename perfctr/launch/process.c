@@ -1,0 +1,50 @@
+#include "perfctr/launch/process.h"
+
+#include "collectors/perf/access.h"
+#include "common/log.h"
+#include "groups/counting/per_thread_group.h"
+#include "perfctr/results/unmeasured_work.h"
+
+#include <string.h>
+
+bool process_has_ended(const struct host *host, pid_t pid)
+{
+    char stat[1024];
+    int rc = host_read_text(host, stat, sizeof stat, "/proc/%d/stat", pid);
+
+    if (rc)
+        return rc == -ENOENT || rc == -ESRCH;
+
+    const char *name_end = strrchr(stat, ')'); /* the name may hold one too */
+    return name_end && !strncmp(name_end, ") Z", 3);
+}
+
+int process_check(const struct host *host, pid_t pid, struct error *err)
+{
+    struct kernel_group clock;
+
+    if (process_has_ended(host, pid))
+        return error_set(err, ESRCH, "--perfpid: there is no running process %d", pid);
+
+    int rc =
+        kernel_group_open(&clock, host, &task_clock, 1, &(struct kernel_target){ pid, EVERY_CPU });
+    kernel_group_close(&clock, host);
+    if ((rc != -EACCES && rc != -EPERM) || access_probe(host, EVERY_CPU))
+        return 0; /* any other refusal is explained when the counters open */
+    error_record(err, EACCES, "--perfpid: this user may not count process %d", pid);
+    return error_remedy(err, "run as its owner, or with CAP_PERFMON");
+}
+
+void process_announce(const struct host *host, pid_t pid)
+{
+    struct threads threads = { 0 };
+
+    threads_list(&threads, host, pid);
+    if (threads.ids.count)
+        log_info("counting only process %d: its threads (%zu now), and the children that it starts",
+                 pid, threads.ids.count);
+    else
+        log_info("counting only thread %d, and the threads and children that it starts from now",
+                 pid);
+    arena_free(&threads.arena);
+}

@@ -1,0 +1,26 @@
+/* SIGINT, SIGTERM, SIGABRT and SIGCHLD as things to wait for. */
+#pragma once
+
+#include "common/error.h"
+#include "common/os/system_ops.h"
+
+#include <signal.h>
+
+struct signals {
+    int fd;
+    sigset_t original_mask;
+    struct sigaction original_child_action;
+};
+
+enum wakeup { WAKE_DEADLINE, WAKE_CHILD, WAKE_INTERRUPT };
+#define NO_DEADLINE INT64_MAX
+
+/* They stay blocked for the rest of the process, so that none cuts the results short. */
+int signals_open(struct signals *signals, struct error *err);
+void signals_close(struct signals *signals);
+/* For a child before exec: puts back what this process was started with. */
+void signals_restore(const struct signals *signals);
+
+/* The deadline is on the monotonic clock. */
+enum wakeup signals_wait(const struct signals *signals, const struct host *host,
+                         int64_t deadline_ns);

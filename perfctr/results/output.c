@@ -1,0 +1,247 @@
+#include "perfctr/results/output.h"
+
+#include "common/log.h"
+#include "exporters/report/csv.h"
+#include "exporters/report/json.h"
+#include "exporters/report/table.h"
+#include "exporters/report/timeline.h"
+#include "exporters/report/xml.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum form { FORM_TABLES, FORM_CSV, FORM_JSON, FORM_XML };
+
+struct output {
+    struct output_options options;
+    struct report_info info;
+    enum form form;
+    FILE *file; /* NULL for the standard streams */
+    bool holds_old_contents;
+    struct buffer path, text;
+};
+
+static const char *first_set(const char *const *variables)
+{
+    for (; *variables; variables++) {
+        const char *value = getenv(*variables);
+
+        if (value && *value)
+            return value;
+    }
+    return "X";
+}
+
+static bool add_placeholder(struct buffer *path, char letter)
+{
+    static const char *const jobs[] = { "PBS_JOBID",     "SLURM_JOB_ID", "SLURM_JOBID",
+                                        "LOADL_STEP_ID", "LSB_JOBID",    NULL };
+    static const char *const ranks[] = { "PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID", NULL };
+    char host[HOST_NAME_MAX + 1] = "";
+
+    switch (letter) {
+    case 'h':
+        gethostname(host, sizeof host);
+        buffer_append(path, host, strcspn(host, "."));
+        return true;
+    case 'p':
+        buffer_printf(path, "%d", (int)getpid());
+        return true;
+    case 'j':
+    case 'r':
+        buffer_add(path, first_set(letter == 'j' ? jobs : ranks));
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void expand_path(const char *pattern, struct buffer *path)
+{
+    for (; *pattern; pattern++)
+        if (*pattern == '%' && add_placeholder(path, pattern[1]))
+            pattern++;
+        else
+            buffer_add_char(path, *pattern);
+}
+
+/* By the name as typed, since a job's id may hold a dot. */
+static enum form choose_form(const struct output_options *options)
+{
+    const char *dot = options->path ? strrchr(basename(options->path), '.') : NULL;
+    const char *suffix = dot ? dot : "";
+
+    if (!options->path || !strcasecmp(suffix, ".txt"))
+        return options->csv ? FORM_CSV : FORM_TABLES;
+    if (!strcasecmp(suffix, ".json"))
+        return FORM_JSON;
+    if (!strcasecmp(suffix, ".xml"))
+        return FORM_XML;
+    if (strcasecmp(suffix, ".csv") != 0 && !options->csv)
+        log_info("%s will hold CSV, as its name ends in none of .txt, .csv, .json and .xml",
+                 options->path);
+    return FORM_CSV;
+}
+
+static int fail_to_write(const char *name, struct error *err)
+{
+    int code = errno;
+
+    return error_set(err, code, "cannot write to %.300s: %s", name, strerror(code));
+}
+
+/* As with -o /dev/stdout, where the shell has already chosen between > and >>. */
+static bool is_stream(const struct stat *file, int fd)
+{
+    struct stat stream;
+
+    return !fstat(fd, &stream) && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino;
+}
+
+static int open_file(struct output *output, struct error *err)
+{
+    struct stat status;
+
+    if (output->options.timeline && (output->form == FORM_JSON || output->form == FORM_XML)) {
+        error_record(err, EINVAL, "-o %.300s: a timeline is neither JSON nor XML",
+                     output->options.path);
+        return error_remedy(err, "end the name in .txt or .csv");
+    }
+    expand_path(output->options.path, &output->path);
+    if (output->path.failed)
+        return error_no_memory(err);
+    output->file = fopen(buffer_text(&output->path), "ae");
+    if (!output->file || fstat(fileno(output->file), &status))
+        return fail_to_write(buffer_text(&output->path), err);
+    output->holds_old_contents = S_ISREG(status.st_mode) && !is_stream(&status, STDOUT_FILENO) &&
+                                 !is_stream(&status, STDERR_FILENO);
+    return 0;
+}
+
+int output_open(const struct output_options *options, const struct report_info *info,
+                struct output **out, struct error *err)
+{
+    struct output *output = malloc(sizeof *output);
+
+    if (!output)
+        return error_no_memory(err);
+    *output = (struct output){ *options, *info, choose_form(options) };
+
+    int rc = options->path ? open_file(output, err) : 0;
+    if (rc)
+        output_close(output);
+    else
+        *out = output;
+    return rc;
+}
+
+void output_close(struct output *output)
+{
+    if (!output)
+        return;
+    /* A network file system may tell only now. */
+    if (output->file && fclose(output->file))
+        log_error("cannot write to %s: %s", buffer_text(&output->path), strerror(errno));
+    buffer_free(&output->path);
+    buffer_free(&output->text);
+    free(output);
+}
+
+/* Moves the text to the file, or to this stream if there is none. */
+static int flush(struct output *output, FILE *stream, struct error *err)
+{
+    const char *name = stream == stdout ? "standard output" : "standard error";
+    int rc = 0;
+
+    if (output->file) {
+        stream = output->file;
+        name = buffer_text(&output->path);
+    }
+    if (output->text.failed)
+        rc = error_no_memory(err);
+    else if ((output->holds_old_contents && ftruncate(fileno(stream), 0)) ||
+             fputs(buffer_text(&output->text), stream) == EOF || fflush(stream))
+        rc = fail_to_write(name, err);
+    else
+        output->holds_old_contents = false;
+    buffer_truncate(&output->text, 0);
+    return rc;
+}
+
+int output_banner(struct output *output, struct error *err)
+{
+    if (output->file) /* which keeps its old contents until there is something new */
+        return 0;
+    table_banner(&output->info, &output->text);
+    return flush(output, stdout, err);
+}
+
+static struct report as_asked(const struct output *output, struct report report)
+{
+    report.with_statistics = output->options.statistics || report.column_count > 1;
+    report.with_zeros = output->options.zeros;
+    return report;
+}
+
+static void render(struct output *output, const struct report *reports, size_t count)
+{
+    if (!output->file)
+        table_rule(&output->text);
+    if (output->form == FORM_JSON)
+        json_reports(&output->info, reports, count, &output->text);
+    else if (output->form == FORM_XML)
+        xml_reports(&output->info, reports, count, &output->text);
+    else
+        for (size_t i = 0; i < count; i++)
+            if (output->form == FORM_CSV)
+                csv_report(&output->info, &reports[i], &output->text);
+            else if (output->file)
+                table_file_report(&output->info, &reports[i], &output->text);
+            else
+                table_report(&reports[i], &output->text);
+}
+
+int output_reports(struct output *output, const struct report *reports, size_t count,
+                   struct error *err)
+{
+    struct report *copies = calloc(count + 1, sizeof *copies);
+
+    if (!copies)
+        return error_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = as_asked(output, reports[i]);
+    render(output, copies, count);
+    free(copies);
+    return flush(output, stdout, err);
+}
+
+static struct timeline_style sample_style(const struct output *output)
+{
+    return (struct timeline_style){ output->options.prefix ? output->options.prefix : "",
+                                    output->form == FORM_CSV ? ',' : ' ' };
+}
+
+int output_timeline_headers(struct output *output, const struct report *reports, size_t count,
+                            struct error *err)
+{
+    struct timeline_style style = sample_style(output);
+
+    if (!output->file)
+        style.separator = '|';
+    timeline_headers(&style, reports, count, &output->text);
+    return flush(output, stdout, err);
+}
+
+int output_timeline_sample(struct output *output, const struct report *report,
+                           double seconds_since_start, struct error *err)
+{
+    const struct timeline_style style = sample_style(output);
+    const struct report copy = as_asked(output, *report);
+
+    timeline_sample(&style, &copy, seconds_since_start, &output->text);
+    return flush(output, stderr, err);
+}

@@ -1,0 +1,27 @@
+/* Warnings about a group's rows: one line for each reason, however many cells it concerns. */
+#pragma once
+
+#include "groups/counting/plan.h"
+
+struct remark {
+    const char *verdict;
+    const struct error *reason;
+    struct {
+        const struct metric **items;
+        size_t count, capacity;
+    } rows;
+};
+
+struct remarks {
+    struct arena *arena; /* set these three, and zero the rest */
+    const struct group *group;
+    const struct plan *plan;
+    VECTOR(struct remark) lines;
+};
+
+/* Passes over repeats, and over the group's mistakes, which are printed when it is loaded. Borrows
+ * everything; false when memory runs out. */
+bool remarks_add(struct remarks *remarks, const struct metric *row, const char *verdict,
+                 const struct error *reason);
+/* Where counters were busy, it names who is likely to hold them. */
+void remarks_print(const struct remarks *remarks);

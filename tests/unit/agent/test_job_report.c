@@ -1,0 +1,276 @@
+/* A report's sums, its findings, and its two forms. */
+#include "test.h"
+
+#include "agent/reports/findings.h"
+#include "agent/reports/report_json.h"
+#include "agent/reports/report_text.h"
+#include "common/os/system_ops.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+static struct job_report report;
+static struct buffer text;
+static struct error err;
+
+static void clean_up(void)
+{
+    job_report_free(&report);
+    buffer_free(&text);
+}
+
+static void rotate(double seconds, const struct job_value *values, const struct job_cpu *cpus,
+                   size_t cpu_count)
+{
+    const struct job_identity job = { "7", 1, 1000, "user1" };
+    struct cpuset all = { 0 };
+    size_t count = 0;
+
+    while (values && values[count].name)
+        count++;
+    for (size_t i = 0; i < cpu_count; i++)
+        cpuset_add(&all, cpus[i].cpu);
+    job_report_add(
+        &report, &(struct job_rotation){ &job, &all, report.last_seen_ns + (int64_t)(seconds * 1e9),
+                                         seconds, count ? 1 : 0, values, count, cpus, cpu_count });
+}
+
+#define VALUES(...) ((const struct job_value[]){ __VA_ARGS__, { NULL } })
+
+START_TEST(adds_first_and_divides_last)
+{
+    rotate(10,
+           VALUES({ "instructions_per_second", 9e9 }, { "cycles_per_second", 3e9 },
+                  { "flops_per_second", 8e9 }, { "vectorization_ratio", 1 },
+                  { "memory_bytes_per_second", 1e9 }),
+           NULL, 0);
+    rotate(30,
+           VALUES({ "instructions_per_second", 1e8 }, { "cycles_per_second", 1e9 },
+                  { "flops_per_second", 0 }, { "vectorization_ratio", NAN },
+                  { "memory_bytes_per_second", 5e9, true }),
+           NULL, 0);
+    ck_assert_double_eq_tol(job_report_mean(&report, FIGURE_IPC), 93.0 / 60, 1e-12);
+    ck_assert_double_eq(job_report_mean(&report, FIGURE_FLOPS), 2e9);
+    ck_assert_double_eq(job_report_mean(&report, FIGURE_VECTORIZATION), 1);
+    ck_assert_double_eq(job_report_mean(&report, FIGURE_INTENSITY), 0.5);
+    ck_assert(report.tallies[FIGURE_INTENSITY].is_estimate);
+    ck_assert(!report.tallies[FIGURE_FLOPS].is_estimate);
+}
+END_TEST
+
+START_TEST(what_was_not_measured_is_not_zero)
+{
+    rotate(10, NULL, NULL, 0);
+    job_report_format(&report, &text);
+    ASSERT_CONTAINS(text.data, "Nothing was measured");
+    rotate(10, VALUES({ "flops_per_second", 8e9 }), NULL, 0);
+    rotate(20, VALUES({ "flops_per_second", NAN }, { "memory_bytes_per_second", 1e9 }), NULL, 0);
+    ck_assert_double_eq(job_report_mean(&report, FIGURE_FLOPS), 8e9);
+    ck_assert_double_nan(job_report_mean(&report, FIGURE_INTENSITY));
+    ck_assert_double_eq(job_report_coverage(&report), 0.75);
+    buffer_truncate(&text, 0);
+    ck_assert_int_eq(job_report_encode(&report, &text, &err), 0);
+    ck_assert_ptr_null(strstr(text.data, "watts"));
+}
+END_TEST
+
+START_TEST(follows_a_job_whose_cpus_change)
+{
+    rotate(10, NULL, (struct job_cpu[]){ { 3, 3, 0, 1 }, { 9, 9, 0, 1 } }, 2);
+    rotate(30, NULL, (struct job_cpu[]){ { 1, 1, 0, 1 }, { 5, 5, 0, 0.5 }, { 9, 9, 0, 0 } }, 3);
+    ck_assert_uint_eq(report.own_cpu_count, 4);
+    for (int i = 0; i < 4; i++) {
+        ck_assert_int_eq(report.own_cpus[i].cpu, ((int[]){ 1, 3, 5, 9 })[i]);
+        ck_assert_double_eq(report_cpu_mean(&report.own_cpus[i], CPU_BUSY),
+                            ((double[]){ 1, 1, 0.5, 0.25 })[i]);
+    }
+}
+END_TEST
+
+/* Two CPUs: number, core, socket, busy share, instructions and FLOPs. */
+static const struct {
+    struct job_cpu cpus[2];
+    double packed;
+    const char *kinds;
+} jobs[] = {
+    { { { 0, 0, 0, 1, 3e9, 2e9 }, { 1, 1, 0, 1, 3e9, 2e9 } }, 0.9, "" },
+    { { { 0, 0, 0, 1, 3e9, 2e9 }, { 1, 1, 0, 0.01, 1e6, 0 } }, 0.9, "idle_cpus " },
+    { { { 0, 0, 0, 1, 3e9, 2e9 }, { 1, 0, 0, 0, 0, 0 } }, 0.9, "" }, /* an SMT sibling */
+    { { { 0, 0, 0, NAN, 3e9, NAN }, { 1, 1, 0, NAN, 1e6, NAN } }, NAN, "idle_cpus " },
+    { { { 0, 0, 0, 1, 3e9, 2e9 }, { 1, 1, 0, NAN, NAN, NAN } }, NAN, "" },
+    { { { 0, 0, 0, 1, 3e9, 3e9 }, { 1, 1, 0, 1, 3e9, 1e9 } }, 0.9, "imbalance " }, /* it spins */
+    { { { 0, 0, 0, 1, 3e9, 0 }, { 1, 1, 0, 0.3, 1e9, 0 } }, NAN, "imbalance " },
+    { { { 0, 0, 0, 1, 3e9, 2.2e9 }, { 1, 1, 0, 1, 3e9, 1.8e9 } }, 0.9, "" },
+    { { { 0, 0, 0, 1, 3e9, 1e9 }, { 1, 1, 0, 1, 3e9, 1e9 } }, 0.02, "scalar_code " },
+    { { { 0, 0, 0, 1, 3e9, 1e4 }, { 1, 1, 0, 1, 3e9, 10 } }, 0, "" }, /* integer code */
+};
+
+static void assert_findings(const char *expected)
+{
+    struct buffer kinds = { 0 };
+
+    for (const struct finding_rule *rule = finding_rules; rule->kind; rule++) {
+        buffer_truncate(&text, 0);
+        rule->explain(&report, &text);
+        if (text.length)
+            buffer_printf(&kinds, "%s ", rule->kind);
+    }
+    ck_assert_str_eq(buffer_text(&kinds), expected);
+    buffer_free(&kinds);
+}
+
+START_TEST(finds_what_is_there)
+{
+    const struct job_cpu *cpus = jobs[_i].cpus;
+
+    rotate(10,
+           VALUES({ "dp_flops_per_second", cpus[0].flops_per_second + cpus[1].flops_per_second },
+                  { "dp_vectorization_ratio", jobs[_i].packed }),
+           cpus, 2);
+    assert_findings(jobs[_i].kinds);
+}
+END_TEST
+
+/* On one CPU, which is idle. */
+static void rotate_gpus(double seconds, const struct job_gpu *gpus, size_t count)
+{
+    job_report_add(&report,
+                   &(struct job_rotation){ &(struct job_identity){ "7", 1, 1000, "user1" },
+                                           &(struct cpuset){ { 1 } },
+                                           report.last_seen_ns + (int64_t)(seconds * 1e9), seconds,
+                                           .own_cpus = &(struct job_cpu){ 0 }, 1, gpus, count });
+}
+
+/* Two GPUs: busy share and SM activity. Before them come so many seconds without a GPU. */
+static const struct {
+    struct job_gpu gpus[2];
+    double seconds_before;
+    const char *kinds;
+} gpu_jobs[] = {
+    { { { 0, false, { 1, 0.9 } }, { 1, false, { 0.6, NAN } } }, 1, "" },
+    { { { 0, false, { 1, 0.9 } }, { 1, false, { 1, 0.9 } } }, 900, "idle_cpus " },
+    { { { 0, false, { 0.2, 0.1 } }, { 1, false, { 0.2, 0.1 } } }, 1, "idle_cpus " },
+    { { { 0, false, { 0.9, 0.9 } }, { 1, false, { 0.01, NAN } } }, 1, "idle_cpus idle_gpus " },
+    { { { 0, false, { 1, 0.9 } }, { 1, false, { 1, 0.01 } } }, 1, "idle_gpus " }, /* tiny kernels */
+    { { { 0, false, { 1, 0.9 } }, { 1, true, { NAN, NAN } } }, 1, "" },
+    { { { 0, true, { NAN, NAN } }, { 1, true, { NAN, NAN } } }, 1, "idle_cpus " },
+};
+
+START_TEST(judges_gpus_and_excuses_the_cpus_of_busy_ones)
+{
+    rotate_gpus(gpu_jobs[_i].seconds_before, NULL, 0);
+    rotate_gpus(100, gpu_jobs[_i].gpus, 2);
+    assert_findings(gpu_jobs[_i].kinds);
+}
+END_TEST
+
+START_TEST(gpus_add_up_and_survive_a_copy_and_a_file)
+{
+    struct job_report copy = { 0 };
+
+    rotate_gpus(10, &(struct job_gpu){ 5, false, { 1, NAN, NAN, NAN, 8e9, 700 } }, 1);
+    rotate_gpus(30,
+                (struct job_gpu[]){ { 2, true, { NAN, NAN, NAN, NAN, NAN, NAN } },
+                                    { 5, false, { 0.2, NAN, NAN, NAN, 4e9, 100 } } },
+                2);
+    ck_assert(job_report_copy(&copy, &report));
+    job_report_free(&report);
+    ck_assert_int_eq(job_report_encode(&copy, &text, &err), 0);
+    job_report_free(&copy);
+    ck_assert_int_eq(job_report_decode(&report, text.data, text.length, &err), 0);
+    buffer_truncate(&text, 0);
+    job_report_format(&report, &text);
+    ASSERT_CONTAINS(text.data,
+                    "  GPU 2                     not measured, shared (in 75 % of the time)\n\n"
+                    "  GPU 5                     measured\n"
+                    "    busy                    40.0 %\n"
+                    "    memory, mean and peak   5 GB, 8 GB\n"
+                    "    power and energy        250 W, 10 kJ\n");
+}
+END_TEST
+
+static void read_file(const char *path, struct buffer *out)
+{
+    ck_assert_int_eq(host_linux.read_file(&host_linux, path, JOB_REPORT_MAX_BYTES, out), 0);
+}
+
+/* The manual shows these reports from there on, and its figures follow from the files' by hand. */
+static const struct {
+    const char *path, *shown_from;
+} stored[] = { { REPORT_FIXTURE, "Job" }, { GPU_REPORT_FIXTURE, "  GPU 0" } };
+
+START_TEST(version_1_opens_and_reads_as_in_the_manual)
+{
+    struct buffer manual = { 0 };
+
+    setenv("TZ", "UTC", 1);
+    tzset();
+    read_file(stored[_i].path, &text);
+    ck_assert_msg(!job_report_decode(&report, text.data, text.length, &err), "%s", err.message);
+    buffer_truncate(&text, 0);
+    job_report_format(&report, &text);
+    read_file(REPORT_MANUAL, &manual);
+    ck_assert_msg(strstr(manual.data, strstr(text.data, stored[_i].shown_from)),
+                  "the manual lacks:\n%s", text.data);
+    buffer_free(&manual);
+}
+END_TEST
+
+static const struct {
+    const char *from, *to;
+    int rc;
+    const char *message;
+} edits[] = {
+    { "\"version\": 1", "\"version\": 1, \"later\": [{}]", 0, "" },
+    { "\"version\": 1", "\"version\": 1, \"gpus\": [{}]", -EBADMSG, "\"gpu\"" },
+    { "\"version\": 1", "\"version\": 1, \"gpus\": 2", -EBADMSG, "\"gpus\"" },
+    { "\"version\": 1", "\"version\": 2", -ENOTSUP, "later release" },
+    { "hpmon job report", "something else", -EBADMSG, "\"format\"" },
+    { "\"uid\": 1000,", "", -EBADMSG, "\"uid\"" },
+    { "\"uid\": 1000", "\"uid\": 4294967296", -EBADMSG, "\"uid\"" },
+    { "\"4711\"", "\"../4711\"", -EBADMSG, "\"job_id\"" },
+    { "\"ended\"", "\"asleep\"", -EBADMSG, "\"state\"" },
+    { "\"cpu\": 1", "\"cpu\": 0", -EBADMSG, "\"own_cpus\"" },
+    { "\"0-2\"", "\"0-1\"", -EBADMSG, "\"own_cpus\"" },
+    { "60000.0", "\"much\"", -EBADMSG, "\"total\"" },
+    { "\"own_cpus\"", "", -EBADMSG, "not JSON" },
+};
+
+START_TEST(names_what_is_wrong_with_a_file)
+{
+    struct buffer file = { 0 };
+
+    read_file(REPORT_FIXTURE, &file);
+
+    const char *at = strstr(file.data, edits[_i].from);
+    buffer_printf(&text, "%.*s%s%s", (int)(at - file.data), file.data, edits[_i].to,
+                  at + strlen(edits[_i].from));
+    err = (struct error){ 0 };
+    ck_assert_int_eq(job_report_decode(&report, text.data, text.length, &err), edits[_i].rc);
+    ASSERT_CONTAINS(err.message, edits[_i].message);
+    buffer_free(&file);
+}
+END_TEST
+
+START_TEST(a_name_cannot_steer_the_terminal)
+{
+    rotate(10, NULL, NULL, 0);
+    strcpy(report.user, "a\033[2Jb");
+    job_report_format(&report, &text);
+    ASSERT_CONTAINS(text.data, "Job 7 of a?[2Jb\n");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, NULL, clean_up);
+    tcase_add_test(tests, adds_first_and_divides_last);
+    tcase_add_test(tests, what_was_not_measured_is_not_zero);
+    tcase_add_test(tests, follows_a_job_whose_cpus_change);
+    ADD_ROWS(tests, finds_what_is_there, jobs);
+    ADD_ROWS(tests, judges_gpus_and_excuses_the_cpus_of_busy_ones, gpu_jobs);
+    tcase_add_test(tests, gpus_add_up_and_survive_a_copy_and_a_file);
+    ADD_ROWS(tests, version_1_opens_and_reads_as_in_the_manual, stored);
+    ADD_ROWS(tests, names_what_is_wrong_with_a_file, edits);
+    tcase_add_test(tests, a_name_cannot_steer_the_terminal);
+}

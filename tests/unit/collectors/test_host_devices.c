@@ -1,0 +1,259 @@
+/* The collectors of devices and mounts: what they leave unread, and how they follow changes and
+ * failures. tests/e2e/agent/test_host_devices.py checks their values. */
+#include "fake_os.h"
+#include "test.h"
+
+#include "collectors/host/collector.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define PORT "/sys/class/infiniband/mlx5_%d/ports/1"
+#define HWMON "/sys/class/hwmon/hwmon%d"
+#define CPU "/sys/devices/system/cpu/cpu%d"
+#define LLITE "/sys/kernel/debug/lustre/llite"
+
+static const struct host_options options = { "/proc", "/sys" };
+static struct fake_host *fake;
+static struct host_probe probe;
+
+static void set_up(void)
+{
+    fake = fake_new();
+}
+
+static void tear_down(void)
+{
+    host_probe_reset(&probe);
+    fake_free(fake);
+}
+
+static void choose(const char *name)
+{
+    probe = (struct host_probe){ NULL, &fake->host, &options };
+    for (size_t i = 0; i < host_collector_count; i++)
+        if (!strcmp(host_collectors[i]->name, name))
+            probe.collector = host_collectors[i];
+    ck_assert_ptr_nonnull(probe.collector);
+}
+
+/* Takes a reading. Returns how many files and folders that opened. */
+static long run(void)
+{
+    long before = fake->calls.fallible;
+
+    host_probe_run(&probe);
+    return fake->calls.fallible - before;
+}
+
+static size_t value_count(void)
+{
+    return probe.samples.values.length / sizeof(double);
+}
+
+static double value(size_t index)
+{
+    double number;
+
+    ck_assert_uint_lt(index, value_count());
+    memcpy(&number, probe.samples.values.data + index * sizeof number, sizeof number);
+    return number;
+}
+
+static void add_port(int device)
+{
+    fake_write(fake, "4: ACTIVE\n", PORT "/state", device);
+    fake_write(fake, "25\n", PORT "/counters/port_rcv_data", device);
+}
+
+static void add_chip(int number, const char *name, const char *label)
+{
+    fake_write(fake, name, HWMON "/name", number);
+    fake_write(fake, label, HWMON "/temp1_label", number);
+    fake_write(fake, "41500\n", HWMON "/temp1_input", number);
+}
+
+/* Two sockets with two threads a core. Each core has throttled once. */
+static void add_cpus(int count)
+{
+    char list[32];
+    int cores = count / 2, per_socket = cores / 2;
+
+    snprintf(list, sizeof list, "0-%d\n", count - 1);
+    fake_write(fake, list, "/sys/devices/system/cpu/online");
+    for (int cpu = 0; cpu < count; cpu++) {
+        int core = cpu % cores, first = core - core % per_socket, last = first + per_socket - 1;
+
+        snprintf(list, sizeof list, "%d,%d\n", core, core + cores);
+        fake_write(fake, list, CPU "/topology/thread_siblings_list", cpu);
+        snprintf(list, sizeof list, "%d-%d,%d-%d\n", first, last, first + cores, last + cores);
+        fake_write(fake, list, CPU "/topology/core_siblings_list", cpu);
+        fake_write(fake, "1\n", CPU "/thermal_throttle/core_throttle_count", cpu);
+        fake_write(fake, "7\n", CPU "/thermal_throttle/package_throttle_count", cpu);
+    }
+}
+
+static void mount_nfs(const char *place)
+{
+    char text[256];
+
+    snprintf(text, sizeof text, "9 1 0:50 / %s rw - nfs nas:/a rw\n", place);
+    fake_write(fake, text, "/proc/self/mountinfo");
+    snprintf(
+        text, sizeof text,
+        "device nas:/a mounted on %s with fstype nfs statvers=1.1\n\tbytes:\t1 2 3 4 5 6 7 8\n",
+        place);
+    fake_write(fake, text, "/proc/self/mountstats");
+}
+
+static void add_everything(void)
+{
+    add_port(0);
+    add_chip(0, "k10temp\n", "Tctl\n");
+    add_cpus(8);
+    mount_nfs("/a");
+    fake_write(fake, "snapshot_time 1.0 secs.nsecs\n", LLITE "/work-ffff/stats");
+    fake_write(fake, "0\n", "/sys/fs/lustre/llite/work-ffff/stats_track_pid");
+    fake_write(fake, "3\n", "/sys/devices/system/edac/mc/mc0/ce_count");
+    fake_write(fake, "0\n", "/sys/devices/system/edac/mc/mc0/ue_count");
+}
+
+static const struct {
+    const char *name;
+    long steady_reads;
+} collectors[] = {
+    { "infiniband", 11 }, { "lustre", 1 },   { "nfs", 1 },
+    { "hwmon", 2 },       { "throttle", 4 }, { "ecc", 2 },
+};
+
+START_TEST(a_source_is_absent_until_it_comes_and_then_costs_few_reads)
+{
+    choose(collectors[_i].name);
+    run();
+    ck_assert_int_eq(probe.result, -ENOENT);
+    add_everything();
+    fake_advance(fake, HOST_DISCOVER_EVERY_NS);
+    run();
+    ck_assert_int_eq(run(), collectors[_i].steady_reads);
+    ck_assert_int_eq(probe.result, 0);
+}
+END_TEST
+
+START_TEST(any_failed_read_gives_no_false_value_and_is_got_over)
+{
+    double truth[16];
+
+    add_everything();
+    choose(collectors[_i].name);
+    long calls = run();
+    size_t count = value_count();
+    ck_assert(count && count <= COUNT_OF(truth));
+    memcpy(truth, probe.samples.values.data, count * sizeof *truth);
+
+    fake->fail_errno = EIO;
+    for (long call = 1; call <= calls; call++) {
+        host_probe_reset(&probe);
+        fake->fail_at = fake->calls.fallible + call;
+        run();
+        for (size_t i = 0; i < value_count(); i++)
+            ck_assert(isnan(value(i)) || value(i) == truth[i]);
+        run();
+        ck_assert_int_eq(probe.result, 0);
+        ck_assert_uint_eq(value_count(), count);
+    }
+}
+END_TEST
+
+START_TEST(throttling_reads_no_core_in_a_steady_rotation)
+{
+    add_cpus(384);
+    choose("throttle");
+    ck_assert_int_le(run(), 384 + 8);
+    ck_assert_int_eq(run(), 4);
+    ck_assert_double_eq(value(0), 7);
+    ck_assert_double_eq(value(2), 96);
+}
+END_TEST
+
+START_TEST(throttling_does_not_step_back_when_a_core_goes_offline)
+{
+    add_cpus(8);
+    choose("throttle");
+    run();
+    fake_write(fake, "1-3,5-7\n", "/sys/devices/system/cpu/online");
+    fake_write(fake, NULL, CPU "/thermal_throttle/package_throttle_count", 0);
+    run();
+    ck_assert_int_eq(probe.result, 0);
+    ck_assert_double_eq(value(0), 7);
+    ck_assert_double_eq(value(2), 2);
+}
+END_TEST
+
+START_TEST(a_sleeping_device_is_not_asked)
+{
+    add_chip(0, "mlx5\n", "asic\n");
+    fake_write(fake, "active\n", HWMON "/device/power/runtime_status", 0);
+    choose("hwmon");
+    run();
+    ck_assert_double_eq(value(0), 41.5);
+    fake_write(fake, "suspended\n", HWMON "/device/power/runtime_status", 0);
+    ck_assert_int_eq(run(), 1);
+    ck_assert_double_nan(value(0));
+}
+END_TEST
+
+START_TEST(a_broken_adapter_leaves_the_others)
+{
+    add_port(0);
+    add_port(1);
+    fake_write(fake, "?\n", PORT "/state", 0);
+    choose("infiniband");
+    run();
+    ck_assert_int_eq(probe.result, -EINVAL);
+    ASSERT_CONTAINS(probe.err.message, "mlx5_0/ports/1");
+    ck_assert_double_eq(value(2), 100);
+}
+END_TEST
+
+START_TEST(a_changed_mount_is_followed_at_once)
+{
+    mount_nfs("/a");
+    choose("nfs");
+    run();
+    mount_nfs("/b");
+    ck_assert_int_eq(run(), 3);
+    ck_assert_int_eq(probe.result, 0);
+    ck_assert_double_eq(value(0), 5);
+    fake_write(fake, "", "/proc/self/mountinfo");
+    fake_write(fake, "", "/proc/self/mountstats");
+    run();
+    ck_assert_int_eq(probe.result, -ENOENT);
+}
+END_TEST
+
+START_TEST(a_closed_debugfs_matters_only_with_lustre_mounted)
+{
+    if (_i)
+        add_everything();
+    choose("lustre");
+    fake->fail_at = fake->calls.fallible + 2; /* after procfs */
+    fake->fail_errno = EACCES;
+    run();
+    ck_assert_int_eq(probe.result, _i ? -EACCES : -ENOENT);
+    if (_i)
+        ASSERT_CONTAINS(probe.err.remedy, "mode=750");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    ADD_ROWS(tests, a_source_is_absent_until_it_comes_and_then_costs_few_reads, collectors);
+    ADD_ROWS(tests, any_failed_read_gives_no_false_value_and_is_got_over, collectors);
+    tcase_add_test(tests, throttling_reads_no_core_in_a_steady_rotation);
+    tcase_add_test(tests, throttling_does_not_step_back_when_a_core_goes_offline);
+    tcase_add_test(tests, a_sleeping_device_is_not_asked);
+    tcase_add_test(tests, a_broken_adapter_leaves_the_others);
+    tcase_add_test(tests, a_changed_mount_is_followed_at_once);
+    tcase_add_loop_test(tests, a_closed_debugfs_matters_only_with_lustre_mounted, 0, 2);
+}

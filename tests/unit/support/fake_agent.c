@@ -1,0 +1,258 @@
+#include "fake_agent.h"
+#include "fake_gpus.h"
+
+#include "agent/lending/relay_store.h"
+#include "groups/counting/relay_message.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define YAML                                                                                       \
+    "relay: {enabled: true, period: 90s}\n"                                                        \
+    "interval: 60s\ngroups: [FLOPS_DP, FLOPS_SP, MEM, ENERGY]\nprometheus: {listen: \"off\"}\n"
+
+static struct config configs[3];
+
+static int make_config(struct fake_agent *a, const char *more_yaml, struct config **out)
+{
+    char yaml[1024];
+
+    for (*out = configs; a->agent && agent_borrows(a->agent, *out);)
+        ++*out;
+    config_free(*out);
+    snprintf(yaml, sizeof yaml, YAML "%s", more_yaml);
+    config_init(*out);
+    return config_parse(*out, "test.yaml", yaml, strlen(yaml), &a->err);
+}
+
+void fake_agent_meter_energy(struct fake_agent *a, bool counts)
+{
+    fake_rate(a->fake, FAKE_POWER, 2, FAKE_ANY_CPU, counts ? TRUE_WATTS / 2 * 0x1p32 / 1024 : 0);
+}
+
+void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
+{
+    *a = (struct fake_agent){ fake_intel(7) };
+    a->fake->wall_offset_ns = 1700000000 * NS_PER_S;
+    fake_rate(a->fake, FAKE_CORE, 0xc0, FAKE_ANY_CPU, 3e9);
+    fake_rate(a->fake, FAKE_CORE, 0x3c, FAKE_ANY_CPU, 2e9);
+    fake_rate(a->fake, FAKE_CORE, 0x1c7, FAKE_ANY_CPU, TRUE_FLOPS_PER_CPU);
+    fake_rate(a->fake, FAKE_CHANNEL, 0xcf05, FAKE_ANY_CPU, 1e6);
+    fake_rate(a->fake, FAKE_CHANNEL + 1, 0xcf05, FAKE_ANY_CPU, 1e6);
+    fake_agent_meter_energy(a, true);
+    /* A coarser unit than the kernel's, so that a month fits into 64 bits. */
+    fake_write(a->fake, "2.384185791015625e-07", PMU_FOLDER "/power/events/energy-pkg.scale");
+    fake_write(a->fake, "Name:\tperf\nUid:\t1000\t1000\t1000\t1000\nVmSize:\t8 kB\n",
+               "/proc/4321/status");
+    fake_write(a->fake, "0::/job/step\n", "/proc/4321/cgroup");
+    fake_write(a->fake, "4321 (perf) R 1 9 9 0 -1 4194304 0\n", "/proc/4321/stat");
+    fake_write(a->fake, "cpuset cpu\n", "/sys/fs/cgroup/cgroup.controllers");
+    fake_write(a->fake, "2.50 1.00 0.50 1/100 4321\n", "/proc/loadavg");
+    fake_write(a->fake, "eth0: 1 2 3 4 5 6 7 8 9 10 11 12\nusb0: 1 2 3 4 5 6 7 8 9 10 11 12\n",
+               "/proc/net/dev");
+    fake_write(a->fake, "", "/sys/class/net/eth0/uevent");
+    ck_assert_msg(!make_config(a, more_yaml, &a->config), "%s", a->err.message);
+}
+
+static int start_reports(struct fake_agent *a)
+{
+    const struct config in_memory = { .reports = { "", 1 } };
+    int rc = report_store_open(&a->fake->host, &in_memory, &a->reports, &a->err);
+
+    if (rc)
+        return rc;
+
+    const struct job_observer observer = report_store_observer(a->reports);
+    agent_observe_jobs(a->agent, &observer);
+    return 0;
+}
+
+int fake_agent_start(struct fake_agent *a)
+{
+    int rc = agent_open(&a->fake->host, a->config, &a->outlets, &a->agent, &a->err);
+
+    if (!rc)
+        rc = start_reports(a);
+    if (!rc && !(rc = outlets_start(&a->outlets, &a->fake->host, a->config, &a->err)))
+        agent_start(a->agent, NS_PER_S);
+    return rc;
+}
+
+int fake_agent_reload(struct fake_agent *a, const char *more_yaml)
+{
+    struct config *next;
+    struct sinks_change change = { 0 };
+    struct agent_change measuring = { 0 };
+    int rc = make_config(a, more_yaml, &next);
+
+    if (!rc && !(rc = outlets_prepare_sinks(&a->outlets, next, &change, &a->err)))
+        rc = agent_prepare_reload(a->agent, next, &measuring, &a->err);
+    if (rc) {
+        outlets_abandon_sinks(&a->outlets, &change);
+        agent_abandon_reload(&measuring);
+        return rc;
+    }
+    agent_commit_reload(a->agent, &measuring);
+    outlets_commit_sinks(&a->outlets, &change);
+    a->config = next;
+    return 0;
+}
+
+/* Check's assertions write to a file each time they pass, which a month of them cannot afford. */
+static void require_near(const char *name, double value, double wanted)
+{
+    if (fabs(value / wanted - 1) > 1e-6)
+        ck_abort_msg("%s is %.12g, not %.12g", name, value, wanted);
+}
+
+static void check_value(struct fake_agent *a, const struct family *family, double value)
+{
+    bool node = !strcmp(family->scope, "node"), job = !strcmp(family->scope, "job");
+    int online = cpuset_count(&agent_meter(a->agent)->machine->cpus);
+
+    if (!strcmp(family->name, "instructions_per_cycle")) {
+        require_near(family->name, value, 1.5);
+        a->cpus += !strcmp(family->scope, "cpu");
+    } else if (!strcmp(family->scope, "gpu") && !strcmp(family->name, "power_watts")) {
+        require_near(family->name, value, FAKE_GPU_WATTS);
+        a->gpus++;
+    } else if (!strcmp(family->name, "load1")) {
+        require_near(family->name, a->load = value, TRUE_LOAD);
+    } else if (!strcmp(family->name, "transmit_packets_total")) {
+        require_near(family->name, value, 10);
+        a->interfaces++;
+    } else if (!strcmp(family->scope, "job_gpu") && !strcmp(family->name, "power_watts")) {
+        require_near(family->name, value, FAKE_GPU_WATTS);
+        a->job_gpus++;
+    } else if (job && !strcmp(family->name, "running")) {
+        a->jobs++;
+    } else if (job && !strcmp(family->name, "package_power_watts")) {
+        if ((a->job_watts += value) > TRUE_WATTS * (1 + 1e-6))
+            ck_abort_msg("the jobs draw %.12g W", a->job_watts);
+    } else if (node && !strcmp(family->name, "package_power_watts")) {
+        require_near(family->name, a->watts = value, TRUE_WATTS);
+    } else if (node && !strcmp(family->name, "dp_flops_per_second")) {
+        require_near(family->name, a->flops = value, TRUE_FLOPS_PER_CPU * online);
+    } else if (node && !strcmp(family->name, "memory_bytes_per_second")) {
+        require_near(family->name, value, 4 * 64e6);
+    } else if (node && !strcmp(family->name, "package_energy_joules_total")) {
+        if (value < a->joules || value > TRUE_WATTS * ns_to_seconds(a->fake->now_ns) * (1 + 1e-6))
+            ck_abort_msg("the energy went from %.12g to %.12g J", a->joules, value);
+        a->joules = value;
+    }
+}
+
+/* Skipped where memory is made to run out. */
+static void check_relay(struct fake_agent *a)
+{
+    struct relay_message message = { 0 };
+    struct buffer body = { 0 };
+    struct error err;
+
+    if (!relay_store_answer(agent_relay(a->agent), 0, &body, &err) && !body.failed &&
+        !relay_read(&message, body.data, body.length, &err)) {
+        const struct relay_count *energy = map_get(&message.counts, "power/2,0,0/0");
+        double seconds = energy ? ns_to_seconds(energy->counted_ns) : 0;
+
+        if (seconds > 0 && seconds < 0.99 * 90)
+            ck_abort_msg("%g s of energy were relayed", seconds);
+        if (energy && seconds > 0)
+            require_near("the relayed power", (double)energy->count * 0x1p-22 / seconds,
+                         TRUE_WATTS / 2);
+        a->relayed += seconds > 0;
+    }
+    arena_free(&message.arena);
+    buffer_free(&body);
+}
+
+void fake_agent_rotate(struct fake_agent *a)
+{
+    const struct host *host = &a->fake->host;
+    struct snapshot *snapshot = NULL;
+
+    while (!snapshot) {
+        host->wait(host, agent_deadline(a->agent), -1);
+        snapshot = agent_advance(a->agent);
+    }
+    a->watts = a->flops = a->load = NAN;
+    a->job_watts = a->cpus = a->gpus = a->job_gpus = a->interfaces = a->jobs = 0;
+    SNAPSHOT_FOR_EACH_PART(part, snapshot) {
+        for (size_t i = 0; i < part->layout->series.count; i++)
+            if (!isnan(part->values[i]))
+                check_value(a, part->layout->series.items[i].family, part->values[i]);
+    }
+    check_relay(a);
+    outlets_publish(&a->outlets, snapshot);
+    snapshot_release(snapshot);
+    agent_advance(a->agent); /* its upkeep, which is due at once */
+}
+
+int fake_agent_borrow(struct fake_agent *a, const char *cpus)
+{
+    const struct ucred caller = { 4321, 1000, 1000 };
+    struct buffer reply = { 0 };
+    int ends[2];
+
+    if (cpus)
+        fake_write(a->fake, cpus, "/sys/fs/cgroup/job/cpuset.cpus.effective");
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        ck_abort_msg("no socket pair");
+
+    int rc = loans_request(&agent_lender(a->agent)->loans, &caller, ends[0], &reply, &a->err);
+    buffer_free(&reply);
+    agent_honour_loans(a->agent);
+    close(ends[0]);
+    if (rc)
+        close(ends[1]);
+    return rc ? rc : ends[1];
+}
+
+void fake_agent_hotplug(struct fake_agent *a, bool online)
+{
+    for (int cpu = 1; cpu < 4; cpu += 2) {
+        a->fake->cpus[cpu].offline = !online;
+        if (!online)
+            fake_dissolve(a->fake, cpu);
+    }
+    fake_write(a->fake, online ? "0-3\n" : "0,2\n", "/sys/devices/system/cpu/online");
+    setenv("HWLOC_SYNTHETIC",
+           online ? "pack:2 [numa] l3:1 core:2 pu:1"
+                  : "pack:2 [numa] l3:1 core:1 pu:1(indexes=0,2)",
+           1);
+}
+
+void fake_agent_plug(struct fake_agent *a, bool present)
+{
+    fake_write(a->fake, present ? "" : NULL, "/sys/class/net/usb0/uevent");
+    fake_write(a->fake, present ? "acpitz\n" : NULL, "/sys/class/hwmon/hwmon0/name");
+    fake_write(a->fake, present ? "42000\n" : NULL, "/sys/class/hwmon/hwmon0/temp1_input");
+}
+
+void fake_agent_job(struct fake_agent *a, int id, const char *cpus)
+{
+    fake_write(a->fake, cpus, "/sys/fs/cgroup/cpuset/slurm/uid_%d/job_%d/cpuset.effective_cpus",
+               FAKE_JOB_UID, id);
+}
+
+void fake_agent_use_gpu(struct fake_agent *a, int id)
+{
+    char cgroups[64];
+
+    snprintf(cgroups, sizeof cgroups, "3:cpuset:/slurm/uid_%d/job_%d\n", FAKE_JOB_UID, id);
+    fake_write(a->fake, cgroups, "/proc/%d/cgroup", 5000 + id);
+    fake_write(a->fake, "1048576\n", FAKE_KFD "proc/%d/vram_1001", 5000 + id);
+}
+
+void fake_agent_finish(struct fake_agent *a)
+{
+    agent_close(a->agent);
+    report_store_close(a->reports);
+    outlets_stop(&a->outlets);
+    if (a->fake->open_count)
+        ck_abort_msg("%d descriptors are left", a->fake->open_count);
+    for (size_t i = 0; i < COUNT_OF(configs); i++)
+        config_free(&configs[i]);
+    fake_free(a->fake);
+}

@@ -1,0 +1,266 @@
+/* The fake's files and clocks, and what tests set up. */
+#include "fake_os.h"
+
+#include "common/text.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PMU_FILE "/sys/bus/event_source/devices/%s/%s"
+
+static void require(bool enough_memory)
+{
+    if (!enough_memory)
+        abort();
+}
+
+static char *keep(struct fake_host *fake, const char *text)
+{
+    char *copy = arena_copy(&fake->arena, text);
+
+    require(copy);
+    return copy;
+}
+
+struct fake_host *fake_of(const struct host *host)
+{
+    return (struct fake_host *)host;
+}
+
+int fake_fault(struct fake_host *fake)
+{
+    return ++fake->calls.fallible == fake->fail_at ? -fake->fail_errno : 0;
+}
+
+static struct fake_file *find_file(const struct fake_host *fake, const char *path)
+{
+    VECTOR_FOR_EACH(file, &fake->files)
+        if (!strcmp(file->path, path))
+            return file;
+    return NULL;
+}
+
+static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+{
+    const struct fake_file *file = find_file(fake_of(host), path);
+    int rc = fake_fault(fake_of(host));
+
+    if (rc || !file || !file->text)
+        return rc ? rc : -ENOENT;
+
+    size_t length = strlen(file->text);
+    buffer_truncate(out, 0);
+    buffer_append(out, file->text, length < limit ? length : limit);
+    return out->failed ? -ENOMEM : length > limit ? -EFBIG : 0;
+}
+
+static int list_folder(const struct host *host, const char *path, struct arena *arena,
+                       struct names *out)
+{
+    int rc = fake_fault(fake_of(host));
+    bool exists = false;
+
+    if (rc)
+        return rc;
+    VECTOR_FOR_EACH(file, &fake_of(host)->files) {
+        const char *rest = text_after(file->path, path);
+        if (!file->text || !rest || *rest != '/')
+            continue;
+
+        const char *name = arena_copy_n(arena, rest + 1, strcspn(rest + 1, "/"));
+        if (!name || (*name != '.' && names_find(out, name) < 0 && !VECTOR_ADD(arena, out, name)))
+            return -ENOMEM;
+        exists = true;
+    }
+    return exists ? 0 : -ENOENT;
+}
+
+/* The rest of the file's path, or NULL if it is not in the folder, which may end with a slash. */
+static const char *path_below(const struct fake_file *file, const char *folder)
+{
+    const char *rest = file->text ? text_after(file->path, folder) : NULL;
+
+    if (!rest || folder[strlen(folder) - 1] == '/')
+        return rest;
+    return *rest == '/' ? rest + 1 : NULL;
+}
+
+/* The name of the folder in `path` that holds the file, or "". */
+static const char *subfolder_of(const struct fake_file *file, const char *path, char *name)
+{
+    const char *rest = path_below(file, path);
+    const char *end = rest ? strchr(rest, '/') : NULL;
+
+    if (!end)
+        return "";
+    snprintf(name, NAME_MAX, "%.*s", (int)(end - rest), rest);
+    return name;
+}
+
+/* Every folder has the same inode. */
+static int visit_subfolders(const struct host *host, const char *path, folder_visitor *visit,
+                            void *context)
+{
+    struct fake_host *fake = fake_of(host);
+    char name[NAME_MAX], other[NAME_MAX];
+    int rc = fake_fault(fake);
+    bool exists = false;
+
+    if (rc)
+        return rc;
+    VECTOR_FOR_EACH(file, &fake->files) {
+        bool is_new = *subfolder_of(file, path, name);
+
+        for (const struct fake_file *old = fake->files.items; is_new && old < file; old++)
+            is_new = strcmp(subfolder_of(old, path, other), name) != 0;
+        if (is_new)
+            visit(context, name, 1);
+        exists |= path_below(file, path) != NULL;
+    }
+    return exists ? 0 : -ENOENT;
+}
+
+static int64_t monotonic_ns(const struct host *host)
+{
+    return fake_of(host)->now_ns;
+}
+
+static int64_t wall_ns(const struct host *host)
+{
+    return fake_of(host)->now_ns + fake_of(host)->wall_offset_ns;
+}
+
+static struct tick_sample sample_ticks(const struct host *host)
+{
+    const struct fake_host *fake = fake_of(host);
+
+    return (struct tick_sample){ fake->now_ns,
+                                 (uint64_t)(ns_to_seconds(fake->now_ns) * fake->tick_hz) };
+}
+
+static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
+{
+    struct fake_host *fake = fake_of(host);
+
+    if (wake_fd >= 0 && poll(&(struct pollfd){ wake_fd, POLLIN }, 1, 0) > 0)
+        return 1;
+    if (deadline_ns > fake->now_ns)
+        fake_advance(fake, deadline_ns - fake->now_ns);
+    return 0;
+}
+
+static void call_at(const struct host *host, int64_t at_ns, void (*function)(void *), void *context)
+{
+    struct fake_host *fake = fake_of(host);
+    struct fake_alarm *slot = NULL;
+
+    for (struct fake_alarm *alarm = fake->alarms; alarm < fake->alarms + FAKE_MAX_ALARMS; alarm++) {
+        if (alarm->context == context)
+            alarm->function = NULL;
+        if (!slot && !alarm->function)
+            slot = alarm;
+    }
+    if (!slot)
+        abort();
+    *slot = (struct fake_alarm){ at_ns, function, context };
+}
+
+/* At the end of the step that passes them, so that they do not cut up the counters' time. */
+static void ring_alarms(struct fake_host *fake)
+{
+    for (size_t i = 0; i < FAKE_MAX_ALARMS && !fake->samplers_starve; i++) {
+        const struct fake_alarm alarm = fake->alarms[i];
+
+        if (alarm.function && alarm.at_ns <= fake->now_ns) {
+            fake->alarms[i].function = NULL;
+            alarm.function(alarm.context);
+        }
+    }
+}
+
+struct fake_host *fake_new(void)
+{
+    struct fake_host *fake = calloc(1, sizeof *fake);
+
+    require(fake);
+    fake->host =
+        (struct host){ read_file, list_folder, monotonic_ns, wall_ns, sample_ticks, wait_until };
+    fake->host.visit_subfolders = visit_subfolders;
+    fake->host.call_at = call_at;
+    fake_perf_install(&fake->host);
+    fake->now_ns = 100 * NS_PER_S;
+    fake->wall_offset_ns = 1700000000 * NS_PER_S;
+    fake->open_limit = FAKE_MAX_EVENTS;
+    fake_add_pmu(fake, "software", (struct fake_pmu){ PERF_TYPE_SOFTWARE }, "");
+    return fake;
+}
+
+void fake_free(struct fake_host *fake)
+{
+    arena_free(&fake->arena);
+    free(fake);
+}
+
+void fake_write(struct fake_host *fake, const char *text, const char *path, ...)
+{
+    char whole[PATH_MAX];
+    va_list args;
+
+    va_start(args, path);
+    vsnprintf(whole, sizeof whole, path, args);
+    va_end(args);
+
+    struct fake_file *file = find_file(fake, whole);
+    if (!file) {
+        require(VECTOR_ADD(&fake->arena, &fake->files,
+                           (struct fake_file){ keep(fake, whole), NULL, "" }));
+        file = &fake->files.items[fake->files.count - 1];
+    }
+    if (text && strcmp(text, file->last_text) != 0)
+        file->last_text = keep(fake, text);
+    file->text = text ? file->last_text : NULL;
+}
+
+void fake_advance(struct fake_host *fake, int64_t ns)
+{
+    fake_perf_run(fake, ns);
+    fake->now_ns += ns;
+    ring_alarms(fake);
+}
+
+void fake_add_pmu(struct fake_host *fake, const char *name, struct fake_pmu pmu, const char *files)
+{
+    char type[16], *rest = keep(fake, files);
+
+    snprintf(type, sizeof type, "%u\n", pmu.type);
+    fake_write(fake, type, PMU_FILE, name, "type");
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        const char *file = text_next_word(&line);
+        if (file)
+            fake_write(fake, line, PMU_FILE, name, file);
+    }
+    require(VECTOR_ADD(&fake->arena, &fake->pmus, pmu));
+}
+
+void fake_rate(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, double per_second)
+{
+    struct fake_rule rule = { type, config, cpu, per_second };
+
+    /* The latest rule is replaced, so that a rate that comes and goes costs no memory. */
+    const struct fake_rule *last =
+        fake->rules.count ? &fake->rules.items[fake->rules.count - 1] : NULL;
+    if (last && last->type == type && last->config == config && last->cpu == cpu)
+        fake->rules.count--;
+    require(VECTOR_ADD(&fake->arena, &fake->rules, rule));
+}
+
+void fake_refuse(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, int errnum)
+{
+    struct fake_rule rule = { type, config, cpu, .refusal = errnum };
+
+    require(VECTOR_ADD(&fake->arena, &fake->rules, rule));
+}

@@ -1,0 +1,107 @@
+/* A machine in memory: files, a clock that only wait() moves, and a small perf kernel.
+ * Tests set the public fields directly, at any time. A misused descriptor aborts. */
+#pragma once
+
+#include "common/os/system_ops.h"
+
+enum { FAKE_MAX_CPUS = 64, FAKE_MAX_EVENTS = 4096, FAKE_MAX_ALARMS = 64, FAKE_ANY_CPU = -1 };
+
+struct fake_pmu {
+    uint32_t type;
+    int counters; /* 0: its events need none */
+    bool core;    /* tells user mode from kernel mode, and shares its counters with others */
+    bool shared;  /* counts no task */
+};
+
+struct fake_cpu {
+    bool offline;
+    int held;           /* core counters that a pinned user has, such as the NMI watchdog */
+    double others_turn; /* the share of the time for which another user has all core counters */
+};
+
+struct fake_event {
+    bool open, on, dissolved;
+    struct perf_event_attr attr;
+    pid_t pid;
+    int cpu;
+    struct fake_event *leader, *next; /* a leader is its own */
+    uint64_t count, enabled_ns, running_ns;
+    double fraction; /* of a count */
+};
+
+struct fake_calls {
+    long opens, reads, switches, closes;
+    long interrupts; /* switching a group, or reading one that is on */
+    long fallible;   /* every call that can fail, files too */
+};
+
+struct fake_file {
+    const char *path, *text; /* no text: removed */
+    const char *last_text;   /* used again, so that a file that comes and goes costs no memory */
+};
+
+/* For the events of one type and config, on one CPU or FAKE_ANY_CPU. The latest rule wins. */
+struct fake_rule {
+    uint32_t type;
+    uint64_t config;
+    int cpu;
+    double per_second;
+    int refusal; /* an errno for perf_open, or 0 */
+};
+
+struct fake_alarm {
+    int64_t at_ns;
+    void (*function)(void *context); /* NULL: the slot is free */
+    void *context;
+};
+
+struct fake_host {
+    struct host host;
+    _Atomic int64_t now_ns, wall_offset_ns; /* the sinks' threads read them too */
+    double tick_hz;                         /* 0, as on Arm: no time-stamp counter */
+    struct fake_cpu cpus[FAKE_MAX_CPUS];
+    int task_cpu;        /* where the counted process runs */
+    int paranoid;        /* as perf_event_paranoid for a user without capabilities */
+    int open_limit;      /* past this many descriptors, EMFILE */
+    long fail_at;        /* the call that brings calls.fallible to this number fails ... */
+    int fail_errno;      /* ... like this */
+    pid_t changing_task; /* its groups give ECHILD ... */
+    int refused_reads;   /* ... for this many reads */
+    struct fake_calls calls;
+    int open_count;
+    bool samplers_starve; /* their reads do not begin */
+
+    /* Private. */
+    struct arena arena;
+    VECTOR(struct fake_file) files;
+    VECTOR(struct fake_pmu) pmus;
+    VECTOR(struct fake_rule) rules;
+    struct fake_event events[FAKE_MAX_EVENTS]; /* by descriptor */
+    int event_limit;
+    struct fake_alarm alarms[FAKE_MAX_ALARMS];
+};
+
+/* Has only the software PMU, and no files. Building a fake aborts when memory runs out. */
+struct fake_host *fake_new(void);
+void fake_free(struct fake_host *fake);
+
+/* Creates or replaces a file, or removes it for a NULL text. The path is a format. */
+void fake_write(struct fake_host *fake, const char *text, const char *path, ...) PRINTF_LIKE(3, 4);
+void fake_advance(struct fake_host *fake, int64_t ns);
+
+/* Adds a PMU to the kernel and to sysfs. `files` has lines of "PATH TEXT" below its folder. */
+void fake_add_pmu(struct fake_host *fake, const char *name, struct fake_pmu pmu, const char *files);
+void fake_rate(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, double per_second);
+void fake_refuse(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, int errnum);
+/* Dissolves the CPU's groups for good, as taking it offline does. */
+void fake_dissolve(struct fake_host *fake, int cpu);
+/* Sets the CPU's counts back to 0. */
+void fake_step_back(struct fake_host *fake, int cpu);
+/* The counted process calls exec. */
+void fake_exec(struct fake_host *fake);
+
+/* Between fake_host.c and fake_perf.c. */
+struct fake_host *fake_of(const struct host *host);
+int fake_fault(struct fake_host *fake);
+void fake_perf_install(struct host *host);
+void fake_perf_run(struct fake_host *fake, int64_t ns);

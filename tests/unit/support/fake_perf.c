@@ -1,0 +1,268 @@
+/* The fake's perf kernel. It checks, schedules and dissolves groups as Linux does, but has no
+ * fixed counters: any event of a PMU takes any one of its counters. */
+#include "fake_os.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* Intel's top-down metrics open only in a group that the slots event leads. */
+enum { SLOTS = 0x400, FIRST_TOPDOWN = 0x8000, TOPDOWN_MASK = ~0x700 };
+
+static struct fake_event *next_open(struct fake_host *fake, struct fake_event *event)
+{
+    for (event = event ? event + 1 : fake->events; event < fake->events + fake->event_limit;
+         event++)
+        if (event->open)
+            return event;
+    return NULL;
+}
+
+static const struct fake_pmu *find_pmu(const struct fake_host *fake, uint32_t type)
+{
+    VECTOR_FOR_EACH(pmu, &fake->pmus)
+        if (pmu->type == type)
+            return pmu;
+    return NULL;
+}
+
+static struct fake_rule find_rule(const struct fake_host *fake, const struct perf_event_attr *attr,
+                                  int cpu)
+{
+    for (size_t i = fake->rules.count; i--;) {
+        const struct fake_rule *rule = &fake->rules.items[i];
+
+        if (rule->type == attr->type && rule->config == attr->config &&
+            (rule->cpu == cpu || rule->cpu == FAKE_ANY_CPU))
+            return *rule;
+    }
+    return (struct fake_rule){ 0 };
+}
+
+static struct fake_event *event_of(struct fake_host *fake, int fd)
+{
+    if (fd < 0 || fd >= fake->event_limit || !fake->events[fd].open)
+        abort();
+    return &fake->events[fd];
+}
+
+static int members_of_type(const struct fake_event *leader, uint32_t type)
+{
+    int count = 0;
+
+    for (const struct fake_event *event = leader; event; event = event->next)
+        count += event->attr.type == type;
+    return count;
+}
+
+/* The CPU on which the group would count now, or -1. */
+static int active_cpu(const struct fake_host *fake, const struct fake_event *leader)
+{
+    if (leader->leader != leader || !leader->on || leader->dissolved)
+        return -1;
+    if (leader->pid < 0)
+        return leader->cpu;
+    return leader->cpu < 0 || leader->cpu == fake->task_cpu ? fake->task_cpu : -1;
+}
+
+/* Groups that do not fit together take equal turns. One that cannot fit alone never runs. */
+static double running_share(struct fake_host *fake, const struct fake_event *leader, int cpu)
+{
+    const struct fake_pmu *pmu = find_pmu(fake, leader->attr.type);
+    int demand = 0, groups = 0;
+
+    if (!pmu || !pmu->counters)
+        return 1;
+
+    int available = pmu->counters - (pmu->core ? fake->cpus[cpu].held : 0);
+    if (members_of_type(leader, pmu->type) > available)
+        return 0;
+    for (struct fake_event *other = next_open(fake, NULL); other; other = next_open(fake, other)) {
+        int need = active_cpu(fake, other) == cpu ? members_of_type(other, pmu->type) : 0;
+
+        demand += need <= available ? need : 0;
+        groups += need && need <= available;
+    }
+    return (demand > available ? 1.0 / groups : 1) *
+           (pmu->core ? 1 - fake->cpus[cpu].others_turn : 1);
+}
+
+static void run_group(struct fake_host *fake, struct fake_event *leader, int64_t ns)
+{
+    int cpu = active_cpu(fake, leader);
+
+    if (!leader->on || leader->dissolved)
+        return;
+    leader->enabled_ns += (uint64_t)ns;
+    if (cpu < 0)
+        return;
+
+    int64_t running_ns = llround((double)ns * running_share(fake, leader, cpu));
+    leader->running_ns += (uint64_t)running_ns;
+    for (struct fake_event *event = leader; event; event = event->next) {
+        double whole, rate = find_rule(fake, &event->attr, cpu).per_second;
+
+        event->fraction = modf(event->fraction + rate * ns_to_seconds(running_ns), &whole);
+        event->count += (uint64_t)whole;
+    }
+}
+
+void fake_perf_run(struct fake_host *fake, int64_t ns)
+{
+    for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
+        if (event->leader == event)
+            run_group(fake, event, ns);
+    }
+}
+
+static int check_event(const struct fake_host *fake, const struct perf_event_attr *attr, pid_t pid,
+                       int cpu, const struct fake_event *leader)
+{
+    const struct fake_pmu *pmu = find_pmu(fake, attr->type);
+
+    if (fake->paranoid > 2 || (fake->paranoid > 1 && !attr->exclude_kernel) ||
+        (fake->paranoid > 0 && pid < 0))
+        return -EACCES;
+    if (fake->open_count >= fake->open_limit)
+        return -EMFILE;
+    if (!pmu)
+        return -ENOENT;
+    if (cpu >= FAKE_MAX_CPUS || (cpu < 0 && pid < 0) || (pmu->shared && pid >= 0) ||
+        (attr->exclude_kernel && !pmu->core && pmu->type != PERF_TYPE_SOFTWARE))
+        return -EINVAL;
+    if (cpu >= 0 && fake->cpus[cpu].offline)
+        return -ENODEV;
+    if (leader && (leader->cpu != cpu || leader->pid != pid ||
+                   (pmu->counters && members_of_type(leader, pmu->type) == pmu->counters)))
+        return -EINVAL;
+    if (pmu->core && (attr->config & (uint64_t)TOPDOWN_MASK) == FIRST_TOPDOWN &&
+        (!leader || leader->attr.config != SLOTS))
+        return -EINVAL;
+    return -find_rule(fake, attr, cpu).refusal;
+}
+
+static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+                     int cpu, int leader_fd)
+{
+    struct fake_host *fake = fake_of(host);
+    struct fake_event *last = leader_fd < 0 ? NULL : event_of(fake, leader_fd);
+    int rc = fake_fault(fake), fd = 0;
+
+    fake->calls.opens++;
+    if (rc || (rc = check_event(fake, attr, pid, cpu, last)))
+        return rc;
+    while (fake->events[fd].open)
+        fd++;
+
+    struct fake_event *event = &fake->events[fd];
+    *event = (struct fake_event){ true, !attr->disabled, false, *attr, pid, cpu };
+    event->leader = last ? last : event;
+    while (last && last->next)
+        last = last->next;
+    if (last)
+        last->next = event;
+    fake->open_count++;
+    fake->event_limit += fd == fake->event_limit;
+    return fd;
+}
+
+/* No call is instant: a group that is on always sees some time pass. */
+static void interrupt(struct fake_host *fake, struct fake_event *leader)
+{
+    fake->calls.interrupts++;
+    run_group(fake, leader, 1);
+}
+
+static ssize_t perf_read(const struct host *host, int fd, uint64_t *words, size_t bytes)
+{
+    struct fake_host *fake = fake_of(host);
+    struct fake_event *leader = event_of(fake, fd);
+    size_t count = 3;
+    int rc = fake_fault(fake);
+
+    fake->calls.reads++;
+    if (rc)
+        return rc;
+    if (leader->pid == fake->changing_task && leader->next && fake->refused_reads) {
+        fake->refused_reads--;
+        return -ECHILD;
+    }
+    if (leader->on)
+        interrupt(fake, leader);
+    for (struct fake_event *event = leader; event; event = leader->dissolved ? NULL : event->next) {
+        if ((count + 1) * sizeof *words > bytes)
+            return -ENOSPC;
+        words[count++] = event->count;
+    }
+    words[0] = count - 3;
+    words[1] = leader->enabled_ns;
+    words[2] = leader->running_ns;
+    return (ssize_t)(count * sizeof *words);
+}
+
+static int perf_switch(const struct host *host, int fd, bool on)
+{
+    struct fake_host *fake = fake_of(host);
+    struct fake_event *leader = event_of(fake, fd);
+    int rc = fake_fault(fake);
+
+    fake->calls.switches++;
+    if (rc)
+        return rc;
+    interrupt(fake, leader);
+    leader->on = on;
+    return 0;
+}
+
+static void perf_close(const struct host *host, int fd)
+{
+    struct fake_host *fake = fake_of(host);
+    struct fake_event *closed = event_of(fake, fd);
+
+    if (closed->leader == closed && closed->next)
+        abort(); /* Linux would let the members count on their own */
+    for (struct fake_event *event = closed->leader; event; event = event->next)
+        if (event->next == closed)
+            event->next = closed->next;
+    closed->open = false;
+    fake->open_count--;
+    fake->calls.closes++;
+}
+
+/* Its counters are no registers, so there is nothing to read from user space. */
+static struct perf_event_mmap_page *perf_map(const struct host *host, int fd)
+{
+    (void)host;
+    (void)fd;
+    return NULL;
+}
+
+void fake_perf_install(struct host *host)
+{
+    host->perf_open = perf_open;
+    host->perf_read = perf_read;
+    host->perf_switch = perf_switch;
+    host->perf_close = perf_close;
+    host->perf_map = perf_map;
+}
+
+void fake_dissolve(struct fake_host *fake, int cpu)
+{
+    for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
+        event->dissolved |= event->cpu == cpu && event->pid < 0;
+    }
+}
+
+void fake_step_back(struct fake_host *fake, int cpu)
+{
+    for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
+        event->count = event->cpu == cpu ? 0 : event->count;
+    }
+}
+
+void fake_exec(struct fake_host *fake)
+{
+    for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
+        event->on |= event->pid >= 0 && event->attr.enable_on_exec;
+    }
+}
