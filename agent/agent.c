@@ -15,13 +15,13 @@
 #define CHECK_PMUS_EVERY_NS (60 * NS_PER_S)
 
 struct agent {
-    const struct host *host;
+    const struct system_ops *os;
     const struct config *config;
-    const struct outlets *outlets;
+    const struct exporters *exporters;
 
-    struct file_memory *files;
+    struct file_cache *files;
     struct agent_change next; /* waits for the rotation's end, if it has a config */
-    struct meter meter;
+    struct cpu_counters cpu_counters;
     struct publisher publisher;
     struct totals totals;
     struct job_tracker jobs;
@@ -34,7 +34,7 @@ struct agent {
     struct rotation rotation;
     int64_t window_start_ns; /* before the rotation's start by the time that a new plan took */
     int position;            /* in the rotation's order */
-    int64_t deadline_ns, tend_ns;
+    int64_t deadline_ns, poll_ns;
     int64_t hurried_slice_ns; /* 0: the rotation takes its planned time */
     uint64_t sequence;
     bool has_just_published; /* upkeep waits until then, so that it delays no snapshot */
@@ -51,13 +51,14 @@ struct agent {
 
 static void release_counters(struct agent *agent)
 {
-    session_pause(agent->meter.session);
-    meter_assess(&agent->meter);
+    session_pause(agent->cpu_counters.session);
+    cpu_counters_assess(&agent->cpu_counters);
 }
 
 /* A running group is not given up for a spoilt file. At the start, a mistake costs only its own
  * metric, so one that was there already does not hold up a reload. */
-static int refuse_new_mistakes(const struct meter *old, const struct meter *new, struct error *err)
+static int refuse_new_mistakes(const struct cpu_counters *old, const struct cpu_counters *new,
+                               struct error *err)
 {
     VECTOR_FOR_EACH(group, &new->groups) {
         size_t known = 0;
@@ -73,53 +74,53 @@ static int refuse_new_mistakes(const struct meter *old, const struct meter *new,
     return 0;
 }
 
-static int start_meter(const struct agent *agent, struct meter *meter, const struct config *config,
-                       bool is_idle, struct error *err)
+static int start_cpu_counters(const struct agent *agent, struct cpu_counters *cpu_counters,
+                              const struct config *config, bool is_idle, struct error *err)
 {
     struct config wanted = *config;
 
     if (is_idle)
-        wanted.exclude_cpus = meter->machine->cpus;
-    meter->lent = lender_claims(&agent->lender);
-    return meter_start(meter, &wanted, err);
+        wanted.exclude_cpus = cpu_counters->machine->cpus;
+    cpu_counters->lent = lender_claims(&agent->lender);
+    return cpu_counters_start(cpu_counters, &wanted, err);
 }
 
 static void watch_for_profilers(struct agent *agent)
 {
-    const struct cpuset cpus = meter_core_cpus(&agent->meter, agent->config);
+    const struct cpuset cpus = cpu_counters_core_cpus(&agent->cpu_counters, agent->config);
 
     lender_watch(&agent->lender, &cpus);
 }
 
-/* Replaces the meter. The old one runs until the files have been read, and must then give up its
- * counters, or they would spoil the trial runs. After a failure it is back in place. */
-static int rebuild(struct agent *agent, const struct config *config, struct file_memory *files,
+/* Replaces the CPU counters. The old one runs until the files have been read, and must then give up
+ * its counters, or they would spoil the trial runs. After a failure it is back in place. */
+static int rebuild(struct agent *agent, const struct config *config, struct file_cache *files,
                    struct error *err)
 {
-    struct meter meter;
+    struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
-    int rc = meter_discover_with(&meter, agent->host, &files->host, config, err);
+    int rc = cpu_counters_discover_with(&cpu_counters, agent->os, &files->os, config, err);
 
     if (!rc)
-        rc = meter_load(&meter, config, err);
+        rc = cpu_counters_load(&cpu_counters, config, err);
     if (!rc) {
-        session_close(agent->meter.session);
+        session_close(agent->cpu_counters.session);
         /* Even a trial run would take counters from the profiler that a pause is for. */
-        rc = start_meter(agent, &meter, config, agent->paused_until_ns != 0, err);
+        rc = start_cpu_counters(agent, &cpu_counters, config, agent->paused_until_ns != 0, err);
     }
     if (!rc)
-        rc = publisher_open(&publisher, &meter, config, &agent->totals, err);
+        rc = publisher_open(&publisher, &cpu_counters, config, &agent->totals, err);
     if (!rc)
         publisher_succeed(&publisher, &agent->publisher);
     publisher_close(rc ? &publisher : &agent->publisher);
-    meter_close(rc ? &meter : &agent->meter);
+    cpu_counters_close(rc ? &cpu_counters : &agent->cpu_counters);
     if (!rc) {
-        agent->meter = meter;
+        agent->cpu_counters = cpu_counters;
         agent->publisher = publisher;
         agent->plan_is_idle = agent->paused_until_ns != 0;
     }
-    if (rc && agent->meter.session)
-        session_repair(agent->meter.session);
+    if (rc && agent->cpu_counters.session)
+        session_repair(agent->cpu_counters.session);
     return rc;
 }
 
@@ -131,7 +132,7 @@ static int adopt_next(struct agent *agent, struct error *err)
 
     if (rc)
         return rc;
-    file_memory_free(agent->files);
+    file_cache_free(agent->files);
     agent->files = agent->next.files;
     agent->config = config;
     agent->next = (struct agent_change){ 0 };
@@ -140,26 +141,26 @@ static int adopt_next(struct agent *agent, struct error *err)
     agent_honour_loans(agent);
     watch_for_profilers(agent);
     if (!agent->plan_is_idle) {
-        health_log_introduce(&agent->meter);
+        health_log_introduce(&agent->cpu_counters);
         sink_metrics_log_missing(config, agent->publisher.layout);
-        health_log_update(&agent->log, &agent->meter);
+        health_log_update(&agent->log, &agent->cpu_counters);
     }
     return 0;
 }
 
-int agent_open(const struct host *host, const struct config *config, const struct outlets *outlets,
-               struct agent **out, struct error *err)
+int agent_open(const struct system_ops *os, const struct config *config,
+               const struct exporters *exporters, struct agent **out, struct error *err)
 {
     struct agent *agent = calloc(1, sizeof *agent);
 
     *out = NULL;
     if (!agent)
         return error_no_memory(err);
-    *agent = (struct agent){ host, config, outlets };
-    agent->host_watch.host = host;
-    lender_open(&agent->lender, host, &agent->jobs, config);
-    gpus_open(&agent->gpus, host);
-    agent->next = (struct agent_change){ config, file_memory_new(host) };
+    *agent = (struct agent){ os, config, exporters };
+    agent->host_watch.os = os;
+    lender_open(&agent->lender, os, &agent->jobs, config);
+    gpus_open(&agent->gpus, os);
+    agent->next = (struct agent_change){ config, file_cache_new(os) };
 
     int rc = agent->next.files ? adopt_next(agent, err) : error_no_memory(err);
     if (rc) {
@@ -175,12 +176,12 @@ void agent_close(struct agent *agent)
     if (!agent)
         return;
     publisher_close(&agent->publisher);
-    meter_close(&agent->meter);
+    cpu_counters_close(&agent->cpu_counters);
     host_watch_close(&agent->host_watch);
     job_tracker_close(&agent->jobs);
     gpus_close(&agent->gpus);
     lender_close(&agent->lender);
-    file_memory_free(agent->files);
+    file_cache_free(agent->files);
     agent_abandon_reload(&agent->next);
     arena_free(&agent->totals.arena);
     arena_free(&agent->log.arena);
@@ -200,9 +201,9 @@ static void enter_slice(struct agent *agent, int position, int64_t now_ns)
     agent->deadline_ns = agent->hurried_slice_ns
                              ? now_ns + agent->hurried_slice_ns
                              : rotation_deadline(&agent->rotation, position, now_ns);
-    session_switch(agent->meter.session, (slice_set)1 << agent->rotation.order[position],
+    session_switch(agent->cpu_counters.session, (slice_set)1 << agent->rotation.order[position],
                    position == 0);
-    agent->tend_ns = session_tend(agent->meter.session);
+    agent->poll_ns = session_poll(agent->cpu_counters.session);
 }
 
 /* For the rotation that has begun, once the last one's readings have been published. */
@@ -216,11 +217,11 @@ static void ask_samplers(struct agent *agent)
 
 void agent_start(struct agent *agent, int64_t length_ns)
 {
-    int64_t now_ns = agent->host->monotonic_ns(agent->host);
+    int64_t now_ns = agent->os->monotonic_ns(agent->os);
 
-    job_tracker_look(&agent->jobs, agent->meter.machine, agent->config);
+    job_tracker_look(&agent->jobs, agent->cpu_counters.machine, agent->config);
     agent->window_start_ns = now_ns;
-    agent->rotation = rotation_of_length(now_ns, length_ns, agent->meter.plan->slice_count);
+    agent->rotation = rotation_of_length(now_ns, length_ns, agent->cpu_counters.plan->slice_count);
     enter_slice(agent, 0, now_ns);
     ask_samplers(agent);
 }
@@ -231,8 +232,9 @@ static void begin_aligned_rotation(struct agent *agent, int64_t now_ns)
 {
     agent->window_start_ns = now_ns;
     agent->hurried_slice_ns = 0;
-    agent->rotation = rotation_aligned(now_ns, agent->host->wall_ns(agent->host),
-                                       agent->config->interval_ns, agent->meter.plan->slice_count);
+    agent->rotation =
+        rotation_aligned(now_ns, agent->os->wall_ns(agent->os), agent->config->interval_ns,
+                         agent->cpu_counters.plan->slice_count);
     enter_slice(agent, 0, now_ns);
 }
 
@@ -242,8 +244,8 @@ static bool is_time_to_plan_again(struct agent *agent)
 {
     bool stuck = false;
 
-    for (size_t i = 0; i < agent->meter.groups.count; i++) {
-        const struct group_health *health = &agent->meter.health[i];
+    for (size_t i = 0; i < agent->cpu_counters.groups.count; i++) {
+        const struct group_health *health = &agent->cpu_counters.health[i];
         stuck |= !health->cpus[STATE_MEASURING] && status_may_pass(health->worst, health->reason);
     }
 
@@ -253,14 +255,14 @@ static bool is_time_to_plan_again(struct agent *agent)
 
 static bool has_machine_changed(struct agent *agent)
 {
-    int64_t now_ns = agent->host->monotonic_ns(agent->host);
+    int64_t now_ns = agent->os->monotonic_ns(agent->os);
 
-    if (machine_cpus_changed(agent->meter.machine, &agent->scratch))
+    if (machine_cpus_changed(agent->cpu_counters.machine, &agent->scratch))
         return true;
     if (now_ns < agent->check_pmus_at_ns)
         return false;
     agent->check_pmus_at_ns = now_ns + CHECK_PMUS_EVERY_NS;
-    return machine_pmus_changed(agent->meter.machine, &agent->pmu_names);
+    return machine_pmus_changed(agent->cpu_counters.machine, &agent->pmu_names);
 }
 
 /* The new plan's rotation stands for the moment of planning too, so that totals have no gap. It
@@ -269,7 +271,7 @@ static void begin_rotation_again(struct agent *agent)
 {
     int64_t start_ns = agent->window_start_ns;
 
-    begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+    begin_aligned_rotation(agent, agent->os->monotonic_ns(agent->os));
     if (agent->rotation.start_ns - start_ns < agent->rotation.length_ns)
         agent->window_start_ns = start_ns;
 }
@@ -283,7 +285,8 @@ static void plan_again(struct agent *agent, bool machine_changed)
         log_warning("keeping the old plan: %s", error_text(&err));
     if (!failed && (machine_changed || agent->rebuild_failed))
         log_info("made a new plan for %d CPUs and %zu PMUs",
-                 cpuset_count(&agent->meter.machine->cpus), agent->meter.machine->pmus.names.count);
+                 cpuset_count(&agent->cpu_counters.machine->cpus),
+                 agent->cpu_counters.machine->pmus.names.count);
     agent->rebuild_failed = failed;
     if (!failed && machine_changed)
         watch_for_profilers(agent);
@@ -310,14 +313,14 @@ static void finish_reload(struct agent *agent)
 static void take_back_counters(struct agent *agent)
 {
     lender_follow_jobs(&agent->lender);
-    agent->meter.lent = lender_claims(&agent->lender);
-    session_lend(agent->meter.session, &agent->meter.lent);
+    agent->cpu_counters.lent = lender_claims(&agent->lender);
+    session_lend(agent->cpu_counters.session, &agent->cpu_counters.lent);
 }
 
-static bool can_make_up_for_trials(const struct meter *meter)
+static bool can_make_up_for_trials(const struct cpu_counters *cpu_counters)
 {
-    return plan_lacks_trials(meter->plan, &meter->plan->options.lent) &&
-           !plan_lacks_trials(meter->plan, &meter->lent);
+    return plan_lacks_trials(cpu_counters->plan, &cpu_counters->plan->options.lent) &&
+           !plan_lacks_trials(cpu_counters->plan, &cpu_counters->lent);
 }
 
 /* A CPU that was offline for a moment shows only in its counters, and has lost its kprobe too. */
@@ -325,8 +328,8 @@ static void mend_watch_after_failures(struct agent *agent)
 {
     int failed = 0;
 
-    for (size_t i = 0; i < agent->meter.groups.count; i++)
-        failed += agent->meter.health[i].cpus[STATE_FAILED];
+    for (size_t i = 0; i < agent->cpu_counters.groups.count; i++)
+        failed += agent->cpu_counters.health[i].cpus[STATE_FAILED];
     if (failed != agent->failed_cpus)
         watch_for_profilers(agent);
     agent->failed_cpus = failed;
@@ -342,18 +345,18 @@ static void follow_the_machine(struct agent *agent)
 
     bool changed = agent->plan_is_idle || has_machine_changed(agent);
     mend_watch_after_failures(agent);
-    if (is_time_to_plan_again(agent) || changed || can_make_up_for_trials(&agent->meter))
+    if (is_time_to_plan_again(agent) || changed || can_make_up_for_trials(&agent->cpu_counters))
         plan_again(agent, changed);
-    session_repair(agent->meter.session);
-    agent->tend_ns = session_tend(agent->meter.session);
+    session_repair(agent->cpu_counters.session);
+    agent->poll_ns = session_poll(agent->cpu_counters.session);
 }
 
 static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 {
     int64_t length_ns = now_ns - agent->window_start_ns;
     const struct window window = {
-        &agent->meter,        ns_to_seconds(length_ns),
-        agent->outlets,       agent->reload_failed || agent->switch_failed,
+        &agent->cpu_counters, ns_to_seconds(length_ns),
+        agent->exporters,     agent->reload_failed || agent->switch_failed,
         .jobs = &agent->jobs, .lender = &agent->lender,
         .gpus = &agent->gpus, .host_watch = &agent->host_watch
     };
@@ -362,8 +365,8 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 
     begin_aligned_rotation(agent, now_ns);
     if (stalled)
-        session_clear(agent->meter.session);
-    meter_assess(&agent->meter);
+        session_clear(agent->cpu_counters.session);
+    cpu_counters_assess(&agent->cpu_counters);
     lender_review(&agent->lender);
     gpus_collect(&agent->gpus);
     host_watch_collect(&agent->host_watch);
@@ -371,8 +374,8 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 
     struct snapshot *snapshot = publisher_fill(&agent->publisher, &window, ++agent->sequence);
     if (!agent->paused_until_ns)
-        health_log_update(&agent->log, &agent->meter);
-    session_clear(agent->meter.session);
+        health_log_update(&agent->log, &agent->cpu_counters);
+    session_clear(agent->cpu_counters.session);
     agent->has_just_published = true;
     return snapshot ? snapshot_retain(snapshot) : NULL;
 }
@@ -380,7 +383,7 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
 int64_t agent_deadline(const struct agent *agent)
 {
     int64_t next_ns =
-        MIN(agent->deadline_ns, agent->paused_until_ns ? agent->paused_until_ns : agent->tend_ns);
+        MIN(agent->deadline_ns, agent->paused_until_ns ? agent->paused_until_ns : agent->poll_ns);
 
     return agent->has_just_published ? agent->rotation.start_ns
                                      : MIN(next_ns, gpus_deadline(&agent->gpus));
@@ -388,7 +391,7 @@ int64_t agent_deadline(const struct agent *agent)
 
 struct snapshot *agent_advance(struct agent *agent)
 {
-    int64_t now_ns = agent->host->monotonic_ns(agent->host);
+    int64_t now_ns = agent->os->monotonic_ns(agent->os);
 
     if (agent->has_just_published) {
         agent->has_just_published = false;
@@ -405,7 +408,7 @@ struct snapshot *agent_advance(struct agent *agent)
         return NULL;
     }
     if (now_ns < agent->deadline_ns) {
-        agent->tend_ns = session_tend(agent->meter.session);
+        agent->poll_ns = session_poll(agent->cpu_counters.session);
         return NULL;
     }
     if (agent->position + 1 == agent->rotation.slice_count)
@@ -419,21 +422,21 @@ static int try_config(const struct agent *agent, const struct agent_change *chan
                       struct error *err)
 {
     const struct config *config = change->config;
-    struct meter meter;
+    struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
     struct totals totals = { 0 };
-    int rc = meter_discover_with(&meter, agent->host, &change->files->host, config, err);
+    int rc = cpu_counters_discover_with(&cpu_counters, agent->os, &change->files->os, config, err);
 
     if (!rc)
-        rc = meter_load(&meter, config, err);
+        rc = cpu_counters_load(&cpu_counters, config, err);
     if (!rc)
-        rc = refuse_new_mistakes(&agent->meter, &meter, err);
+        rc = refuse_new_mistakes(&agent->cpu_counters, &cpu_counters, err);
     if (!rc)
-        rc = start_meter(agent, &meter, config, true, err);
+        rc = start_cpu_counters(agent, &cpu_counters, config, true, err);
     if (!rc)
-        rc = publisher_open(&publisher, &meter, config, &totals, err);
+        rc = publisher_open(&publisher, &cpu_counters, config, &totals, err);
     publisher_close(&publisher);
-    meter_close(&meter);
+    cpu_counters_close(&cpu_counters);
     arena_free(&totals.arena);
     return rc;
 }
@@ -441,13 +444,13 @@ static int try_config(const struct agent *agent, const struct agent_change *chan
 int agent_prepare_reload(const struct agent *agent, const struct config *config,
                          struct agent_change *change, struct error *err)
 {
-    *change = (struct agent_change){ config, file_memory_new(agent->host) };
+    *change = (struct agent_change){ config, file_cache_new(agent->os) };
     return change->files ? try_config(agent, change, err) : error_no_memory(err);
 }
 
 void agent_abandon_reload(struct agent_change *change)
 {
-    file_memory_free(change->files);
+    file_cache_free(change->files);
     *change = (struct agent_change){ 0 };
 }
 
@@ -455,7 +458,7 @@ void agent_abandon_reload(struct agent_change *change)
 static void end_rotation_within(struct agent *agent, int64_t limit_ns)
 {
     const struct rotation *rotation = &agent->rotation;
-    int64_t now_ns = agent->host->monotonic_ns(agent->host);
+    int64_t now_ns = agent->os->monotonic_ns(agent->os);
 
     if (rotation->start_ns + rotation->length_ns <= now_ns + limit_ns)
         return;
@@ -487,7 +490,7 @@ void agent_note_reload(struct agent *agent, bool succeeded)
 void agent_pause(struct agent *agent, int64_t duration_ns)
 {
     agent->paused_until_ns =
-        duration_ns ? agent->host->monotonic_ns(agent->host) + duration_ns : INT64_MAX;
+        duration_ns ? agent->os->monotonic_ns(agent->os) + duration_ns : INT64_MAX;
     release_counters(agent);
     gpus_pause(&agent->gpus);
     if (duration_ns)
@@ -502,13 +505,13 @@ void agent_resume(struct agent *agent)
     if (!agent->paused_until_ns)
         return;
     agent->paused_until_ns = 0;
-    session_switch(agent->meter.session, 0, false);
-    session_resume(agent->meter.session);
+    session_switch(agent->cpu_counters.session, 0, false);
+    session_resume(agent->cpu_counters.session);
     gpus_resume(&agent->gpus);
-    begin_aligned_rotation(agent, agent->host->monotonic_ns(agent->host));
+    begin_aligned_rotation(agent, agent->os->monotonic_ns(agent->os));
     follow_the_machine(agent);
     ask_samplers(agent);
-    meter_assess(&agent->meter);
+    cpu_counters_assess(&agent->cpu_counters);
     log_info("resumed");
 }
 
@@ -527,13 +530,13 @@ struct lender *agent_lender(struct agent *agent)
 
 void agent_honour_loans(struct agent *agent)
 {
-    const struct lent claims = lender_claims(&agent->lender), before = agent->meter.lent;
-    struct lent *lent = &agent->meter.lent;
+    const struct lent claims = lender_claims(&agent->lender), before = agent->cpu_counters.lent;
+    struct lent *lent = &agent->cpu_counters.lent;
 
     cpuset_unite(&lent->cpus, &claims.cpus);
     lent->whole_node |= claims.whole_node;
     if (lent->whole_node != before.whole_node || !cpuset_equal(&lent->cpus, &before.cpus))
-        session_lend(agent->meter.session, lent);
+        session_lend(agent->cpu_counters.session, lent);
 }
 
 int64_t agent_paused_until(const struct agent *agent)
@@ -541,9 +544,9 @@ int64_t agent_paused_until(const struct agent *agent)
     return agent->paused_until_ns;
 }
 
-const struct meter *agent_meter(const struct agent *agent)
+const struct cpu_counters *agent_cpu_counters(const struct agent *agent)
 {
-    return &agent->meter;
+    return &agent->cpu_counters;
 }
 
 const struct host_watch *agent_host_watch(const struct agent *agent)

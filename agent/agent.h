@@ -10,10 +10,10 @@
 
 struct agent;
 
-/* Plans, opens the counters and logs what it found. Borrows its arguments; the outlets need not
+/* Plans, opens the counters and logs what it found. Borrows its arguments; the exporters need not
  * have started yet. */
-int agent_open(const struct host *host, const struct config *config, const struct outlets *outlets,
-               struct agent **out, struct error *err);
+int agent_open(const struct system_ops *os, const struct config *config,
+               const struct exporters *exporters, struct agent **out, struct error *err);
 void agent_close(struct agent *agent); /* accepts NULL */
 
 /* Has a copy of the observer told of every job from the next rotation on. */
@@ -29,7 +29,7 @@ struct snapshot *agent_advance(struct agent *agent);
 /* Another config, with the site's files as they were when it was tried. */
 struct agent_change {
     const struct config *config;
-    struct file_memory *files;
+    struct file_cache *files;
 };
 
 /* Reads the groups again and tries the config, and changes nothing. Commit or abandon the change;
@@ -59,7 +59,7 @@ struct lender *agent_lender(struct agent *agent);
 void agent_honour_loans(struct agent *agent);
 
 /* Its `health` is that of the last rotation. Valid until the agent is next called. */
-const struct meter *agent_meter(const struct agent *agent);
+const struct cpu_counters *agent_cpu_counters(const struct agent *agent);
 const struct relay_store *agent_relay(const struct agent *agent); /* valid as long */
 const struct gpus *agent_gpus(const struct agent *agent);
 const struct host_watch *agent_host_watch(const struct agent *agent);

@@ -4,125 +4,138 @@
 
 #include <string.h>
 
-int meter_discover(struct meter *meter, const struct host *host, const struct config *config,
-                   struct error *err)
+int cpu_counters_discover(struct cpu_counters *cpu_counters, const struct system_ops *os,
+                          const struct config *config, struct error *err)
 {
-    return meter_discover_with(meter, host, host, config, err);
+    return cpu_counters_discover_with(cpu_counters, os, os, config, err);
 }
 
-int meter_discover_with(struct meter *meter, const struct host *host, const struct host *files,
-                        const struct config *config, struct error *err)
+int cpu_counters_discover_with(struct cpu_counters *cpu_counters, const struct system_ops *os,
+                               const struct system_ops *files, const struct config *config,
+                               struct error *err)
 {
     const struct search_paths paths = { config->group_paths, config->cpu_paths, config->event_paths,
                                         files };
 
-    *meter = (struct meter){ 0 };
+    *cpu_counters = (struct cpu_counters){ 0 };
 
-    int rc = machine_open(host, &paths, &meter->machine, err);
-    return rc ? rc : machine_topology(meter->machine, &meter->topology, err);
+    int rc = machine_open(os, &paths, &cpu_counters->machine, err);
+    return rc ? rc : machine_topology(cpu_counters->machine, &cpu_counters->topology, err);
 }
 
-int meter_add_group(struct meter *meter, const struct config *config, struct config_name name,
-                    struct error *err)
+int cpu_counters_add_group(struct cpu_counters *cpu_counters, const struct config *config,
+                           struct config_name name, struct error *err)
 {
     const struct group_options options = { config->kernel_mode };
     struct group *group = NULL;
-    int rc = group_load(meter->machine, name.name, &options, &group, err);
+    int rc = group_load(cpu_counters->machine, name.name, &options, &group, err);
 
-    for (size_t i = 0; !rc && i < meter->groups.count; i++)
-        if (!strcmp(meter->groups.items[i]->name, group->name)) {
+    for (size_t i = 0; !rc && i < cpu_counters->groups.count; i++)
+        if (!strcmp(cpu_counters->groups.items[i]->name, group->name)) {
             error_record(err, EINVAL, "two groups are named %s", group->name);
             rc = error_remedy(err, "rename or remove one");
         }
     if (rc)
         return name.origin ? error_prefix(err, "%s", name.origin) : rc;
-    return VECTOR_ADD(&meter->machine->arena, &meter->groups, group) ? 0 : error_no_memory(err);
+    return VECTOR_ADD(&cpu_counters->machine->arena, &cpu_counters->groups, group)
+               ? 0
+               : error_no_memory(err);
 }
 
-static int add_groups(struct meter *meter, const struct config *config, const char *const *names,
-                      struct error *err)
+static int add_groups(struct cpu_counters *cpu_counters, const struct config *config,
+                      const char *const *names, struct error *err)
 {
     int rc = 0;
 
     for (; !rc && *names; names++)
-        rc = meter_add_group(meter, config, (struct config_name){ *names }, err);
+        rc = cpu_counters_add_group(cpu_counters, config, (struct config_name){ *names }, err);
     return rc;
 }
 
-int meter_load(struct meter *meter, const struct config *config, struct error *err)
+int cpu_counters_load(struct cpu_counters *cpu_counters, const struct config *config,
+                      struct error *err)
 {
     static const char *const hardware[] = { "FLOPS_DP", "FLOPS_SP", "CPI", "MEM", "ENERGY", NULL };
     static const char *const software[] = { "SCHED", "FAULTS", NULL };
     int rc = 0;
 
     for (size_t i = 0; !rc && i < config->groups.count; i++)
-        rc = meter_add_group(meter, config, config->groups.items[i], err);
+        rc = cpu_counters_add_group(cpu_counters, config, config->groups.items[i], err);
     if (config->groups.count)
         return rc;
-    rc = add_groups(meter, config, hardware, err);
-    return rc || machine_has_core_pmu(meter->machine) ? rc
-                                                      : add_groups(meter, config, software, err);
+    rc = add_groups(cpu_counters, config, hardware, err);
+    return rc || machine_has_core_pmu(cpu_counters->machine)
+               ? rc
+               : add_groups(cpu_counters, config, software, err);
 }
 
-static void leave_out_isolated(const struct host *host, struct cpuset *cpus)
+static void leave_out_isolated(const struct system_ops *os, struct cpuset *cpus)
 {
     static const char *const lists[] = { "isolated", "nohz_full" };
     struct cpuset listed;
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        if (!host_read_cpuset(host, &listed, "/sys/devices/system/cpu/%s", lists[i]))
+        if (!os_read_cpuset(os, &listed, "/sys/devices/system/cpu/%s", lists[i]))
             cpuset_subtract(cpus, &listed);
 }
 
-static struct cpuset wanted_cpus(const struct meter *meter, const struct config *config)
+static struct cpuset wanted_cpus(const struct cpu_counters *cpu_counters,
+                                 const struct config *config)
 {
-    struct cpuset cpus = meter->machine->cpus;
+    struct cpuset cpus = cpu_counters->machine->cpus;
 
     cpuset_subtract(&cpus, &config->exclude_cpus);
     if (config->exclude_isolated_cpus)
-        leave_out_isolated(meter->machine->host, &cpus);
+        leave_out_isolated(cpu_counters->machine->os, &cpus);
     return cpus;
 }
 
-struct cpuset meter_core_cpus(const struct meter *meter, const struct config *config)
+struct cpuset cpu_counters_core_cpus(const struct cpu_counters *cpu_counters,
+                                     const struct config *config)
 {
-    return machine_needs_core_counters(meter->machine) ? wanted_cpus(meter, config)
-                                                       : (struct cpuset){ 0 };
+    return machine_needs_core_counters(cpu_counters->machine) ? wanted_cpus(cpu_counters, config)
+                                                              : (struct cpuset){ 0 };
 }
 
-int meter_start(struct meter *meter, const struct config *config, struct error *err)
+int cpu_counters_start(struct cpu_counters *cpu_counters, const struct config *config,
+                       struct error *err)
 {
     const struct plan_options options = { VIEW_EXPORTS, config->pack,
-                                          .cpus = wanted_cpus(meter, config), .lent = meter->lent };
+                                          .cpus = wanted_cpus(cpu_counters, config),
+                                          .lent = cpu_counters->lent };
 
-    meter->health = arena_array(&meter->machine->arena, meter->groups.count, sizeof *meter->health);
-    if (!meter->health)
+    cpu_counters->health = arena_array(&cpu_counters->machine->arena, cpu_counters->groups.count,
+                                       sizeof *cpu_counters->health);
+    if (!cpu_counters->health)
         return error_no_memory(err);
 
-    int rc = plan_make(meter->machine, meter->groups.items, meter->groups.count, &options,
-                       &meter->plan, err);
+    int rc = plan_make(cpu_counters->machine, cpu_counters->groups.items,
+                       cpu_counters->groups.count, &options, &cpu_counters->plan, err);
     if (!rc)
-        rc = session_open(meter->plan, &(struct session_target){ 0 }, &meter->session, err);
+        rc = session_open(cpu_counters->plan, &(struct session_target){ 0 }, &cpu_counters->session,
+                          err);
     if (!rc)
-        meter_assess(meter);
+        cpu_counters_assess(cpu_counters);
     return rc;
 }
 
-void meter_close(struct meter *meter)
+void cpu_counters_close(struct cpu_counters *cpu_counters)
 {
-    session_close(meter->session);
-    machine_close(meter->machine);
-    *meter = (struct meter){ 0 };
+    session_close(cpu_counters->session);
+    machine_close(cpu_counters->machine);
+    *cpu_counters = (struct cpu_counters){ 0 };
 }
 
-static struct group_health assess(const struct meter *meter, const struct group *group)
+static struct group_health assess(const struct cpu_counters *cpu_counters,
+                                  const struct group *group)
 {
-    const struct cpuset *online = &meter->machine->cpus, *measured = &meter->plan->options.cpus;
+    const struct cpuset *online = &cpu_counters->machine->cpus,
+                        *measured = &cpu_counters->plan->options.cpus;
     bool any_measured = cpuset_next(measured, 0) >= 0;
     struct group_health health = { 0 };
 
     CPUSET_FOR_EACH(cpu, online) {
-        struct status status = group_status(group, session_counts(meter->session), cpu);
+        struct status status = group_status(group, session_counts(cpu_counters->session), cpu);
 
         health.cpus[status.state]++;
         health.mean_seconds += status.seconds;
@@ -135,8 +148,8 @@ static struct group_health assess(const struct meter *meter, const struct group 
     return health;
 }
 
-void meter_assess(struct meter *meter)
+void cpu_counters_assess(struct cpu_counters *cpu_counters)
 {
-    for (size_t i = 0; i < meter->groups.count; i++)
-        meter->health[i] = assess(meter, meter->groups.items[i]);
+    for (size_t i = 0; i < cpu_counters->groups.count; i++)
+        cpu_counters->health[i] = assess(cpu_counters, cpu_counters->groups.items[i]);
 }

@@ -14,34 +14,39 @@ struct group_health {
 };
 
 /* Zeroed means closed. */
-struct meter {
+struct cpu_counters {
     struct machine *machine;
     const struct topology *topology;
     VECTOR(struct group *) groups;
     struct plan *plan;
     struct session *session;
     struct group_health *health; /* by group */
-    struct lent lent;            /* meter_start() keeps off these counters */
+    struct lent lent;            /* cpu_counters_start() keeps off these counters */
 };
 
-/* Each step needs the one before. After a failure, close the meter. The config is borrowed. */
-int meter_discover(struct meter *meter, const struct host *host, const struct config *config,
-                   struct error *err);
+/* Each step needs the one before. After a failure, close the CPU counters. The config is borrowed.
+ */
+int cpu_counters_discover(struct cpu_counters *cpu_counters, const struct system_ops *os,
+                          const struct config *config, struct error *err);
 /* The same, reading the site's files through another host, which is borrowed too. */
-int meter_discover_with(struct meter *meter, const struct host *host, const struct host *files,
-                        const struct config *config, struct error *err);
+int cpu_counters_discover_with(struct cpu_counters *cpu_counters, const struct system_ops *os,
+                               const struct system_ops *files, const struct config *config,
+                               struct error *err);
 /* Reads the groups' files, and touches no counter. */
-int meter_load(struct meter *meter, const struct config *config, struct error *err);
+int cpu_counters_load(struct cpu_counters *cpu_counters, const struct config *config,
+                      struct error *err);
 /* Makes the plan, by trial runs, and opens the counters switched off. */
-int meter_start(struct meter *meter, const struct config *config, struct error *err);
-void meter_close(struct meter *meter);
+int cpu_counters_start(struct cpu_counters *cpu_counters, const struct config *config,
+                       struct error *err);
+void cpu_counters_close(struct cpu_counters *cpu_counters);
 
 /* Adds one group, by a name that came from the given place, which may be NULL. */
-int meter_add_group(struct meter *meter, const struct config *config, struct config_name name,
-                    struct error *err);
+int cpu_counters_add_group(struct cpu_counters *cpu_counters, const struct config *config,
+                           struct config_name name, struct error *err);
 
 /* The CPUs that the config wants measured, or none if no group has core counters. */
-struct cpuset meter_core_cpus(const struct meter *meter, const struct config *config);
+struct cpuset cpu_counters_core_cpus(const struct cpu_counters *cpu_counters,
+                                     const struct config *config);
 
 /* Brings `health` up to date with the counts. */
-void meter_assess(struct meter *meter);
+void cpu_counters_assess(struct cpu_counters *cpu_counters);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-int outlets_check(const struct config *config, struct error *err)
+int exporters_check(const struct config *config, struct error *err)
 {
     int rc = http_server_check(&config->listen, err);
 
@@ -18,28 +18,29 @@ int outlets_check(const struct config *config, struct error *err)
     return rc;
 }
 
-int outlets_start(struct outlets *outlets, const struct host *host, const struct config *config,
-                  struct error *err)
+int exporters_start(struct exporters *exporters, const struct system_ops *os,
+                    const struct config *config, struct error *err)
 {
     struct sinks_change change = { 0 };
 
-    *outlets = (struct outlets){ host };
+    *exporters = (struct exporters){ os };
 
-    int rc = state_folders_find_spools(outlets->spools, &outlets->roster, err);
+    int rc = state_folders_find_spools(exporters->spools, &exporters->roster, err);
     if (!rc)
-        rc = outlets_prepare_sinks(outlets, config, &change, err);
+        rc = exporters_prepare_sinks(exporters, config, &change, err);
     if (!rc)
-        rc = outlets_reload_endpoint(outlets, config, err);
+        rc = exporters_reload_endpoint(exporters, config, err);
     if (rc)
-        outlets_abandon_sinks(outlets, &change);
+        exporters_abandon_sinks(exporters, &change);
     else
-        outlets_commit_sinks(outlets, &change);
+        exporters_commit_sinks(exporters, &change);
     return rc;
 }
 
-int outlets_reload_endpoint(struct outlets *outlets, const struct config *config, struct error *err)
+int exporters_reload_endpoint(struct exporters *exporters, const struct config *config,
+                              struct error *err)
 {
-    struct http_server **server = &outlets->server;
+    struct http_server **server = &exporters->server;
     char before[512];
 
     snprintf(before, sizeof before, "%s", *server ? http_server_url(*server) : "");
@@ -62,11 +63,12 @@ static bool is_among(struct sink *const *sinks, size_t count, const struct sink 
 }
 
 /* Takes the running sink of the entry's place, or opens one. */
-static int prepare_sink(const struct outlets *outlets, struct sink_settings settings, size_t entry,
-                        const char *spools, struct sinks_change *change, struct error *err)
+static int prepare_sink(const struct exporters *exporters, struct sink_settings settings,
+                        size_t entry, const char *spools, struct sinks_change *change,
+                        struct error *err)
 {
     size_t place = roster_place_of(&change->roster, entry);
-    int running = outlets->roster.places[place].entry, rc = 0;
+    int running = exporters->roster.places[place].entry, rc = 0;
     struct buffer path = { 0 };
 
     if (!settings.spool_dir && spools)
@@ -74,23 +76,23 @@ static int prepare_sink(const struct outlets *outlets, struct sink_settings sett
     else if (settings.spool_dir && !*settings.spool_dir)
         settings.spool_dir = NULL;
     if (running != NO_ENTRY)
-        change->sinks[entry] = outlets->sinks[running];
+        change->sinks[entry] = exporters->sinks[running];
 
     if (path.failed)
         rc = error_no_memory(err);
     else if (running == NO_ENTRY)
-        rc = sink_open(outlets->host, &settings, &change->sinks[entry], err);
+        rc = sink_open(exporters->os, &settings, &change->sinks[entry], err);
     else if (!sink_settings_equal(sink_settings(change->sinks[entry]), &settings))
         rc = sink_revision_new(&settings, &change->revisions[entry], err);
     buffer_free(&path);
     return rc;
 }
 
-int outlets_prepare_sinks(const struct outlets *outlets, const struct config *config,
-                          struct sinks_change *change, struct error *err)
+int exporters_prepare_sinks(const struct exporters *exporters, const struct config *config,
+                            struct sinks_change *change, struct error *err)
 {
     size_t count = config->sinks.count;
-    const char *spools = *outlets->spools ? outlets->spools : NULL;
+    const char *spools = *exporters->spools ? exporters->spools : NULL;
     int rc = 0;
 
     *change = (struct sinks_change){ calloc(count + 1, sizeof *change->sinks),
@@ -98,10 +100,10 @@ int outlets_prepare_sinks(const struct outlets *outlets, const struct config *co
     if (!change->sinks || !change->revisions)
         return error_no_memory(err);
     change->count = count;
-    change->roster = outlets->roster;
+    change->roster = exporters->roster;
     roster_assign(&change->roster, config->sinks.items, count, spools);
     for (size_t i = 0; !rc && i < count; i++)
-        rc = prepare_sink(outlets, config->sinks.items[i], i, spools, change, err);
+        rc = prepare_sink(exporters, config->sinks.items[i], i, spools, change, err);
     return rc;
 }
 
@@ -143,15 +145,15 @@ static size_t strike_out(struct sink **sinks, size_t count, struct sink *const *
 }
 
 /* Takes over the array. Without a thread to spare, it waits itself. */
-static void stop_in_background(struct outlets *outlets, struct sink **sinks, size_t count)
+static void stop_in_background(struct exporters *exporters, struct sink **sinks, size_t count)
 {
     struct departure *departure = count ? malloc(sizeof *departure) : NULL;
     struct error unused;
 
     if (departure)
-        *departure = (struct departure){ sinks, count, outlets->departure };
+        *departure = (struct departure){ sinks, count, exporters->departure };
     if (departure && !thread_start(&departure->thread, depart, departure, &unused)) {
-        outlets->departure = departure;
+        exporters->departure = departure;
         return;
     }
     sinks_stop(sinks, count);
@@ -159,11 +161,11 @@ static void stop_in_background(struct outlets *outlets, struct sink **sinks, siz
     free(departure);
 }
 
-void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change)
+void exporters_commit_sinks(struct exporters *exporters, struct sinks_change *change)
 {
     for (size_t i = 0; i < change->count; i++) {
         struct sink *sink = change->sinks[i];
-        bool runs = is_among(outlets->sinks, outlets->sink_count, sink);
+        bool runs = is_among(exporters->sinks, exporters->sink_count, sink);
 
         if (runs)
             sink_reload(sink, change->revisions[i]);
@@ -173,36 +175,36 @@ void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change)
             log_info("pushing to %s", sink_settings(sink)->name);
     }
     stop_in_background(
-        outlets, outlets->sinks,
-        strike_out(outlets->sinks, outlets->sink_count, change->sinks, change->count));
-    outlets->sinks = change->sinks;
-    outlets->sink_count = change->count;
-    outlets->roster = change->roster;
+        exporters, exporters->sinks,
+        strike_out(exporters->sinks, exporters->sink_count, change->sinks, change->count));
+    exporters->sinks = change->sinks;
+    exporters->sink_count = change->count;
+    exporters->roster = change->roster;
     free(change->revisions);
 }
 
-void outlets_abandon_sinks(const struct outlets *outlets, struct sinks_change *change)
+void exporters_abandon_sinks(const struct exporters *exporters, struct sinks_change *change)
 {
     for (size_t i = 0; i < change->count; i++)
         sink_revision_free(change->revisions[i]);
     free(change->revisions);
     sinks_stop(change->sinks,
-               strike_out(change->sinks, change->count, outlets->sinks, outlets->sink_count));
+               strike_out(change->sinks, change->count, exporters->sinks, exporters->sink_count));
     free(change->sinks);
 }
 
-void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot)
+void exporters_publish(const struct exporters *exporters, struct snapshot *snapshot)
 {
-    http_server_publish(outlets->server, snapshot);
-    for (size_t i = 0; i < outlets->sink_count; i++)
-        sink_publish(outlets->sinks[i], snapshot);
+    http_server_publish(exporters->server, snapshot);
+    for (size_t i = 0; i < exporters->sink_count; i++)
+        sink_publish(exporters->sinks[i], snapshot);
 }
 
-void outlets_stop(struct outlets *outlets)
+void exporters_stop(struct exporters *exporters)
 {
-    sinks_stop(outlets->sinks, outlets->sink_count);
-    await_departure(outlets->departure);
-    http_server_stop(outlets->server);
-    free(outlets->sinks);
-    *outlets = (struct outlets){ 0 };
+    sinks_stop(exporters->sinks, exporters->sink_count);
+    await_departure(exporters->departure);
+    http_server_stop(exporters->server);
+    free(exporters->sinks);
+    *exporters = (struct exporters){ 0 };
 }

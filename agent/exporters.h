@@ -9,8 +9,8 @@
 #include <limits.h>
 
 /* Zeroed means none. */
-struct outlets {
-    const struct host *host;
+struct exporters {
+    const struct system_ops *os;
     struct http_server *server;
     struct sink **sinks;
     size_t sink_count;
@@ -28,19 +28,19 @@ struct sinks_change {
 };
 
 /* Reads the files that the endpoint and the sinks need, and starts nothing. */
-int outlets_check(const struct config *config, struct error *err);
+int exporters_check(const struct config *config, struct error *err);
 /* Stop them also after a failure. A sink whose files are unusable starts, and waits for them. */
-int outlets_start(struct outlets *outlets, const struct host *host, const struct config *config,
-                  struct error *err);
+int exporters_start(struct exporters *exporters, const struct system_ops *os,
+                    const struct config *config, struct error *err);
 /* After a failure nothing has changed. */
-int outlets_reload_endpoint(struct outlets *outlets, const struct config *config,
-                            struct error *err);
+int exporters_reload_endpoint(struct exporters *exporters, const struct config *config,
+                              struct error *err);
 /* Does all that can fail, and changes nothing. Commit or abandon the change; after a failure,
  * abandon it. */
-int outlets_prepare_sinks(const struct outlets *outlets, const struct config *config,
-                          struct sinks_change *change, struct error *err);
+int exporters_prepare_sinks(const struct exporters *exporters, const struct config *config,
+                            struct sinks_change *change, struct error *err);
 /* Does not wait for the sinks that are no longer wanted. */
-void outlets_commit_sinks(struct outlets *outlets, struct sinks_change *change);
-void outlets_abandon_sinks(const struct outlets *outlets, struct sinks_change *change);
-void outlets_publish(const struct outlets *outlets, struct snapshot *snapshot);
-void outlets_stop(struct outlets *outlets);
+void exporters_commit_sinks(struct exporters *exporters, struct sinks_change *change);
+void exporters_abandon_sinks(const struct exporters *exporters, struct sinks_change *change);
+void exporters_publish(const struct exporters *exporters, struct snapshot *snapshot);
+void exporters_stop(struct exporters *exporters);

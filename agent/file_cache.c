@@ -16,7 +16,7 @@ static bool is_lasting(int rc)
     return !rc || rc == -ENOENT || rc == -ENOTDIR;
 }
 
-static const struct entry *remember(struct file_memory *memory, struct map *map, const char *path,
+static const struct entry *remember(struct file_cache *memory, struct map *map, const char *path,
                                     struct entry answer)
 {
     struct entry *entry = ARENA_NEW(&memory->arena, struct entry);
@@ -28,9 +28,10 @@ static const struct entry *remember(struct file_memory *memory, struct map *map,
     return entry;
 }
 
-static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+static int read_file(const struct system_ops *os, const char *path, size_t limit,
+                     struct buffer *out)
 {
-    struct file_memory *memory = (struct file_memory *)host;
+    struct file_cache *memory = (struct file_cache *)os;
     const struct entry *known = map_get(&memory->files, path);
 
     buffer_truncate(out, 0);
@@ -47,10 +48,10 @@ static int read_file(const struct host *host, const char *path, size_t limit, st
     return answer.bytes && remember(memory, &memory->files, path, answer) ? answer.rc : -ENOMEM;
 }
 
-static int list_folder(const struct host *host, const char *path, struct arena *arena,
+static int list_folder(const struct system_ops *os, const char *path, struct arena *arena,
                        struct names *out)
 {
-    struct file_memory *memory = (struct file_memory *)host;
+    struct file_cache *memory = (struct file_cache *)os;
     const struct entry *known = map_get(&memory->folders, path);
 
     if (!known) {
@@ -68,16 +69,16 @@ static int list_folder(const struct host *host, const char *path, struct arena *
     return known->rc;
 }
 
-struct file_memory *file_memory_new(const struct host *real)
+struct file_cache *file_cache_new(const struct system_ops *real)
 {
-    struct file_memory *memory = malloc(sizeof *memory);
+    struct file_cache *memory = malloc(sizeof *memory);
 
     if (memory)
-        *memory = (struct file_memory){ { read_file, list_folder }, real };
+        *memory = (struct file_cache){ { read_file, list_folder }, real };
     return memory;
 }
 
-void file_memory_free(struct file_memory *memory)
+void file_cache_free(struct file_cache *memory)
 {
     if (memory)
         arena_free(&memory->arena);

@@ -5,14 +5,14 @@
 #include "common/map.h"
 #include "common/os/system_ops.h"
 
-struct file_memory {
-    struct host host; /* has only read_file and list_folder */
+struct file_cache {
+    struct system_ops os; /* has only read_file and list_folder */
 
     /* Private. */
-    const struct host *real;
+    const struct system_ops *real;
     struct arena arena;
     struct map files, folders;
 };
 
-struct file_memory *file_memory_new(const struct host *real); /* NULL when memory runs out */
-void file_memory_free(struct file_memory *memory);            /* accepts NULL */
+struct file_cache *file_cache_new(const struct system_ops *real); /* NULL when memory runs out */
+void file_cache_free(struct file_cache *memory);                  /* accepts NULL */

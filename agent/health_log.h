@@ -10,7 +10,7 @@ struct health_log {
 };
 
 /* The CPU, the mistakes in group files, and the metrics that a working group lacks. */
-void health_log_introduce(const struct meter *meter);
+void health_log_introduce(const struct cpu_counters *cpu_counters);
 /* Warns of a LIKWID-style file that takes the place of one of our groups. */
-void health_log_hidden_groups(const struct meter *meter);
-void health_log_update(struct health_log *log, const struct meter *meter);
+void health_log_hidden_groups(const struct cpu_counters *cpu_counters);
+void health_log_update(struct health_log *log, const struct cpu_counters *cpu_counters);

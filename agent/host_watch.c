@@ -107,7 +107,7 @@ static void check_root(struct host_watch *watch, const char *key, const char *ro
     if (!strcmp(root, usual))
         return;
 
-    int rc = watch->host->list_folder(watch->host, root, &arena, &entries);
+    int rc = watch->os->list_folder(watch->os, root, &arena, &entries);
     if (rc || !entries.count) {
         error_record(&watch->root_fault, ENOENT, "host.%s: %s: %s", key, root,
                      rc ? strerror(-rc) : "the folder is empty");
@@ -182,7 +182,7 @@ static int configure_lane(struct host_watch *watch, size_t lane, struct error *e
         else if (*probe)
             host_probe_forget_devices(*probe);
         else if ((*probe = malloc(sizeof **probe)))
-            **probe = (struct host_probe){ host_collectors[i], watch->host, &state->options };
+            **probe = (struct host_probe){ host_collectors[i], watch->os, &state->options };
         else
             return error_no_memory(err);
     }
@@ -195,7 +195,7 @@ static int open_lane(const struct host_watch *watch, struct lane *lane, struct e
     if (!(lane->state = calloc(1, sizeof *lane->state)))
         return error_no_memory(err);
 
-    int rc = sampler_start(watch->host, &lane_ops, lane->state, &lane->sampler, err);
+    int rc = sampler_start(watch->os, &lane_ops, lane->state, &lane->sampler, err);
     if (rc)
         release_lane(lane->state);
     return rc;
@@ -248,7 +248,7 @@ static void look_for_devices(struct host_watch *watch)
     const struct host_options roots = { watch->settings->proc_root, watch->settings->sys_root };
     struct host_probe *scout = &watch->scout;
 
-    scout->host = watch->host;
+    scout->os = watch->os;
     scout->options = &roots;
     for (size_t i = 0; i < host_collector_count; i++) {
         scout->collector = host_collectors[i];
@@ -271,7 +271,7 @@ static void fail_lane(struct host_watch *watch, size_t lane, const struct error 
 
 void host_watch_ask(struct host_watch *watch, int64_t at_ns)
 {
-    int64_t now_ns = watch->host->monotonic_ns(watch->host);
+    int64_t now_ns = watch->os->monotonic_ns(watch->os);
     struct error err;
 
     if (now_ns >= watch->look_at_ns) {
@@ -316,7 +316,7 @@ static void collect_lane(struct host_watch *watch, size_t index)
         if (result == SAMPLER_FRESH && lane->is_configured)
             note_reading(health, lane->state->probes[i]);
         else if (health->state != COLLECTOR_ABSENT || (result == SAMPLER_BUSY && asks_devices(i)))
-            note_lateness(health, watch->host->monotonic_ns(watch->host));
+            note_lateness(health, watch->os->monotonic_ns(watch->os));
     }
 }
 
@@ -333,7 +333,7 @@ void host_watch_collect(struct host_watch *watch)
 
 void host_watch_log(struct host_watch *watch)
 {
-    int64_t now_ns = watch->host->monotonic_ns(watch->host);
+    int64_t now_ns = watch->os->monotonic_ns(watch->os);
 
     if (watch->root_fault.code)
         log_warning("%s", error_text(&watch->root_fault));
@@ -356,7 +356,7 @@ void host_watch_log(struct host_watch *watch)
 
 void host_watch_survey(struct host_watch *watch)
 {
-    int64_t now_ns = watch->host->monotonic_ns(watch->host);
+    int64_t now_ns = watch->os->monotonic_ns(watch->os);
 
     host_watch_ask(watch, now_ns);
     for (size_t lane = 0; lane < host_collector_count; lane++)

@@ -28,7 +28,7 @@ struct collector_health {
 
 /* The arrays go by host_collectors. Zero it and set the host. */
 struct host_watch {
-    const struct host *host;
+    const struct system_ops *os;
     struct collector_health health[HOST_MAX_COLLECTORS];
     struct error root_fault; /* of the settings; its code is 0 without one, or once it is logged */
 

@@ -159,9 +159,9 @@ static int read_files(struct config *config, const struct arguments *arguments, 
                             : arguments->values[FLAG_CONFIG];
     const char *path = named ? named : DEFAULT_CONFIG;
     bool absent = !named && access(path, F_OK) && errno == ENOENT;
-    int rc = absent ? 0 : config_add_file(config, &host_linux, path, err);
+    int rc = absent ? 0 : config_add_file(config, &linux_os, path, err);
 
-    return rc ? rc : config_add_drop_ins(config, &host_linux, path, err);
+    return rc ? rc : config_add_drop_ins(config, &linux_os, path, err);
 }
 
 /* An agent runs on when its file is spoilt, and that is when people ask it why. */
@@ -218,7 +218,7 @@ static int run(const struct command *command, int argc, char **argv)
     if (!command->asks_agent) /* lend passes the limit on */
         raise_descriptor_limit();
 
-    const struct invocation call = { &host_linux,
+    const struct invocation call = { &linux_os,
                                      &config,
                                      arguments.operand,
                                      arguments.values[FLAG_ONCE] != NULL,

@@ -14,7 +14,7 @@
 enum phase { IDLE, ASKED, READING, STOPPED };
 
 struct sampler {
-    const struct host *host;
+    const struct system_ops *os;
     const struct sampler_ops *ops;
     void *state;
     _Atomic enum phase phase;
@@ -45,8 +45,7 @@ static void read_if_due(void *context)
 {
     struct sampler *sampler = context;
 
-    if (sampler->host->monotonic_ns(sampler->host) < sampler->at_ns ||
-        !move(sampler, ASKED, READING))
+    if (sampler->os->monotonic_ns(sampler->os) < sampler->at_ns || !move(sampler, ASKED, READING))
         return;
     sampler->ops->read(sampler->state);
     move(sampler, READING, IDLE);
@@ -80,7 +79,7 @@ static int start_thread(struct sampler *sampler, struct error *err)
     return rc;
 }
 
-int sampler_start(const struct host *host, const struct sampler_ops *ops, void *state,
+int sampler_start(const struct system_ops *os, const struct sampler_ops *ops, void *state,
                   struct sampler **out, struct error *err)
 {
     struct sampler *sampler = calloc(1, sizeof *sampler);
@@ -88,9 +87,9 @@ int sampler_start(const struct host *host, const struct sampler_ops *ops, void *
     *out = NULL;
     if (!sampler)
         return error_no_memory(err);
-    *sampler = (struct sampler){ host, ops, state, .timer_fd = -1, .users = 1 };
+    *sampler = (struct sampler){ os, ops, state, .timer_fd = -1, .users = 1 };
 
-    if (!host->call_at && start_thread(sampler, err)) {
+    if (!os->call_at && start_thread(sampler, err)) {
         sampler->users = 1;
         let_go(sampler);
         return error_prefix(err, "%s", ops->name);
@@ -103,8 +102,8 @@ void sampler_stop(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    if (sampler->host->call_at) {
-        sampler->host->call_at(sampler->host, 0, NULL, sampler);
+    if (sampler->os->call_at) {
+        sampler->os->call_at(sampler->os, 0, NULL, sampler);
         sampler->ops->release(sampler->state);
     } else {
         stopping_threads++;
@@ -114,20 +113,20 @@ void sampler_stop(struct sampler *sampler)
     let_go(sampler);
 }
 
-void samplers_await_release(const struct host *host)
+void samplers_await_release(const struct system_ops *os)
 {
-    int64_t now_ns = host->monotonic_ns(host), deadline_ns = now_ns + RELEASE_TAKES_NS;
+    int64_t now_ns = os->monotonic_ns(os), deadline_ns = now_ns + RELEASE_TAKES_NS;
 
-    for (; stopping_threads && now_ns < deadline_ns; now_ns = host->monotonic_ns(host))
-        host->wait(host, now_ns + NS_PER_MS, -1);
+    for (; stopping_threads && now_ns < deadline_ns; now_ns = os->monotonic_ns(os))
+        os->wait(os, now_ns + NS_PER_MS, -1);
 }
 
 void sampler_ask(struct sampler *sampler, int64_t at_ns)
 {
     sampler->at_ns = at_ns;
     sampler->awaits_reading = move(sampler, IDLE, ASKED);
-    if (sampler->host->call_at)
-        sampler->host->call_at(sampler->host, at_ns, read_if_due, sampler);
+    if (sampler->os->call_at)
+        sampler->os->call_at(sampler->os, at_ns, read_if_due, sampler);
     else
         thread_set_timer(sampler->timer_fd, at_ns);
 }
@@ -146,9 +145,8 @@ enum sampler_result sampler_claim(struct sampler *sampler)
 
 void sampler_await(const struct sampler *sampler, int64_t deadline_ns)
 {
-    const struct host *host = sampler->host;
+    const struct system_ops *os = sampler->os;
 
-    for (int64_t now_ns;
-         sampler->phase != IDLE && (now_ns = host->monotonic_ns(host)) < deadline_ns;)
-        host->wait(host, now_ns + NS_PER_MS, -1);
+    for (int64_t now_ns; sampler->phase != IDLE && (now_ns = os->monotonic_ns(os)) < deadline_ns;)
+        os->wait(os, now_ns + NS_PER_MS, -1);
 }

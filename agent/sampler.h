@@ -24,13 +24,13 @@ enum sampler_result {
 struct sampler;
 
 /* Takes over the state, except after a failure. The ops must be static. */
-int sampler_start(const struct host *host, const struct sampler_ops *ops, void *state,
+int sampler_start(const struct system_ops *os, const struct sampler_ops *ops, void *state,
                   struct sampler **out, struct error *err);
 /* Returns at once. The thread releases the state, after a read that hangs if that ever returns. */
 void sampler_stop(struct sampler *sampler); /* accepts NULL */
 /* Waits for all that were stopped, a quarter of a second in all. Any thread may call it, but the
  * measuring one only for a pause or a stop. */
-void samplers_await_release(const struct host *host);
+void samplers_await_release(const struct system_ops *os);
 
 /* Hands the state to the thread, which reads at that monotonic time. It must be the caller's. */
 void sampler_ask(struct sampler *sampler, int64_t at_ns);

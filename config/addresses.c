@@ -56,7 +56,7 @@ static const char *split_address(char *text, const char **host, int *port)
     return NULL;
 }
 
-int read_listen(const struct reading *reading, const struct node *node, void *field)
+int read_listen(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct listen_address *address = field;
     const char *host, *fault;
@@ -82,7 +82,7 @@ int read_listen(const struct reading *reading, const struct node *node, void *fi
 }
 
 /* No message quotes the URL, which may hold a password. */
-int read_url(const struct reading *reading, const struct node *node, void *field)
+int read_url(const struct config_reading *reading, const struct node *node, void *field)
 {
     const char *text = node->text, *host, *fault;
     int port, rc = expect_kind(reading, node, NODE_TEXT);

@@ -72,7 +72,8 @@ int config_parse(struct config *config, const char *name, const char *bytes, siz
     return commit(config, &draft, rc);
 }
 
-int config_load(struct config *config, const struct host *host, const char *path, struct error *err)
+int config_load(struct config *config, const struct system_ops *host, const char *path,
+                struct error *err)
 {
     struct buffer file = { 0 };
     int rc = host->read_file(host, path, DOCUMENT_MAX_BYTES, &file);

@@ -13,7 +13,7 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* Adds the paths in the order of their bytes, which no locale changes. */
-static int list_drop_ins(const struct host *host, const char *beside, struct arena *arena,
+static int list_drop_ins(const struct system_ops *host, const char *beside, struct arena *arena,
                          struct names *paths, struct error *err)
 {
     const char *slash = strrchr(beside, '/');
@@ -41,7 +41,7 @@ static int list_drop_ins(const struct host *host, const char *beside, struct are
     return 0;
 }
 
-int config_add_file(struct config *config, const struct host *host, const char *path,
+int config_add_file(struct config *config, const struct system_ops *host, const char *path,
                     struct error *err)
 {
     int rc = config_load(config, host, path, err);
@@ -53,7 +53,7 @@ int config_add_file(struct config *config, const struct host *host, const char *
     return copy && VECTOR_ADD(&config->arena, &config->files, copy) ? 0 : error_no_memory(err);
 }
 
-int config_add_drop_ins(struct config *config, const struct host *host, const char *beside,
+int config_add_drop_ins(struct config *config, const struct system_ops *host, const char *beside,
                         struct error *err)
 {
     struct arena arena = { 0 };

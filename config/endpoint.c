@@ -8,7 +8,7 @@
 enum { MAX_RANGES = 256 };
 
 /* An empty list could mean everybody or nobody, so it does not keep the default as others do. */
-int read_ranges(const struct reading *reading, const struct node *node, void *field)
+int read_ranges(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct address_ranges ranges = { 0 };
     struct address_range range;
@@ -36,7 +36,7 @@ int read_ranges(const struct reading *reading, const struct node *node, void *fi
 }
 
 /* Names are told apart by their case, as paths are. */
-int read_local_users(const struct reading *reading, const struct node *node, void *field)
+int read_local_users(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct local_access *local = field;
 
@@ -45,7 +45,7 @@ int read_local_users(const struct reading *reading, const struct node *node, voi
 }
 
 /* The message does not quote the value, which may be the secret itself in place of its file. */
-int read_credential_path(const struct reading *reading, const struct node *node, void *field)
+int read_credential_path(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = read_text(reading, node, field);
 
@@ -54,7 +54,7 @@ int read_credential_path(const struct reading *reading, const struct node *node,
     return rc;
 }
 
-int read_login_name(const struct reading *reading, const struct node *node, void *field)
+int read_login_name(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = read_text(reading, node, field);
 

@@ -148,15 +148,15 @@ static int refuse_unknown_key(const struct key *table, const struct node *member
     return -EINVAL;
 }
 
-static int read_key(const struct reading *outer, const struct key *key, const struct node *node,
-                    void *base)
+static int read_key(const struct config_reading *outer, const struct key *key,
+                    const struct node *node, void *base)
 {
-    struct reading reading = { key, outer->arena, outer->err };
+    struct config_reading reading = { key, outer->arena, outer->err };
 
     return key->read(&reading, node, (char *)base + key->offset);
 }
 
-static int read_members(const struct reading *reading, const struct node *node, void *field)
+static int read_members(const struct config_reading *reading, const struct node *node, void *field)
 {
     const struct key *table = reading->key->members;
     int rc = expect_kind(reading, node, NODE_MAPPING);
@@ -171,7 +171,7 @@ static int read_members(const struct reading *reading, const struct node *node, 
     return rc;
 }
 
-static int read_groups(const struct reading *reading, const struct node *node, void *field)
+static int read_groups(const struct config_reading *reading, const struct node *node, void *field)
 {
     if (node->kind != NODE_LIST || node->children.count)
         return read_names(reading, node, field);
@@ -179,7 +179,8 @@ static int read_groups(const struct reading *reading, const struct node *node, v
     return error_remedy(reading->err, "name a group, or leave this out to get the default ones");
 }
 
-static int read_cpu_metrics(const struct reading *reading, const struct node *node, void *field)
+static int read_cpu_metrics(const struct config_reading *reading, const struct node *node,
+                            void *field)
 {
     struct node item = *node, list = { .kind = NODE_LIST, .children = { &item, 1, 1 } };
 
@@ -187,8 +188,8 @@ static int read_cpu_metrics(const struct reading *reading, const struct node *no
     return read_names(reading, strcasecmp(node->text, "all") ? node : &list, field);
 }
 
-static int add_sink(const struct reading *reading, const struct node *node, struct config *config,
-                    bool remote_write)
+static int add_sink(const struct config_reading *reading, const struct node *node,
+                    struct config *config, bool remote_write)
 {
     struct sink_settings sink = sink_defaults;
     int rc = read_members(reading, node, &sink);
@@ -221,8 +222,8 @@ static bool wants_hwthreads(const struct config *config)
 }
 
 /* Both keys fill one list, and each replaces only the entries of its own kind. */
-static int read_sinks(const struct reading *reading, const struct node *node, struct config *config,
-                      bool remote_write)
+static int read_sinks(const struct config_reading *reading, const struct node *node,
+                      struct config *config, bool remote_write)
 {
     int rc = expect_kind(reading, node, NODE_LIST);
 
@@ -246,19 +247,21 @@ static int read_sinks(const struct reading *reading, const struct node *node, st
     return rc;
 }
 
-static int read_influxdbs(const struct reading *reading, const struct node *node, void *field)
+static int read_influxdbs(const struct config_reading *reading, const struct node *node,
+                          void *field)
 {
     return read_sinks(reading, node, field, false);
 }
 
-static int read_remote_writes(const struct reading *reading, const struct node *node, void *field)
+static int read_remote_writes(const struct config_reading *reading, const struct node *node,
+                              void *field)
 {
     return read_sinks(reading, node, field, true);
 }
 
 int keys_apply_file(struct config *config, const struct node *root, struct error *err)
 {
-    return read_members(&(struct reading){ &whole_file, &config->arena, err }, root, config);
+    return read_members(&(struct config_reading){ &whole_file, &config->arena, err }, root, config);
 }
 
 int keys_apply_flag(struct config *config, const char *flag, const struct node *value,
@@ -276,7 +279,7 @@ int keys_apply_flag(struct config *config, const char *flag, const struct node *
 
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (!strcmp(flags[i].flag, flag))
-            return read_key(&(struct reading){ NULL, &config->arena, err },
+            return read_key(&(struct config_reading){ NULL, &config->arena, err },
                             find_key(flags[i].table, flags[i].key), value, config);
     return error_set(err, EINVAL, "%s: unknown flag", flag);
 }

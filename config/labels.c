@@ -54,7 +54,7 @@ static bool has_member(const struct node *mapping, const char *key)
     return false;
 }
 
-int read_labels(const struct reading *reading, const struct node *node, void *field)
+int read_labels(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct config *config = field;
     int rc = expect_kind(reading, node, NODE_MAPPING);

@@ -5,20 +5,21 @@
 #include <sys/un.h>
 
 /* Leaves NULL for off. */
-static int read_path_or_off(const struct reading *reading, const struct node *node,
+static int read_path_or_off(const struct config_reading *reading, const struct node *node,
                             const char **path)
 {
     struct error ignored;
     bool on;
     int rc = read_text(reading, node, path);
 
-    if (rc || read_bool(&(struct reading){ reading->key, reading->arena, &ignored }, node, &on))
+    if (rc ||
+        read_bool(&(struct config_reading){ reading->key, reading->arena, &ignored }, node, &on))
         return rc;
     *path = NULL;
     return on ? bad_value(reading, node, "\"%s\" is not a path", node->text) : 0;
 }
 
-int read_socket_path(const struct reading *reading, const struct node *node, void *field)
+int read_socket_path(const struct config_reading *reading, const struct node *node, void *field)
 {
     const size_t longest = sizeof(struct sockaddr_un){ 0 }.sun_path - 1;
     int rc = read_path_or_off(reading, node, field);
@@ -28,7 +29,7 @@ int read_socket_path(const struct reading *reading, const struct node *node, voi
     return rc;
 }
 
-int read_folder_or_off(const struct reading *reading, const struct node *node, void *field)
+int read_folder_or_off(const struct config_reading *reading, const struct node *node, void *field)
 {
     const char **path = field;
     int rc = read_path_or_off(reading, node, path);
@@ -40,7 +41,7 @@ int read_folder_or_off(const struct reading *reading, const struct node *node, v
     return rc;
 }
 
-int read_file_or_off(const struct reading *reading, const struct node *node, void *field)
+int read_file_or_off(const struct config_reading *reading, const struct node *node, void *field)
 {
     const char **path = field;
     int rc = read_path_or_off(reading, node, path);

@@ -79,7 +79,7 @@ const struct key sink_keys[] = {
     { 0 },
 };
 
-static int read_api(const struct reading *reading, const struct node *node, void *field)
+static int read_api(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = expect_kind(reading, node, NODE_TEXT);
 
@@ -95,7 +95,7 @@ static int read_api(const struct reading *reading, const struct node *node, void
 }
 
 /* It goes into a header. Mimir takes no other characters. */
-static int read_tenant(const struct reading *reading, const struct node *node, void *field)
+static int read_tenant(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = read_text(reading, node, field);
 
@@ -121,7 +121,7 @@ static bool is_metric_name(const char *text)
     return *text && !text[strspn(text, allowed)];
 }
 
-static int read_metric(const struct reading *reading, const struct node *node,
+static int read_metric(const struct config_reading *reading, const struct node *node,
                        struct sink_metric *metric)
 {
     int rc = expect_kind(reading, node, NODE_MAPPING);
@@ -147,7 +147,7 @@ static int read_metric(const struct reading *reading, const struct node *node,
     return 0;
 }
 
-static int read_metrics(const struct reading *reading, const struct node *node, void *field)
+static int read_metrics(const struct config_reading *reading, const struct node *node, void *field)
 {
     size_t count = node->children.count;
     int rc = expect_kind(reading, node, NODE_MAPPING);
@@ -252,7 +252,7 @@ static const char *plain_path(struct arena *arena, const char *path)
 }
 
 /* The path differs between receivers. The default is that of Prometheus and VictoriaMetrics. */
-static int complete_remote_write(const struct reading *reading, const struct node *entry,
+static int complete_remote_write(const struct config_reading *reading, const struct node *entry,
                                  struct sink_settings *sink)
 {
     if (!find_member(entry, "tenant"))
@@ -265,7 +265,7 @@ static int complete_remote_write(const struct reading *reading, const struct nod
     return sink->name ? 0 : error_no_memory(reading->err);
 }
 
-int sink_complete(const struct reading *reading, const struct node *entry,
+int sink_complete(const struct config_reading *reading, const struct node *entry,
                   struct sink_settings *sink)
 {
     if (!sink->url) {

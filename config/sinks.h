@@ -8,5 +8,5 @@ extern const struct sink_settings sink_defaults;
 extern const struct key sink_keys[];
 
 /* Checks that an entry's keys go together, and gives it its name. */
-int sink_complete(const struct reading *reading, const struct node *entry,
+int sink_complete(const struct config_reading *reading, const struct node *entry,
                   struct sink_settings *sink);

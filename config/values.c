@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-int show_example(const struct reading *reading, const struct node *node)
+int show_example(const struct config_reading *reading, const struct node *node)
 {
     error_remedy(reading->err, "write something like %s", reading->key->example);
     return node_blame(node, reading->err);
 }
 
-int expect_kind(const struct reading *reading, const struct node *node, enum node_kind kind)
+int expect_kind(const struct config_reading *reading, const struct node *node, enum node_kind kind)
 {
     static const char *const kinds[] = { [NODE_EMPTY] = "nothing",
                                          [NODE_TEXT] = "a single value",
@@ -25,7 +25,7 @@ int expect_kind(const struct reading *reading, const struct node *node, enum nod
     return bad_value(reading, node, "expected %s, but found %s", kinds[kind], kinds[node->kind]);
 }
 
-int read_bool(const struct reading *reading, const struct node *node, void *field)
+int read_bool(const struct config_reading *reading, const struct node *node, void *field)
 {
     static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
     int rc = expect_kind(reading, node, NODE_TEXT);
@@ -42,7 +42,7 @@ int read_bool(const struct reading *reading, const struct node *node, void *fiel
     return error_remedy(reading->err, "write true or false");
 }
 
-int read_text(const struct reading *reading, const struct node *node, void *field)
+int read_text(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = expect_kind(reading, node, NODE_TEXT);
 
@@ -54,7 +54,7 @@ int read_text(const struct reading *reading, const struct node *node, void *fiel
     return 0;
 }
 
-int read_folder(const struct reading *reading, const struct node *node, void *field)
+int read_folder(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = read_text(reading, node, field);
 
@@ -79,7 +79,7 @@ static const struct unit *largest_unit(const struct unit *unit, int64_t value)
     return best;
 }
 
-static int check_range(const struct reading *reading, const struct node *node, double value,
+static int check_range(const struct config_reading *reading, const struct node *node, double value,
                        const struct unit *units)
 {
     int64_t min = reading->key->min, max = reading->key->max;
@@ -92,7 +92,7 @@ static int check_range(const struct reading *reading, const struct node *node, d
                         low->name, max / high->size, high->name);
 }
 
-int read_duration(const struct reading *reading, const struct node *node, void *field)
+int read_duration(const struct config_reading *reading, const struct node *node, void *field)
 {
     static const struct unit units[] = { { "ms", NS_PER_MS },
                                          { "s", NS_PER_S },
@@ -108,7 +108,7 @@ int read_duration(const struct reading *reading, const struct node *node, void *
     return check_range(reading, node, (double)*(int64_t *)field, units);
 }
 
-int read_bytes(const struct reading *reading, const struct node *node, void *field)
+int read_bytes(const struct config_reading *reading, const struct node *node, void *field)
 {
     static const struct unit units[] = { { "kB", 1000 },
                                          { "KiB", 1 << 10 },
@@ -136,7 +136,7 @@ int read_bytes(const struct reading *reading, const struct node *node, void *fie
                      node->text);
 }
 
-int read_count(const struct reading *reading, const struct node *node, void *field)
+int read_count(const struct config_reading *reading, const struct node *node, void *field)
 {
     static const struct unit units[] = { { "", 1 }, { 0 } };
     int rc = expect_kind(reading, node, NODE_TEXT);
@@ -152,7 +152,8 @@ int read_count(const struct reading *reading, const struct node *node, void *fie
     return rc;
 }
 
-static int add_cpus(const struct reading *reading, const struct node *node, struct cpuset *cpus)
+static int add_cpus(const struct config_reading *reading, const struct node *node,
+                    struct cpuset *cpus)
 {
     struct cpuset more;
     int rc = expect_kind(reading, node, NODE_TEXT);
@@ -168,7 +169,7 @@ static int add_cpus(const struct reading *reading, const struct node *node, stru
 }
 
 /* Both the kernel's 0-3,8 and YAML's [0-3, 8]. */
-int read_cpus(const struct reading *reading, const struct node *node, void *field)
+int read_cpus(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = 0;
 
@@ -181,7 +182,7 @@ int read_cpus(const struct reading *reading, const struct node *node, void *fiel
 }
 
 /* A list of texts, of which `compare` finds no two the same. */
-static int expect_texts(const struct reading *reading, const struct node *list,
+static int expect_texts(const struct config_reading *reading, const struct node *list,
                         int (*compare)(const char *, const char *))
 {
     const char *text;
@@ -202,7 +203,7 @@ static int expect_texts(const struct reading *reading, const struct node *list,
     return 0;
 }
 
-int read_paths(const struct reading *reading, const struct node *node, void *field)
+int read_paths(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct names paths = { 0 };
     int rc = expect_texts(reading, node, strcmp);
@@ -216,7 +217,7 @@ int read_paths(const struct reading *reading, const struct node *node, void *fie
     return 0;
 }
 
-int read_names(const struct reading *reading, const struct node *node, void *field)
+int read_names(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct config_names names = { 0 };
     int rc = expect_texts(reading, node, strcasecmp);

@@ -5,13 +5,14 @@
 
 struct key;
 
-struct reading {
+struct config_reading {
     const struct key *key;
     struct arena *arena; /* the config's, which also holds the nodes: their text may be kept */
     struct error *err;
 };
 
-typedef int value_reader(const struct reading *reading, const struct node *node, void *field);
+typedef int value_reader(const struct config_reading *reading, const struct node *node,
+                         void *field);
 
 /* A row of a table of keys. A row without a name ends the table. */
 struct key {
@@ -25,9 +26,9 @@ struct key {
 
 /* Fails, with the key's example as the remedy, unless the node is of that kind. An empty node
  * passes for a list or a mapping, since that is what commenting out every entry leaves. */
-int expect_kind(const struct reading *reading, const struct node *node, enum node_kind kind);
+int expect_kind(const struct config_reading *reading, const struct node *node, enum node_kind kind);
 /* Blames the node for an error that is set, with the key's example as the remedy. */
-int show_example(const struct reading *reading, const struct node *node);
+int show_example(const struct config_reading *reading, const struct node *node);
 #define bad_value(reading, node, ...)                                                              \
     (error_record((reading)->err, EINVAL, __VA_ARGS__), show_example(reading, node))
 

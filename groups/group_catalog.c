@@ -2,14 +2,17 @@
 
 #include "groups/gpu/group.h"
 
-int shelf_list(const struct shelf *shelf, struct names *names, struct error *err)
+int group_catalog_list(const struct group_catalog *group_catalog, struct names *names,
+                       struct error *err)
 {
-    return shelf->machine ? group_list(shelf->machine, names, err)
-                          : group_file_list(shelf->gpus, NULL, names, err);
+    return group_catalog->machine ? group_list(group_catalog->machine, names, err)
+                                  : group_file_list(group_catalog->gpus, NULL, names, err);
 }
 
-int shelf_load(const struct shelf *shelf, const char *name, struct group **out, struct error *err)
+int group_catalog_load(const struct group_catalog *group_catalog, const char *name,
+                       struct group **out, struct error *err)
 {
-    return shelf->machine ? group_load(shelf->machine, name, &(struct group_options){ 0 }, out, err)
-                          : gpu_group_load(shelf->gpus, name, out, err);
+    return group_catalog->machine
+               ? group_load(group_catalog->machine, name, &(struct group_options){ 0 }, out, err)
+               : gpu_group_load(group_catalog->gpus, name, out, err);
 }

@@ -4,11 +4,13 @@
 #include "groups/group.h"
 
 /* One of the two is set. */
-struct shelf {
+struct group_catalog {
     struct machine *machine;
     const struct catalogue *gpus;
 };
 
 /* As group_list() and group_load(). */
-int shelf_list(const struct shelf *shelf, struct names *names, struct error *err);
-int shelf_load(const struct shelf *shelf, const char *name, struct group **out, struct error *err);
+int group_catalog_list(const struct group_catalog *group_catalog, struct names *names,
+                       struct error *err);
+int group_catalog_load(const struct group_catalog *group_catalog, const char *name,
+                       struct group **out, struct error *err);

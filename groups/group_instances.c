@@ -27,14 +27,14 @@ int note_unread_instances(struct group *group, const struct event_specs *specs,
 
     VECTOR_FOR_EACH(family, &type->description->families) {
         struct cpuset named = named_instances(specs, type->description, family);
-        struct units units;
+        struct pmu_sets pmu_sets;
         int present = 0, read = 0;
 
-        if (cpuset_count(&named) < 2 || units_of_family(machine, type, family, &units, err))
+        if (cpuset_count(&named) < 2 || pmu_sets_of_family(machine, type, family, &pmu_sets, err))
             continue;
-        for (size_t i = 0; i < units.count - units.spares; i++) {
-            present += units.items[i] != NULL;
-            read += units.items[i] && cpuset_has(&named, (int)i);
+        for (size_t i = 0; i < pmu_sets.count - pmu_sets.spares; i++) {
+            present += pmu_sets.items[i] != NULL;
+            read += pmu_sets.items[i] && cpuset_has(&named, (int)i);
         }
         if (read == present)
             continue;

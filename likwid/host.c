@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-static struct host guarded;
+static struct system_ops guarded;
 
 static NEVER_INLINE int report_loss(void)
 {
@@ -19,44 +19,44 @@ static NEVER_INLINE int report_loss(void)
     return -EBADF;
 }
 
-static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+static int perf_open(const struct system_ops *os, const struct perf_event_attr *attr, pid_t pid,
                      int cpu, int leader)
 {
     int fd = descriptor_of(leader);
 
     if (leader >= 0 && fd < 0)
         return report_loss();
-    return descriptor_keep(host_linux.perf_open(host, attr, pid, cpu, fd));
+    return descriptor_keep(linux_os.perf_open(os, attr, pid, cpu, fd));
 }
 
-static ssize_t perf_read(const struct host *host, int handle, uint64_t *words, size_t bytes)
+static ssize_t perf_read(const struct system_ops *os, int handle, uint64_t *words, size_t bytes)
 {
     int fd = descriptor_of(handle);
 
-    return fd < 0 ? report_loss() : host_linux.perf_read(host, fd, words, bytes);
+    return fd < 0 ? report_loss() : linux_os.perf_read(os, fd, words, bytes);
 }
 
-static int perf_switch(const struct host *host, int handle, bool on)
+static int perf_switch(const struct system_ops *os, int handle, bool on)
 {
     int fd = descriptor_of(handle);
 
-    return fd < 0 ? report_loss() : host_linux.perf_switch(host, fd, on);
+    return fd < 0 ? report_loss() : linux_os.perf_switch(os, fd, on);
 }
 
-static void perf_close(const struct host *host, int handle)
+static void perf_close(const struct system_ops *os, int handle)
 {
-    (void)host;
+    (void)os;
     descriptor_close(handle);
 }
 
-static struct perf_event_mmap_page *perf_map(const struct host *host, int handle)
+static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int handle)
 {
-    return host_linux.perf_map(host, descriptor_of(handle));
+    return linux_os.perf_map(os, descriptor_of(handle));
 }
 
 static void make_host(void)
 {
-    guarded = host_linux;
+    guarded = linux_os;
     guarded.perf_open = perf_open;
     guarded.perf_read = perf_read;
     guarded.perf_switch = perf_switch;
@@ -64,7 +64,7 @@ static void make_host(void)
     guarded.perf_map = perf_map;
 }
 
-const struct host *library_host(void)
+const struct system_ops *library_os(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 

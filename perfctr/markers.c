@@ -190,7 +190,7 @@ static void read_file(struct marker_folder *folder, const char *name, const stru
 static void read_folder(struct marker_folder *folder, const struct gpus *gpus)
 {
     struct names names = { 0 };
-    int rc = host_linux.list_folder(&host_linux, folder->path, &folder->results.arena, &names);
+    int rc = linux_os.list_folder(&linux_os, folder->path, &folder->results.arena, &names);
 
     if (rc)
         log_warning("cannot list %s: %s", folder->path, strerror(-rc));

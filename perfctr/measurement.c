@@ -25,21 +25,21 @@ static int introduce_group(const struct group *group, struct error *err)
 /* Capabilities, the sysctl and security modules all have a say, so only the kernel can tell. */
 static void choose_scope(struct measurement *m)
 {
-    const struct host *host = m->machine->host;
+    const struct system_ops *os = m->machine->os;
 
     m->per_task = m->options->only_command || m->options->process;
 
-    int rc = m->per_task ? 0 : access_probe(host, m->cpus.cpus[0]);
+    int rc = m->per_task ? 0 : access_probe(os, m->cpus.cpus[0]);
     if (rc != -EACCES && rc != -EPERM)
         return;
     m->per_task = m->options->command != NULL;
-    access_explain(host, -rc, true, &m->cpu_wide_refusal);
+    access_explain(os, -rc, true, &m->cpu_wide_refusal);
 }
 
 /* Without a command and the permission for whole CPUs, only what the agent relays is left. */
 static int check_scope(const struct measurement *m, struct error *err)
 {
-    if (m->per_task || !m->cpu_wide_refusal.code || m->relay.host)
+    if (m->per_task || !m->cpu_wide_refusal.code || m->relay.os)
         return 0;
     *err = m->cpu_wide_refusal;
     return error_prefix(err, "without a command, whole CPUs must be counted");
@@ -48,7 +48,7 @@ static int check_scope(const struct measurement *m, struct error *err)
 static int choose_cpus(struct measurement *m, struct error *err)
 {
     const struct options *options = m->options;
-    int rc = options->process ? process_check(m->machine->host, options->process, err) : 0;
+    int rc = options->process ? process_check(m->machine->os, options->process, err) : 0;
 
     if (!rc)
         rc = cpu_list_make(&m->cpus, options->cpus, options->process, m->machine, err);
@@ -78,7 +78,7 @@ static int plan_set(struct measurement *m, struct set *set, struct error *err)
 
     if (!rc && m->options->mode != MODE_MARKER) /* regions are finer than the agent's windows */
         rc = relay_amend_plan(&m->relay, &set->plan, err);
-    set->remarks = (struct remarks){ &m->arena, set->group, set->plan };
+    set->warnings = (struct warnings){ &m->arena, set->group, set->plan };
     return rc;
 }
 
@@ -89,7 +89,7 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
 
     m->options = options;
     if (!rc)
-        rc = machine_open(&host_linux, &paths, &m->machine, err);
+        rc = machine_open(&linux_os, &paths, &m->machine, err);
     if (!rc)
         rc = choose_cpus(m, err);
     if (!rc)
@@ -107,7 +107,7 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
 
 static int check_usable(const struct measurement *m, const struct set *set, struct error *err)
 {
-    struct remarks remarks = set->remarks;
+    struct warnings warnings = set->warnings;
 
     VECTOR_FOR_EACH(event, &set->group->events)
         for (size_t i = 0; i < m->cpus.count && !(*event)->incidental; i++) {
@@ -118,10 +118,10 @@ static int check_usable(const struct measurement *m, const struct set *set, stru
 
             if (!reason)
                 return 0;
-            if (!remarks_add(&remarks, *event, "cannot be counted", reason))
+            if (!warnings_add(&warnings, *event, "cannot be counted", reason))
                 return error_no_memory(err);
         }
-    remarks_print(&remarks);
+    warnings_print(&warnings);
     return error_set(err, ENOTSUP, "no event of the group %s can be counted", set->group->name);
 }
 
@@ -139,7 +139,7 @@ static void announce_scope(const struct measurement *m)
     static const char *const scope = "counting only the command, its threads and its children";
 
     if (m->options->process)
-        process_announce(m->machine->host, m->options->process);
+        process_announce(m->machine->os, m->options->process);
     else if (m->per_task && m->cpu_wide_refusal.code)
         log_info("%s: %s", scope, m->cpu_wide_refusal.message);
     else if (m->per_task)
@@ -174,8 +174,8 @@ static void start_set(struct measurement *m, struct set *set)
 
 static bool has_shares(const struct set *set)
 {
-    VECTOR_FOR_EACH(bundle, &set->plan->bundles)
-        if (bundle_has_shares(*bundle))
+    VECTOR_FOR_EACH(event_group, &set->plan->event_groups)
+        if (event_group_has_shares(*event_group))
             return true;
     return false;
 }
@@ -201,13 +201,13 @@ void measurement_start(struct measurement *m)
         start_set(m, m->sets);
 }
 
-int64_t measurement_tend(struct measurement *m)
+int64_t measurement_poll(struct measurement *m)
 {
     if (!m->current)
         return INT64_MAX;
 
-    int64_t relay_ns = relay_tend(&m->relay, &m->current->relayed);
-    int64_t session_ns = session_tend(m->current->session);
+    int64_t relay_ns = relay_poll(&m->relay, &m->current->relayed);
+    int64_t session_ns = session_poll(m->current->session);
 
     return MIN(relay_ns, session_ns);
 }

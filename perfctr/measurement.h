@@ -15,7 +15,7 @@ struct set {
     struct group *group;
     struct plan *plan;
     struct session *session;
-    struct remarks remarks;
+    struct warnings warnings;
     struct relayed relayed;
     bool had_turn, had_sample;
     int read_on_cpu; /* where the tool ran when it last collected the set */
@@ -47,7 +47,7 @@ int measurement_check(const struct measurement *m, struct error *err);
 /* Starts the GPUs and the first set. */
 void measurement_start(struct measurement *m);
 /* Call it while a set runs, and again by the monotonic time that it returns. */
-int64_t measurement_tend(struct measurement *m);
+int64_t measurement_poll(struct measurement *m);
 /* Collects the current set, which it returns, and goes on with the next. A lone set never stops.
  * NULL if there is none. */
 struct set *measurement_advance(struct measurement *m);

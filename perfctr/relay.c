@@ -16,14 +16,14 @@ enum { LARGEST_STRETCH = 10 }; /* of the covered time to the whole */
 
 struct relayed_count {
     const char *key;
-    const struct bundle *bundle;
-    int site;
+    const struct event_group *event_group;
+    int pmu_instance;
     struct relay_count sum;
 };
 
 static int64_t now_ns(const struct relay *relay)
 {
-    return relay->host->monotonic_ns(relay->host);
+    return relay->os->monotonic_ns(relay->os);
 }
 
 static int ask(struct relay *relay, int64_t patience_ns, struct relay_message *message)
@@ -43,7 +43,7 @@ static int ask(struct relay *relay, int64_t patience_ns, struct relay_message *m
 
 static void ask_for_offer(struct relay *relay, const struct machine *machine)
 {
-    *relay = (struct relay){ machine->host, control_client_path() };
+    *relay = (struct relay){ machine->os, control_client_path() };
     if (machine->loan_problem.code == ETIMEDOUT)
         relay->problem = machine->loan_problem;
     else
@@ -64,7 +64,8 @@ static bool list_denied(const struct plan *plan, const struct metrics *metrics,
                 const struct error *refusal = plan->verdicts[counter->index].refusal;
 
                 if (relay_may_carry(counter) && !variant->terms[i].sources.count &&
-                    plan_trial_site(plan, counter->unit) && (!refusal || refusal->code == EACCES) &&
+                    plan_trial_pmu_instance(plan, counter->pmu_set) &&
+                    (!refusal || refusal->code == EACCES) &&
                     !counters_add_once(denied, &plan->machine->arena, counter))
                     return false;
             }
@@ -134,7 +135,7 @@ int relay_amend_plan(struct relay *relay, struct plan **plan, struct error *err)
     if (!list_denied(*plan, &group->events, &denied) ||
         !list_denied(*plan, &group->metrics, &denied))
         return error_no_memory(err);
-    if (denied.count && !relay->host)
+    if (denied.count && !relay->os)
         ask_for_offer(relay, machine);
     if (!relay->problem.code && !list_offered(relay, &denied, &machine->arena, &options.relayed))
         return error_no_memory(err);
@@ -149,16 +150,18 @@ int relay_attach(struct relayed *relayed, const struct plan *plan, struct sessio
     struct arena *arena = &plan->machine->arena;
 
     *relayed = (struct relayed){ .group = plan->groups.items[0], .session = session };
-    VECTOR_FOR_EACH(bundle, &plan->bundles)
-        for (size_t site = 0; (*bundle)->is_relayed && site < (*bundle)->unit->sites.count;
-             site++) {
-            const struct relayed_count count = { relay_key(arena, (*bundle)->counters[0], site),
-                                                 *bundle, (int)site };
+    VECTOR_FOR_EACH(event_group, &plan->event_groups)
+        for (size_t pmu_instance = 0; (*event_group)->is_relayed &&
+                                      pmu_instance < (*event_group)->pmu_set->pmu_instances.count;
+             pmu_instance++) {
+            const struct relayed_count count = { relay_key(arena, (*event_group)->counters[0],
+                                                           pmu_instance),
+                                                 *event_group, (int)pmu_instance };
 
             if (!count.key || !VECTOR_ADD(arena, &relayed->counts, count))
                 return error_no_memory(err);
-            session_supply(session, *bundle, count.site,
-                           &(struct tally){ .counts = &(uint64_t){ 0 } }, NULL);
+            session_supply(session, *event_group, count.pmu_instance,
+                           &(struct reading){ .counts = &(uint64_t){ 0 } }, NULL);
         }
     return 0;
 }
@@ -226,7 +229,7 @@ static void fetch(struct relay *relay, struct relayed *relayed)
     arena_free(&message.arena);
 }
 
-int64_t relay_tend(struct relay *relay, struct relayed *relayed)
+int64_t relay_poll(struct relay *relay, struct relayed *relayed)
 {
     if (relayed->turn_end_ns != INT64_MAX)
         return INT64_MAX;
@@ -272,12 +275,12 @@ void relay_end_turn(struct relay *relay, struct relayed *relayed)
     bool is_sample = relayed->covered_ns >= relayed->on_ns / LARGEST_STRETCH;
     VECTOR_FOR_EACH(count, &relayed->counts) {
         bool is_known = is_sample && count->sum.counted_ns;
-        const struct tally tally = { is_known ? STATE_MEASURING : STATE_FAILED,
-                                     ns_to_seconds(relayed->on_ns),
-                                     is_known ? ns_to_seconds(count->sum.counted_ns) : 0,
-                                     &count->sum.count };
+        const struct reading reading = { is_known ? STATE_MEASURING : STATE_FAILED,
+                                         ns_to_seconds(relayed->on_ns),
+                                         is_known ? ns_to_seconds(count->sum.counted_ns) : 0,
+                                         &count->sum.count };
 
-        session_supply(relayed->session, count->bundle, count->site, &tally,
+        session_supply(relayed->session, count->event_group, count->pmu_instance, &reading,
                        is_known ? NULL : &why);
     }
 }
@@ -286,7 +289,7 @@ bool relay_feeds(const struct variant *variant)
 {
     for (size_t i = 0; i < variant->term_count; i++)
         VECTOR_FOR_EACH(source, &variant->terms[i].sources)
-            if (source->bundle->is_relayed)
+            if (source->event_group->is_relayed)
                 return true;
     return false;
 }

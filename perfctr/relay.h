@@ -18,7 +18,7 @@ struct relayed {
 
 /* Zeroed means that the agent has not been asked. */
 struct relay {
-    const struct host *host;
+    const struct system_ops *os;
     const char *path;
     struct relay_message offer; /* its first answer */
     struct error problem;       /* why the latest request failed; code 0 if it did not */
@@ -35,7 +35,7 @@ void relay_close(struct relay *relay);
 
 void relay_begin_turn(struct relay *relay, struct relayed *relayed, bool clear);
 /* Call it during a turn, and again by the monotonic time that it returns. */
-int64_t relay_tend(struct relay *relay, struct relayed *relayed);
+int64_t relay_poll(struct relay *relay, struct relayed *relayed);
 /* Puts the counts into the session's. */
 void relay_end_turn(struct relay *relay, struct relayed *relayed);
 

@@ -15,19 +15,19 @@ enum { EXIT_INTERRUPTED = 255, GRACE_MS = 100, PROCESS_POLL_MS = 50 };
 
 struct run {
     const struct options *options;
-    const struct host *host;
+    const struct system_ops *os;
     struct measurement measurement;
     struct output *output;
     struct signals signals;
     struct command command;
-    struct strays strays;
+    struct unmeasured_work unmeasured_work;
     struct markers markers;
     bool interrupted;
 };
 
 static int64_t now_ns(const struct run *run)
 {
-    return run->host->monotonic_ns(run->host);
+    return run->os->monotonic_ns(run->os);
 }
 
 /* The work is the command or, without one, the process of --perfpid. */
@@ -35,7 +35,7 @@ static bool work_has_ended(struct run *run)
 {
     if (run->command.pid)
         return command_has_ended(&run->command);
-    return run->options->process && process_has_ended(run->host, run->options->process);
+    return run->options->process && process_has_ended(run->os, run->options->process);
 }
 
 /* True at the deadline. False on an interrupt or, if asked to, once the work has ended. */
@@ -44,12 +44,12 @@ static bool wait_until(struct run *run, int64_t deadline_ns, bool or_work_ends)
     bool poll = or_work_ends && !run->command.pid && run->options->process; /* no SIGCHLD */
 
     while (!(or_work_ends && work_has_ended(run))) {
-        int64_t tend_ns = measurement_tend(&run->measurement), next_ns = MIN(deadline_ns, tend_ns);
+        int64_t poll_ns = measurement_poll(&run->measurement), next_ns = MIN(deadline_ns, poll_ns);
 
         if (poll)
             next_ns = MIN(next_ns, now_ns(run) + PROCESS_POLL_MS * NS_PER_MS);
 
-        enum wakeup wakeup = signals_wait(&run->signals, run->host, next_ns);
+        enum wakeup wakeup = signals_wait(&run->signals, run->os, next_ns);
         run->interrupted |= wakeup == WAKE_INTERRUPT;
         if (wakeup == WAKE_INTERRUPT)
             return false;
@@ -84,7 +84,7 @@ static int open_counters(struct run *run, struct error *err)
     raise_descriptor_limit(); /* after the fork, so that the command keeps the user's limit */
 
     int rc = measurement_open(&run->measurement, &target, err);
-    return rc ? rc : strays_open(&run->strays, &run->measurement, &target, err);
+    return rc ? rc : unmeasured_work_open(&run->unmeasured_work, &run->measurement, &target, err);
 }
 
 static int start_output(struct run *run, struct error *err)
@@ -143,7 +143,7 @@ static int count(struct run *run, int64_t start_ns, struct error *err)
     else
         wait_until(run, NO_DEADLINE, true);
     measurement_stop(&run->measurement);
-    strays_stop(&run->strays, run->host);
+    unmeasured_work_stop(&run->unmeasured_work, run->os);
     return rc;
 }
 
@@ -174,7 +174,7 @@ static int count_and_print(struct run *run, int *status, struct error *err)
         return rc;
     if (!(rc = count(run, start_ns, err)))
         rc = publish_end(&run->measurement, run->output, err);
-    strays_warn(&run->strays, &run->measurement);
+    unmeasured_work_warn(&run->unmeasured_work, &run->measurement);
 
     int own_status = run->command.pid ? finish_command(run) : EXIT_SUCCESS;
     if (own_status || !rc)
@@ -186,7 +186,7 @@ static int count_and_print(struct run *run, int *status, struct error *err)
 static void outlast_command(struct run *run)
 {
     while (!command_has_ended(&run->command)) {
-        if (signals_wait(&run->signals, run->host, NO_DEADLINE) != WAKE_INTERRUPT)
+        if (signals_wait(&run->signals, run->os, NO_DEADLINE) != WAKE_INTERRUPT)
             continue;
         if (!run->interrupted)
             log_info("waiting for the command (process %d), which has the results",
@@ -214,7 +214,7 @@ static int run_with_markers(struct run *run, int *status, struct error *err)
 
 int run_measurement(const struct options *options, int *status, struct error *err)
 {
-    struct run run = { options, &host_linux };
+    struct run run = { options, &linux_os };
     int rc = measurement_plan(&run.measurement, options, err);
 
     *status = EXIT_FAILURE;
@@ -223,7 +223,7 @@ int run_measurement(const struct options *options, int *status, struct error *er
         command_abandon(&run.command);
         signals_close(&run.signals);
     }
-    strays_stop(&run.strays, run.host);
+    unmeasured_work_stop(&run.unmeasured_work, run.os);
     markers_close(&run.markers);
     output_close(run.output);
     measurement_close(&run.measurement);

@@ -25,13 +25,13 @@
 #define FIRST_ROTATION_NS NS_PER_S
 
 struct process {
-    const struct host *host;
+    const struct system_ops *os;
     int signal_fd, timer_fd;
     int wake_fd; /* readable while a signal, the timer, a call, a borrower or a config waits */
     struct reloader reloader;
     struct control_socket listener;
     struct agent *agent;
-    struct outlets outlets;
+    struct exporters exporters;
     struct control_server *control;
     struct report_store *reports;
     struct notifier notifier;
@@ -70,12 +70,12 @@ static uint32_t take_signal(const struct process *process)
 
 static int print_one_rotation(struct process *process, struct error *err)
 {
-    const struct host *host = process->host;
+    const struct system_ops *os = process->os;
     struct snapshot *snapshot = NULL;
     struct buffer page = { 0 };
 
     agent_start(process->agent, process->reloader.config->interval_ns);
-    while (!snapshot && !host->wait(host, agent_deadline(process->agent), process->wake_fd))
+    while (!snapshot && !os->wait(os, agent_deadline(process->agent), process->wake_fd))
         snapshot = agent_advance(process->agent);
 
     int rc = snapshot && prometheus_render(snapshot, &page) ? error_no_memory(err) : 0;
@@ -88,13 +88,13 @@ static int print_one_rotation(struct process *process, struct error *err)
 
 static void measure_if_due(struct process *process)
 {
-    if (process->host->monotonic_ns(process->host) < agent_deadline(process->agent))
+    if (process->os->monotonic_ns(process->os) < agent_deadline(process->agent))
         return;
 
     struct snapshot *snapshot = agent_advance(process->agent);
     if (!snapshot)
         return;
-    outlets_publish(&process->outlets, snapshot);
+    exporters_publish(&process->exporters, snapshot);
     snapshot_release(snapshot);
     agent_advance(process->agent); /* the upkeep, which is due at once */
 }
@@ -123,7 +123,7 @@ static void attend_to_reloads(struct process *process, bool is_wanted)
         notifier_reloading(&process->notifier);
         reloader_begin(reloader, process->agent);
     }
-    reloader_finish(reloader, process->agent, &process->outlets);
+    reloader_finish(reloader, process->agent, &process->exporters);
     report_store_keep(process->reports, reloader->config->reports.keep);
     if (!reloader_is_busy(reloader))
         notifier_ready(&process->notifier);
@@ -133,8 +133,8 @@ static void attend_to_reloads(struct process *process, bool is_wanted)
  * thread hangs. */
 static int run_until_stopped(struct process *process, struct error *err)
 {
-    const struct control_context context = { &process->reloader, process->agent, &process->outlets,
-                                             process->reports };
+    const struct control_context context = { &process->reloader, process->agent,
+                                             &process->exporters, process->reports };
 
     for (;;) {
         int64_t deadline_ns = MIN(agent_deadline(process->agent), process->notifier.feed_at_ns);
@@ -169,7 +169,7 @@ static int start_control(struct process *process, struct error *err)
 
 static int start_reports(struct process *process, struct error *err)
 {
-    int rc = report_store_open(process->host, process->reloader.config, &process->reports, err);
+    int rc = report_store_open(process->os, process->reloader.config, &process->reports, err);
 
     if (rc)
         return rc;
@@ -204,11 +204,11 @@ static int serve(struct process *process, struct error *err)
     if (!rc)
         rc = start_lending(process, err);
     if (!rc)
-        rc = outlets_start(&process->outlets, process->host, config, err);
+        rc = exporters_start(&process->exporters, process->os, config, err);
     if (rc)
         return rc;
     agent_start(process->agent, MIN(config->interval_ns, FIRST_ROTATION_NS));
-    notifier_open(&process->notifier, process->host);
+    notifier_open(&process->notifier, process->os);
     notifier_ready(&process->notifier);
     rc = run_until_stopped(process, err);
     notifier_stopping(&process->notifier);
@@ -232,12 +232,12 @@ static int prepare(struct process *process, const struct invocation *call, struc
         state_folders_hand_over(call->config);
     if (socket_path && control_socket_open(&process->listener, socket_path, &problem))
         log_warning("running without the control socket: %s", error_text(&problem));
-    return privileges_drop(call->host, call->config->user, err);
+    return privileges_drop(call->os, call->config->user, err);
 }
 
 int command_agent(const struct invocation *call, struct error *err)
 {
-    struct process process = { call->host, .signal_fd = -1, .timer_fd = -1, .wake_fd = -1,
+    struct process process = { call->os, .signal_fd = -1, .timer_fd = -1, .wake_fd = -1,
                                .listener = { -1, -1 } };
 
     if (!call->once)
@@ -247,7 +247,7 @@ int command_agent(const struct invocation *call, struct error *err)
     if (!rc && !call->once)
         rc = log_queue_start(err);
     if (!rc)
-        rc = agent_open(call->host, call->config, &process.outlets, &process.agent, err);
+        rc = agent_open(call->os, call->config, &process.exporters, &process.agent, err);
     if (!rc)
         rc = call->once ? print_one_rotation(&process, err) : serve(&process, err);
     control_server_stop(process.control);
@@ -257,7 +257,7 @@ int command_agent(const struct invocation *call, struct error *err)
     struct open_watcher *watcher =
         process.agent ? lender_dismiss_watcher(agent_lender(process.agent)) : NULL;
     agent_close(process.agent);
-    outlets_stop(&process.outlets);
+    exporters_stop(&process.exporters);
     report_store_close(process.reports);
     open_watcher_stop(watcher);
     reloader_close(&process.reloader);

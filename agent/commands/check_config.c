@@ -12,12 +12,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void print_groups(const struct meter *meter, const char *heading, slice_set slice)
+static void print_groups(const struct cpu_counters *cpu_counters, const char *heading,
+                         slice_set slice)
 {
     bool any = false;
 
-    VECTOR_FOR_EACH(group, &meter->groups) {
-        slice_set own = plan_group_slices(meter->plan, *group);
+    VECTOR_FOR_EACH(group, &cpu_counters->groups) {
+        slice_set own = plan_group_slices(cpu_counters->plan, *group);
 
         if (slice == EVERY_SLICE ? own != EVERY_SLICE : own == EVERY_SLICE || !(own & slice))
             continue;
@@ -28,31 +29,31 @@ static void print_groups(const struct meter *meter, const char *heading, slice_s
         putchar('\n');
 }
 
-static void print_plan(const struct meter *meter, const struct config *config)
+static void print_plan(const struct cpu_counters *cpu_counters, const struct config *config)
 {
-    int slices = meter->plan->slice_count;
+    int slices = cpu_counters->plan->slice_count;
 
-    printf("%s, %d CPUs\n", meter->machine->description->title,
-           cpuset_count(&meter->machine->cpus));
+    printf("%s, %d CPUs\n", cpu_counters->machine->description->title,
+           cpuset_count(&cpu_counters->machine->cpus));
     printf("a rotation every %g s, in %d slice%s\n", ns_to_seconds(config->interval_ns), slices,
            slices == 1 ? "" : "s");
-    print_groups(meter, "always: ", EVERY_SLICE);
+    print_groups(cpu_counters, "always: ", EVERY_SLICE);
     for (int slice = 0; slice < slices; slice++) {
         char heading[32];
 
         snprintf(heading, sizeof heading, "slice %d: ", slice + 1);
-        print_groups(meter, heading, (slice_set)1 << slice);
+        print_groups(cpu_counters, heading, (slice_set)1 << slice);
     }
-    for (size_t i = 0; i < meter->groups.count; i++)
-        if (meter->health[i].reason)
-            printf("%s: %s: %s\n", state_name(meter->health[i].worst), meter->groups.items[i]->name,
-                   error_text(meter->health[i].reason));
+    for (size_t i = 0; i < cpu_counters->groups.count; i++)
+        if (cpu_counters->health[i].reason)
+            printf("%s: %s: %s\n", state_name(cpu_counters->health[i].worst),
+                   cpu_counters->groups.items[i]->name, error_text(cpu_counters->health[i].reason));
 }
 
 /* Returns the number of their series. */
 static size_t print_host_collectors(const struct invocation *call, struct host_series *series)
 {
-    struct host_watch watch = { call->host };
+    struct host_watch watch = { call->os };
 
     host_watch_configure(&watch, &call->config->host);
     host_watch_survey(&watch);
@@ -69,21 +70,21 @@ static size_t print_host_collectors(const struct invocation *call, struct host_s
 }
 
 /* Without opening a driver, which may hang. */
-static void print_gpu_series(const struct host *host, const struct config *config)
+static void print_gpu_series(const struct system_ops *os, const struct config *config)
 {
     bool may_have_gpus = false;
 
     for (enum gpu_vendor vendor = 0; config->gpus.enabled && vendor < GPU_VENDOR_COUNT; vendor++)
-        may_have_gpus |= gpu_driver_is_installed(host, vendor);
+        may_have_gpus |= gpu_driver_is_installed(os, vendor);
     if (may_have_gpus)
         printf("up to %zu more series for each GPU\n", gpu_series_most_per_gpu());
 }
 
-static size_t report_mistakes(const struct meter *meter)
+static size_t report_mistakes(const struct cpu_counters *cpu_counters)
 {
     size_t count = 0;
 
-    VECTOR_FOR_EACH(group, &meter->groups) {
+    VECTOR_FOR_EACH(group, &cpu_counters->groups) {
         VECTOR_FOR_EACH(mistake, &(*group)->mistakes)
             log_error("%s", error_text(*mistake));
         count += (*group)->mistakes.count;
@@ -97,39 +98,39 @@ static int become_agents_user(const struct invocation *call, struct error *err)
     const char *user = call->config->user;
     int rc = user ? privileges_find_user(user, &(struct account){ 0 }, err) : 0;
 
-    return rc ? rc : privileges_drop(call->host, user, err);
+    return rc ? rc : privileges_drop(call->os, user, err);
 }
 
 int command_check_config(const struct invocation *call, struct error *err)
 {
-    struct meter meter;
+    struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
     struct totals totals = { 0 };
     int rc = become_agents_user(call, err);
 
     if (rc)
         return rc;
-    rc = meter_discover(&meter, call->host, call->config, err);
+    rc = cpu_counters_discover(&cpu_counters, call->os, call->config, err);
     if (!rc)
-        rc = outlets_check(call->config, err);
+        rc = exporters_check(call->config, err);
     if (!rc)
-        rc = meter_load(&meter, call->config, err);
+        rc = cpu_counters_load(&cpu_counters, call->config, err);
     if (!rc)
-        rc = meter_start(&meter, call->config, err);
+        rc = cpu_counters_start(&cpu_counters, call->config, err);
     if (!rc)
-        rc = publisher_open(&publisher, &meter, call->config, &totals, err);
+        rc = publisher_open(&publisher, &cpu_counters, call->config, &totals, err);
     if (!rc) {
-        health_log_hidden_groups(&meter);
+        health_log_hidden_groups(&cpu_counters);
         sink_metrics_log_missing(call->config, publisher.layout);
-        print_plan(&meter, call->config);
+        print_plan(&cpu_counters, call->config);
 
         size_t host_series = print_host_collectors(call, publisher.host);
         printf("%zu series\n", publisher.layout->series.count + host_series);
-        print_gpu_series(call->host, call->config);
-        rc = report_mistakes(&meter) ? EXIT_FAILURE : EXIT_SUCCESS;
+        print_gpu_series(call->os, call->config);
+        rc = report_mistakes(&cpu_counters) ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     publisher_close(&publisher);
-    meter_close(&meter);
+    cpu_counters_close(&cpu_counters);
     arena_free(&totals.arena);
     return rc;
 }

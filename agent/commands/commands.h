@@ -9,7 +9,7 @@ struct arguments;
 
 /* What the command line said. The config has its file and the flags applied. */
 struct invocation {
-    const struct host *host;
+    const struct system_ops *os;
     const struct config *config;
     const char *operand; /* or NULL */
     bool once, json;

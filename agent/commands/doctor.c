@@ -9,7 +9,7 @@ int command_doctor(const struct invocation *call, struct error *err)
 {
     struct doctor doctor;
     struct buffer report = { 0 };
-    int rc = doctor_examine(&doctor, call->host, call->config, err);
+    int rc = doctor_examine(&doctor, call->os, call->config, err);
 
     if (!rc) {
         (call->json ? doctor_write_json : doctor_write_text)(&doctor, &report);

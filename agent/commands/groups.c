@@ -22,15 +22,15 @@ static const struct error *obstacle(const struct group *group)
     return first;
 }
 
-static void print_list(const struct meter *meter)
+static void print_list(const struct cpu_counters *cpu_counters)
 {
     const char *heading = "\nNot on this machine:\n";
 
-    printf("Groups on this machine (%s):\n", meter->machine->description->title);
-    VECTOR_FOR_EACH(group, &meter->groups)
+    printf("Groups on this machine (%s):\n", cpu_counters->machine->description->title);
+    VECTOR_FOR_EACH(group, &cpu_counters->groups)
         if (!obstacle(*group))
             printf("  %-12s %s\n", (*group)->name, (*group)->summary);
-    VECTOR_FOR_EACH(group, &meter->groups)
+    VECTOR_FOR_EACH(group, &cpu_counters->groups)
         if (obstacle(*group)) {
             printf("%s  %-12s %s\n", heading, (*group)->name, obstacle(*group)->message);
             heading = "";
@@ -38,17 +38,17 @@ static void print_list(const struct meter *meter)
     printf("\n`hpmon groups NAME` explains one.\n");
 }
 
-static int list(struct meter *meter, const struct config *config, struct error *err)
+static int list(struct cpu_counters *cpu_counters, const struct config *config, struct error *err)
 {
     struct names names = { 0 };
-    int rc = group_file_list(&meter->machine->catalogue, NULL, &names, err);
+    int rc = group_file_list(&cpu_counters->machine->catalogue, NULL, &names, err);
 
     if (rc)
         return rc;
     VECTOR_FOR_EACH(name, &names)
-        if (meter_add_group(meter, config, (struct config_name){ *name }, err))
+        if (cpu_counters_add_group(cpu_counters, config, (struct config_name){ *name }, err))
             log_warning("%s", error_text(err));
-    print_list(meter);
+    print_list(cpu_counters);
     return 0;
 }
 
@@ -81,14 +81,16 @@ static int print_sections(const struct group *group, struct arena *arena, struct
     return 0;
 }
 
-static int explain(struct meter *meter, const struct invocation *call, struct error *err)
+static int explain(struct cpu_counters *cpu_counters, const struct invocation *call,
+                   struct error *err)
 {
-    int rc = meter_add_group(meter, call->config, (struct config_name){ call->operand }, err);
+    int rc = cpu_counters_add_group(cpu_counters, call->config,
+                                    (struct config_name){ call->operand }, err);
 
     if (rc)
         return rc;
 
-    const struct group *group = meter->groups.items[0];
+    const struct group *group = cpu_counters->groups.items[0];
     printf("%s%s%s\n", group->name, *group->summary ? ": " : "", group->summary);
     if (group->path)
         printf("File: %s\n", group->path);
@@ -101,16 +103,17 @@ static int explain(struct meter *meter, const struct invocation *call, struct er
         puts(*line);
     VECTOR_FOR_EACH(mistake, &group->mistakes)
         log_warning("%s", error_text(*mistake));
-    return print_sections(group, &meter->machine->arena, err);
+    return print_sections(group, &cpu_counters->machine->arena, err);
 }
 
 int command_groups(const struct invocation *call, struct error *err)
 {
-    struct meter meter;
-    int rc = meter_discover(&meter, call->host, call->config, err);
+    struct cpu_counters cpu_counters;
+    int rc = cpu_counters_discover(&cpu_counters, call->os, call->config, err);
 
     if (!rc)
-        rc = call->operand ? explain(&meter, call, err) : list(&meter, call->config, err);
-    meter_close(&meter);
+        rc = call->operand ? explain(&cpu_counters, call, err)
+                           : list(&cpu_counters, call->config, err);
+    cpu_counters_close(&cpu_counters);
     return rc;
 }

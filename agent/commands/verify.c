@@ -14,7 +14,7 @@ enum { ATTEMPTS = 3 };
 
 struct verifier {
     const struct invocation *call;
-    struct meter meter;
+    struct cpu_counters cpu_counters;
     struct findings findings;
     int64_t start_ns;
     struct names dismissed; /* metrics that this CPU has been said to lack */
@@ -39,7 +39,7 @@ static int select_checks(struct verifier *v, const struct bench *bench, const st
         if (prospect.state == STATE_MEASURING) {
             checks->items[checks->count++] = check;
         } else if (names_find(&v->dismissed, claim->metric) < 0) {
-            if (!VECTOR_ADD(&v->meter.machine->arena, &v->dismissed, claim->metric))
+            if (!VECTOR_ADD(&v->cpu_counters.machine->arena, &v->dismissed, claim->metric))
                 return error_no_memory(err);
             check_dismiss(&check, prospect);
             findings_add(&v->findings, &check);
@@ -76,7 +76,7 @@ static bool attempt(struct bench *bench, const struct work *work, void *data, st
 
 static bool may_retry(const struct verifier *v)
 {
-    return v->call->host->monotonic_ns(v->call->host) - v->start_ns < RETRY_FOR_NS;
+    return v->call->os->monotonic_ns(v->call->os) - v->start_ns < RETRY_FOR_NS;
 }
 
 static void run_checks(struct verifier *v, struct bench *bench, const struct work *work,
@@ -90,7 +90,7 @@ static void run_checks(struct verifier *v, struct bench *bench, const struct wor
         obstacle = &why;
     if (!obstacle) {
         for (int n = 1; attempt(bench, work, data, checks) && n < ATTEMPTS && may_retry(v); n++)
-            session_repair(bench->meter.session);
+            session_repair(bench->cpu_counters.session);
         work_release(work, data);
     }
     for (size_t i = 0; i < checks->count; i++) {
@@ -105,9 +105,9 @@ static void run_checks(struct verifier *v, struct bench *bench, const struct wor
 static int verify_topic(struct verifier *v, const struct topic *topic, int cpu, struct error *err)
 {
     struct bench bench;
-    int rc = bench_open(&bench, &v->meter, topic, cpu, err);
+    int rc = bench_open(&bench, &v->cpu_counters, topic, cpu, err);
 
-    v->findings.per_task = !rc && bench.meter.plan->options.per_task;
+    v->findings.per_task = !rc && bench.cpu_counters.plan->options.per_task;
     if (v->findings.per_task && !v->told_per_task)
         log_info("counting whole CPUs is not allowed, so only this process is counted");
     v->told_per_task |= v->findings.per_task;
@@ -146,7 +146,7 @@ static int verify_core_type(struct verifier *v, const struct core_type *type,
 
     if (rc)
         return rc;
-    work_choose(topics, v->meter.topology->places[cpu].caches, memory_bytes);
+    work_choose(topics, v->cpu_counters.topology->places[cpu].caches, memory_bytes);
     for (size_t i = 0; i < TOPIC_COUNT; i++)
         steps += topics[i].count;
     findings_begin_cpu(&v->findings, cpu, type->description->title, steps);
@@ -158,7 +158,7 @@ static int verify_core_type(struct verifier *v, const struct core_type *type,
 
 static int verify_machine(struct verifier *v, struct error *err)
 {
-    struct machine *machine = v->meter.machine;
+    struct machine *machine = v->cpu_counters.machine;
     const char *left_out = NULL;
     struct cpuset allowed = { 0 };
     int rc = 0;
@@ -186,15 +186,15 @@ static int verify_machine(struct verifier *v, struct error *err)
 
 int command_verify(const struct invocation *call, struct error *err)
 {
-    struct verifier v = { call, .start_ns = call->host->monotonic_ns(call->host) };
+    struct verifier v = { call, .start_ns = call->os->monotonic_ns(call->os) };
     struct error problem;
 
     findings_open(&v.findings, call->json);
 
-    int rc = meter_discover(&v.meter, call->host, call->config, &problem);
+    int rc = cpu_counters_discover(&v.cpu_counters, call->os, call->config, &problem);
     if (!rc)
         rc = verify_machine(&v, &problem);
     rc = findings_close(&v.findings, rc ? &problem : NULL, err);
-    meter_close(&v.meter);
+    cpu_counters_close(&v.cpu_counters);
     return rc;
 }

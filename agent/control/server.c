@@ -49,7 +49,7 @@ static struct client *end_of(struct control_server *server)
 
 static int64_t now_ns(void)
 {
-    return host_linux.monotonic_ns(&host_linux);
+    return linux_os.monotonic_ns(&linux_os);
 }
 
 static int64_t thread_time_ns(void)

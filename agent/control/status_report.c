@@ -128,13 +128,13 @@ static json_t *json_jobs(const struct job_settings *jobs)
                      json_text(jobs->proc_root), "pbs_prefix", json_text(jobs->pbs_prefix));
 }
 
-static json_t *json_host(const struct host_settings *host)
+static json_t *json_host(const struct host_settings *os)
 {
-    return json_pack("{sb so so so so so}", "enabled", host->enabled, "exclude_collectors",
-                     json_config_names(&host->exclude_collectors), "include_devices",
-                     json_names(&host->include_devices), "exclude_devices",
-                     json_names(&host->exclude_devices), "proc_root", json_text(host->proc_root),
-                     "sys_root", json_text(host->sys_root));
+    return json_pack("{sb so so so so so}", "enabled", os->enabled, "exclude_collectors",
+                     json_config_names(&os->exclude_collectors), "include_devices",
+                     json_names(&os->include_devices), "exclude_devices",
+                     json_names(&os->exclude_devices), "proc_root", json_text(os->proc_root),
+                     "sys_root", json_text(os->sys_root));
 }
 
 /* A config holds the paths of secrets, and never the secrets. */
@@ -218,7 +218,7 @@ static json_t *json_sink(const struct sink_settings *settings, struct sink *sink
 static json_t *json_loan(const struct loans *loans, const struct loan *loan)
 {
     const struct borrower *who = &loan->borrower;
-    int64_t age_ns = loans->trees.host->monotonic_ns(loans->trees.host) - loan->since_ns;
+    int64_t age_ns = loans->trees.os->monotonic_ns(loans->trees.os) - loan->since_ns;
 
     return json_pack("{sI si so so sb sf}", "uid", (json_int_t)who->uid, "pid", who->pid, "program",
                      json_text(who->program), "cpus", json_cpus(&loan->cpus), "requested",
@@ -278,31 +278,32 @@ static json_t *json_gpus(const struct gpus *gpus)
                      "devices", devices);
 }
 
-static json_t *json_pause_left(const struct host *host, int64_t until_ns)
+static json_t *json_pause_left(const struct system_ops *os, int64_t until_ns)
 {
     if (!until_ns || until_ns == INT64_MAX)
         return json_null();
 
-    int64_t left_ns = until_ns - host->monotonic_ns(host);
+    int64_t left_ns = until_ns - os->monotonic_ns(os);
     return json_real(ns_to_seconds(MAX(left_ns, 0)));
 }
 
 int status_report(const struct reloader *reloader, struct agent *agent,
-                  const struct outlets *outlets, uid_t uid, struct buffer *out, struct error *err)
+                  const struct exporters *exporters, uid_t uid, struct buffer *out,
+                  struct error *err)
 {
-    const struct meter *meter = agent_meter(agent);
+    const struct cpu_counters *cpu_counters = agent_cpu_counters(agent);
     int64_t until_ns = agent_paused_until(agent);
     json_t *groups = json_array(), *sinks = json_array();
 
-    for (size_t i = 0; i < meter->groups.count; i++)
-        json_add(&groups, json_group(meter->groups.items[i], &meter->health[i]));
-    for (size_t i = 0; i < outlets->sink_count; i++)
-        json_add(&sinks, json_sink(&reloader->config->sinks.items[i], outlets->sinks[i], uid));
+    for (size_t i = 0; i < cpu_counters->groups.count; i++)
+        json_add(&groups, json_group(cpu_counters->groups.items[i], &cpu_counters->health[i]));
+    for (size_t i = 0; i < exporters->sink_count; i++)
+        json_add(&sinks, json_sink(&reloader->config->sinks.items[i], exporters->sinks[i], uid));
 
     json_t *report = json_pack(
         "{ss si so sb so so so so so so so}", "version", HPMON_VERSION, "pid", getpid(), "url",
-        json_text(outlets->server ? http_server_url(outlets->server) : NULL), "paused",
-        until_ns != 0, "pause_left_seconds", json_pause_left(reloader->call->host, until_ns),
+        json_text(exporters->server ? http_server_url(exporters->server) : NULL), "paused",
+        until_ns != 0, "pause_left_seconds", json_pause_left(reloader->call->os, until_ns),
         "reload_error", json_error(&reloader->failure), "config", json_config(reloader->config),
         "groups", groups, "host_collectors", json_collectors(agent_host_watch(agent)), "lending",
         json_lender(agent_lender(agent), uid), "sinks", sinks);

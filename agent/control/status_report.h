@@ -6,6 +6,7 @@
 
 /* Appends it as JSON, for that user. Reads no file, and waits for nothing. */
 int status_report(const struct reloader *reloader, struct agent *agent,
-                  const struct outlets *outlets, uid_t uid, struct buffer *out, struct error *err);
+                  const struct exporters *exporters, uid_t uid, struct buffer *out,
+                  struct error *err);
 /* Appends that JSON in words. */
 int status_as_text(const char *json, struct buffer *out, struct error *err);

@@ -7,7 +7,7 @@ static int answer_status(const struct control_context *context, const struct con
                          struct buffer *body, struct error *err)
 {
     loans_review_if_stale(&agent_lender(context->agent)->loans);
-    return status_report(context->reloader, context->agent, context->outlets, call->caller.uid,
+    return status_report(context->reloader, context->agent, context->exporters, call->caller.uid,
                          body, err);
 }
 

@@ -8,7 +8,7 @@
 struct control_context {
     const struct reloader *reloader; /* has the config in force */
     struct agent *agent;
-    const struct outlets *outlets;
+    const struct exporters *exporters;
     struct report_store *reports;
 };
 

@@ -13,7 +13,7 @@
 
 static enum finding_level check_cpu(const struct doctor *d, struct error *text)
 {
-    const struct machine *m = d->meter.machine;
+    const struct machine *m = d->cpu_counters.machine;
 
     if (!m->description->generic)
         return FOUND(FINDING_OK, text, "%s (%s)", m->description->title, m->description->name);
@@ -88,7 +88,7 @@ static enum finding_level check_lockdown(const struct doctor *d, struct error *t
 {
     char modes[128];
 
-    host_read_text(d->meter.machine->host, modes, sizeof modes, "/sys/kernel/security/lockdown");
+    os_read_text(d->cpu_counters.machine->os, modes, sizeof modes, "/sys/kernel/security/lockdown");
     if (strstr(modes, "[integrity]"))
         return FOUND(FINDING_OK, text, "integrity mode stops writes to MSRs; hpmon makes none");
     if (!strstr(modes, "[confidentiality]"))
@@ -101,16 +101,16 @@ static enum finding_level check_lockdown(const struct doctor *d, struct error *t
 
 static enum finding_level check_powercap(const struct doctor *d, struct error *text)
 {
-    const struct machine *m = d->meter.machine;
+    const struct machine *m = d->cpu_counters.machine;
     struct powercap_group files = { 0 };
     uint64_t package;
 
     if (names_find(&m->pmus.names, "power") >= 0)
         return FOUND(FINDING_OK, text, "not needed, since the kernel has the power PMU");
-    if (powercap_encode(m->host, "energy-pkg", &package) || !powercap_exists(m->host))
+    if (powercap_encode(m->os, "energy-pkg", &package) || !powercap_exists(m->os))
         return FOUND(FINDING_OK, text, "the kernel has no energy files");
 
-    int rc = powercap_add(&files, m->host, cpuset_next(&m->cpus, 0), package);
+    int rc = powercap_add(&files, m->os, cpuset_next(&m->cpus, 0), package);
     if (!rc)
         return FOUND(FINDING_OK, text, "the energy files are readable");
     powercap_explain(-rc, text);
@@ -121,8 +121,8 @@ static enum finding_level check_watchdog(const struct doctor *d, struct error *t
 {
     int64_t on = 0;
 
-    host_read_number(d->meter.machine->host, &on, "/proc/sys/kernel/nmi_watchdog");
-    if (!on || !machine_has_core_pmu(d->meter.machine))
+    os_read_number(d->cpu_counters.machine->os, &on, "/proc/sys/kernel/nmi_watchdog");
+    if (!on || !machine_has_core_pmu(d->cpu_counters.machine))
         return FOUND(FINDING_OK, text, "the NMI watchdog holds no counter");
     error_record(text, 0,
                  "the NMI watchdog holds a counter of each CPU, so groups may take more turns");
@@ -131,12 +131,12 @@ static enum finding_level check_watchdog(const struct doctor *d, struct error *t
 }
 
 /* 0 if it is unknown. */
-static unsigned long long descriptor_limit(const struct host *host)
+static unsigned long long descriptor_limit(const struct system_ops *os)
 {
     static const char heading[] = "Max open files";
     char limits[4096];
 
-    host_read_text(host, limits, sizeof limits, "/proc/self/limits");
+    os_read_text(os, limits, sizeof limits, "/proc/self/limits");
 
     const char *row = strstr(limits, heading);
     return row ? strtoull(row + strlen(heading), NULL, 10) : 0;
@@ -145,7 +145,7 @@ static unsigned long long descriptor_limit(const struct host *host)
 static enum finding_level check_descriptors(const struct doctor *d, struct error *text)
 {
     enum { SPARE = 1024 }; /* for sockets and files, and what the host keeps in reserve for them */
-    unsigned long long limit = descriptor_limit(d->meter.machine->host);
+    unsigned long long limit = descriptor_limit(d->cpu_counters.machine->os);
     size_t enough = (d->descriptors / SPARE + 2) * SPARE;
     bool ran_out = d->cause == ACCESS_DESCRIPTORS;
 
@@ -164,7 +164,7 @@ static enum finding_level check_descriptors(const struct doctor *d, struct error
 
 static enum finding_level check_kprobes(const struct doctor *d, struct error *text)
 {
-    const struct machine *m = d->meter.machine;
+    const struct machine *m = d->cpu_counters.machine;
     struct open_probe probe = { 0 };
 
     if (!d->config->lending.automatic || !machine_needs_core_counters(m))
@@ -172,8 +172,8 @@ static enum finding_level check_kprobes(const struct doctor *d, struct error *te
     if (d->refusal.code)
         return FOUND(FINDING_UNKNOWN, text, "they need the permission to count whole CPUs");
 
-    int rc = open_probe_start(&probe, m->host, cpuset_next(&m->cpus, 0), text);
-    open_probe_close(&probe, m->host);
+    int rc = open_probe_start(&probe, m->os, cpuset_next(&m->cpus, 0), text);
+    open_probe_close(&probe, m->os);
     if (!rc)
         return FOUND(FINDING_OK, text, "the agent can notice a user's profiler");
     if (rc == -ENOTSUP)
@@ -237,7 +237,7 @@ bool doctor_run_checks(struct doctor *d)
 
         finding.level = checks[i].run(d, &finding.text);
         if (!doctor_offer_files(d, &finding) ||
-            !VECTOR_ADD(&d->meter.machine->arena, &d->findings, finding))
+            !VECTOR_ADD(&d->cpu_counters.machine->arena, &d->findings, finding))
             return false;
     }
     return true;

@@ -15,103 +15,108 @@
 enum { SLICE_MS = 25 };
 
 /* A filter may kill instead of refusing, as systemd's SystemCallFilter does. A child finds out. */
-static bool is_call_fatal(const struct host *host)
+static bool is_call_fatal(const struct system_ops *os)
 {
     int status = 0;
     pid_t child = fork();
 
     if (!child) {
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-        access_probe(host, EVERY_CPU);
+        access_probe(os, EVERY_CPU);
         _exit(EXIT_SUCCESS);
     }
     return child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
            WTERMSIG(status) == SIGSYS;
 }
 
-static int refuse_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+static int refuse_open(const struct system_ops *os, const struct perf_event_attr *attr, pid_t pid,
                        int cpu, int leader_fd)
 {
-    (void)host, (void)attr, (void)pid, (void)cpu, (void)leader_fd;
+    (void)os, (void)attr, (void)pid, (void)cpu, (void)leader_fd;
     return -EPERM;
 }
 
-static const struct host *survivable_host(struct doctor *d, const struct host *host)
+static const struct system_ops *survivable_os(struct doctor *d, const struct system_ops *os)
 {
-    if (!d->facts.filtered || !is_call_fatal(host))
-        return host;
-    d->guarded_host = *host;
-    d->guarded_host.perf_open = refuse_open;
-    return &d->guarded_host;
+    if (!d->facts.filtered || !is_call_fatal(os))
+        return os;
+    d->guarded_os = *os;
+    d->guarded_os.perf_open = refuse_open;
+    return &d->guarded_os;
 }
 
-static void rotate_once(struct meter *meter)
+static void rotate_once(struct cpu_counters *cpu_counters)
 {
-    const struct host *host = meter->machine->host;
+    const struct system_ops *os = cpu_counters->machine->os;
 
-    for (int slice = 0; meter->plan->bundles.count && slice < meter->plan->slice_count; slice++) {
-        session_switch(meter->session, (slice_set)1 << slice, false);
-        host->wait(host, host->monotonic_ns(host) + SLICE_MS * NS_PER_MS, -1);
+    for (int slice = 0;
+         cpu_counters->plan->event_groups.count && slice < cpu_counters->plan->slice_count;
+         slice++) {
+        session_switch(cpu_counters->session, (slice_set)1 << slice, false);
+        os->wait(os, os->monotonic_ns(os) + SLICE_MS * NS_PER_MS, -1);
     }
-    session_switch(meter->session, 0, true);
-    meter_assess(meter);
+    session_switch(cpu_counters->session, 0, true);
+    cpu_counters_assess(cpu_counters);
 }
 
-static bool is_counted_somewhere(const struct meter *meter, const struct metric *metric)
+static bool is_counted_somewhere(const struct cpu_counters *cpu_counters,
+                                 const struct metric *metric)
 {
-    CPUSET_FOR_EACH(cpu, &meter->plan->options.cpus)
-        if (metric_status(metric, session_counts(meter->session), cpu).state == STATE_MEASURING)
+    CPUSET_FOR_EACH(cpu, &cpu_counters->plan->options.cpus)
+        if (metric_status(metric, session_counts(cpu_counters->session), cpu).state ==
+            STATE_MEASURING)
             return true;
     return false;
 }
 
-static bool record_trial(struct doctor *d, const struct meter *meter, size_t index)
+static bool record_trial(struct doctor *d, const struct cpu_counters *cpu_counters, size_t index)
 {
-    const struct group *group = meter->groups.items[index];
-    const struct group_health *health = &meter->health[index];
-    struct arena *arena = &meter->machine->arena;
-    struct trial trial = { group->name, meter == &d->meter, health->worst,
-                           cpuset_count(&meter->plan->options.cpus) };
+    const struct group *group = cpu_counters->groups.items[index];
+    const struct group_health *health = &cpu_counters->health[index];
+    struct arena *arena = &cpu_counters->machine->arena;
+    struct trial trial = { group->name, cpu_counters == &d->cpu_counters, health->worst,
+                           cpuset_count(&cpu_counters->plan->options.cpus) };
 
     if (health->reason)
         trial.reason = *health->reason;
-    CPUSET_FOR_EACH(cpu, &meter->plan->options.cpus)
-        trial.cpus_counting += !group_status(group, session_counts(meter->session), cpu).reason;
+    CPUSET_FOR_EACH(cpu, &cpu_counters->plan->options.cpus)
+        trial.cpus_counting +=
+            !group_status(group, session_counts(cpu_counters->session), cpu).reason;
     VECTOR_FOR_EACH(metric, &group->exports)
         if (trial.cpus_counting && !(*metric)->incidental &&
-            !is_counted_somewhere(meter, *metric) &&
+            !is_counted_somewhere(cpu_counters, *metric) &&
             !VECTOR_ADD(arena, &trial.lacks, (*metric)->name))
             return false;
     return VECTOR_ADD(arena, &d->trials, trial);
 }
 
-/* Measures the meter's groups together, and gives the counters back. */
-static int measure(struct doctor *d, struct meter *meter, const struct config *config,
+/* Measures the CPU counters's groups together, and gives the counters back. */
+static int measure(struct doctor *d, struct cpu_counters *cpu_counters, const struct config *config,
                    struct error *err)
 {
-    int rc = meter_start(meter, config, err);
+    int rc = cpu_counters_start(cpu_counters, config, err);
 
     if (!rc)
-        rotate_once(meter);
-    for (size_t i = 0; !rc && i < meter->groups.count; i++)
-        if (!record_trial(d, meter, i))
+        rotate_once(cpu_counters);
+    for (size_t i = 0; !rc && i < cpu_counters->groups.count; i++)
+        if (!record_trial(d, cpu_counters, i))
             rc = error_no_memory(err);
-    session_close(meter->session);
-    meter->session = NULL;
+    session_close(cpu_counters->session);
+    cpu_counters->session = NULL;
     return rc;
 }
 
 /* Of the agent's CPUs, the first of each core type in each socket. */
-static struct cpuset sample_cpus(const struct meter *meter)
+static struct cpuset sample_cpus(const struct cpu_counters *cpu_counters)
 {
     struct cpuset sample = { 0 };
 
-    for (size_t type = 0; type < meter->machine->core_type_count; type++) {
-        struct cpuset cpus = meter->machine->core_types[type].cpus, sockets = { 0 };
+    for (size_t type = 0; type < cpu_counters->machine->core_type_count; type++) {
+        struct cpuset cpus = cpu_counters->machine->core_types[type].cpus, sockets = { 0 };
 
-        cpuset_intersect(&cpus, &meter->plan->options.cpus);
+        cpuset_intersect(&cpus, &cpu_counters->plan->options.cpus);
         CPUSET_FOR_EACH(cpu, &cpus) {
-            int socket = meter->topology->places[cpu].index[DOMAIN_SOCKET];
+            int socket = cpu_counters->topology->places[cpu].index[DOMAIN_SOCKET];
 
             if (!cpuset_has(&sockets, socket))
                 cpuset_add(&sample, cpu);
@@ -131,8 +136,8 @@ static bool was_tried(const struct doctor *d, const char *group)
 
 static int try_other_groups(struct doctor *d, const struct config *config, struct error *err)
 {
-    struct machine *machine = d->meter.machine;
-    const struct cpuset sample = sample_cpus(&d->meter);
+    struct machine *machine = d->cpu_counters.machine;
+    const struct cpuset sample = sample_cpus(&d->cpu_counters);
     struct config narrowed = *config;
     struct names names = { 0 };
     int rc = group_file_list(&machine->catalogue, NULL, &names, err);
@@ -140,13 +145,13 @@ static int try_other_groups(struct doctor *d, const struct config *config, struc
     narrowed.exclude_cpus = machine->cpus;
     cpuset_subtract(&narrowed.exclude_cpus, &sample);
     for (size_t i = 0; !rc && i < names.count; i++) {
-        struct meter alone = { .machine = machine, .topology = d->meter.topology };
+        struct cpu_counters alone = { .machine = machine, .topology = d->cpu_counters.topology };
         struct trial broken = { .group = names.items[i], .state = STATE_FAILED };
 
         if (was_tried(d, broken.group))
             continue;
-        if ((meter_add_group(&alone, config, (struct config_name){ broken.group },
-                             &broken.reason) ||
+        if ((cpu_counters_add_group(&alone, config, (struct config_name){ broken.group },
+                                    &broken.reason) ||
              measure(d, &alone, &narrowed, &broken.reason)) &&
             !VECTOR_ADD(&machine->arena, &d->trials, broken))
             rc = error_no_memory(err);
@@ -158,50 +163,50 @@ static size_t count_descriptors(const struct plan *plan)
 {
     size_t count = 0;
 
-    VECTOR_FOR_EACH(bundle, &plan->bundles) {
-        struct cpuset sites = { 0 };
+    VECTOR_FOR_EACH(event_group, &plan->event_groups) {
+        struct cpuset pmu_instances = { 0 };
 
-        if ((*bundle)->unit->pmu->type == POWERCAP_TYPE)
+        if ((*event_group)->pmu_set->pmu->type == POWERCAP_TYPE)
             continue;
         CPUSET_FOR_EACH(cpu, &plan->options.cpus)
-            if ((*bundle)->unit->site_of[cpu] >= 0)
-                cpuset_add(&sites, (*bundle)->unit->site_of[cpu]);
-        count += (*bundle)->count * (size_t)cpuset_count(&sites);
+            if ((*event_group)->pmu_set->pmu_instance_of[cpu] >= 0)
+                cpuset_add(&pmu_instances, (*event_group)->pmu_set->pmu_instance_of[cpu]);
+        count += (*event_group)->count * (size_t)cpuset_count(&pmu_instances);
     }
     return count;
 }
 
 static void ask_for_access(struct doctor *d)
 {
-    const struct machine *machine = d->meter.machine;
-    int cpu = cpuset_next(&d->meter.plan->options.cpus, 0);
-    int rc = access_probe(machine->host, cpu < 0 ? cpuset_next(&machine->cpus, 0) : cpu);
+    const struct machine *machine = d->cpu_counters.machine;
+    int cpu = cpuset_next(&d->cpu_counters.plan->options.cpus, 0);
+    int rc = access_probe(machine->os, cpu < 0 ? cpuset_next(&machine->cpus, 0) : cpu);
 
-    d->cause = rc ? access_diagnose(machine->host, -rc, true, &d->refusal) : ACCESS_GRANTED;
+    d->cause = rc ? access_diagnose(machine->os, -rc, true, &d->refusal) : ACCESS_GRANTED;
 }
 
-int doctor_examine(struct doctor *d, const struct host *host, const struct config *config,
+int doctor_examine(struct doctor *d, const struct system_ops *os, const struct config *config,
                    struct error *err)
 {
-    *d = (struct doctor){ .host = host, .config = config, .facts = access_read_facts(host) };
+    *d = (struct doctor){ .os = os, .config = config, .facts = access_read_facts(os) };
 
-    int rc = meter_discover(&d->meter, survivable_host(d, host), config, err);
+    int rc = cpu_counters_discover(&d->cpu_counters, survivable_os(d, os), config, err);
     if (!rc)
-        rc = meter_load(&d->meter, config, err);
+        rc = cpu_counters_load(&d->cpu_counters, config, err);
     if (!rc)
-        rc = measure(d, &d->meter, config, err);
+        rc = measure(d, &d->cpu_counters, config, err);
     if (!rc)
         rc = try_other_groups(d, config, err);
     if (rc)
         return rc;
-    d->descriptors = count_descriptors(d->meter.plan);
+    d->descriptors = count_descriptors(d->cpu_counters.plan);
     ask_for_access(d);
     return doctor_run_checks(d) ? 0 : error_no_memory(err);
 }
 
 void doctor_close(struct doctor *d)
 {
-    meter_close(&d->meter);
+    cpu_counters_close(&d->cpu_counters);
 }
 
 enum finding_level doctor_cost_of(const struct doctor *d, const struct error *cause)

@@ -37,8 +37,8 @@ struct trial {
 
 /* Must not move while it is open. */
 struct doctor {
-    struct meter meter;
-    const struct host *host;
+    struct cpu_counters cpu_counters;
+    const struct system_ops *os;
     const struct config *config;
     struct access_facts facts;
     enum access_cause cause; /* for counting a whole CPU */
@@ -48,11 +48,11 @@ struct doctor {
     VECTOR(struct finding) findings;
 
     /* Private. */
-    struct host guarded_host;
+    struct system_ops guarded_os;
 };
 
 /* Tries every group, then runs the checks. Close the doctor after a failure too. */
-int doctor_examine(struct doctor *doctor, const struct host *host, const struct config *config,
+int doctor_examine(struct doctor *doctor, const struct system_ops *os, const struct config *config,
                    struct error *err);
 void doctor_close(struct doctor *doctor);
 int doctor_exit_status(const struct doctor *doctor);

@@ -7,13 +7,13 @@
 
 #define PATIENCE_NS (20 * NS_PER_S)
 
-static void take_first_samples(struct gpus *gpus, const struct host *host)
+static void take_first_samples(struct gpus *gpus, const struct system_ops *os)
 {
-    int64_t end_ns = host->monotonic_ns(host) + PATIENCE_NS;
+    int64_t end_ns = os->monotonic_ns(os) + PATIENCE_NS;
 
     gpus_ask(gpus, end_ns + 3600 * NS_PER_S);
-    while (gpus_deadline(gpus) != INT64_MAX && host->monotonic_ns(host) < end_ns) {
-        host->wait(host, MIN(gpus_deadline(gpus), end_ns), -1);
+    while (gpus_deadline(gpus) != INT64_MAX && os->monotonic_ns(os) < end_ns) {
+        os->wait(os, MIN(gpus_deadline(gpus), end_ns), -1);
         gpus_tend(gpus);
     }
 }
@@ -57,9 +57,9 @@ enum finding_level doctor_check_gpus(const struct doctor *d, struct error *text)
 
     if (!d->config->gpus.enabled)
         return FOUND(FINDING_OK, text, "switched off in the config");
-    gpus_open(&gpus, d->host);
+    gpus_open(&gpus, d->os);
     gpus_configure(&gpus, d->config);
-    take_first_samples(&gpus, d->host);
+    take_first_samples(&gpus, d->os);
 
     enum finding_level level = judge(&gpus, text);
     gpus_close(&gpus);

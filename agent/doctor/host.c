@@ -30,7 +30,7 @@ static enum finding_level judge(const struct host_watch *watch, struct error *te
 
 enum finding_level doctor_check_host(const struct doctor *d, struct error *text)
 {
-    struct host_watch watch = { d->host };
+    struct host_watch watch = { d->os };
 
     if (host_watch_check(&d->config->host, text))
         return FINDING_PROBLEM; /* the agent would not start */

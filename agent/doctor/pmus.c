@@ -54,48 +54,48 @@ struct gap {
     enum finding_level level;
 };
 
-static bool file_mentions(const struct host *host, const char *path, const char *word)
+static bool file_mentions(const struct system_ops *os, const char *path, const char *word)
 {
     char text[256];
 
-    return !host_read_text(host, text, sizeof text, "%s", path) && strcasestr(text, word);
+    return !os_read_text(os, text, sizeof text, "%s", path) && strcasestr(text, word);
 }
 
 static bool is_wsl(const struct machine *m)
 {
-    return file_mentions(m->host, "/proc/sys/kernel/osrelease", "microsoft");
+    return file_mentions(m->os, "/proc/sys/kernel/osrelease", "microsoft");
 }
 
 /* Arm has no flag for it, so there the firmware's name for the machine has to do. */
 static bool is_virtual(const struct machine *m)
 {
     return strstr(m->identity.features, "hypervisor") || is_wsl(m) ||
-           file_mentions(m->host, "/sys/class/dmi/id/sys_vendor", "QEMU") ||
-           file_mentions(m->host, "/sys/class/dmi/id/product_name", "Virtual") ||
-           file_mentions(m->host, "/proc/device-tree/compatible", "dummy-virt");
+           file_mentions(m->os, "/sys/class/dmi/id/sys_vendor", "QEMU") ||
+           file_mentions(m->os, "/sys/class/dmi/id/product_name", "Virtual") ||
+           file_mentions(m->os, "/proc/device-tree/compatible", "dummy-virt");
 }
 
 /* One of depmod's lists for the running kernel. It is empty where there is none. */
-static void read_module_list(const struct host *host, const char *name, struct buffer *list)
+static void read_module_list(const struct system_ops *os, const char *name, struct buffer *list)
 {
     char release[128], path[PATH_MAX];
 
-    host_read_text(host, release, sizeof release, "/proc/sys/kernel/osrelease");
+    os_read_text(os, release, sizeof release, "/proc/sys/kernel/osrelease");
     snprintf(path, sizeof path, "/lib/modules/%s/%s", release, name);
-    if (host->read_file(host, path, MAX_MODULE_LIST_BYTES, list))
+    if (os->read_file(os, path, MAX_MODULE_LIST_BYTES, list))
         buffer_free(list);
 }
 
 /* True if the module names the CPUs that it serves, and this is none of them. */
-static bool passes_over_this_cpu(const struct host *host, const char *module)
+static bool passes_over_this_cpu(const struct system_ops *os, const char *module)
 {
     struct buffer aliases = { 0 };
     char cpu[4096], pattern[256], owner[64];
     bool names_cpus = false, matches = false;
 
-    if (host_read_text(host, cpu, sizeof cpu, "/sys/devices/system/cpu/modalias"))
+    if (os_read_text(os, cpu, sizeof cpu, "/sys/devices/system/cpu/modalias"))
         return false;
-    read_module_list(host, "modules.alias", &aliases);
+    read_module_list(os, "modules.alias", &aliases);
     for (char *rest = aliases.data, *line; (line = strsep(&rest, "\n"));)
         if (text_after(line, "alias cpu:") &&
             sscanf(line, "alias %255s %63s", pattern, owner) == 2 && !strcmp(owner, module)) {
@@ -106,12 +106,12 @@ static bool passes_over_this_cpu(const struct host *host, const char *module)
     return names_cpus && !matches;
 }
 
-static bool is_built_in(const struct host *host, const char *module)
+static bool is_built_in(const struct system_ops *os, const char *module)
 {
     struct buffer list = { 0 };
     char file[64];
 
-    read_module_list(host, "modules.builtin", &list);
+    read_module_list(os, "modules.builtin", &list);
     for (char *dash = list.data; dash && (dash = strchr(dash, '-'));)
         *dash = '_';
     snprintf(file, sizeof file, "/%s.ko", module);
@@ -139,15 +139,15 @@ static bool is_loaded(const struct machine *m, const char *module)
     VECTOR_FOR_EACH(pmu, &m->pmus.names)
         if (driver_of(m, *pmu) && !strcmp(driver_of(m, *pmu)->module, module))
             return true;
-    return !host_read_text(m->host, state, sizeof state, "/sys/module/%s/initstate", module) ||
-           is_built_in(m->host, module);
+    return !os_read_text(m->os, state, sizeof state, "/sys/module/%s/initstate", module) ||
+           is_built_in(m->os, module);
 }
 
 static enum obstacle obstacle_of(const struct machine *m, const struct driver *driver)
 {
     if (is_virtual(m))
         return OBSTACLE_HYPERVISOR;
-    return is_loaded(m, driver->module) || passes_over_this_cpu(m->host, driver->module)
+    return is_loaded(m, driver->module) || passes_over_this_cpu(m->os, driver->module)
                ? OBSTACLE_OLD_KERNEL
                : OBSTACLE_UNLOADED;
 }
@@ -155,11 +155,11 @@ static enum obstacle obstacle_of(const struct machine *m, const struct driver *d
 /* A description also lists units that only some models have. Only one that stops a group counts. */
 static enum finding_level cost_of(const struct doctor *d, const struct counter_family *family)
 {
-    struct machine *m = d->meter.machine;
-    struct units units;
+    struct machine *m = d->cpu_counters.machine;
+    struct pmu_sets pmu_sets;
     struct error absence;
 
-    if (units_of_family(m, &m->core_types[0], family, &units, &absence) != -ENOTSUP)
+    if (pmu_sets_of_family(m, &m->core_types[0], family, &pmu_sets, &absence) != -ENOTSUP)
         return FINDING_OK;
     return doctor_cost_of(d, &absence);
 }
@@ -167,7 +167,7 @@ static enum finding_level cost_of(const struct doctor *d, const struct counter_f
 /* The costliest gap that the obstacle causes. Its level is FINDING_OK if there is none. */
 static struct gap worst_gap(const struct doctor *d, enum obstacle obstacle)
 {
-    const struct machine *m = d->meter.machine;
+    const struct machine *m = d->cpu_counters.machine;
     struct gap worst = { 0 };
 
     for (size_t type = 0; type < m->core_type_count && m->core_types[type].pmu; type++)
@@ -200,8 +200,8 @@ static void explain_no_core_pmu(const struct machine *m, struct error *text)
 
 enum finding_level doctor_check_pmu(const struct doctor *d, struct error *text)
 {
-    if (!machine_has_core_pmu(d->meter.machine)) {
-        explain_no_core_pmu(d->meter.machine, text);
+    if (!machine_has_core_pmu(d->cpu_counters.machine)) {
+        explain_no_core_pmu(d->cpu_counters.machine, text);
         return doctor_unsupported_level(d);
     }
 
@@ -218,7 +218,7 @@ enum finding_level doctor_check_driver(const struct doctor *d, struct error *tex
 {
     struct gap gap = worst_gap(d, OBSTACLE_UNLOADED);
 
-    if (!machine_has_core_pmu(d->meter.machine))
+    if (!machine_has_core_pmu(d->cpu_counters.machine))
         return FOUND(FINDING_UNKNOWN, text, "there is no PMU to judge by");
     if (!gap.family)
         return FOUND(FINDING_OK, text, "no group waits for a driver");
@@ -231,7 +231,7 @@ enum finding_level doctor_check_driver(const struct doctor *d, struct error *tex
 
 enum finding_level doctor_check_kernel(const struct doctor *d, struct error *text)
 {
-    const struct machine *m = d->meter.machine;
+    const struct machine *m = d->cpu_counters.machine;
     struct gap gap = worst_gap(d, OBSTACLE_OLD_KERNEL);
 
     if (!machine_has_core_pmu(m))
@@ -244,7 +244,7 @@ enum finding_level doctor_check_kernel(const struct doctor *d, struct error *tex
         return gap.level;
     }
     /* Intel's core driver takes this name on a model that it does not know. */
-    if (!file_mentions(m->host, PMU_FOLDER "/cpu/caps/pmu_name", "generic_arch"))
+    if (!file_mentions(m->os, PMU_FOLDER "/cpu/caps/pmu_name", "generic_arch"))
         return FOUND(FINDING_OK, text, "nothing shows the kernel to be too old for this CPU");
     error_record(text, 0,
                  "the kernel does not know this CPU, nor which event fits which counter, so "

@@ -24,9 +24,9 @@ static bool lacks_perfmon(const struct doctor *d)
 
 static bool needs_powercap(const struct doctor *d)
 {
-    const struct machine *m = d->meter.machine;
+    const struct machine *m = d->cpu_counters.machine;
 
-    return names_find(&m->pmus.names, "power") < 0 && powercap_exists(m->host);
+    return names_find(&m->pmus.names, "power") < 0 && powercap_exists(m->os);
 }
 
 static const struct {
@@ -51,7 +51,7 @@ static const char *installed_path(struct arena *arena, const char *name)
 
 bool doctor_offer_files(const struct doctor *d, struct finding *finding)
 {
-    struct arena *arena = &d->meter.machine->arena;
+    struct arena *arena = &d->cpu_counters.machine->arena;
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         if (strcmp(files[i].check, finding->check) != 0 || !files[i].applies(d))

@@ -60,7 +60,7 @@ void gpu_driver_wake(struct gpu_driver *driver)
 void gpu_driver_count_rotation(struct gpu_driver *driver)
 {
     if (is_turn_to_retry(++driver->rotations) &&
-        (driver->is_present || gpu_driver_is_loaded(driver->host, driver->vendor)))
+        (driver->is_present || gpu_driver_is_loaded(driver->os, driver->vendor)))
         want_look(driver);
 }
 
@@ -131,7 +131,7 @@ static void tend_finder(struct gpu_driver *driver)
     if (driver->step == DRIVER_AT_REST)
         return;
     if (!driver->sampler &&
-        gpu_finder_start(driver->host, driver->vendor, &driver->finder, &driver->sampler, &err)) {
+        gpu_finder_start(driver->os, driver->vendor, &driver->finder, &driver->sampler, &err)) {
         stop_watching(driver, GPU_FAILED, &err);
         driver->step = DRIVER_AT_REST;
         return;

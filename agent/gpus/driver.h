@@ -4,7 +4,7 @@
 #include "agent/gpus/watch.h"
 
 struct gpu_driver {
-    const struct host *host;
+    const struct system_ops *os;
     enum gpu_vendor vendor;
     bool is_present;          /* otherwise nothing is said of it, and it has no thread */
     struct gpu_health health; /* GPU_MEASURING while it is open */

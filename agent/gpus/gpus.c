@@ -10,11 +10,11 @@
     for (__typeof__(*(gpus)->drivers) *(driver) = (gpus)->drivers;                                 \
          (driver) < (gpus)->drivers + GPU_VENDOR_COUNT; (driver)++)
 
-void gpus_open(struct gpus *gpus, const struct host *host)
+void gpus_open(struct gpus *gpus, const struct system_ops *os)
 {
-    *gpus = (struct gpus){ .host = host, .tend_ns = INT64_MAX };
+    *gpus = (struct gpus){ .os = os, .poll_ns = INT64_MAX };
     for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++)
-        gpus->drivers[vendor] = (struct gpu_driver){ host, vendor };
+        gpus->drivers[vendor] = (struct gpu_driver){ os, vendor };
 }
 
 static bool is_running(const struct gpus *gpus)
@@ -31,8 +31,8 @@ static void wake_drivers(struct gpus *gpus)
     {
         bool *is_installed = &gpus->is_installed[driver->vendor];
 
-        *is_installed |= gpus->was_enabled ? gpu_driver_is_loaded(gpus->host, driver->vendor)
-                                           : gpu_driver_is_installed(gpus->host, driver->vendor);
+        *is_installed |= gpus->was_enabled ? gpu_driver_is_loaded(gpus->os, driver->vendor)
+                                           : gpu_driver_is_installed(gpus->os, driver->vendor);
         if (*is_installed || driver->is_present)
             gpu_driver_wake(driver);
     }
@@ -44,7 +44,7 @@ static void forget_drivers(struct gpus *gpus)
 {
     FOR_EACH_DRIVER(driver, gpus)
     gpu_driver_forget(driver);
-    gpus->tend_ns = INT64_MAX;
+    gpus->poll_ns = INT64_MAX;
 }
 
 void gpus_configure(struct gpus *gpus, const struct config *config)
@@ -58,7 +58,7 @@ void gpus_configure(struct gpus *gpus, const struct config *config)
 void gpus_close(struct gpus *gpus)
 {
     forget_drivers(gpus);
-    samplers_await_release(gpus->host);
+    samplers_await_release(gpus->os);
     gpu_prepare_exit();
 }
 
@@ -67,9 +67,9 @@ void gpus_pause(struct gpus *gpus)
     FOR_EACH_DRIVER(driver, gpus)
     if (driver->is_present)
         gpu_driver_pause(driver);
-    samplers_await_release(gpus->host); /* the next command may be the reset */
+    samplers_await_release(gpus->os); /* the next command may be the reset */
     gpus->is_paused = true;
-    gpus->tend_ns = INT64_MAX;
+    gpus->poll_ns = INT64_MAX;
 }
 
 void gpus_resume(struct gpus *gpus)
@@ -111,13 +111,13 @@ void gpus_tend(struct gpus *gpus)
     }
     gpus->patience_ns =
         has_more_to_do ? MIN(MAX(2 * gpus->patience_ns, FIRST_PATIENCE_NS), 3600 * NS_PER_S) : 0;
-    gpus->tend_ns =
-        has_more_to_do ? gpus->host->monotonic_ns(gpus->host) + gpus->patience_ns : INT64_MAX;
+    gpus->poll_ns =
+        has_more_to_do ? gpus->os->monotonic_ns(gpus->os) + gpus->patience_ns : INT64_MAX;
 }
 
 int64_t gpus_deadline(const struct gpus *gpus)
 {
-    return gpus->tend_ns;
+    return gpus->poll_ns;
 }
 
 void gpus_ask(struct gpus *gpus, int64_t at_ns)

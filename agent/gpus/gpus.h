@@ -11,14 +11,14 @@ struct gpus {
     struct gpu_usage usage[GPU_LIMIT]; /* by index, as of gpus_collect() */
 
     /* Private. */
-    const struct host *host;
+    const struct system_ops *os;
     const struct config *config;
     bool is_installed[GPU_VENDOR_COUNT], was_enabled, is_paused;
-    int64_t at_ns, tend_ns, patience_ns;
+    int64_t at_ns, poll_ns, patience_ns;
     size_t logged_count;
 };
 
-void gpus_open(struct gpus *gpus, const struct host *host);
+void gpus_open(struct gpus *gpus, const struct system_ops *os);
 /* Borrows the config. Drivers that failed are tried again. */
 void gpus_configure(struct gpus *gpus, const struct config *config);
 /* If a call still hangs, the process will end without the exit handlers of the driver's library. */

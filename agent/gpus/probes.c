@@ -32,7 +32,7 @@ static void release_probes(struct gpu_probes *probes)
 
 static int take_sample(struct gpu_probe *probe)
 {
-    const struct host *host = probe->owner->host;
+    const struct system_ops *os = probe->owner->os;
     struct gpu_reading *reading = &probe->reading;
     const struct gpu_sample spare = probe->before;
 
@@ -40,7 +40,7 @@ static int take_sample(struct gpu_probe *probe)
     probe->after = spare;
 
     int rc = gpu_sample_take(probe->gpu, probe->wanted, &probe->after, &reading->reason);
-    bool was_slow = host->monotonic_ns(host) - probe->after.monotonic_ns > LONGEST_SAMPLE_NS;
+    bool was_slow = os->monotonic_ns(os) - probe->after.monotonic_ns > LONGEST_SAMPLE_NS;
 
     probe->before.is_taken &= !probe->needs_baseline && !was_slow;
     gpu_values_between(probe->gpu, &probe->before, &probe->after, reading->values);
@@ -61,7 +61,7 @@ static void find_users(struct gpu_probe *probe)
     if (probe->scratch.failed)
         buffer_free(&probe->scratch);
     if (!gpu_list_processes(probe->gpu, &processes, &unknown))
-        gpu_users_find(&probe->reading.users, &processes, probe->owner->host, &places,
+        gpu_users_find(&probe->reading.users, &processes, probe->owner->os, &places,
                        &probe->scratch);
 }
 
@@ -100,7 +100,7 @@ int gpu_probe_start(struct gpu_probes *probes, int index, struct gpu_probe **pro
                     struct sampler **sampler, struct error *err)
 {
     static const struct sampler_ops ops = { "gpu", read_gpu, release_probe };
-    int rc = sampler_start(probes->host, &ops, &probes->items[index], sampler, err);
+    int rc = sampler_start(probes->os, &ops, &probes->items[index], sampler, err);
 
     if (!rc) {
         probes->references++;
@@ -119,7 +119,7 @@ static struct gpu_probes *new_probes(const struct gpu_finder *finder, struct gpu
         return NULL;
     probes->count = count;
     probes->references = 1;
-    probes->host = finder->host;
+    probes->os = finder->os;
     probes->list = list;
     for (int i = 0; i < count; i++) {
         probes->items[i].owner = probes;
@@ -136,11 +136,11 @@ static void find_gpus(void *state)
     struct gpu_list *list = NULL;
 
     if (finder->must_reopen) {
-        samplers_await_release(finder->host); /* a driver starts afresh only once all have let go */
+        samplers_await_release(finder->os); /* a driver starts afresh only once all have let go */
         release_probes(finder->probes);
         finder->probes = NULL;
     }
-    if (!gpu_list_open(finder->host, 1u << finder->vendor, &list, &finder->failure) &&
+    if (!gpu_list_open(finder->os, 1u << finder->vendor, &list, &finder->failure) &&
         (!finder->probes || finder->probes->count < gpu_list_count(list))) {
         struct gpu_probes *probes = new_probes(finder, list);
 
@@ -164,17 +164,17 @@ static void release_finder(void *state)
     free(state);
 }
 
-int gpu_finder_start(const struct host *host, enum gpu_vendor vendor, struct gpu_finder **finder,
-                     struct sampler **sampler, struct error *err)
+int gpu_finder_start(const struct system_ops *os, enum gpu_vendor vendor,
+                     struct gpu_finder **finder, struct sampler **sampler, struct error *err)
 {
     static const struct sampler_ops ops = { "gpu-driver", find_gpus, release_finder };
     struct gpu_finder *state = calloc(1, sizeof *state);
 
     if (!state)
         return error_no_memory(err);
-    *state = (struct gpu_finder){ .host = host, .vendor = vendor };
+    *state = (struct gpu_finder){ .os = os, .vendor = vendor };
 
-    int rc = sampler_start(host, &ops, state, sampler, err);
+    int rc = sampler_start(os, &ops, state, sampler, err);
     if (rc) {
         free(state);
         return rc;

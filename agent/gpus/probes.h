@@ -31,7 +31,7 @@ struct gpu_probes {
 
     /* Private. */
     _Atomic int references;
-    const struct host *host;
+    const struct system_ops *os;
     struct gpu_list *list;
     struct gpu_probe items[];
 };
@@ -50,9 +50,9 @@ struct gpu_finder {
     struct error failure;
 
     /* Private. */
-    const struct host *host;
+    const struct system_ops *os;
     enum gpu_vendor vendor;
 };
 
-int gpu_finder_start(const struct host *host, enum gpu_vendor vendor, struct gpu_finder **finder,
-                     struct sampler **sampler, struct error *err);
+int gpu_finder_start(const struct system_ops *os, enum gpu_vendor vendor,
+                     struct gpu_finder **finder, struct sampler **sampler, struct error *err);

@@ -4,7 +4,7 @@
 #define LEAST_WEIGHT 1e-4
 
 struct job_attribution {
-    const struct meter *meter;
+    const struct cpu_counters *cpu_counters;
     struct outputs outputs;
     const struct output *busy, *instructions, *flops;
     const struct output *witness; /* has a value on every CPU that was measured */
@@ -39,7 +39,7 @@ static struct weights new_weights(struct series_builder *b, size_t cpus)
 
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
         weights.of_domain[domain] =
-            builder_array(b, (size_t)b->meter->topology->count[domain], sizeof(double));
+            builder_array(b, (size_t)b->cpu_counters->topology->count[domain], sizeof(double));
     return weights;
 }
 
@@ -60,7 +60,7 @@ struct job_attribution *job_attribution_declare(struct series_builder *b,
 
     if (!a)
         return NULL;
-    CPUSET_FOR_EACH(cpu, &b->meter->topology->cpus)
+    CPUSET_FOR_EACH(cpu, &b->cpu_counters->topology->cpus)
         cpus = (size_t)cpu + 1;
     *a = (struct job_attribution){
         .outputs = *outputs,
@@ -80,9 +80,9 @@ struct job_attribution *job_attribution_declare(struct series_builder *b,
         a->flops = outputs_find(outputs, "dp_flops_per_second");
     if (b->failed)
         return NULL;
-    CPUSET_FOR_EACH(cpu, &b->meter->topology->cpus)
+    CPUSET_FOR_EACH(cpu, &b->cpu_counters->topology->cpus)
         a->equal_weights.of_cpu[cpu] = 1;
-    add_up(&a->equal_weights, b->meter->topology);
+    add_up(&a->equal_weights, b->cpu_counters->topology);
     return a;
 }
 
@@ -91,7 +91,7 @@ static double evaluate(const struct job_attribution *a, const struct output *out
 {
     if (!output || !scope->count)
         return NAN;
-    return output_evaluate(output, session_counts(a->meter->session), scope, a->variables);
+    return output_evaluate(output, session_counts(a->cpu_counters->session), scope, a->variables);
 }
 
 static double evaluate_at(const struct job_attribution *a, const struct output *output, int cpu)
@@ -100,13 +100,14 @@ static double evaluate_at(const struct job_attribution *a, const struct output *
 }
 
 /* Where one CPU's busy time is unknown, all of its socket weigh the same. */
-void job_attribution_begin(struct job_attribution *a, const struct meter *meter, double seconds)
+void job_attribution_begin(struct job_attribution *a, const struct cpu_counters *cpu_counters,
+                           double seconds)
 {
-    const struct topology *topology = meter->topology;
+    const struct topology *topology = cpu_counters->topology;
     struct cpuset unknown_sockets = { 0 };
 
-    a->meter = meter;
-    machine_variables(meter->machine, seconds, a->variables);
+    a->cpu_counters = cpu_counters;
+    machine_variables(cpu_counters->machine, seconds, a->variables);
     CPUSET_FOR_EACH(cpu, &topology->cpus) {
         a->busy_ratios[cpu] = evaluate_at(a, a->busy, cpu);
         if (!isfinite(a->busy_ratios[cpu]))
@@ -127,7 +128,7 @@ static bool has_whole_domains(const struct job_attribution *a, enum domain domai
     double their_cpus = 0;
 
     for (size_t i = 0; i < a->own_count; i++) {
-        int index = a->meter->topology->places[a->own[i]].index[domain];
+        int index = a->cpu_counters->topology->places[a->own[i]].index[domain];
 
         their_cpus += cpuset_has(&touched, index) ? 0 : a->equal_weights.of_domain[domain][index];
         cpuset_add(&touched, index);
@@ -166,7 +167,7 @@ static int measure_cpus(struct job_attribution *a)
 
     for (size_t i = 0; i < a->own_count; i++) {
         int cpu = a->own[i];
-        const int *index = a->meter->topology->places[cpu].index;
+        const int *index = a->cpu_counters->topology->places[cpu].index;
         double instructions = evaluate_at(a, a->instructions, cpu);
 
         a->own_cpus[i] = (struct job_cpu){

@@ -6,12 +6,12 @@
 
 struct job_attribution;
 
-/* The outputs must live as long as the meter. NULL if the builder has failed. */
+/* The outputs must live as long as the CPU counters. NULL if the builder has failed. */
 struct job_attribution *job_attribution_declare(struct series_builder *builder,
                                                 const struct outputs *outputs);
 /* Once for each rotation, before its jobs. */
-void job_attribution_begin(struct job_attribution *attribution, const struct meter *meter,
-                           double seconds);
+void job_attribution_begin(struct job_attribution *attribution,
+                           const struct cpu_counters *cpu_counters, double seconds);
 /* Fills in the coverage, the CPUs and one value for each output, all valid until the next call. For
  * a job with no CPU of its own it fills in nothing. */
 void job_attribution_measure(struct job_attribution *attribution, const struct job *job,

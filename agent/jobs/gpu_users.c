@@ -25,7 +25,8 @@ static void add_user(struct gpu_users *users, const char *cgroups, const char *p
 }
 
 void gpu_users_find(struct gpu_users *users, const struct gpu_processes *processes,
-                    const struct host *host, const struct job_places *places, struct buffer *text)
+                    const struct system_ops *os, const struct job_places *places,
+                    struct buffer *text)
 {
     *users = (struct gpu_users){ .is_known = true };
     for (size_t i = 0; i < processes->count; i++) {
@@ -33,7 +34,7 @@ void gpu_users_find(struct gpu_users *users, const struct gpu_processes *process
 
         snprintf(path, sizeof path, "%s/%d/cgroup", places->proc_root, processes->items[i].pid);
 
-        int rc = host->read_file(host, path, CGROUPS_BYTES, text);
+        int rc = os->read_file(os, path, CGROUPS_BYTES, text);
         if (!rc)
             add_user(users, buffer_text(text), places->pbs_prefix);
         else if (rc != -ENOENT && rc != -ESRCH) /* it has exited since the driver listed it */

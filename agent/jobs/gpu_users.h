@@ -17,5 +17,6 @@ struct gpu_users {
 /* Reads each process's cgroups. That takes a lock of the kernel's which may be held for long, so it
  * is not for the measuring thread. `text` is room to work in. */
 void gpu_users_find(struct gpu_users *users, const struct gpu_processes *processes,
-                    const struct host *host, const struct job_places *places, struct buffer *text);
+                    const struct system_ops *os, const struct job_places *places,
+                    struct buffer *text);
 bool gpu_users_have(const struct gpu_users *users, const char *job);

@@ -197,15 +197,15 @@ static void forget_ended_jobs(const struct look *look)
 void job_tracker_look(struct job_tracker *tracker, const struct machine *machine,
                       const struct config *config)
 {
-    const struct host *host = tracker->scan.host = machine->host;
+    const struct system_ops *os = tracker->scan.os = machine->os;
     const struct job_settings *settings = &config->jobs;
     const struct look look = {
         tracker,
         machine,
         config,
         { settings->cgroup_root, settings->proc_root, settings->pbs_prefix },
-        host->monotonic_ns(host),
-        host->wall_ns(host),
+        os->monotonic_ns(os),
+        os->wall_ns(os),
     };
     uint64_t generation = tracker->generation;
     struct error err;

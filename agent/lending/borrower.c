@@ -15,7 +15,7 @@ static int read_process_file(const struct process_trees *trees, pid_t pid, const
 
     snprintf(path, sizeof path, "%s/%d/%s", trees->proc_root, pid, name);
 
-    int rc = trees->host->read_file(trees->host, path, MAX_FILE_BYTES, out);
+    int rc = trees->os->read_file(trees->os, path, MAX_FILE_BYTES, out);
     if (rc != -ENOENT && rc != -ESRCH && rc != -EPERM)
         return rc ? error_set(err, -rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
     error_record(err, ESRCH, "the agent cannot see process %d", pid);
@@ -99,8 +99,8 @@ static const char *find_unified_tree(const struct process_trees *trees)
     char controllers[256];
 
     for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (!host_read_text(trees->host, controllers, sizeof controllers, "%s%s/cgroup.controllers",
-                            trees->cgroup_root, folders[i]))
+        if (!os_read_text(trees->os, controllers, sizeof controllers, "%s%s/cgroup.controllers",
+                          trees->cgroup_root, folders[i]))
             return folders[i];
     return NULL;
 }
@@ -116,8 +116,8 @@ static int read_unified(const struct process_trees *trees, char *path, struct cp
     for (char *slash = path + strlen(path); slash; slash = strrchr(path, '/')) {
         *slash = '\0';
 
-        int rc = host_read_cpuset(trees->host, cpus, "%s%s%s/cpuset.cpus.effective",
-                                  trees->cgroup_root, folder, path);
+        int rc = os_read_cpuset(trees->os, cpus, "%s%s%s/cpuset.cpus.effective", trees->cgroup_root,
+                                folder, path);
         if (rc != -ENOENT)
             return rc;
     }
@@ -133,11 +133,11 @@ static int read_cpuset(const struct process_trees *trees, struct membership in, 
     if (confined && text_after(in.path, "/..")) /* outside the agent's cgroup namespace */
         return -ENOENT;
     if (confined && in.controllers)
-        rc = host_read_cpuset(trees->host, cpus, "%s/%s%s/cpuset.effective_cpus",
-                              trees->cgroup_root, in.controllers, in.path);
+        rc = os_read_cpuset(trees->os, cpus, "%s/%s%s/cpuset.effective_cpus", trees->cgroup_root,
+                            in.controllers, in.path);
     else if (confined)
         rc = read_unified(trees, in.path, cpus, &confined);
-    return confined ? rc : host_read_cpuset(trees->host, cpus, "/sys/devices/system/cpu/online");
+    return confined ? rc : os_read_cpuset(trees->os, cpus, "/sys/devices/system/cpu/online");
 }
 
 /* Version 1 shows a process in the root cgroup from the start of its exit, and a cgroup that has

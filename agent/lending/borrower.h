@@ -5,7 +5,7 @@
 #include "common/os/system_ops.h"
 
 struct process_trees {
-    const struct host *host;
+    const struct system_ops *os;
     const char *proc_root, *cgroup_root;
 };
 

@@ -21,8 +21,8 @@ static void scan_if_stale(struct job_owners *owners)
     const struct job_settings *settings = owners->settings;
     const struct job_places places = { settings->cgroup_root, settings->proc_root,
                                        settings->pbs_prefix };
-    const struct host *host = owners->scan.host;
-    int64_t start_ns = host->monotonic_ns(host);
+    const struct system_ops *os = owners->scan.os;
+    int64_t start_ns = os->monotonic_ns(os);
 
     if (start_ns < owners->fresh_until_ns)
         return;
@@ -31,7 +31,7 @@ static void scan_if_stale(struct job_owners *owners)
     VECTOR_FOR_EACH(job, &owners->scan.jobs)
         if (job->uid == JOB_NO_UID)
             job->uid = find_owner(owners, &places, job);
-    owners->fresh_until_ns = start_ns + REST_FACTOR * (host->monotonic_ns(host) - start_ns);
+    owners->fresh_until_ns = start_ns + REST_FACTOR * (os->monotonic_ns(os) - start_ns);
 }
 
 void job_owners_forget(struct job_owners *owners)

@@ -80,14 +80,13 @@ static void watch_lock_folder(struct lender *lender)
                               : -1;
 }
 
-void lender_open(struct lender *lender, const struct host *host, const struct job_tracker *jobs,
+void lender_open(struct lender *lender, const struct system_ops *os, const struct job_tracker *jobs,
                  const struct config *config)
 {
-    *lender =
-        (struct lender){ .loans = { .trees.host = host, .owners = { jobs, .scan.host = host } },
-                         .wake_fd = -1,
-                         .inotify_fd = -1,
-                         .lock_watch = -1 };
+    *lender = (struct lender){ .loans = { .trees.os = os, .owners = { jobs, .scan.os = os } },
+                               .wake_fd = -1,
+                               .inotify_fd = -1,
+                               .lock_watch = -1 };
     lender_configure(lender, config);
 }
 
@@ -154,7 +153,7 @@ void lender_attend(struct lender *lender)
 static void start_watcher(struct lender *lender)
 {
     struct error err;
-    int rc = open_watcher_start(lender->loans.trees.host, &lender->watcher, &err);
+    int rc = open_watcher_start(lender->loans.trees.os, &lender->watcher, &err);
 
     if (!rc && epoll_ctl(lender->wake_fd, EPOLL_CTL_ADD, open_watcher_fd(lender->watcher),
                          &(struct epoll_event){ EPOLLIN }))

@@ -18,7 +18,7 @@ struct lender {
 };
 
 /* Reads the lock file's owner. Borrows its arguments, the config until the next one comes. */
-void lender_open(struct lender *lender, const struct host *host, const struct job_tracker *jobs,
+void lender_open(struct lender *lender, const struct system_ops *os, const struct job_tracker *jobs,
                  const struct config *config);
 void lender_configure(struct lender *lender, const struct config *config);
 void lender_close(struct lender *lender);

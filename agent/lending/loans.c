@@ -16,7 +16,7 @@ enum { LOG_LINES_PER_MINUTE = 100, STALE_AFTER_MS = 50 };
 
 static int64_t now_ns(const struct loans *loans)
 {
-    return loans->trees.host->monotonic_ns(loans->trees.host);
+    return loans->trees.os->monotonic_ns(loans->trees.os);
 }
 
 static void turn_the_log_page(struct loans *loans)

@@ -13,7 +13,7 @@ static size_t ring_bytes(void)
     return 2 * (size_t)getpagesize(); /* the header, and one page of records */
 }
 
-static int open_kprobe(const struct host *host, uint32_t type, int cpu)
+static int open_kprobe(const struct system_ops *os, uint32_t type, int cpu)
 {
     /* The first came with Linux 5.5, and needs CONFIG_SECURITY. */
     static const char *const functions[] = { "security_perf_event_open", "perf_event_alloc" };
@@ -27,7 +27,7 @@ static int open_kprobe(const struct host *host, uint32_t type, int cpu)
 
     for (size_t i = 0; i < COUNT_OF(functions) && (fd == -ENOENT || fd == -EINVAL); i++) {
         attr.config1 = (uintptr_t)functions[i];
-        fd = host->perf_open(host, &attr, -1, cpu, -1);
+        fd = os->perf_open(os, &attr, -1, cpu, -1);
     }
     return fd;
 }
@@ -41,21 +41,22 @@ static void filter_out_main_thread(int fd)
     ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter);
 }
 
-int open_probe_start(struct open_probe *probe, const struct host *host, int cpu, struct error *err)
+int open_probe_start(struct open_probe *probe, const struct system_ops *os, int cpu,
+                     struct error *err)
 {
     int64_t type;
 
-    if (host_read_number(host, &type, PMU_FOLDER "/kprobe/type"))
+    if (os_read_number(os, &type, PMU_FOLDER "/kprobe/type"))
         return error_set(err, ENOTSUP, "the kernel offers no kprobes");
 
-    int fd = open_kprobe(host, (uint32_t)type, cpu);
+    int fd = open_kprobe(os, (uint32_t)type, cpu);
     if (fd < 0)
         return error_set(err, -fd, "the kernel refuses a kprobe: %s", strerror(-fd));
 
     void *ring = mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring == MAP_FAILED) {
         error_record(err, errno, "cannot map a kprobe's records: %s", strerror(errno));
-        host->perf_close(host, fd);
+        os->perf_close(os, fd);
         return error_negative(err->code);
     }
     filter_out_main_thread(fd);
@@ -63,12 +64,12 @@ int open_probe_start(struct open_probe *probe, const struct host *host, int cpu,
     return 0;
 }
 
-void open_probe_close(struct open_probe *probe, const struct host *host)
+void open_probe_close(struct open_probe *probe, const struct system_ops *os)
 {
     if (!probe->ring)
         return;
     munmap(probe->ring, ring_bytes());
-    host->perf_close(host, probe->fd);
+    os->perf_close(os, probe->fd);
     *probe = (struct open_probe){ 0 };
 }
 
@@ -102,12 +103,12 @@ pid_t open_probe_next(struct open_probe *probe)
     return pid;
 }
 
-bool open_probe_is_dead(const struct open_probe *probe, const struct host *host)
+bool open_probe_is_dead(const struct open_probe *probe, const struct system_ops *os)
 {
     enum { COUNT, ENABLED_NS, WORDS };
     uint64_t first[WORDS], second[WORDS];
 
-    return host->perf_read(host, probe->fd, first, sizeof first) != sizeof first ||
-           host->perf_read(host, probe->fd, second, sizeof second) != sizeof second ||
+    return os->perf_read(os, probe->fd, first, sizeof first) != sizeof first ||
+           os->perf_read(os, probe->fd, second, sizeof second) != sizeof second ||
            first[ENABLED_NS] == second[ENABLED_NS];
 }

@@ -11,10 +11,11 @@ struct open_probe {
     int fd; /* readable after a new record */
 };
 
-int open_probe_start(struct open_probe *probe, const struct host *host, int cpu, struct error *err);
-void open_probe_close(struct open_probe *probe, const struct host *host);
+int open_probe_start(struct open_probe *probe, const struct system_ops *os, int cpu,
+                     struct error *err);
+void open_probe_close(struct open_probe *probe, const struct system_ops *os);
 
 /* Takes the next caller that is not this process off the record. 0 if there is none. */
 pid_t open_probe_next(struct open_probe *probe);
 /* True if its CPU has been offline, which ends it for good. Interrupts that CPU. */
-bool open_probe_is_dead(const struct open_probe *probe, const struct host *host);
+bool open_probe_is_dead(const struct open_probe *probe, const struct system_ops *os);

@@ -18,7 +18,7 @@
 enum { PROCESSES_PER_PASS = 16, REST_MS = 10, REST_MS_PER_PROCESS = 4 };
 
 struct open_watcher {
-    const struct host *host;
+    const struct system_ops *os;
     int order_fd, epoll_fd, pipe[2];
     pthread_t thread;
     bool has_thread;
@@ -38,12 +38,12 @@ struct open_watcher {
 static int add_probe(struct open_watcher *w, int cpu, struct error *err)
 {
     struct open_probe *probe = &w->probes[cpu];
-    int rc = open_probe_start(probe, w->host, cpu, err);
+    int rc = open_probe_start(probe, w->os, cpu, err);
 
     if (rc || !epoll_ctl(w->epoll_fd, EPOLL_CTL_ADD, probe->fd, &(struct epoll_event){ EPOLLIN }))
         return rc;
     rc = error_set(err, errno, "cannot wait for a kprobe: %s", strerror(errno));
-    open_probe_close(probe, w->host);
+    open_probe_close(probe, w->os);
     return rc;
 }
 
@@ -56,8 +56,8 @@ static void follow_order(struct open_watcher *w)
     const struct cpuset wanted = w->wanted;
     pthread_mutex_unlock(&w->lock);
     CPUSET_FOR_EACH(cpu, &w->cpus)
-        if (!cpuset_has(&wanted, cpu) || open_probe_is_dead(&w->probes[cpu], w->host))
-            open_probe_close(&w->probes[cpu], w->host);
+        if (!cpuset_has(&wanted, cpu) || open_probe_is_dead(&w->probes[cpu], w->os))
+            open_probe_close(&w->probes[cpu], w->os);
     w->cpus = (struct cpuset){ 0 };
     CPUSET_FOR_EACH(cpu, &wanted)
         if (w->probes[cpu].ring || !add_probe(w, cpu, &err))
@@ -104,7 +104,7 @@ static void *watch(void *argument)
             epoll_wait(w->epoll_fd, &(struct epoll_event){ 0 }, 1, -1);
     }
     CPUSET_FOR_EACH(cpu, &w->cpus)
-        open_probe_close(&w->probes[cpu], w->host);
+        open_probe_close(&w->probes[cpu], w->os);
     return NULL;
 }
 
@@ -116,14 +116,14 @@ static bool open_descriptors(struct open_watcher *w)
            !pipe2(w->pipe, O_NONBLOCK | O_CLOEXEC);
 }
 
-int open_watcher_start(const struct host *host, struct open_watcher **out, struct error *err)
+int open_watcher_start(const struct system_ops *os, struct open_watcher **out, struct error *err)
 {
     struct open_watcher *w = calloc(1, sizeof *w);
 
     *out = NULL;
     if (!w)
         return error_no_memory(err);
-    w->host = host;
+    w->os = os;
     w->order_fd = w->epoll_fd = w->pipe[0] = w->pipe[1] = -1;
     w->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 

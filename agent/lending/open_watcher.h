@@ -8,7 +8,7 @@
 struct open_watcher;
 
 /* Watches no CPU yet. The thread inherits the caller's signal mask and affinity. */
-int open_watcher_start(const struct host *host, struct open_watcher **out, struct error *err);
+int open_watcher_start(const struct system_ops *os, struct open_watcher **out, struct error *err);
 void open_watcher_stop(struct open_watcher *watcher); /* accepts NULL */
 
 /* Has it watch these CPUs from now on, and mend what hotplug has broken. Does not wait. */

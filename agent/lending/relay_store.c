@@ -8,10 +8,10 @@
 /* Or a timer's jitter would make two rotations of a period that is meant to be one. */
 #define JITTER_ALLOWANCE 0.99
 
-/* A counter at a site. It may be in several bundles, which take turns. */
+/* A counter at a PMU instance. It may be in several event groups, which take turns. */
 struct entry {
     const char *key;
-    int site;
+    int pmu_instance;
     VECTOR(struct source) sources;
     struct relay_count growing, latest;
 };
@@ -23,7 +23,7 @@ struct job_users {
 };
 
 struct relay_store {
-    const struct host *host;
+    const struct system_ops *os;
     bool is_on;
     int64_t shortest_ns;
     VECTOR(struct entry *) entries;
@@ -33,15 +33,15 @@ struct relay_store {
 };
 
 static bool add_source(struct relay_store *store, struct arena *arena, struct map *known,
-                       struct source source, size_t site)
+                       struct source source, size_t pmu_instance)
 {
-    const char *key = relay_key(arena, source.bundle->counters[source.position], site);
+    const char *key = relay_key(arena, source.event_group->counters[source.position], pmu_instance);
     struct entry *entry = key ? map_get(known, key) : NULL;
 
     if (!entry) {
         if (!key || !(entry = ARENA_NEW(arena, struct entry)))
             return false;
-        *entry = (struct entry){ key, (int)site };
+        *entry = (struct entry){ key, (int)pmu_instance };
         if (!map_put(known, arena, key, entry) || !VECTOR_ADD(arena, &store->entries, entry))
             return false;
     }
@@ -52,12 +52,14 @@ static bool add_entries(struct relay_store *store, struct arena *arena, const st
 {
     struct map known = { 0 };
 
-    VECTOR_FOR_EACH(bundle, &plan->bundles)
-        for (size_t i = 0; i < (*bundle)->count; i++) {
-            if (!relay_may_carry((*bundle)->counters[i]))
+    VECTOR_FOR_EACH(event_group, &plan->event_groups)
+        for (size_t i = 0; i < (*event_group)->count; i++) {
+            if (!relay_may_carry((*event_group)->counters[i]))
                 continue;
-            for (size_t site = 0; site < (*bundle)->unit->sites.count; site++)
-                if (!add_source(store, arena, &known, (struct source){ *bundle, i }, site))
+            for (size_t pmu_instance = 0;
+                 pmu_instance < (*event_group)->pmu_set->pmu_instances.count; pmu_instance++)
+                if (!add_source(store, arena, &known, (struct source){ *event_group, i },
+                                pmu_instance))
                     return false;
         }
     return true;
@@ -70,11 +72,11 @@ struct relay_store *relay_store_declare(struct series_builder *b)
 
     if (!store || !b->config->relay.enabled)
         return store;
-    *store = (struct relay_store){ .host = b->meter->machine->host,
+    *store = (struct relay_store){ .os = b->cpu_counters->machine->os,
                                    .is_on = true,
                                    .shortest_ns = (int64_t)(JITTER_ALLOWANCE * (double)period_ns),
                                    .latest.step_ns = roundup(period_ns, interval_ns) };
-    b->failed |= !add_entries(store, b->arena, b->meter->plan);
+    b->failed |= !add_entries(store, b->arena, b->cpu_counters->plan);
     return store;
 }
 
@@ -104,12 +106,12 @@ static bool grow(struct entry *entry, const struct counts *counts)
     int64_t before_ns = entry->growing.counted_ns;
 
     VECTOR_FOR_EACH(source, &entry->sources) {
-        const struct tally *tally = counts_at(counts, source->bundle, entry->site);
+        const struct reading *reading = counts_at(counts, source->event_group, entry->pmu_instance);
 
-        if (tally_withholds(tally, source->position))
+        if (reading_withholds(reading, source->position))
             continue;
-        entry->growing.count += tally->counts[source->position];
-        entry->growing.counted_ns += llround(tally->counted_seconds * NS_PER_S);
+        entry->growing.count += reading->counts[source->position];
+        entry->growing.counted_ns += llround(reading->counted_seconds * NS_PER_S);
     }
     return entry->growing.counted_ns > before_ns;
 }
@@ -139,11 +141,11 @@ void relay_store_fill(struct relay_store *store, const struct window *window)
         return;
     relay_store_note_jobs(store, window->jobs);
 
-    int64_t now_ns = store->host->monotonic_ns(store->host);
+    int64_t now_ns = store->os->monotonic_ns(store->os);
     if (!store->growing_since_ns)
         store->growing_since_ns = now_ns - llround(window->seconds * NS_PER_S);
     VECTOR_FOR_EACH(entry, &store->entries)
-        if (grow(*entry, session_counts(window->meter->session))) {
+        if (grow(*entry, session_counts(window->cpu_counters->session))) {
             any_counts = true;
             is_ripe &= (*entry)->growing.counted_ns >= store->shortest_ns;
         }
@@ -161,7 +163,7 @@ int relay_store_answer(const struct relay_store *store, uid_t uid, struct buffer
     if (!is_open_to(store->present_users, uid))
         return error_set(err, EPERM, RELAY_SHARED_NODE);
     if (window.id)
-        window.age_ns = store->host->monotonic_ns(store->host) - window.id;
+        window.age_ns = store->os->monotonic_ns(store->os) - window.id;
     relay_write_window(body, &window);
     VECTOR_FOR_EACH(entry, &store->entries)
         relay_write_count(body, (*entry)->key,

@@ -39,7 +39,7 @@ bool report_folder_owns(const char *name)
 static int read_report(const char *path, struct job_report *report, struct error *err)
 {
     struct buffer file = { 0 };
-    int rc = host_linux.read_file(&host_linux, path, JOB_REPORT_MAX_BYTES, &file);
+    int rc = linux_os.read_file(&linux_os, path, JOB_REPORT_MAX_BYTES, &file);
 
     if (rc)
         error_record(err, -rc, "%s", strerror(-rc));
@@ -55,7 +55,7 @@ static int visit_files(const struct report_folder *folder, report_visitor *visit
     struct names names = { 0 };
     struct error problem;
     size_t unread = 0;
-    int rc = host_linux.list_folder(&host_linux, folder->path, &arena, &names);
+    int rc = linux_os.list_folder(&linux_os, folder->path, &arena, &names);
 
     for (size_t i = 0; !rc && i < names.count; i++) {
         struct job_report report = { 0 };

@@ -370,7 +370,7 @@ static void *use_folder(void *argument)
 /* A sound disk is waited for, so that `hpmon job` knows all jobs once the agent is ready. */
 static int start_writer(struct report_store *store, const char *path, struct error *err)
 {
-    int64_t deadline_ns = host_linux.monotonic_ns(&host_linux) + START_PATIENCE_NS;
+    int64_t deadline_ns = linux_os.monotonic_ns(&linux_os) + START_PATIENCE_NS;
 
     store->is_loading = true;
     store->path = strdup(path);
@@ -406,7 +406,7 @@ const char *report_store_folder(const struct config *config, char path[PATH_MAX]
     return *config->reports.dir ? config->reports.dir : NULL;
 }
 
-int report_store_open(const struct host *host, const struct config *config,
+int report_store_open(const struct system_ops *os, const struct config *config,
                       struct report_store **out, struct error *err)
 {
     struct report_store *store = *out = malloc(sizeof *store);
@@ -422,8 +422,7 @@ int report_store_open(const struct host *host, const struct config *config,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .wake = PTHREAD_COND_INITIALIZER };
     thread_condition_init(&store->loaded);
-    if (host_read_text(host, store->boot_id, sizeof store->boot_id,
-                       "/proc/sys/kernel/random/boot_id"))
+    if (os_read_text(os, store->boot_id, sizeof store->boot_id, "/proc/sys/kernel/random/boot_id"))
         *store->boot_id = '\0';
 
     const char *folder = report_store_folder(config, path);

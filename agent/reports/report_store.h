@@ -17,7 +17,7 @@ const char *report_store_folder(const struct config *config, char path[PATH_MAX]
 
 /* Has the folder read, if there is one, and waits a second for that at most. One that cannot be
  * used is logged, and reports then stay in memory. The thread inherits the caller's affinity. */
-int report_store_open(const struct host *host, const struct config *config,
+int report_store_open(const struct system_ops *os, const struct config *config,
                       struct report_store **out, struct error *err);
 /* Writes what is unwritten, running jobs included, unless the disk hangs. Accepts NULL. */
 void report_store_close(struct report_store *store);

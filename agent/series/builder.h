@@ -16,9 +16,9 @@ struct running_total {
 
 /* A failure is remembered, and makes later calls do nothing: check `failed` once, at the end. */
 struct series_builder {
-    const struct meter *meter;
+    const struct cpu_counters *cpu_counters;
     const struct config *config;
-    struct arena *arena; /* lives as long as the meter */
+    struct arena *arena; /* lives as long as the CPU counters */
     struct layout *layout;
     struct totals *totals;
     bool failed;
@@ -38,7 +38,7 @@ static inline struct labels labels_with(struct labels labels, const char *key, c
 int builder_add(struct series_builder *builder, struct family family, const struct labels *labels);
 struct running_total builder_add_total(struct series_builder *builder, struct family family,
                                        const struct labels *labels);
-/* Text and zeroed memory that live as long as the meter. After a failure: "", and NULL. */
+/* Text and zeroed memory that live as long as the CPU counters. After a failure: "", and NULL. */
 const char *builder_number(struct series_builder *builder, int number);
 const char *builder_text(struct series_builder *builder, const char *allocated);
 void *builder_array(struct series_builder *builder, size_t count, size_t size);

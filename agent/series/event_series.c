@@ -7,7 +7,7 @@
 
 struct entry {
     struct source source;
-    int site;
+    int pmu_instance;
     bool is_time;
     struct running_total total;
 };
@@ -34,40 +34,41 @@ void event_series_list(void)
 
 static const struct counter *counter_of(const struct source *source)
 {
-    return source->bundle->counters[source->position];
+    return source->event_group->counters[source->position];
 }
 
-/* The bundle's unit, and its turn on that unit. */
-static const char *set_name(struct series_builder *b, const struct bundle *bundle)
+/* The event group's unit, and its turn on that unit. */
+static const char *set_name(struct series_builder *b, const struct event_group *event_group)
 {
-    struct bundle *const *bundles = b->meter->plan->bundles.items;
-    size_t first = bundle->index;
+    struct event_group *const *event_groups = b->cpu_counters->plan->event_groups.items;
+    size_t first = event_group->index;
 
-    while (first && bundles[first - 1]->unit == bundle->unit)
+    while (first && event_groups[first - 1]->pmu_set == event_group->pmu_set)
         first--;
-    return builder_text(
-        b, arena_printf(b->arena, "%s.%zu", bundle->unit->name, bundle->index - first));
+    return builder_text(b, arena_printf(b->arena, "%s.%zu", event_group->pmu_set->name,
+                                        event_group->index - first));
 }
 
 static void declare_source(struct event_series *series, struct series_builder *b,
                            const struct group *group, const struct source *source, bool is_time)
 {
-    const struct unit *unit = source->bundle->unit;
-    const char *set = set_name(b, source->bundle);
+    const struct pmu_set *pmu_set = source->event_group->pmu_set;
+    const char *set = set_name(b, source->event_group);
 
-    for (size_t site = 0; site < unit->sites.count; site++) {
-        int cpu = unit->sites.items[site].cpu;
+    for (size_t pmu_instance = 0; pmu_instance < pmu_set->pmu_instances.count; pmu_instance++) {
+        int cpu = pmu_set->pmu_instances.items[pmu_instance].cpu;
         const struct labels labels = { { { "cpu", builder_number(b, cpu) },
                                          { "group", group->name },
                                          { "set", set },
                                          { "event", counter_of(source)->name } },
                                        is_time ? 3 : 4 };
 
-        if (counts_at(session_counts(b->meter->session), source->bundle, (int)site)->state ==
-            STATE_PAUSED)
+        if (counts_at(session_counts(b->cpu_counters->session), source->event_group,
+                      (int)pmu_instance)
+                ->state == STATE_PAUSED)
             continue;
 
-        const struct entry entry = { *source, (int)site, is_time,
+        const struct entry entry = { *source, (int)pmu_instance, is_time,
                                      builder_add_total(b, is_time ? seconds : events, &labels) };
         b->failed |= !VECTOR_ADD(b->arena, &series->entries, entry);
     }
@@ -80,10 +81,10 @@ static void declare_once(struct event_series *series, struct series_builder *b,
     bool has_time = false;
 
     VECTOR_FOR_EACH(other, declared) {
-        if (other->bundle == source->bundle &&
+        if (other->event_group == source->event_group &&
             !strcmp(counter_of(other)->name, counter_of(source)->name))
             return;
-        has_time |= other->bundle == source->bundle;
+        has_time |= other->event_group == source->event_group;
     }
     b->failed |= !VECTOR_ADD(b->arena, declared, *source);
     if (!has_time)
@@ -110,21 +111,23 @@ struct event_series *event_series_declare(struct series_builder *b)
 {
     struct event_series *series = builder_array(b, 1, sizeof *series);
 
-    for (size_t i = 0; series && b->config->raw_events && i < b->meter->groups.count; i++)
-        declare_group(series, b, b->meter->groups.items[i]);
+    for (size_t i = 0; series && b->config->raw_events && i < b->cpu_counters->groups.count; i++)
+        declare_group(series, b, b->cpu_counters->groups.items[i]);
     return series;
 }
 
 void event_series_fill(const struct event_series *series, const struct window *window,
                        struct snapshot *snapshot)
 {
-    const struct counts *counts = session_counts(window->meter->session);
+    const struct counts *counts = session_counts(window->cpu_counters->session);
 
     VECTOR_FOR_EACH(entry, &series->entries) {
-        const struct tally *tally = counts_at(counts, entry->source.bundle, entry->site);
+        const struct reading *reading =
+            counts_at(counts, entry->source.event_group, entry->pmu_instance);
         size_t position = entry->source.position;
-        double count = tally_withholds(tally, position) ? NAN : (double)tally->counts[position];
+        double count =
+            reading_withholds(reading, position) ? NAN : (double)reading->counts[position];
 
-        total_add(&entry->total, entry->is_time ? tally->counted_seconds : count, snapshot);
+        total_add(&entry->total, entry->is_time ? reading->counted_seconds : count, snapshot);
     }
 }

@@ -148,8 +148,8 @@ static void make_layout(struct gpu_series *series, const struct window *window)
     if (!(series->layout = layout_new(config->labels.items, config->labels.count)))
         return;
 
-    struct series_builder b = { window->meter, config, &series->layout->arena, series->layout,
-                                series->totals };
+    struct series_builder b = { window->cpu_counters, config, &series->layout->arena,
+                                series->layout, series->totals };
     for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++)
         declare_states(&b, driver_state,
                        (struct labels){ { { "vendor", gpu_vendor_name(vendor) } }, 1 },

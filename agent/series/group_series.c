@@ -23,10 +23,10 @@ void group_series_list(void)
 
 struct group_series *group_series_declare(struct series_builder *b)
 {
-    struct group_series *series = builder_array(b, b->meter->groups.count, sizeof *series);
+    struct group_series *series = builder_array(b, b->cpu_counters->groups.count, sizeof *series);
 
-    for (size_t i = 0; series && i < b->meter->groups.count; i++) {
-        struct labels labels = { { { "group", b->meter->groups.items[i]->name } }, 1 };
+    for (size_t i = 0; series && i < b->cpu_counters->groups.count; i++) {
+        struct labels labels = { { { "group", b->cpu_counters->groups.items[i]->name } }, 1 };
 
         series[i].coverage = builder_add(b, coverage, &labels);
         labels.count = 2;
@@ -41,8 +41,8 @@ struct group_series *group_series_declare(struct series_builder *b)
 void group_series_fill(const struct group_series *series, const struct window *window,
                        struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < window->meter->groups.count; i++) {
-        const struct group_health *health = &window->meter->health[i];
+    for (size_t i = 0; i < window->cpu_counters->groups.count; i++) {
+        const struct group_health *health = &window->cpu_counters->health[i];
 
         /* A CPU is read a moment after the rotation ends, which can add a hair. */
         snapshot->values[series[i].coverage] = fmin(1, health->mean_seconds / window->seconds);

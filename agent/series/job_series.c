@@ -140,7 +140,7 @@ static struct socket_entry declare_socket(const struct job_series *series, struc
 static struct job_entry declare_job(const struct job_series *series, struct series_builder *b,
                                     struct job *job)
 {
-    const struct topology *topology = b->meter->topology;
+    const struct topology *topology = b->cpu_counters->topology;
     struct labels labels = { { { "job_id", job->identity.id } }, 1 };
     struct job_entry entry = { .outputs =
                                    builder_array(b, series->outputs.count, sizeof *entry.outputs) };
@@ -191,7 +191,8 @@ static void make_layout(struct job_series *series, const struct window *window)
     if (!(series->layout = layout_new(config->labels.items, config->labels.count)))
         return;
 
-    struct series_builder b = { window->meter, config, &series->layout->arena, series->layout };
+    struct series_builder b = { window->cpu_counters, config, &series->layout->arena,
+                                series->layout };
     for (struct job *job = window->jobs->jobs; job && !b.failed; job = job->next) {
         if (!is_shown(job))
             continue;
@@ -296,7 +297,7 @@ void job_series_fill(struct job_series *series, const struct window *window,
 {
     const struct job_observer *observer = &window->jobs->observer;
 
-    job_tracker_look(window->jobs, window->meter->machine, series->config);
+    job_tracker_look(window->jobs, window->cpu_counters->machine, series->config);
     if (!window->jobs->jobs) {
         job_series_close(series);
         return;
@@ -307,7 +308,7 @@ void job_series_fill(struct job_series *series, const struct window *window,
     struct snapshot *annex = take_annex(series, window);
     struct job_gpu gpus[GPU_LIMIT];
     size_t shown = 0;
-    job_attribution_begin(series->attribution, window->meter, window->seconds);
+    job_attribution_begin(series->attribution, window->cpu_counters, window->seconds);
     for (const struct job *job = window->jobs->jobs; job; job = job->next) {
         struct job_rotation rotation = { &job->identity, &job->cpus, snapshot->wall_ns,
                                          window->seconds };

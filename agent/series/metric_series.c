@@ -91,13 +91,13 @@ static struct place place_of(struct series_builder *b, const char *scope_name,
     CPUSET_FOR_EACH(cpu, cpus) {
         if (list)
             list[place.scope.count++] = cpu;
-        place.complete &= cpuset_has(&b->meter->plan->options.cpus, cpu);
+        place.complete &= cpuset_has(&b->cpu_counters->plan->options.cpus, cpu);
     }
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
         struct cpuset spanned = { 0 };
 
         CPUSET_FOR_EACH(cpu, cpus)
-            cpuset_add(&spanned, b->meter->topology->places[cpu].index[domain]);
+            cpuset_add(&spanned, b->cpu_counters->topology->places[cpu].index[domain]);
         place.domains[domain] = cpuset_count(&spanned);
     }
     return place;
@@ -105,7 +105,7 @@ static struct place place_of(struct series_builder *b, const char *scope_name,
 
 static struct place place_of_cpu(struct series_builder *b, int cpu)
 {
-    const struct cpu_place *where = &b->meter->topology->places[cpu];
+    const struct cpu_place *where = &b->cpu_counters->topology->places[cpu];
     struct cpuset alone = { 0 };
 
     cpuset_add(&alone, cpu);
@@ -122,7 +122,7 @@ static struct place place_of_cpu(struct series_builder *b, int cpu)
 
 struct metric_series *metric_series_declare(struct series_builder *b, const struct outputs *outputs)
 {
-    const struct topology *topology = b->meter->topology;
+    const struct topology *topology = b->cpu_counters->topology;
     struct metric_series *series = builder_array(b, 1, sizeof *series);
     struct place place = place_of(b, "node", &topology->cpus);
 
@@ -147,10 +147,10 @@ struct metric_series *metric_series_declare(struct series_builder *b, const stru
 void metric_series_fill(const struct metric_series *series, const struct window *window,
                         struct snapshot *snapshot)
 {
-    const struct counts *counts = session_counts(window->meter->session);
+    const struct counts *counts = session_counts(window->cpu_counters->session);
     double variables[VARIABLE_COUNT];
 
-    machine_variables(window->meter->machine, window->seconds, variables);
+    machine_variables(window->cpu_counters->machine, window->seconds, variables);
     VECTOR_FOR_EACH(entry, &series->entries) {
         const struct output *output = entry->output;
         double value = output_evaluate(output, counts, &entry->scope, variables);

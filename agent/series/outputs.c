@@ -114,7 +114,7 @@ static bool add_sums(struct outputs *outputs, struct arena *arena)
 }
 
 /* A name may be one that only other nodes of the fleet can give. */
-static int check_cpu_metric(const struct outputs *outputs, const struct meter *meter,
+static int check_cpu_metric(const struct outputs *outputs, const struct cpu_counters *cpu_counters,
                             const struct config_name *wanted, struct error *err)
 {
     struct nearest nearest = { .typed = wanted->name };
@@ -124,9 +124,9 @@ static int check_cpu_metric(const struct outputs *outputs, const struct meter *m
             return 0;
         nearest_offer(&nearest, quantity->name);
     }
-    for (size_t i = 0; i < meter->groups.count; i++) {
-        const char *group = meter->groups.items[i]->name;
-        if (meter->health[i].reason && !strncasecmp(group, wanted->name, strlen(group)))
+    for (size_t i = 0; i < cpu_counters->groups.count; i++) {
+        const char *group = cpu_counters->groups.items[i]->name;
+        if (cpu_counters->health[i].reason && !strncasecmp(group, wanted->name, strlen(group)))
             return 0;
     }
     VECTOR_FOR_EACH(output, outputs)
@@ -138,7 +138,7 @@ static int check_cpu_metric(const struct outputs *outputs, const struct meter *m
     return -EINVAL;
 }
 
-static int choose_cpu_metrics(struct outputs *outputs, const struct meter *meter,
+static int choose_cpu_metrics(struct outputs *outputs, const struct cpu_counters *cpu_counters,
                               const struct config *config, struct error *err)
 {
     VECTOR_FOR_EACH(wanted, &config->cpu_metrics) {
@@ -148,26 +148,26 @@ static int choose_cpu_metrics(struct outputs *outputs, const struct meter *meter
             if (all || !strcasecmp(output->quantity.name, wanted->name))
                 found = output->per_cpu_in_full = output->quantity.per_cpu = true;
 
-        int rc = found ? 0 : check_cpu_metric(outputs, meter, wanted, err);
+        int rc = found ? 0 : check_cpu_metric(outputs, cpu_counters, wanted, err);
         if (rc)
             return rc;
     }
     return 0;
 }
 
-int outputs_select(struct outputs *outputs, const struct meter *meter, const struct config *config,
-                   struct error *err)
+int outputs_select(struct outputs *outputs, const struct cpu_counters *cpu_counters,
+                   const struct config *config, struct error *err)
 {
-    struct arena *arena = &meter->machine->arena;
+    struct arena *arena = &cpu_counters->machine->arena;
 
     *outputs = (struct outputs){ 0 };
-    VECTOR_FOR_EACH(group, &meter->groups)
+    VECTOR_FOR_EACH(group, &cpu_counters->groups)
         VECTOR_FOR_EACH(metric, &(*group)->exports)
             if (planned_types(*metric) && !add_export(outputs, arena, *group, *metric))
                 return error_no_memory(err);
     if (!add_sums(outputs, arena))
         return error_no_memory(err);
-    return choose_cpu_metrics(outputs, meter, config, err);
+    return choose_cpu_metrics(outputs, cpu_counters, config, err);
 }
 
 double output_evaluate(const struct output *output, const struct counts *counts,

@@ -1,4 +1,4 @@
-/* What a meter's groups export: each name once, however many groups derive it. */
+/* What a CPU counters's groups export: each name once, however many groups derive it. */
 #pragma once
 
 #include "agent/cpu_counters.h"
@@ -20,8 +20,8 @@ struct outputs {
 };
 
 /* Leaves out what the plan cannot count. Checks the config's cpu_metrics, and sets `per_cpu`. */
-int outputs_select(struct outputs *outputs, const struct meter *meter, const struct config *config,
-                   struct error *err);
+int outputs_select(struct outputs *outputs, const struct cpu_counters *cpu_counters,
+                   const struct config *config, struct error *err);
 
 /* By the name of its quantity; NULL if there is none. */
 struct output *outputs_find(const struct outputs *outputs, const char *name);

@@ -20,8 +20,8 @@ static const struct {
 
 static void declare_cpus(struct series_builder *b, struct overview *overview)
 {
-    CPUSET_FOR_EACH(cpu, &b->meter->topology->cpus) {
-        const struct cpu_place *at = &b->meter->topology->places[cpu];
+    CPUSET_FOR_EACH(cpu, &b->cpu_counters->topology->cpus) {
+        const struct cpu_place *at = &b->cpu_counters->topology->places[cpu];
         const struct overview_cpu entry = { cpu, at->core_id, at->node_id, at->index[DOMAIN_SOCKET],
                                             at->index[DOMAIN_CORE] };
 
@@ -29,7 +29,7 @@ static void declare_cpus(struct series_builder *b, struct overview *overview)
     }
 }
 
-/* The layout outlives the meter, and so needs text of its own. */
+/* The layout outlives the CPU counters, and so needs text of its own. */
 static const char *keep(struct series_builder *b, const char *text)
 {
     return builder_text(b, arena_copy(&b->layout->arena, text ? text : ""));
@@ -37,9 +37,9 @@ static const char *keep(struct series_builder *b, const char *text)
 
 static void declare_groups(struct series_builder *b, struct overview *overview)
 {
-    VECTOR_FOR_EACH(group, &b->meter->groups) {
+    VECTOR_FOR_EACH(group, &b->cpu_counters->groups) {
         const struct overview_group entry = { keep(b, (*group)->name), keep(b, (*group)->summary),
-                                              plan_group_slices(b->meter->plan, *group) };
+                                              plan_group_slices(b->cpu_counters->plan, *group) };
 
         b->failed |= !VECTOR_ADD(&b->layout->arena, &overview->groups, entry);
     }
@@ -62,9 +62,9 @@ void overview_declare(struct series_builder *b)
 {
     struct overview *overview = &b->layout->overview;
 
-    overview->processor = keep(b, b->meter->machine->description->title);
+    overview->processor = keep(b, b->cpu_counters->machine->description->title);
     overview->interval_ns = b->config->interval_ns;
-    overview->slice_count = b->meter->plan->slice_count;
+    overview->slice_count = b->cpu_counters->plan->slice_count;
     declare_cpus(b, overview);
     declare_groups(b, overview);
     for (size_t i = 0; i < COUNT_OF(charted); i++)
@@ -132,15 +132,16 @@ static void extend_history(const struct snapshot *previous, struct snapshot *sna
     }
 }
 
-void overview_fill(const struct meter *meter, const struct snapshot *previous,
+void overview_fill(const struct cpu_counters *cpu_counters, const struct snapshot *previous,
                    struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < meter->groups.count; i++) {
-        const struct group_health *health = &meter->health[i];
+    for (size_t i = 0; i < cpu_counters->groups.count; i++) {
+        const struct group_health *health = &cpu_counters->health[i];
 
         snapshot->notes[i].state = state_name(health->worst);
         snapshot->notes[i].reason = health->reason ? *health->reason : (struct error){ 0 };
     }
-    snapshot->lent_cpus = meter->lent.whole_node ? meter->machine->cpus : meter->lent.cpus;
+    snapshot->lent_cpus =
+        cpu_counters->lent.whole_node ? cpu_counters->machine->cpus : cpu_counters->lent.cpus;
     extend_history(previous, snapshot);
 }

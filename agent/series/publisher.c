@@ -5,8 +5,8 @@
 
 #include <unistd.h>
 
-int publisher_open(struct publisher *p, const struct meter *meter, const struct config *config,
-                   struct totals *totals, struct error *err)
+int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
+                   const struct config *config, struct totals *totals, struct error *err)
 {
     struct outputs outputs;
 
@@ -14,11 +14,12 @@ int publisher_open(struct publisher *p, const struct meter *meter, const struct 
     if (!p->layout)
         return error_no_memory(err);
 
-    int rc = outputs_select(&outputs, meter, config, err);
+    int rc = outputs_select(&outputs, cpu_counters, config, err);
     if (rc || (rc = host_watch_check(&config->host, err)))
         return rc;
 
-    struct series_builder builder = { meter, config, &meter->machine->arena, p->layout, totals };
+    struct series_builder builder = { cpu_counters, config, &cpu_counters->machine->arena,
+                                      p->layout, totals };
     p->metrics = metric_series_declare(&builder, &outputs);
     p->jobs = job_series_declare(&builder, &outputs);
     p->host = host_series_declare(&builder);
@@ -40,14 +41,14 @@ void publisher_succeed(struct publisher *p, struct publisher *old)
 
 struct snapshot *publisher_fill(struct publisher *p, const struct window *window, uint64_t sequence)
 {
-    const struct host *host = window->meter->machine->host;
+    const struct system_ops *os = window->cpu_counters->machine->os;
     struct snapshot *snapshot = snapshot_pool_take(&p->pool, p->layout);
 
     relay_store_note_jobs(p->relay, window->jobs);
     if (!snapshot)
         return NULL;
     snapshot->sequence = sequence;
-    snapshot->wall_ns = host->wall_ns(host);
+    snapshot->wall_ns = os->wall_ns(os);
     /* Each time, since a diskless node may learn its name after the agent has started. */
     gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);
     metric_series_fill(p->metrics, window, snapshot);
@@ -58,7 +59,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
     group_series_fill(p->groups, window, snapshot);
     event_series_fill(p->events, window, snapshot);
     self_series_fill(p->self, window, snapshot);
-    overview_fill(window->meter, p->latest, snapshot);
+    overview_fill(window->cpu_counters, p->latest, snapshot);
     snapshot_release(p->latest);
     p->latest = snapshot_retain(snapshot);
     return snapshot;

@@ -1,4 +1,4 @@
-/* Turns one meter's rotations into snapshots. */
+/* Turns one CPU counters's rotations into snapshots. */
 #pragma once
 
 #include "agent/series/series.h"
@@ -20,8 +20,8 @@ struct publisher {
     struct snapshot *latest; /* a reference of its own: the next history goes on from it */
 };
 
-/* Close it before the meter, also after a failure. */
-int publisher_open(struct publisher *publisher, const struct meter *meter,
+/* Close it before the CPU counters, also after a failure. */
+int publisher_open(struct publisher *publisher, const struct cpu_counters *cpu_counters,
                    const struct config *config, struct totals *totals, struct error *err);
 /* Takes over the history of the publisher that this new one replaces. */
 void publisher_succeed(struct publisher *publisher, struct publisher *old);

@@ -85,9 +85,10 @@ void self_series_list(void)
 
 struct self_series *self_series_declare(struct series_builder *b)
 {
-    const struct labels none = { 0 }, versions = {
-        { { "version", HPMON_VERSION }, { "model", b->meter->machine->description->name } }, 2
-    };
+    const struct labels none = { 0 },
+                        versions = { { { "version", HPMON_VERSION },
+                                       { "model", b->cpu_counters->machine->description->name } },
+                                     2 };
     struct self_series *s = builder_array(b, 1, sizeof *s);
 
     if (!s || !(s->sinks = builder_array(b, b->config->sinks.count, sizeof *s->sinks)))
@@ -110,9 +111,10 @@ static int count_multiplexed(const struct counts *counts)
 {
     int count = 0;
 
-    VECTOR_FOR_EACH(bundle, &counts->plan->bundles)
-        for (size_t site = 0; site < (*bundle)->unit->sites.count; site++)
-            count += tally_is_multiplexed(counts_at(counts, *bundle, (int)site));
+    VECTOR_FOR_EACH(event_group, &counts->plan->event_groups)
+        for (size_t pmu_instance = 0; pmu_instance < (*event_group)->pmu_set->pmu_instances.count;
+             pmu_instance++)
+            count += reading_is_multiplexed(counts_at(counts, *event_group, (int)pmu_instance));
     return count;
 }
 
@@ -134,22 +136,23 @@ static void fill_sink(const int series[SINK_COUNT], struct sink_stats stats, dou
 }
 
 /* By name, since a reload changes the sinks before the series. */
-static void fill_sinks(const struct self_series *s, const struct outlets *outlets, double *values)
+static void fill_sinks(const struct self_series *s, const struct exporters *exporters,
+                       double *values)
 {
     for (size_t i = 0; i < s->config->sinks.count; i++) {
         for (int series = 0; series < SINK_COUNT; series++)
             values[s->sinks[i][series]] = NAN;
-        for (size_t j = 0; j < outlets->sink_count; j++)
-            if (!strcmp(sink_settings(outlets->sinks[j])->name, s->config->sinks.items[i].name))
-                fill_sink(s->sinks[i], sink_stats(outlets->sinks[j]), values);
+        for (size_t j = 0; j < exporters->sink_count; j++)
+            if (!strcmp(sink_settings(exporters->sinks[j])->name, s->config->sinks.items[i].name))
+                fill_sink(s->sinks[i], sink_stats(exporters->sinks[j]), values);
     }
 }
 
 static void fill_loans(const int series[OWN_COUNT], const struct window *window, double *values)
 {
     const struct loans *loans = &window->lender->loans;
-    const struct lent *lent = &window->meter->lent;
-    struct cpuset cpus = window->meter->machine->cpus;
+    const struct lent *lent = &window->cpu_counters->lent;
+    struct cpuset cpus = window->cpu_counters->machine->cpus;
 
     if (!lent->whole_node)
         cpuset_intersect(&cpus, &lent->cpus);
@@ -174,9 +177,9 @@ void self_series_fill(const struct self_series *s, const struct window *window,
     values[s->own[SECONDS]] = window->seconds;
     values[s->own[CPU]] = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
     values[s->own[MEMORY]] = (double)usage.ru_maxrss * 1024;
-    values[s->own[MULTIPLEXED]] = count_multiplexed(session_counts(window->meter->session));
+    values[s->own[MULTIPLEXED]] = count_multiplexed(session_counts(window->cpu_counters->session));
     values[s->own[RELOAD]] = !window->reload_failed;
     values[s->own[LOG_DROPPED]] = (double)log_queue_dropped();
     fill_loans(s->own, window, values);
-    fill_sinks(s, window->outlets, values);
+    fill_sinks(s, window->exporters, values);
 }

@@ -1,5 +1,5 @@
-/* The parts of a publication. Each declares its series once for a meter, returning NULL if the
- * builder has failed, and then fills them in after every rotation without allocating. Each also
+/* The parts of a publication. Each declares its series once for a CPU counters, returning NULL if
+ * the builder has failed, and then fills them in after every rotation without allocating. Each also
  * lists all that it can ever declare, for `hpmon metrics`. */
 #pragma once
 
@@ -10,11 +10,11 @@
 #include "agent/series/builder.h"
 #include "agent/series/outputs.h"
 
-/* A rotation that has ended. Its counts are in the meter's session. */
+/* A rotation that has ended. Its counts are in the CPU counters's session. */
 struct window {
-    const struct meter *meter;
+    const struct cpu_counters *cpu_counters;
     double seconds;
-    const struct outlets *outlets;
+    const struct exporters *exporters;
     bool reload_failed;
     struct job_tracker *jobs;
     const struct lender *lender;

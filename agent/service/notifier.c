@@ -28,11 +28,11 @@ static void find_watchdog(struct notifier *notifier)
     notifier->feed_at_ns = 0;
 }
 
-void notifier_open(struct notifier *notifier, const struct host *host)
+void notifier_open(struct notifier *notifier, const struct system_ops *os)
 {
     const char *path = getenv("NOTIFY_SOCKET");
 
-    *notifier = (struct notifier){ host, { AF_UNIX }, .fd = -1, .feed_at_ns = INT64_MAX };
+    *notifier = (struct notifier){ os, { AF_UNIX }, .fd = -1, .feed_at_ns = INT64_MAX };
     if (!path || !*path)
         return;
 
@@ -83,7 +83,7 @@ void notifier_reloading(struct notifier *notifier)
     char notice[64];
 
     snprintf(notice, sizeof notice, "RELOADING=1\nMONOTONIC_USEC=%" PRId64,
-             notifier->host->monotonic_ns(notifier->host) / 1000);
+             notifier->os->monotonic_ns(notifier->os) / 1000);
     notify(notifier, notice);
 }
 
@@ -94,7 +94,7 @@ void notifier_stopping(struct notifier *notifier)
 
 void notifier_feed(struct notifier *notifier)
 {
-    int64_t now_ns = notifier->host->monotonic_ns(notifier->host);
+    int64_t now_ns = notifier->os->monotonic_ns(notifier->os);
 
     if (now_ns < notifier->feed_at_ns)
         return;

@@ -6,7 +6,7 @@
 #include <sys/un.h>
 
 struct notifier {
-    const struct host *host;
+    const struct system_ops *os;
     struct sockaddr_un address;
     size_t address_length; /* 0: nobody listens */
     int fd;
@@ -15,7 +15,7 @@ struct notifier {
     bool failing;
 };
 
-void notifier_open(struct notifier *notifier, const struct host *host);
+void notifier_open(struct notifier *notifier, const struct system_ops *os);
 void notifier_close(struct notifier *notifier);
 
 void notifier_ready(struct notifier *notifier);

@@ -21,11 +21,10 @@ static bool kernel_has(unsigned long capability)
 
 /* Counters are opened again after hotplug, a reload or a pause. CAP_PERFMON came with Linux 5.8,
  * and is of no use at the paranoid levels that Debian and Ubuntu add. */
-static unsigned capability_for_perf(const struct host *host)
+static unsigned capability_for_perf(const struct system_ops *os)
 {
     int64_t level;
-    bool strict =
-        !host_read_number(host, &level, "/proc/sys/kernel/perf_event_paranoid") && level > 2;
+    bool strict = !os_read_number(os, &level, "/proc/sys/kernel/perf_event_paranoid") && level > 2;
 
     return kernel_has(CAP_PERFMON) && !strict ? CAP_PERFMON : CAP_SYS_ADMIN;
 }
@@ -45,10 +44,10 @@ static bool keep_only(unsigned capability, bool *kept)
     return !syscall(SYS_capset, &header, wanted);
 }
 
-static int become(const struct host *host, const char *user, uid_t uid, gid_t gid,
+static int become(const struct system_ops *os, const char *user, uid_t uid, gid_t gid,
                   struct error *err)
 {
-    unsigned capability = capability_for_perf(host);
+    unsigned capability = capability_for_perf(os);
     bool kept = false;
 
     /* This needs CAP_SETPCAP. Without it, no_new_privs alone keeps the others out of reach. */
@@ -80,23 +79,23 @@ int privileges_find_user(const char *user, struct account *account, struct error
     return error_remedy(err, "create it with `useradd --system`, or change the key user");
 }
 
-static int switch_user(const struct host *host, const char *user, struct error *err)
+static int switch_user(const struct system_ops *os, const char *user, struct error *err)
 {
     struct account account = { 0 };
     int rc = privileges_find_user(user, &account, err);
     if (geteuid() == 0)
-        return rc ? rc : become(host, user, account.uid, account.gid, err);
+        return rc ? rc : become(os, user, account.uid, account.gid, err);
     if (rc || account.uid != geteuid())
         log_warning("staying uid %u: only root can become the user %s", geteuid(), user);
     return 0;
 }
 
-int privileges_drop(const struct host *host, const char *user, struct error *err)
+int privileges_drop(const struct system_ops *os, const char *user, struct error *err)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L))
         return error_set(err, errno, "cannot set no_new_privs: %s", strerror(errno));
 
-    int rc = user ? switch_user(host, user, err) : 0;
+    int rc = user ? switch_user(os, user, err) : 0;
 
     /* After a change of uid, or with a capability from its file, the kernel gives the process's
      * files in /proc to root, which shuts us out of mountstats. This makes it like one that was

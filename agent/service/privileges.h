@@ -12,4 +12,4 @@ struct account {
 int privileges_find_user(const char *user, struct account *account, struct error *err);
 /* Sets no_new_privs. Root also becomes the user, unless that is NULL, and keeps one capability.
  * Call it before any thread starts, since capabilities belong to threads. Exit after a failure. */
-int privileges_drop(const struct host *host, const char *user, struct error *err);
+int privileges_drop(const struct system_ops *os, const char *user, struct error *err);

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* A config, and the thread that reads it. */
-struct reading {
+struct loaded_config {
     struct invocation call;
     int ready_fd;
     pthread_t thread;
@@ -36,7 +36,7 @@ static int move_thread(pid_t thread, const struct cpuset *cpus, struct error *er
 static int move_all_threads(const struct reloader *reloader, const struct config *from,
                             const struct config *to, struct error *err)
 {
-    const struct host *host = reloader->call->host;
+    const struct system_ops *os = reloader->call->os;
     const struct cpuset *cpus = &to->housekeeping_cpus;
     struct arena arena = { 0 };
     struct names threads = { 0 };
@@ -46,7 +46,7 @@ static int move_all_threads(const struct reloader *reloader, const struct config
     if (!cpuset_count(cpus))
         cpus = &reloader->first_cpus;
 
-    int rc = host->list_folder(host, "/proc/self/task", &arena, &threads);
+    int rc = os->list_folder(os, "/proc/self/task", &arena, &threads);
     if (rc)
         error_record(err, -rc, "cannot list the agent's threads: %s", strerror(-rc));
     for (size_t i = 0; !rc && i < threads.count; i++)
@@ -68,7 +68,7 @@ int reloader_open(struct reloader *reloader, const struct invocation *call, stru
     return cpuset_count(cpus) ? move_thread(0, cpus, err) : 0;
 }
 
-static void free_reading(struct reading *reading)
+static void free_reading(struct loaded_config *reading)
 {
     if (!reading)
         return;
@@ -101,7 +101,7 @@ static int refuse_change(const char *key, const char *old, const char *new, stru
 }
 
 /* The endpoint is the last that can refuse, since it changes at once. */
-static int switch_over(struct reloader *reloader, struct agent *agent, struct outlets *outlets,
+static int switch_over(struct reloader *reloader, struct agent *agent, struct exporters *exporters,
                        const struct config *next, struct error *err)
 {
     const struct config *old = reloader->config;
@@ -113,23 +113,23 @@ static int switch_over(struct reloader *reloader, struct agent *agent, struct ou
     if (!rc)
         rc = agent_prepare_reload(agent, next, &measuring, err);
     if (!rc)
-        rc = outlets_prepare_sinks(outlets, next, &sinks, err);
+        rc = exporters_prepare_sinks(exporters, next, &sinks, err);
     if (!rc)
-        rc = outlets_reload_endpoint(outlets, next, err);
+        rc = exporters_reload_endpoint(exporters, next, err);
     if (!rc) {
         agent_commit_reload(agent, &measuring);
-        outlets_commit_sinks(outlets, &sinks);
+        exporters_commit_sinks(exporters, &sinks);
         reloader->config = next;
         return 0;
     }
-    outlets_abandon_sinks(outlets, &sinks);
+    exporters_abandon_sinks(exporters, &sinks);
     agent_abandon_reload(&measuring);
     if (move_all_threads(reloader, next, old, &undoing))
         log_error("%s", error_text(&undoing));
     return rc;
 }
 
-static int apply(struct reloader *reloader, struct agent *agent, struct outlets *outlets,
+static int apply(struct reloader *reloader, struct agent *agent, struct exporters *exporters,
                  const struct config *next, struct error *err)
 {
     const struct config *old = reloader->config;
@@ -139,11 +139,11 @@ static int apply(struct reloader *reloader, struct agent *agent, struct outlets 
         rc = refuse_change("control_socket", old->control_socket, next->control_socket, err);
     if (!rc)
         rc = refuse_change("reports.dir", old->reports.dir, next->reports.dir, err);
-    return rc ? rc : switch_over(reloader, agent, outlets, next, err);
+    return rc ? rc : switch_over(reloader, agent, exporters, next, err);
 }
 
 /* An endpoint that stays where it is needs no name server. */
-static int resolve_endpoint(struct reading *reading, struct error *err)
+static int resolve_endpoint(struct loaded_config *reading, struct error *err)
 {
     struct listen_address *listen = &reading->config.listen;
 
@@ -158,11 +158,11 @@ static int resolve_endpoint(struct reading *reading, struct error *err)
 
 static void *read_config(void *argument)
 {
-    struct reading *reading = argument;
+    struct loaded_config *reading = argument;
     struct error err;
 
     if (reading->call.configure(&reading->config, reading->call.arguments, &err) ||
-        outlets_check(&reading->config, &err) || resolve_endpoint(reading, &err))
+        exporters_check(&reading->config, &err) || resolve_endpoint(reading, &err))
         reading->failure = err;
     eventfd_write(reading->ready_fd, 1);
     return NULL;
@@ -181,11 +181,12 @@ static void conclude(struct reloader *reloader, struct agent *agent, const struc
 static int start_reading(struct reloader *reloader, struct error *err)
 {
     const struct listen_address *listen = &reloader->config->listen;
-    struct reading *reading = malloc(sizeof *reading);
+    struct loaded_config *reading = malloc(sizeof *reading);
 
     if (!reading)
         return error_no_memory(err);
-    *reading = (struct reading){ *reloader->call, reloader->ready_fd, .old_port = listen->port };
+    *reading =
+        (struct loaded_config){ *reloader->call, reloader->ready_fd, .old_port = listen->port };
     snprintf(reading->old_host, sizeof reading->old_host, "%s",
              listen->enabled ? listen->host : "");
 
@@ -208,18 +209,19 @@ void reloader_begin(struct reloader *reloader, struct agent *agent)
 }
 
 /* The agent borrows one other config at most, so there is a place for the new one. */
-static void keep(struct reloader *reloader, const struct agent *agent, struct reading *reading)
+static void keep(struct reloader *reloader, const struct agent *agent,
+                 struct loaded_config *reading)
 {
-    struct reading *first = reloader->kept[0];
-    struct reading **place = &reloader->kept[first && agent_borrows(agent, &first->config)];
+    struct loaded_config *first = reloader->kept[0];
+    struct loaded_config **place = &reloader->kept[first && agent_borrows(agent, &first->config)];
 
     free_reading(*place);
     *place = reading;
 }
 
-void reloader_finish(struct reloader *reloader, struct agent *agent, struct outlets *outlets)
+void reloader_finish(struct reloader *reloader, struct agent *agent, struct exporters *exporters)
 {
-    struct reading *reading = reloader->reading;
+    struct loaded_config *reading = reloader->reading;
 
     if (!reading || eventfd_read(reloader->ready_fd, &(eventfd_t){ 0 }))
         return;
@@ -227,7 +229,7 @@ void reloader_finish(struct reloader *reloader, struct agent *agent, struct outl
     reloader->reading = NULL;
 
     bool failed = reading->failure.code ||
-                  apply(reloader, agent, outlets, &reading->config, &reading->failure);
+                  apply(reloader, agent, exporters, &reading->config, &reading->failure);
     conclude(reloader, agent, failed ? &reading->failure : NULL);
     if (failed)
         free_reading(reading);

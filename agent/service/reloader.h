@@ -11,10 +11,10 @@ struct reloader {
     int ready_fd;                /* readable when reloader_finish() has work */
 
     /* Private. */
-    struct reading *reading; /* NULL unless a config is being read */
+    struct loaded_config *reading; /* NULL unless a config is being read */
     bool must_read_again;
-    struct reading *kept[2];  /* for the configs that the agent may borrow */
-    struct cpuset first_cpus; /* where the process was allowed to run */
+    struct loaded_config *kept[2]; /* for the configs that the agent may borrow */
+    struct cpuset first_cpus;      /* where the process was allowed to run */
 };
 
 /* Starts with the call's config, and moves the process to its housekeeping CPUs. */
@@ -26,5 +26,5 @@ void reloader_close(struct reloader *reloader);
 void reloader_begin(struct reloader *reloader, struct agent *agent);
 /* Applies a config that has been read, if there is one. Logs the outcome, and notes it in the
  * metrics. */
-void reloader_finish(struct reloader *reloader, struct agent *agent, struct outlets *outlets);
+void reloader_finish(struct reloader *reloader, struct agent *agent, struct exporters *exporters);
 bool reloader_is_busy(const struct reloader *reloader);

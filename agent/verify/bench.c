@@ -8,26 +8,28 @@
 static int start(struct bench *bench, const struct config *config, const struct topic *topic,
                  bool per_task, struct error *err)
 {
-    struct meter *meter = &bench->meter;
+    struct cpu_counters *cpu_counters = &bench->cpu_counters;
     struct plan_options options = { VIEW_EXPORTS, .pack = true, .per_task = per_task };
     int rc = 0;
 
-    *meter = (struct meter){ meter->machine, meter->topology };
+    *cpu_counters = (struct cpu_counters){ cpu_counters->machine, cpu_counters->topology };
     cpuset_add(&options.cpus, bench->cpu);
     for (size_t i = 0; !rc && i < MAX_TOPIC_GROUPS && topic->groups[i]; i++)
-        rc = meter_add_group(meter, config, (struct config_name){ topic->groups[i] }, err);
+        rc = cpu_counters_add_group(cpu_counters, config, (struct config_name){ topic->groups[i] },
+                                    err);
     if (!rc)
-        rc = plan_make(meter->machine, meter->groups.items, meter->groups.count, &options,
-                       &meter->plan, err);
+        rc = plan_make(cpu_counters->machine, cpu_counters->groups.items,
+                       cpu_counters->groups.count, &options, &cpu_counters->plan, err);
     if (!rc)
-        rc = session_open(meter->plan, &(struct session_target){ getpid() }, &meter->session, err);
+        rc = session_open(cpu_counters->plan, &(struct session_target){ getpid() },
+                          &cpu_counters->session, err);
     return rc;
 }
 
 static bool is_denied(const struct bench *bench)
 {
-    VECTOR_FOR_EACH(group, &bench->meter.groups)
-        if (group_status(*group, session_counts(bench->meter.session), bench->cpu).state ==
+    VECTOR_FOR_EACH(group, &bench->cpu_counters.groups)
+        if (group_status(*group, session_counts(bench->cpu_counters.session), bench->cpu).state ==
             STATE_DENIED)
             return true;
     return false;
@@ -35,23 +37,23 @@ static bool is_denied(const struct bench *bench)
 
 static int allocate_counts(struct bench *bench, struct error *err)
 {
-    const struct plan *plan = bench->meter.plan;
+    const struct plan *plan = bench->cpu_counters.plan;
     struct arena *arena = &plan->machine->arena;
-    struct tally **tallies = arena_array(arena, plan->bundles.count, sizeof *tallies);
+    struct reading **readings = arena_array(arena, plan->event_groups.count, sizeof *readings);
 
-    bench->per_run = *session_counts(bench->meter.session);
-    bench->per_run.tallies = tallies;
-    for (size_t i = 0; tallies && i < plan->bundles.count; i++) {
-        tallies[i] =
-            arena_array(arena, plan->bundles.items[i]->unit->sites.count, sizeof **tallies);
-        if (!tallies[i])
+    bench->per_run = *session_counts(bench->cpu_counters.session);
+    bench->per_run.readings = readings;
+    for (size_t i = 0; readings && i < plan->event_groups.count; i++) {
+        readings[i] = arena_array(arena, plan->event_groups.items[i]->pmu_set->pmu_instances.count,
+                                  sizeof **readings);
+        if (!readings[i])
             return error_no_memory(err);
     }
-    return tallies ? 0 : error_no_memory(err);
+    return readings ? 0 : error_no_memory(err);
 }
 
-int bench_open(struct bench *bench, const struct meter *discovered, const struct topic *topic,
-               int cpu, struct error *err)
+int bench_open(struct bench *bench, const struct cpu_counters *discovered,
+               const struct topic *topic, int cpu, struct error *err)
 {
     static const struct config plain; /* user mode only: what the kernel adds is not known */
 
@@ -63,14 +65,14 @@ int bench_open(struct bench *bench, const struct meter *discovered, const struct
         rc = start(bench, &plain, topic, true, err);
     }
     if (!rc)
-        rc = outputs_select(&bench->outputs, &bench->meter, &plain, err);
+        rc = outputs_select(&bench->outputs, &bench->cpu_counters, &plain, err);
     return rc ? rc : allocate_counts(bench, err);
 }
 
 void bench_close(struct bench *bench)
 {
-    session_close(bench->meter.session);
-    bench->meter.session = NULL;
+    session_close(bench->cpu_counters.session);
+    bench->cpu_counters.session = NULL;
 }
 
 static const struct output *find_output(const struct bench *bench, const char *metric)
@@ -83,7 +85,7 @@ static const struct output *find_output(const struct bench *bench, const char *m
 
 static struct status output_status(const struct bench *bench, const struct output *output)
 {
-    const struct counts *counts = session_counts(bench->meter.session);
+    const struct counts *counts = session_counts(bench->cpu_counters.session);
     struct status first = metric_status(output->parts[0], counts, bench->cpu);
     struct status second =
         output->parts[1] ? metric_status(output->parts[1], counts, bench->cpu) : first;
@@ -97,10 +99,10 @@ static struct status output_status(const struct bench *bench, const struct outpu
 static struct status explain_absence(const struct bench *bench, const char *name)
 {
     static const struct error absent = { ENOTSUP, "no group exports it on this CPU" };
-    const struct counts *counts = session_counts(bench->meter.session);
+    const struct counts *counts = session_counts(bench->cpu_counters.session);
     const char *part = quantity_find(name)->sum_of[0];
 
-    VECTOR_FOR_EACH(group, &bench->meter.groups)
+    VECTOR_FOR_EACH(group, &bench->cpu_counters.groups)
         VECTOR_FOR_EACH(metric, &(*group)->exports)
             if (!strcmp((*metric)->name, name) || (part && !strcmp((*metric)->name, part))) {
                 struct status status = metric_status(*metric, counts, bench->cpu);
@@ -109,7 +111,7 @@ static struct status explain_absence(const struct bench *bench, const char *name
                     return status;
             }
 
-    const struct error *problem = bench->meter.groups.items[0]->problem;
+    const struct error *problem = bench->cpu_counters.groups.items[0]->problem;
     return (struct status){ STATE_UNSUPPORTED, problem ? problem : &absent };
 }
 
@@ -122,33 +124,35 @@ struct status bench_prospect(const struct bench *bench, const char *metric)
 }
 
 /* Every run does the same work, but not in the same time. So that counts from different slices
- * add up exactly, each tally's time is restated as its number of runs. */
+ * add up exactly, each reading's time is restated as its number of runs. */
 static void restate_in_runs(struct bench *bench)
 {
-    const struct plan *plan = bench->meter.plan;
+    const struct plan *plan = bench->cpu_counters.plan;
 
-    VECTOR_FOR_EACH(bundle, &plan->bundles) {
+    VECTOR_FOR_EACH(event_group, &plan->event_groups) {
         int runs = 0;
 
         for (int slice = 0; slice < plan->slice_count; slice++)
-            runs += (int)((*bundle)->slices >> slice & 1);
-        for (int site = 0; site < (int)(*bundle)->unit->sites.count; site++) {
-            struct tally tally = *counts_at(session_counts(bench->meter.session), *bundle, site);
+            runs += (int)((*event_group)->slices >> slice & 1);
+        for (int pmu_instance = 0; pmu_instance < (int)(*event_group)->pmu_set->pmu_instances.count;
+             pmu_instance++) {
+            struct reading reading =
+                *counts_at(session_counts(bench->cpu_counters.session), *event_group, pmu_instance);
 
-            if (tally.on_seconds > 0)
-                tally.counted_seconds = runs * (tally.counted_seconds / tally.on_seconds);
-            tally.on_seconds = runs;
-            bench->per_run.tallies[(*bundle)->index][site] = tally;
+            if (reading.on_seconds > 0)
+                reading.counted_seconds = runs * (reading.counted_seconds / reading.on_seconds);
+            reading.on_seconds = runs;
+            bench->per_run.readings[(*event_group)->index][pmu_instance] = reading;
         }
     }
 }
 
 void bench_measure(struct bench *bench, const struct work *work, void *data)
 {
-    const struct host *host = bench->meter.machine->host;
-    struct session *session = bench->meter.session;
-    int slices = bench->meter.plan->slice_count;
-    int64_t start_ns = host->monotonic_ns(host);
+    const struct system_ops *os = bench->cpu_counters.machine->os;
+    struct session *session = bench->cpu_counters.session;
+    int slices = bench->cpu_counters.plan->slice_count;
+    int64_t start_ns = os->monotonic_ns(os);
 
     session_clear(session);
     for (int slice = 0; slice < slices; slice++) {
@@ -156,10 +160,10 @@ void bench_measure(struct bench *bench, const struct work *work, void *data)
         if (work)
             work_run(work, data);
         else
-            host->wait(host, host->monotonic_ns(host) + IDLE_NS, -1);
+            os->wait(os, os->monotonic_ns(os) + IDLE_NS, -1);
         session_switch(session, 0, true);
     }
-    bench->run_seconds = ns_to_seconds(host->monotonic_ns(host) - start_ns) / slices;
+    bench->run_seconds = ns_to_seconds(os->monotonic_ns(os) - start_ns) / slices;
     restate_in_runs(bench);
 }
 
@@ -170,7 +174,7 @@ struct result bench_result(const struct bench *bench, const char *metric)
     struct result result = { output_status(bench, output), .shared = output->parts[0]->shared };
     double variables[VARIABLE_COUNT];
 
-    machine_variables(bench->meter.machine, 1, variables);
+    machine_variables(bench->cpu_counters.machine, 1, variables);
     for (size_t i = 0; i < COUNT_OF(output->parts) && output->parts[i]; i++)
         result.value +=
             output->scale * metric_evaluate(output->parts[i], &bench->per_run, &scope, variables);

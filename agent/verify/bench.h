@@ -6,7 +6,8 @@
 #include "groups/metrics/status.h"
 
 struct bench {
-    struct meter meter; /* borrows its machine, and so is not for meter_close() */
+    struct cpu_counters
+        cpu_counters; /* borrows its machine, and so is not for cpu_counters_close() */
     struct outputs outputs;
     int cpu;
     struct counts per_run; /* the latest measurement, on a clock that ticks once per run */
@@ -15,8 +16,8 @@ struct bench {
 
 /* Counts the whole CPU if that is allowed, and else this process. The caller runs on that CPU.
  * Close the bench after a failure too. */
-int bench_open(struct bench *bench, const struct meter *discovered, const struct topic *topic,
-               int cpu, struct error *err);
+int bench_open(struct bench *bench, const struct cpu_counters *discovered,
+               const struct topic *topic, int cpu, struct error *err);
 void bench_close(struct bench *bench);
 
 /* Why the metric cannot be counted at all, or STATE_MEASURING. */

@@ -36,11 +36,11 @@ static void note_failure(struct walk *walk, int rc, const char *path)
 
 static void enter(struct walk *walk, const char *name, folder_visitor *visit)
 {
-    const struct host *host = walk->scan->host;
+    const struct system_ops *os = walk->scan->os;
     size_t length = strlen(walk->path), room = sizeof walk->path - length;
 
     if (!walk->failed && (size_t)snprintf(walk->path + length, room, "%s/", name) < room)
-        note_failure(walk, host->visit_subfolders(host, walk->path, visit, walk), walk->path);
+        note_failure(walk, os->visit_subfolders(os, walk->path, visit, walk), walk->path);
     walk->path[length] = '\0';
 }
 
@@ -51,7 +51,7 @@ static bool read_cpus(struct walk *walk, struct job_cgroup *job, const char *fil
 
     snprintf(path, sizeof path, "%s/%s", job->path, file);
 
-    int rc = scan->host->read_file(scan->host, path, CPU_LIST_BYTES, &scan->text);
+    int rc = scan->os->read_file(scan->os, path, CPU_LIST_BYTES, &scan->text);
     if (!rc && !cpuset_parse(&job->cpus, buffer_text(&scan->text)))
         rc = -EINVAL;
     note_failure(walk, rc, path);

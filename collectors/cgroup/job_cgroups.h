@@ -25,7 +25,7 @@ struct job_cgroup {
 
 /* Zero it, and set the host. */
 struct job_scan {
-    const struct host *host;
+    const struct system_ops *os;
     VECTOR(struct job_cgroup) jobs;
 
     /* Private. */

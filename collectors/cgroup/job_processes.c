@@ -28,7 +28,7 @@ static const char *read_start(struct inquiry *inquiry, const char *folder, const
 
     snprintf(path, sizeof path, "%s/%s", folder, file);
 
-    int rc = scan->host->read_file(scan->host, path, START_BYTES, &scan->text);
+    int rc = scan->os->read_file(scan->os, path, START_BYTES, &scan->text);
     return !rc || rc == -EFBIG ? buffer_text(&scan->text) : "";
 }
 
@@ -75,11 +75,11 @@ static folder_visitor visit_tasks;
 
 static void ask_tasks(struct inquiry *inquiry)
 {
-    const struct host *host = inquiry->scan->host;
+    const struct system_ops *os = inquiry->scan->os;
 
     ask_processes(inquiry, "cgroup.procs", "status", judge_status);
     if (!inquiry->answered)
-        host->visit_subfolders(host, inquiry->path, visit_tasks, inquiry);
+        os->visit_subfolders(os, inquiry->path, visit_tasks, inquiry);
 }
 
 static void visit_tasks(void *inquiry, const char *name, uint64_t inode)
@@ -122,6 +122,6 @@ bool job_find_id(struct job_scan *scan, const struct job_places *places,
 
     inquiry.id = id;
     snprintf(inquiry.path, sizeof inquiry.path, "%s/", job->path);
-    scan->host->visit_subfolders(scan->host, inquiry.path, visit_step, &inquiry);
+    scan->os->visit_subfolders(scan->os, inquiry.path, visit_step, &inquiry);
     return inquiry.answered;
 }

@@ -25,12 +25,12 @@ static void take_field(struct identity *identity, const char *key, const char *v
         text_to_u64(value, 0, &identity->stepping);
 }
 
-int identity_read(struct identity *identity, const struct host *host, struct arena *arena,
+int identity_read(struct identity *identity, const struct system_ops *os, struct arena *arena,
                   struct error *err)
 {
     struct buffer text = { 0 };
     struct lines lines;
-    int rc = host->read_file(host, "/proc/cpuinfo", FIRST_CPU_BYTES, &text);
+    int rc = os->read_file(os, "/proc/cpuinfo", FIRST_CPU_BYTES, &text);
 
     if (rc && rc != -EFBIG)
         rc = error_set(err, -rc, "cannot read /proc/cpuinfo: %s", strerror(-rc));

@@ -13,5 +13,5 @@ struct identity {
     uint64_t stepping; /* Arm: the revision */
 };
 
-int identity_read(struct identity *identity, const struct host *host, struct arena *arena,
+int identity_read(struct identity *identity, const struct system_ops *os, struct arena *arena,
                   struct error *err);

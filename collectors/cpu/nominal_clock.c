@@ -6,38 +6,38 @@
 #define SHORTEST_SPAN_NS (NS_PER_MS / 2)
 #define SETTLED_SPAN_NS (NS_PER_S / 2)
 
-static double firmware_hz(const struct host *host)
+static double firmware_hz(const struct system_ops *os)
 {
     static const char cpu[] = "/sys/devices/system/cpu/cpu0";
     int64_t value = 0;
 
-    if (!host_read_number(host, &value, "%s/acpi_cppc/nominal_freq", cpu) && value > 0)
+    if (!os_read_number(os, &value, "%s/acpi_cppc/nominal_freq", cpu) && value > 0)
         return (double)value * 1e6;
-    if (!host_read_number(host, &value, "%s/cpufreq/cpuinfo_max_freq", cpu) && value > 0)
+    if (!os_read_number(os, &value, "%s/cpufreq/cpuinfo_max_freq", cpu) && value > 0)
         return (double)value * 1e3;
     return NAN;
 }
 
-void nominal_clock_start(struct nominal_clock *clock, const struct host *host)
+void nominal_clock_start(struct nominal_clock *clock, const struct system_ops *os)
 {
-    *clock = (struct nominal_clock){ .host = host, .start = host->sample_ticks(host) };
+    *clock = (struct nominal_clock){ .os = os, .start = os->sample_ticks(os) };
     if (!clock->start.ticks) {
-        clock->hz = firmware_hz(host);
+        clock->hz = firmware_hz(os);
         clock->settled = true;
     }
 }
 
 double nominal_clock_hz(struct nominal_clock *clock)
 {
-    const struct host *host = clock->host;
+    const struct system_ops *os = clock->os;
 
     if (clock->settled) /* and so a later suspend, which resets the counter, does no harm */
         return clock->hz;
 
-    struct tick_sample now = host->sample_ticks(host);
+    struct tick_sample now = os->sample_ticks(os);
     if (now.ns - clock->start.ns < SHORTEST_SPAN_NS) {
-        host->wait(host, host->monotonic_ns(host) + SHORTEST_SPAN_NS, -1);
-        now = host->sample_ticks(host);
+        os->wait(os, os->monotonic_ns(os) + SHORTEST_SPAN_NS, -1);
+        now = os->sample_ticks(os);
     }
     clock->hz = (double)(now.ticks - clock->start.ticks) / ns_to_seconds(now.ns - clock->start.ns);
     clock->settled = now.ns - clock->start.ns >= SETTLED_SPAN_NS;

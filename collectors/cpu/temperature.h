@@ -5,5 +5,5 @@
 #include "common/os/system_ops.h"
 
 /* Its core's on Intel, and its socket's on AMD. -ENOENT if no driver has a sensor for it. */
-int temperature_read(const struct host *host, const struct topology *topology, int cpu,
+int temperature_read(const struct system_ops *os, const struct topology *topology, int cpu,
                      int64_t *millidegrees);

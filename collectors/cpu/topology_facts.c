@@ -77,16 +77,16 @@ static int64_t kib_of(const char *meminfo, const char *key)
     return line ? strtoll(line + strlen(key), NULL, 10) : -1;
 }
 
-void memory_node_read(struct memory_node *node, const struct host *host, int id)
+void memory_node_read(struct memory_node *node, const struct system_ops *os, int id)
 {
     char text[8192], *rest = text;
 
-    if (host_read_text(host, text, sizeof text, NODE_FOLDER "meminfo", id))
+    if (os_read_text(os, text, sizeof text, NODE_FOLDER "meminfo", id))
         *text = '\0';
     node->total_kib = kib_of(text, "MemTotal:");
     node->free_kib = kib_of(text, "MemFree:");
     node->distance_count = 0;
-    if (host_read_text(host, text, sizeof text, NODE_FOLDER "distance", id))
+    if (os_read_text(os, text, sizeof text, NODE_FOLDER "distance", id))
         return;
     for (char *word; node->distance_count < MAX_MEMORY_NODES && (word = text_next_word(&rest));)
         node->distances[node->distance_count++] = (int)strtol(word, NULL, 10);

@@ -26,4 +26,4 @@ struct memory_node {
     size_t distance_count;
 };
 
-void memory_node_read(struct memory_node *node, const struct host *host, int id);
+void memory_node_read(struct memory_node *node, const struct system_ops *os, int id);

@@ -66,7 +66,7 @@ static int read_text(struct gpu *gpu, char **text, const char *format, ...)
     if (contents->failed)
         buffer_free(contents);
 
-    int rc = gpu->host->read_file(gpu->host, path, FILE_BYTES, contents);
+    int rc = gpu->os->read_file(gpu->os, path, FILE_BYTES, contents);
     if (rc || !contents->data)
         return rc < 0 ? rc : -ENODATA;
     *text = text_trim(contents->data);
@@ -106,7 +106,7 @@ static int compare_addresses(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static int open_driver(const struct host *host, void **driver, struct error *err)
+static int open_driver(const struct system_ops *os, void **driver, struct error *err)
 {
     struct amdgpu *amd = *driver = calloc(1, sizeof *amd);
     struct names entries = { 0 };
@@ -115,7 +115,7 @@ static int open_driver(const struct host *host, void **driver, struct error *err
     if (!amd)
         return error_no_memory(err);
 
-    int rc = host->list_folder(host, DRIVER, &amd->arena, &entries);
+    int rc = os->list_folder(os, DRIVER, &amd->arena, &entries);
     if (rc == -ENOENT)
         return 0;
     if (rc)
@@ -160,7 +160,7 @@ static int find_number(struct gpu *gpu, const char *parent, const char *prefix)
     char path[PATH_BYTES];
 
     snprintf(path, sizeof path, "%s/%s", device_of(gpu)->folder, parent);
-    gpu->host->visit_subfolders(gpu->host, path, note_number, &wanted);
+    gpu->os->visit_subfolders(gpu->os, path, note_number, &wanted);
     return wanted.number;
 }
 
@@ -257,7 +257,7 @@ static int open_gpu(struct gpu *gpu, int index, struct error *err)
         id->other_half = find_other_half(gpu, &amd->addresses, (size_t)index);
     id->minor = find_number(gpu, "drm", "renderD");
     find_hwmon(gpu);
-    gpu->host->visit_subfolders(gpu->host, KFD "/topology/nodes", note_kfd_node, gpu);
+    gpu->os->visit_subfolders(gpu->os, KFD "/topology/nodes", note_kfd_node, gpu);
     id->is_partitioned = device->kfd_id_count > 1;
     return 0;
 }
@@ -354,11 +354,11 @@ static int list_processes(struct gpu *gpu, struct gpu_processes *out, struct err
     struct process_search search = { gpu, out, err };
 
     if (!device_of(gpu)->kfd_id_count) /* it may have been unreadable when the GPU was opened */
-        gpu->host->visit_subfolders(gpu->host, KFD "/topology/nodes", note_kfd_node, gpu);
+        gpu->os->visit_subfolders(gpu->os, KFD "/topology/nodes", note_kfd_node, gpu);
     if (!device_of(gpu)->kfd_id_count)
         return error_set(err, ENOTSUP, KFD "/topology does not show the GPU");
 
-    int rc = gpu->host->visit_subfolders(gpu->host, KFD "/proc", note_process, &search);
+    int rc = gpu->os->visit_subfolders(gpu->os, KFD "/proc", note_process, &search);
     if (rc)
         return error_set(err, -rc, "cannot list " KFD "/proc: %s", strerror(-rc));
     return search.rc;

@@ -6,7 +6,7 @@
 struct gpu {
     struct gpu_identity identity;
     const struct gpu_backend *backend;
-    const struct host *host;
+    const struct system_ops *os;
     void *driver;
     max_align_t device[]; /* the backend's: device_size bytes, zeroed at first */
 };
@@ -17,7 +17,7 @@ struct gpu_backend {
     size_t device_size;
 
     /* Returns the number of GPUs, or -errno. Either way, close() follows if *driver was set. */
-    int (*open)(const struct host *host, void **driver, struct error *err);
+    int (*open)(const struct system_ops *os, void **driver, struct error *err);
     void (*close)(void *driver);
 
     int (*open_gpu)(struct gpu *gpu, int index, struct error *err);

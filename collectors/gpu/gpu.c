@@ -11,7 +11,7 @@ static const struct gpu_backend *const backends[GPU_VENDOR_COUNT] = {
 };
 
 struct gpu_list {
-    const struct host *host;
+    const struct system_ops *os;
     void *drivers[GPU_VENDOR_COUNT];
     int counts[GPU_VENDOR_COUNT], count;
 };
@@ -28,14 +28,14 @@ static void ignore_folder(void *context, const char *name, uint64_t inode)
     (void)context, (void)name, (void)inode;
 }
 
-bool gpu_driver_is_loaded(const struct host *host, enum gpu_vendor vendor)
+bool gpu_driver_is_loaded(const struct system_ops *os, enum gpu_vendor vendor)
 {
-    return !host->visit_subfolders(host, backends[vendor]->kernel_driver, ignore_folder, NULL);
+    return !os->visit_subfolders(os, backends[vendor]->kernel_driver, ignore_folder, NULL);
 }
 
-bool gpu_driver_is_installed(const struct host *host, enum gpu_vendor vendor)
+bool gpu_driver_is_installed(const struct system_ops *os, enum gpu_vendor vendor)
 {
-    return gpu_driver_is_loaded(host, vendor) ||
+    return gpu_driver_is_loaded(os, vendor) ||
            (backends[vendor]->has_library && backends[vendor]->has_library());
 }
 
@@ -46,7 +46,7 @@ static void close_driver(struct gpu_list *list, enum gpu_vendor vendor)
     list->drivers[vendor] = NULL;
 }
 
-int gpu_list_open(const struct host *host, unsigned vendors, struct gpu_list **out,
+int gpu_list_open(const struct system_ops *os, unsigned vendors, struct gpu_list **out,
                   struct error *err)
 {
     struct gpu_list *list = calloc(1, sizeof *list);
@@ -54,12 +54,12 @@ int gpu_list_open(const struct host *host, unsigned vendors, struct gpu_list **o
 
     if (!list)
         return error_no_memory(err);
-    list->host = host;
+    list->os = os;
     open_lists++;
     for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++) {
         struct error failure;
         int count = vendors & 1u << vendor
-                        ? backends[vendor]->open(host, &list->drivers[vendor], &failure)
+                        ? backends[vendor]->open(os, &list->drivers[vendor], &failure)
                         : 0;
 
         if (count < 0 && (!cause.code || (cause.code == ENODEV && count != -ENODEV)))
@@ -116,7 +116,7 @@ int gpu_open(struct gpu_list *list, int index, struct gpu **out, struct error *e
         return error_no_memory(err);
     gpu->identity = (struct gpu_identity){ .index = index, .vendor = vendor, .minor = -1 };
     gpu->backend = backends[vendor];
-    gpu->host = list->host;
+    gpu->os = list->os;
     gpu->driver = list->drivers[vendor];
 
     int rc = gpu->backend->open_gpu(gpu, own_index, err);
@@ -150,7 +150,7 @@ int gpu_sample_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *
 {
     forget_values(sample->values);
     sample->has_counts = false;
-    sample->monotonic_ns = gpu->host->monotonic_ns(gpu->host);
+    sample->monotonic_ns = gpu->os->monotonic_ns(gpu->os);
 
     int rc = gpu->backend->take(gpu, wanted, sample, err);
     sample->is_taken = !rc;

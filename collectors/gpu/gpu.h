@@ -19,8 +19,8 @@ const char *gpu_vendor_name(enum gpu_vendor vendor); /* "nvidia", "amd" */
 /* Whether gpu_list_open() may find something. These two ask no driver, and so cannot hang on a
  * GPU. The first costs one failed system call where the answer is no; the second may load a
  * library, which says more. */
-bool gpu_driver_is_loaded(const struct host *host, enum gpu_vendor vendor);
-bool gpu_driver_is_installed(const struct host *host, enum gpu_vendor vendor);
+bool gpu_driver_is_loaded(const struct system_ops *os, enum gpu_vendor vendor);
+bool gpu_driver_is_installed(const struct system_ops *os, enum gpu_vendor vendor);
 
 /* Text that the driver does not give is empty. */
 struct gpu_identity {
@@ -42,7 +42,7 @@ struct gpu;
 /* Finds the GPUs of the vendors whose bits are set: NVIDIA's in NVML's order, which is that of
  * nvidia-smi, then AMD's by PCI address. A list is never empty. Without a GPU it gives -ENODEV if
  * no driver is installed, and another error if one does not work. Borrows the host. */
-int gpu_list_open(const struct host *host, unsigned vendors, struct gpu_list **out,
+int gpu_list_open(const struct system_ops *os, unsigned vendors, struct gpu_list **out,
                   struct error *err);
 int gpu_list_count(const struct gpu_list *list);
 /* Lets go of the drivers. Close the GPUs first. Accepts NULL. */

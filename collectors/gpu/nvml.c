@@ -49,7 +49,7 @@ static void find_calls(struct nvml *nvml)
     NV_CALLS(FIND)
 }
 
-static int open_driver(const struct host *host, void **driver, struct error *err)
+static int open_driver(const struct system_ops *os, void **driver, struct error *err)
 {
     struct nvml *nvml = *driver = calloc(1, sizeof *nvml);
     unsigned count = 0;
@@ -57,7 +57,7 @@ static int open_driver(const struct host *host, void **driver, struct error *err
     if (!nvml)
         return error_no_memory(err);
     if (!(nvml->library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL))) {
-        if (!gpu_driver_is_loaded(host, GPU_NVIDIA))
+        if (!gpu_driver_is_loaded(os, GPU_NVIDIA))
             return error_set(err, ENODEV, "%s", dlerror());
         error_record(err, ENOENT, "NVIDIA's driver is loaded, but not its library: %s", dlerror());
         return error_remedy(err, "install it, or name its folder in LD_LIBRARY_PATH");
@@ -76,7 +76,7 @@ static int open_driver(const struct host *host, void **driver, struct error *err
     /* One image often serves nodes with and without GPUs, and there the library alone is no fault.
      */
     int rc = nvml_error(nvml, result, "start", err);
-    if (rc != -ENODEV || (result != NV_GPU_IS_LOST && !gpu_driver_is_loaded(host, GPU_NVIDIA)))
+    if (rc != -ENODEV || (result != NV_GPU_IS_LOST && !gpu_driver_is_loaded(os, GPU_NVIDIA)))
         return rc;
     err->code = EIO;
     if (result == NV_DRIVER_NOT_LOADED)

@@ -51,7 +51,7 @@ struct host_samples {
 /* One collector at work. Zero it, and set the first three. */
 struct host_probe {
     const struct host_collector *collector;
-    const struct host *host;
+    const struct system_ops *os;
     const struct host_options *options;
 
     struct arena arena;         /* the collector's, until the next discovery */

@@ -34,7 +34,7 @@ static int read_text(struct host_probe *probe, char **text, const char *format, 
     int rc = locate(probe, format, args);
 
     if (!rc)
-        rc = probe->host->read_file(probe->host, probe->path.data, MAX_FILE_BYTES, &probe->text);
+        rc = probe->os->read_file(probe->os, probe->path.data, MAX_FILE_BYTES, &probe->text);
     *text = probe->text.data;
     return probe->read_result = rc;
 }
@@ -70,7 +70,7 @@ int host_probe_list(struct host_probe *probe, struct names *names, const char *p
     int rc = locate(probe, path, args);
     va_end(args);
     if (!rc)
-        rc = probe->host->list_folder(probe->host, probe->path.data, &probe->arena, names);
+        rc = probe->os->list_folder(probe->os, probe->path.data, &probe->arena, names);
     if (rc)
         names->count = 0;
     names_sort(names);
@@ -187,7 +187,7 @@ bool host_probe_is_due(const struct host_probe *probe, int64_t at_ns)
 
 void host_probe_run(struct host_probe *probe)
 {
-    int64_t start_ns = probe->host->monotonic_ns(probe->host);
+    int64_t start_ns = probe->os->monotonic_ns(probe->os);
 
     if (!host_probe_is_due(probe, start_ns))
         return;
@@ -200,7 +200,7 @@ void host_probe_run(struct host_probe *probe)
     probe->result = rc = check_samples(probe, rc);
     if (rc && !probe->err.code)
         explain(probe, rc);
-    probe->duration_ns = probe->host->monotonic_ns(probe->host) - start_ns;
+    probe->duration_ns = probe->os->monotonic_ns(probe->os) - start_ns;
 }
 
 bool host_probe_has_devices(struct host_probe *probe)
@@ -223,5 +223,5 @@ void host_probe_reset(struct host_probe *probe)
     buffer_free(&probe->history);
     buffer_free(&probe->path);
     buffer_free(&probe->text);
-    *probe = (struct host_probe){ probe->collector, probe->host, probe->options };
+    *probe = (struct host_probe){ probe->collector, probe->os, probe->options };
 }

@@ -8,11 +8,11 @@
 /* Numbers of the kernel's ABI, which older headers lack. */
 enum { BIT_SYS_ADMIN = 21, BIT_PERFMON = 38, LAST_MAINLINE_LEVEL = 2 };
 
-static void read_process_status(const struct host *host, struct access_facts *facts)
+static void read_process_status(const struct system_ops *os, struct access_facts *facts)
 {
     struct buffer status = { 0 };
 
-    if (!host->read_file(host, "/proc/self/status", 64 * 1024, &status)) {
+    if (!os->read_file(os, "/proc/self/status", 64 * 1024, &status)) {
         const char *field = strstr(buffer_text(&status), "\nCapEff:");
         uint64_t held = field ? strtoull(strchr(field, ':') + 1, NULL, 16) : 0;
 
@@ -23,49 +23,49 @@ static void read_process_status(const struct host *host, struct access_facts *fa
     buffer_free(&status);
 }
 
-static bool is_confined_by_selinux(const struct host *host)
+static bool is_confined_by_selinux(const struct system_ops *os)
 {
     char context[256];
     int64_t enforcing = 0;
 
-    host_read_number(host, &enforcing, "/sys/fs/selinux/enforce");
-    host_read_text(host, context, sizeof context, "/proc/self/attr/current");
+    os_read_number(os, &enforcing, "/sys/fs/selinux/enforce");
+    os_read_text(os, context, sizeof context, "/proc/self/attr/current");
     return enforcing && !strstr(context, ":unconfined_t:");
 }
 
 /* The initial namespace maps every user id to itself. */
-static bool is_in_user_namespace(const struct host *host)
+static bool is_in_user_namespace(const struct system_ops *os)
 {
     char map[64];
-    int rc = host_read_text(host, map, sizeof map, "/proc/self/uid_map");
+    int rc = os_read_text(os, map, sizeof map, "/proc/self/uid_map");
 
     return rc == -EFBIG || (!rc && !strstr(map, " 4294967295"));
 }
 
-struct access_facts access_read_facts(const struct host *host)
+struct access_facts access_read_facts(const struct system_ops *os)
 {
-    struct access_facts facts = { .confined = is_confined_by_selinux(host),
-                                  .nested = is_in_user_namespace(host) };
+    struct access_facts facts = { .confined = is_confined_by_selinux(os),
+                                  .nested = is_in_user_namespace(os) };
     int64_t level = 0, last_capability = BIT_PERFMON;
 
-    facts.has_perf = !host_read_number(host, &level, "/proc/sys/kernel/perf_event_paranoid");
+    facts.has_perf = !os_read_number(os, &level, "/proc/sys/kernel/perf_event_paranoid");
     facts.paranoid = (int)level;
-    host_read_number(host, &last_capability, "/proc/sys/kernel/cap_last_cap");
+    os_read_number(os, &last_capability, "/proc/sys/kernel/cap_last_cap");
     facts.capability = last_capability < BIT_PERFMON ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
-    read_process_status(host, &facts);
+    read_process_status(os, &facts);
     return facts;
 }
 
-int access_probe(const struct host *host, int cpu)
+int access_probe(const struct system_ops *os, int cpu)
 {
     static const struct kernel_event clock = { PERF_TYPE_SOFTWARE,
                                                { PERF_COUNT_SW_CPU_CLOCK },
                                                true };
     const struct kernel_target target = { cpu == EVERY_CPU ? 0 : EVERY_TASK, cpu };
     struct kernel_group group;
-    int rc = kernel_group_open(&group, host, &clock, 1, &target);
+    int rc = kernel_group_open(&group, os, &clock, 1, &target);
 
-    kernel_group_close(&group, host);
+    kernel_group_close(&group, os);
     return rc;
 }
 
@@ -136,11 +136,11 @@ static enum access_cause blame_selinux(struct error *err)
 
 /* Several things answer with the same errno. What tells them apart is whether they also refuse a
  * process its own clock, which every mainline level allows. */
-static enum access_cause explain_denial(const struct host *host, int errnum, bool cpu_wide,
+static enum access_cause explain_denial(const struct system_ops *os, int errnum, bool cpu_wide,
                                         struct error *err)
 {
-    const struct access_facts facts = access_read_facts(host);
-    bool refuses_all = access_probe(host, EVERY_CPU) == -errnum;
+    const struct access_facts facts = access_read_facts(os);
+    bool refuses_all = access_probe(os, EVERY_CPU) == -errnum;
     bool level_applies = facts.paranoid > (cpu_wide ? 0 : 1);
     bool exempt = facts.capable && !facts.nested;
 
@@ -165,14 +165,14 @@ static enum access_cause explain_denial(const struct host *host, int errnum, boo
     return ACCESS_OTHER;
 }
 
-enum access_cause access_diagnose(const struct host *host, int errnum, bool cpu_wide,
+enum access_cause access_diagnose(const struct system_ops *os, int errnum, bool cpu_wide,
                                   struct error *err)
 {
     switch (errnum) {
     case EACCES:
     case EPERM:
     case ENOSYS:
-        return explain_denial(host, errnum, cpu_wide, err);
+        return explain_denial(os, errnum, cpu_wide, err);
     case ENOENT:
     case EINVAL:
     case ENOTSUP:
@@ -188,8 +188,8 @@ enum access_cause access_diagnose(const struct host *host, int errnum, bool cpu_
     }
 }
 
-int access_explain(const struct host *host, int errnum, bool cpu_wide, struct error *err)
+int access_explain(const struct system_ops *os, int errnum, bool cpu_wide, struct error *err)
 {
-    access_diagnose(host, errnum, cpu_wide, err);
+    access_diagnose(os, errnum, cpu_wide, err);
     return error_negative(err->code);
 }

@@ -26,14 +26,14 @@ struct access_facts {
     const char *capability; /* the least one that this kernel accepts */
 };
 
-struct access_facts access_read_facts(const struct host *host);
+struct access_facts access_read_facts(const struct system_ops *os);
 /* Opens and closes the least demanding event there is: the user-mode clock of a whole CPU or, for
  * EVERY_CPU, of the caller. Returns 0 or -errno. */
-int access_probe(const struct host *host, int cpu);
+int access_probe(const struct system_ops *os, int cpu);
 
 /* Explains a failed perf_event_open. The error's code is EACCES for every kind of refusal by
  * policy, ENOTSUP where the hardware or the kernel cannot count the event, and else `errnum`. */
-enum access_cause access_diagnose(const struct host *host, int errnum, bool cpu_wide,
+enum access_cause access_diagnose(const struct system_ops *os, int errnum, bool cpu_wide,
                                   struct error *err);
 /* The same, returning the error's -code. */
-int access_explain(const struct host *host, int errnum, bool cpu_wide, struct error *err);
+int access_explain(const struct system_ops *os, int errnum, bool cpu_wide, struct error *err);

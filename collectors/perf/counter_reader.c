@@ -2,18 +2,18 @@
 
 #include <string.h>
 
-static void unmap_pages(struct odometer *o)
+static void unmap_pages(struct counter_reader *o)
 {
     for (size_t i = 0; o->pages[i]; i++)
-        o->host->perf_unmap(o->host, o->pages[i]);
+        o->os->perf_unmap(o->os, o->pages[i]);
     o->pages[0] = NULL;
 }
 
 /* One event that needs a system call makes the others' pages useless. */
-static void map_pages(struct odometer *o)
+static void map_pages(struct counter_reader *o)
 {
     for (size_t i = 0; i < o->group.count; i++) {
-        o->pages[i] = o->host->perf_map(o->host, o->group.fds[i]);
+        o->pages[i] = o->os->perf_map(o->os, o->group.fds[i]);
         if (!o->pages[i] || !o->pages[i]->cap_user_rdpmc) {
             unmap_pages(o);
             return;
@@ -21,47 +21,48 @@ static void map_pages(struct odometer *o)
     }
 }
 
-int odometer_open(struct odometer *o, const struct host *host, const struct kernel_event *events,
-                  size_t count, const struct kernel_target *target, bool from_registers)
+int counter_reader_open(struct counter_reader *o, const struct system_ops *os,
+                        const struct kernel_event *events, size_t count,
+                        const struct kernel_target *target, bool from_registers)
 {
-    *o = (struct odometer){ host };
+    *o = (struct counter_reader){ os };
 
-    int rc = kernel_group_open(&o->group, host, events, count, target);
+    int rc = kernel_group_open(&o->group, os, events, count, target);
     if (!rc && from_registers)
         map_pages(o);
     return rc;
 }
 
-void odometer_switch(struct odometer *o, bool on)
+void counter_reader_switch(struct counter_reader *o, bool on)
 {
-    if (o->group.count && kernel_group_switch(&o->group, o->host, on))
-        odometer_close(o);
+    if (o->group.count && kernel_group_switch(&o->group, o->os, on))
+        counter_reader_close(o);
 }
 
-void odometer_ask_kernel(struct odometer *o, uint64_t *words)
+void counter_reader_ask_kernel(struct counter_reader *o, uint64_t *words)
 {
     struct kernel_delta delta, *total = &o->group.total;
 
-    if (!o->group.count || kernel_group_read(&o->group, o->host, &delta)) {
-        words[ODOMETER_LOSSES] = ++o->losses;
+    if (!o->group.count || kernel_group_read(&o->group, o->os, &delta)) {
+        words[COUNTER_READER_LOSSES] = ++o->losses;
     } else if (o->group.files.count) { /* these keep no totals of their own */
         total->running_ns = total->enabled_ns += delta.enabled_ns;
         for (size_t i = 0; i < o->group.count; i++)
             total->counts[i] += delta.counts[i];
     }
-    words[ODOMETER_ENABLED_NS] = total->enabled_ns;
-    words[ODOMETER_RUNNING_NS] = total->running_ns;
-    memcpy(&words[ODOMETER_COUNTS], total->counts, o->group.count * sizeof *words);
+    words[COUNTER_READER_ENABLED_NS] = total->enabled_ns;
+    words[COUNTER_READER_RUNNING_NS] = total->running_ns;
+    memcpy(&words[COUNTER_READER_COUNTS], total->counts, o->group.count * sizeof *words);
 }
 
-void odometer_close(struct odometer *o)
+void counter_reader_close(struct counter_reader *o)
 {
     unmap_pages(o);
-    kernel_group_close(&o->group, o->host);
+    kernel_group_close(&o->group, o->os);
 }
 
-void odometer_disown(struct odometer *o)
+void counter_reader_disown(struct counter_reader *o)
 {
     o->pages[0] = NULL;
-    odometer_close(o);
+    counter_reader_close(o);
 }

@@ -32,18 +32,18 @@ static struct perf_event_attr attributes(const struct kernel_event *event, bool 
     };
 }
 
-static int open_files(struct kernel_group *group, const struct host *host,
+static int open_files(struct kernel_group *group, const struct system_ops *os,
                       const struct kernel_event *events, size_t count, int cpu)
 {
     int rc = 0;
 
     for (size_t i = 0; !rc && i < count; i++)
-        rc = powercap_add(&group->files, host, cpu, events[i].config[0]);
+        rc = powercap_add(&group->files, os, cpu, events[i].config[0]);
     group->count = rc ? 0 : count;
     return rc;
 }
 
-int kernel_group_open(struct kernel_group *group, const struct host *host,
+int kernel_group_open(struct kernel_group *group, const struct system_ops *os,
                       const struct kernel_event *events, size_t count,
                       const struct kernel_target *target)
 {
@@ -51,13 +51,13 @@ int kernel_group_open(struct kernel_group *group, const struct host *host,
     if (count > MAX_GROUP_EVENTS)
         return -EINVAL;
     if (count && events[0].type == POWERCAP_TYPE)
-        return open_files(group, host, events, count, target->cpu);
+        return open_files(group, os, events, count, target->cpu);
     for (size_t i = 0; i < count; i++) {
         struct perf_event_attr attr = attributes(&events[i], i == 0, target);
-        int fd = host->perf_open(host, &attr, target->pid, target->cpu, i ? group->fds[0] : -1);
+        int fd = os->perf_open(os, &attr, target->pid, target->cpu, i ? group->fds[0] : -1);
 
         if (fd < 0) {
-            kernel_group_close(group, host);
+            kernel_group_close(group, os);
             return fd;
         }
         group->fds[group->count++] = fd;
@@ -65,11 +65,11 @@ int kernel_group_open(struct kernel_group *group, const struct host *host,
     return 0;
 }
 
-int kernel_group_switch(struct kernel_group *group, const struct host *host, bool on)
+int kernel_group_switch(struct kernel_group *group, const struct system_ops *os, bool on)
 {
     if (group->files.count)
-        return powercap_switch(&group->files, host, on);
-    return host->perf_switch(host, group->fds[0], on);
+        return powercap_switch(&group->files, os, on);
+    return os->perf_switch(os, group->fds[0], on);
 }
 
 void kernel_delta_add(struct kernel_delta *sum, const struct kernel_delta *part, size_t events)
@@ -96,23 +96,23 @@ static bool will_pass(ssize_t got)
     return got == -ECHILD || got == -ENOMEM || got == -EINTR;
 }
 
-static ssize_t read_patiently(const struct host *host, int fd, uint64_t *words, size_t bytes)
+static ssize_t read_patiently(const struct system_ops *os, int fd, uint64_t *words, size_t bytes)
 {
-    ssize_t got = host->perf_read(host, fd, words, bytes);
+    ssize_t got = os->perf_read(os, fd, words, bytes);
 
     for (int i = 0; will_pass(got) && i < REREADS; i++) {
-        host->wait(host, host->monotonic_ns(host) + ((int64_t)FIRST_PAUSE_NS << i), -1);
-        got = host->perf_read(host, fd, words, bytes);
+        os->wait(os, os->monotonic_ns(os) + ((int64_t)FIRST_PAUSE_NS << i), -1);
+        got = os->perf_read(os, fd, words, bytes);
     }
     return will_pass(got) ? -EAGAIN : got;
 }
 
-static int read_events(struct kernel_group *group, const struct host *host,
+static int read_events(struct kernel_group *group, const struct system_ops *os,
                        struct kernel_delta *delta)
 {
     uint64_t words[WORD_VALUES + MAX_GROUP_EVENTS];
     size_t bytes = (WORD_VALUES + group->count) * sizeof *words;
-    ssize_t got = read_patiently(host, group->fds[0], words, bytes);
+    ssize_t got = read_patiently(os, group->fds[0], words, bytes);
 
     if (got < 0)
         return (int)got;
@@ -126,51 +126,51 @@ static int read_events(struct kernel_group *group, const struct host *host,
     return forwards ? 0 : -ERANGE;
 }
 
-int kernel_group_read(struct kernel_group *group, const struct host *host,
+int kernel_group_read(struct kernel_group *group, const struct system_ops *os,
                       struct kernel_delta *delta)
 {
     if (!group->files.count)
-        return read_events(group, host, delta);
+        return read_events(group, os, delta);
 
-    int rc = powercap_read(&group->files, host, &delta->enabled_ns, delta->counts);
+    int rc = powercap_read(&group->files, os, &delta->enabled_ns, delta->counts);
     delta->running_ns = delta->enabled_ns;
     return rc;
 }
 
-void kernel_group_close(struct kernel_group *group, const struct host *host)
+void kernel_group_close(struct kernel_group *group, const struct system_ops *os)
 {
     if (group->files.count)
         group->count = 0;
     /* The leader goes last, or its members would start to count on their own. */
     while (group->count)
-        host->perf_close(host, group->fds[--group->count]);
+        os->perf_close(os, group->fds[--group->count]);
 }
 
-static int await_running(struct kernel_group *group, const struct host *host)
+static int await_running(struct kernel_group *group, const struct system_ops *os)
 {
     for (int reads = 1;; reads++) {
         struct kernel_delta delta;
-        int rc = kernel_group_read(group, host, &delta);
+        int rc = kernel_group_read(group, os, &delta);
 
         if (rc || delta.running_ns)
             return rc;
         if (reads == TRIAL_READS)
             return -EBUSY;
-        host->wait(host, host->monotonic_ns(host) + TRIAL_PAUSE_MS * NS_PER_MS, -1);
+        os->wait(os, os->monotonic_ns(os) + TRIAL_PAUSE_MS * NS_PER_MS, -1);
     }
 }
 
-int kernel_group_try(const struct host *host, const struct kernel_event *events, size_t count,
+int kernel_group_try(const struct system_ops *os, const struct kernel_event *events, size_t count,
                      const struct kernel_target *target)
 {
     struct kernel_group group;
-    int rc = kernel_group_open(&group, host, events, count, target);
+    int rc = kernel_group_open(&group, os, events, count, target);
 
     if (!rc)
-        rc = kernel_group_switch(&group, host, true);
+        rc = kernel_group_switch(&group, os, true);
     if (!rc)
-        rc = await_running(&group, host);
-    kernel_group_close(&group, host);
+        rc = await_running(&group, os);
+    kernel_group_close(&group, os);
     return rc;
 }
 

@@ -38,20 +38,20 @@ struct kernel_group {
 };
 
 /* Opens the group switched off. On failure nothing stays open. */
-int kernel_group_open(struct kernel_group *group, const struct host *host,
+int kernel_group_open(struct kernel_group *group, const struct system_ops *os,
                       const struct kernel_event *events, size_t count,
                       const struct kernel_target *target);
-int kernel_group_switch(struct kernel_group *group, const struct host *host, bool on);
+int kernel_group_switch(struct kernel_group *group, const struct system_ops *os, bool on);
 /* -ESTALE: the kernel has dissolved the group, as it does when its CPU goes offline.
  * -ERANGE: a count stepped back, so this delta is unknown; the next will be good.
  * -EAGAIN: the kernel does not give the counts just now; the next delta will include them. */
-int kernel_group_read(struct kernel_group *group, const struct host *host,
+int kernel_group_read(struct kernel_group *group, const struct system_ops *os,
                       struct kernel_delta *delta);
-void kernel_group_close(struct kernel_group *group, const struct host *host);
+void kernel_group_close(struct kernel_group *group, const struct system_ops *os);
 
 /* Opens the events, lets them count for a moment and closes them. The kernel checks a group
  * against an empty PMU, so one that opens may still never run: that gives -EBUSY. */
-int kernel_group_try(const struct host *host, const struct kernel_event *events, size_t count,
+int kernel_group_try(const struct system_ops *os, const struct kernel_event *events, size_t count,
                      const struct kernel_target *target);
 
 /* Lifts the soft limit on descriptors to the hard one: each event needs one per CPU. */

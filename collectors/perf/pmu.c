@@ -15,21 +15,22 @@ struct field {
     uint64_t bits;
 };
 
-int pmus_list(struct pmus *pmus, const struct host *host, struct arena *arena, struct error *err)
+int pmus_list(struct pmus *pmus, const struct system_ops *os, struct arena *arena,
+              struct error *err)
 {
-    *pmus = (struct pmus){ .host = host, .arena = arena };
+    *pmus = (struct pmus){ .os = os, .arena = arena };
 
     /* A kernel without perf, or a container without sysfs, simply has no PMUs. */
-    int rc = host->list_folder(host, PMU_FOLDER, arena, &pmus->names);
+    int rc = os->list_folder(os, PMU_FOLDER, arena, &pmus->names);
     if (rc && rc != -ENOENT && rc != -EACCES)
         return error_set(err, -rc, "cannot list " PMU_FOLDER ": %s", strerror(-rc));
-    if (powercap_exists(host) && !VECTOR_ADD(arena, &pmus->names, POWERCAP_PMU))
+    if (powercap_exists(os) && !VECTOR_ADD(arena, &pmus->names, POWERCAP_PMU))
         return error_no_memory(err);
     names_sort(&pmus->names);
     return 0;
 }
 
-static int read_pmu(struct pmu *pmu, const struct host *host)
+static int read_pmu(struct pmu *pmu, const struct system_ops *os)
 {
     int64_t type = PERF_TYPE_SOFTWARE;
 
@@ -41,20 +42,20 @@ static int read_pmu(struct pmu *pmu, const struct host *host)
     if (!strcmp(pmu->name, POWERCAP_PMU)) {
         pmu->type = POWERCAP_TYPE;
         pmu->kind = PMU_SHARED;
-        return powercap_cpus(host, &pmu->cpus);
+        return powercap_cpus(os, &pmu->cpus);
     }
 
-    int rc = host_read_number(host, &type, PMU_FOLDER "/%s/type", pmu->name);
+    int rc = os_read_number(os, &type, PMU_FOLDER "/%s/type", pmu->name);
     if (rc)
         return rc;
     pmu->type = (uint32_t)type;
     pmu->kind = PMU_CORE;
-    rc = host_read_cpuset(host, &pmu->cpus, PMU_FOLDER "/%s/cpus", pmu->name);
+    rc = os_read_cpuset(os, &pmu->cpus, PMU_FOLDER "/%s/cpus", pmu->name);
     if (rc != -ENOENT)
         return rc;
     if (!strcmp(pmu->name, "cpu"))
         return 0;
-    rc = host_read_cpuset(host, &pmu->cpus, PMU_FOLDER "/%s/cpumask", pmu->name);
+    rc = os_read_cpuset(os, &pmu->cpus, PMU_FOLDER "/%s/cpumask", pmu->name);
     pmu->kind = rc ? PMU_OTHER : PMU_SHARED;
     return rc == -ENOENT ? 0 : rc;
 }
@@ -71,7 +72,7 @@ int pmus_get(struct pmus *pmus, const char *name, struct pmu **out, struct error
         return error_no_memory(err);
     pmu->owner = pmus;
 
-    int rc = read_pmu(pmu, pmus->host);
+    int rc = read_pmu(pmu, pmus->os);
     if (rc)
         return error_set(err, -rc, "cannot read " PMU_FOLDER "/%s: %s", name, strerror(-rc));
     if (!map_put(&pmus->loaded, pmus->arena, pmu->name, pmu))
@@ -114,8 +115,8 @@ static int find_field(struct pmu *pmu, const char *name, const struct field **ou
 
     int rc = is_file_name(name) ? 0 : -ENOENT;
     if (!rc && !text_after(name, "config"))
-        rc = host_read_text(pmu->owner->host, text, sizeof text, PMU_FOLDER "/%s/format/%s",
-                            pmu->name, name);
+        rc = os_read_text(pmu->owner->os, text, sizeof text, PMU_FOLDER "/%s/format/%s", pmu->name,
+                          name);
     if (rc == -ENOMEM)
         return error_no_memory(err);
     if (rc || !parse_field(text, &parsed))
@@ -178,16 +179,16 @@ static int apply_field(struct pmu *pmu, char *term, struct encoding *encoding, s
 static int apply_alias(struct pmu *pmu, const char *alias, struct encoding *encoding,
                        struct error *err)
 {
-    const struct host *host = pmu->owner->host;
+    const struct system_ops *os = pmu->owner->os;
     char text[TERMS_SIZE], *rest = text;
     int rc = is_file_name(alias) ? 0 : -ENOENT;
 
     if (pmu->type == POWERCAP_TYPE) {
         encoding->scale = POWERCAP_JOULES;
-        if (!(rc = powercap_encode(host, alias, &encoding->config[0])))
+        if (!(rc = powercap_encode(os, alias, &encoding->config[0])))
             return 0;
     } else if (!rc) {
-        rc = host_read_text(host, text, sizeof text, PMU_FOLDER "/%s/events/%s", pmu->name, alias);
+        rc = os_read_text(os, text, sizeof text, PMU_FOLDER "/%s/events/%s", pmu->name, alias);
     }
     if (rc == -ENOENT)
         return error_set(err, ENOENT, "the kernel's PMU %s has no event %s", pmu->name, alias);
@@ -197,8 +198,7 @@ static int apply_alias(struct pmu *pmu, const char *alias, struct encoding *enco
         if ((rc = apply_field(pmu, strsep(&rest, ","), encoding, err)))
             return rc;
 
-    rc =
-        host_read_text(host, text, sizeof text, PMU_FOLDER "/%s/events/%s.scale", pmu->name, alias);
+    rc = os_read_text(os, text, sizeof text, PMU_FOLDER "/%s/events/%s.scale", pmu->name, alias);
     if (rc && rc != -ENOENT)
         return error_set(err, -rc, "cannot read the scale of %s: %s", alias, strerror(-rc));
     if (!rc)

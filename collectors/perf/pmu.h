@@ -29,7 +29,7 @@ struct pmus {
     struct names names; /* sorted */
 
     /* Private. */
-    const struct host *host;
+    const struct system_ops *os;
     struct arena *arena;
     struct map loaded;
 };
@@ -39,7 +39,8 @@ struct encoding {
     double scale; /* of an alias that has one, else 1 */
 };
 
-int pmus_list(struct pmus *pmus, const struct host *host, struct arena *arena, struct error *err);
+int pmus_list(struct pmus *pmus, const struct system_ops *os, struct arena *arena,
+              struct error *err);
 /* -ENOENT if the kernel has no such PMU. */
 int pmus_get(struct pmus *pmus, const char *name, struct pmu **out, struct error *err);
 

@@ -19,21 +19,21 @@ static const struct {
                                 { "energy-gpu", "uncore" },
                                 { "energy-ram", "dram" } };
 
-static int read_zone_file(const struct host *host, const struct powercap_counter *at,
+static int read_zone_file(const struct system_ops *os, const struct powercap_counter *at,
                           const char *file, char text[NAME_SIZE])
 {
     if (at->subzone < 0)
-        return host_read_text(host, text, NAME_SIZE, POWERCAP_FOLDER "/intel-rapl:%d/%s", at->zone,
-                              file);
-    return host_read_text(host, text, NAME_SIZE, POWERCAP_FOLDER "/intel-rapl:%d:%d/%s", at->zone,
-                          at->subzone, file);
+        return os_read_text(os, text, NAME_SIZE, POWERCAP_FOLDER "/intel-rapl:%d/%s", at->zone,
+                            file);
+    return os_read_text(os, text, NAME_SIZE, POWERCAP_FOLDER "/intel-rapl:%d:%d/%s", at->zone,
+                        at->subzone, file);
 }
 
-static int read_microjoules(const struct host *host, const struct powercap_counter *at,
+static int read_microjoules(const struct system_ops *os, const struct powercap_counter *at,
                             const char *file, int64_t *value)
 {
     char text[NAME_SIZE], *end;
-    int rc = read_zone_file(host, at, file, text);
+    int rc = read_zone_file(os, at, file, text);
 
     if (rc)
         return rc;
@@ -41,25 +41,25 @@ static int read_microjoules(const struct host *host, const struct powercap_count
     return end == text || *end || *value < 0 ? -EIO : 0;
 }
 
-bool powercap_exists(const struct host *host)
+bool powercap_exists(const struct system_ops *os)
 {
     char name[NAME_SIZE];
 
-    return !read_zone_file(host, &(struct powercap_counter){ 0, -1 }, "name", name);
+    return !read_zone_file(os, &(struct powercap_counter){ 0, -1 }, "name", name);
 }
 
 /* A zone is named package-P or, where a package has several dies, package-P-die-D. */
-static int find_zone(const struct host *host, int cpu)
+static int find_zone(const struct system_ops *os, int cpu)
 {
     char name[NAME_SIZE], of_package[NAME_SIZE], of_die[NAME_SIZE];
     int64_t package = 0, die = 0;
-    int rc = host_read_number(host, &package, TOPOLOGY_FILE, cpu, "physical_package_id");
+    int rc = os_read_number(os, &package, TOPOLOGY_FILE, cpu, "physical_package_id");
 
-    host_read_number(host, &die, TOPOLOGY_FILE, cpu, "die_id");
+    os_read_number(os, &die, TOPOLOGY_FILE, cpu, "die_id");
     snprintf(of_package, sizeof of_package, "package-%d", (int)package);
     snprintf(of_die, sizeof of_die, "package-%d-die-%d", (int)package, (int)die);
     for (int zone = 0; !rc && zone < MAX_ZONES; zone++) {
-        int read = read_zone_file(host, &(struct powercap_counter){ zone, -1 }, "name", name);
+        int read = read_zone_file(os, &(struct powercap_counter){ zone, -1 }, "name", name);
 
         if (!read && (!strcmp(name, of_package) || !strcmp(name, of_die)))
             return zone;
@@ -68,14 +68,14 @@ static int find_zone(const struct host *host, int cpu)
     return rc ? rc : -ENOENT;
 }
 
-int powercap_cpus(const struct host *host, struct cpuset *cpus)
+int powercap_cpus(const struct system_ops *os, struct cpuset *cpus)
 {
     struct cpuset left, same_die, zones = { 0 };
-    int rc = host_read_cpuset(host, &left, "/sys/devices/system/cpu/online");
+    int rc = os_read_cpuset(os, &left, "/sys/devices/system/cpu/online");
 
     *cpus = (struct cpuset){ 0 };
     for (int cpu = -1; !rc && (cpu = cpuset_next(&left, cpu + 1)) >= 0;) {
-        int zone = find_zone(host, cpu);
+        int zone = find_zone(os, cpu);
 
         if (zone < 0 && zone != -ENOENT)
             return zone;
@@ -83,13 +83,13 @@ int powercap_cpus(const struct host *host, struct cpuset *cpus)
             cpuset_add(&zones, zone);
             cpuset_add(cpus, cpu);
         }
-        if (!host_read_cpuset(host, &same_die, TOPOLOGY_FILE, cpu, "die_cpus_list"))
+        if (!os_read_cpuset(os, &same_die, TOPOLOGY_FILE, cpu, "die_cpus_list"))
             cpuset_subtract(&left, &same_die);
     }
     return rc;
 }
 
-static int find_subzone(const struct host *host, struct powercap_counter *at, uint64_t config)
+static int find_subzone(const struct system_ops *os, struct powercap_counter *at, uint64_t config)
 {
     char name[NAME_SIZE];
 
@@ -97,30 +97,30 @@ static int find_subzone(const struct host *host, struct powercap_counter *at, ui
     if (!domains[config].subzone)
         return 0;
     for (at->subzone = 0; at->subzone < MAX_ZONES; at->subzone++) {
-        int rc = read_zone_file(host, at, "name", name);
+        int rc = read_zone_file(os, at, "name", name);
         if (rc || !strcmp(name, domains[config].subzone))
             return rc;
     }
     return -ENOENT;
 }
 
-int powercap_encode(const struct host *host, const char *alias, uint64_t *config)
+int powercap_encode(const struct system_ops *os, const char *alias, uint64_t *config)
 {
     for (*config = 0; *config < POWERCAP_DOMAINS; ++*config)
         if (!strcmp(domains[*config].alias, alias))
-            return find_subzone(host, &(struct powercap_counter){ 0 }, *config);
+            return find_subzone(os, &(struct powercap_counter){ 0 }, *config);
     return -ENOENT;
 }
 
-int powercap_design_power(const struct host *host, int cpu, int64_t *microwatts)
+int powercap_design_power(const struct system_ops *os, int cpu, int64_t *microwatts)
 {
-    int zone = find_zone(host, cpu);
+    int zone = find_zone(os, cpu);
 
     /* The first constraint is the long-term one. */
     return zone < 0
                ? zone
-               : host_read_number(host, microwatts,
-                                  POWERCAP_FOLDER "/intel-rapl:%d/constraint_0_max_power_uw", zone);
+               : os_read_number(os, microwatts,
+                                POWERCAP_FOLDER "/intel-rapl:%d/constraint_0_max_power_uw", zone);
 }
 
 int powercap_explain(int errnum, struct error *err)
@@ -134,36 +134,37 @@ int powercap_explain(int errnum, struct error *err)
                              "/intel-rapl:*/energy_uj");
 }
 
-int powercap_add(struct powercap_group *group, const struct host *host, int cpu, uint64_t config)
+int powercap_add(struct powercap_group *group, const struct system_ops *os, int cpu,
+                 uint64_t config)
 {
     if (config >= POWERCAP_DOMAINS || group->count == POWERCAP_DOMAINS)
         return -EINVAL;
 
-    struct powercap_counter counter = { find_zone(host, cpu) };
-    int rc = counter.zone < 0 ? counter.zone : find_subzone(host, &counter, config);
+    struct powercap_counter counter = { find_zone(os, cpu) };
+    int rc = counter.zone < 0 ? counter.zone : find_subzone(os, &counter, config);
     if (!rc)
-        rc = read_microjoules(host, &counter, "max_energy_range_uj", &counter.range_uj);
+        rc = read_microjoules(os, &counter, "max_energy_range_uj", &counter.range_uj);
     if (!rc)
-        rc = read_microjoules(host, &counter, "energy_uj", &counter.last_uj);
+        rc = read_microjoules(os, &counter, "energy_uj", &counter.last_uj);
     if (!rc)
         group->counters[group->count++] = counter;
     return rc;
 }
 
 /* Reads the files and says when. If that took long, the time is vague, so it tries again. */
-static int sample(const struct powercap_group *group, const struct host *host, int64_t *uj,
+static int sample(const struct powercap_group *group, const struct system_ops *os, int64_t *uj,
                   int64_t *when_ns)
 {
     for (int tries = 1;; tries++) {
-        int64_t start_ns = host->monotonic_ns(host);
+        int64_t start_ns = os->monotonic_ns(os);
 
         for (size_t i = 0; i < group->count; i++) {
-            int rc = read_microjoules(host, &group->counters[i], "energy_uj", &uj[i]);
+            int rc = read_microjoules(os, &group->counters[i], "energy_uj", &uj[i]);
             if (rc)
                 return rc;
         }
 
-        int64_t took_ns = host->monotonic_ns(host) - start_ns;
+        int64_t took_ns = os->monotonic_ns(os) - start_ns;
         *when_ns = start_ns + took_ns / 2;
         if (took_ns < NS_PER_MS || tries == 3)
             return 0;
@@ -171,10 +172,10 @@ static int sample(const struct powercap_group *group, const struct host *host, i
 }
 
 /* Reads the files, and books what they gained if the group is on. */
-static int catch_up(struct powercap_group *group, const struct host *host)
+static int catch_up(struct powercap_group *group, const struct system_ops *os)
 {
     int64_t uj[POWERCAP_DOMAINS], now_ns;
-    int rc = sample(group, host, uj, &now_ns);
+    int rc = sample(group, os, uj, &now_ns);
 
     if (rc)
         return rc;
@@ -197,18 +198,18 @@ static int catch_up(struct powercap_group *group, const struct host *host)
     return 0;
 }
 
-int powercap_switch(struct powercap_group *group, const struct host *host, bool on)
+int powercap_switch(struct powercap_group *group, const struct system_ops *os, bool on)
 {
-    int rc = catch_up(group, host);
+    int rc = catch_up(group, os);
 
     group->on = on;
     return rc;
 }
 
-int powercap_read(struct powercap_group *group, const struct host *host, uint64_t *ns,
+int powercap_read(struct powercap_group *group, const struct system_ops *os, uint64_t *ns,
                   uint64_t *counts)
 {
-    int rc = group->on ? catch_up(group, host) : 0;
+    int rc = group->on ? catch_up(group, os) : 0;
 
     if (!rc && group->lost)
         rc = -ERANGE;

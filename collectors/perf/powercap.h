@@ -16,13 +16,13 @@
 
 enum { POWERCAP_DOMAINS = 4 };
 
-bool powercap_exists(const struct host *host);
+bool powercap_exists(const struct system_ops *os);
 /* One online CPU of each package, or die, that has a zone. */
-int powercap_cpus(const struct host *host, struct cpuset *cpus);
+int powercap_cpus(const struct system_ops *os, struct cpuset *cpus);
 /* The config of an alias such as energy-pkg; -ENOENT if the first package lacks that zone. */
-int powercap_encode(const struct host *host, const char *alias, uint64_t *config);
+int powercap_encode(const struct system_ops *os, const char *alias, uint64_t *config);
 /* The thermal design power of the CPU's package. */
-int powercap_design_power(const struct host *host, int cpu, int64_t *microwatts);
+int powercap_design_power(const struct system_ops *os, int cpu, int64_t *microwatts);
 int powercap_explain(int errnum, struct error *err);
 
 struct powercap_counter {
@@ -38,8 +38,9 @@ struct powercap_group {
     int64_t last_ns, gained_ns;
 };
 
-int powercap_add(struct powercap_group *group, const struct host *host, int cpu, uint64_t config);
-int powercap_switch(struct powercap_group *group, const struct host *host, bool on);
+int powercap_add(struct powercap_group *group, const struct system_ops *os, int cpu,
+                 uint64_t config);
+int powercap_switch(struct powercap_group *group, const struct system_ops *os, bool on);
 /* What was gained since the last call. -ERANGE if a file may have wrapped more than once. */
-int powercap_read(struct powercap_group *group, const struct host *host, uint64_t *ns,
+int powercap_read(struct powercap_group *group, const struct system_ops *os, uint64_t *ns,
                   uint64_t *counts);

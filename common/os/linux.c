@@ -31,11 +31,12 @@ static int read_all(int fd, size_t limit, struct buffer *out)
     }
 }
 
-static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+static int read_file(const struct system_ops *os, const char *path, size_t limit,
+                     struct buffer *out)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-    (void)host;
+    (void)os;
     if (fd < 0)
         return -errno;
     buffer_truncate(out, 0);
@@ -82,10 +83,10 @@ static int add_name(void *context, int folder_fd, const struct dirent64 *entry)
     return name && VECTOR_ADD(listing->arena, listing->names, name) ? 0 : -ENOMEM;
 }
 
-static int list_folder(const struct host *host, const char *path, struct arena *arena,
+static int list_folder(const struct system_ops *os, const char *path, struct arena *arena,
                        struct names *out)
 {
-    (void)host;
+    (void)os;
     return visit_entries(path, add_name, &(struct listing){ arena, out });
 }
 
@@ -113,10 +114,10 @@ static int visit_if_folder(void *context, int parent_fd, const struct dirent64 *
     return 0;
 }
 
-static int visit_subfolders(const struct host *host, const char *path, folder_visitor *visit,
+static int visit_subfolders(const struct system_ops *os, const char *path, folder_visitor *visit,
                             void *context)
 {
-    (void)host;
+    (void)os;
     return visit_entries(path, visit_if_folder, &(struct folder_visit){ visit, context });
 }
 
@@ -128,23 +129,23 @@ static int64_t clock_ns(clockid_t clock)
     return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-static int64_t monotonic_ns(const struct host *host)
+static int64_t monotonic_ns(const struct system_ops *os)
 {
-    (void)host;
+    (void)os;
     return clock_ns(CLOCK_MONOTONIC);
 }
 
-static int64_t wall_ns(const struct host *host)
+static int64_t wall_ns(const struct system_ops *os)
 {
-    (void)host;
+    (void)os;
     return clock_ns(CLOCK_REALTIME);
 }
 
-static struct tick_sample sample_ticks(const struct host *host)
+static struct tick_sample sample_ticks(const struct system_ops *os)
 {
     struct tick_sample best = { 0 };
 
-    (void)host;
+    (void)os;
 #ifdef __x86_64__
     /* The tightest of a few tries, since one may be interrupted. */
     for (uint64_t i = 0, tightest = UINT64_MAX; i < 4; i++) {
@@ -161,12 +162,12 @@ static struct tick_sample sample_ticks(const struct host *host)
     return best;
 }
 
-static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
+static int wait_until(const struct system_ops *os, int64_t deadline_ns, int wake_fd)
 {
     struct pollfd wake = { .fd = wake_fd, .events = POLLIN };
 
     for (;;) {
-        int64_t left = deadline_ns - monotonic_ns(host);
+        int64_t left = deadline_ns - monotonic_ns(os);
         /* The kernel lets a poll overshoot by 0.1 %, so a long one aims short and is repeated. */
         int64_t ns = left <= 0 ? 0 : left > NS_PER_S ? left - left / 256 : left;
         int ready = ppoll(&wake, 1, &(struct timespec){ ns / NS_PER_S, ns % NS_PER_S }, NULL);
@@ -175,7 +176,7 @@ static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
             return 1;
         if (ready < 0 && errno != EINTR)
             return -errno;
-        if (monotonic_ns(host) >= deadline_ns)
+        if (monotonic_ns(os) >= deadline_ns)
             return 0;
     }
 }
@@ -190,12 +191,12 @@ static bool is_in_reserve(int fd)
            (rlim_t)fd + MIN(limit.rlim_cur / 4, 256) >= limit.rlim_cur;
 }
 
-static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+static int perf_open(const struct system_ops *os, const struct perf_event_attr *attr, pid_t pid,
                      int cpu, int leader_fd)
 {
     long fd = syscall(SYS_perf_event_open, attr, pid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
 
-    (void)host;
+    (void)os;
     if (fd < 0)
         return -errno;
     if (!is_in_reserve((int)fd))
@@ -204,41 +205,41 @@ static int perf_open(const struct host *host, const struct perf_event_attr *attr
     return -EMFILE;
 }
 
-static ssize_t perf_read(const struct host *host, int fd, uint64_t *words, size_t bytes)
+static ssize_t perf_read(const struct system_ops *os, int fd, uint64_t *words, size_t bytes)
 {
     ssize_t got = read(fd, words, bytes);
 
-    (void)host;
+    (void)os;
     return got < 0 ? -errno : got;
 }
 
-static int perf_switch(const struct host *host, int fd, bool on)
+static int perf_switch(const struct system_ops *os, int fd, bool on)
 {
-    (void)host;
+    (void)os;
     return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) ? -errno : 0;
 }
 
-static void perf_close(const struct host *host, int fd)
+static void perf_close(const struct system_ops *os, int fd)
 {
-    (void)host;
+    (void)os;
     close(fd);
 }
 
-static struct perf_event_mmap_page *perf_map(const struct host *host, int fd)
+static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int fd)
 {
     void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
 
-    (void)host;
+    (void)os;
     return page == MAP_FAILED ? NULL : page;
 }
 
-static void perf_unmap(const struct host *host, struct perf_event_mmap_page *page)
+static void perf_unmap(const struct system_ops *os, struct perf_event_mmap_page *page)
 {
-    (void)host;
+    (void)os;
     munmap(page, (size_t)getpagesize());
 }
 
-const struct host host_linux = {
+const struct system_ops linux_os = {
     .read_file = read_file,
     .list_folder = list_folder,
     .visit_subfolders = visit_subfolders,

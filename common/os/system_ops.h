@@ -17,42 +17,43 @@ struct tick_sample {
 
 typedef void folder_visitor(void *context, const char *name, uint64_t inode);
 
-struct host {
+struct system_ops {
     /* Replaces the contents of `out`. Past `limit` bytes it stops, keeps those, and gives -EFBIG.
      */
-    int (*read_file)(const struct host *host, const char *path, size_t limit, struct buffer *out);
+    int (*read_file)(const struct system_ops *os, const char *path, size_t limit,
+                     struct buffer *out);
     /* Adds the names that do not start with a dot, in no particular order. */
-    int (*list_folder)(const struct host *host, const char *path, struct arena *arena,
+    int (*list_folder)(const struct system_ops *os, const char *path, struct arena *arena,
                        struct names *out);
 
-    int64_t (*monotonic_ns)(const struct host *host);
-    int64_t (*wall_ns)(const struct host *host);
-    struct tick_sample (*sample_ticks)(const struct host *host);
+    int64_t (*monotonic_ns)(const struct system_ops *os);
+    int64_t (*wall_ns)(const struct system_ops *os);
+    struct tick_sample (*sample_ticks)(const struct system_ops *os);
     /* Sleeps until the monotonic deadline (returns 0) or until wake_fd, which may be -1, is
      * readable (returns 1). */
-    int (*wait)(const struct host *host, int64_t deadline_ns, int wake_fd);
+    int (*wait)(const struct system_ops *os, int64_t deadline_ns, int wake_fd);
 
-    int (*perf_open)(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+    int (*perf_open)(const struct system_ops *os, const struct perf_event_attr *attr, pid_t pid,
                      int cpu, int leader_fd);
-    ssize_t (*perf_read)(const struct host *host, int fd, uint64_t *words, size_t bytes);
-    int (*perf_switch)(const struct host *host, int fd, bool on);
-    void (*perf_close)(const struct host *host, int fd);
+    ssize_t (*perf_read)(const struct system_ops *os, int fd, uint64_t *words, size_t bytes);
+    int (*perf_switch)(const struct system_ops *os, int fd, bool on);
+    void (*perf_close)(const struct system_ops *os, int fd);
     /* The page through which a thread reads its own event without a system call, or NULL. */
-    struct perf_event_mmap_page *(*perf_map)(const struct host *host, int fd);
-    void (*perf_unmap)(const struct host *host, struct perf_event_mmap_page *page);
+    struct perf_event_mmap_page *(*perf_map)(const struct system_ops *os, int fd);
+    void (*perf_unmap)(const struct system_ops *os, struct perf_event_mmap_page *page);
 
     /* Calls `visit` for each folder in a folder, except links and names that start with a dot. It
      * does not allocate, and `visit` may call it again. */
-    int (*visit_subfolders)(const struct host *host, const char *path, folder_visitor *visit,
+    int (*visit_subfolders)(const struct system_ops *os, const char *path, folder_visitor *visit,
                             void *context);
 
     /* NULL where threads can sleep on the monotonic clock. A host with a clock of its own calls the
      * function when that gets there, in place of the context's earlier one. NULL calls it off. */
-    void (*call_at)(const struct host *host, int64_t at_ns, void (*function)(void *context),
+    void (*call_at)(const struct system_ops *os, int64_t at_ns, void (*function)(void *context),
                     void *context);
 };
 
-extern const struct host host_linux;
+extern const struct system_ops linux_os;
 
 static inline struct timespec ns_to_timespec(int64_t ns)
 {
@@ -60,9 +61,9 @@ static inline struct timespec ns_to_timespec(int64_t ns)
 }
 
 /* For the small files of /sys and /proc. The path is a format; the text comes trimmed. */
-int host_read_text(const struct host *host, char *text, size_t size, const char *path, ...)
+int os_read_text(const struct system_ops *os, char *text, size_t size, const char *path, ...)
     PRINTF_LIKE(4, 5);
-int host_read_number(const struct host *host, int64_t *number, const char *path, ...)
+int os_read_number(const struct system_ops *os, int64_t *number, const char *path, ...)
     PRINTF_LIKE(3, 4);
-int host_read_cpuset(const struct host *host, struct cpuset *cpus, const char *path, ...)
+int os_read_cpuset(const struct system_ops *os, struct cpuset *cpus, const char *path, ...)
     PRINTF_LIKE(3, 4);

@@ -22,7 +22,7 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
 /* By the wall clock, since glibc 2.28 offers no other. */
 bool thread_join_within(pthread_t thread, int64_t patience_ns)
 {
-    const struct timespec deadline = ns_to_timespec(host_linux.wall_ns(&host_linux) + patience_ns);
+    const struct timespec deadline = ns_to_timespec(linux_os.wall_ns(&linux_os) + patience_ns);
 
     return !pthread_timedjoin_np(thread, NULL, &deadline);
 }

@@ -49,7 +49,7 @@ static int check_keys_agree(const struct listen_address *settings, struct error 
 
 static int read_file(const char *key, const char *path, struct buffer *file, struct error *err)
 {
-    int rc = host_linux.read_file(&host_linux, path, MAX_PEM_BYTES, file);
+    int rc = linux_os.read_file(&linux_os, path, MAX_PEM_BYTES, file);
 
     if (rc == -EFBIG)
         return error_set(err, EFBIG, "prometheus.%s: %s has more than 1 MiB", key, path);

@@ -11,7 +11,7 @@
 
 static int64_t now_ns(void)
 {
-    return host_linux.monotonic_ns(&host_linux);
+    return linux_os.monotonic_ns(&linux_os);
 }
 
 /* NULL if there was no memory for it. */

@@ -57,11 +57,11 @@ static unsigned long login_number(const char *text, const char *key, unsigned lo
 }
 
 /* The defaults are useradd's. */
-static uid_t find_last_system_uid(const struct host *host)
+static uid_t find_last_system_uid(const struct system_ops *os)
 {
     struct buffer file = { 0 };
 
-    host->read_file(host, "/etc/login.defs", MAX_FILE_BYTES, &file);
+    os->read_file(os, "/etc/login.defs", MAX_FILE_BYTES, &file);
 
     unsigned long first_user = login_number(buffer_text(&file), "UID_MIN", 1000);
     unsigned long last = login_number(buffer_text(&file), "SYS_UID_MAX", ULONG_MAX);
@@ -195,14 +195,15 @@ enum user_verdict local_users_judge(struct local_users *users, uid_t uid, int64_
     return slot->verdict;
 }
 
-struct local_users *local_users_new(const struct host *host, const struct local_access *settings)
+struct local_users *local_users_new(const struct system_ops *os,
+                                    const struct local_access *settings)
 {
     struct local_users *users = calloc(1, sizeof *users);
 
     if (!users)
         return NULL;
     users->references = 1;
-    users->last_system_uid = find_last_system_uid(host);
+    users->last_system_uid = find_last_system_uid(os);
     users->starter_uid = find_starter();
     if (names_copy(&users->arena, &users->names, &settings->users) &&
         names_copy(&users->arena, &users->groups, &settings->groups))

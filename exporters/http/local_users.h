@@ -10,7 +10,8 @@ enum user_verdict { USER_REFUSED, USER_SERVED, USER_PENDING };
 struct local_users;
 
 /* Reads /etc/login.defs, ignores `all`, and borrows nothing. NULL when memory runs out. */
-struct local_users *local_users_new(const struct host *host, const struct local_access *settings);
+struct local_users *local_users_new(const struct system_ops *os,
+                                    const struct local_access *settings);
 void local_users_release(struct local_users *users); /* accepts NULL, and waits for no look-up */
 bool local_users_have_same_rules(const struct local_users *a, const struct local_users *b);
 

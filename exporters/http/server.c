@@ -115,7 +115,7 @@ static void accept_some(struct http_server *server, int64_t now_ns)
 /* Does what is due. Fills in what to wait for, and returns for how many milliseconds. */
 static int work(struct http_server *server, struct pollfd *watched)
 {
-    int64_t now_ns = host_linux.monotonic_ns(&host_linux);
+    int64_t now_ns = linux_os.monotonic_ns(&linux_os);
     bool busy = false;
 
     if (watched[WATCH_WAKE].revents)
@@ -222,7 +222,7 @@ static int configure(struct http_server *server, const struct listen_address *ad
 
     /* Whoever has the password or a certificate is meant to be served. */
     bool judges = !address->local.all && !http_access_wants_proof(access);
-    struct local_users *users = judges ? local_users_new(&host_linux, &address->local) : NULL;
+    struct local_users *users = judges ? local_users_new(&linux_os, &address->local) : NULL;
 
     pthread_mutex_lock(&server->lock);
     rc = judges && !users ? error_no_memory(err) : switch_to(server, address, &access, err);

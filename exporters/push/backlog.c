@@ -21,7 +21,7 @@ struct rotation {
 
 static int64_t now_ns(const struct backlog *backlog)
 {
-    return backlog->host->monotonic_ns(backlog->host);
+    return backlog->os->monotonic_ns(backlog->os);
 }
 
 static uint32_t dialect_of(const struct backlog *backlog)
@@ -29,10 +29,10 @@ static uint32_t dialect_of(const struct backlog *backlog)
     return push_format_of(backlog->settings)->dialect;
 }
 
-void backlog_init(struct backlog *backlog, const struct host *host,
+void backlog_init(struct backlog *backlog, const struct system_ops *os,
                   const struct sink_settings *settings)
 {
-    *backlog = (struct backlog){ .host = host,
+    *backlog = (struct backlog){ .os = os,
                                  .settings = settings,
                                  .spool = { .folder = settings->spool_dir, .lock_fd = -1 } };
 }

@@ -24,7 +24,7 @@ struct backlog {
     } lost[LOSSES];               /* the user clears these when it has noted them */
 
     /* Private. */
-    const struct host *host;
+    const struct system_ops *os;
     const struct sink_settings *settings;
     struct spool spool;
     int64_t spool_start_ns; /* when the spool would have come into use, had no agent stopped */
@@ -32,7 +32,7 @@ struct backlog {
 };
 
 /* Borrows the host, for its clock, and the settings. Does not touch the disk. */
-void backlog_init(struct backlog *backlog, const struct host *host,
+void backlog_init(struct backlog *backlog, const struct system_ops *os,
                   const struct sink_settings *settings);
 /* Takes over what an earlier run has left in the spool. Does nothing once that has worked. */
 void backlog_load(struct backlog *backlog);

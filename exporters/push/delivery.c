@@ -27,7 +27,7 @@ struct loss {
 };
 
 struct delivery {
-    const struct host *host;
+    const struct system_ops *os;
     const struct sink_settings *settings;
     struct push_client *client;
     struct buffer rendered;
@@ -59,20 +59,20 @@ struct delivery {
 
 static int64_t now_ns(const struct delivery *delivery)
 {
-    return delivery->host->monotonic_ns(delivery->host);
+    return delivery->os->monotonic_ns(delivery->os);
 }
 
-int delivery_open(const struct host *host, const struct sink_settings *settings,
+int delivery_open(const struct system_ops *os, const struct sink_settings *settings,
                   struct push_client *client, struct delivery **out, struct error *err)
 {
     struct delivery *delivery = malloc(sizeof *delivery);
-    int64_t seed = host->monotonic_ns(host);
+    int64_t seed = os->monotonic_ns(os);
 
     if (!delivery) {
         push_client_close(client);
         return error_no_memory(err);
     }
-    *delivery = (struct delivery){ .host = host,
+    *delivery = (struct delivery){ .os = os,
                                    .settings = settings,
                                    .client = client,
                                    .limit = batch_limit_new(),
@@ -80,7 +80,7 @@ int delivery_open(const struct host *host, const struct sink_settings *settings,
                                    .save_ns = NEVER,
                                    .last_add_ns = seed };
     memcpy(delivery->random, &seed, sizeof delivery->random);
-    backlog_init(&delivery->backlog, host, settings);
+    backlog_init(&delivery->backlog, os, settings);
     *out = delivery;
     return 0;
 }
@@ -88,7 +88,7 @@ int delivery_open(const struct host *host, const struct sink_settings *settings,
 static void keep_error(struct delivery *delivery, const char *text)
 {
     snprintf(delivery->stats.last_error, sizeof delivery->stats.last_error, "%.511s", text);
-    delivery->stats.last_error_wall_ns = delivery->host->wall_ns(delivery->host);
+    delivery->stats.last_error_wall_ns = delivery->os->wall_ns(delivery->os);
 }
 
 /* Counts the points, and returns true if their loss is news. */
@@ -485,7 +485,7 @@ struct sink_stats delivery_stats(const struct delivery *delivery)
 static void queue_last_records(struct delivery *delivery)
 {
     const struct push_format *format = push_format_of(delivery->settings);
-    int64_t wall_ns = delivery->host->wall_ns(delivery->host);
+    int64_t wall_ns = delivery->os->wall_ns(delivery->os);
 
     if (!format->render_end || !delivery->render_state)
         return;

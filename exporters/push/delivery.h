@@ -9,7 +9,7 @@ struct delivery;
 
 /* Borrows the host and the settings, takes over their client even after a failure, and touches no
  * file. */
-int delivery_open(const struct host *host, const struct sink_settings *settings,
+int delivery_open(const struct system_ops *os, const struct sink_settings *settings,
                   struct push_client *client, struct delivery **out, struct error *err);
 void delivery_load(struct delivery *delivery); /* what an earlier run has spooled */
 void delivery_reload(struct delivery *delivery);

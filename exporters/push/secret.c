@@ -41,7 +41,7 @@ static int extract(const struct buffer *file, char *secret, struct error *err)
 int secret_read(const char *path, char secret[SECRET_MAX_BYTES + 1], struct error *err)
 {
     struct buffer file = { 0 };
-    int rc = host_linux.read_file(&host_linux, path, SECRET_MAX_BYTES, &file);
+    int rc = linux_os.read_file(&linux_os, path, SECRET_MAX_BYTES, &file);
 
     rc = rc ? error_set(err, -rc, "%s", strerror(-rc)) : extract(&file, secret, err);
     buffer_free(&file);

@@ -80,7 +80,7 @@ bool sink_settings_share_spool(const struct sink_settings *a, const struct sink_
 static int check_authorities(const char *path, struct error *err)
 {
     struct buffer file = { 0 };
-    int rc = host_linux.read_file(&host_linux, path, MAX_CA_BYTES, &file);
+    int rc = linux_os.read_file(&linux_os, path, MAX_CA_BYTES, &file);
     const char *end = rc ? NULL : strstr(buffer_text(&file), "-----END ");
 
     if (rc)

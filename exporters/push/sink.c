@@ -193,7 +193,7 @@ static int start_thread(struct sink *sink, struct error *err)
     return thread_start(&sink->thread, run, sink, err);
 }
 
-int sink_open(const struct host *host, const struct sink_settings *settings, struct sink **out,
+int sink_open(const struct system_ops *os, const struct sink_settings *settings, struct sink **out,
               struct error *err)
 {
     struct sink *sink = malloc(sizeof *sink);
@@ -208,7 +208,7 @@ int sink_open(const struct host *host, const struct sink_settings *settings, str
     int rc = sink_revision_new(settings, &sink->revision, err);
     if (sink->revision) {
         sink->settings = &sink->revision->settings;
-        rc = delivery_open(host, sink->settings, take_client(sink->revision), &sink->delivery, err);
+        rc = delivery_open(os, sink->settings, take_client(sink->revision), &sink->delivery, err);
     }
     if (rc || start_thread(sink, err)) {
         destroy(sink);
@@ -279,7 +279,7 @@ static void await_end(struct sink *sink, int64_t deadline_ns)
 {
     pthread_t thread = sink->thread;
 
-    if (host_linux.wait(&host_linux, deadline_ns, sink->ended_fd) != 1) {
+    if (linux_os.wait(&linux_os, deadline_ns, sink->ended_fd) != 1) {
         log_warning("%s: not waiting any longer: " STUCK, sink->settings->name);
         if (!atomic_exchange(&sink->half_gone, true)) {
             pthread_detach(thread);
@@ -292,7 +292,7 @@ static void await_end(struct sink *sink, int64_t deadline_ns)
 
 void sinks_stop(struct sink *const *sinks, size_t count)
 {
-    int64_t deadline_ns = host_linux.monotonic_ns(&host_linux) + STOP_PATIENCE_MS * NS_PER_MS;
+    int64_t deadline_ns = linux_os.monotonic_ns(&linux_os) + STOP_PATIENCE_MS * NS_PER_MS;
 
     for (size_t i = 0; i < count; i++) {
         if (!sinks[i])

@@ -27,7 +27,7 @@ struct sink_stats {
 /* Makes a sink that does nothing until it is released, so stopping it before leaves no trace.
  * Borrows only the host, whose clocks its thread reads. Make all sinks and revisions on one thread,
  * as libcurl's global setup demands. */
-int sink_open(const struct host *host, const struct sink_settings *settings, struct sink **out,
+int sink_open(const struct system_ops *os, const struct sink_settings *settings, struct sink **out,
               struct error *err);
 /* Does not wait. A spool serves one sink at a time: a second one queues in memory until the first
  * has left it. */

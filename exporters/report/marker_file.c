@@ -395,7 +395,7 @@ int marker_file_parse(struct marker_results *results, const char *name, const ch
 int marker_file_read(struct marker_results *results, const char *path, struct error *err)
 {
     struct buffer bytes = { 0 };
-    int rc = host_linux.read_file(&host_linux, path, (size_t)MAX_FILE_MIB << 20, &bytes);
+    int rc = linux_os.read_file(&linux_os, path, (size_t)MAX_FILE_MIB << 20, &bytes);
 
     if (rc == -EFBIG)
         error_record(err, EFBIG, "%.300s is longer than %d MiB", path, MAX_FILE_MIB);

@@ -64,7 +64,7 @@ static int visit_files(struct spool *spool, spool_visitor *visit, void *context)
     struct names names = { 0 };
     size_t too_new = 0, forbidden = 0;
     uint64_t first_forbidden = 0;
-    int rc = host_linux.list_folder(&host_linux, spool->folder, &arena, &names);
+    int rc = linux_os.list_folder(&linux_os, spool->folder, &arena, &names);
 
     names_sort(&names);
     for (size_t i = names.count; !rc && i--;) {
@@ -179,8 +179,8 @@ int spool_read(struct spool *spool, uint64_t number, struct spool_record *record
     int rc = 0;
 
     if (number != spool->last_read_number) {
-        rc = host_linux.read_file(&host_linux, PATH_OF(spool, number), 2 * (size_t)SPOOL_MAX_BYTES,
-                                  &spool->file);
+        rc = linux_os.read_file(&linux_os, PATH_OF(spool, number), 2 * (size_t)SPOOL_MAX_BYTES,
+                                &spool->file);
         if (!rc)
             rc = spool_decode(spool->file.data, spool->file.length, &spool->last_read,
                               &spool->plain);

@@ -35,7 +35,7 @@ static void find_memoryless(struct machine *machine, struct cpuset *cpus)
     struct cpuset nodes, sockets = { 0 };
     struct error unused;
 
-    if (host_read_cpuset(machine->host, &nodes, "/sys/devices/system/node/has_memory") ||
+    if (os_read_cpuset(machine->os, &nodes, "/sys/devices/system/node/has_memory") ||
         machine_topology(machine, &topology, &unused))
         return;
     CPUSET_FOR_EACH(cpu, &topology->cpus)
@@ -46,29 +46,30 @@ static void find_memoryless(struct machine *machine, struct cpuset *cpus)
             cpuset_add(cpus, cpu);
 }
 
-static bool counts_traffic(const struct plan *plan, const struct unit *unit, const char *name)
+static bool counts_traffic(const struct plan *plan, const struct pmu_set *pmu_set, const char *name)
 {
-    VECTOR_FOR_EACH(bundle, &plan->bundles)
-        FOR_EACH_POSITION(i, (*bundle)->unit == unit ? (*bundle)->bound_by[LAW_TRAFFIC] : 0)
-            if (!strcasecmp((*bundle)->counters[i]->name, name))
+    VECTOR_FOR_EACH(event_group, &plan->event_groups)
+        FOR_EACH_POSITION(
+            i, (*event_group)->pmu_set == pmu_set ? (*event_group)->bound_by[LAW_TRAFFIC] : 0)
+            if (!strcasecmp((*event_group)->counters[i]->name, name))
                 return true;
     return false;
 }
 
 /* Where each channel is a unit. Spare units are usually idle, and need not be counted. */
-static bool is_on_every_unit(const struct plan *plan, const struct counter *counter)
+static bool is_on_every_pmu_set(const struct plan *plan, const struct counter *counter)
 {
     const struct core_type *type = &plan->machine->core_types[0];
 
     VECTOR_FOR_EACH(family, &type->description->families) {
-        struct units units;
+        struct pmu_sets pmu_sets;
         struct error unused;
 
-        if (unit_instance_number(family->pmus, counter->unit->pmu->name) < 0 ||
-            units_of_family(plan->machine, type, family, &units, &unused))
+        if (pmu_number_in_pattern(family->pmus, counter->pmu_set->pmu->name) < 0 ||
+            pmu_sets_of_family(plan->machine, type, family, &pmu_sets, &unused))
             continue;
-        for (size_t i = 0; i < units.count - units.spares; i++)
-            if (units.items[i] && !counts_traffic(plan, units.items[i], counter->name))
+        for (size_t i = 0; i < pmu_sets.count - pmu_sets.spares; i++)
+            if (pmu_sets.items[i] && !counts_traffic(plan, pmu_sets.items[i], counter->name))
                 return false;
         return true;
     }
@@ -79,7 +80,7 @@ static bool is_on_every_unit(const struct plan *plan, const struct counter *coun
 static bool has_every_number(const struct plan *plan, const struct counter *counter)
 {
     static const char digits[] = "0123456789";
-    const struct description *description = plan_description(plan, counter->unit);
+    const struct description *description = plan_description(plan, counter->pmu_set);
     size_t length = strlen(counter->name), stem = length;
     struct encoding encoding;
     struct error unused;
@@ -90,34 +91,35 @@ static bool has_every_number(const struct plan *plan, const struct counter *coun
         if (stem < length && !strncasecmp(event->name, counter->name, stem) &&
             !event->name[stem + strspn(event->name + stem, digits)] &&
             event == description_event(description, event->name, NULL) &&
-            !event_encode(counter->unit->pmu, event->terms, &encoding, &unused) &&
-            !counts_traffic(plan, counter->unit, event->name))
+            !event_encode(counter->pmu_set->pmu, event->terms, &encoding, &unused) &&
+            !counts_traffic(plan, counter->pmu_set, event->name))
             return false;
     return true;
 }
 
 static bool has_whole_traffic(const struct plan *plan)
 {
-    VECTOR_FOR_EACH(bundle, &plan->bundles)
-        FOR_EACH_POSITION(i, (*bundle)->bound_by[LAW_TRAFFIC])
-            if (has_every_number(plan, (*bundle)->counters[i]) &&
-                is_on_every_unit(plan, (*bundle)->counters[i]))
+    VECTOR_FOR_EACH(event_group, &plan->event_groups)
+        FOR_EACH_POSITION(i, (*event_group)->bound_by[LAW_TRAFFIC])
+            if (has_every_number(plan, (*event_group)->counters[i]) &&
+                is_on_every_pmu_set(plan, (*event_group)->counters[i]))
                 return true;
     return false;
 }
 
 void audit_prepare(struct plan *plan)
 {
-    VECTOR_FOR_EACH(item, &plan->bundles) {
-        struct bundle *bundle = *item;
-        const struct description *description = plan_description(plan, bundle->unit);
+    VECTOR_FOR_EACH(item, &plan->event_groups) {
+        struct event_group *event_group = *item;
+        const struct description *description = plan_description(plan, event_group->pmu_set);
 
-        for (size_t i = 0; bundle->unit->pmu->kind != PMU_SOFTWARE && i < bundle->count; i++) {
+        for (size_t i = 0;
+             event_group->pmu_set->pmu->kind != PMU_SOFTWARE && i < event_group->count; i++) {
             const struct expectation *law =
-                expectations_find(&description->laws, bundle->counters[i]->name);
+                expectations_find(&description->laws, event_group->counters[i]->name);
 
             if (law)
-                bundle->bound_by[law->kind] |= 1U << i;
+                event_group->bound_by[law->kind] |= 1U << i;
         }
     }
     plan->has_whole_traffic = has_whole_traffic(plan);
@@ -144,43 +146,45 @@ static double sum_of(uint32_t set, const uint64_t *counts)
 }
 
 /* A clock of user mode rightly stands still while only the kernel works. */
-static uint32_t stopped_core_clocks(const struct bundle *bundle, const uint64_t *counts)
+static uint32_t stopped_core_clocks(const struct event_group *event_group, const uint64_t *counts)
 {
     uint32_t stopped = 0;
 
-    FOR_EACH_POSITION(clock, zeros_among(bundle->bound_by[LAW_CORE_CLOCK], counts))
-        FOR_EACH_POSITION(work, bundle->bound_by[LAW_INSTRUCTIONS])
+    FOR_EACH_POSITION(clock, zeros_among(event_group->bound_by[LAW_CORE_CLOCK], counts))
+        FOR_EACH_POSITION(work, event_group->bound_by[LAW_INSTRUCTIONS])
             if (counts[work] > FEW_INSTRUCTIONS &&
-                (bundle->counters[clock]->kernel == KERNEL_ALWAYS ||
-                 bundle->counters[work]->kernel == KERNEL_ON_REQUEST))
+                (event_group->counters[clock]->kernel == KERNEL_ALWAYS ||
+                 event_group->counters[work]->kernel == KERNEL_ON_REQUEST))
                 stopped |= 1U << clock;
     return stopped;
 }
 
-/* The slots lead the bundle. The finer shares come from the same register, and fall with these. */
-static uint32_t false_shares(const struct bundle *bundle, const uint64_t *counts)
+/* The slots lead the event group. The finer shares come from the same register, and fall with
+ * these. */
+static uint32_t false_shares(const struct event_group *event_group, const uint64_t *counts)
 {
     uint32_t led = 0;
 
-    if (__builtin_popcount(bundle->bound_by[LAW_SHARES]) != TOP_SHARES || counts[0] < FEW_SLOTS)
+    if (__builtin_popcount(event_group->bound_by[LAW_SHARES]) != TOP_SHARES ||
+        counts[0] < FEW_SLOTS)
         return 0;
 
-    double sum = sum_of(bundle->bound_by[LAW_SHARES], counts) / (double)counts[0];
+    double sum = sum_of(event_group->bound_by[LAW_SHARES], counts) / (double)counts[0];
     if (counts[0] < MANY_SLOTS ? sum > 0 : fabs(sum - 1) <= share_tolerance)
         return 0;
-    for (size_t i = 0; i < bundle->count; i++)
-        led |= (uint32_t)(bundle->counters[i]->leader == bundle->counters[0]) << i;
+    for (size_t i = 0; i < event_group->count; i++)
+        led |= (uint32_t)(event_group->counters[i]->leader == event_group->counters[0]) << i;
     return led;
 }
 
 /* Even an idle socket draws power, and it is awake when its counters are read. */
-uint32_t audit_bundle(const struct bundle *bundle, const uint64_t *counts)
+uint32_t audit_event_group(const struct event_group *event_group, const uint64_t *counts)
 {
-    const uint32_t *bound = bundle->bound_by;
+    const uint32_t *bound = event_group->bound_by;
 
     return zeros_among(bound[LAW_UNCORE_CLOCK] | bound[LAW_ENERGY] | bound[LAW_SIDE_ENERGY],
                        counts) |
-           stopped_core_clocks(bundle, counts) | false_shares(bundle, counts);
+           stopped_core_clocks(event_group, counts) | false_shares(event_group, counts);
 }
 
 bool audit_traffic(const struct plan *plan, int cpu, counts_reader *read, const void *context,
@@ -190,11 +194,12 @@ bool audit_traffic(const struct plan *plan, int cpu, counts_reader *read, const 
 
     if (!plan->has_whole_traffic || cpuset_has(&plan->memoryless, cpu))
         return false;
-    VECTOR_FOR_EACH(item, &plan->bundles) {
-        const struct bundle *bundle = *item;
-        uint32_t traffic = bundle->bound_by[LAW_TRAFFIC];
-        const uint64_t *counts =
-            traffic && bundle->unit->site_of[cpu] >= 0 ? read(context, bundle, cpu) : NULL;
+    VECTOR_FOR_EACH(item, &plan->event_groups) {
+        const struct event_group *event_group = *item;
+        uint32_t traffic = event_group->bound_by[LAW_TRAFFIC];
+        const uint64_t *counts = traffic && event_group->pmu_set->pmu_instance_of[cpu] >= 0
+                                     ? read(context, event_group, cpu)
+                                     : NULL;
 
         if (!counts)
             continue;
@@ -204,40 +209,44 @@ bool audit_traffic(const struct plan *plan, int cpu, counts_reader *read, const 
     return counters > 1 && !*is_trusted; /* one event alone, such as retries, may rest */
 }
 
-static const uint64_t *read_tally(const void *counts, const struct bundle *bundle, int cpu)
+static const uint64_t *read_reading(const void *counts, const struct event_group *event_group,
+                                    int cpu)
 {
-    const struct tally *tally = counts_at(counts, bundle, bundle->unit->site_of[cpu]);
+    const struct reading *reading =
+        counts_at(counts, event_group, event_group->pmu_set->pmu_instance_of[cpu]);
 
-    return tally->counted_seconds > 0 ? tally->counts : NULL;
+    return reading->counted_seconds > 0 ? reading->counts : NULL;
 }
 
-/* Of the CPUs that share one of the unit's sites, as far as they were counted. */
-static double instructions_beside(const struct counts *counts, const struct unit *unit, int site)
+/* Of the CPUs that share one of the unit's PMU instances, as far as they were counted. */
+static double instructions_beside(const struct counts *counts, const struct pmu_set *pmu_set,
+                                  int pmu_instance)
 {
     double sum = 0;
 
-    VECTOR_FOR_EACH(bundle, &counts->plan->bundles) {
-        const struct unit *cores = (*bundle)->unit;
-        uint32_t instructions = (*bundle)->bound_by[LAW_INSTRUCTIONS];
+    VECTOR_FOR_EACH(event_group, &counts->plan->event_groups) {
+        const struct pmu_set *cores = (*event_group)->pmu_set;
+        uint32_t instructions = (*event_group)->bound_by[LAW_INSTRUCTIONS];
 
-        for (int i = 0; instructions && i < (int)cores->sites.count; i++)
-            if (unit->site_of[cores->sites.items[i].cpu] == site)
-                sum += sum_of(instructions, counts_at(counts, *bundle, i)->counts);
+        for (int i = 0; instructions && i < (int)cores->pmu_instances.count; i++)
+            if (pmu_set->pmu_instance_of[cores->pmu_instances.items[i].cpu] == pmu_instance)
+                sum += sum_of(instructions, counts_at(counts, *event_group, i)->counts);
     }
     return sum;
 }
 
 /* Beside busy cores, the channels must earn their trust anew. */
-static uint32_t false_traffic(struct counts *counts, const struct bundle *bundle, int site)
+static uint32_t false_traffic(struct counts *counts, const struct event_group *event_group,
+                              int pmu_instance)
 {
-    struct tally *tally = &counts->tallies[bundle->index][site];
-    int cpu = bundle->unit->sites.items[site].cpu;
+    struct reading *reading = &counts->readings[event_group->index][pmu_instance];
+    int cpu = event_group->pmu_set->pmu_instances.items[pmu_instance].cpu;
 
-    if (tally->counted_seconds >= cached_seconds &&
-        instructions_beside(counts, bundle->unit, site) >= BUSY_INSTRUCTIONS)
-        tally->is_trusted = false;
-    return audit_traffic(counts->plan, cpu, read_tally, counts, &tally->is_trusted)
-               ? bundle->bound_by[LAW_TRAFFIC]
+    if (reading->counted_seconds >= cached_seconds &&
+        instructions_beside(counts, event_group->pmu_set, pmu_instance) >= BUSY_INSTRUCTIONS)
+        reading->is_trusted = false;
+    return audit_traffic(counts->plan, cpu, read_reading, counts, &reading->is_trusted)
+               ? event_group->bound_by[LAW_TRAFFIC]
                : 0;
 }
 
@@ -245,20 +254,21 @@ const struct error *audit_counts(struct counts *counts)
 {
     const struct error *failure = NULL;
 
-    VECTOR_FOR_EACH(item, &counts->plan->bundles) {
-        const struct bundle *bundle = *item;
+    VECTOR_FOR_EACH(item, &counts->plan->event_groups) {
+        const struct event_group *event_group = *item;
 
-        for (int site = 0; site < (int)bundle->unit->sites.count; site++) {
-            struct tally *tally = &counts->tallies[bundle->index][site];
+        for (int pmu_instance = 0; pmu_instance < (int)event_group->pmu_set->pmu_instances.count;
+             pmu_instance++) {
+            struct reading *reading = &counts->readings[event_group->index][pmu_instance];
 
-            tally->withheld = 0;
-            if (tally->counted_seconds <= 0)
+            reading->withheld = 0;
+            if (reading->counted_seconds <= 0)
                 continue;
-            tally->withheld = audit_bundle(bundle, tally->counts);
-            if (bundle->bound_by[LAW_TRAFFIC])
-                tally->withheld |= false_traffic(counts, bundle, site);
-            FOR_EACH_POSITION(i, tally->withheld) {
-                const struct error *reason = audit_reason(bundle, i, tally->counted_seconds);
+            reading->withheld = audit_event_group(event_group, reading->counts);
+            if (event_group->bound_by[LAW_TRAFFIC])
+                reading->withheld |= false_traffic(counts, event_group, pmu_instance);
+            FOR_EACH_POSITION(i, reading->withheld) {
+                const struct error *reason = audit_reason(event_group, i, reading->counted_seconds);
 
                 failure = is_shown_not_to_count(reason) ? reason : failure;
             }
@@ -270,7 +280,8 @@ const struct error *audit_counts(struct counts *counts)
 #define REMEDY "check the settings of the firmware or the hypervisor, or leave the group out"
 
 /* EBADMSG makes a group fail. ENOTSUP costs only the metric, and raises no alarm. */
-const struct error *audit_reason(const struct bundle *bundle, size_t position, double seconds)
+const struct error *audit_reason(const struct event_group *event_group, size_t position,
+                                 double seconds)
 {
     static const struct error too_short = {
         ENOTSUP, "the time was too short for the energy counter to advance",
@@ -292,7 +303,7 @@ const struct error *audit_reason(const struct bundle *bundle, size_t position, d
     enum law law = LAW_SHARES; /* the finer shares have none of their own */
 
     for (enum law each = 0; each < LAW_COUNT; each++)
-        if (bundle->bound_by[each] >> position & 1)
+        if (event_group->bound_by[each] >> position & 1)
             law = each;
     if ((law == LAW_ENERGY || law == LAW_SIDE_ENERGY) && seconds < energy_step_seconds)
         return &too_short;

@@ -39,9 +39,9 @@ static bool may_be_virtual(const struct machine *machine)
 
 static const struct expectation *proof_of(const struct plan *plan, const struct counter *counter)
 {
-    const struct description *description = plan_description(plan, counter->unit);
+    const struct description *description = plan_description(plan, counter->pmu_set);
 
-    if (counter->unit->pmu->kind != PMU_CORE)
+    if (counter->pmu_set->pmu->kind != PMU_CORE)
         return NULL;
     return expectations_find(&description->proofs, counter->name);
 }
@@ -129,13 +129,12 @@ static bool run(const struct prover *p, enum proof_work work)
 /* Only an attempt that had the counter all of the time can show that it does not count. */
 static bool stays_at_zero(struct prover *p, struct kernel_group *group, enum proof_work work)
 {
-    const struct host *host = p->plan->machine->host;
+    const struct system_ops *os = p->plan->machine->os;
 
     for (int attempt = 0; attempt < (p->is_crowded ? 1 : MOST_ATTEMPTS); attempt++) {
         struct kernel_delta delta;
 
-        if (!run(p, work) || kernel_group_read(group, host, &delta) ||
-            delta.counts[group->count - 1])
+        if (!run(p, work) || kernel_group_read(group, os, &delta) || delta.counts[group->count - 1])
             return false;
         if (delta.running_ns && delta.running_ns == delta.enabled_ns)
             return true;
@@ -148,19 +147,19 @@ static bool stays_at_zero(struct prover *p, struct kernel_group *group, enum pro
 static bool is_silent(struct prover *p, const struct counter *counter, enum proof_work work)
 {
     static const struct kernel_target this_thread = { 0, EVERY_CPU, .alone = true };
-    const struct host *host = p->plan->machine->host;
-    struct bundle bundle = { .unit = counter->unit };
+    const struct system_ops *os = p->plan->machine->os;
+    struct event_group event_group = { .pmu_set = counter->pmu_set };
     struct kernel_event events[2];
     struct kernel_group group;
 
     if (counter->leader)
-        bundle.counters[bundle.count++] = counter->leader;
-    bundle.counters[bundle.count++] = counter;
-    plan_kernel_events(p->plan, &bundle, counter->unit->sites.items, events);
+        event_group.counters[event_group.count++] = counter->leader;
+    event_group.counters[event_group.count++] = counter;
+    plan_kernel_events(p->plan, &event_group, counter->pmu_set->pmu_instances.items, events);
 
-    bool silent = !kernel_group_open(&group, host, events, bundle.count, &this_thread) &&
-                  !kernel_group_switch(&group, host, true) && stays_at_zero(p, &group, work);
-    kernel_group_close(&group, host);
+    bool silent = !kernel_group_open(&group, os, events, event_group.count, &this_thread) &&
+                  !kernel_group_switch(&group, os, true) && stays_at_zero(p, &group, work);
+    kernel_group_close(&group, os);
     return silent;
 }
 
@@ -173,7 +172,7 @@ static bool encode_witness(const struct description *description, const struct e
     VECTOR_FOR_EACH(event, &description->events)
         if (expectation_covers(proof, event->name) && !event->per == !witness->leader &&
             event == description_event(description, event->name, NULL) &&
-            !event_encode(witness->unit->pmu, event->terms, &witness->encoding, &unused))
+            !event_encode(witness->pmu_set->pmu, event->terms, &witness->encoding, &unused))
             return true;
     return false;
 }
@@ -181,7 +180,7 @@ static bool encode_witness(const struct description *description, const struct e
 /* An event that no work here is sure to move is judged by the first of its line that one does. */
 static bool fails(struct prover *p, const struct counter *counter, const struct expectation *proof)
 {
-    const struct description *description = plan_description(p->plan, counter->unit);
+    const struct description *description = plan_description(p->plan, counter->pmu_set);
     struct counter witness = *counter;
 
     if (can_run(p, proof->kind))
@@ -204,7 +203,7 @@ int plan_prove(struct plan *plan, const struct counters *counters, struct error 
         struct verdict *verdict = &plan->verdicts[(*counter)->index];
 
         if (!proof || verdict->had_proof || verdict->refusal ||
-            !plan_trial_site(plan, (*counter)->unit))
+            !plan_trial_pmu_instance(plan, (*counter)->pmu_set))
             continue;
         if (!p.data) {
             if (!(p.data = calloc(1, LOOP_FLOP_DATA + MEMORY_BYTES)))

@@ -1,16 +1,16 @@
 #include "groups/counting/counts.h"
 
-static struct tally *allocate_tallies(struct arena *arena, const struct bundle *bundle)
+static struct reading *allocate_readings(struct arena *arena, const struct event_group *event_group)
 {
-    size_t sites = bundle->unit->sites.count;
-    struct tally *tallies = arena_array(arena, sites, sizeof *tallies);
-    uint64_t *counts = arena_array(arena, sites * bundle->count, sizeof *counts);
+    size_t pmu_instances = event_group->pmu_set->pmu_instances.count;
+    struct reading *readings = arena_array(arena, pmu_instances, sizeof *readings);
+    uint64_t *counts = arena_array(arena, pmu_instances * event_group->count, sizeof *counts);
 
-    if (!tallies || !counts)
+    if (!readings || !counts)
         return NULL;
-    for (size_t i = 0; i < sites; i++)
-        tallies[i] = (struct tally){ STATE_PAUSED, .counts = counts + i * bundle->count };
-    return tallies;
+    for (size_t i = 0; i < pmu_instances; i++)
+        readings[i] = (struct reading){ STATE_PAUSED, .counts = counts + i * event_group->count };
+    return readings;
 }
 
 bool counts_allocate(struct counts *counts, const struct plan *plan)
@@ -18,12 +18,12 @@ bool counts_allocate(struct counts *counts, const struct plan *plan)
     struct arena *arena = &plan->machine->arena;
 
     counts->plan = plan;
-    counts->tallies = arena_array(arena, plan->bundles.count, sizeof *counts->tallies);
-    counts->failures = arena_array(arena, plan->bundles.count, sizeof *counts->failures);
-    if (!counts->tallies || !counts->failures)
+    counts->readings = arena_array(arena, plan->event_groups.count, sizeof *counts->readings);
+    counts->failures = arena_array(arena, plan->event_groups.count, sizeof *counts->failures);
+    if (!counts->readings || !counts->failures)
         return false;
-    for (size_t i = 0; i < plan->bundles.count; i++)
-        if (!(counts->tallies[i] = allocate_tallies(arena, plan->bundles.items[i])))
+    for (size_t i = 0; i < plan->event_groups.count; i++)
+        if (!(counts->readings[i] = allocate_readings(arena, plan->event_groups.items[i])))
             return false;
     return true;
 }

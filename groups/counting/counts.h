@@ -1,5 +1,5 @@
-/* What was counted in one window of time, bundle by bundle and site by site. Each slice's counts
- * stay apart until a metric is evaluated. */
+/* What was counted in one window of time, event group by event group and PMU instance by PMU
+ * instance. Each slice's counts stay apart until a metric is evaluated. */
 #pragma once
 
 #include "groups/counting/plan.h"
@@ -16,11 +16,11 @@ enum count_state {
     STATE_COUNT
 };
 
-struct tally {
+struct reading {
     enum count_state state;
     double on_seconds;      /* it was switched on */
     double counted_seconds; /* the counts stand for this much: less, where it was multiplexed */
-    uint64_t *counts;       /* by position in the bundle */
+    uint64_t *counts;       /* by position in the event group */
     bool has_gap;           /* a failure has cost it some of its time */
     uint32_t withheld;      /* bit p: the count at position p cannot be true; see audit.h */
     bool is_trusted;        /* its memory channels have been seen to count */
@@ -28,20 +28,21 @@ struct tally {
 
 struct counts {
     const struct plan *plan;
-    struct tally **tallies; /* by bundle index, then by site */
-    struct error *failures; /* by bundle index: the latest, for sites that are not measuring */
+    struct reading **readings; /* by event group index, then by PMU instance */
+    struct error
+        *failures; /* by event group index: the latest, for PMU instances that are not measuring */
 };
 
 /* Makes them all zero and paused, in the machine's arena. False when memory runs out. */
 bool counts_allocate(struct counts *counts, const struct plan *plan);
 
-static inline const struct tally *counts_at(const struct counts *counts,
-                                            const struct bundle *bundle, int site)
+static inline const struct reading *
+counts_at(const struct counts *counts, const struct event_group *event_group, int pmu_instance)
 {
-    return &counts->tallies[bundle->index][site];
+    return &counts->readings[event_group->index][pmu_instance];
 }
 
-static inline bool tally_withholds(const struct tally *tally, size_t position)
+static inline bool reading_withholds(const struct reading *reading, size_t position)
 {
-    return tally->withheld >> position & 1;
+    return reading->withheld >> position & 1;
 }

@@ -6,32 +6,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_process(const struct host *host, pid_t pid)
+static bool is_process(const struct system_ops *os, pid_t pid)
 {
     struct buffer status = { 0 };
     char path[32], line[32];
 
     snprintf(path, sizeof path, "/proc/%d/status", pid);
     snprintf(line, sizeof line, "\nTgid:\t%d\n", pid);
-    host->read_file(host, path, 4096, &status); /* the line is near the start */
+    os->read_file(os, path, 4096, &status); /* the line is near the start */
 
     bool found = strstr(buffer_text(&status), line) != NULL;
     buffer_free(&status);
     return found;
 }
 
-int threads_list(struct threads *threads, const struct host *host, pid_t pid)
+int threads_list(struct threads *threads, const struct system_ops *os, pid_t pid)
 {
     struct names names = { 0 };
     char folder[32];
 
     arena_free(&threads->arena);
     *threads = (struct threads){ 0 };
-    if (!is_process(host, pid))
+    if (!is_process(os, pid))
         return 0;
     snprintf(folder, sizeof folder, "/proc/%d/task", pid);
 
-    int rc = host->list_folder(host, folder, &threads->arena, &names);
+    int rc = os->list_folder(os, folder, &threads->arena, &names);
     names_sort(&names);
     VECTOR_FOR_EACH(name, &names) {
         uint64_t id;
@@ -51,77 +51,81 @@ bool threads_include(const struct threads *threads, const struct threads *others
     return found == others->ids.count;
 }
 
-int crew_open(struct crew *crew, const struct host *host, const struct kernel_event *events,
-              size_t count, const struct kernel_target *target, const struct threads *threads)
+int per_thread_group_open(struct per_thread_group *per_thread, const struct system_ops *os,
+                          const struct kernel_event *events, size_t count,
+                          const struct kernel_target *target, const struct threads *threads)
 {
-    *crew = (struct crew){ 0 };
+    *per_thread = (struct per_thread_group){ 0 };
     if (!threads || !threads->ids.count)
-        return kernel_group_open(&crew->first, host, events, count, target);
-    crew->others = calloc(threads->ids.count, sizeof *crew->others);
-    crew->gathered = calloc(1, sizeof *crew->gathered);
+        return kernel_group_open(&per_thread->first, os, events, count, target);
+    per_thread->others = calloc(threads->ids.count, sizeof *per_thread->others);
+    per_thread->gathered = calloc(1, sizeof *per_thread->gathered);
 
     struct kernel_target own = *target;
-    int rc = crew->others && crew->gathered ? 0 : -ENOMEM;
+    int rc = per_thread->others && per_thread->gathered ? 0 : -ENOMEM;
     for (size_t i = 0; (!rc || rc == -ESRCH) && i < threads->ids.count; i++) {
-        struct kernel_group *group =
-            crew->first.count ? &crew->others[crew->other_count] : &crew->first;
+        struct kernel_group *group = per_thread->first.count
+                                         ? &per_thread->others[per_thread->other_count]
+                                         : &per_thread->first;
 
         own.pid = threads->ids.items[i];
-        rc = kernel_group_open(group, host, events, count, &own);
-        crew->other_count += !rc && group != &crew->first;
+        rc = kernel_group_open(group, os, events, count, &own);
+        per_thread->other_count += !rc && group != &per_thread->first;
     }
-    if (rc == -ESRCH && crew->first.count)
+    if (rc == -ESRCH && per_thread->first.count)
         return 0;
     if (rc)
-        crew_close(crew, host);
+        per_thread_group_close(per_thread, os);
     return rc;
 }
 
-int crew_switch(struct crew *crew, const struct host *host, bool on)
+int per_thread_group_switch(struct per_thread_group *per_thread, const struct system_ops *os,
+                            bool on)
 {
-    int rc = kernel_group_switch(&crew->first, host, on);
+    int rc = kernel_group_switch(&per_thread->first, os, on);
 
-    for (size_t i = 0; !rc && i < crew->other_count; i++)
-        rc = kernel_group_switch(&crew->others[i], host, on);
+    for (size_t i = 0; !rc && i < per_thread->other_count; i++)
+        rc = kernel_group_switch(&per_thread->others[i], os, on);
     return rc;
 }
 
-static int gather(struct kernel_group *group, const struct host *host, struct kernel_delta *sum)
+static int gather(struct kernel_group *group, const struct system_ops *os, struct kernel_delta *sum)
 {
     struct kernel_delta own = { 0 };
-    int rc = kernel_group_read(group, host, &own);
+    int rc = kernel_group_read(group, os, &own);
 
     kernel_delta_add(sum, &own, group->count);
     return rc;
 }
 
-int crew_read(struct crew *crew, const struct host *host, struct kernel_delta *delta)
+int per_thread_group_read(struct per_thread_group *per_thread, const struct system_ops *os,
+                          struct kernel_delta *delta)
 {
-    if (!crew->other_count)
-        return kernel_group_read(&crew->first, host, delta);
+    if (!per_thread->other_count)
+        return kernel_group_read(&per_thread->first, os, delta);
 
-    int rc = gather(&crew->first, host, crew->gathered);
+    int rc = gather(&per_thread->first, os, per_thread->gathered);
 
     /* Past a step back too, or the others' next deltas would span two intervals. */
-    for (size_t i = 0; (!rc || rc == -ERANGE) && i < crew->other_count; i++) {
-        int own_rc = gather(&crew->others[i], host, crew->gathered);
+    for (size_t i = 0; (!rc || rc == -ERANGE) && i < per_thread->other_count; i++) {
+        int own_rc = gather(&per_thread->others[i], os, per_thread->gathered);
 
         rc = rc ? rc : own_rc;
     }
     if (rc != -EAGAIN) {
-        *delta = *crew->gathered;
-        *crew->gathered = (struct kernel_delta){ 0 };
+        *delta = *per_thread->gathered;
+        *per_thread->gathered = (struct kernel_delta){ 0 };
     }
     return rc;
 }
 
-void crew_close(struct crew *crew, const struct host *host)
+void per_thread_group_close(struct per_thread_group *per_thread, const struct system_ops *os)
 {
-    kernel_group_close(&crew->first, host);
-    while (crew->other_count)
-        kernel_group_close(&crew->others[--crew->other_count], host);
-    free(crew->others);
-    free(crew->gathered);
-    crew->others = NULL;
-    crew->gathered = NULL;
+    kernel_group_close(&per_thread->first, os);
+    while (per_thread->other_count)
+        kernel_group_close(&per_thread->others[--per_thread->other_count], os);
+    free(per_thread->others);
+    free(per_thread->gathered);
+    per_thread->others = NULL;
+    per_thread->gathered = NULL;
 }

@@ -1,4 +1,5 @@
-/* Packs counters into bundles: whole groups where they fit, else whole metrics, else one by one. */
+/* Packs counters into event groups: whole groups where they fit, else whole metrics, else one by
+ * one. */
 #include "groups/checks/audit.h"
 #include "groups/checks/proof.h"
 #include "groups/counting/event_group.h"
@@ -8,32 +9,32 @@
 struct planner {
     struct plan *plan;
     struct arena scratch;
-    size_t first_open; /* earlier bundles belong to groups that have their own slices */
+    size_t first_open; /* earlier event groups belong to groups that have their own slices */
     struct error *err;
 };
 
-/* Puts the counters, all of one unit, into one bundle. Returns 1 if they fit in none. */
+/* Puts the counters, all of one PMU set, into one event group. Returns 1 if they fit in none. */
 static int place(struct planner *p, const struct counters *counters)
 {
     struct plan *plan = p->plan;
-    struct bundle fresh = { .unit = counters->count ? counters->items[0]->unit : NULL };
+    struct event_group fresh = { .pmu_set = counters->count ? counters->items[0]->pmu_set : NULL };
 
-    for (size_t i = p->first_open; i < plan->bundles.count; i++)
-        if (bundle_holds(plan->bundles.items[i], counters))
+    for (size_t i = p->first_open; i < plan->event_groups.count; i++)
+        if (event_group_holds(plan->event_groups.items[i], counters))
             return 0;
-    for (size_t i = p->first_open; i < plan->bundles.count; i++)
-        if (plan->bundles.items[i]->unit == fresh.unit &&
-            bundle_join(plan, plan->bundles.items[i], counters))
+    for (size_t i = p->first_open; i < plan->event_groups.count; i++)
+        if (plan->event_groups.items[i]->pmu_set == fresh.pmu_set &&
+            event_group_join(plan, plan->event_groups.items[i], counters))
             return 0;
     if (!counters->count)
         return 0;
-    if (!bundle_join(plan, &fresh, counters))
+    if (!event_group_join(plan, &fresh, counters))
         return 1;
 
-    struct bundle *bundle = ARENA_NEW(&plan->machine->arena, struct bundle);
-    if (!bundle || !VECTOR_ADD(&plan->machine->arena, &plan->bundles, bundle))
+    struct event_group *event_group = ARENA_NEW(&plan->machine->arena, struct event_group);
+    if (!event_group || !VECTOR_ADD(&plan->machine->arena, &plan->event_groups, event_group))
         return error_no_memory(p->err);
-    *bundle = fresh;
+    *event_group = fresh;
     return 0;
 }
 
@@ -60,9 +61,9 @@ static bool is_refused(const struct plan *plan, const struct formula *formula)
     return false;
 }
 
-/* Appends a metric's counters on one unit, or on all for NULL. A metric that cannot be had
+/* Appends a metric's counters on one PMU set, or on all for NULL. A metric that cannot be had
  * contributes none. */
-static int gather(struct planner *p, const struct metric *metric, const struct unit *unit,
+static int gather(struct planner *p, const struct metric *metric, const struct pmu_set *pmu_set,
                   struct counters *counters)
 {
     for (size_t type = 0; type < MAX_CORE_TYPES; type++) {
@@ -72,7 +73,7 @@ static int gather(struct planner *p, const struct metric *metric, const struct u
             continue;
         VECTOR_FOR_EACH(input, &formula->inputs)
             VECTOR_FOR_EACH(counter, &(*input)->counters)
-                if ((!unit || (*counter)->unit == unit) &&
+                if ((!pmu_set || (*counter)->pmu_set == pmu_set) &&
                     !counters_have(&p->plan->options.relayed, *counter) &&
                     !counters_add_once(counters, &p->scratch, *counter))
                     return error_no_memory(p->err);
@@ -80,21 +81,22 @@ static int gather(struct planner *p, const struct metric *metric, const struct u
     return 0;
 }
 
-static int gather_all(struct planner *p, const struct metrics *metrics, const struct unit *unit,
-                      struct counters *counters)
+static int gather_all(struct planner *p, const struct metrics *metrics,
+                      const struct pmu_set *pmu_set, struct counters *counters)
 {
     int rc = 0;
 
     *counters = (struct counters){ 0 };
     for (size_t i = 0; !rc && i < metrics->count; i++)
-        rc = gather(p, metrics->items[i], unit, counters);
+        rc = gather(p, metrics->items[i], pmu_set, counters);
     return rc;
 }
 
-static int place_metric(struct planner *p, const struct metric *metric, const struct unit *unit)
+static int place_metric(struct planner *p, const struct metric *metric,
+                        const struct pmu_set *pmu_set)
 {
     struct counters counters = { 0 };
-    int rc = gather(p, metric, unit, &counters);
+    int rc = gather(p, metric, pmu_set, &counters);
 
     if (rc || (rc = place(p, &counters)) <= 0)
         return rc;
@@ -121,8 +123,8 @@ static bool dispense(struct plan *plan, const struct counters *counters)
     return any;
 }
 
-/* The bundles of a table are all on at once, and then no order keeps a constrained event on the
- * first counters. Gives up the last such event; false if there is none. */
+/* The event groups of a table are all on at once, and then no order keeps a constrained event on
+ * the first counters. Gives up the last such event; false if there is none. */
 static bool shed_constrained(struct plan *plan, const struct counters *counters)
 {
     static const struct error refusal = {
@@ -140,10 +142,11 @@ static bool shed_constrained(struct plan *plan, const struct counters *counters)
 }
 
 /* The usual case takes one trial. Only after a failure are the counters tried one by one. */
-static int place_on_unit(struct planner *p, const struct metrics *metrics, const struct unit *unit)
+static int place_on_pmu_set(struct planner *p, const struct metrics *metrics,
+                            const struct pmu_set *pmu_set)
 {
     struct counters counters;
-    int rc = gather_all(p, metrics, unit, &counters);
+    int rc = gather_all(p, metrics, pmu_set, &counters);
 
     if (rc || (rc = place(p, &counters)) <= 0)
         return rc;
@@ -151,13 +154,13 @@ static int place_on_unit(struct planner *p, const struct metrics *metrics, const
         if (!p->plan->verdicts[(*counter)->index].asked &&
             (rc = plan_ask_about(p->plan, *counter, p->err)))
             return rc;
-    rc = gather_all(p, metrics, unit, &counters);
+    rc = gather_all(p, metrics, pmu_set, &counters);
     if (rc || (rc = place(p, &counters)) <= 0)
         return rc;
     if (dispense(p->plan, &counters) || shed_constrained(p->plan, &counters))
-        return place_on_unit(p, metrics, unit);
+        return place_on_pmu_set(p, metrics, pmu_set);
     VECTOR_FOR_EACH(metric, metrics)
-        if ((rc = place_metric(p, *metric, unit)))
+        if ((rc = place_metric(p, *metric, pmu_set)))
             return rc;
     return 0;
 }
@@ -190,69 +193,71 @@ static int place_group(struct planner *p, const struct group *group)
     if (!rc)
         rc = plan_prove(p->plan, &counters, p->err);
     for (size_t i = 0; !rc && i < counters.count; i++) {
-        const struct unit *unit = counters.items[i]->unit;
+        const struct pmu_set *pmu_set = counters.items[i]->pmu_set;
         size_t first = 0;
 
-        while (counters.items[first]->unit != unit)
+        while (counters.items[first]->pmu_set != pmu_set)
             first++;
         if (first != i)
             continue;
-        plan_drop_absent_sites(p->plan, counters.items[i]);
-        if (plan_trial_site(p->plan, unit))
-            rc = place_on_unit(p, &metrics, unit);
+        plan_drop_absent_pmu_instances(p->plan, counters.items[i]);
+        if (plan_trial_pmu_instance(p->plan, pmu_set))
+            rc = place_on_pmu_set(p, &metrics, pmu_set);
     }
     return rc;
 }
 
-/* How many open bundles, before position `end`, are on the unit. */
-static int count_on_unit(const struct planner *p, const struct unit *unit, size_t end)
+/* How many open event groups, before position `end`, are on the PMU set. */
+static int count_on_pmu_set(const struct planner *p, const struct pmu_set *pmu_set, size_t end)
 {
     int count = 0;
 
     for (size_t i = p->first_open; i < end; i++)
-        count += p->plan->bundles.items[i]->unit == unit;
+        count += p->plan->event_groups.items[i]->pmu_set == pmu_set;
     return count;
 }
 
-/* Gives the open bundles new slices, as many as the busiest unit needs, and closes them. */
+/* Gives the open event groups new slices, as many as the busiest PMU set needs, and closes them. */
 static int deal_slices(struct planner *p)
 {
     struct plan *plan = p->plan;
     int needed = 0;
 
-    for (size_t i = p->first_open; i < plan->bundles.count; i++) {
-        int turns = count_on_unit(p, plan->bundles.items[i]->unit, plan->bundles.count);
+    for (size_t i = p->first_open; i < plan->event_groups.count; i++) {
+        int turns =
+            count_on_pmu_set(p, plan->event_groups.items[i]->pmu_set, plan->event_groups.count);
         needed = turns > needed ? turns : needed;
     }
     if (plan->slice_count + needed > MAX_SLICES) {
         error_record(p->err, E2BIG, "the groups need over %d turns on the counters", MAX_SLICES);
         return error_remedy(p->err, "measure fewer groups");
     }
-    for (size_t i = p->first_open; i < plan->bundles.count; i++) {
-        struct bundle *bundle = plan->bundles.items[i];
-        int turns = count_on_unit(p, bundle->unit, plan->bundles.count);
+    for (size_t i = p->first_open; i < plan->event_groups.count; i++) {
+        struct event_group *event_group = plan->event_groups.items[i];
+        int turns = count_on_pmu_set(p, event_group->pmu_set, plan->event_groups.count);
 
-        for (int slice = count_on_unit(p, bundle->unit, i); slice < needed; slice += turns)
-            bundle->slices |= (slice_set)1 << (plan->slice_count + slice);
+        for (int slice = count_on_pmu_set(p, event_group->pmu_set, i); slice < needed;
+             slice += turns)
+            event_group->slices |= (slice_set)1 << (plan->slice_count + slice);
     }
     plan->slice_count += needed;
-    p->first_open = plan->bundles.count;
+    p->first_open = plan->event_groups.count;
     return 0;
 }
 
-static void order_by_unit(struct plan *plan)
+static void order_by_pmu_set(struct plan *plan)
 {
-    struct bundle **bundles = plan->bundles.items;
+    struct event_group **event_groups = plan->event_groups.items;
 
-    for (size_t i = 0; i < plan->bundles.count; i++) {
-        for (size_t j = i; i && j < plan->bundles.count; j++)
-            if (bundles[j]->unit == bundles[i - 1]->unit) {
-                struct bundle *next = bundles[j];
-                memmove(&bundles[i + 1], &bundles[i], (j - i) * sizeof next);
-                bundles[i] = next;
+    for (size_t i = 0; i < plan->event_groups.count; i++) {
+        for (size_t j = i; i && j < plan->event_groups.count; j++)
+            if (event_groups[j]->pmu_set == event_groups[i - 1]->pmu_set) {
+                struct event_group *next = event_groups[j];
+                memmove(&event_groups[i + 1], &event_groups[i], (j - i) * sizeof next);
+                event_groups[i] = next;
                 break;
             }
-        bundles[i]->index = i;
+        event_groups[i]->index = i;
     }
 }
 
@@ -266,7 +271,7 @@ static void refuse_wide_counters_for_tasks(struct plan *plan)
     };
 
     VECTOR_FOR_EACH(counter, &plan->machine->counters)
-        if ((*counter)->domain != DOMAIN_THREAD && plan_counts_task(plan, (*counter)->unit))
+        if ((*counter)->domain != DOMAIN_THREAD && plan_counts_task(plan, (*counter)->pmu_set))
             plan->verdicts[(*counter)->index] =
                 (struct verdict){ .asked = true, .refusal = &refusal };
 }
@@ -277,16 +282,16 @@ static bool place_relayed(struct planner *p)
     struct plan *plan = p->plan;
 
     VECTOR_FOR_EACH(counter, &plan->options.relayed) {
-        struct bundle *bundle = ARENA_NEW(&plan->machine->arena, struct bundle);
+        struct event_group *event_group = ARENA_NEW(&plan->machine->arena, struct event_group);
 
-        if (!bundle || !VECTOR_ADD(&plan->machine->arena, &plan->bundles, bundle))
+        if (!event_group || !VECTOR_ADD(&plan->machine->arena, &plan->event_groups, event_group))
             return false;
-        *bundle = (struct bundle){
-            .unit = (*counter)->unit, .counters = { *counter }, .count = 1, .is_relayed = true
+        *event_group = (struct event_group){
+            .pmu_set = (*counter)->pmu_set, .counters = { *counter }, .count = 1, .is_relayed = true
         };
         plan->verdicts[(*counter)->index] = (struct verdict){ .asked = true };
     }
-    p->first_open = plan->bundles.count;
+    p->first_open = plan->event_groups.count;
     return true;
 }
 
@@ -305,7 +310,7 @@ static int pack(struct planner *p)
     int rc = deal_slices(p);
     if (!plan->slice_count)
         plan->slice_count = 1;
-    order_by_unit(plan);
+    order_by_pmu_set(plan);
     audit_prepare(plan);
     return rc;
 }

@@ -18,10 +18,10 @@ struct counters {
 bool counters_add_once(struct counters *counters, struct arena *arena,
                        const struct counter *counter);
 
-/* Counters that become one kernel group on each site of a unit. */
-struct bundle {
+/* Counters that become one kernel group on each PMU instance of a PMU set. */
+struct event_group {
     size_t index;
-    const struct unit *unit;
+    const struct pmu_set *pmu_set;
     const struct counter *counters[MAX_GROUP_EVENTS];
     size_t count;
     slice_set slices;
@@ -31,12 +31,12 @@ struct bundle {
 
 /* Where a counter's counts are found. */
 struct source {
-    const struct bundle *bundle;
+    const struct event_group *event_group;
     size_t position;
 };
 
 /* One counter of a formula. Its sources are those that it shares with the formula's other counters
- * on its unit, if there are any, so that a ratio's two sides cover the same moments. */
+ * on its PMU set, if there are any, so that a ratio's two sides cover the same moments. */
 struct term {
     size_t input;
     const struct counter *counter;
@@ -54,12 +54,12 @@ struct lent {
     bool whole_node;    /* those of all CPUs, and the shared ones too */
 };
 
-bool site_is_lent(const struct site *site, const struct lent *lent);
+bool pmu_instance_is_lent(const struct pmu_instance *pmu_instance, const struct lent *lent);
 
 struct plan_options {
     enum plan_view view;
     bool pack;               /* else each group has slices of its own */
-    bool per_task;           /* count a process instead of whole CPUs, wherever the unit can */
+    bool per_task;           /* count a process instead of whole CPUs, wherever the PMU set can */
     struct cpuset cpus;      /* to be measured */
     struct lent lent;        /* no trial runs there, and a session starts without them */
     struct counters relayed; /* another process counts these */
@@ -69,7 +69,7 @@ struct plan {
     struct machine *machine;
     struct plan_options options;
     VECTOR(struct group *) groups;
-    VECTOR(struct bundle *) bundles; /* those of one unit are neighbours */
+    VECTOR(struct event_group *) event_groups; /* those of one PMU set are neighbours */
     int slice_count;
     struct verdict *verdicts; /* by counter index */
     struct cpuset memoryless; /* the CPUs of sockets that have no memory of their own */
@@ -96,31 +96,32 @@ size_t plan_metric_lists(const struct plan *plan, const struct group *group,
 /* The slices in which some of the group's own counters run; EVERY_SLICE if none of them rests. */
 slice_set plan_group_slices(const struct plan *plan, const struct group *group);
 
-/* Where trials run; NULL if no measured CPU has the unit. */
-const struct site *plan_trial_site(const struct plan *plan, const struct unit *unit);
-/* True if some unit has no site left for a trial run. Such a plan rests on what the kernel lets
- * open, and should be made again. */
+/* Where trials run; NULL if no measured CPU has the PMU set. */
+const struct pmu_instance *plan_trial_pmu_instance(const struct plan *plan,
+                                                   const struct pmu_set *pmu_set);
+/* True if some PMU set has no PMU instance left for a trial run. Such a plan rests on what the
+ * kernel lets open, and should be made again. */
 bool plan_lacks_trials(const struct plan *plan, const struct lent *lent);
 
-/* That of the unit's core type; for any other unit, that of the first. */
-const struct description *plan_description(const struct plan *plan, const struct unit *unit);
-/* True if the unit counts the plan's process, and not its CPUs. */
-bool plan_counts_task(const struct plan *plan, const struct unit *unit);
-/* Explains why the kernel would not open events on the unit. Returns the error's -code. */
-int plan_explain_refusal(const struct plan *plan, const struct unit *unit, int errnum,
+/* That of the PMU set's core type; for any other PMU set, that of the first. */
+const struct description *plan_description(const struct plan *plan, const struct pmu_set *pmu_set);
+/* True if the PMU set counts the plan's process, and not its CPUs. */
+bool plan_counts_task(const struct plan *plan, const struct pmu_set *pmu_set);
+/* Explains why the kernel would not open events on the PMU set. Returns the error's -code. */
+int plan_explain_refusal(const struct plan *plan, const struct pmu_set *pmu_set, int errnum,
                          struct error *err);
-/* The bundle's events as the kernel takes them at one site. */
-void plan_kernel_events(const struct plan *plan, const struct bundle *bundle,
-                        const struct site *site, struct kernel_event *events);
+/* The event group's events as the kernel takes them at one PMU instance. */
+void plan_kernel_events(const struct plan *plan, const struct event_group *event_group,
+                        const struct pmu_instance *pmu_instance, struct kernel_event *events);
 /* True if it has top-down shares, which have 8 bits and describe all slots since the kernel last
  * cleared them. It does so when they are read while they run, and keeps them over a stop. */
-static inline bool bundle_has_shares(const struct bundle *bundle)
+static inline bool event_group_has_shares(const struct event_group *event_group)
 {
-    for (size_t i = 0; i < bundle->count; i++)
-        if (bundle->counters[i]->leader)
+    for (size_t i = 0; i < event_group->count; i++)
+        if (event_group->counters[i]->leader)
             return true;
     return false;
 }
 
-/* The counter's position in the bundle, or -1. */
-int bundle_find(const struct bundle *bundle, const struct counter *counter);
+/* The counter's position in the event group, or -1. */
+int event_group_find(const struct event_group *event_group, const struct counter *counter);

@@ -1,4 +1,4 @@
-/* Tells each metric in which bundles its counts will be. */
+/* Tells each metric in which event groups its counts will be. */
 #include "groups/counting/event_group.h"
 
 size_t plan_metric_lists(const struct plan *plan, const struct group *group,
@@ -14,11 +14,11 @@ size_t plan_metric_lists(const struct plan *plan, const struct group *group,
     return 2;
 }
 
-static bool holds_variant(const struct bundle *bundle, const struct variant *variant)
+static bool holds_variant(const struct event_group *event_group, const struct variant *variant)
 {
     for (size_t i = 0; i < variant->term_count; i++) {
         const struct counter *counter = variant->terms[i].counter;
-        if (counter->unit == bundle->unit && bundle_find(bundle, counter) < 0)
+        if (counter->pmu_set == event_group->pmu_set && event_group_find(event_group, counter) < 0)
             return false;
     }
     return true;
@@ -26,12 +26,12 @@ static bool holds_variant(const struct bundle *bundle, const struct variant *var
 
 static bool add_sources(struct plan *plan, const struct variant *together, struct term *term)
 {
-    VECTOR_FOR_EACH(bundle, &plan->bundles) {
-        int position = bundle_find(*bundle, term->counter);
+    VECTOR_FOR_EACH(event_group, &plan->event_groups) {
+        int position = event_group_find(*event_group, term->counter);
 
-        if (position >= 0 && (!together || holds_variant(*bundle, together)) &&
+        if (position >= 0 && (!together || holds_variant(*event_group, together)) &&
             !VECTOR_ADD(&plan->machine->arena, &term->sources,
-                        (struct source){ *bundle, (size_t)position }))
+                        (struct source){ *event_group, (size_t)position }))
             return false;
     }
     return true;
@@ -87,7 +87,7 @@ slice_set plan_group_slices(const struct plan *plan, const struct group *group)
                 slice_set slices = 0;
 
                 VECTOR_FOR_EACH(source, &variant->terms[i].sources)
-                    slices |= source->bundle->slices;
+                    slices |= source->event_group->slices;
                 runs |= slices != 0;
                 taking_turns |= slices == all ? 0 : slices;
             }

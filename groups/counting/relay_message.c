@@ -11,9 +11,9 @@ bool relay_may_carry(const struct counter *counter)
     return counter->domain > DOMAIN_CORE;
 }
 
-const char *relay_key(struct arena *arena, const struct counter *counter, size_t site)
+const char *relay_key(struct arena *arena, const struct counter *counter, size_t pmu_instance)
 {
-    const struct site *place = &counter->unit->sites.items[site];
+    const struct pmu_instance *place = &counter->pmu_set->pmu_instances.items[pmu_instance];
     const uint64_t *config = counter->encoding.config;
 
     return arena_printf(arena, "%s/%" PRIx64 ",%" PRIx64 ",%" PRIx64 "/%d",

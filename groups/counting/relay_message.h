@@ -1,7 +1,7 @@
 /* What the agent tells users who may not count a socket themselves: its latest window of counts.
  *
  *     relay VERSION STEP_NS ID AGE_NS LENGTH_NS
- *     KEY COUNT COUNTED_NS                          (one for each counter and site)
+ *     KEY COUNT COUNTED_NS                          (one for each counter and PMU instance)
  *
  * It has ages and no times, since the two sides may be in different time namespaces. */
 #pragma once
@@ -32,8 +32,8 @@ struct relay_message {
 
 /* Only what several cores share: a core's own counts show too much of one program. */
 bool relay_may_carry(const struct counter *counter);
-/* Names a counter at a site alike in every process. NULL when memory runs out. */
-const char *relay_key(struct arena *arena, const struct counter *counter, size_t site);
+/* Names a counter at a PMU instance alike in every process. NULL when memory runs out. */
+const char *relay_key(struct arena *arena, const struct counter *counter, size_t pmu_instance);
 
 void relay_write_window(struct buffer *out, const struct relay_window *window);
 void relay_write_count(struct buffer *out, const char *key, const struct relay_count *count);

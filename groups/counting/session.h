@@ -1,4 +1,5 @@
-/* A plan's counters, open on the CPUs. Trouble on a site shows in its tally, not as an error. */
+/* A plan's counters, open on the CPUs. Trouble on a PMU instance shows in its reading, not as an
+ * error. */
 #pragma once
 
 #include "groups/counting/counts.h"
@@ -18,7 +19,7 @@ void session_close(struct session *session); /* accepts NULL */
 /* Opens a stopped or closed session anew, on the threads of now. It keeps the counts. */
 int session_reopen(struct session *session, struct error *err);
 
-/* Runs the bundles of these slices and stops the rest, whose counts it collects; 0 stops all.
+/* Runs the event groups of these slices and stops the rest, whose counts it collects; 0 stops all.
  * With `collect_all` it also collects from those that keep running, and from those whose counts
  * the kernel held back when they stopped. It then audits the counts. */
 void session_switch(struct session *session, slice_set slices, bool collect_all);
@@ -27,14 +28,15 @@ void session_collect_cpu(struct session *session, int cpu);
 
 /* Collects the counters that would otherwise wrap. Call it after a switch, and again no later than
  * the monotonic time that it returns, which is INT64_MAX on most machines. */
-int64_t session_tend(struct session *session);
+int64_t session_poll(struct session *session);
 
 /* What has been collected since the last session_clear(). */
 const struct counts *session_counts(const struct session *session);
 void session_clear(struct session *session);
-/* Replaces the tally of a relayed bundle, which nothing else changes. The failure may be NULL. */
-void session_supply(struct session *session, const struct bundle *bundle, int site,
-                    const struct tally *tally, const struct error *failure);
+/* Replaces the reading of a relayed event group, which nothing else changes. The failure may be
+ * NULL. */
+void session_supply(struct session *session, const struct event_group *event_group,
+                    int pmu_instance, const struct reading *reading, const struct error *failure);
 
 /* Opens again where the kernel has dissolved a group, where opening failed, and where a counter
  * nears its end. Call it soon after collecting. */

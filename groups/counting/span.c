@@ -21,31 +21,32 @@ static bool is_on_every_cpu(const struct machine *machine, const struct pmu *pmu
     return !cpuset_count(&pmu->cpus) || !cpuset_count(&others);
 }
 
-static struct span_part make_part(const struct machine *machine, const struct bundle *bundle,
-                                  size_t offset)
+static struct span_part make_part(const struct machine *machine,
+                                  const struct event_group *event_group, size_t offset)
 {
-    struct pmu *pmu = bundle->unit->pmu;
+    struct pmu *pmu = event_group->pmu_set->pmu;
     struct encoding request = { 0 };
     struct error absent;
     /* Guests from another PMU go last, and have no register. */
     bool from_registers = pmu->kind == PMU_CORE && is_on_every_cpu(machine, pmu) &&
-                          !bundle->counters[bundle->count - 1]->guest_of;
+                          !event_group->counters[event_group->count - 1]->guest_of;
 
     if (from_registers)
         pmu_set_field(pmu, "rdpmc", 1, &request, &absent); /* only Arm's driver must be asked */
-    return (struct span_part){
-        bundle, offset, from_registers, { request.config[0], request.config[1], request.config[2] }
-    };
+    return (struct span_part){ event_group,
+                               offset,
+                               from_registers,
+                               { request.config[0], request.config[1], request.config[2] } };
 }
 
 static bool add_parts(struct span_plan *p, struct machine *machine, bool own)
 {
-    VECTOR_FOR_EACH(bundle, &p->plan->bundles) {
-        if (plan_counts_task(p->plan, (*bundle)->unit) != own)
+    VECTOR_FOR_EACH(event_group, &p->plan->event_groups) {
+        if (plan_counts_task(p->plan, (*event_group)->pmu_set) != own)
             continue;
-        if (!VECTOR_ADD(&machine->arena, &p->parts, make_part(machine, *bundle, p->words)))
+        if (!VECTOR_ADD(&machine->arena, &p->parts, make_part(machine, *event_group, p->words)))
             return false;
-        p->words += ODOMETER_COUNTS + (*bundle)->count;
+        p->words += COUNTER_READER_COUNTS + (*event_group)->count;
     }
     return true;
 }
@@ -85,23 +86,24 @@ const struct error *span_plan_problem(const struct span_plan *p)
 }
 
 int span_open(const struct span_plan *p, const struct span_part *part, int cpu,
-              struct odometer *odometer, struct error *err)
+              struct counter_reader *counter_reader, struct error *err)
 {
-    const struct unit *unit = part->bundle->unit;
-    bool own = plan_counts_task(p->plan, unit);
-    const struct site *site = &unit->sites.items[own ? 0 : unit->site_of[cpu]];
-    const struct kernel_target target = { own ? 0 : EVERY_TASK, own ? EVERY_CPU : site->cpu,
+    const struct pmu_set *pmu_set = part->event_group->pmu_set;
+    bool own = plan_counts_task(p->plan, pmu_set);
+    const struct pmu_instance *pmu_instance =
+        &pmu_set->pmu_instances.items[own ? 0 : pmu_set->pmu_instance_of[cpu]];
+    const struct kernel_target target = { own ? 0 : EVERY_TASK, own ? EVERY_CPU : pmu_instance->cpu,
                                           .alone = true };
     struct kernel_event events[MAX_GROUP_EVENTS];
 
-    plan_kernel_events(p->plan, part->bundle, site, events);
-    for (size_t i = 0; i < part->bundle->count; i++)
+    plan_kernel_events(p->plan, part->event_group, pmu_instance, events);
+    for (size_t i = 0; i < part->event_group->count; i++)
         for (size_t word = 0; word < COUNT_OF(part->request); word++)
             events[i].config[word] |= part->request[word];
 
-    int rc = odometer_open(odometer, p->plan->machine->host, events, part->bundle->count, &target,
-                           part->from_registers);
-    return rc ? plan_explain_refusal(p->plan, unit, -rc, err) : 0;
+    int rc = counter_reader_open(counter_reader, p->plan->machine->os, events,
+                                 part->event_group->count, &target, part->from_registers);
+    return rc ? plan_explain_refusal(p->plan, pmu_set, -rc, err) : 0;
 }
 
 struct evaluation {
@@ -110,27 +112,27 @@ struct evaluation {
     struct span *span;
 };
 
-static const uint64_t *sums_of(const struct evaluation *e, const struct bundle *bundle)
+static const uint64_t *sums_of(const struct evaluation *e, const struct event_group *event_group)
 {
     const struct span_part *part = e->plan->parts.items;
 
-    while (part->bundle != bundle)
+    while (part->event_group != event_group)
         part++;
     return &e->span->sums[part->offset];
 }
 
 static double running_share(const uint64_t *sums)
 {
-    int64_t enabled_ns = (int64_t)sums[ODOMETER_ENABLED_NS];
-    int64_t running_ns = (int64_t)sums[ODOMETER_RUNNING_NS];
+    int64_t enabled_ns = (int64_t)sums[COUNTER_READER_ENABLED_NS];
+    int64_t running_ns = (int64_t)sums[COUNTER_READER_RUNNING_NS];
 
-    if (sums[ODOMETER_LOSSES])
+    if (sums[COUNTER_READER_LOSSES])
         return NAN;
     return running_ns >= enabled_ns ? 1 : (double)running_ns / (double)enabled_ns;
 }
 
-/* The share of the span in which a core type's counters ran; NaN if it has none. Bundles of one
- * unit never run at once, or they would have been packed together. */
+/* The share of the span in which a core type's counters ran; NaN if it has none. Event groups of
+ * one PMU set never run at once, or they would have been packed together. */
 static double presence(const struct evaluation *e, size_t type)
 {
     double share = NAN;
@@ -138,14 +140,14 @@ static double presence(const struct evaluation *e, size_t type)
     VECTOR_FOR_EACH(part, &e->plan->parts) {
         const uint64_t *sums = &e->span->sums[part->offset];
 
-        if (part->bundle->unit->pmu == e->machine->core_types[type].pmu)
-            share = fmax(share, 0) + (sums[ODOMETER_RUNNING_NS] ? running_share(sums) : 0);
+        if (part->event_group->pmu_set->pmu == e->machine->core_types[type].pmu)
+            share = fmax(share, 0) + (sums[COUNTER_READER_RUNNING_NS] ? running_share(sums) : 0);
     }
     return share;
 }
 
 /* On a hybrid, a core type's events are also off their counters while the thread is on another. */
-static double hybrid_share(const struct evaluation *e, const struct bundle *bundle)
+static double hybrid_share(const struct evaluation *e, const struct event_group *event_group)
 {
     double here = NAN, anywhere = 0;
     bool accounted = true;
@@ -155,58 +157,61 @@ static double hybrid_share(const struct evaluation *e, const struct bundle *bund
 
         accounted &= !isnan(share);
         anywhere += fmax(share, 0);
-        if (bundle->unit->pmu == e->machine->core_types[type].pmu)
+        if (event_group->pmu_set->pmu == e->machine->core_types[type].pmu)
             here = share;
     }
     if (anywhere < roughly_whole_share && !accounted)
         return NAN;
     return here == 0 ? 0
-                     : running_share(sums_of(e, bundle)) / here *
+                     : running_share(sums_of(e, event_group)) / here *
                            (anywhere < roughly_whole_share ? anywhere : 1);
 }
 
-/* The share of the span for which the bundle's counts stand. */
-static double counted_share(const struct evaluation *e, const struct bundle *bundle)
+/* The share of the span for which the event group's counts stand. */
+static double counted_share(const struct evaluation *e, const struct event_group *event_group)
 {
-    const uint64_t *sums = sums_of(e, bundle);
+    const uint64_t *sums = sums_of(e, event_group);
 
-    if (bundle->unit->pmu->kind == PMU_CORE && e->machine->core_type_count > 1)
-        return hybrid_share(e, bundle);
-    if (plan_counts_task(e->plan->plan, bundle->unit))
+    if (event_group->pmu_set->pmu->kind == PMU_CORE && e->machine->core_type_count > 1)
+        return hybrid_share(e, event_group);
+    if (plan_counts_task(e->plan->plan, event_group->pmu_set))
         return running_share(sums);
 
     /* Another thread may have switched a shared counter off meanwhile. */
-    double on = (double)sums[ODOMETER_ENABLED_NS] / (double)e->span->ns;
+    double on = (double)sums[COUNTER_READER_ENABLED_NS] / (double)e->span->ns;
     return running_share(sums) * (on < roughly_whole_share ? on : 1);
 }
 
 /* Shared counters run on while they are read, one after the other, before and after the span. This
  * is their time over the span's, where it is longer. */
-static double overhang(const struct evaluation *e, const struct bundle *bundle)
+static double overhang(const struct evaluation *e, const struct event_group *event_group)
 {
-    if (plan_counts_task(e->plan->plan, bundle->unit) || e->span->ns <= 0)
+    if (plan_counts_task(e->plan->plan, event_group->pmu_set) || e->span->ns <= 0)
         return 1;
 
-    double on = (double)sums_of(e, bundle)[ODOMETER_ENABLED_NS] / (double)e->span->ns;
+    double on = (double)sums_of(e, event_group)[COUNTER_READER_ENABLED_NS] / (double)e->span->ns;
     return on * roughly_whole_share > 1 ? on : 1;
 }
 
-static const uint64_t *read_shared(const void *evaluation, const struct bundle *bundle, int cpu)
+static const uint64_t *read_shared(const void *evaluation, const struct event_group *event_group,
+                                   int cpu)
 {
-    const uint64_t *sums = sums_of(evaluation, bundle);
+    const uint64_t *sums = sums_of(evaluation, event_group);
 
     (void)cpu;
-    return sums[ODOMETER_RUNNING_NS] ? &sums[ODOMETER_COUNTS] : NULL;
+    return sums[COUNTER_READER_RUNNING_NS] ? &sums[COUNTER_READER_COUNTS] : NULL;
 }
 
 static bool is_withheld(const struct evaluation *e, const struct source *source)
 {
-    const struct bundle *bundle = source->bundle;
+    const struct event_group *event_group = source->event_group;
     bool is_trusted = false; /* a span is a first window: it knows of no earlier one */
 
-    if (bundle->bound_by[LAW_TRAFFIC] >> source->position & 1)
+    if (event_group->bound_by[LAW_TRAFFIC] >> source->position & 1)
         return audit_traffic(e->plan->plan, e->span->cpu, read_shared, e, &is_trusted);
-    return audit_bundle(bundle, &sums_of(e, bundle)[ODOMETER_COUNTS]) >> source->position & 1;
+    return audit_event_group(event_group, &sums_of(e, event_group)[COUNTER_READER_COUNTS]) >>
+               source->position &
+           1;
 }
 
 static double term_value(const struct evaluation *e, const struct term *term)
@@ -216,16 +221,16 @@ static double term_value(const struct evaluation *e, const struct term *term)
     if (!term->sources.count)
         return NAN;
     VECTOR_FOR_EACH(source, &term->sources) {
-        double counted = counted_share(e, source->bundle);
+        double counted = counted_share(e, source->event_group);
 
         if (is_withheld(e, source)) {
             if (!is_shown_not_to_count(e->span->withheld))
                 e->span->withheld =
-                    audit_reason(source->bundle, source->position, ns_to_seconds(e->span->ns));
+                    audit_reason(source->event_group, source->position, ns_to_seconds(e->span->ns));
             return NAN;
         }
-        count += (double)sums_of(e, source->bundle)[ODOMETER_COUNTS + source->position] /
-                 overhang(e, source->bundle);
+        count += (double)sums_of(e, source->event_group)[COUNTER_READER_COUNTS + source->position] /
+                 overhang(e, source->event_group);
         share += counted >= whole_share ? 1 : counted;
     }
     if (share < least_share) {
@@ -245,11 +250,11 @@ static double variant_value(const struct evaluation *e, const struct variant *va
         return NAN;
     for (size_t i = 0; i < variant->term_count; i++) {
         const struct term *term = &variant->terms[i];
-        const struct unit *unit = term->counter->unit;
+        const struct pmu_set *pmu_set = term->counter->pmu_set;
 
-        if (shared && unit->site_of[e->span->cpu] < 0)
+        if (shared && pmu_set->pmu_instance_of[e->span->cpu] < 0)
             continue;
-        if (shared && term->sources.count && !(e->span->domains >> unit->domain & 1))
+        if (shared && term->sources.count && !(e->span->domains >> pmu_set->domain & 1))
             return 0;
         inputs[term->input].sum += term_value(e, term);
         inputs[term->input].instances++;
@@ -262,7 +267,8 @@ static double variant_value(const struct evaluation *e, const struct variant *va
 
 static bool reads_a_core(const struct variant *variant)
 {
-    return variant && variant->term_count && variant->terms->counter->unit->pmu->kind == PMU_CORE;
+    return variant && variant->term_count &&
+           variant->terms->counter->pmu_set->pmu->kind == PMU_CORE;
 }
 
 /* Counts add up over the core types on which the thread ran; one that lacks the row voids it. */

@@ -1,14 +1,14 @@
-/* Counting over spans of one thread's run. The thread reads a group's bundles at both ends, and the
- * differences become the group's event rows. After span_plan_make() the machine is only read, so
- * any thread may use the rest. */
+/* Counting over spans of one thread's run. The thread reads a group's event groups at both ends,
+ * and the differences become the group's event rows. After span_plan_make() the machine is only
+ * read, so any thread may use the rest. */
 #pragma once
 
 #include "collectors/perf/counter_reader.h"
 #include "groups/counting/plan.h"
 
-/* A bundle, and where its odometer's words stand in a reading of the whole group. */
+/* An event group, and where its counter reader's words stand in a reading of the whole group. */
 struct span_part {
-    const struct bundle *bundle;
+    const struct event_group *event_group;
     size_t offset;
     bool from_registers;
     uint64_t request[3]; /* the bits of an event's configs that ask for its register */
@@ -28,9 +28,10 @@ int span_plan_make(struct machine *machine, struct group *group, struct span_pla
 /* Why the first event that cannot be counted cannot, or NULL. */
 const struct error *span_plan_problem(const struct span_plan *plan);
 
-/* Opens a part switched off: for the calling thread or, if it is shared, at that CPU's site. */
+/* Opens a part switched off: for the calling thread or, if it is shared, at that CPU's PMU
+ * instance. */
 int span_open(const struct span_plan *plan, const struct span_part *part, int cpu,
-              struct odometer *odometer, struct error *err);
+              struct counter_reader *counter_reader, struct error *err);
 
 /* Stores the sums, and the difference of two readings on top. */
 static inline void span_add(uint64_t *restrict out, const uint64_t *sums, const uint64_t *start,

@@ -20,7 +20,7 @@ struct request {
 
 static bool same_counter(const struct counter *a, const struct counter *b)
 {
-    return a->unit == b->unit && a->domain == b->domain && a->guest_of == b->guest_of &&
+    return a->pmu_set == b->pmu_set && a->domain == b->domain && a->guest_of == b->guest_of &&
            a->kernel == b->kernel && a->encoding.scale == b->encoding.scale &&
            !memcmp(a->encoding.config, b->encoding.config, sizeof a->encoding.config);
 }
@@ -73,11 +73,11 @@ int event_encode(struct pmu *pmu, const char *alternatives, struct encoding *enc
 
 /* Encodes the event for one unit, and adds the counter to the result. */
 static int add_counter(const struct request *r, const struct event_definition *event,
-                       const struct unit *unit, bool with_core)
+                       const struct pmu_set *pmu_set, bool with_core)
 {
-    struct pmu *pmu = unit->pmu, *core = r->resolver->type->pmu;
-    struct counter wanted = { .unit = unit,
-                              .domain = event->per_numa ? DOMAIN_NUMA : unit->domain,
+    struct pmu *pmu = pmu_set->pmu, *core = r->resolver->type->pmu;
+    struct counter wanted = { .pmu_set = pmu_set,
+                              .domain = event->per_numa ? DOMAIN_NUMA : pmu_set->domain,
                               .kernel = event->kernel,
                               .dispensable = event->stand_in && event->terms == event->stand_in };
     const struct topology *topology;
@@ -92,7 +92,7 @@ static int add_counter(const struct request *r, const struct event_definition *e
         rc = machine_topology(r->machine, &topology, r->err);
     if (!rc && with_core && core) {
         wanted.guest_of = pmu;
-        rc = unit_of_pmu(r->machine, core, &wanted.unit, r->err);
+        rc = pmu_set_of_pmu(r->machine, core, &wanted.pmu_set, r->err);
     }
     if (rc)
         return rc;
@@ -117,13 +117,13 @@ static int add_counter(const struct request *r, const struct event_definition *e
 static int add_instances(const struct request *r, const struct event_definition *event,
                          const struct counter_family *family, int instance)
 {
-    struct units units;
-    int rc = units_of_family(r->machine, r->resolver->type, family, &units, r->err);
+    struct pmu_sets pmu_sets;
+    int rc = pmu_sets_of_family(r->machine, r->resolver->type, family, &pmu_sets, r->err);
 
-    for (int i = 0; !rc && i < (int)units.count; i++) {
-        if (!units.items[i] || (instance != i && instance != EVERY_INSTANCE))
+    for (int i = 0; !rc && i < (int)pmu_sets.count; i++) {
+        if (!pmu_sets.items[i] || (instance != i && instance != EVERY_INSTANCE))
             continue;
-        rc = add_counter(r, event, units.items[i], family->with_core);
+        rc = add_counter(r, event, pmu_sets.items[i], family->with_core);
         if (!rc && instance == EVERY_INSTANCE &&
             !VECTOR_ADD(&r->machine->arena, &r->out->instances, i))
             rc = error_no_memory(r->err);
@@ -169,11 +169,11 @@ static int unknown_counter(const struct request *r)
 static int add_stand_in(const struct request *r, const struct event_definition *event)
 {
     struct event_definition on_core = *event;
-    const struct unit *unit;
-    int rc = unit_of_pmu(r->machine, r->resolver->type->pmu, &unit, r->err);
+    const struct pmu_set *pmu_set;
+    int rc = pmu_set_of_pmu(r->machine, r->resolver->type->pmu, &pmu_set, r->err);
 
     on_core.terms = event->stand_in;
-    return rc ? rc : add_counter(r, &on_core, unit, false);
+    return rc ? rc : add_counter(r, &on_core, pmu_set, false);
 }
 
 static int resolve_named(const struct request *r, bool may_be_share);
@@ -225,7 +225,7 @@ static int resolve_terms(const struct request *r)
 {
     char copy[MAX_EVENT_NAME + 1], *modifiers = copy;
     struct pmu *pmu = r->resolver->type->pmu;
-    const struct unit *unit;
+    const struct pmu_set *pmu_set;
 
     snprintf(copy, sizeof copy, "%s", r->event);
 
@@ -245,8 +245,8 @@ static int resolve_terms(const struct request *r)
     if (!rc && pmu->kind == PMU_CORE && pmu != r->resolver->type->pmu)
         return error_set(r->err, ENOTSUP, "%s is the PMU of another core type", name);
     if (!rc)
-        rc = unit_of_pmu(r->machine, pmu, &unit, r->err);
-    return rc ? rc : add_counter(r, &event, unit, false);
+        rc = pmu_set_of_pmu(r->machine, pmu, &pmu_set, r->err);
+    return rc ? rc : add_counter(r, &event, pmu_set, false);
 }
 
 static bool is_taken(const struct names *taken, const char *counter)

@@ -8,7 +8,7 @@
 struct counter {
     size_t index; /* dense over the machine */
     const char *name;
-    const struct unit *unit;
+    const struct pmu_set *pmu_set;
     enum domain domain; /* the CPUs that one count is for; the unit's, but for per-numa events */
     const struct pmu *guest_of; /* its own PMU, if it is only read along with this unit's events */
     struct encoding encoding;

@@ -30,7 +30,7 @@ static bool serves_unit(const struct machine *m, const struct counter_family *fa
         included |= names_unit(pmu, unit);
     }
     for (size_t i = 0; included && i < m->pmus.names.count; i++)
-        included = unit_instance_number(family->pmus, m->pmus.names.items[i]) < 0 ||
+        included = pmu_number_in_pattern(family->pmus, m->pmus.names.items[i]) < 0 ||
                    names_unit(m->pmus.names.items[i], unit);
     return included;
 }

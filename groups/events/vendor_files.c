@@ -246,7 +246,7 @@ int vendor_files_find(const struct machine *machine, struct arena *arena,
 {
     *files = (struct vendor_files){ 0 };
     VECTOR_FOR_EACH(written, &machine->catalogue.paths.events) {
-        struct search s = { machine, { machine->host, arena }, files, .err = err };
+        struct search s = { machine, { machine->os, arena }, files, .err = err };
         /* A link to one CPU's folder leads to the map above that folder. */
         char *real = realpath(*written, NULL);
         const char *folder = arena_copy(arena, real ? real : *written);

@@ -18,10 +18,10 @@ struct reader {
 
 static int parse_file(struct reader *r, const char *path, json_t **document)
 {
-    const struct host *host = r->machine->host;
+    const struct system_ops *os = r->machine->os;
     struct buffer bytes = { 0 };
     json_error_t syntax;
-    int rc = host->read_file(host, path, MAX_LIST_BYTES, &bytes);
+    int rc = os->read_file(os, path, MAX_LIST_BYTES, &bytes);
     const char *text = buffer_text(&bytes), *after_mark = text_after(text, "\xef\xbb\xbf");
 
     *document = NULL;
@@ -63,7 +63,7 @@ static int read_standard_file(struct reader *r, const char *path)
 /* They lie beside the map, up to two folders above a CPU's. */
 static int read_standard_events(struct reader *r, const char *path)
 {
-    const struct catalogue catalogue = { r->machine->host, &r->scratch };
+    const struct catalogue catalogue = { r->machine->os, &r->scratch };
     char *folder = arena_copy(&r->scratch, path), *slash;
 
     if (!folder || !(r->standard = json_object()))

@@ -118,16 +118,16 @@ bool gpu_visible_is_certain(const char *visible, const struct gpu_identity *all,
     return true;
 }
 
-bool gpu_models_differ(const struct host *host)
+bool gpu_models_differ(const struct system_ops *os)
 {
     struct arena arena = { 0 };
     struct names entries = { 0 };
     char first[16] = "", model[sizeof first];
     bool differ = false;
 
-    host->list_folder(host, DRIVER_FOLDER, &arena, &entries);
+    os->list_folder(os, DRIVER_FOLDER, &arena, &entries);
     VECTOR_FOR_EACH(entry, &entries) {
-        if (host_read_text(host, model, sizeof model, DRIVER_FOLDER "/%s/device", *entry))
+        if (os_read_text(os, model, sizeof model, DRIVER_FOLDER "/%s/device", *entry))
             continue;
         if (!*first)
             memcpy(first, model, sizeof first);

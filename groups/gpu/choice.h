@@ -24,4 +24,4 @@ bool gpu_visible_is_certain(const char *visible, const struct gpu_identity *all,
                             size_t needed);
 
 /* Whether NVIDIA's driver has GPUs of different models. It asks sysfs, and so cannot hang. */
-bool gpu_models_differ(const struct host *host);
+bool gpu_models_differ(const struct system_ops *os);

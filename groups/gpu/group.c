@@ -20,7 +20,7 @@ struct binder {
 
 struct catalogue gpu_catalogue(struct arena *arena, const struct search_paths *paths)
 {
-    return (struct catalogue){ &host_linux, arena, *paths, .for_gpus = true };
+    return (struct catalogue){ &linux_os, arena, *paths, .for_gpus = true };
 }
 
 static int add_row(struct binder *b, struct metrics *rows, struct metric row)

@@ -17,7 +17,7 @@ struct choice {
 
 static int64_t deadline_ns(void)
 {
-    return host_linux.monotonic_ns(&host_linux) + PATIENCE_MS * NS_PER_MS;
+    return linux_os.monotonic_ns(&linux_os) + PATIENCE_MS * NS_PER_MS;
 }
 
 /* CUDA puts the fastest GPU first unless it is told otherwise, and NVML cannot say which that is.
@@ -28,7 +28,7 @@ static void warn_of_order(const char *visible)
 
     if ((order && !strcmp(order, "PCI_BUS_ID")) || (visible && strstr(visible, "GPU-")))
         return;
-    if (gpu_models_differ(&host_linux))
+    if (gpu_models_differ(&linux_os))
         log_warning("the GPUs are of different models, so CUDA may number them otherwise; "
                     "set CUDA_DEVICE_ORDER=PCI_BUS_ID");
 }

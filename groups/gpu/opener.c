@@ -48,7 +48,7 @@ static void *open_part(void *context)
     struct part *part = context;
     struct gpu_opener *o = part->opener;
     int rc = part == &o->driver
-                 ? gpu_list_open(&host_linux, 1U << GPU_NVIDIA, &o->list, &part->failure)
+                 ? gpu_list_open(&linux_os, 1U << GPU_NVIDIA, &o->list, &part->failure)
                  : gpu_open(o->list, (int)(part - o->gpus), &part->gpu, &part->failure);
 
     part->failure.code = -rc;
@@ -144,7 +144,7 @@ int gpu_opener_open(struct gpu_opener **out, struct error *err)
     pthread_mutex_init(&o->lock, NULL);
     thread_condition_init(&o->changed);
     o->users = 1;
-    o->begin_ns = host_linux.monotonic_ns(&host_linux);
+    o->begin_ns = linux_os.monotonic_ns(&linux_os);
     o->timeout_ns = timeout_ns;
     ask(o, &o->driver);
     if (!await(o, &o->driver, err)) {
@@ -168,7 +168,7 @@ void gpu_opener_close(struct gpu_opener *o, int64_t patience_ns)
         continue;
     pthread_mutex_unlock(&o->lock);
 
-    const struct timespec deadline = ns_to_timespec(host_linux.wall_ns(&host_linux) + patience_ns);
+    const struct timespec deadline = ns_to_timespec(linux_os.wall_ns(&linux_os) + patience_ns);
     if (thread_start(&thread, close_opener, o, &unused))
         close_opener(o);
     else if (pthread_timedjoin_np(thread, NULL, &deadline))

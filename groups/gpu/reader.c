@@ -113,7 +113,7 @@ static bool wait_for_change(struct gpu_reader *r, int64_t deadline_ns)
 /* False once it is to quit. */
 static bool serve(struct gpu_reader *r)
 {
-    int64_t due_ns = host_linux.monotonic_ns(&host_linux) + SAMPLE_PERIOD_MS * NS_PER_MS;
+    int64_t due_ns = linux_os.monotonic_ns(&linux_os) + SAMPLE_PERIOD_MS * NS_PER_MS;
 
     while (!r->is_asked && !r->must_quit)
         if (!r->request.keep_sampling || !gauges_of(r->request.wanted))

@@ -10,7 +10,7 @@ static const double least_share = 0.95;
 
 static int64_t now_ns(void)
 {
-    return host_linux.monotonic_ns(&host_linux);
+    return linux_os.monotonic_ns(&linux_os);
 }
 
 struct gpu_span *gpu_span_new(struct gpu_meter *meter)

@@ -35,9 +35,9 @@ int search_paths_for_user(struct search_paths *paths, struct arena *arena, struc
     return 0;
 }
 
-static const struct host *files_of(const struct catalogue *catalogue)
+static const struct system_ops *files_of(const struct catalogue *catalogue)
 {
-    return catalogue->paths.files ? catalogue->paths.files : catalogue->host;
+    return catalogue->paths.files ? catalogue->paths.files : catalogue->os;
 }
 
 /* The files and subfolders directly in a built-in folder. */

@@ -16,7 +16,7 @@ enum { MAX_DATA_FILE_BYTES = 1024 * 1024 };
 /* Folders in order of precedence. One that does not exist is passed over. */
 struct search_paths {
     struct names groups, cpus, events;
-    const struct host *files; /* reads them; NULL: the machine's host */
+    const struct system_ops *files; /* reads them; NULL: the machine's host */
 };
 
 /* Appends the folders of a person's commands: the environment's, the home's, the site's. */
@@ -26,7 +26,7 @@ int search_paths_for_user(struct search_paths *paths, struct arena *arena, struc
 #define BUILT_IN "built-in:"
 
 struct catalogue {
-    const struct host *host;
+    const struct system_ops *os;
     struct arena *arena;
     struct search_paths paths;
     /* What a description may depend on. */

@@ -146,15 +146,15 @@ static bool kernel_has(const struct catalogue *catalogue, char *what)
     char terms[512];
 
     return names_find(catalogue->pmus, pmu) >= 0 &&
-           (!what || !host_read_text(catalogue->host, terms, sizeof terms,
-                                     PMU_FOLDER "/%s/events/%s", pmu, what));
+           (!what || !os_read_text(catalogue->os, terms, sizeof terms, PMU_FOLDER "/%s/events/%s",
+                                   pmu, what));
 }
 
 static bool core_driver_is(const struct catalogue *catalogue, const char *prefix)
 {
     char name[64];
 
-    return !host_read_text(catalogue->host, name, sizeof name, PMU_FOLDER "/cpu/caps/pmu_name") &&
+    return !os_read_text(catalogue->os, name, sizeof name, PMU_FOLDER "/cpu/caps/pmu_name") &&
            text_after(name, prefix);
 }
 
@@ -195,7 +195,7 @@ static int match_file(struct matcher *m, const struct catalogue *catalogue, cons
                       const char *name, struct error *err)
 {
     struct arena scratch = { 0 };
-    const struct catalogue reader = { catalogue->host, &scratch, catalogue->paths };
+    const struct catalogue reader = { catalogue->os, &scratch, catalogue->paths };
     const char *path = arena_printf(&scratch, "%s/%s" SUFFIX, folder, name);
     struct lines lines;
     int rc = path ? catalogue_read(&reader, path, &lines, err) : error_no_memory(err);

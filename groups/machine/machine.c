@@ -15,7 +15,7 @@
 
 static int read_online_cpus(struct machine *m, struct error *err)
 {
-    int rc = host_read_cpuset(m->host, &m->cpus, ONLINE_FILE);
+    int rc = os_read_cpuset(m->os, &m->cpus, ONLINE_FILE);
 
     if (rc)
         return error_set(err, -rc, "cannot read " ONLINE_FILE ": %s", strerror(-rc));
@@ -86,9 +86,9 @@ static int discover(struct machine *m, struct error *err)
     int rc = read_online_cpus(m, err);
 
     if (!rc)
-        rc = identity_read(&m->identity, m->host, &m->arena, err);
+        rc = identity_read(&m->identity, m->os, &m->arena, err);
     if (!rc)
-        rc = pmus_list(&m->pmus, m->host, &m->arena, err);
+        rc = pmus_list(&m->pmus, m->os, &m->arena, err);
     if (!rc)
         rc = description_identify(&m->catalogue, &m->identity, &name, err);
     if (!rc)
@@ -99,17 +99,17 @@ static int discover(struct machine *m, struct error *err)
     return find_core_types(m, err);
 }
 
-int machine_open(const struct host *host, const struct search_paths *paths, struct machine **out,
-                 struct error *err)
+int machine_open(const struct system_ops *os, const struct search_paths *paths,
+                 struct machine **out, struct error *err)
 {
     struct machine *m = calloc(1, sizeof *m);
 
     *out = NULL;
     if (!m)
         return error_no_memory(err);
-    m->host = host;
-    m->catalogue = (struct catalogue){ host, &m->arena, *paths, &m->pmus.names, &m->identity };
-    nominal_clock_start(&m->clock, host);
+    m->os = os;
+    m->catalogue = (struct catalogue){ os, &m->arena, *paths, &m->pmus.names, &m->identity };
+    nominal_clock_start(&m->clock, os);
 
     int rc = discover(m, err);
     if (rc)
@@ -122,7 +122,7 @@ int machine_open(const struct host *host, const struct search_paths *paths, stru
 bool machine_needs_core_counters(const struct machine *machine)
 {
     VECTOR_FOR_EACH(counter, &machine->counters)
-        if ((*counter)->unit->pmu->kind == PMU_CORE)
+        if ((*counter)->pmu_set->pmu->kind == PMU_CORE)
             return true;
     return false;
 }
@@ -215,10 +215,10 @@ bool machine_may_count_kernel(const struct machine *machine)
     const struct kernel_event clock = { .type = PERF_TYPE_SOFTWARE,
                                         .config = { PERF_COUNT_SW_TASK_CLOCK } };
     struct kernel_group group;
-    int rc = kernel_group_open(&group, machine->host, &clock, 1,
-                               &(struct kernel_target){ 0, EVERY_CPU });
+    int rc =
+        kernel_group_open(&group, machine->os, &clock, 1, &(struct kernel_target){ 0, EVERY_CPU });
 
-    kernel_group_close(&group, machine->host);
+    kernel_group_close(&group, machine->os);
     return rc != -EACCES;
 }
 
@@ -226,7 +226,7 @@ bool machine_has_smt(const struct machine *machine)
 {
     int64_t active = 0;
 
-    host_read_number(machine->host, &active, "/sys/devices/system/cpu/smt/active");
+    os_read_number(machine->os, &active, "/sys/devices/system/cpu/smt/active");
     return active != 0;
 }
 
@@ -234,7 +234,7 @@ bool machine_cpus_changed(const struct machine *machine, struct buffer *scratch)
 {
     struct cpuset now;
 
-    return !machine->host->read_file(machine->host, ONLINE_FILE, 5 * MAX_CPUS, scratch) &&
+    return !machine->os->read_file(machine->os, ONLINE_FILE, 5 * MAX_CPUS, scratch) &&
            cpuset_parse(&now, buffer_text(scratch)) && !cpuset_equal(&now, &machine->cpus);
 }
 
@@ -242,7 +242,7 @@ bool machine_pmus_changed(const struct machine *machine, struct arena *scratch)
 {
     struct pmus now;
     struct error unused;
-    bool listed = !pmus_list(&now, machine->host, scratch, &unused);
+    bool listed = !pmus_list(&now, machine->os, scratch, &unused);
     bool changed = listed && now.names.count != machine->pmus.names.count;
 
     for (size_t i = 0; listed && !changed && i < now.names.count; i++)

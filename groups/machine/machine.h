@@ -19,7 +19,7 @@ struct core_type {
 };
 
 struct machine {
-    const struct host *host;
+    const struct system_ops *os;
     struct arena arena;
     struct catalogue catalogue;
     struct identity identity;
@@ -34,7 +34,7 @@ struct machine {
     /* Private. */
     struct nominal_clock clock;
     struct topology topology;
-    struct map units;
+    struct map pmu_sets;
     struct vendor_lists *vendor_lists; /* NULL until they are needed */
     VECTOR(struct counter *) counters;
     bool has_asked, has_loan;
@@ -42,8 +42,8 @@ struct machine {
 };
 
 /* Borrows the host and the paths' strings. */
-int machine_open(const struct host *host, const struct search_paths *paths, struct machine **out,
-                 struct error *err);
+int machine_open(const struct system_ops *os, const struct search_paths *paths,
+                 struct machine **out, struct error *err);
 void machine_close(struct machine *machine); /* accepts NULL */
 
 /* True if a group that has been loaded does. */

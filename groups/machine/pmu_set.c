@@ -11,13 +11,13 @@ struct pmu_list {
     size_t count, capacity;
 };
 
-static bool sites_share_domain(const struct unit *unit, const struct topology *topology,
-                               enum domain domain)
+static bool pmu_instances_share_domain(const struct pmu_set *pmu_set,
+                                       const struct topology *topology, enum domain domain)
 {
     struct cpuset taken = { 0 };
 
-    VECTOR_FOR_EACH(site, &unit->sites) {
-        int index = topology->places[site->cpu].index[domain];
+    VECTOR_FOR_EACH(pmu_instance, &pmu_set->pmu_instances) {
+        int index = topology->places[pmu_instance->cpu].index[domain];
         if (cpuset_has(&taken, index))
             return true;
         cpuset_add(&taken, index);
@@ -29,105 +29,108 @@ static bool sites_share_domain(const struct unit *unit, const struct topology *t
 static enum domain described_scope(const struct machine *m, const struct pmu *pmu)
 {
     VECTOR_FOR_EACH(family, &m->description->families)
-        if (family->scope != DOMAIN_THREAD && unit_instance_number(family->pmus, pmu->name) >= 0)
+        if (family->scope != DOMAIN_THREAD && pmu_number_in_pattern(family->pmus, pmu->name) >= 0)
             return family->scope;
     return DOMAIN_THREAD;
 }
 
 /* Sysfs names only one CPU for each shared instance. The instance serves the widest domain around
  * that CPU that holds no second instance. */
-static void infer_domain(struct unit *unit, const struct topology *topology)
+static void infer_domain(struct pmu_set *pmu_set, const struct topology *topology)
 {
-    unit->domain = DOMAIN_SOCKET;
-    while (unit->domain > DOMAIN_CORE && sites_share_domain(unit, topology, unit->domain))
-        unit->domain--;
+    pmu_set->domain = DOMAIN_SOCKET;
+    while (pmu_set->domain > DOMAIN_CORE &&
+           pmu_instances_share_domain(pmu_set, topology, pmu_set->domain))
+        pmu_set->domain--;
 }
 
-/* Sites in one domain are the same counter, listed several times. The first stands for them. */
-static void drop_mirrored_sites(struct unit *unit, const struct topology *topology)
+/* PMU instances in one domain are the same counter, listed several times. The first stands for
+ * them. */
+static void drop_mirrored_pmu_instances(struct pmu_set *pmu_set, const struct topology *topology)
 {
     struct cpuset taken = { 0 };
     size_t kept = 0;
 
-    VECTOR_FOR_EACH(site, &unit->sites) {
-        int index = topology->places[site->cpu].index[unit->domain];
+    VECTOR_FOR_EACH(pmu_instance, &pmu_set->pmu_instances) {
+        int index = topology->places[pmu_instance->cpu].index[pmu_set->domain];
 
         if (!cpuset_has(&taken, index))
-            unit->sites.items[kept++] = *site;
+            pmu_set->pmu_instances.items[kept++] = *pmu_instance;
         cpuset_add(&taken, index);
     }
-    unit->sites.count = kept;
+    pmu_set->pmu_instances.count = kept;
 }
 
-static int spread_shared_sites(struct machine *m, struct unit *unit, struct error *err)
+static int spread_shared_pmu_instances(struct machine *m, struct pmu_set *pmu_set,
+                                       struct error *err)
 {
     const struct topology *topology;
     int rc = machine_topology(m, &topology, err);
 
     if (rc)
         return rc;
-    unit->domain = described_scope(m, unit->pmu);
-    if (unit->domain == DOMAIN_THREAD)
-        infer_domain(unit, topology);
+    pmu_set->domain = described_scope(m, pmu_set->pmu);
+    if (pmu_set->domain == DOMAIN_THREAD)
+        infer_domain(pmu_set, topology);
     else
-        drop_mirrored_sites(unit, topology);
-    for (size_t i = 0; i < unit->sites.count; i++) {
-        int index = topology->places[unit->sites.items[i].cpu].index[unit->domain];
+        drop_mirrored_pmu_instances(pmu_set, topology);
+    for (size_t i = 0; i < pmu_set->pmu_instances.count; i++) {
+        int index = topology->places[pmu_set->pmu_instances.items[i].cpu].index[pmu_set->domain];
 
         CPUSET_FOR_EACH(cpu, &m->cpus)
-            if (topology->places[cpu].index[unit->domain] == index)
-                unit->site_of[cpu] = (int)i;
+            if (topology->places[cpu].index[pmu_set->domain] == index)
+                pmu_set->pmu_instance_of[cpu] = (int)i;
     }
     return 0;
 }
 
-static bool add_sites(struct machine *m, struct unit *unit, const struct pmu *pmu)
+static bool add_pmu_instances(struct machine *m, struct pmu_set *pmu_set, const struct pmu *pmu)
 {
     bool everywhere = pmu->kind != PMU_SHARED && !cpuset_count(&pmu->cpus);
 
     CPUSET_FOR_EACH(cpu, &m->cpus) {
         if (!everywhere && !cpuset_has(&pmu->cpus, cpu))
             continue;
-        unit->site_of[cpu] = (int)unit->sites.count;
-        if (!VECTOR_ADD(&m->arena, &unit->sites, (struct site){ pmu, cpu }))
+        pmu_set->pmu_instance_of[cpu] = (int)pmu_set->pmu_instances.count;
+        if (!VECTOR_ADD(&m->arena, &pmu_set->pmu_instances, (struct pmu_instance){ pmu, cpu }))
             return false;
     }
     return true;
 }
 
-/* A unit is known by its first PMU and by whether it has more. */
-static int unit_of_pmus(struct machine *m, struct pmu *const *pmus, size_t count,
-                        const struct unit **out, struct error *err)
+/* A PMU set is known by its first PMU and by whether it has more. */
+static int pmu_set_of_pmus(struct machine *m, struct pmu *const *pmus, size_t count,
+                           const struct pmu_set **out, struct error *err)
 {
     const char *name = count == 1 ? pmus[0]->name : arena_printf(&m->arena, "%s+", pmus[0]->name);
 
-    if (name && (*out = map_get(&m->units, name)))
+    if (name && (*out = map_get(&m->pmu_sets, name)))
         return 0;
 
-    struct unit *unit = ARENA_NEW(&m->arena, struct unit);
-    int *site_of = arena_array(&m->arena, (size_t)m->cpu_limit, sizeof *site_of);
-    if (!name || !unit || !site_of)
+    struct pmu_set *pmu_set = ARENA_NEW(&m->arena, struct pmu_set);
+    int *pmu_instance_of = arena_array(&m->arena, (size_t)m->cpu_limit, sizeof *pmu_instance_of);
+    if (!name || !pmu_set || !pmu_instance_of)
         return error_no_memory(err);
-    *unit = (struct unit){ name, pmus[0], DOMAIN_THREAD, .site_of = site_of };
-    memset(site_of, -1, (size_t)m->cpu_limit * sizeof *site_of);
+    *pmu_set = (struct pmu_set){ name, pmus[0], DOMAIN_THREAD, .pmu_instance_of = pmu_instance_of };
+    memset(pmu_instance_of, -1, (size_t)m->cpu_limit * sizeof *pmu_instance_of);
     for (size_t i = 0; i < count; i++)
-        if (!add_sites(m, unit, pmus[i]))
+        if (!add_pmu_instances(m, pmu_set, pmus[i]))
             return error_no_memory(err);
 
-    int rc = unit->pmu->kind == PMU_SHARED ? spread_shared_sites(m, unit, err) : 0;
-    if (!rc && !map_put(&m->units, &m->arena, name, unit))
+    int rc = pmu_set->pmu->kind == PMU_SHARED ? spread_shared_pmu_instances(m, pmu_set, err) : 0;
+    if (!rc && !map_put(&m->pmu_sets, &m->arena, name, pmu_set))
         return error_no_memory(err);
-    *out = unit;
+    *out = pmu_set;
     return rc;
 }
 
-int unit_of_pmu(struct machine *machine, struct pmu *pmu, const struct unit **unit,
-                struct error *err)
+int pmu_set_of_pmu(struct machine *machine, struct pmu *pmu, const struct pmu_set **pmu_set,
+                   struct error *err)
 {
-    return unit_of_pmus(machine, &pmu, 1, unit, err);
+    return pmu_set_of_pmus(machine, &pmu, 1, pmu_set, err);
 }
 
-int unit_instance_number(const char *patterns, const char *name)
+int pmu_number_in_pattern(const char *patterns, const char *name)
 {
     for (const char *pattern = patterns;; pattern++) {
         size_t fixed = strcspn(pattern, "#|");
@@ -164,7 +167,7 @@ static int gather_instances(struct machine *m, const struct counter_family *fami
     if (!taken)
         return error_no_memory(err);
     VECTOR_FOR_EACH(name, &m->pmus.names) {
-        int number = unit_instance_number(family->pmus, *name);
+        int number = pmu_number_in_pattern(family->pmus, *name);
         struct pmu *pmu;
 
         if (number < 0)
@@ -198,29 +201,29 @@ static bool is_spare(const struct counter_family *family, int number)
     return number < 64 && family->spares >> number & 1;
 }
 
-static int add_unit(struct machine *m, const struct pmu_list *pmus, struct units *units,
-                    struct error *err)
+static int add_pmu_set(struct machine *m, const struct pmu_list *pmus, struct pmu_sets *pmu_sets,
+                       struct error *err)
 {
-    const struct unit *unit = NULL;
-    int rc = pmus->count ? unit_of_pmus(m, pmus->items, pmus->count, &unit, err) : 0;
+    const struct pmu_set *pmu_set = NULL;
+    int rc = pmus->count ? pmu_set_of_pmus(m, pmus->items, pmus->count, &pmu_set, err) : 0;
 
-    return rc || VECTOR_ADD(&m->arena, units, unit) ? rc : error_no_memory(err);
+    return rc || VECTOR_ADD(&m->arena, pmu_sets, pmu_set) ? rc : error_no_memory(err);
 }
 
 /* Without the firmware's word, the kernel gives every instance to the first socket. */
 static int require_every_socket(const struct machine *m, const struct counter_family *family,
-                                const struct unit *first, struct error *err)
+                                const struct pmu_set *first, struct error *err)
 {
     CPUSET_FOR_EACH(cpu, &m->cpus)
-        if (first->site_of[cpu] < 0)
+        if (first->pmu_instance_of[cpu] < 0)
             return error_set(err, ENXIO,
                              "the firmware does not say which socket each PMU %s (%s) serves",
                              family->pmus, family->title);
     return 0;
 }
 
-static int units_by_name(struct machine *m, const struct counter_family *family,
-                         struct units *units, struct error *err)
+static int pmu_sets_by_name(struct machine *m, const struct counter_family *family,
+                            struct pmu_sets *pmu_sets, struct error *err)
 {
     struct arena scratch = { 0 };
     struct pmu_list *instances = arena_array(&scratch, MAX_INSTANCES, sizeof *instances);
@@ -233,35 +236,36 @@ static int units_by_name(struct machine *m, const struct counter_family *family,
 
     for (int i = 0; !rc && i < limit; i++)
         if (!is_spare(family, i))
-            rc = add_unit(m, &instances[i], units, err);
+            rc = add_pmu_set(m, &instances[i], pmu_sets, err);
     for (int i = 0; !rc && i < limit; i++)
         if (is_spare(family, i)) {
-            rc = add_unit(m, &instances[i], units, err);
-            units->spares++;
+            rc = add_pmu_set(m, &instances[i], pmu_sets, err);
+            pmu_sets->spares++;
         }
     if (!rc && family->in_every_socket)
-        rc = require_every_socket(m, family, units->items[0], err);
+        rc = require_every_socket(m, family, pmu_sets->items[0], err);
     arena_free(&scratch);
     return rc;
 }
 
-int units_of_family(struct machine *machine, const struct core_type *type,
-                    const struct counter_family *family, struct units *units, struct error *err)
+int pmu_sets_of_family(struct machine *machine, const struct core_type *type,
+                       const struct counter_family *family, struct pmu_sets *pmu_sets,
+                       struct error *err)
 {
     struct pmu *pmu = type->pmu;
-    const struct unit *unit = NULL;
+    const struct pmu_set *pmu_set = NULL;
     int rc = 0;
 
-    *units = (struct units){ 0 };
+    *pmu_sets = (struct pmu_sets){ 0 };
     if (!strcmp(family->pmus, "software"))
         rc = pmus_get(&machine->pmus, "software", &pmu, err);
     else if (strcmp(family->pmus, "core") != 0)
-        return units_by_name(machine, family, units, err);
+        return pmu_sets_by_name(machine, family, pmu_sets, err);
     else if (!pmu)
         return explain_no_pmu(machine, family, err);
     if (!rc)
-        rc = unit_of_pmu(machine, pmu, &unit, err);
-    if (!rc && !VECTOR_ADD(&machine->arena, units, unit))
+        rc = pmu_set_of_pmu(machine, pmu, &pmu_set, err);
+    if (!rc && !VECTOR_ADD(&machine->arena, pmu_sets, pmu_set))
         rc = error_no_memory(err);
     return rc;
 }

@@ -1,36 +1,37 @@
-/* A unit is a set of like PMU instances that are programmed alike: the cores of one type, or memory
- * channel 3 of every socket. Each instance is a site. Events compete only within a unit. */
+/* A PMU set holds the PMU instances that are programmed alike: the cores of one type, or memory
+ * channel 3 of every socket. Events compete only within a set. */
 #pragma once
 
 #include "groups/machine/machine.h"
 
-struct site {
+struct pmu_instance {
     const struct pmu *pmu;
     int cpu; /* where it is opened */
 };
 
-struct unit {
+struct pmu_set {
     const char *name;
-    struct pmu *pmu;    /* the first site's, whose formats hold for all */
-    enum domain domain; /* the CPUs that share one site */
-    VECTOR(struct site) sites;
-    int *site_of; /* by CPU number; -1 where the CPU has none */
+    struct pmu *pmu;    /* the first PMU instance's, whose formats hold for all */
+    enum domain domain; /* the CPUs that share one PMU instance */
+    VECTOR(struct pmu_instance) pmu_instances;
+    int *pmu_instance_of; /* by CPU number; -1 where the CPU has none */
 };
 
-struct units {
-    const struct unit **items;
+struct pmu_sets {
+    const struct pmu_set **items;
     size_t count, capacity;
     size_t spares; /* so many of the last are usually idle */
 };
 
-int unit_of_pmu(struct machine *machine, struct pmu *pmu, const struct unit **unit,
-                struct error *err);
+int pmu_set_of_pmu(struct machine *machine, struct pmu *pmu, const struct pmu_set **pmu_set,
+                   struct error *err);
 
 /* The number that stands for "#", 0 for a pattern without one, or -1 if the name does not match.
  * Digits must end the name: uncore_imc_# is not uncore_imc_free_running_0. */
-int unit_instance_number(const char *patterns, const char *name);
+int pmu_number_in_pattern(const char *patterns, const char *name);
 
 /* A family's instances, by their numbers in counter names; NULL where a number is skipped.
  * -ENOTSUP if the kernel has none. */
-int units_of_family(struct machine *machine, const struct core_type *type,
-                    const struct counter_family *family, struct units *units, struct error *err);
+int pmu_sets_of_family(struct machine *machine, const struct core_type *type,
+                       const struct counter_family *family, struct pmu_sets *pmu_sets,
+                       struct error *err);

@@ -5,16 +5,18 @@
 #include <math.h>
 
 /* How long an event was switched on at a CPU, or 0. A split group has some counters in several
- * bundles, which were all on at once, so their times do not add up. */
+ * event groups, which were all on at once, so their times do not add up. */
 static double event_seconds(const struct counts *counts, const struct metric *event, int cpu)
 {
     const struct variant *variant = metric_variant_at(event, counts->plan->machine, cpu);
-    int site = variant->term_count ? variant->terms->counter->unit->site_of[cpu] : -1;
+    int pmu_instance =
+        variant->term_count ? variant->terms->counter->pmu_set->pmu_instance_of[cpu] : -1;
     double seconds = 0;
 
-    if (site >= 0)
+    if (pmu_instance >= 0)
         VECTOR_FOR_EACH(source, &variant->terms->sources)
-            seconds = fmax(seconds, counts_at(counts, source->bundle, site)->on_seconds);
+            seconds =
+                fmax(seconds, counts_at(counts, source->event_group, pmu_instance)->on_seconds);
     return seconds;
 }
 

@@ -10,22 +10,22 @@ struct evaluation {
     const double *variables;
 };
 
-struct reading term_read(const struct term *term, const struct counts *counts, int cpu)
+struct term_reading term_read(const struct term *term, const struct counts *counts, int cpu)
 {
-    int site = term->counter->unit->site_of[cpu];
-    struct reading reading = { 0 };
+    int pmu_instance = term->counter->pmu_set->pmu_instance_of[cpu];
+    struct term_reading term_sum = { 0 };
 
-    for (size_t i = 0; site >= 0 && i < term->sources.count; i++) {
+    for (size_t i = 0; pmu_instance >= 0 && i < term->sources.count; i++) {
         const struct source *source = &term->sources.items[i];
-        const struct tally *tally = counts_at(counts, source->bundle, site);
+        const struct reading *reading = counts_at(counts, source->event_group, pmu_instance);
 
-        reading.on_seconds += tally->on_seconds;
-        if (tally_withholds(tally, source->position))
+        term_sum.on_seconds += reading->on_seconds;
+        if (reading_withholds(reading, source->position))
             continue;
-        reading.count += (double)tally->counts[source->position];
-        reading.counted_seconds += tally->counted_seconds;
+        term_sum.count += (double)reading->counts[source->position];
+        term_sum.counted_seconds += reading->counted_seconds;
     }
-    return reading;
+    return term_sum;
 }
 
 const struct variant *metric_variant_at(const struct metric *metric, const struct machine *machine,
@@ -37,21 +37,21 @@ const struct variant *metric_variant_at(const struct metric *metric, const struc
 }
 
 /* Adds one input's terms at one CPU. Sockets may differ in their number of channels, so a term
- * without a site there is no gap, as long as another has one. */
+ * without a PMU instance there is no gap, as long as another has one. */
 static void add_input(const struct evaluation *e, const struct term *term, const struct term *end,
                       int cpu, struct input_value *value)
 {
     double instances = 0;
 
     for (; term < end; term++) {
-        if (term->counter->unit->site_of[cpu] < 0)
+        if (term->counter->pmu_set->pmu_instance_of[cpu] < 0)
             continue;
 
-        struct reading reading = term_read(term, e->counts, cpu);
+        struct term_reading term_sum = term_read(term, e->counts, cpu);
         /* The two times first: where they are equal, the count then stays exact. */
         double stretch =
-            reading.counted_seconds > 0 ? e->variables[VAR_TIME] / reading.counted_seconds : NAN;
-        value->sum += reading.count * term->counter->encoding.scale * stretch;
+            term_sum.counted_seconds > 0 ? e->variables[VAR_TIME] / term_sum.counted_seconds : NAN;
+        value->sum += term_sum.count * term->counter->encoding.scale * stretch;
         instances++;
     }
     value->sum += instances > 0 ? 0 : NAN;

@@ -23,13 +23,13 @@ struct scope {
 double metric_evaluate(const struct metric *metric, const struct counts *counts,
                        const struct scope *scope, const double variables[VARIABLE_COUNT]);
 
-/* One counter at one CPU's site, added over its sources. */
-struct reading {
+/* One counter at one CPU's PMU instance, added over its sources. */
+struct term_reading {
     double count; /* unscaled */
     double on_seconds, counted_seconds;
 };
 
-struct reading term_read(const struct term *term, const struct counts *counts, int cpu);
+struct term_reading term_read(const struct term *term, const struct counts *counts, int cpu);
 
 /* The variant of the CPU's core type; for a metric of shared counters only, any that there is. */
 const struct variant *metric_variant_at(const struct metric *metric, const struct machine *machine,

@@ -34,9 +34,9 @@ enum count_state state_of_error(const struct error *err)
     return err->code == EACCES ? STATE_DENIED : STATE_FAILED;
 }
 
-bool tally_is_multiplexed(const struct tally *tally)
+bool reading_is_multiplexed(const struct reading *reading)
 {
-    return tally->counted_seconds < 0.999 * tally->on_seconds;
+    return reading->counted_seconds < 0.999 * reading->on_seconds;
 }
 
 static struct status status_of_error(const struct error *err)
@@ -45,30 +45,32 @@ static struct status status_of_error(const struct error *err)
 }
 
 static struct status source_status(const struct source *source, const struct counts *counts,
-                                   int site)
+                                   int pmu_instance)
 {
-    const struct tally *tally = counts_at(counts, source->bundle, site);
+    const struct reading *reading = counts_at(counts, source->event_group, pmu_instance);
     const struct error *reasons[STATE_COUNT] = {
         [STATE_STARVED] = &starved, [STATE_LENT] = &lent, [STATE_PAUSED] = &paused
     };
-    const struct error *failure = &counts->failures[source->bundle->index];
-    const struct error *reason = tally->state < STATE_UNSUPPORTED ? reasons[tally->state] : failure;
-    bool is_cut_off = tally->has_gap || tally->state == STATE_FAILED;
+    const struct error *failure = &counts->failures[source->event_group->index];
+    const struct error *reason =
+        reading->state < STATE_UNSUPPORTED ? reasons[reading->state] : failure;
+    bool is_cut_off = reading->has_gap || reading->state == STATE_FAILED;
 
-    if (tally->state == STATE_MEASURING && tally_withholds(tally, source->position))
+    if (reading->state == STATE_MEASURING && reading_withholds(reading, source->position))
         return status_of_error(
-            audit_reason(source->bundle, source->position, tally->counted_seconds));
-    return (struct status){ tally->state, reason, tally->counted_seconds,
-                            tally_is_multiplexed(tally), is_cut_off ? failure : NULL };
+            audit_reason(source->event_group, source->position, reading->counted_seconds));
+    return (struct status){ reading->state, reason, reading->counted_seconds,
+                            reading_is_multiplexed(reading), is_cut_off ? failure : NULL };
 }
 
 /* One source is enough for a counter. */
-static struct status term_status(const struct term *term, const struct counts *counts, int site)
+static struct status term_status(const struct term *term, const struct counts *counts,
+                                 int pmu_instance)
 {
     struct status best = { STATE_PAUSED, &paused };
 
     for (size_t i = 0; i < term->sources.count; i++) {
-        struct status status = source_status(&term->sources.items[i], counts, site);
+        struct status status = source_status(&term->sources.items[i], counts, pmu_instance);
 
         if (!i || status.state < best.state) {
             best.state = status.state;
@@ -103,11 +105,12 @@ struct status metric_status(const struct metric *metric, const struct counts *co
     for (size_t i = 0; i < variant->term_count; i++) {
         const struct term *term = &variant->terms[i];
         const struct error *refusal = counts->plan->verdicts[term->counter->index].refusal;
-        int site = term->counter->unit->site_of[cpu];
+        int pmu_instance = term->counter->pmu_set->pmu_instance_of[cpu];
 
-        if (site < 0)
+        if (pmu_instance < 0)
             continue;
-        keep_worse(&worst, refusal ? status_of_error(refusal) : term_status(term, counts, site));
+        keep_worse(&worst,
+                   refusal ? status_of_error(refusal) : term_status(term, counts, pmu_instance));
         inputs_here += term->input != last_input;
         last_input = term->input;
     }
@@ -126,7 +129,7 @@ const struct error *metric_obstacle(const struct metric *metric, const struct pl
         VECTOR_FOR_EACH(counter, &(*input)->counters) {
             const struct error *refusal = plan->verdicts[(*counter)->index].refusal;
 
-            if ((*counter)->unit->site_of[cpu] < 0)
+            if ((*counter)->pmu_set->pmu_instance_of[cpu] < 0)
                 continue;
             if (refusal)
                 return refusal;

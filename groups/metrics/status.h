@@ -29,4 +29,4 @@ bool status_may_pass(enum count_state state, const struct error *reason);
 
 const char *state_name(enum count_state state);
 enum count_state state_of_error(const struct error *err);
-bool tally_is_multiplexed(const struct tally *tally);
+bool reading_is_multiplexed(const struct reading *reading);

@@ -118,7 +118,7 @@ static struct input_value input_value(const struct totals *t, const struct total
     if (is_whole(t, column, input))
         return (struct input_value){ 1, 1 };
     VECTOR_FOR_EACH(counter, &input->counters) {
-        if ((*counter)->unit->site_of[column->cpu] < 0)
+        if ((*counter)->pmu_set->pmu_instance_of[column->cpu] < 0)
             continue;
         value.instances++;
         if (row < 0)

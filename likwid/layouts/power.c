@@ -18,8 +18,8 @@ static void describe_clocks(int cpu)
     static const char folder[] = "/sys/devices/system/cpu";
     int64_t bias = 0, socket = 0;
 
-    host_read_number(&host_linux, &bias, "%s/cpu%d/power/energy_perf_bias", folder, cpu);
-    host_read_number(&host_linux, &socket, "%s/cpu%d/topology/physical_package_id", folder, cpu);
+    os_read_number(&linux_os, &bias, "%s/cpu%d/power/energy_perf_bias", folder, cpu);
+    os_read_number(&linux_os, &socket, "%s/cpu%d/topology/physical_package_id", folder, cpu);
     info.baseFrequency = (double)timer_getCpuClock() / 1e6;
     info.minFrequency = (double)freq_getConfCpuClockMin(cpu) / 1e3;
     info.uncoreMinFreq = (double)freq_getUncoreFreqMin((int)socket);
@@ -43,7 +43,7 @@ int power_init(int cpu)
             (PowerDomain){ type, works ? POWER_DOMAIN_SUPPORT_STATUS : 0, JOULES_PER_STEP };
         info.hasRAPL |= works;
     }
-    if (!powercap_design_power(&host_linux, cpu, &microwatts)) {
+    if (!powercap_design_power(&linux_os, cpu, &microwatts)) {
         info.domains[PKG].tdp = (double)microwatts;
         info.domains[PKG].supportFlags |= POWER_DOMAIN_SUPPORT_INFO;
     }

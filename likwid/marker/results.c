@@ -19,7 +19,7 @@ static int add_record(struct marker_results *results, const struct marker_thread
 {
     struct region *region = record->region;
     const struct marker_set *set = &thread->run->sets.items[region->set];
-    const struct tally *tally = record->tally;
+    const struct region_sums *tally = record->tally;
     size_t count = set->plan.group->events.count;
     double seconds = ns_to_seconds(quick_clock_ns(tally->ticks));
     const struct marker_column column = {

@@ -57,7 +57,7 @@ static int add_set(struct run *run, const char *text, struct error *err)
         return rc;
     report_problem(run, &set.plan);
     for (size_t i = set.plan.own_parts; i < set.plan.parts.count; i++)
-        set.shared_domains |= 1U << set.plan.parts.items[i].bundle->unit->domain;
+        set.shared_domains |= 1U << set.plan.parts.items[i].event_group->pmu_set->domain;
     if (set.shared_domains && (rc = machine_topology(machine, &run->topology, err)))
         return rc;
     set.events = arena_array(&run->arena, set.plan.group->events.count + 1, sizeof *set.events);
@@ -126,7 +126,7 @@ void run_forget(struct run *run)
     run->ended = (struct marker_results){ .arena.mapped = true };
     run->threads = NULL;
     run->clocks = (struct column_clocks){ run->folder };
-    run->start_ns = host_linux.wall_ns(&host_linux);
+    run->start_ns = linux_os.wall_ns(&linux_os);
 }
 
 void run_start_over(struct run *run)
@@ -177,15 +177,16 @@ struct region *run_region(struct run *run, const char *tag, int set)
                : NULL;
 }
 
-void run_open_odometer(struct run *run, const struct span_plan *plan, const struct span_part *part,
-                       int cpu, struct odometer *odometer)
+void run_open_counter_reader(struct run *run, const struct span_plan *plan,
+                             const struct span_part *part, int cpu,
+                             struct counter_reader *counter_reader)
 {
     struct error err;
-    int rc = span_open(plan, part, cpu, odometer, &err);
+    int rc = span_open(plan, part, cpu, counter_reader, &err);
 
     if (rc == -EMFILE) { /* the limit is the host's, so it changes only when it must */
         raise_descriptor_limit();
-        rc = span_open(plan, part, cpu, odometer, &err);
+        rc = span_open(plan, part, cpu, counter_reader, &err);
     }
     if (rc && !run->open_failed)
         log_warning("some counts of regions are unknown: %s", error_text(&err));

@@ -71,6 +71,7 @@ void run_end(struct run *run);
 const char *run_file(struct run *run, bool draft);
 /* Adds the region if it is new. NULL when memory runs out. */
 struct region *run_region(struct run *run, const char *tag, int set);
-/* Opens an odometer, switched off. A failure is reported, and leaves its counts unknown. */
-void run_open_odometer(struct run *run, const struct span_plan *plan, const struct span_part *part,
-                       int cpu, struct odometer *odometer);
+/* Opens a counter reader, switched off. A failure is reported, and leaves its counts unknown. */
+void run_open_counter_reader(struct run *run, const struct span_plan *plan,
+                             const struct span_part *part, int cpu,
+                             struct counter_reader *counter_reader);

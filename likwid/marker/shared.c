@@ -11,13 +11,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* One part at one site. The process opens it once, or its own threads would compete for the unit.
+/* One part at one PMU instance. The process opens it once, or its own threads would compete for the
+ * unit.
  */
 struct shared_meter {
     const struct span_part *part;
-    int set, site;
+    int set, pmu_instance;
     pthread_mutex_t lock; /* two regions may have different readers */
-    struct odometer odometer;
+    struct counter_reader counter_reader;
 };
 
 static struct claim claim_at(const struct run *run, enum domain domain, int cpu)
@@ -105,20 +106,20 @@ static bool take_claim(struct run *run, struct region *region, const struct mark
 static struct shared_meter *find_meter(struct run *run, int set, const struct span_part *part,
                                        int cpu)
 {
-    int site = part->bundle->unit->site_of[cpu];
+    int pmu_instance = part->event_group->pmu_set->pmu_instance_of[cpu];
 
-    if (site < 0)
+    if (pmu_instance < 0)
         return NULL;
     VECTOR_FOR_EACH(known, &run->shared_meters)
-        if ((*known)->part == part && (*known)->site == site)
+        if ((*known)->part == part && (*known)->pmu_instance == pmu_instance)
             return *known;
 
     struct shared_meter *meter = ARENA_NEW(&run->process_arena, struct shared_meter);
     if (!meter || !VECTOR_ADD(&run->process_arena, &run->shared_meters, meter))
         return NULL;
-    *meter = (struct shared_meter){ part, set, site, PTHREAD_MUTEX_INITIALIZER };
-    run_open_odometer(run, &run->sets.items[set].plan, part, cpu, &meter->odometer);
-    odometer_switch(&meter->odometer, set == run->active_set);
+    *meter = (struct shared_meter){ part, set, pmu_instance, PTHREAD_MUTEX_INITIALIZER };
+    run_open_counter_reader(run, &run->sets.items[set].plan, part, cpu, &meter->counter_reader);
+    counter_reader_switch(&meter->counter_reader, set == run->active_set);
     return meter;
 }
 
@@ -134,7 +135,7 @@ unsigned shared_claim(struct run *run, struct region *region, const struct marke
     for (size_t i = set->plan.own_parts; i < set->plan.parts.count; i++) {
         const struct span_part *part = &set->plan.parts.items[i];
 
-        if (domains >> part->bundle->unit->domain & 1)
+        if (domains >> part->event_group->pmu_set->domain & 1)
             meters[i - set->plan.own_parts] = find_meter(run, region->set, part, cpu);
     }
     return domains;
@@ -171,7 +172,7 @@ void shared_read(const struct span_plan *plan, struct shared_meter *const *meter
         if (!meter)
             continue;
         pthread_mutex_lock(&meter->lock);
-        odometer_read(&meter->odometer, &words[meter->part->offset]);
+        counter_reader_read(&meter->counter_reader, &words[meter->part->offset]);
         pthread_mutex_unlock(&meter->lock);
     }
     marker_shield_lower(shield);
@@ -183,7 +184,7 @@ void shared_switch(struct run *run, int set, bool on)
         if ((*meter)->set != set)
             continue;
         pthread_mutex_lock(&(*meter)->lock);
-        odometer_switch(&(*meter)->odometer, on);
+        counter_reader_switch(&(*meter)->counter_reader, on);
         pthread_mutex_unlock(&(*meter)->lock);
     }
 }
@@ -191,7 +192,7 @@ void shared_switch(struct run *run, int set, bool on)
 void shared_close(struct run *run)
 {
     VECTOR_FOR_EACH(meter, &run->shared_meters)
-        odometer_close(&(*meter)->odometer);
+        counter_reader_close(&(*meter)->counter_reader);
     descriptor_close(run->claims);
     run->claims = -1;
 }

@@ -11,7 +11,7 @@ static struct record no_record = { .tag = "", .state = RECORD_NEW };
 static void switch_set(struct thread_set *set, bool on)
 {
     for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
-        odometer_switch(&meter->odometer, on);
+        counter_reader_switch(&meter->counter_reader, on);
 }
 
 struct record *thread_mend_guess(struct thread_set *set, const char *tag)
@@ -26,7 +26,7 @@ struct record *thread_mend_guess(struct thread_set *set, const char *tag)
 void thread_read_all(const struct thread_set *set, uint64_t *words)
 {
     for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
-        odometer_read(&meter->odometer, &words[meter->offset]);
+        counter_reader_read(&meter->counter_reader, &words[meter->offset]);
 }
 
 static bool open_set(struct marker_thread *thread, int number)
@@ -44,11 +44,11 @@ static bool open_set(struct marker_thread *thread, int number)
         !(set->meters = arena_array(&thread->arena, plan->own_parts, sizeof *set->meters)))
         return false;
     set->meters_end = set->meters + plan->own_parts;
-    set->sole = plan->own_parts == 1 ? &set->meters->odometer : NULL;
+    set->sole = plan->own_parts == 1 ? &set->meters->counter_reader : NULL;
     for (size_t i = 0; i < plan->own_parts; i++) {
         set->meters[i].offset = plan->parts.items[i].offset;
-        run_open_odometer(thread->run, plan, &plan->parts.items[i], EVERY_CPU,
-                          &set->meters[i].odometer);
+        run_open_counter_reader(thread->run, plan, &plan->parts.items[i], EVERY_CPU,
+                                &set->meters[i].counter_reader);
     }
     return true;
 }
@@ -121,7 +121,7 @@ struct record *thread_register(struct marker_thread *thread, const char *tag)
     if (!region)
         return NULL;
 
-    size_t tally_bytes = sizeof(struct tally) + plan->words * sizeof(uint64_t);
+    size_t tally_bytes = sizeof(struct region_sums) + plan->words * sizeof(uint64_t);
     *record = (struct record){
         .region = region,
         .tag = region->tag,
@@ -177,7 +177,7 @@ void thread_close(struct marker_thread *thread, bool inherited)
     thread->slot->thread = NULL;
     for (size_t i = 0; thread->sets && i < run->sets.count; i++)
         for (struct own_meter *m = thread->sets[i].meters; m != thread->sets[i].meters_end; m++)
-            (inherited ? odometer_disown : odometer_close)(&m->odometer);
+            (inherited ? counter_reader_disown : counter_reader_close)(&m->counter_reader);
     if (!inherited)
         VECTOR_FOR_EACH(record, &thread->records)
             seat_leave(&(*record)->seat);
@@ -193,7 +193,7 @@ void record_reset(struct record *record)
 }
 
 struct span record_events(const struct marker_thread *thread, const struct record *record,
-                          const struct tally *tally, double *events, size_t count)
+                          const struct region_sums *tally, double *events, size_t count)
 {
     const struct span_plan *plan = thread->sets[record->region->set].plan;
     struct span span = { tally->sums, quick_clock_ns(tally->ticks), thread->cpu, record->domains };

@@ -17,7 +17,7 @@ enum record_state {
 };
 
 /* Of completed calls. */
-struct tally {
+struct region_sums {
     uint64_t calls;
     int64_t ticks;
     int64_t added_ticks; /* those that are its part of the column's time */
@@ -39,18 +39,18 @@ struct record {
     uint64_t *start;
     size_t words; /* so many of a reading are in use */
     /* A change fills the spare and then swaps them, so a signal handler never sees half of it. */
-    struct tally *_Atomic tally, *spare;
+    struct region_sums *_Atomic tally, *spare;
 };
 
 struct own_meter {
     size_t offset; /* in a reading */
-    struct odometer odometer;
+    struct counter_reader counter_reader;
 };
 
 struct thread_set {
     const struct span_plan *plan;
     struct own_meter *meters, *meters_end; /* NULL until the set's first turn */
-    struct odometer *sole;                 /* if there is just one, as for most groups */
+    struct counter_reader *sole;           /* if there is just one, as for most groups */
     uint64_t *reading;
     struct map records;    /* by tag */
     struct record **guess; /* what the next start or stop will name */
@@ -100,7 +100,7 @@ static inline struct record *thread_find(struct thread_set *set, const char *tag
 static ALWAYS_INLINE void thread_read(const struct thread_set *set, uint64_t *words)
 {
     if (set->sole)
-        odometer_read(set->sole, words);
+        counter_reader_read(set->sole, words);
     else
         thread_read_all(set, words);
 }
@@ -118,7 +118,7 @@ static ALWAYS_INLINE void record_begin(struct record *record, struct thread_set 
 
 static inline void record_swap_tallies(struct record *record)
 {
-    struct tally *filled = record->spare;
+    struct region_sums *filled = record->spare;
 
     record->spare = atomic_load_explicit(&record->tally, memory_order_relaxed);
     atomic_store_explicit(&record->tally, filled, memory_order_release);
@@ -127,8 +127,8 @@ static inline void record_swap_tallies(struct record *record)
 /* Call thread_read() into the set's reading first. */
 static inline void record_end(struct record *record, struct thread_set *set)
 {
-    const struct tally *old = atomic_load_explicit(&record->tally, memory_order_relaxed);
-    struct tally *new = record->spare;
+    const struct region_sums *old = atomic_load_explicit(&record->tally, memory_order_relaxed);
+    struct region_sums *new = record->spare;
     int64_t added_ticks, now_ticks = seat_stop(&record->seat, record->start_ticks, &added_ticks);
 
     if (UNLIKELY(record->domains))
@@ -145,4 +145,4 @@ static inline void record_end(struct record *record, struct thread_set *set)
 void record_reset(struct record *record);
 /* Stores the first `count` event rows of the record's tally. Returns what was seen on the way. */
 struct span record_events(const struct marker_thread *thread, const struct record *record,
-                          const struct tally *tally, double *events, size_t count);
+                          const struct region_sums *tally, double *events, size_t count);

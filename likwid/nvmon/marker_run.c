@@ -16,7 +16,7 @@ static atomic_uint closed_runs;
 static int name_files(struct gpu_run *run, const char *path, struct error *err)
 {
     const char *folder = getenv("HPMON_NVMON_FOLDER");
-    int64_t start_ns = host_linux.wall_ns(&host_linux);
+    int64_t start_ns = linux_os.wall_ns(&linux_os);
 
     if (!folder)
         return (run->path = marker_absolute_path(&run->arena, path)) ? 0 : error_no_memory(err);
@@ -105,11 +105,11 @@ int gpu_run_open(struct gpu_run **out, struct error *err)
 
 void gpu_run_close(struct gpu_run *run)
 {
-    int64_t until_ns = host_linux.monotonic_ns(&host_linux) + CLOSING_MS * NS_PER_MS;
+    int64_t until_ns = linux_os.monotonic_ns(&linux_os) + CLOSING_MS * NS_PER_MS;
     unsigned before = closed_runs;
 
     sem_post(&run->close_request);
-    while (closed_runs == before && host_linux.monotonic_ns(&host_linux) < until_ns)
+    while (closed_runs == before && linux_os.monotonic_ns(&linux_os) < until_ns)
         nanosleep(&(struct timespec){ 0, NS_PER_MS }, NULL);
 }
 

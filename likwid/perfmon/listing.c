@@ -24,11 +24,11 @@ static bool add(struct listing *list, const struct group *group, const char *hel
            (list->summaries[i] = strdup(group->summary)) && (list->texts[i] = strdup(help));
 }
 
-static int fill(struct listing *list, const struct shelf *shelf, struct arena *arena,
-                struct error *err)
+static int fill(struct listing *list, const struct group_catalog *group_catalog,
+                struct arena *arena, struct error *err)
 {
     struct names names = { 0 };
-    int rc = shelf_list(shelf, &names, err);
+    int rc = group_catalog_list(group_catalog, &names, err);
 
     if (rc)
         return rc;
@@ -40,7 +40,7 @@ static int fill(struct listing *list, const struct shelf *shelf, struct arena *a
     VECTOR_FOR_EACH(name, &names) {
         struct group *group;
 
-        if (shelf_load(shelf, *name, &group, err))
+        if (group_catalog_load(group_catalog, *name, &group, err))
             log_warning("%s", error_text(err));
         else if (!group->problem && !add(list, group, perfmon_group_help(group, arena)))
             return error_no_memory(err);
@@ -54,13 +54,13 @@ static int gather(struct listing *list, bool of_gpus, struct error *err)
     struct search_paths paths;
     int rc = perfmon_search_paths(&paths, &arena, err);
     const struct catalogue gpus = gpu_catalogue(&arena, &paths);
-    struct shelf shelf = { .gpus = of_gpus ? &gpus : NULL };
+    struct group_catalog group_catalog = { .gpus = of_gpus ? &gpus : NULL };
 
     if (!rc && !of_gpus)
-        rc = machine_open(library_host(), &paths, &shelf.machine, err);
+        rc = machine_open(library_os(), &paths, &group_catalog.machine, err);
     if (!rc)
-        rc = fill(list, &shelf, &arena, err);
-    machine_close(shelf.machine);
+        rc = fill(list, &group_catalog, &arena, err);
+    machine_close(group_catalog.machine);
     arena_free(&arena);
     return rc;
 }

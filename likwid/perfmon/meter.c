@@ -27,11 +27,12 @@ const struct error *meter_failure(const struct meter *meter, int cpu)
 {
     const struct counts *counts = session_counts(meter->session);
 
-    VECTOR_FOR_EACH(bundle, &counts->plan->bundles) {
-        int site = (*bundle)->unit->site_of[cpu];
+    VECTOR_FOR_EACH(event_group, &counts->plan->event_groups) {
+        int pmu_instance = (*event_group)->pmu_set->pmu_instance_of[cpu];
 
-        if (site >= 0 && counts_at(counts, *bundle, site)->state >= STATE_FAILED)
-            return &counts->failures[(*bundle)->index];
+        if (pmu_instance >= 0 &&
+            counts_at(counts, *event_group, pmu_instance)->state >= STATE_FAILED)
+            return &counts->failures[(*event_group)->index];
     }
     return NULL;
 }
@@ -144,9 +145,9 @@ void meter_close(struct meter *meter)
 
 static int64_t now_ns(const struct meter *meter)
 {
-    const struct host *host = meter->state->machine->host;
+    const struct system_ops *os = meter->state->machine->os;
 
-    return host->monotonic_ns(host);
+    return os->monotonic_ns(os);
 }
 
 /* All slices at once: where they do not fit together, the kernel makes them take turns. */
@@ -157,18 +158,20 @@ void meter_start(struct meter *meter)
     meter->running = true;
 }
 
-static void end_site_interval(struct meter *meter, const struct bundle *bundle, size_t site)
+static void end_pmu_instance_interval(struct meter *meter, const struct event_group *event_group,
+                                      size_t pmu_instance)
 {
-    const struct tally *now = counts_at(session_counts(meter->session), bundle, (int)site);
-    struct tally *total = &meter->total.tallies[bundle->index][site];
-    struct tally *last = &meter->last.tallies[bundle->index][site];
+    const struct reading *now =
+        counts_at(session_counts(meter->session), event_group, (int)pmu_instance);
+    struct reading *total = &meter->total.readings[event_group->index][pmu_instance];
+    struct reading *last = &meter->last.readings[event_group->index][pmu_instance];
     bool is_trusted = last->is_trusted;
 
-    *last = (struct tally){ now->state, now->on_seconds - total->on_seconds,
-                            now->counted_seconds - total->counted_seconds, last->counts,
-                            .is_trusted = is_trusted };
-    *total = (struct tally){ now->state, now->on_seconds, now->counted_seconds, total->counts };
-    for (size_t i = 0; i < bundle->count; i++) {
+    *last = (struct reading){ now->state, now->on_seconds - total->on_seconds,
+                              now->counted_seconds - total->counted_seconds, last->counts,
+                              .is_trusted = is_trusted };
+    *total = (struct reading){ now->state, now->on_seconds, now->counted_seconds, total->counts };
+    for (size_t i = 0; i < event_group->count; i++) {
         last->counts[i] = now->counts[i] - total->counts[i];
         total->counts[i] = now->counts[i];
     }
@@ -192,9 +195,10 @@ static void end_interval(struct meter *meter, slice_set to_run)
     meter->last_seconds = ns_to_seconds(end_ns - meter->since_ns);
     meter->total_seconds += meter->last_seconds;
     meter->since_ns = end_ns;
-    VECTOR_FOR_EACH(bundle, &meter->total.plan->bundles)
-        for (size_t site = 0; site < (*bundle)->unit->sites.count; site++)
-            end_site_interval(meter, *bundle, site);
+    VECTOR_FOR_EACH(event_group, &meter->total.plan->event_groups)
+        for (size_t pmu_instance = 0; pmu_instance < (*event_group)->pmu_set->pmu_instances.count;
+             pmu_instance++)
+            end_pmu_instance_interval(meter, *event_group, pmu_instance);
     audit(meter);
 }
 
@@ -206,9 +210,10 @@ void meter_read(struct meter *meter)
 void meter_read_cpu(struct meter *meter, int cpu)
 {
     session_collect_cpu(meter->session, cpu);
-    VECTOR_FOR_EACH(bundle, &meter->total.plan->bundles)
-        if ((*bundle)->unit->site_of[cpu] >= 0)
-            end_site_interval(meter, *bundle, (size_t)(*bundle)->unit->site_of[cpu]);
+    VECTOR_FOR_EACH(event_group, &meter->total.plan->event_groups)
+        if ((*event_group)->pmu_set->pmu_instance_of[cpu] >= 0)
+            end_pmu_instance_interval(meter, *event_group,
+                                      (size_t)(*event_group)->pmu_set->pmu_instance_of[cpu]);
     audit(meter);
 }
 

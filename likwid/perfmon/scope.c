@@ -21,13 +21,13 @@ static int check_flags(struct error *err)
 
 static int check_whole_cpus(const struct perfmon *state, struct error *err)
 {
-    const struct host *host = state->machine->host;
-    int rc = access_probe(host, state->cpus[0]);
+    const struct system_ops *os = state->machine->os;
+    int rc = access_probe(os, state->cpus[0]);
 
     if (rc != -EACCES && rc != -EPERM)
         return 0; /* any other refusal is explained when the counters open */
-    rc = access_explain(host, -rc, true, err);
-    if (access_probe(host, EVERY_CPU))
+    rc = access_explain(os, -rc, true, err);
+    if (access_probe(os, EVERY_CPU))
         return rc;
 
     const struct error plain = *err;
@@ -35,19 +35,19 @@ static int check_whole_cpus(const struct perfmon *state, struct error *err)
                         plain.remedy);
 }
 
-static int check_process(const struct host *host, pid_t process, struct error *err)
+static int check_process(const struct system_ops *os, pid_t process, struct error *err)
 {
     static const struct kernel_event clock = { PERF_TYPE_SOFTWARE,
                                                { PERF_COUNT_SW_TASK_CLOCK },
                                                true };
     struct kernel_group group;
     int rc =
-        kernel_group_open(&group, host, &clock, 1, &(struct kernel_target){ process, EVERY_CPU });
+        kernel_group_open(&group, os, &clock, 1, &(struct kernel_target){ process, EVERY_CPU });
 
-    kernel_group_close(&group, host);
+    kernel_group_close(&group, os);
     if (rc == -ESRCH && getpgid(process) < 0) /* else only its first thread has ended */
         return error_set(err, ESRCH, "LIKWID_PERF_PID: there is no process %d", process);
-    if ((rc != -EACCES && rc != -EPERM) || access_probe(host, EVERY_CPU))
+    if ((rc != -EACCES && rc != -EPERM) || access_probe(os, EVERY_CPU))
         return 0;
     error_record(err, EACCES, "LIKWID_PERF_PID: this user may not count process %d", process);
     return error_remedy(err, "run as its owner, or with CAP_PERFMON");
@@ -69,5 +69,5 @@ int perfmon_choose_scope(const struct perfmon *state, pid_t *process, struct err
         return error_remedy(err, "give a process id in decimal, or 0 for this process");
     }
     *process = number ? (pid_t)number : getpid();
-    return check_process(state->machine->host, *process, err);
+    return check_process(state->machine->os, *process, err);
 }

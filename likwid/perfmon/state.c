@@ -120,7 +120,7 @@ int perfmon_open_machine(struct arena *arena, struct machine **machine, struct e
     struct search_paths paths;
     int rc = perfmon_search_paths(&paths, arena, err);
 
-    return rc ? rc : machine_open(library_host(), &paths, machine, err);
+    return rc ? rc : machine_open(library_os(), &paths, machine, err);
 }
 
 int perfmon_set_group_folder(const char *folder)

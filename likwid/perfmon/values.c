@@ -21,7 +21,8 @@ static bool has_inputs(const struct metric *row, const struct counts *counts, in
         return false;
     for (const struct term *term = variant->terms; term < variant->terms + variant->term_count;
          term++)
-        if (term->counter->unit->site_of[cpu] >= 0 && !term_read(term, counts, cpu).counted_seconds)
+        if (term->counter->pmu_set->pmu_instance_of[cpu] >= 0 &&
+            !term_read(term, counts, cpu).counted_seconds)
             return false;
     return true;
 }

@@ -54,24 +54,25 @@ static int open_source(struct meter *meter, const struct source *source, struct 
                        struct error *err)
 {
     struct encoding encoding = { .scale = 1 };
-    const struct unit *unit;
+    const struct pmu_set *pmu_set;
     struct pmu *pmu;
     int rc = pmus_get(&machine->pmus, source->pmu, &pmu, err);
 
     if (!rc)
         rc = pmu_encode(pmu, source->alias, &encoding, err);
     if (!rc)
-        rc = unit_of_pmu(machine, pmu, &unit, err);
-    if (rc || unit->site_of[meter->cpu] < 0)
+        rc = pmu_set_of_pmu(machine, pmu, &pmu_set, err);
+    if (rc || pmu_set->pmu_instance_of[meter->cpu] < 0)
         return rc ? rc : -ENOENT;
 
     const struct kernel_event event = { pmu->type, { encoding.config[0] } };
-    const struct kernel_target target = { EVERY_TASK,
-                                          unit->sites.items[unit->site_of[meter->cpu]].cpu };
+    const struct kernel_target target = {
+        EVERY_TASK, pmu_set->pmu_instances.items[pmu_set->pmu_instance_of[meter->cpu]].cpu
+    };
     meter->steps_per_count = encoding.scale / JOULES_PER_STEP;
-    rc = kernel_group_open(&meter->group, library_host(), &event, 1, &target);
-    if (!rc && (rc = kernel_group_switch(&meter->group, library_host(), true)))
-        kernel_group_close(&meter->group, library_host());
+    rc = kernel_group_open(&meter->group, library_os(), &event, 1, &target);
+    if (!rc && (rc = kernel_group_switch(&meter->group, library_os(), true)))
+        kernel_group_close(&meter->group, library_os());
     return rc ? explain(source, -rc, err) : 0;
 }
 
@@ -113,7 +114,7 @@ static struct meter *find_meter(int cpu, PowerType type, struct error *err)
         return NULL;
     if (VECTOR_ADD(&arena, &meters, meter))
         return &meters.items[meters.count - 1];
-    kernel_group_close(&meter.group, library_host());
+    kernel_group_close(&meter.group, library_os());
     error_record(err, ENOMEM, "out of memory");
     return NULL;
 }
@@ -130,7 +131,7 @@ int energy_read(int cpu, PowerType type, struct energy_reading *reading, struct 
     if (!meter)
         return error_negative(err->code);
 
-    int rc = kernel_group_read(&meter->group, library_host(), &delta);
+    int rc = kernel_group_read(&meter->group, library_os(), &delta);
     if (rc && rc != -ERANGE)
         return error_set(err, -rc, "cannot read the energy of %s: %s", type_names[type],
                          strerror(-rc));
@@ -147,7 +148,7 @@ int energy_read(int cpu, PowerType type, struct energy_reading *reading, struct 
 void energy_close_all(void)
 {
     VECTOR_FOR_EACH(meter, &meters)
-        kernel_group_close(&meter->group, library_host());
+        kernel_group_close(&meter->group, library_os());
     arena_free(&arena);
     memset(&meters, 0, sizeof meters);
 }

@@ -12,7 +12,7 @@ static uint64_t cpu_khz(int cpu, const char *file)
 {
     int64_t khz = 0;
 
-    host_read_number(&host_linux, &khz, CPU_FILE, cpu, file);
+    os_read_number(&linux_os, &khz, CPU_FILE, cpu, file);
     return (uint64_t)khz;
 }
 
@@ -20,7 +20,7 @@ static uint64_t uncore_mhz(int socket, const char *file)
 {
     int64_t khz = 0;
 
-    host_read_number(&host_linux, &khz, UNCORE_FILE, socket, file);
+    os_read_number(&linux_os, &khz, UNCORE_FILE, socket, file);
     return (uint64_t)khz / 1000;
 }
 
@@ -28,8 +28,7 @@ static char *cpu_text(int cpu, const char *file)
 {
     char text[4096];
 
-    return host_read_text(&host_linux, text, sizeof text, CPU_FILE, cpu, file) ? NULL
-                                                                               : strdup(text);
+    return os_read_text(&linux_os, text, sizeof text, CPU_FILE, cpu, file) ? NULL : strdup(text);
 }
 
 int freq_init(void)

@@ -32,7 +32,7 @@ static bool describe_node(NumaNode *out, const struct topology *topology, int po
     struct memory_node memory;
 
     topology_list(topology, 'M', position, &cpus);
-    memory_node_read(&memory, &host_linux, id);
+    memory_node_read(&memory, &linux_os, id);
     *out = (NumaNode){
         .id = (uint32_t)id,
         .totalMemory = (uint64_t)MAX(memory.total_kib, 0),

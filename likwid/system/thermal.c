@@ -20,7 +20,7 @@ int thermal_read(int cpu, uint32_t *celsius)
     if (!node)
         return -errno;
 
-    int rc = temperature_read(&host_linux, node->scope.topology, cpu, &millidegrees);
+    int rc = temperature_read(&linux_os, node->scope.topology, cpu, &millidegrees);
     if (!rc)
         *celsius = millidegrees > 0 ? (uint32_t)((millidegrees + 500) / 1000) : 0;
     return rc;

@@ -24,7 +24,7 @@ uint64_t timer_getCycleClock(void)
 #else
 static uint64_t read_ticks(void)
 {
-    return (uint64_t)host_linux.monotonic_ns(&host_linux);
+    return (uint64_t)linux_os.monotonic_ns(&linux_os);
 }
 
 uint64_t timer_getCycleClock(void)
@@ -37,12 +37,12 @@ static uint64_t nominal_hz;
 
 static void calibrate(void)
 {
-    const struct host *host = &host_linux;
+    const struct system_ops *os = &linux_os;
     struct nominal_clock clock;
 
-    nominal_clock_start(&clock, host);
+    nominal_clock_start(&clock, os);
     if (!clock.settled)
-        host->wait(host, host->monotonic_ns(host) + CALIBRATION_NS, -1);
+        os->wait(os, os->monotonic_ns(os) + CALIBRATION_NS, -1);
 
     double hz = nominal_clock_hz(&clock);
     nominal_hz = isnan(hz) ? 0 : (uint64_t)hz;

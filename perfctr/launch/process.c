@@ -7,10 +7,10 @@
 
 #include <string.h>
 
-bool process_has_ended(const struct host *host, pid_t pid)
+bool process_has_ended(const struct system_ops *os, pid_t pid)
 {
     char stat[1024];
-    int rc = host_read_text(host, stat, sizeof stat, "/proc/%d/stat", pid);
+    int rc = os_read_text(os, stat, sizeof stat, "/proc/%d/stat", pid);
 
     if (rc)
         return rc == -ENOENT || rc == -ESRCH;
@@ -19,27 +19,27 @@ bool process_has_ended(const struct host *host, pid_t pid)
     return name_end && !strncmp(name_end, ") Z", 3);
 }
 
-int process_check(const struct host *host, pid_t pid, struct error *err)
+int process_check(const struct system_ops *os, pid_t pid, struct error *err)
 {
     struct kernel_group clock;
 
-    if (process_has_ended(host, pid))
+    if (process_has_ended(os, pid))
         return error_set(err, ESRCH, "--perfpid: there is no running process %d", pid);
 
     int rc =
-        kernel_group_open(&clock, host, &task_clock, 1, &(struct kernel_target){ pid, EVERY_CPU });
-    kernel_group_close(&clock, host);
-    if ((rc != -EACCES && rc != -EPERM) || access_probe(host, EVERY_CPU))
+        kernel_group_open(&clock, os, &task_clock, 1, &(struct kernel_target){ pid, EVERY_CPU });
+    kernel_group_close(&clock, os);
+    if ((rc != -EACCES && rc != -EPERM) || access_probe(os, EVERY_CPU))
         return 0; /* any other refusal is explained when the counters open */
     error_record(err, EACCES, "--perfpid: this user may not count process %d", pid);
     return error_remedy(err, "run as its owner, or with CAP_PERFMON");
 }
 
-void process_announce(const struct host *host, pid_t pid)
+void process_announce(const struct system_ops *os, pid_t pid)
 {
     struct threads threads = { 0 };
 
-    threads_list(&threads, host, pid);
+    threads_list(&threads, os, pid);
     if (threads.ids.count)
         log_info("counting only process %d: its threads (%zu now), and the children that it starts",
                  pid, threads.ids.count);

@@ -48,11 +48,11 @@ void signals_restore(const struct signals *signals)
     sigprocmask(SIG_SETMASK, &signals->original_mask, NULL);
 }
 
-enum wakeup signals_wait(const struct signals *signals, const struct host *host,
+enum wakeup signals_wait(const struct signals *signals, const struct system_ops *os,
                          int64_t deadline_ns)
 {
     struct signalfd_siginfo info;
-    int woken = host->wait(host, deadline_ns, signals->fd);
+    int woken = os->wait(os, deadline_ns, signals->fd);
 
     if (!woken)
         return WAKE_DEADLINE;

@@ -22,5 +22,5 @@ void signals_close(struct signals *signals);
 void signals_restore(const struct signals *signals);
 
 /* The deadline is on the monotonic clock. */
-enum wakeup signals_wait(const struct signals *signals, const struct host *host,
+enum wakeup signals_wait(const struct signals *signals, const struct system_ops *os,
                          int64_t deadline_ns);

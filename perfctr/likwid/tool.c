@@ -5,7 +5,7 @@
 
 int tool_open(struct machine **machine, struct cpu_scope *scope, struct error *err)
 {
-    int rc = machine_open(&host_linux, &(struct search_paths){ 0 }, machine, err);
+    int rc = machine_open(&linux_os, &(struct search_paths){ 0 }, machine, err);
 
     return rc ? rc : cpu_list_scope(scope, 0, &(*machine)->cpus, err);
 }

@@ -181,7 +181,7 @@ static void report_node(struct report *r, int position, int id)
     put_number(r, "Domain", id);
     topology_list(r->topology, 'M', position, &cpus);
     put_cpus(r, "Processors", &cpus);
-    memory_node_read(&node, r->machine->host, id);
+    memory_node_read(&node, r->machine->os, id);
     cpus_join(node.distances, node.distance_count, r->style.csv ? "\t" : " ", &r->value);
     buffer_add(&r->value, node.distance_count ? "" : "-");
     put(r, "Distances");

@@ -11,10 +11,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-static int load(const struct shelf *shelf, const char *name, struct group **group,
+static int load(const struct group_catalog *group_catalog, const char *name, struct group **group,
                 struct error *err)
 {
-    int rc = shelf_load(shelf, name, group, err);
+    int rc = group_catalog_load(group_catalog, name, group, err);
 
     if (rc || !(*group)->problem)
         return rc;
@@ -22,13 +22,13 @@ static int load(const struct shelf *shelf, const char *name, struct group **grou
     return error_prefix(err, "%s", (*group)->name);
 }
 
-static int print_groups(const struct shelf *shelf, struct error *err)
+static int print_groups(const struct group_catalog *group_catalog, struct error *err)
 {
     static const char heading[] = "Group name";
     struct names names = { 0 };
     struct buffer rule = { 0 };
     size_t width = strlen(heading);
-    int rc = shelf_list(shelf, &names, err);
+    int rc = group_catalog_list(group_catalog, &names, err);
 
     if (rc)
         return rc;
@@ -41,7 +41,7 @@ static int print_groups(const struct shelf *shelf, struct error *err)
     VECTOR_FOR_EACH(name, &names) {
         struct group *group;
         struct error why;
-        int failure = load(shelf, *name, &group, &why);
+        int failure = load(group_catalog, *name, &group, &why);
 
         if (!failure)
             printf("%*s\t%s\n", (int)width, *name, group->summary ? group->summary : "");
@@ -51,7 +51,8 @@ static int print_groups(const struct shelf *shelf, struct error *err)
     return rc;
 }
 
-static int print_help(const struct shelf *shelf, const char *name, struct error *err)
+static int print_help(const struct group_catalog *group_catalog, const char *name,
+                      struct error *err)
 {
     struct group *group;
 
@@ -59,7 +60,7 @@ static int print_help(const struct shelf *shelf, const char *name, struct error 
         return error_set(err, EINVAL, "-H explains groups, and \"%.80s\" is a list of events",
                          name);
 
-    int rc = load(shelf, name, &group, err);
+    int rc = load(group_catalog, name, &group, err);
     if (rc)
         return rc;
     printf("Group %s:\n", group->name);
@@ -78,15 +79,15 @@ static int print_from(const struct options *options, bool of_gpus, const char *c
     struct search_paths paths;
     int rc = options_search_paths(options, &paths, &arena, err);
     const struct catalogue gpus = gpu_catalogue(&arena, &paths);
-    struct shelf shelf = { .gpus = of_gpus ? &gpus : NULL };
+    struct group_catalog group_catalog = { .gpus = of_gpus ? &gpus : NULL };
 
     if (!rc && !of_gpus)
-        rc = machine_open(&host_linux, &paths, &shelf.machine, err);
+        rc = machine_open(&linux_os, &paths, &group_catalog.machine, err);
     if (!rc && !count)
-        rc = print_groups(&shelf, err);
+        rc = print_groups(&group_catalog, err);
     for (size_t i = 0; !rc && i < count; i++)
-        rc = print_help(&shelf, groups[i], err);
-    machine_close(shelf.machine);
+        rc = print_help(&group_catalog, groups[i], err);
+    machine_close(group_catalog.machine);
     arena_free(&arena);
     return rc;
 }

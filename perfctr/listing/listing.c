@@ -114,14 +114,14 @@ static int add_counters(struct listing *l, const struct core_type *type,
                         const struct description *description)
 {
     VECTOR_FOR_EACH(family, &description->families) {
-        struct units units;
-        int rc = units_of_family(l->machine, type, family, &units, l->err);
+        struct pmu_sets pmu_sets;
+        int rc = pmu_sets_of_family(l->machine, type, family, &pmu_sets, l->err);
 
-        for (size_t i = 0; !rc && i < units.count; i++)
-            if (units.items[i])
+        for (size_t i = 0; !rc && i < pmu_sets.count; i++)
+            if (pmu_sets.items[i])
                 rc = add_instance(
                     l, description, family, i,
-                    (struct listed_counter){ .type = type, .pmu = units.items[i]->pmu });
+                    (struct listed_counter){ .type = type, .pmu = pmu_sets.items[i]->pmu });
         if (rc && rc != -ENOTSUP)
             return rc;
     }
@@ -243,7 +243,7 @@ int listing_open_machine(const struct options *options, struct arena *arena,
     struct search_paths paths;
     int rc = options_search_paths(options, &paths, arena, err);
 
-    return rc ? rc : machine_open(&host_linux, &paths, machine, err);
+    return rc ? rc : machine_open(&linux_os, &paths, machine, err);
 }
 
 static int print_cpu_events(const struct options *options, regex_t *filter, struct error *err)

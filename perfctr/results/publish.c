@@ -11,18 +11,18 @@
 static void describe_set(const struct measurement *m, const struct set *set)
 {
     log_info("%s: kernel groups: %zu, turns on the counters: %d, scope: %s", set->group->name,
-             set->plan->bundles.count, set->plan->slice_count,
+             set->plan->event_groups.count, set->plan->slice_count,
              m->options->mode == MODE_MARKER ? "threads with markers"
              : m->per_task                   ? "one process"
                                              : "whole CPUs");
-    VECTOR_FOR_EACH(bundle, &set->plan->bundles)
-        for (size_t i = 0; m->options->verbosity > 1 && i < (*bundle)->count; i++) {
-            const uint64_t *config = (*bundle)->counters[i]->encoding.config;
+    VECTOR_FOR_EACH(event_group, &set->plan->event_groups)
+        for (size_t i = 0; m->options->verbosity > 1 && i < (*event_group)->count; i++) {
+            const uint64_t *config = (*event_group)->counters[i]->encoding.config;
 
             log_info("kernel group %zu: %s config=0x%" PRIx64 " config1=0x%" PRIx64
                      " config2=0x%" PRIx64,
-                     (*bundle)->index + 1, (*bundle)->unit->pmu->name, config[0], config[1],
-                     config[2]);
+                     (*event_group)->index + 1, (*event_group)->pmu_set->pmu->name, config[0],
+                     config[1], config[2]);
         }
 }
 
@@ -108,7 +108,7 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
     };
 
     relay_credit(&set->relayed);
-    remarks_print(&set->remarks);
+    warnings_print(&set->warnings);
     if (m->options->mode == MODE_TIMELINE ? !set->had_sample : !set->had_turn)
         log_warning("group %td (%s) was not measured: %s", set - m->sets + 1, set->group->name,
                     reasons[m->options->mode]);

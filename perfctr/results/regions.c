@@ -81,7 +81,7 @@ static bool fill_row(const struct builder *b, const struct metrics *list, size_t
         values[i] = metric->label ? b->totals.columns[i].events[index]
                                   : totals_evaluate(&b->totals, metric, i);
         if (isnan(values[i]) &&
-            !remarks_add(&b->set->remarks, metric, "cannot be shown", why_unknown(b, metric, i)))
+            !warnings_add(&b->set->warnings, metric, "cannot be shown", why_unknown(b, metric, i)))
             return false;
     }
     return values != NULL;

@@ -15,7 +15,7 @@ static const struct error no_quotient = { EDOM, "the formula divides by zero, as
 struct builder {
     const struct measurement *m;
     struct columns columns;
-    struct remarks *remarks; /* or NULL */
+    struct warnings *warnings; /* or NULL */
     struct arena *arena;
     double *seconds; /* by column */
     struct error *err;
@@ -49,17 +49,17 @@ static bool explain(const struct builder *b, const struct metric *row, int cpu, 
     const struct formula *formula = variant->formula;
 
     if (!isnan(value) && status.cut_off)
-        return remarks_add(b->remarks, row, "cannot cover the whole run", status.cut_off);
+        return warnings_add(b->warnings, row, "cannot cover the whole run", status.cut_off);
     if (!isnan(value)) /* relayed counts are always scaled, and have a note of their own */
         return !status.multiplexed || relay_feeds(variant) ||
-               remarks_add(b->remarks, row, "had to be scaled", &multiplexed);
+               warnings_add(b->warnings, row, "had to be scaled", &multiplexed);
     if (status.reason)
-        return remarks_add(b->remarks, row, "cannot be shown", status.reason);
+        return warnings_add(b->warnings, row, "cannot be shown", status.reason);
     if (formula->variables & 1U << VAR_TIME && !formula->inputs.count &&
         isnan(columns_seconds(&b->columns, cpu)))
         return true; /* nothing ran there, and the events' rows say why */
-    return remarks_add(b->remarks, row, "cannot be shown",
-                       results_blame_formula(b->m->machine, row, cpu));
+    return warnings_add(b->warnings, row, "cannot be shown",
+                        results_blame_formula(b->m->machine, row, cpu));
 }
 
 static int fill_row(const struct builder *b, const struct metric *metric, struct report_row *row)
@@ -72,7 +72,7 @@ static int fill_row(const struct builder *b, const struct metric *metric, struct
     *row = (struct report_row){ metric->name, metric->label, values };
 
     int rc = columns_evaluate(&b->columns, metric, values, b->err);
-    for (size_t i = 0; !rc && b->remarks && i < cpus->count; i++)
+    for (size_t i = 0; !rc && b->warnings && i < cpus->count; i++)
         if (!explain(b, metric, cpus->cpus[i], values[i]))
             rc = error_no_memory(b->err);
     return rc;
@@ -94,13 +94,13 @@ static int fill_rows(const struct builder *b, const struct metrics *metrics, boo
     return rc;
 }
 
-int results_make(const struct measurement *m, struct set *set, bool remark, struct arena *arena,
+int results_make(const struct measurement *m, struct set *set, bool warning, struct arena *arena,
                  struct report *report, struct error *err)
 {
     const struct group *group = set->group;
     const struct builder b = { m,
                                { group, session_counts(set->session), m->cpus.cpus, m->cpus.count },
-                               remark ? &set->remarks : NULL,
+                               warning ? &set->warnings : NULL,
                                arena,
                                arena_array(arena, m->cpus.count, sizeof *b.seconds),
                                err };

@@ -13,5 +13,5 @@ const struct error *results_blame_formula(struct machine *machine, const struct 
 
 /* What the set has collected, in the arena. With `remark`, the set's remarks learn which rows are
  * unknown or scaled, and why. */
-int results_make(const struct measurement *m, struct set *set, bool remark, struct arena *arena,
+int results_make(const struct measurement *m, struct set *set, bool warning, struct arena *arena,
                  struct report *report, struct error *err);

@@ -8,57 +8,59 @@ enum { REAL_PERCENT = 5 };
 
 const struct kernel_event task_clock = { PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_TASK_CLOCK }, true };
 
-static void close_clocks(struct strays *strays, const struct host *host)
+static void close_clocks(struct unmeasured_work *unmeasured_work, const struct system_ops *os)
 {
-    while (strays->count)
-        crew_close(&strays->clocks[--strays->count], host);
+    while (unmeasured_work->count)
+        per_thread_group_close(&unmeasured_work->clocks[--unmeasured_work->count], os);
 }
 
 /* The clock for any CPU starts last and is read first, so that no gap passes for time outside. */
-int strays_open(struct strays *strays, struct measurement *m, const struct session_target *target,
-                struct error *err)
+int unmeasured_work_open(struct unmeasured_work *unmeasured_work, struct measurement *m,
+                         const struct session_target *target, struct error *err)
 {
-    const struct host *host = m->machine->host;
+    const struct system_ops *os = m->machine->os;
     struct threads threads = { 0 };
     int rc = 0;
 
     if (!target->pid || cpuset_equal(&m->cpus.set, &m->machine->cpus))
         return 0;
-    strays->clocks = arena_array(&m->arena, m->cpus.count + 1, sizeof *strays->clocks);
-    if (!strays->clocks)
+    unmeasured_work->clocks =
+        arena_array(&m->arena, m->cpus.count + 1, sizeof *unmeasured_work->clocks);
+    if (!unmeasured_work->clocks)
         return error_no_memory(err);
     if (target->with_threads)
-        rc = threads_list(&threads, host, target->pid);
+        rc = threads_list(&threads, os, target->pid);
     for (size_t i = 0; !rc && i <= m->cpus.count; i++) {
         const struct kernel_target where = { target->pid,
                                              i < m->cpus.count ? m->cpus.cpus[i] : EVERY_CPU,
                                              target->start_on_exec };
 
-        rc = crew_open(&strays->clocks[strays->count++], host, &task_clock, 1, &where, &threads);
+        rc = per_thread_group_open(&unmeasured_work->clocks[unmeasured_work->count++], os,
+                                   &task_clock, 1, &where, &threads);
         if (!rc && !target->start_on_exec)
-            rc = crew_switch(&strays->clocks[i], host, true);
+            rc = per_thread_group_switch(&unmeasured_work->clocks[i], os, true);
     }
     arena_free(&threads.arena);
     if (rc)
-        close_clocks(strays, host);
+        close_clocks(unmeasured_work, os);
     return 0;
 }
 
-void strays_stop(struct strays *strays, const struct host *host)
+void unmeasured_work_stop(struct unmeasured_work *unmeasured_work, const struct system_ops *os)
 {
-    for (size_t i = strays->count; i--;) {
+    for (size_t i = unmeasured_work->count; i--;) {
         struct kernel_delta delta;
 
-        if (crew_read(&strays->clocks[i], host, &delta)) {
-            strays->outside_ns = 0;
+        if (per_thread_group_read(&unmeasured_work->clocks[i], os, &delta)) {
+            unmeasured_work->outside_ns = 0;
             break;
         }
-        if (i == strays->count - 1)
-            strays->outside_ns = strays->total_ns = delta.running_ns;
+        if (i == unmeasured_work->count - 1)
+            unmeasured_work->outside_ns = unmeasured_work->total_ns = delta.running_ns;
         else
-            strays->outside_ns -= MIN(delta.running_ns, strays->outside_ns);
+            unmeasured_work->outside_ns -= MIN(delta.running_ns, unmeasured_work->outside_ns);
     }
-    close_clocks(strays, host);
+    close_clocks(unmeasured_work, os);
 }
 
 /* The CPUs that the process was allowed at first or, if those were measured, all. Inside a cpuset
@@ -84,12 +86,14 @@ static void advise_wider_list(const struct measurement *m, struct buffer *out)
     cpuset_format(within_allowed ? &allowed.set : &m->machine->cpus, out);
 }
 
-void strays_warn(const struct strays *strays, const struct measurement *m)
+void unmeasured_work_warn(const struct unmeasured_work *unmeasured_work,
+                          const struct measurement *m)
 {
     const struct options *options = m->options;
     struct buffer advice = { 0 };
 
-    if (!strays->outside_ns || strays->outside_ns * 100 < strays->total_ns * REAL_PERCENT)
+    if (!unmeasured_work->outside_ns ||
+        unmeasured_work->outside_ns * 100 < unmeasured_work->total_ns * REAL_PERCENT)
         return;
     advise_wider_list(m, &advice);
     buffer_printf(&advice, options->pin ? " instead of -C: some threads escape the pinning"
@@ -98,9 +102,9 @@ void strays_warn(const struct strays *strays, const struct measurement *m)
         buffer_printf(&advice, ", or -C %s to pin it", options->cpus);
     log_warning("%.0f%% of the %s's CPU time (%.3g of %.3g s) was spent outside the measured CPUs, "
                 "and is not in the counts; %s",
-                100.0 * (double)strays->outside_ns / (double)strays->total_ns,
+                100.0 * (double)unmeasured_work->outside_ns / (double)unmeasured_work->total_ns,
                 options->process ? "process" : "command",
-                ns_to_seconds((int64_t)strays->outside_ns),
-                ns_to_seconds((int64_t)strays->total_ns), buffer_text(&advice));
+                ns_to_seconds((int64_t)unmeasured_work->outside_ns),
+                ns_to_seconds((int64_t)unmeasured_work->total_ns), buffer_text(&advice));
     buffer_free(&advice);
 }

@@ -9,16 +9,17 @@
 extern const struct kernel_event task_clock;
 
 /* Zeroed means that nothing is watched. */
-struct strays {
-    struct crew *clocks; /* by column, and last the one for any CPU */
+struct unmeasured_work {
+    struct per_thread_group *clocks; /* by column, and last the one for any CPU */
     size_t count;
     uint64_t total_ns, outside_ns;
 };
 
 /* Watches nothing without a process, with all CPUs measured, or where the kernel refuses. */
-int strays_open(struct strays *strays, struct measurement *m, const struct session_target *target,
-                struct error *err);
+int unmeasured_work_open(struct unmeasured_work *unmeasured_work, struct measurement *m,
+                         const struct session_target *target, struct error *err);
 /* Takes the times, and closes the clocks. */
-void strays_stop(struct strays *strays, const struct host *host);
+void unmeasured_work_stop(struct unmeasured_work *unmeasured_work, const struct system_ops *os);
 /* After stopping: says how much was missed, if that is a real share, and what to pass instead. */
-void strays_warn(const struct strays *strays, const struct measurement *m);
+void unmeasured_work_warn(const struct unmeasured_work *unmeasured_work,
+                          const struct measurement *m);

@@ -11,7 +11,7 @@ static bool same_reason(const struct error *a, const struct error *b)
     return !strcmp(a->message, b->message);
 }
 
-static bool add_row(struct arena *arena, struct remark *line, const struct metric *row)
+static bool add_row(struct arena *arena, struct warning *line, const struct metric *row)
 {
     VECTOR_FOR_EACH(known, &line->rows)
         if (*known == row)
@@ -19,27 +19,28 @@ static bool add_row(struct arena *arena, struct remark *line, const struct metri
     return VECTOR_ADD(arena, &line->rows, row);
 }
 
-bool remarks_add(struct remarks *remarks, const struct metric *row, const char *verdict,
-                 const struct error *reason)
+bool warnings_add(struct warnings *warnings, const struct metric *row, const char *verdict,
+                  const struct error *reason)
 {
-    VECTOR_FOR_EACH(mistake, &remarks->group->mistakes)
+    VECTOR_FOR_EACH(mistake, &warnings->group->mistakes)
         if (same_reason(*mistake, reason))
             return true;
-    VECTOR_FOR_EACH(line, &remarks->lines)
+    VECTOR_FOR_EACH(line, &warnings->lines)
         if (same_reason(line->reason, reason) && !strcmp(line->reason->remedy, reason->remedy))
-            return add_row(remarks->arena, line, row);
+            return add_row(warnings->arena, line, row);
 
-    struct remark line = { verdict, reason };
-    return add_row(remarks->arena, &line, row) && VECTOR_ADD(remarks->arena, &remarks->lines, line);
+    struct warning line = { verdict, reason };
+    return add_row(warnings->arena, &line, row) &&
+           VECTOR_ADD(warnings->arena, &warnings->lines, line);
 }
 
-void remarks_print(const struct remarks *remarks)
+void warnings_print(const struct warnings *warnings)
 {
-    VECTOR_FOR_EACH(line, &remarks->lines) {
+    VECTOR_FOR_EACH(line, &warnings->lines) {
         struct error reason = *line->reason;
 
         if (reason.code == EBUSY)
-            holders_name(remarks->plan, &reason);
+            holders_name(warnings->plan, &reason);
 
         const char *text = error_text(&reason), *name = line->rows.items[0]->name;
         const char *after_name = text_after(text, name);

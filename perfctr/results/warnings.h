@@ -3,7 +3,7 @@
 
 #include "groups/counting/plan.h"
 
-struct remark {
+struct warning {
     const char *verdict;
     const struct error *reason;
     struct {
@@ -12,16 +12,16 @@ struct remark {
     } rows;
 };
 
-struct remarks {
+struct warnings {
     struct arena *arena; /* set these three, and zero the rest */
     const struct group *group;
     const struct plan *plan;
-    VECTOR(struct remark) lines;
+    VECTOR(struct warning) lines;
 };
 
 /* Passes over repeats, and over the group's mistakes, which are printed when it is loaded. Borrows
  * everything; false when memory runs out. */
-bool remarks_add(struct remarks *remarks, const struct metric *row, const char *verdict,
-                 const struct error *reason);
+bool warnings_add(struct warnings *warnings, const struct metric *row, const char *verdict,
+                  const struct error *reason);
 /* Where counters were busy, it names who is likely to hold them. */
-void remarks_print(const struct remarks *remarks);
+void warnings_print(const struct warnings *warnings);

@@ -31,7 +31,7 @@ static void read_gpu(struct gpu *gpu)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *input = fuzz_text(data, size), *rest = input;
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
     struct gpu_list *list = NULL;
     struct error err = { 0 };
 
@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         fake_write(fake, text, "%.200s", path);
     }
-    fuzz_succeeded(gpu_list_open(&fake->host, 1 << GPU_AMD, &list, &err), &err);
+    fuzz_succeeded(gpu_list_open(&fake->os, 1 << GPU_AMD, &list, &err), &err);
     for (int i = 0; list && i < gpu_list_count(list); i++) {
         struct gpu *gpu = NULL;
 

@@ -30,7 +30,7 @@ static void use_description(struct machine *machine, size_t choice)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *part = fuzz_text(data, size), *text = strsep(&part, SEPARATOR);
-    struct fake_host *fake = fake_intel(6);
+    struct fake_os *fake = fake_intel(6);
 
     fake_write(fake, text, CPU_FOLDER "/SPR.cpu");
     fake_write(fake, part, CPU_FOLDER "/part.cpu");

@@ -30,7 +30,7 @@ static bool is_well_formed(const char *text)
     return good;
 }
 
-static void evaluate_for_gpus(const struct host *files)
+static void evaluate_for_gpus(const struct system_ops *files)
 {
     static const double events[MAX_SET_EVENTS] = { 1, 0.5, 3e9 };
     struct arena arena = { 0 };
@@ -54,9 +54,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (is_well_formed(text)) {
         int choice = *data % 3;
-        struct fake_host *fake = choice == 0   ? fake_intel(6)
-                                 : choice == 1 ? fake_zen4()
-                                               : fake_hybrid();
+        struct fake_os *fake = choice == 0   ? fake_intel(6)
+                               : choice == 1 ? fake_zen4()
+                                             : fake_hybrid();
 
         fake_write(fake, text, GROUP_FOLDER "/FUZZ.txt");
         fake_write(fake, part, GROUP_FOLDER "/_part.txt");
@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct machine *machine = fuzz_open_machine(fake);
         REQUIRE(machine);
         if (*data == 'G')
-            evaluate_for_gpus(machine->host);
+            evaluate_for_gpus(machine->os);
         else
             fuzz_measure_group(machine, "FUZZ");
         fuzz_close_machine(machine, fake);

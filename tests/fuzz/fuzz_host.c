@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct host_options options = { "/proc", "/sys", .per_cpu = true };
     char *input = fuzz_text(data, size), *rest = input;
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
 
     for (int files = 0; rest && files < MAX_FILES; files++) {
         char *text = strsep(&rest, SEPARATOR);
@@ -55,7 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fake_write(fake, text, "%.200s", path);
     }
     for (size_t i = 0; i < host_collector_count; i++) {
-        struct host_probe probe = { host_collectors[i], &fake->host, &options };
+        struct host_probe probe = { host_collectors[i], &fake->os, &options };
 
         run_twice(&probe);
         host_probe_reset(&probe);

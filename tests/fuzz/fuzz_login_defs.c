@@ -7,12 +7,12 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
     char *text = fuzz_text(data, size);
 
     fake_write(fake, text, "/etc/login.defs");
 
-    struct local_users *users = local_users_new(&fake->host, &(struct local_access){ 0 });
+    struct local_users *users = local_users_new(&fake->os, &(struct local_access){ 0 });
     REQUIRE(local_users_judge(users, 0, 0) == USER_SERVED);
     local_users_release(users);
     free(text);

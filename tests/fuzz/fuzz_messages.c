@@ -62,8 +62,8 @@ static void read_relayed_counts(const char *bytes, size_t length)
 /* A user chooses the names of their program and of the cgroups below their own. */
 static void read_borrower(const uint8_t *data, size_t size)
 {
-    struct fake_host *fake = fake_new();
-    const struct process_trees trees = { &fake->host, "/proc", "/cgroup" };
+    struct fake_os *fake = fake_new();
+    const struct process_trees trees = { &fake->os, "/proc", "/cgroup" };
     char *status = fuzz_text(data, size), *cgroups = status;
     struct borrower borrower;
     struct error err = { 0 };

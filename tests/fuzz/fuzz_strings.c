@@ -26,7 +26,7 @@ static void parse_events(char *text, struct scratch *s)
         return;
     REQUIRE(specs.count <= MAX_SET_EVENTS);
 
-    struct fake_host *fake = fake_intel(6);
+    struct fake_os *fake = fake_intel(6);
     struct machine *machine = fuzz_open_machine(fake);
 
     REQUIRE(machine);
@@ -127,7 +127,7 @@ static void parse_sysfs(char *text, struct scratch *s)
     static const char *const files[] = { "format/event", "events/alias", "events/alias.scale",
                                          "cpumask" };
     const char *terms = strsep(&text, SEPARATOR);
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
     struct encoding encoding = { .scale = 1 };
     struct pmus pmus = { 0 };
     struct pmu *pmu;
@@ -135,7 +135,7 @@ static void parse_sysfs(char *text, struct scratch *s)
     fake_add_pmu(fake, "unit", (struct fake_pmu){ FAKE_CHANNEL }, "format/umask config:8-15");
     for (size_t i = 0; i < COUNT_OF(files); i++)
         fake_write(fake, strsep(&text, SEPARATOR), PMU_FOLDER "/unit/%s", files[i]);
-    REQUIRE(!pmus_list(&pmus, &fake->host, &s->arena, &s->err));
+    REQUIRE(!pmus_list(&pmus, &fake->os, &s->arena, &s->err));
     if (fuzz_succeeded(pmus_get(&pmus, "unit", &pmu, &s->err), &s->err) &&
         fuzz_succeeded(pmu_encode(pmu, terms, &encoding, &s->err), &s->err))
         REQUIRE(isfinite(encoding.scale));
@@ -144,11 +144,11 @@ static void parse_sysfs(char *text, struct scratch *s)
 
 static void parse_cpuinfo(char *text, struct scratch *s)
 {
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
     struct identity identity;
 
     fake_write(fake, text, "/proc/cpuinfo");
-    if (fuzz_succeeded(identity_read(&identity, &fake->host, &s->arena, &s->err), &s->err))
+    if (fuzz_succeeded(identity_read(&identity, &fake->os, &s->arena, &s->err), &s->err))
         REQUIRE(identity.vendor && identity.name && identity.features);
     fake_free(fake);
 }

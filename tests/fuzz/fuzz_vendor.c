@@ -9,7 +9,7 @@
 
 enum { EVENTS_TO_TRY = 4 };
 
-static struct fake_host *choose_machine(uint8_t choice)
+static struct fake_os *choose_machine(uint8_t choice)
 {
     switch (choice % 4) {
     case 0:
@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     char *rest = fuzz_text(data + 1, size - 1), *text = strsep(&rest, SEPARATOR);
-    struct fake_host *fake = choose_machine(*data);
+    struct fake_os *fake = choose_machine(*data);
     const struct vendor_lists *lists;
     struct error err = { 0 };
 

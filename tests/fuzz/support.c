@@ -30,7 +30,7 @@ bool fuzz_succeeded(int rc, struct error *err)
     return !rc;
 }
 
-struct machine *fuzz_open_machine(struct fake_host *fake)
+struct machine *fuzz_open_machine(struct fake_os *fake)
 {
     static const char *groups[] = { GROUP_FOLDER }, *cpus[] = { CPU_FOLDER };
     static const char *events[] = { EVENT_FOLDER };
@@ -38,10 +38,10 @@ struct machine *fuzz_open_machine(struct fake_host *fake)
     struct machine *machine;
     struct error err = { 0 };
 
-    return fuzz_succeeded(machine_open(&fake->host, &paths, &machine, &err), &err) ? machine : NULL;
+    return fuzz_succeeded(machine_open(&fake->os, &paths, &machine, &err), &err) ? machine : NULL;
 }
 
-void fuzz_close_machine(struct machine *machine, struct fake_host *fake)
+void fuzz_close_machine(struct machine *machine, struct fake_os *fake)
 {
     machine_close(machine);
     REQUIRE(fake->open_count == 0);
@@ -77,7 +77,7 @@ static void measure(struct machine *machine, struct group *group, enum plan_view
         return;
     for (int slice = 0; slice < plan->slice_count; slice++) {
         session_switch(session, (slice_set)1 << slice, false);
-        fake_advance(fake_of(machine->host), NS_PER_S);
+        fake_advance(fake_of(machine->os), NS_PER_S);
     }
     session_switch(session, 0, true);
     evaluate(plan, group, session_counts(session));

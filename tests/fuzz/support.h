@@ -23,9 +23,9 @@ char *fuzz_text(const uint8_t *data, size_t size);
 bool fuzz_succeeded(int rc, struct error *err);
 
 /* Searches the three folders above. NULL if a description is refused. */
-struct machine *fuzz_open_machine(struct fake_host *fake);
+struct machine *fuzz_open_machine(struct fake_os *fake);
 /* Requires that no descriptor is left, and frees both. The machine may be NULL. */
-void fuzz_close_machine(struct machine *machine, struct fake_host *fake);
+void fuzz_close_machine(struct machine *machine, struct fake_os *fake);
 /* Loads, plans, counts and evaluates, as far as each step succeeds. */
 void fuzz_measure_group(struct machine *machine, const char *name);
 void fuzz_measure_events(struct machine *machine, const char *events);

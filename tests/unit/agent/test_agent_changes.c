@@ -86,7 +86,7 @@ START_TEST(the_wall_clock_steps)
         fake_agent_rotate(&a);
         ck_assert_int_le(a.fake->now_ns - before_ns, 75 * NS_PER_S);
     }
-    ck_assert_int_eq(a.fake->host.wall_ns(&a.fake->host) % (60 * NS_PER_S), 0);
+    ck_assert_int_eq(a.fake->os.wall_ns(&a.fake->os) % (60 * NS_PER_S), 0);
     finish();
 }
 END_TEST
@@ -181,7 +181,7 @@ START_TEST(a_reload_keeps_the_rotation_and_the_totals_whole)
     fake_agent_rotate(&a);
     ck_assert(!isnan(a.flops) && a.cpus == 4);
     ck_assert_int_lt(a.fake->now_ns - start_ns, (changes[_i].seconds + 1) * NS_PER_S);
-    ck_assert(agent_meter(a.agent)->groups.count == config.groups.count);
+    ck_assert(agent_cpu_counters(a.agent)->groups.count == config.groups.count);
     fake_agent_rotate(&a);
     ck_assert_double_eq_tol(a.joules - joules,
                             TRUE_WATTS * ns_to_seconds(a.fake->now_ns - start_ns), 0.01);

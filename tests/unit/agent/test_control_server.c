@@ -68,13 +68,13 @@ START_TEST(a_flood_gets_its_allowance_and_holds_up_no_other_verb)
     for (int i = 0; i <= FLOOD; i++)
         clients[i] = ask(listener, i < FLOOD ? "costly\n" : "cheap\n");
 
-    int64_t start_ns = host_linux.monotonic_ns(&host_linux);
+    int64_t start_ns = linux_os.monotonic_ns(&linux_os);
     ck_assert(!control_server_start(listener, verbs, &server, &err));
     answer_until(server, &cheap_answers, 1);
     answer_until(server, &costly_answers, 15);
 
     /* 50 ms and 1 % of the time, or two a second. A busy machine only lowers the count. */
-    double seconds = ns_to_seconds(host_linux.monotonic_ns(&host_linux) - start_ns);
+    double seconds = ns_to_seconds(linux_os.monotonic_ns(&linux_os) - start_ns);
     ck_assert_double_le(costly_answers, 1 + (50 + 10 * seconds) / COSTLY_MS);
     control_server_stop(server);
     for (int i = 0; i <= FLOOD; i++)

@@ -182,17 +182,18 @@ static const struct row {
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static const struct row *row;
-static struct fake_host *fake;
-static struct host plain;
+static struct fake_os *fake;
+static struct system_ops plain;
 static struct config config;
 static struct doctor doctor;
 
-static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+static int read_file(const struct system_ops *os, const char *path, size_t limit,
+                     struct buffer *out)
 {
     if (row->root_only && strstr(path, row->root_only))
         return -EACCES;
 
-    int rc = plain.read_file(host, path, limit, out);
+    int rc = plain.read_file(os, path, limit, out);
     if (!rc && strstr(path, "energy_uj")) { /* one watt */
         out->length = 0;
         buffer_printf(out, "%lld", (long long)fake->now_ns / 1000);
@@ -200,10 +201,10 @@ static int read_file(const struct host *host, const char *path, size_t limit, st
     return rc;
 }
 
-static int list_folder(const struct host *host, const char *path, struct arena *arena,
+static int list_folder(const struct system_ops *os, const char *path, struct arena *arena,
                        struct names *out)
 {
-    int rc = plain.list_folder(host, path, arena, out);
+    int rc = plain.list_folder(os, path, arena, out);
 
     for (size_t i = out->count; row->without && !strcmp(path, PMU_FOLDER) && i--;)
         if (text_after(out->items[i], row->without))
@@ -216,10 +217,10 @@ static const uint64_t memory_reads[] = { 0xcf05, 0x10a, 0x0f04 }; /* SPR, Zen 4,
 static const uint64_t core_events[] = { 0xc0,  0x3c,  0x76,   0x300,  0x400,  0x1c7, 0x2c7,
                                         0x4c7, 0x8c7, 0x10c7, 0x20c7, 0x40c7, 0x80c7 };
 
-static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+static int perf_open(const struct system_ops *os, const struct perf_event_attr *attr, pid_t pid,
                      int cpu, int leader_fd)
 {
-    return row->every_open ? -row->every_open : plain.perf_open(host, attr, pid, cpu, leader_fd);
+    return row->every_open ? -row->every_open : plain.perf_open(os, attr, pid, cpu, leader_fd);
 }
 
 static void prepare(const struct row *wanted)
@@ -229,10 +230,10 @@ static void prepare(const struct row *wanted)
     if (row->amd)
         fake_add_pmu(fake, "amd_l3", (struct fake_pmu){ FAKE_CHANNEL - 1, 6, .shared = true },
                      "cpumask 0,2\nformat/event config:0-7\nformat/umask config:8-15");
-    plain = fake->host;
-    fake->host.read_file = read_file;
-    fake->host.list_folder = list_folder;
-    fake->host.perf_open = perf_open;
+    plain = fake->os;
+    fake->os.read_file = read_file;
+    fake->os.list_folder = list_folder;
+    fake->os.perf_open = perf_open;
     fake->paranoid = row->enforced;
     fake->open_limit = row->open_limit ? row->open_limit : fake->open_limit;
     fake_write(fake, "0", PARANOID);
@@ -251,12 +252,12 @@ static void prepare(const struct row *wanted)
         fake_write(fake, file[1], "%s", file[0]);
 }
 
-static void examine(const struct host *host, const char *lock)
+static void examine(const struct system_ops *os, const char *lock)
 {
     struct error err;
 
     config.lending.likwid_lock = lock;
-    ck_assert_msg(!doctor_examine(&doctor, host, &config, &err), "%s", err.message);
+    ck_assert_msg(!doctor_examine(&doctor, os, &config, &err), "%s", err.message);
 }
 
 static void start(void)
@@ -294,7 +295,7 @@ static const struct trial *trial(const char *group)
 START_TEST(blames_the_cause_and_nothing_else)
 {
     prepare(&rows[_i]);
-    examine(&fake->host, "/no/such/lock");
+    examine(&fake->os, "/no/such/lock");
     VECTOR_FOR_EACH(found, &doctor.findings) {
         bool expected = row->check && !strcmp(found->check, row->check);
 
@@ -334,7 +335,7 @@ START_TEST(names_the_ready_files_that_the_service_needs)
     struct buffer text = { 0 };
 
     prepare(&offers[_i].node);
-    examine(&fake->host, "/no/such/lock");
+    examine(&fake->os, "/no/such/lock");
     doctor_write_text(&doctor, &text);
     VECTOR_FOR_EACH(found, &doctor.findings)
         VECTOR_FOR_EACH(file, &found->ready_files) {
@@ -353,7 +354,7 @@ START_TEST(does_not_vouch_for_what_a_refusal_hides)
                                         .every_open = EPERM };
 
     prepare(&blocked);
-    examine(&fake->host, "/no/such/lock");
+    examine(&fake->os, "/no/such/lock");
     ck_assert_int_eq(finding("paranoid")->level, FINDING_UNKNOWN);
     ck_assert_int_eq(finding("capability")->level, FINDING_UNKNOWN);
     ck_assert_int_eq(finding("selinux")->level, FINDING_UNKNOWN);
@@ -364,7 +365,7 @@ START_TEST(a_group_that_opens_and_never_runs_does_not_count)
 {
     prepare(&rows[0]);
     fake->cpus[3].held = 12;
-    examine(&fake->host, "/no/such/lock");
+    examine(&fake->os, "/no/such/lock");
     ck_assert_int_eq(trial("CPI")->state, STATE_STARVED);
     ck_assert_int_eq(trial("CPI")->cpus_counting, 3);
     ck_assert_int_eq(trial("MEM")->state, STATE_MEASURING);
@@ -378,7 +379,7 @@ START_TEST(leaves_excluded_cpus_alone_and_samples_each_socket)
     prepare(&rows[0]);
     cpuset_add(&config.exclude_cpus, 0);
     fake->cpus[0].held = 12;
-    examine(&fake->host, "/no/such/lock");
+    examine(&fake->os, "/no/such/lock");
     ck_assert_int_eq(trial("CPI")->cpus_counting, 3);
     ck_assert_int_eq(trial("BRANCH")->cpus_tried, 2);
     ck_assert_int_eq(trial("BRANCH")->cpus_counting, 2);
@@ -392,12 +393,12 @@ START_TEST(a_likwid_lock_matters_if_it_is_another_users)
     int fd = mkstemp(own);
 
     prepare(&rows[0]);
-    examine(&fake->host, own);
+    examine(&fake->os, own);
     ASSERT_CONTAINS(finding("likwid_lock")->text.message, "this user");
     doctor_close(&doctor);
 
     /* Only root can give a file away. To anyone else, "/" is another user's. */
-    examine(&fake->host, fchown(fd, 4242, (gid_t)-1) ? "/" : own);
+    examine(&fake->os, fchown(fd, 4242, (gid_t)-1) ? "/" : own);
     close(fd);
     unlink(own);
     ck_assert_int_eq(finding("likwid_lock")->level, FINDING_WARNING);
@@ -419,7 +420,7 @@ START_TEST(survives_a_filter_that_kills)
     ck_assert(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     ck_assert(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                      &(struct sock_fprog){ COUNT_OF(filter), filter }));
-    examine(&host_linux, "/no/such/lock");
+    examine(&linux_os, "/no/such/lock");
     ck_assert_int_eq(finding("seccomp")->level, FINDING_PROBLEM);
     ck_assert_int_eq(trial("FAULTS")->state, STATE_DENIED);
 }
@@ -427,10 +428,10 @@ END_TEST
 
 START_TEST(memory_counters_that_see_nothing_are_a_problem)
 {
-    struct fake_host *idle = fake_intel(12);
+    struct fake_os *idle = fake_intel(12);
     bool blamed = false;
 
-    examine(&idle->host, "/nonexistent");
+    examine(&idle->os, "/nonexistent");
     VECTOR_FOR_EACH(trial, &doctor.trials)
         blamed |=
             !strcmp(trial->group, "MEM") && strstr(trial->reason.message, "no memory traffic");

@@ -122,7 +122,7 @@ START_TEST(a_steady_rotation_with_jobs_allocates_nothing)
     ck_assert_int_eq(a.job_gpus, 1);
     allocations = fail_at = 0;
     for (int rotations = 0; rotations < 10;) {
-        a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);
+        a.fake->os.wait(&a.fake->os, agent_deadline(a.agent), -1);
         armed = !is_upkeep; /* which lists the PMUs once a minute */
 
         struct snapshot *snapshot = agent_advance(a.agent);
@@ -151,7 +151,7 @@ START_TEST(a_steady_reading_of_the_host_allocates_nothing)
     allocations = fail_at = 0;
     armed = true;
     for (int64_t end_ns = a.fake->now_ns + 30 * NS_PER_S; a.fake->now_ns < end_ns;) {
-        a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);
+        a.fake->os.wait(&a.fake->os, agent_deadline(a.agent), -1);
         snapshot_release(agent_advance(a.agent));
     }
     armed = false;

@@ -32,7 +32,7 @@ static void rotate(void)
     if (!a.agent)
         ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
     while (!snapshot) {
-        a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);
+        a.fake->os.wait(&a.fake->os, agent_deadline(a.agent), -1);
         snapshot = agent_advance(a.agent);
     }
     ck_assert_int_eq(prometheus_render(snapshot, &page), 0);
@@ -254,13 +254,13 @@ START_TEST(a_missed_reading_that_found_nothing_leaves_no_lateness)
     const struct host_settings settings = { .enabled = true,
                                             .proc_root = "/proc",
                                             .sys_root = "/sys" };
-    struct host_watch watch = { &a.fake->host };
+    struct host_watch watch = { &a.fake->os };
 
     fake_write(a.fake, "nvme\n", "/sys/class/hwmon/hwmon0/name");
     host_watch_configure(&watch, &settings);
     for (int i = 0; i < 2; i++) { /* the first rotation is given up */
         host_watch_ask(&watch, a.fake->now_ns + NS_PER_S / 2);
-        watch.host->wait(watch.host, a.fake->now_ns + NS_PER_S, -1);
+        watch.os->wait(watch.os, a.fake->now_ns + NS_PER_S, -1);
     }
     host_watch_collect(&watch);
     for (size_t i = 0; i < host_collector_count; i++)

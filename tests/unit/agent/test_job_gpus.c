@@ -54,7 +54,7 @@ static const struct {
 
 static struct gpu_users users_of(const char *look)
 {
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
     struct gpu_processes found = { 0 };
     struct gpu_users users;
     struct buffer text = { 0 };
@@ -65,7 +65,7 @@ static struct gpu_users users_of(const char *look)
     fake_write(fake, SCOPE "job_3/step_0\n", "/proc/%d/cgroup", '3');
     for (; *look && strchr("123dg", *look); look++)
         found.items[found.count++].pid = (unsigned char)*look;
-    gpu_users_find(&users, &found, &fake->host, &(struct job_places){ "", "/proc", "pbs" }, &text);
+    gpu_users_find(&users, &found, &fake->os, &(struct job_places){ "", "/proc", "pbs" }, &text);
     buffer_free(&text);
     fake_free(fake);
     return users;

@@ -191,7 +191,7 @@ END_TEST
 
 static void read_file(const char *path, struct buffer *out)
 {
-    ck_assert_int_eq(host_linux.read_file(&host_linux, path, JOB_REPORT_MAX_BYTES, out), 0);
+    ck_assert_int_eq(linux_os.read_file(&linux_os, path, JOB_REPORT_MAX_BYTES, out), 0);
 }
 
 /* The manual shows these reports from there on, and its figures follow from the files' by hand. */

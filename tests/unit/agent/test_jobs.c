@@ -151,7 +151,7 @@ static struct snapshot *next_snapshot(void)
     struct snapshot *snapshot = NULL;
 
     while (!snapshot) {
-        a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);
+        a.fake->os.wait(&a.fake->os, agent_deadline(a.agent), -1);
         snapshot = agent_advance(a.agent);
     }
     return snapshot;

@@ -9,23 +9,23 @@
 #include <unistd.h>
 
 static struct fake_agent a;
-static int (*plain_switch)(const struct host *host, int fd, bool on);
+static int (*plain_switch)(const struct system_ops *os, int fd, bool on);
 static uint64_t started_cpus; /* on which a core counter was switched on */
 
-static int spying_switch(const struct host *host, int fd, bool on)
+static int spying_switch(const struct system_ops *os, int fd, bool on)
 {
     const struct fake_event *event = &a.fake->events[fd];
 
     if (on && event->attr.type == FAKE_CORE)
         started_cpus |= UINT64_C(1) << event->cpu;
-    return plain_switch(host, fd, on);
+    return plain_switch(os, fd, on);
 }
 
 static void start(const char *more_yaml)
 {
     fake_agent_prepare(&a, more_yaml);
-    plain_switch = a.fake->host.perf_switch;
-    a.fake->host.perf_switch = spying_switch;
+    plain_switch = a.fake->os.perf_switch;
+    a.fake->os.perf_switch = spying_switch;
     ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
     fake_agent_rotate(&a);
     fake_agent_rotate(&a);
@@ -62,7 +62,7 @@ static uint64_t cpus_with(uint32_t type)
 
 static int lent_cpus(void)
 {
-    return agent_meter(a.agent)->health[0].cpus[STATE_LENT];
+    return agent_cpu_counters(a.agent)->health[0].cpus[STATE_LENT];
 }
 
 START_TEST(a_cpu_comes_back_after_its_last_loan)

@@ -14,32 +14,33 @@
 static pid_t child;
 static atomic_int opened, closed;
 
-static int read_type(const struct host *host, const char *path, size_t limit, struct buffer *out)
+static int read_type(const struct system_ops *os, const char *path, size_t limit,
+                     struct buffer *out)
 {
-    (void)host, (void)path, (void)limit;
+    (void)os, (void)path, (void)limit;
     buffer_add(out, "6\n");
     return 0;
 }
 
-static int open_stand_in(const struct host *host, const struct perf_event_attr *kprobe, pid_t pid,
-                         int cpu, int leader)
+static int open_stand_in(const struct system_ops *os, const struct perf_event_attr *kprobe,
+                         pid_t pid, int cpu, int leader)
 {
     struct perf_event_attr attr = *kprobe;
 
-    (void)host, (void)pid, (void)cpu;
+    (void)os, (void)pid, (void)cpu;
     attr.type = PERF_TYPE_SOFTWARE;
     attr.config = PERF_COUNT_SW_PAGE_FAULTS;
     attr.config1 = 0;
     attr.exclude_kernel = 1;
     opened++;
-    return host_linux.perf_open(&host_linux, &attr, child, -1, leader);
+    return linux_os.perf_open(&linux_os, &attr, child, -1, leader);
 }
 
-static void close_stand_in(const struct host *host, int fd)
+static void close_stand_in(const struct system_ops *os, int fd)
 {
-    (void)host;
+    (void)os;
     closed++;
-    host_linux.perf_close(&host_linux, fd);
+    linux_os.perf_close(&linux_os, fd);
 }
 
 static void fault_until_orphaned(pid_t parent)
@@ -57,17 +58,17 @@ static void fault_until_orphaned(pid_t parent)
 
 START_TEST(it_reports_while_its_orders_change_and_closes_every_probe)
 {
-    struct host host = host_linux;
+    struct system_ops os = linux_os;
     struct open_watcher *watcher;
     struct error err;
     pid_t parent = getpid();
 
-    host.read_file = read_type;
-    host.perf_open = open_stand_in;
-    host.perf_close = close_stand_in;
+    os.read_file = read_type;
+    os.perf_open = open_stand_in;
+    os.perf_close = close_stand_in;
     if (!(child = fork()))
         fault_until_orphaned(parent);
-    ck_assert(child > 0 && !open_watcher_start(&host, &watcher, &err));
+    ck_assert(child > 0 && !open_watcher_start(&os, &watcher, &err));
     for (int round = 0; round < 6; round++) {
         const int count = 1 + round % 3;
         struct cpuset cpus = { 0 };

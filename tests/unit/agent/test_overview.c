@@ -24,7 +24,7 @@ static struct snapshot *rotate(int times)
     while (--times)
         fake_agent_rotate(&a);
     while (!snapshot) {
-        a.fake->host.wait(&a.fake->host, agent_deadline(a.agent), -1);
+        a.fake->os.wait(&a.fake->os, agent_deadline(a.agent), -1);
         snapshot = agent_advance(a.agent);
     }
     return snapshot;

@@ -19,7 +19,7 @@ enum { OWNER = 1000, OTHER = 1001 };
 
 static char folder[32];
 static struct config config;
-static struct fake_host *fake;
+static struct fake_os *fake;
 static struct report_store *store;
 static struct job_report report;
 static struct error err;
@@ -29,7 +29,7 @@ static void restart(const char *boot_id)
 {
     report_store_close(store);
     fake_write(fake, boot_id, "/proc/sys/kernel/random/boot_id");
-    ck_assert_int_eq(report_store_open(&fake->host, &config, &store, &err), 0);
+    ck_assert_int_eq(report_store_open(&fake->os, &config, &store, &err), 0);
 }
 
 static size_t count_files(bool removing)

@@ -16,7 +16,7 @@ static struct sampler *sampler;
 
 static int64_t now(void)
 {
-    return host_linux.monotonic_ns(&host_linux);
+    return linux_os.monotonic_ns(&linux_os);
 }
 
 static void read_source(void *state)
@@ -43,7 +43,7 @@ static void set_up(void)
     sem_init(&source.has_begun, 0, 0);
     sem_init(&source.may_end, 0, 0);
     sem_init(&source.is_released, 0, 0);
-    ck_assert_int_eq(sampler_start(&host_linux, &ops, &source, &sampler, &err), 0);
+    ck_assert_int_eq(sampler_start(&linux_os, &ops, &source, &sampler, &err), 0);
 }
 
 static void stop(void)
@@ -113,15 +113,15 @@ END_TEST
 
 static int64_t waited_ns;
 
-static int64_t read_waited(const struct host *host)
+static int64_t read_waited(const struct system_ops *os)
 {
-    (void)host;
+    (void)os;
     return waited_ns;
 }
 
-static int add_to_waited(const struct host *host, int64_t deadline_ns, int wake_fd)
+static int add_to_waited(const struct system_ops *os, int64_t deadline_ns, int wake_fd)
 {
-    (void)host, (void)wake_fd;
+    (void)os, (void)wake_fd;
     waited_ns = deadline_ns;
     return 0;
 }
@@ -136,13 +136,13 @@ static void release_slowly(void *state)
 START_TEST(releases_that_hang_share_one_wait)
 {
     static const struct sampler_ops ops = { "test", read_source, release_slowly };
-    const struct host counting = { .monotonic_ns = read_waited, .wait = add_to_waited };
+    const struct system_ops counting = { .monotonic_ns = read_waited, .wait = add_to_waited };
     enum { COUNT = 300 };
     struct error err;
 
     stop();
     for (int i = 0; i < COUNT; i++) {
-        ck_assert_int_eq(sampler_start(&host_linux, &ops, &source, &sampler, &err), 0);
+        ck_assert_int_eq(sampler_start(&linux_os, &ops, &source, &sampler, &err), 0);
         sampler_stop(sampler);
         sem_wait(&source.has_begun);
     }

@@ -95,7 +95,7 @@ static void live_a_day(const char *outage_yaml)
             fake_agent_plug(&a, minute % 120 == 70);
         a.fake->samplers_starve = minute >= 1300 && minute < 1310;
         if (minute == 1350 || minute == 1355)
-            fake_agent_meter_energy(&a, minute == 1355);
+            fake_agent_cpu_counters_energy(&a, minute == 1355);
         turn_over_jobs(minute);
         if (minute == 770 || minute == 900) /* the first outlasts a reload, the second expires */
             ck_assert_int_ge(loan = fake_agent_borrow(&a, NULL), 0);
@@ -155,7 +155,7 @@ static void check_and_remove_the_spool(const char *state)
     char spool[64];
 
     snprintf(spool, sizeof spool, "%s/spools/1", state);
-    ck_assert_int_eq(host_linux.list_folder(&host_linux, spool, &arena, &files), 0);
+    ck_assert_int_eq(linux_os.list_folder(&linux_os, spool, &arena, &files), 0);
     ck_assert_uint_gt(files.count, 1); /* the label */
     ck_assert_uint_le(files.count, 1 + 100);
     arena_free(&arena);

@@ -8,7 +8,7 @@
 
 enum { BUS = 0x0a, LATER_BUS = 0xc1 };
 
-static struct fake_host *fake;
+static struct fake_os *fake;
 static struct gpu_list *list;
 static struct gpu *gpu;
 static struct gpu_sample sample;
@@ -23,7 +23,7 @@ static void prepare(void)
 
 static void open_first(void)
 {
-    ck_assert_int_eq(gpu_list_open(&fake->host, 1 << GPU_AMD, &list, &err), 0);
+    ck_assert_int_eq(gpu_list_open(&fake->os, 1 << GPU_AMD, &list, &err), 0);
     ck_assert_int_eq(gpu_open(list, 0, &gpu, &err), 0);
 }
 

@@ -14,7 +14,7 @@
 #define LLITE "/sys/kernel/debug/lustre/llite"
 
 static const struct host_options options = { "/proc", "/sys" };
-static struct fake_host *fake;
+static struct fake_os *fake;
 static struct host_probe probe;
 
 static void set_up(void)
@@ -30,7 +30,7 @@ static void tear_down(void)
 
 static void choose(const char *name)
 {
-    probe = (struct host_probe){ NULL, &fake->host, &options };
+    probe = (struct host_probe){ NULL, &fake->os, &options };
     for (size_t i = 0; i < host_collector_count; i++)
         if (!strcmp(host_collectors[i]->name, name))
             probe.collector = host_collectors[i];

@@ -33,7 +33,7 @@ static void set_facts(const char *facts)
 static void open_first(const char *facts)
 {
     set_facts(facts);
-    ck_assert_msg(!gpu_list_open(&host_linux, 1 << GPU_NVIDIA, &list, &err), "%s", err.message);
+    ck_assert_msg(!gpu_list_open(&linux_os, 1 << GPU_NVIDIA, &list, &err), "%s", err.message);
     ck_assert_int_eq(gpu_open(list, 0, &gpu, &err), 0);
 }
 
@@ -98,13 +98,13 @@ END_TEST
 
 static int rotate(struct gpus *gpus, int64_t length_ns)
 {
-    const struct host *host = &host_linux;
-    int64_t end_ns = host->monotonic_ns(host) + length_ns;
+    const struct system_ops *os = &linux_os;
+    int64_t end_ns = os->monotonic_ns(os) + length_ns;
     int read = 0;
 
     gpus_ask(gpus, end_ns - length_ns / 4);
-    while (host->monotonic_ns(host) < end_ns) {
-        host->wait(host, MIN(gpus_deadline(gpus), end_ns), -1);
+    while (os->monotonic_ns(os) < end_ns) {
+        os->wait(os, MIN(gpus_deadline(gpus), end_ns), -1);
         gpus_tend(gpus);
     }
     gpus_collect(gpus);
@@ -121,7 +121,7 @@ START_TEST(threads_take_turns_at_the_state)
 
     set_facts("-1 count 3\n0 milliwatts 70000\n1 milliwatts 70000\n1 delay 0.001\n2 * 15\n");
     config_init(&config);
-    gpus_open(&gpus, &host_linux);
+    gpus_open(&gpus, &linux_os);
     gpus_configure(&gpus, &config);
     for (int i = 0; i < 40; i++) {
         rotate(&gpus, (1 + i % 7 * 4) * NS_PER_MS);

@@ -4,7 +4,7 @@
 #define BIT(n) (UINT64_C(1) << (n))
 
 /* A unit with every uncore field, each in a place of its own. */
-static void use_intel_with_a_filtering_unit(void)
+static void use_intel_with_a_filtering_pmu_set(void)
 {
     use(fake_intel(12));
     fake_add_pmu(engine.fake, "box", (struct fake_pmu){ 50, 4, .shared = true },
@@ -40,11 +40,13 @@ struct encoded {
 static void check_what_the_kernel_gets(const struct encoded *row)
 {
     const struct counter *counter = counter_of(load_events(row->events)->events.items[0]);
-    const struct bundle alone = { .unit = counter->unit, .counters = { counter }, .count = 1 };
+    const struct event_group alone = { .pmu_set = counter->pmu_set,
+                                       .counters = { counter },
+                                       .count = 1 };
     struct kernel_event event;
 
     plan();
-    plan_kernel_events(engine.plan, &alone, counter->unit->sites.items, &event);
+    plan_kernel_events(engine.plan, &alone, counter->pmu_set->pmu_instances.items, &event);
     for (size_t i = 0; i < COUNT_OF(event.config); i++)
         ck_assert_uint_eq(event.config[i], row->config[i]);
     ck_assert_int_eq(!event.user_only, row->kernel);
@@ -93,7 +95,7 @@ static const struct encoded intel[] = {
 
 START_TEST(encodes_for_intel)
 {
-    use_intel_with_a_filtering_unit();
+    use_intel_with_a_filtering_pmu_set();
     check_what_the_kernel_gets(&intel[_i]);
 }
 END_TEST

@@ -40,7 +40,7 @@ static const struct {
 
 START_TEST(each_cpu_has_its_own_sensor)
 {
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
     const struct topology topology = { { { 0xf } }, places, { [DOMAIN_SOCKET] = 2 } };
     int64_t got = 0;
 
@@ -50,10 +50,10 @@ START_TEST(each_cpu_has_its_own_sensor)
         fake_write(fake, sensor->input, "%s_input", sensor->path);
     }
     for (int cpu = 0; cpu < (int)COUNT_OF(places); cpu++) {
-        int rc = temperature_read(&fake->host, &topology, cpu, &got);
+        int rc = temperature_read(&fake->os, &topology, cpu, &got);
         ck_assert_int_eq(rc ? rc : got, cases[_i].want[cpu]);
     }
-    ck_assert_int_eq(temperature_read(&fake->host, &topology, 4, &got), -EINVAL);
+    ck_assert_int_eq(temperature_read(&fake->os, &topology, 4, &got), -EINVAL);
     fake_free(fake);
 }
 END_TEST

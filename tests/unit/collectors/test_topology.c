@@ -90,7 +90,7 @@ END_TEST
 static const struct {
     const char *cpumask;
     enum domain domain;
-    int site_of_5;
+    int pmu_instance_of_5;
 } masks[] = { { "0,8", DOMAIN_SOCKET, 0 },
               { "0,4,8,12", DOMAIN_DIE, 1 },
               { "0,2,4,6,8,10,12,14", DOMAIN_CACHE, 2 },
@@ -104,7 +104,7 @@ START_TEST(a_shared_counters_scope_follows_from_its_cpumask)
 
     const struct metric *power = find(load("ENERGY"), "package_power_watts");
     ck_assert_int_eq(power->domain, masks[_i].domain);
-    ck_assert_int_eq(counter_of(power)->unit->site_of[5], masks[_i].site_of_5);
+    ck_assert_int_eq(counter_of(power)->pmu_set->pmu_instance_of[5], masks[_i].pmu_instance_of_5);
 }
 END_TEST
 

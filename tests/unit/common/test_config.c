@@ -47,7 +47,7 @@ END_TEST
 
 START_TEST(the_example_holds_the_defaults)
 {
-    ck_assert_int_eq(config_load(&config, &host_linux, EXAMPLE_CONFIG, &err), 0);
+    ck_assert_int_eq(config_load(&config, &linux_os, EXAMPLE_CONFIG, &err), 0);
     assert_defaults();
 }
 END_TEST
@@ -56,7 +56,7 @@ START_TEST(the_examples_commented_keys_are_valid)
 {
     struct buffer file = { 0 }, active = { 0 };
 
-    ck_assert_int_eq(host_linux.read_file(&host_linux, EXAMPLE_CONFIG, 1 << 20, &file), 0);
+    ck_assert_int_eq(linux_os.read_file(&linux_os, EXAMPLE_CONFIG, 1 << 20, &file), 0);
     for (char *rest = file.data, *line; (line = strsep(&rest, "\n"));) {
         bool is_key = line[0] == '#' && (line[1] != ' ' || line[2] == ' ');
         buffer_printf(&active, "%s\n", line + is_key);
@@ -245,9 +245,9 @@ END_TEST
 
 START_TEST(a_file_that_cannot_be_read_is_named)
 {
-    ck_assert_int_eq(config_load(&config, &host_linux, "/no/such.yaml", &err), -ENOENT);
+    ck_assert_int_eq(config_load(&config, &linux_os, "/no/such.yaml", &err), -ENOENT);
     ASSERT_CONTAINS(err.message, "/no/such.yaml: ");
-    ck_assert_int_eq(config_load(&config, &host_linux, "/dev/zero", &err), -EFBIG);
+    ck_assert_int_eq(config_load(&config, &linux_os, "/dev/zero", &err), -EFBIG);
     ASSERT_CONTAINS(err.message, "256 KiB");
 }
 END_TEST

@@ -20,13 +20,13 @@ static struct buffer bytes;
 
 static int64_t clock_ns;
 
-static int64_t read_clock(const struct host *unused)
+static int64_t read_clock(const struct system_ops *unused)
 {
     (void)unused;
     return clock_ns;
 }
 
-static const struct host host = { .monotonic_ns = read_clock };
+static const struct system_ops os = { .monotonic_ns = read_clock };
 static const char *const samples[] = { FIXTURES "/spool-1", FIXTURES "/spool-2" };
 
 static void set_up(void)
@@ -36,7 +36,7 @@ static void set_up(void)
     settings = (struct sink_settings){ .spool_dir = folder,
                                        .spool_bytes = 1 << 20,
                                        .queue_bytes = 1 << 20 };
-    backlog_init(&backlog, &host, &settings);
+    backlog_init(&backlog, &os, &settings);
 }
 
 static int remove_path(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -55,7 +55,7 @@ static void tear_down(void)
 static void restart(void)
 {
     backlog_free(&backlog);
-    backlog_init(&backlog, &host, &settings);
+    backlog_init(&backlog, &os, &settings);
     backlog_load(&backlog);
 }
 
@@ -84,7 +84,7 @@ static const char *path_of(const char *place, int number)
 
 static void load(const char *place, int number)
 {
-    ck_assert_int_eq(host_linux.read_file(&host_linux, path_of(place, number), 4096, &bytes), 0);
+    ck_assert_int_eq(linux_os.read_file(&linux_os, path_of(place, number), 4096, &bytes), 0);
 }
 
 static void save(int number)
@@ -270,7 +270,7 @@ START_TEST(a_spool_passes_on_when_its_user_stops)
 {
     struct backlog first;
 
-    backlog_init(&first, &host, &settings);
+    backlog_init(&first, &os, &settings);
     buffer_add(&bytes, "a\n");
     backlog_add(&first, &bytes, 1);
     backlog_save(&first);

@@ -109,13 +109,13 @@ static const struct {
 
 START_TEST(system_accounts_end_where_login_defs_says)
 {
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
     uid_t next = login_defs[_i].last + 1;
 
     unsetenv("SUDO_UID");
     fake_write(fake, login_defs[_i].text, "/etc/login.defs");
 
-    struct local_users *users = local_users_new(&fake->host, &(struct local_access){ 0 });
+    struct local_users *users = local_users_new(&fake->os, &(struct local_access){ 0 });
     ck_assert_int_eq(local_users_judge(users, next - 1, 0), USER_SERVED);
     ck_assert_int_eq(final_verdict(users, next + (next == geteuid()), 0), USER_REFUSED);
     local_users_release(users);
@@ -127,7 +127,7 @@ START_TEST(a_verdict_holds_while_it_is_renewed_and_is_not_handed_on)
 {
     const char *names[] = { "nobody" };
     struct local_users *users =
-        local_users_new(&host_linux, &(struct local_access){ .users = { names, 1 } });
+        local_users_new(&linux_os, &(struct local_access){ .users = { names, 1 } });
 
     ck_assert_int_eq(final_verdict(users, 65534, 0), USER_SERVED);
     for (int64_t minute = 1; minute < 10; minute++)

@@ -24,13 +24,13 @@ static struct sink *sink;
 static struct buffer request;
 static int listener, connection, log_file, real_stderr;
 
-static struct host host;
+static struct system_ops os;
 static _Atomic int64_t skipped_ns;
 
-static int64_t monotonic_with_skips(const struct host *unused)
+static int64_t monotonic_with_skips(const struct system_ops *unused)
 {
     (void)unused;
-    return host_linux.monotonic_ns(&host_linux) + skipped_ns;
+    return linux_os.monotonic_ns(&linux_os) + skipped_ns;
 }
 
 static void set_up(void)
@@ -38,8 +38,8 @@ static void set_up(void)
     static char url[64];
     int port;
 
-    host = host_linux;
-    host.monotonic_ns = monotonic_with_skips;
+    os = linux_os;
+    os.monotonic_ns = monotonic_with_skips;
     listener = loopback_bind(&port);
     snprintf(url, sizeof url, "http://127.0.0.1:%d", port);
     settings = (struct sink_settings){ .name = "mock",
@@ -70,7 +70,7 @@ static void start_without_server(void)
 {
     struct error err;
 
-    ck_assert_int_eq(sink_open(&host, &settings, &sink, &err), 0);
+    ck_assert_int_eq(sink_open(&os, &settings, &sink, &err), 0);
     sink_release(sink);
 }
 
@@ -424,13 +424,13 @@ START_TEST(the_backlog_keeps_to_its_pace)
     expect(POINT(0, 2), 204);
 
     const char *first = next_body();
-    int64_t before_ns = host_linux.monotonic_ns(&host_linux);
+    int64_t before_ns = linux_os.monotonic_ns(&linux_os);
     ck_assert_str_eq(first, POINT(0, 1) POINT(1, 1));
     publish(1, 3);
     reply(204, "");
     expect(POINT(0, 3), 204);
     expect(POINT(2, 1), 204);
-    ck_assert_int_ge(host_linux.monotonic_ns(&host_linux) - before_ns, NS_PER_S);
+    ck_assert_int_ge(linux_os.monotonic_ns(&linux_os) - before_ns, NS_PER_S);
 }
 END_TEST
 

@@ -81,7 +81,7 @@ START_TEST(the_closest_match_wins_however_it_is_spelled)
 }
 END_TEST
 
-START_TEST(a_site_replaces_withdraws_and_follows_the_kernel)
+START_TEST(a_pmu_instance_replaces_withdraws_and_follows_the_kernel)
 {
     use(fake_intel(12));
     fake_write(engine.fake,
@@ -186,7 +186,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_unknown_cpu_gets_only_what_the_kernel_names);
     tcase_add_test(tests, an_unknown_amd_cpu_is_not_sent_to_intels_driver);
     ADD_ROWS(tests, the_closest_match_wins_however_it_is_spelled, spellings);
-    tcase_add_test(tests, a_site_replaces_withdraws_and_follows_the_kernel);
+    tcase_add_test(tests, a_pmu_instance_replaces_withdraws_and_follows_the_kernel);
     ADD_ROWS(tests, refuses_with_the_place_and_the_cause, mistakes);
     tcase_add_test(tests, a_circle_of_descriptions_ends);
 }

@@ -84,7 +84,7 @@ START_TEST(a_rotation_costs_two_interrupts_per_switch_and_else_one_read)
 }
 END_TEST
 
-START_TEST(slots_lead_the_top_down_events_even_in_a_bundle_that_they_join)
+START_TEST(slots_lead_the_top_down_events_even_in_a_event_group_that_they_join)
 {
     use(fake_intel(12));
     core_rate(0x400, FAKE_ANY_CPU, 8e9);
@@ -174,18 +174,18 @@ static void use_granite_rapids(const char *driver)
 
 /* By Intel's list, these groups' cache and TLB events count only on counters 0 to 3. A generic
  * driver deals out its counters in the order of the kernel group. Returns how many there are. */
-static int check_cache_events_come_first(const struct bundle *bundle)
+static int check_cache_events_come_first(const struct event_group *event_group)
 {
     int position = 0, found = 0;
 
-    for (size_t i = 0; i < bundle->count; i++) {
-        const char *name = bundle->counters[i]->name;
+    for (size_t i = 0; i < event_group->count; i++) {
+        const char *name = event_group->counters[i]->name;
 
         if (text_after(name, "L1D_") || text_after(name, "L2_") || text_after(name, "DTLB_")) {
             ck_assert_int_lt(position, 4);
             found++;
         }
-        position += (bundle->counters[i]->encoding.config[0] & 0xff) != 0;
+        position += (event_group->counters[i]->encoding.config[0] & 0xff) != 0;
     }
     return found;
 }
@@ -204,8 +204,8 @@ START_TEST(a_generic_driver_gets_constrained_events_first_and_no_more_than_fit)
     const struct group *l3 = load("L3");
     start();
     rotate();
-    VECTOR_FOR_EACH(bundle, &engine.plan->bundles)
-        found += check_cache_events_come_first(*bundle);
+    VECTOR_FOR_EACH(event_group, &engine.plan->event_groups)
+        found += check_cache_events_come_first(*event_group);
     ck_assert_int_ge(found, 6);
     ASSERT_NEAR(value(l3, "l3_load_bytes_per_second", CPUS(0)), 640);
 }
@@ -221,12 +221,12 @@ START_TEST(a_table_loses_only_the_event_that_a_generic_driver_would_misplace)
                     "L2_TRANS_L2_WB:PMC3,L2_LINES_OUT_SILENT:PMC4,L2_LINES_OUT_NON_SILENT:PMC5");
     start();
     rotate();
-    ck_assert_uint_eq(engine.plan->bundles.count, 1);
+    ck_assert_uint_eq(engine.plan->event_groups.count, 1);
     ck_assert_int_eq(status(group, "PMC0", 0).state, STATE_MEASURING);
     ck_assert_int_eq(status(group, "PMC4", 0).state, STATE_MEASURING);
     ck_assert_int_eq(status(group, "PMC5", 0).state, _i ? STATE_UNSUPPORTED : STATE_MEASURING);
     if (_i)
-        ck_assert_int_eq(check_cache_events_come_first(engine.plan->bundles.items[0]), 4);
+        ck_assert_int_eq(check_cache_events_come_first(engine.plan->event_groups.items[0]), 4);
 }
 END_TEST
 
@@ -239,7 +239,7 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, packs_or_splits_and_loses_nothing, layouts);
     tcase_add_test(tests, common_events_are_opened_once_per_slice_and_count_in_all);
     ADD_ROWS(tests, a_rotation_costs_two_interrupts_per_switch_and_else_one_read, costs);
-    tcase_add_test(tests, slots_lead_the_top_down_events_even_in_a_bundle_that_they_join);
+    tcase_add_test(tests, slots_lead_the_top_down_events_even_in_a_event_group_that_they_join);
     tcase_add_test(tests, a_refused_event_costs_only_its_metrics);
     tcase_add_test(tests, a_plan_made_while_others_hold_the_counters_works_afterwards);
     tcase_add_test(tests, leaves_other_cpus_untouched);

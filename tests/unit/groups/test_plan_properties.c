@@ -63,22 +63,22 @@ static void start_any_plan(int seed)
 
 static bool is_placed(int code)
 {
-    VECTOR_FOR_EACH(bundle, &engine.plan->bundles)
-        for (size_t i = 0; (*bundle)->slices && i < (*bundle)->count; i++)
-            if ((*bundle)->counters[i]->encoding.config[0] == (uint64_t)code)
+    VECTOR_FOR_EACH(event_group, &engine.plan->event_groups)
+        for (size_t i = 0; (*event_group)->slices && i < (*event_group)->count; i++)
+            if ((*event_group)->counters[i]->encoding.config[0] == (uint64_t)code)
                 return true;
     return false;
 }
 
-/* All bundles here are the core's, so any two that do not fit together are rivals. */
+/* All event groups here are the core's, so any two that do not fit together are rivals. */
 static void check_slices(void)
 {
     for (int slice = 0; slice < engine.plan->slice_count; slice++) {
         size_t demand = 0;
 
-        VECTOR_FOR_EACH(bundle, &engine.plan->bundles) {
-            ck_assert_uint_le((*bundle)->count, (size_t)free_counters);
-            demand += (*bundle)->slices >> slice & 1 ? (*bundle)->count : 0;
+        VECTOR_FOR_EACH(event_group, &engine.plan->event_groups) {
+            ck_assert_uint_le((*event_group)->count, (size_t)free_counters);
+            demand += (*event_group)->slices >> slice & 1 ? (*event_group)->count : 0;
         }
         ck_assert_uint_gt(demand, 0);
         ck_assert_uint_le(demand, (size_t)free_counters);

@@ -57,7 +57,7 @@ START_TEST(powercap_is_read_by_package_name_across_many_wraps)
     const struct group *energy = start_powercap();
 
     for (int64_t seconds = 30; seconds <= 3600; seconds += 30) {
-        ck_assert_int_eq(session_tend(engine.session) - engine.fake->now_ns, 30 * NS_PER_S);
+        ck_assert_int_eq(session_poll(engine.session) - engine.fake->now_ns, 30 * NS_PER_S);
         fake_advance(engine.fake, 30 * NS_PER_S);
         write_energy(seconds);
     }
@@ -138,7 +138,7 @@ END_TEST
 #define GRANITE_RAPIDS "vendor_id : GenuineIntel\ncpu family : 6\nmodel : 173\n"
 #define UNCORE_FILES "cpumask 0,2\nformat/event config:0-7\nformat/umask config:8-15"
 
-static void add_unit(const char *prefix, int number, uint32_t type, const char *files)
+static void add_pmu_set(const char *prefix, int number, uint32_t type, const char *files)
 {
     char name[64];
 
@@ -222,7 +222,7 @@ END_TEST
 /* A bit for each of the kernel's units that carries traffic. */
 static const struct {
     const char *model;
-    int units, busy;
+    int pmu_sets, busy;
     double in_first_eight, in_all;
 } ice_lakes[] = {
     { "106", 12, 03333, 8, 8 }, /* two of each controller's three */
@@ -238,10 +238,10 @@ START_TEST(the_first_eight_mboxes_of_ice_lake_are_its_channels)
     snprintf(cpuinfo, sizeof cpuinfo, "vendor_id : GenuineIntel\ncpu family : 6\nmodel : %s\n",
              ice_lakes[_i].model);
     use(fake_bare_machine(cpuinfo));
-    for (int unit = 0; unit < ice_lakes[_i].units; unit++) {
-        add_unit("uncore_imc_", unit, FAKE_CHANNEL + (uint32_t)unit, UNCORE_FILES);
-        fake_rate(engine.fake, FAKE_CHANNEL + (uint32_t)unit, 0xf04, FAKE_ANY_CPU,
-                  ice_lakes[_i].busy >> unit & 1);
+    for (int pmu_set = 0; pmu_set < ice_lakes[_i].pmu_sets; pmu_set++) {
+        add_pmu_set("uncore_imc_", pmu_set, FAKE_CHANNEL + (uint32_t)pmu_set, UNCORE_FILES);
+        fake_rate(engine.fake, FAKE_CHANNEL + (uint32_t)pmu_set, 0xf04, FAKE_ANY_CPU,
+                  ice_lakes[_i].busy >> pmu_set & 1);
     }
 
     const struct group
@@ -270,12 +270,12 @@ START_TEST(memory_traffic_includes_hbm)
 {
     use(fake_bare_machine("vendor_id : GenuineIntel\ncpu family : 6\nmodel : 143\n"));
     if (xeon_maxes[_i].ddr)
-        add_unit(xeon_maxes[_i].ddr, 0, FAKE_CHANNEL, UNCORE_FILES);
+        add_pmu_set(xeon_maxes[_i].ddr, 0, FAKE_CHANNEL, UNCORE_FILES);
     fake_rate(engine.fake, FAKE_CHANNEL, CAS_READS, FAKE_ANY_CPU, 1);
-    for (uint32_t unit = 0; unit < 32; unit++) {
-        add_unit(xeon_maxes[_i].hbm, (int)unit, FAKE_CHANNEL + 1 + unit, UNCORE_FILES);
-        fake_rate(engine.fake, FAKE_CHANNEL + 1 + unit, CAS_READS, FAKE_ANY_CPU, 10);
-        fake_rate(engine.fake, FAKE_CHANNEL + 1 + unit, CAS_WRITES, FAKE_ANY_CPU, 5);
+    for (uint32_t pmu_set = 0; pmu_set < 32; pmu_set++) {
+        add_pmu_set(xeon_maxes[_i].hbm, (int)pmu_set, FAKE_CHANNEL + 1 + pmu_set, UNCORE_FILES);
+        fake_rate(engine.fake, FAKE_CHANNEL + 1 + pmu_set, CAS_READS, FAKE_ANY_CPU, 10);
+        fake_rate(engine.fake, FAKE_CHANNEL + 1 + pmu_set, CAS_WRITES, FAKE_ANY_CPU, 5);
     }
 
     const struct group *memory = load("MEM");
@@ -290,12 +290,12 @@ END_TEST
 START_TEST(xeon_6_has_memory_traffic_under_the_names_of_an_older_kernel)
 {
     use(fake_bare_machine(GRANITE_RAPIDS));
-    for (uint32_t unit = 0; unit < 12; unit++) {
-        add_unit("uncore_type_6_", (int)unit, FAKE_CHANNEL + unit, UNCORE_FILES);
-        fake_rate(engine.fake, FAKE_CHANNEL + unit, 0xcf05, FAKE_ANY_CPU, 3);
-        fake_rate(engine.fake, FAKE_CHANNEL + unit, 0xcf06, FAKE_ANY_CPU, 4);
+    for (uint32_t pmu_set = 0; pmu_set < 12; pmu_set++) {
+        add_pmu_set("uncore_type_6_", (int)pmu_set, FAKE_CHANNEL + pmu_set, UNCORE_FILES);
+        fake_rate(engine.fake, FAKE_CHANNEL + pmu_set, 0xcf05, FAKE_ANY_CPU, 3);
+        fake_rate(engine.fake, FAKE_CHANNEL + pmu_set, 0xcf06, FAKE_ANY_CPU, 4);
     }
-    add_unit("uncore_type_16_", 0, FAKE_CHANNEL - 1, UNCORE_FILES);
+    add_pmu_set("uncore_type_16_", 0, FAKE_CHANNEL - 1, UNCORE_FILES);
 
     const struct group *memory = load("MEM");
     start();
@@ -305,7 +305,7 @@ START_TEST(xeon_6_has_memory_traffic_under_the_names_of_an_older_kernel)
 END_TEST
 
 /* Linux 6.1 lists both sockets for every unit, and refuses the one that lacks it. */
-START_TEST(a_socket_that_lacks_a_unit_has_the_traffic_of_its_others)
+START_TEST(a_socket_that_lacks_a_pmu_set_has_the_traffic_of_its_others)
 {
     const int lacking = 2 * _i, other = 2 - lacking;
 
@@ -324,7 +324,7 @@ START_TEST(a_socket_that_lacks_a_unit_has_the_traffic_of_its_others)
 }
 END_TEST
 
-START_TEST(a_unit_that_is_refused_for_another_reason_voids_the_sum)
+START_TEST(a_pmu_set_that_is_refused_for_another_reason_voids_the_sum)
 {
     use(fake_intel(12));
     fake_refuse(engine.fake, FAKE_CHANNEL + 1, CAS_READS, _i ? 2 : FAKE_ANY_CPU,
@@ -345,18 +345,18 @@ START_TEST(grace_adds_the_traffic_of_the_links_that_it_has)
     double in_links = 0;
 
     use(fake_bare_machine("processor : 0\nCPU implementer : 0x41\nCPU part : 0xd4f\n"));
-    add_unit("nvidia_scf_pmu_", 0, FAKE_CHANNEL - 1,
-             "cpumask 0\nformat/event config:0-32\nevents/cmem_rd_data event=0x1a5\n"
-             "events/cmem_wr_total_bytes event=0x1db");
+    add_pmu_set("nvidia_scf_pmu_", 0, FAKE_CHANNEL - 1,
+                "cpumask 0\nformat/event config:0-32\nevents/cmem_rd_data event=0x1a5\n"
+                "events/cmem_wr_total_bytes event=0x1db");
     fake_rate(engine.fake, FAKE_CHANNEL - 1, 0x1a5, FAKE_ANY_CPU, 1);
     fake_rate(engine.fake, FAKE_CHANNEL - 1, 0x1db, FAKE_ANY_CPU, 7);
     for (uint32_t link = 0; link < COUNT_OF(links); link++) {
         if (!(_i >> link & 1))
             continue;
-        add_unit(links[link], 0, FAKE_CHANNEL + link,
-                 "cpumask 0\nformat/event config:0-32\nformat/root_port config1:0-9\n"
-                 "format/rem_socket config1:0-3\nevents/rd_bytes_loc event=0x0\n"
-                 "events/wr_bytes_loc event=0x2");
+        add_pmu_set(links[link], 0, FAKE_CHANNEL + link,
+                    "cpumask 0\nformat/event config:0-32\nformat/root_port config1:0-9\n"
+                    "format/rem_socket config1:0-3\nevents/rd_bytes_loc event=0x0\n"
+                    "events/wr_bytes_loc event=0x2");
         fake_rate(engine.fake, FAKE_CHANNEL + link, 0x0, FAKE_ANY_CPU, 1000 << link);
         fake_rate(engine.fake, FAKE_CHANNEL + link, 0x2, FAKE_ANY_CPU, 2000 << link);
         in_links += 1000 << link;
@@ -412,8 +412,8 @@ void add_tests(TCase *tests)
                         COUNT_OF(ice_lakes));
     tcase_add_loop_test(tests, memory_traffic_includes_hbm, 0, COUNT_OF(xeon_maxes));
     tcase_add_test(tests, xeon_6_has_memory_traffic_under_the_names_of_an_older_kernel);
-    tcase_add_loop_test(tests, a_socket_that_lacks_a_unit_has_the_traffic_of_its_others, 0, 2);
-    tcase_add_loop_test(tests, a_unit_that_is_refused_for_another_reason_voids_the_sum, 0, 2);
+    tcase_add_loop_test(tests, a_socket_that_lacks_a_pmu_set_has_the_traffic_of_its_others, 0, 2);
+    tcase_add_loop_test(tests, a_pmu_set_that_is_refused_for_another_reason_voids_the_sum, 0, 2);
     tcase_add_loop_test(tests, grace_adds_the_traffic_of_the_links_that_it_has, 0, 16);
     tcase_add_loop_test(tests, the_fabric_counts_memory_only_on_epyc, 0, 2);
     tcase_add_test(tests, powercap_is_read_by_package_name_across_many_wraps);

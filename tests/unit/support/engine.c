@@ -20,7 +20,7 @@ void engine_add_fixture(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, finish);
 }
 
-void use(struct fake_host *fake)
+void use(struct fake_os *fake)
 {
     finish();
     engine.fake = fake;
@@ -32,7 +32,7 @@ int try_machine(void)
     static const char *groups[] = { GROUP_FOLDER }, *cpus[] = { CPU_FOLDER };
     const struct search_paths paths = { { groups, 1 }, { cpus, 1 } };
 
-    return machine_open(&engine.fake->host, &paths, &engine.machine, &engine.err);
+    return machine_open(&engine.fake->os, &paths, &engine.machine, &engine.err);
 }
 
 struct machine *machine(void)

@@ -34,7 +34,7 @@ enum {
 };
 
 extern struct engine {
-    struct fake_host *fake;
+    struct fake_os *fake;
     struct machine *machine;
     struct group *groups[80];
     size_t group_count;
@@ -48,7 +48,7 @@ extern struct engine {
 /* Frees everything after each test, and checks that no descriptor is left. */
 void engine_add_fixture(TCase *tests);
 
-void use(struct fake_host *fake);
+void use(struct fake_os *fake);
 int try_machine(void);
 struct machine *machine(void); /* opened on first use */
 int try_group(const char *name, struct group **group);

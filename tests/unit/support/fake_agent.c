@@ -27,7 +27,7 @@ static int make_config(struct fake_agent *a, const char *more_yaml, struct confi
     return config_parse(*out, "test.yaml", yaml, strlen(yaml), &a->err);
 }
 
-void fake_agent_meter_energy(struct fake_agent *a, bool counts)
+void fake_agent_cpu_counters_energy(struct fake_agent *a, bool counts)
 {
     fake_rate(a->fake, FAKE_POWER, 2, FAKE_ANY_CPU, counts ? TRUE_WATTS / 2 * 0x1p32 / 1024 : 0);
 }
@@ -41,7 +41,7 @@ void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
     fake_rate(a->fake, FAKE_CORE, 0x1c7, FAKE_ANY_CPU, TRUE_FLOPS_PER_CPU);
     fake_rate(a->fake, FAKE_CHANNEL, 0xcf05, FAKE_ANY_CPU, 1e6);
     fake_rate(a->fake, FAKE_CHANNEL + 1, 0xcf05, FAKE_ANY_CPU, 1e6);
-    fake_agent_meter_energy(a, true);
+    fake_agent_cpu_counters_energy(a, true);
     /* A coarser unit than the kernel's, so that a month fits into 64 bits. */
     fake_write(a->fake, "2.384185791015625e-07", PMU_FOLDER "/power/events/energy-pkg.scale");
     fake_write(a->fake, "Name:\tperf\nUid:\t1000\t1000\t1000\t1000\nVmSize:\t8 kB\n",
@@ -59,7 +59,7 @@ void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
 static int start_reports(struct fake_agent *a)
 {
     const struct config in_memory = { .reports = { "", 1 } };
-    int rc = report_store_open(&a->fake->host, &in_memory, &a->reports, &a->err);
+    int rc = report_store_open(&a->fake->os, &in_memory, &a->reports, &a->err);
 
     if (rc)
         return rc;
@@ -71,11 +71,11 @@ static int start_reports(struct fake_agent *a)
 
 int fake_agent_start(struct fake_agent *a)
 {
-    int rc = agent_open(&a->fake->host, a->config, &a->outlets, &a->agent, &a->err);
+    int rc = agent_open(&a->fake->os, a->config, &a->exporters, &a->agent, &a->err);
 
     if (!rc)
         rc = start_reports(a);
-    if (!rc && !(rc = outlets_start(&a->outlets, &a->fake->host, a->config, &a->err)))
+    if (!rc && !(rc = exporters_start(&a->exporters, &a->fake->os, a->config, &a->err)))
         agent_start(a->agent, NS_PER_S);
     return rc;
 }
@@ -87,15 +87,15 @@ int fake_agent_reload(struct fake_agent *a, const char *more_yaml)
     struct agent_change measuring = { 0 };
     int rc = make_config(a, more_yaml, &next);
 
-    if (!rc && !(rc = outlets_prepare_sinks(&a->outlets, next, &change, &a->err)))
+    if (!rc && !(rc = exporters_prepare_sinks(&a->exporters, next, &change, &a->err)))
         rc = agent_prepare_reload(a->agent, next, &measuring, &a->err);
     if (rc) {
-        outlets_abandon_sinks(&a->outlets, &change);
+        exporters_abandon_sinks(&a->exporters, &change);
         agent_abandon_reload(&measuring);
         return rc;
     }
     agent_commit_reload(a->agent, &measuring);
-    outlets_commit_sinks(&a->outlets, &change);
+    exporters_commit_sinks(&a->exporters, &change);
     a->config = next;
     return 0;
 }
@@ -110,7 +110,7 @@ static void require_near(const char *name, double value, double wanted)
 static void check_value(struct fake_agent *a, const struct family *family, double value)
 {
     bool node = !strcmp(family->scope, "node"), job = !strcmp(family->scope, "job");
-    int online = cpuset_count(&agent_meter(a->agent)->machine->cpus);
+    int online = cpuset_count(&agent_cpu_counters(a->agent)->machine->cpus);
 
     if (!strcmp(family->name, "instructions_per_cycle")) {
         require_near(family->name, value, 1.5);
@@ -169,11 +169,11 @@ static void check_relay(struct fake_agent *a)
 
 void fake_agent_rotate(struct fake_agent *a)
 {
-    const struct host *host = &a->fake->host;
+    const struct system_ops *os = &a->fake->os;
     struct snapshot *snapshot = NULL;
 
     while (!snapshot) {
-        host->wait(host, agent_deadline(a->agent), -1);
+        os->wait(os, agent_deadline(a->agent), -1);
         snapshot = agent_advance(a->agent);
     }
     a->watts = a->flops = a->load = NAN;
@@ -184,7 +184,7 @@ void fake_agent_rotate(struct fake_agent *a)
                 check_value(a, part->layout->series.items[i].family, part->values[i]);
     }
     check_relay(a);
-    outlets_publish(&a->outlets, snapshot);
+    exporters_publish(&a->exporters, snapshot);
     snapshot_release(snapshot);
     agent_advance(a->agent); /* its upkeep, which is due at once */
 }
@@ -249,7 +249,7 @@ void fake_agent_finish(struct fake_agent *a)
 {
     agent_close(a->agent);
     report_store_close(a->reports);
-    outlets_stop(&a->outlets);
+    exporters_stop(&a->exporters);
     if (a->fake->open_count)
         ck_abort_msg("%d descriptors are left", a->fake->open_count);
     for (size_t i = 0; i < COUNT_OF(configs); i++)

@@ -8,9 +8,9 @@
 #include "agent/reports/report_store.h"
 
 struct fake_agent {
-    struct fake_host *fake;
+    struct fake_os *fake;
     struct config *config;
-    struct outlets outlets;
+    struct exporters exporters;
     struct agent *agent;
     struct report_store *reports; /* in memory, and of one past job */
     struct error err;
@@ -35,7 +35,7 @@ void fake_agent_rotate(struct fake_agent *a);
 /* Takes CPUs 1 and 3 offline, or brings them back. */
 void fake_agent_hotplug(struct fake_agent *a, bool online);
 /* Lets the energy counters advance, or leaves them open and still. */
-void fake_agent_meter_energy(struct fake_agent *a, bool counts);
+void fake_agent_cpu_counters_energy(struct fake_agent *a, bool counts);
 /* Plugs in a second network interface and a sensor, or takes them out. */
 void fake_agent_plug(struct fake_agent *a, bool present);
 /* Starts a job of Slurm on these CPUs, moves it there, or for NULL ends it. */

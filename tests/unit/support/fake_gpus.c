@@ -21,7 +21,7 @@ static const char *const files[][2] = {
     { "hwmon/hwmon4/temp2_input", "74000\n" },
 };
 
-void fake_gpu(struct fake_host *fake, int bus, bool is_there)
+void fake_gpu(struct fake_os *fake, int bus, bool is_there)
 {
     char properties[128], id[16];
 

@@ -8,4 +8,4 @@
 #define FAKE_GPU_WATTS 312.5
 
 /* Adds an MI210 on this PCI bus, or removes it. Its id in KFD is 1000 more than the bus. */
-void fake_gpu(struct fake_host *fake, int bus, bool is_there);
+void fake_gpu(struct fake_os *fake, int bus, bool is_there);

@@ -17,9 +17,9 @@
     "cpumask 0,2\nformat/event config:0-7\nevents/energy-pkg event=0x02\n"                         \
     "events/energy-pkg.scale 2.3283064365386962890625e-10\n"
 
-struct fake_host *fake_bare_machine(const char *cpuinfo)
+struct fake_os *fake_bare_machine(const char *cpuinfo)
 {
-    struct fake_host *fake = fake_new();
+    struct fake_os *fake = fake_new();
 
     setenv("HWLOC_SYNTHETIC", "pack:2 [numa] l3:1 core:2 pu:1", 1);
     fake->tick_hz = 2e9;
@@ -28,14 +28,14 @@ struct fake_host *fake_bare_machine(const char *cpuinfo)
     return fake;
 }
 
-static void add_msr(struct fake_host *fake)
+static void add_msr(struct fake_os *fake)
 {
     fake_add_pmu(fake, "msr", (struct fake_pmu){ FAKE_MSR },
                  "format/event config:0-63\nevents/tsc event=0x00\nevents/aperf event=0x01\n"
                  "events/mperf event=0x02");
 }
 
-static void add_channel(struct fake_host *fake, const char *prefix, int number, const char *files)
+static void add_channel(struct fake_os *fake, const char *prefix, int number, const char *files)
 {
     struct fake_pmu pmu = { FAKE_CHANNEL + number, 4, .shared = true };
     char name[32];
@@ -44,9 +44,9 @@ static void add_channel(struct fake_host *fake, const char *prefix, int number, 
     fake_add_pmu(fake, name, pmu, files);
 }
 
-struct fake_host *fake_intel(int counters)
+struct fake_os *fake_intel(int counters)
 {
-    struct fake_host *fake =
+    struct fake_os *fake =
         fake_bare_machine("vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 143\n");
 
     fake_add_pmu(fake, "cpu", (struct fake_pmu){ FAKE_CORE, counters, true }, INTEL_CORE);
@@ -63,9 +63,9 @@ struct fake_host *fake_intel(int counters)
     return fake;
 }
 
-struct fake_host *fake_zen4(void)
+struct fake_os *fake_zen4(void)
 {
-    struct fake_host *fake =
+    struct fake_os *fake =
         fake_bare_machine("vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 17\n");
 
     fake_add_pmu(fake, "cpu", (struct fake_pmu){ FAKE_CORE, 6, true },
@@ -81,9 +81,9 @@ struct fake_host *fake_zen4(void)
     return fake;
 }
 
-struct fake_host *fake_hybrid(void)
+struct fake_os *fake_hybrid(void)
 {
-    struct fake_host *fake =
+    struct fake_os *fake =
         fake_bare_machine("vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 254\n");
 
     setenv("HWLOC_SYNTHETIC", "pack:1 [numa] l3:1 core:4 pu:1", 1);

@@ -18,7 +18,7 @@ static void require(bool enough_memory)
         abort();
 }
 
-static char *keep(struct fake_host *fake, const char *text)
+static char *keep(struct fake_os *fake, const char *text)
 {
     char *copy = arena_copy(&fake->arena, text);
 
@@ -26,17 +26,17 @@ static char *keep(struct fake_host *fake, const char *text)
     return copy;
 }
 
-struct fake_host *fake_of(const struct host *host)
+struct fake_os *fake_of(const struct system_ops *os)
 {
-    return (struct fake_host *)host;
+    return (struct fake_os *)os;
 }
 
-int fake_fault(struct fake_host *fake)
+int fake_fault(struct fake_os *fake)
 {
     return ++fake->calls.fallible == fake->fail_at ? -fake->fail_errno : 0;
 }
 
-static struct fake_file *find_file(const struct fake_host *fake, const char *path)
+static struct fake_file *find_file(const struct fake_os *fake, const char *path)
 {
     VECTOR_FOR_EACH(file, &fake->files)
         if (!strcmp(file->path, path))
@@ -44,10 +44,11 @@ static struct fake_file *find_file(const struct fake_host *fake, const char *pat
     return NULL;
 }
 
-static int read_file(const struct host *host, const char *path, size_t limit, struct buffer *out)
+static int read_file(const struct system_ops *os, const char *path, size_t limit,
+                     struct buffer *out)
 {
-    const struct fake_file *file = find_file(fake_of(host), path);
-    int rc = fake_fault(fake_of(host));
+    const struct fake_file *file = find_file(fake_of(os), path);
+    int rc = fake_fault(fake_of(os));
 
     if (rc || !file || !file->text)
         return rc ? rc : -ENOENT;
@@ -58,15 +59,15 @@ static int read_file(const struct host *host, const char *path, size_t limit, st
     return out->failed ? -ENOMEM : length > limit ? -EFBIG : 0;
 }
 
-static int list_folder(const struct host *host, const char *path, struct arena *arena,
+static int list_folder(const struct system_ops *os, const char *path, struct arena *arena,
                        struct names *out)
 {
-    int rc = fake_fault(fake_of(host));
+    int rc = fake_fault(fake_of(os));
     bool exists = false;
 
     if (rc)
         return rc;
-    VECTOR_FOR_EACH(file, &fake_of(host)->files) {
+    VECTOR_FOR_EACH(file, &fake_of(os)->files) {
         const char *rest = text_after(file->path, path);
         if (!file->text || !rest || *rest != '/')
             continue;
@@ -102,10 +103,10 @@ static const char *subfolder_of(const struct fake_file *file, const char *path, 
 }
 
 /* Every folder has the same inode. */
-static int visit_subfolders(const struct host *host, const char *path, folder_visitor *visit,
+static int visit_subfolders(const struct system_ops *os, const char *path, folder_visitor *visit,
                             void *context)
 {
-    struct fake_host *fake = fake_of(host);
+    struct fake_os *fake = fake_of(os);
     char name[NAME_MAX], other[NAME_MAX];
     int rc = fake_fault(fake);
     bool exists = false;
@@ -124,27 +125,27 @@ static int visit_subfolders(const struct host *host, const char *path, folder_vi
     return exists ? 0 : -ENOENT;
 }
 
-static int64_t monotonic_ns(const struct host *host)
+static int64_t monotonic_ns(const struct system_ops *os)
 {
-    return fake_of(host)->now_ns;
+    return fake_of(os)->now_ns;
 }
 
-static int64_t wall_ns(const struct host *host)
+static int64_t wall_ns(const struct system_ops *os)
 {
-    return fake_of(host)->now_ns + fake_of(host)->wall_offset_ns;
+    return fake_of(os)->now_ns + fake_of(os)->wall_offset_ns;
 }
 
-static struct tick_sample sample_ticks(const struct host *host)
+static struct tick_sample sample_ticks(const struct system_ops *os)
 {
-    const struct fake_host *fake = fake_of(host);
+    const struct fake_os *fake = fake_of(os);
 
     return (struct tick_sample){ fake->now_ns,
                                  (uint64_t)(ns_to_seconds(fake->now_ns) * fake->tick_hz) };
 }
 
-static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
+static int wait_until(const struct system_ops *os, int64_t deadline_ns, int wake_fd)
 {
-    struct fake_host *fake = fake_of(host);
+    struct fake_os *fake = fake_of(os);
 
     if (wake_fd >= 0 && poll(&(struct pollfd){ wake_fd, POLLIN }, 1, 0) > 0)
         return 1;
@@ -153,9 +154,10 @@ static int wait_until(const struct host *host, int64_t deadline_ns, int wake_fd)
     return 0;
 }
 
-static void call_at(const struct host *host, int64_t at_ns, void (*function)(void *), void *context)
+static void call_at(const struct system_ops *os, int64_t at_ns, void (*function)(void *),
+                    void *context)
 {
-    struct fake_host *fake = fake_of(host);
+    struct fake_os *fake = fake_of(os);
     struct fake_alarm *slot = NULL;
 
     for (struct fake_alarm *alarm = fake->alarms; alarm < fake->alarms + FAKE_MAX_ALARMS; alarm++) {
@@ -170,7 +172,7 @@ static void call_at(const struct host *host, int64_t at_ns, void (*function)(voi
 }
 
 /* At the end of the step that passes them, so that they do not cut up the counters' time. */
-static void ring_alarms(struct fake_host *fake)
+static void ring_alarms(struct fake_os *fake)
 {
     for (size_t i = 0; i < FAKE_MAX_ALARMS && !fake->samplers_starve; i++) {
         const struct fake_alarm alarm = fake->alarms[i];
@@ -182,16 +184,16 @@ static void ring_alarms(struct fake_host *fake)
     }
 }
 
-struct fake_host *fake_new(void)
+struct fake_os *fake_new(void)
 {
-    struct fake_host *fake = calloc(1, sizeof *fake);
+    struct fake_os *fake = calloc(1, sizeof *fake);
 
     require(fake);
-    fake->host =
-        (struct host){ read_file, list_folder, monotonic_ns, wall_ns, sample_ticks, wait_until };
-    fake->host.visit_subfolders = visit_subfolders;
-    fake->host.call_at = call_at;
-    fake_perf_install(&fake->host);
+    fake->os = (struct system_ops){ read_file, list_folder,  monotonic_ns,
+                                    wall_ns,   sample_ticks, wait_until };
+    fake->os.visit_subfolders = visit_subfolders;
+    fake->os.call_at = call_at;
+    fake_perf_install(&fake->os);
     fake->now_ns = 100 * NS_PER_S;
     fake->wall_offset_ns = 1700000000 * NS_PER_S;
     fake->open_limit = FAKE_MAX_EVENTS;
@@ -199,13 +201,13 @@ struct fake_host *fake_new(void)
     return fake;
 }
 
-void fake_free(struct fake_host *fake)
+void fake_free(struct fake_os *fake)
 {
     arena_free(&fake->arena);
     free(fake);
 }
 
-void fake_write(struct fake_host *fake, const char *text, const char *path, ...)
+void fake_write(struct fake_os *fake, const char *text, const char *path, ...)
 {
     char whole[PATH_MAX];
     va_list args;
@@ -225,14 +227,14 @@ void fake_write(struct fake_host *fake, const char *text, const char *path, ...)
     file->text = text ? file->last_text : NULL;
 }
 
-void fake_advance(struct fake_host *fake, int64_t ns)
+void fake_advance(struct fake_os *fake, int64_t ns)
 {
     fake_perf_run(fake, ns);
     fake->now_ns += ns;
     ring_alarms(fake);
 }
 
-void fake_add_pmu(struct fake_host *fake, const char *name, struct fake_pmu pmu, const char *files)
+void fake_add_pmu(struct fake_os *fake, const char *name, struct fake_pmu pmu, const char *files)
 {
     char type[16], *rest = keep(fake, files);
 
@@ -246,7 +248,7 @@ void fake_add_pmu(struct fake_host *fake, const char *name, struct fake_pmu pmu,
     require(VECTOR_ADD(&fake->arena, &fake->pmus, pmu));
 }
 
-void fake_rate(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, double per_second)
+void fake_rate(struct fake_os *fake, uint32_t type, uint64_t config, int cpu, double per_second)
 {
     struct fake_rule rule = { type, config, cpu, per_second };
 
@@ -258,7 +260,7 @@ void fake_rate(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, 
     require(VECTOR_ADD(&fake->arena, &fake->rules, rule));
 }
 
-void fake_refuse(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, int errnum)
+void fake_refuse(struct fake_os *fake, uint32_t type, uint64_t config, int cpu, int errnum)
 {
     struct fake_rule rule = { type, config, cpu, .refusal = errnum };
 

@@ -55,8 +55,8 @@ struct fake_alarm {
     void *context;
 };
 
-struct fake_host {
-    struct host host;
+struct fake_os {
+    struct system_ops os;
     _Atomic int64_t now_ns, wall_offset_ns; /* the sinks' threads read them too */
     double tick_hz;                         /* 0, as on Arm: no time-stamp counter */
     struct fake_cpu cpus[FAKE_MAX_CPUS];
@@ -82,26 +82,26 @@ struct fake_host {
 };
 
 /* Has only the software PMU, and no files. Building a fake aborts when memory runs out. */
-struct fake_host *fake_new(void);
-void fake_free(struct fake_host *fake);
+struct fake_os *fake_new(void);
+void fake_free(struct fake_os *fake);
 
 /* Creates or replaces a file, or removes it for a NULL text. The path is a format. */
-void fake_write(struct fake_host *fake, const char *text, const char *path, ...) PRINTF_LIKE(3, 4);
-void fake_advance(struct fake_host *fake, int64_t ns);
+void fake_write(struct fake_os *fake, const char *text, const char *path, ...) PRINTF_LIKE(3, 4);
+void fake_advance(struct fake_os *fake, int64_t ns);
 
 /* Adds a PMU to the kernel and to sysfs. `files` has lines of "PATH TEXT" below its folder. */
-void fake_add_pmu(struct fake_host *fake, const char *name, struct fake_pmu pmu, const char *files);
-void fake_rate(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, double per_second);
-void fake_refuse(struct fake_host *fake, uint32_t type, uint64_t config, int cpu, int errnum);
+void fake_add_pmu(struct fake_os *fake, const char *name, struct fake_pmu pmu, const char *files);
+void fake_rate(struct fake_os *fake, uint32_t type, uint64_t config, int cpu, double per_second);
+void fake_refuse(struct fake_os *fake, uint32_t type, uint64_t config, int cpu, int errnum);
 /* Dissolves the CPU's groups for good, as taking it offline does. */
-void fake_dissolve(struct fake_host *fake, int cpu);
+void fake_dissolve(struct fake_os *fake, int cpu);
 /* Sets the CPU's counts back to 0. */
-void fake_step_back(struct fake_host *fake, int cpu);
+void fake_step_back(struct fake_os *fake, int cpu);
 /* The counted process calls exec. */
-void fake_exec(struct fake_host *fake);
+void fake_exec(struct fake_os *fake);
 
-/* Between fake_host.c and fake_perf.c. */
-struct fake_host *fake_of(const struct host *host);
-int fake_fault(struct fake_host *fake);
-void fake_perf_install(struct host *host);
-void fake_perf_run(struct fake_host *fake, int64_t ns);
+/* Between fake_os.c and fake_perf.c. */
+struct fake_os *fake_of(const struct system_ops *os);
+int fake_fault(struct fake_os *fake);
+void fake_perf_install(struct system_ops *os);
+void fake_perf_run(struct fake_os *fake, int64_t ns);

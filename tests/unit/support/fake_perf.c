@@ -9,7 +9,7 @@
 /* Intel's top-down metrics open only in a group that the slots event leads. */
 enum { SLOTS = 0x400, FIRST_TOPDOWN = 0x8000, TOPDOWN_MASK = ~0x700 };
 
-static struct fake_event *next_open(struct fake_host *fake, struct fake_event *event)
+static struct fake_event *next_open(struct fake_os *fake, struct fake_event *event)
 {
     for (event = event ? event + 1 : fake->events; event < fake->events + fake->event_limit;
          event++)
@@ -18,7 +18,7 @@ static struct fake_event *next_open(struct fake_host *fake, struct fake_event *e
     return NULL;
 }
 
-static const struct fake_pmu *find_pmu(const struct fake_host *fake, uint32_t type)
+static const struct fake_pmu *find_pmu(const struct fake_os *fake, uint32_t type)
 {
     VECTOR_FOR_EACH(pmu, &fake->pmus)
         if (pmu->type == type)
@@ -26,7 +26,7 @@ static const struct fake_pmu *find_pmu(const struct fake_host *fake, uint32_t ty
     return NULL;
 }
 
-static struct fake_rule find_rule(const struct fake_host *fake, const struct perf_event_attr *attr,
+static struct fake_rule find_rule(const struct fake_os *fake, const struct perf_event_attr *attr,
                                   int cpu)
 {
     for (size_t i = fake->rules.count; i--;) {
@@ -39,7 +39,7 @@ static struct fake_rule find_rule(const struct fake_host *fake, const struct per
     return (struct fake_rule){ 0 };
 }
 
-static struct fake_event *event_of(struct fake_host *fake, int fd)
+static struct fake_event *event_of(struct fake_os *fake, int fd)
 {
     if (fd < 0 || fd >= fake->event_limit || !fake->events[fd].open)
         abort();
@@ -56,7 +56,7 @@ static int members_of_type(const struct fake_event *leader, uint32_t type)
 }
 
 /* The CPU on which the group would count now, or -1. */
-static int active_cpu(const struct fake_host *fake, const struct fake_event *leader)
+static int active_cpu(const struct fake_os *fake, const struct fake_event *leader)
 {
     if (leader->leader != leader || !leader->on || leader->dissolved)
         return -1;
@@ -66,7 +66,7 @@ static int active_cpu(const struct fake_host *fake, const struct fake_event *lea
 }
 
 /* Groups that do not fit together take equal turns. One that cannot fit alone never runs. */
-static double running_share(struct fake_host *fake, const struct fake_event *leader, int cpu)
+static double running_share(struct fake_os *fake, const struct fake_event *leader, int cpu)
 {
     const struct fake_pmu *pmu = find_pmu(fake, leader->attr.type);
     int demand = 0, groups = 0;
@@ -87,7 +87,7 @@ static double running_share(struct fake_host *fake, const struct fake_event *lea
            (pmu->core ? 1 - fake->cpus[cpu].others_turn : 1);
 }
 
-static void run_group(struct fake_host *fake, struct fake_event *leader, int64_t ns)
+static void run_group(struct fake_os *fake, struct fake_event *leader, int64_t ns)
 {
     int cpu = active_cpu(fake, leader);
 
@@ -107,7 +107,7 @@ static void run_group(struct fake_host *fake, struct fake_event *leader, int64_t
     }
 }
 
-void fake_perf_run(struct fake_host *fake, int64_t ns)
+void fake_perf_run(struct fake_os *fake, int64_t ns)
 {
     for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
         if (event->leader == event)
@@ -115,7 +115,7 @@ void fake_perf_run(struct fake_host *fake, int64_t ns)
     }
 }
 
-static int check_event(const struct fake_host *fake, const struct perf_event_attr *attr, pid_t pid,
+static int check_event(const struct fake_os *fake, const struct perf_event_attr *attr, pid_t pid,
                        int cpu, const struct fake_event *leader)
 {
     const struct fake_pmu *pmu = find_pmu(fake, attr->type);
@@ -141,10 +141,10 @@ static int check_event(const struct fake_host *fake, const struct perf_event_att
     return -find_rule(fake, attr, cpu).refusal;
 }
 
-static int perf_open(const struct host *host, const struct perf_event_attr *attr, pid_t pid,
+static int perf_open(const struct system_ops *os, const struct perf_event_attr *attr, pid_t pid,
                      int cpu, int leader_fd)
 {
-    struct fake_host *fake = fake_of(host);
+    struct fake_os *fake = fake_of(os);
     struct fake_event *last = leader_fd < 0 ? NULL : event_of(fake, leader_fd);
     int rc = fake_fault(fake), fd = 0;
 
@@ -167,15 +167,15 @@ static int perf_open(const struct host *host, const struct perf_event_attr *attr
 }
 
 /* No call is instant: a group that is on always sees some time pass. */
-static void interrupt(struct fake_host *fake, struct fake_event *leader)
+static void interrupt(struct fake_os *fake, struct fake_event *leader)
 {
     fake->calls.interrupts++;
     run_group(fake, leader, 1);
 }
 
-static ssize_t perf_read(const struct host *host, int fd, uint64_t *words, size_t bytes)
+static ssize_t perf_read(const struct system_ops *os, int fd, uint64_t *words, size_t bytes)
 {
-    struct fake_host *fake = fake_of(host);
+    struct fake_os *fake = fake_of(os);
     struct fake_event *leader = event_of(fake, fd);
     size_t count = 3;
     int rc = fake_fault(fake);
@@ -200,9 +200,9 @@ static ssize_t perf_read(const struct host *host, int fd, uint64_t *words, size_
     return (ssize_t)(count * sizeof *words);
 }
 
-static int perf_switch(const struct host *host, int fd, bool on)
+static int perf_switch(const struct system_ops *os, int fd, bool on)
 {
-    struct fake_host *fake = fake_of(host);
+    struct fake_os *fake = fake_of(os);
     struct fake_event *leader = event_of(fake, fd);
     int rc = fake_fault(fake);
 
@@ -214,9 +214,9 @@ static int perf_switch(const struct host *host, int fd, bool on)
     return 0;
 }
 
-static void perf_close(const struct host *host, int fd)
+static void perf_close(const struct system_ops *os, int fd)
 {
-    struct fake_host *fake = fake_of(host);
+    struct fake_os *fake = fake_of(os);
     struct fake_event *closed = event_of(fake, fd);
 
     if (closed->leader == closed && closed->next)
@@ -230,37 +230,37 @@ static void perf_close(const struct host *host, int fd)
 }
 
 /* Its counters are no registers, so there is nothing to read from user space. */
-static struct perf_event_mmap_page *perf_map(const struct host *host, int fd)
+static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int fd)
 {
-    (void)host;
+    (void)os;
     (void)fd;
     return NULL;
 }
 
-void fake_perf_install(struct host *host)
+void fake_perf_install(struct system_ops *os)
 {
-    host->perf_open = perf_open;
-    host->perf_read = perf_read;
-    host->perf_switch = perf_switch;
-    host->perf_close = perf_close;
-    host->perf_map = perf_map;
+    os->perf_open = perf_open;
+    os->perf_read = perf_read;
+    os->perf_switch = perf_switch;
+    os->perf_close = perf_close;
+    os->perf_map = perf_map;
 }
 
-void fake_dissolve(struct fake_host *fake, int cpu)
+void fake_dissolve(struct fake_os *fake, int cpu)
 {
     for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
         event->dissolved |= event->cpu == cpu && event->pid < 0;
     }
 }
 
-void fake_step_back(struct fake_host *fake, int cpu)
+void fake_step_back(struct fake_os *fake, int cpu)
 {
     for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
         event->count = event->cpu == cpu ? 0 : event->count;
     }
 }
 
-void fake_exec(struct fake_host *fake)
+void fake_exec(struct fake_os *fake)
 {
     for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
         event->on |= event->pid >= 0 && event->attr.enable_on_exec;
