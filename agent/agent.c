@@ -207,7 +207,7 @@ static void enter_slice(struct agent *agent, int position, int64_t now_ns)
 }
 
 /* For the rotation that has begun, once the last one's readings have been published. */
-static void ask_samplers(struct agent *agent)
+static void ask_workers(struct agent *agent)
 {
     int64_t at_ns = rotation_sampling_time(&agent->rotation, agent->config->interval_ns);
 
@@ -223,7 +223,7 @@ void agent_start(struct agent *agent, int64_t length_ns)
     agent->window_start_ns = now_ns;
     agent->rotation = rotation_of_length(now_ns, length_ns, agent->cpu_counters.plan->slice_count);
     enter_slice(agent, 0, now_ns);
-    ask_samplers(agent);
+    ask_workers(agent);
 }
 
 /* One pass over the CPUs ends the last rotation and starts the next, so that no time falls
@@ -396,7 +396,7 @@ struct snapshot *agent_advance(struct agent *agent)
     if (agent->has_just_published) {
         agent->has_just_published = false;
         follow_the_machine(agent);
-        ask_samplers(agent);
+        ask_workers(agent);
         return NULL;
     }
     if (agent->paused_until_ns && now_ns >= agent->paused_until_ns) {
@@ -510,7 +510,7 @@ void agent_resume(struct agent *agent)
     gpus_resume(&agent->gpus);
     begin_aligned_rotation(agent, agent->os->monotonic_ns(agent->os));
     follow_the_machine(agent);
-    ask_samplers(agent);
+    ask_workers(agent);
     cpu_counters_assess(&agent->cpu_counters);
     log_info("resumed");
 }

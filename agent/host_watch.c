@@ -1,8 +1,8 @@
 #include "agent/host_watch.h"
 
-#include "agent/sampler.h"
 #include "common/log.h"
 #include "common/nearest.h"
+#include "common/os/worker.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 #define COMPLAIN_OF_LATENESS_AFTER_NS (5 * NS_PER_S) /* a busy node may starve a thread briefly */
 #define SURVEY_TAKES_NS (5 * NS_PER_S)
 
-/* What a sampler owns. Only the collectors that work on its thread have a probe. */
+/* What a worker owns. Only the collectors that work on its thread have a probe. */
 struct lane_state {
     struct arena arena; /* holds the options' text */
     struct host_options options;
@@ -45,7 +45,7 @@ static void release_lane(void *context)
     free(state);
 }
 
-static const struct sampler_ops lane_ops = { "hpmon-host", read_lane, release_lane };
+static const struct worker_ops lane_ops = { "hpmon-host", read_lane, release_lane };
 
 static bool asks_devices(size_t collector)
 {
@@ -138,7 +138,7 @@ void host_watch_configure(struct host_watch *watch, const struct host_settings *
 
 static void close_lane(struct lane *lane)
 {
-    sampler_stop(lane->sampler);
+    worker_stop(lane->worker);
     *lane = (struct lane){ 0 };
 }
 
@@ -195,7 +195,7 @@ static int open_lane(const struct host_watch *watch, struct lane *lane, struct e
     if (!(lane->state = calloc(1, sizeof *lane->state)))
         return error_no_memory(err);
 
-    int rc = sampler_start(watch->os, &lane_ops, lane->state, &lane->sampler, err);
+    int rc = worker_start(watch->os, &lane_ops, lane->state, &lane->worker, err);
     if (rc)
         release_lane(lane->state);
     return rc;
@@ -216,7 +216,7 @@ static bool is_needed(const struct host_watch *watch, size_t lane)
 {
     for (size_t i = lane; i < host_collector_count; i++)
         if (works_in(watch, i, lane) &&
-            (watch->lanes[lane].sampler || watch->health[i].state != COLLECTOR_ABSENT))
+            (watch->lanes[lane].worker || watch->health[i].state != COLLECTOR_ABSENT))
             return true;
     return false;
 }
@@ -226,20 +226,20 @@ static int ask_lane(struct host_watch *watch, size_t index, int64_t at_ns, struc
     struct lane *lane = &watch->lanes[index];
     int rc = 0;
 
-    if (lane->sampler && sampler_claim(lane->sampler) == SAMPLER_BUSY)
+    if (lane->worker && worker_claim(lane->worker) == WORKER_BUSY)
         return 0;
     if (!is_needed(watch, index)) {
         close_lane(lane);
         return 0;
     }
-    if (!lane->sampler)
+    if (!lane->worker)
         rc = open_lane(watch, lane, err);
     if (!rc && !lane->is_configured)
         rc = configure_lane(watch, index, err);
     if (rc)
         close_lane(lane);
     else if (is_due(watch, lane->state, at_ns))
-        sampler_ask(lane->sampler, at_ns);
+        worker_ask(lane->worker, at_ns);
     return rc;
 }
 
@@ -253,7 +253,7 @@ static void look_for_devices(struct host_watch *watch)
     for (size_t i = 0; i < host_collector_count; i++) {
         scout->collector = host_collectors[i];
         if (watch->health[i].state == COLLECTOR_ABSENT && asks_devices(i) &&
-            !watch->lanes[i].sampler && host_probe_has_devices(scout))
+            !watch->lanes[i].worker && host_probe_has_devices(scout))
             watch->health[i].state = COLLECTOR_STARTING;
     }
     scout->options = NULL;
@@ -306,16 +306,16 @@ static void note_lateness(struct collector_health *health, int64_t now_ns)
 static void collect_lane(struct host_watch *watch, size_t index)
 {
     const struct lane *lane = &watch->lanes[index];
-    enum sampler_result result = sampler_claim(lane->sampler);
+    enum worker_result result = worker_claim(lane->worker);
 
     for (size_t i = index; i < host_collector_count; i++) {
         struct collector_health *health = &watch->health[i];
 
         if (!works_in(watch, i, index))
             continue;
-        if (result == SAMPLER_FRESH && lane->is_configured)
+        if (result == WORKER_FRESH && lane->is_configured)
             note_reading(health, lane->state->probes[i]);
-        else if (health->state != COLLECTOR_ABSENT || (result == SAMPLER_BUSY && asks_devices(i)))
+        else if (health->state != COLLECTOR_ABSENT || (result == WORKER_BUSY && asks_devices(i)))
             note_lateness(health, watch->os->monotonic_ns(watch->os));
     }
 }
@@ -327,7 +327,7 @@ void host_watch_collect(struct host_watch *watch)
         watch->health[i].seconds = NAN;
     }
     for (size_t lane = 0; lane < host_collector_count; lane++)
-        if (watch->lanes[lane].sampler)
+        if (watch->lanes[lane].worker)
             collect_lane(watch, lane);
 }
 
@@ -360,8 +360,8 @@ void host_watch_survey(struct host_watch *watch)
 
     host_watch_ask(watch, now_ns);
     for (size_t lane = 0; lane < host_collector_count; lane++)
-        if (watch->lanes[lane].sampler)
-            sampler_await(watch->lanes[lane].sampler, now_ns + SURVEY_TAKES_NS);
+        if (watch->lanes[lane].worker)
+            worker_await(watch->lanes[lane].worker, now_ns + SURVEY_TAKES_NS);
     host_watch_collect(watch);
 }
 

@@ -1,4 +1,4 @@
-/* Runs the host collectors on samplers, and knows how each fares. It outlives meters and configs,
+/* Runs the host collectors on workers, and knows how each fares. It outlives meters and configs,
  * so that a reload neither waits for a hung collector nor leaves another thread hanging. */
 #pragma once
 
@@ -35,7 +35,7 @@ struct host_watch {
     /* Private. */
     const struct host_settings *settings;
     struct lane {
-        struct sampler *sampler;
+        struct worker *worker;
         struct lane_state *state;
         bool is_configured;
     } lanes[HOST_MAX_COLLECTORS]; /* a shared one is in the place of its first collector */

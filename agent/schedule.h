@@ -19,7 +19,7 @@ struct rotation rotation_of_length(int64_t now_ns, int64_t length_ns, int slice_
 /* For what is tried again after 1, 2, 4 and more rotations, and in the end after every 64. */
 bool is_turn_to_retry(unsigned rotations);
 
-/* When samplers read: always equally long before the end, so that counters give true rates. */
+/* When workers read: always equally long before the end, so that counters give true rates. */
 int64_t rotation_sampling_time(const struct rotation *rotation, int64_t interval_ns);
 
 /* When the slice at this position, which starts now, should end. After a delay it still gets half

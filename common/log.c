@@ -3,7 +3,6 @@
 #include "common/buffer.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -20,18 +19,15 @@ int log_write(const char *line, size_t length)
 }
 
 /* Without stdio, whose lock a signal handler must not wait for. */
-void log_message(enum log_level level, const char *format, ...)
+void log_arguments(enum log_level level, const char *format, va_list args)
 {
     static const char *const tags[] = { "error: ", "warning: ", "" };
     enum { LONGEST_TEXT = 2047 };
     char line[LONGEST_TEXT + 128];
     char *end = line + snprintf(line, sizeof line, "%.100s: %s", program_invocation_short_name,
                                 tags[level]);
-    va_list args;
 
-    va_start(args, format);
     vsnprintf(end, LONGEST_TEXT + 1, format, args);
-    va_end(args);
     for (; *end; end++)
         if ((unsigned char)*end < ' ' || *end == 0x7f)
             *end = '?';
@@ -40,4 +36,13 @@ void log_message(enum log_level level, const char *format, ...)
         redirected(line, (size_t)(end - line));
     else
         log_write(line, (size_t)(end - line));
+}
+
+void log_message(enum log_level level, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    log_arguments(level, format, args);
+    va_end(args);
 }

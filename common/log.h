@@ -4,9 +4,12 @@
 
 #include "common/base.h"
 
+#include <stdarg.h>
+
 enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO };
 
 void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+void log_arguments(enum log_level level, const char *format, va_list args) PRINTF_LIKE(2, 0);
 
 /* Sends later lines, each with its newline, there instead. Call it before any thread starts. The
  * log is then only as safe in a signal handler as that function. */

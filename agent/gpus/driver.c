@@ -27,8 +27,8 @@ static void stop_watching(struct gpu_driver *driver, enum gpu_state state,
 void gpu_driver_pause(struct gpu_driver *driver)
 {
     stop_watching(driver, GPU_PAUSED, NULL);
-    sampler_stop(driver->sampler);
-    driver->sampler = NULL;
+    worker_stop(driver->worker);
+    driver->worker = NULL;
     driver->step = DRIVER_AT_REST;
 }
 
@@ -121,7 +121,7 @@ static void begin_look(struct gpu_driver *driver)
     driver->finder->must_reopen = !driver->is_watching;
     driver->finder->is_done = false;
     driver->step = DRIVER_LOOKS;
-    sampler_ask(driver->sampler, 0);
+    worker_ask(driver->worker, 0);
 }
 
 static void tend_finder(struct gpu_driver *driver)
@@ -130,13 +130,13 @@ static void tend_finder(struct gpu_driver *driver)
 
     if (driver->step == DRIVER_AT_REST)
         return;
-    if (!driver->sampler &&
-        gpu_finder_start(driver->os, driver->vendor, &driver->finder, &driver->sampler, &err)) {
+    if (!driver->worker &&
+        gpu_finder_start(driver->os, driver->vendor, &driver->finder, &driver->worker, &err)) {
         stop_watching(driver, GPU_FAILED, &err);
         driver->step = DRIVER_AT_REST;
         return;
     }
-    if (sampler_claim(driver->sampler) == SAMPLER_BUSY)
+    if (worker_claim(driver->worker) == WORKER_BUSY)
         return;
     if (driver->step == DRIVER_LOOKS && driver->finder->is_done) {
         driver->step = DRIVER_AT_REST;

@@ -13,7 +13,7 @@ struct gpu_driver {
     int count;
 
     /* Private. */
-    struct sampler *sampler;
+    struct worker *worker;
     struct gpu_finder *finder;
     enum { DRIVER_AT_REST, DRIVER_WANTS_LOOK, DRIVER_LOOKS } step;
     bool is_watching;

@@ -58,7 +58,7 @@ void gpus_configure(struct gpus *gpus, const struct config *config)
 void gpus_close(struct gpus *gpus)
 {
     forget_drivers(gpus);
-    samplers_await_release(gpus->os);
+    workers_await_release(gpus->os);
     gpu_prepare_exit();
 }
 
@@ -67,7 +67,7 @@ void gpus_pause(struct gpus *gpus)
     FOR_EACH_DRIVER(driver, gpus)
     if (driver->is_present)
         gpu_driver_pause(driver);
-    samplers_await_release(gpus->os); /* the next command may be the reset */
+    workers_await_release(gpus->os); /* the next command may be the reset */
     gpus->is_paused = true;
     gpus->poll_ns = INT64_MAX;
 }

@@ -1,4 +1,4 @@
-/* The node's GPUs, for the measuring thread. Drivers are called only by samplers: one for each GPU,
+/* The node's GPUs, for the measuring thread. Drivers are called only by workers: one for each GPU,
  * and one for each vendor whose driver is there. GPUs are numbered vendor by vendor. */
 #pragma once
 

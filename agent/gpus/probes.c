@@ -97,10 +97,10 @@ static void release_probe(void *state)
 }
 
 int gpu_probe_start(struct gpu_probes *probes, int index, struct gpu_probe **probe,
-                    struct sampler **sampler, struct error *err)
+                    struct worker **worker, struct error *err)
 {
-    static const struct sampler_ops ops = { "gpu", read_gpu, release_probe };
-    int rc = sampler_start(probes->os, &ops, &probes->items[index], sampler, err);
+    static const struct worker_ops ops = { "gpu", read_gpu, release_probe };
+    int rc = worker_start(probes->os, &ops, &probes->items[index], worker, err);
 
     if (!rc) {
         probes->references++;
@@ -136,7 +136,7 @@ static void find_gpus(void *state)
     struct gpu_list *list = NULL;
 
     if (finder->must_reopen) {
-        samplers_await_release(finder->os); /* a driver starts afresh only once all have let go */
+        workers_await_release(finder->os); /* a driver starts afresh only once all have let go */
         release_probes(finder->probes);
         finder->probes = NULL;
     }
@@ -165,16 +165,16 @@ static void release_finder(void *state)
 }
 
 int gpu_finder_start(const struct system_ops *os, enum gpu_vendor vendor,
-                     struct gpu_finder **finder, struct sampler **sampler, struct error *err)
+                     struct gpu_finder **finder, struct worker **worker, struct error *err)
 {
-    static const struct sampler_ops ops = { "gpu-driver", find_gpus, release_finder };
+    static const struct worker_ops ops = { "gpu-driver", find_gpus, release_finder };
     struct gpu_finder *state = calloc(1, sizeof *state);
 
     if (!state)
         return error_no_memory(err);
     *state = (struct gpu_finder){ .os = os, .vendor = vendor };
 
-    int rc = sampler_start(os, &ops, state, sampler, err);
+    int rc = worker_start(os, &ops, state, worker, err);
     if (rc) {
         free(state);
         return rc;

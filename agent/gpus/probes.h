@@ -1,12 +1,12 @@
-/* The side of the samplers' threads: all that calls a GPU's driver, and may therefore hang. */
+/* The side of the workers' threads: all that calls a GPU's driver, and may therefore hang. */
 #pragma once
 
 #include "agent/gpus/reading.h"
-#include "agent/sampler.h"
+#include "common/os/worker.h"
 
 #include <limits.h>
 
-/* The state of one GPU's sampler. */
+/* The state of one GPU's worker. */
 struct gpu_probe {
     /* Orders. The texts are copies, since a read may outlast the config. */
     gpu_counter_set wanted;
@@ -24,7 +24,7 @@ struct gpu_probe {
     struct buffer scratch;
 };
 
-/* An open driver and its GPUs. Each sampler holds a reference, so that the driver is closed by the
+/* An open driver and its GPUs. Each worker holds a reference, so that the driver is closed by the
  * last of their threads, and never under a call that hangs. */
 struct gpu_probes {
     int count;
@@ -36,11 +36,11 @@ struct gpu_probes {
     struct gpu_probe items[];
 };
 
-/* The probe is valid until the sampler is stopped. The finder must hold the probes meanwhile. */
+/* The probe is valid until the worker is stopped. The finder must hold the probes meanwhile. */
 int gpu_probe_start(struct gpu_probes *probes, int index, struct gpu_probe **probe,
-                    struct sampler **sampler, struct error *err);
+                    struct worker **worker, struct error *err);
 
-/* The state of a vendor's sampler, which opens the driver and notices new GPUs. */
+/* The state of a vendor's worker, which opens the driver and notices new GPUs. */
 struct gpu_finder {
     bool must_reopen; /* an order: let go of the probes first */
     bool is_done;     /* set by each read */
@@ -55,4 +55,4 @@ struct gpu_finder {
 };
 
 int gpu_finder_start(const struct system_ops *os, enum gpu_vendor vendor,
-                     struct gpu_finder **finder, struct sampler **sampler, struct error *err);
+                     struct gpu_finder **finder, struct worker **worker, struct error *err);

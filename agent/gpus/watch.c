@@ -35,13 +35,13 @@ int gpu_watch_start(struct gpu_watch *watch, struct gpu_probes *probes, int inde
     watch->step = WATCH_NEEDS_BASELINE;
     watch->health.state = GPU_STARTING;
     watch->health.late_rotations = 0;
-    return gpu_probe_start(probes, index, &watch->probe, &watch->sampler, err);
+    return gpu_probe_start(probes, index, &watch->probe, &watch->worker, err);
 }
 
 void gpu_watch_stop(struct gpu_watch *watch)
 {
-    sampler_stop(watch->sampler);
-    watch->sampler = NULL;
+    worker_stop(watch->worker);
+    watch->worker = NULL;
 }
 
 static void ask(struct gpu_watch *watch, const struct config *config, int64_t at_ns)
@@ -52,7 +52,7 @@ static void ask(struct gpu_watch *watch, const struct config *config, int64_t at
     probe->wants_users = config->jobs.enabled;
     snprintf(probe->proc_root, sizeof probe->proc_root, "%s", config->jobs.proc_root);
     snprintf(probe->pbs_prefix, sizeof probe->pbs_prefix, "%s", config->jobs.pbs_prefix);
-    sampler_ask(watch->sampler, at_ns);
+    worker_ask(watch->worker, at_ns);
 }
 
 static void adopt_reading(struct gpu_watch *watch)
@@ -69,9 +69,9 @@ static void adopt_reading(struct gpu_watch *watch)
 
 bool gpu_watch_tend(struct gpu_watch *watch, const struct config *config, int64_t at_ns)
 {
-    if (!watch->sampler || watch->step == WATCH_ASKED)
+    if (!watch->worker || watch->step == WATCH_ASKED)
         return false;
-    if (sampler_claim(watch->sampler) == SAMPLER_BUSY)
+    if (worker_claim(watch->worker) == WORKER_BUSY)
         return true;
     if (watch->step == WATCH_TAKES_BASELINE && !watch->probe->needs_baseline) {
         if (watch->health.state == GPU_STARTING)
@@ -94,9 +94,9 @@ void gpu_watch_interrupt(struct gpu_watch *watch)
 
 void gpu_watch_collect(struct gpu_watch *watch)
 {
-    if (!watch->sampler)
+    if (!watch->worker)
         return;
-    if (sampler_claim(watch->sampler) == SAMPLER_FRESH) {
+    if (worker_claim(watch->worker) == WORKER_FRESH) {
         adopt_reading(watch);
         watch->health.late_rotations = 0;
     } else {

@@ -22,7 +22,7 @@ struct gpu_watch {
     struct gpu_reading reading; /* the last that came; the health says whether it is current */
 
     /* Private. */
-    struct sampler *sampler; /* NULL: stopped */
+    struct worker *worker; /* NULL: stopped */
     struct gpu_probe *probe;
     enum { WATCH_NEEDS_BASELINE, WATCH_TAKES_BASELINE, WATCH_READY, WATCH_ASKED } step;
 };

@@ -1,5 +1,5 @@
 /* A host collector: one file that reads some of /proc or /sys, and one entry in table.c. It runs on
- * a sampler's thread, keeps nothing in globals, and knows nothing of layouts: it emits values, and
+ * a worker's thread, keeps nothing in globals, and knows nothing of layouts: it emits values, and
  * series come and go with what it emits. */
 #pragma once
 

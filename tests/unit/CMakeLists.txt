@@ -2,7 +2,7 @@ pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
 # The tests whose names match also run under ThreadSanitizer.
 set(THREADED_TESTS
-  "^(agent_changes|control|http|sink|jobs|nvml|open_watcher|report_store|sampler)")
+  "^(agent_changes|control|http|sink|jobs|nvml|open_watcher|report_store|worker)")
 add_custom_target(threaded_tests)
 
 include_directories(support)
@@ -49,7 +49,7 @@ hpmon_unit_test(nvml agent)
 add_dependencies(test_nvml stand_in)
 set_tests_properties(nvml PROPERTIES
   ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nvml)
-hpmon_unit_test(sampler agent)
+hpmon_unit_test(worker common)
 hpmon_unit_test(control_server agent)
 hpmon_unit_test(open_watcher agent)
 hpmon_unit_test(job_report agent)

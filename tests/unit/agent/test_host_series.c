@@ -237,13 +237,13 @@ END_TEST
 START_TEST(a_late_reading_is_absent_and_not_stale)
 {
     rotate();
-    a.fake->samplers_starve = true;
+    a.fake->workers_starve = true;
     rotate();
     ck_assert_double_nan(value("host_load1"));
     ck_assert_double_eq(value("collector_success{collector=\"load\"}"), 0);
     ck_assert_str_eq(devices("collector_success"), "load network ");
     ck_assert_str_eq(devices("collector_duration_seconds"), "");
-    a.fake->samplers_starve = false;
+    a.fake->workers_starve = false;
     rotate();
     ck_assert_double_eq(value("host_load1"), TRUE_LOAD);
 }

@@ -93,7 +93,7 @@ static void live_a_day(const char *outage_yaml)
             fake_gpu(a.fake, 1, minute == 1200);
         if (minute % 120 == 10 || minute % 120 == 70)
             fake_agent_plug(&a, minute % 120 == 70);
-        a.fake->samplers_starve = minute >= 1300 && minute < 1310;
+        a.fake->workers_starve = minute >= 1300 && minute < 1310;
         if (minute == 1350 || minute == 1355)
             fake_agent_cpu_counters_energy(&a, minute == 1355);
         turn_over_jobs(minute);

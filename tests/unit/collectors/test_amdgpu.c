@@ -233,10 +233,10 @@ START_TEST(the_agent_follows_gpus_that_come_sleep_and_go)
     rotate(&a, 1);
     ck_assert_int_eq(a.gpus, 2);
 
-    a.fake->samplers_starve = true;
+    a.fake->workers_starve = true;
     rotate(&a, 1);
     ck_assert(a.gpus == 0 && first_state(&a) == GPU_LATE && a.cpus == 4);
-    a.fake->samplers_starve = false;
+    a.fake->workers_starve = false;
     rotate(&a, 2);
     ck_assert_int_eq(a.gpus, 2);
 

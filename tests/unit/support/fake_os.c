@@ -174,7 +174,7 @@ static void call_at(const struct system_ops *os, int64_t at_ns, void (*function)
 /* At the end of the step that passes them, so that they do not cut up the counters' time. */
 static void ring_alarms(struct fake_os *fake)
 {
-    for (size_t i = 0; i < FAKE_MAX_ALARMS && !fake->samplers_starve; i++) {
+    for (size_t i = 0; i < FAKE_MAX_ALARMS && !fake->workers_starve; i++) {
         const struct fake_alarm alarm = fake->alarms[i];
 
         if (alarm.function && alarm.at_ns <= fake->now_ns) {

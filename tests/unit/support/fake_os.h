@@ -69,7 +69,7 @@ struct fake_os {
     int refused_reads;   /* ... for this many reads */
     struct fake_calls calls;
     int open_count;
-    bool samplers_starve; /* their reads do not begin */
+    bool workers_starve; /* their reads do not begin */
 
     /* Private. */
     struct arena arena;

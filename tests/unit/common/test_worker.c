@@ -1,7 +1,7 @@
-/* Samplers on real threads, with a source that hangs until the test lets it go. */
+/* Workers on real threads, with a source that hangs until the test lets it go. */
 #include "test.h"
 
-#include "agent/sampler.h"
+#include "common/os/worker.h"
 
 #include <semaphore.h>
 
@@ -12,7 +12,7 @@ static struct source {
     int readings;
     int64_t read_at_ns;
 } source;
-static struct sampler *sampler;
+static struct worker *worker;
 
 static int64_t now(void)
 {
@@ -36,28 +36,28 @@ static void release_source(void *state)
 
 static void set_up(void)
 {
-    static const struct sampler_ops ops = { "test", read_source, release_source };
+    static const struct worker_ops ops = { "test", read_source, release_source };
     struct error err;
 
     source = (struct source){ 0 };
     sem_init(&source.has_begun, 0, 0);
     sem_init(&source.may_end, 0, 0);
     sem_init(&source.is_released, 0, 0);
-    ck_assert_int_eq(sampler_start(&linux_os, &ops, &source, &sampler, &err), 0);
+    ck_assert_int_eq(worker_start(&linux_os, &ops, &source, &worker, &err), 0);
 }
 
 static void stop(void)
 {
-    sampler_stop(sampler);
+    worker_stop(worker);
     sem_wait(&source.is_released);
 }
 
-static enum sampler_result read_at(int64_t at_ns)
+static enum worker_result read_at(int64_t at_ns)
 {
     sem_post(&source.may_end);
-    sampler_ask(sampler, at_ns);
-    sampler_await(sampler, now() + HOUR_NS);
-    return sampler_claim(sampler);
+    worker_ask(worker, at_ns);
+    worker_await(worker, now() + HOUR_NS);
+    return worker_claim(worker);
 }
 
 START_TEST(a_reading_comes_no_sooner_than_asked_and_is_fresh_once)
@@ -65,10 +65,10 @@ START_TEST(a_reading_comes_no_sooner_than_asked_and_is_fresh_once)
     for (int i = 1; i <= 3; i++) {
         int64_t at_ns = now() + 20 * NS_PER_MS;
 
-        ck_assert_int_eq(read_at(at_ns), SAMPLER_FRESH);
+        ck_assert_int_eq(read_at(at_ns), WORKER_FRESH);
         ck_assert_int_eq(source.readings, i);
         ck_assert_int_ge(source.read_at_ns, at_ns);
-        ck_assert_int_eq(sampler_claim(sampler), SAMPLER_IDLE);
+        ck_assert_int_eq(worker_claim(worker), WORKER_IDLE);
     }
     stop();
 }
@@ -76,10 +76,10 @@ END_TEST
 
 START_TEST(a_read_that_has_not_begun_is_called_off)
 {
-    sampler_ask(sampler, now() + HOUR_NS);
-    ck_assert_int_eq(sampler_claim(sampler), SAMPLER_IDLE);
-    ck_assert_int_eq(read_at(0), SAMPLER_FRESH);
-    sampler_ask(sampler, now() + HOUR_NS);
+    worker_ask(worker, now() + HOUR_NS);
+    ck_assert_int_eq(worker_claim(worker), WORKER_IDLE);
+    ck_assert_int_eq(read_at(0), WORKER_FRESH);
+    worker_ask(worker, now() + HOUR_NS);
     stop();
     ck_assert_int_eq(source.readings, 1);
 }
@@ -87,13 +87,13 @@ END_TEST
 
 START_TEST(a_late_reading_is_never_fresh)
 {
-    sampler_ask(sampler, now());
+    worker_ask(worker, now());
     sem_wait(&source.has_begun);
-    ck_assert_int_eq(sampler_claim(sampler), SAMPLER_BUSY);
+    ck_assert_int_eq(worker_claim(worker), WORKER_BUSY);
     sem_post(&source.may_end);
-    sampler_await(sampler, now() + HOUR_NS);
-    ck_assert_int_eq(sampler_claim(sampler), SAMPLER_IDLE);
-    ck_assert_int_eq(read_at(now()), SAMPLER_FRESH);
+    worker_await(worker, now() + HOUR_NS);
+    ck_assert_int_eq(worker_claim(worker), WORKER_IDLE);
+    ck_assert_int_eq(read_at(now()), WORKER_FRESH);
     ck_assert_int_eq(source.readings, 2);
     stop();
 }
@@ -101,9 +101,9 @@ END_TEST
 
 START_TEST(stopping_leaves_a_hung_read_its_state)
 {
-    sampler_ask(sampler, now());
+    worker_ask(worker, now());
     sem_wait(&source.has_begun);
-    sampler_stop(sampler);
+    worker_stop(worker);
     ck_assert_int_eq(sem_trywait(&source.is_released), -1);
     sem_post(&source.may_end);
     sem_wait(&source.is_released);
@@ -135,18 +135,20 @@ static void release_slowly(void *state)
 /* With a quarter of a second for each, this would pass the test's time limit. */
 START_TEST(releases_that_hang_share_one_wait)
 {
-    static const struct sampler_ops ops = { "test", read_source, release_slowly };
+    static const struct worker_ops ops = { "test", read_source, release_slowly };
     const struct system_ops counting = { .monotonic_ns = read_waited, .wait = add_to_waited };
     enum { COUNT = 300 };
     struct error err;
 
     stop();
     for (int i = 0; i < COUNT; i++) {
-        ck_assert_int_eq(sampler_start(&linux_os, &ops, &source, &sampler, &err), 0);
-        sampler_stop(sampler);
+        ck_assert_int_eq(worker_start(&linux_os, &ops, &source, &worker, &err), 0);
+        worker_stop(worker);
         sem_wait(&source.has_begun);
     }
-    samplers_await_release(&counting);
+    workers_await_release(&counting);
+    ck_assert_int_eq(waited_ns, 250 * NS_PER_MS);
+    workers_await_release(&counting); /* they have had their time */
     ck_assert_int_eq(waited_ns, 250 * NS_PER_MS);
     for (int i = 0; i < COUNT; i++) {
         sem_post(&source.may_end);
@@ -154,7 +156,7 @@ START_TEST(releases_that_hang_share_one_wait)
     }
     do { /* until the last thread has ended, after which there is no wait */
         waited_ns = 0;
-        samplers_await_release(&counting);
+        workers_await_release(&counting);
     } while (waited_ns);
 }
 END_TEST
