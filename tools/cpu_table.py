@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Rewrites the table of CPU by group in docs/cpus.md, by asking hpmon on each simulated CPU."""
+"""Rewrites the table of CPU by group in docs/reference/cpus.md, by asking hpmon on each simulated CPU."""
 
 import argparse
 import re
@@ -18,7 +18,7 @@ sys.path.insert(0, str(REPOSITORY / "tests"))
 from rigs.simnode import Simulation  # noqa: E402
 from rigs.simnode.models import MODELS  # noqa: E402
 
-PAGE = REPOSITORY / "docs/cpus.md"
+PAGE = REPOSITORY / "docs/reference/cpus.md"
 START, END = "<!-- ./dev docs writes from here -->\n", "<!-- to here -->\n"
 # The description for any Arm core has no model of its own, so it is laid over one that has.
 ANY_ARM = ("n1", "match vendor=ARM implementer=0-255 part=0-4095 stepping=0-15\nextends arm8\n")

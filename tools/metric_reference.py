@@ -1,12 +1,12 @@
 #!/usr/bin/python3
-"""Rewrites docs/metric-reference.md from the output of `hpmon metrics`."""
+"""Rewrites docs/reference/series.md from the output of `hpmon metrics`."""
 
 import argparse
 import subprocess
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parent.parent / "docs/metric-reference.md"
-HEAD = """# Metric reference
+PAGE = Path(__file__).resolve().parent.parent / "docs/reference/series.md"
+HEAD = """# List of series
 
 Every series that the agent can export, as `hpmon metrics` lists them. `./dev docs` writes this
 page. `SCOPE` and its labels, the rules, and the group that gives each measurement are in

@@ -1,4 +1,4 @@
-"""docs/metric-reference.md lists what the agent exports."""
+"""docs/reference/series.md lists what the agent exports."""
 import sys
 
 from rigs.simnode import Simulation
@@ -11,7 +11,7 @@ from support.reference import assert_listed
 def test_the_page_is_current(tmp_path):
     run(sys.executable, '-B', REPOSITORY / 'tools/metric_reference.py', HPMON, '--output',
         tmp_path / 'page.md')
-    page = (REPOSITORY / 'docs/metric-reference.md').read_text()
+    page = (REPOSITORY / 'docs/reference/series.md').read_text()
     assert page == (tmp_path / 'page.md').read_text(), 'run ./dev docs'
 
 
