@@ -1,7 +1,7 @@
 # hpmon's settings. Every key is optional, and the values that are not commented out are the
 # defaults. Files in the folder conf.d beside this one override it. After a change, run
 # `hpmon check-config /etc/hpmon/hpmon.yaml` and `systemctl reload hpmon`.
-# The reference is docs/config.md, which a package has in /usr/share/doc/hpmon.
+# The reference is docs/reference/config.md, which a package has in /usr/share/doc/hpmon.
 
 # The length of one rotation through all groups, and the time between publications.
 interval: 10s
@@ -54,7 +54,7 @@ relay:
   enabled: false
   period: 1s
 
-# The reports that `hpmon job ID` prints; see docs/job-reports.md.
+# The reports that `hpmon job ID` prints; see docs/reference/jobs.md.
 reports:
   # Where reports outlast the agent, or off. Without this key: $STATE_DIRECTORY/jobs, which for the
   # packaged service is the folder below. Without that variable, reports stay in memory.
@@ -62,7 +62,7 @@ reports:
   # How many reports of past jobs to keep.
   keep: 250
 
-# The numbers of each Slurm or PBS job; see docs/jobs.md.
+# The numbers of each Slurm or PBS job; see docs/reference/jobs.md.
 jobs:
   enabled: true
   # Label them with the owner's name, for all to see who reach the port.
@@ -75,7 +75,7 @@ jobs:
   # The cgroup_prefix of PBS's cgroup hook.
   pbs_prefix: pbs_jobs
 
-# CPU time, memory, network, disks, the interconnect and more; see docs/host.md.
+# CPU time, memory, network, disks, the interconnect and more; see docs/reference/metrics.md.
 host:
   enabled: true
   # Collectors to switch off, such as [numa, disk]. `hpmon status` lists them all.
@@ -88,14 +88,14 @@ host:
   proc_root: /proc
   sys_root: /sys
 
-# NVIDIA's and AMD's GPUs, where there are any; see docs/gpus.md.
+# NVIDIA's and AMD's GPUs, where there are any; see docs/reference/metrics.md.
 gpus:
   # false, with a reload, lets go of the driver while the CPUs are still measured.
   enabled: true
   # The activity of pipes, memory and links, on NVIDIA's Hopper and later.
   gpm: true
 
-# The agent leaves the core counters of a cpuset to a user's profiler; see docs/lending.md.
+# The agent leaves the core counters of a cpuset to a user's profiler; see docs/reference/agent.md.
 lending:
   # To any process that opens a perf event. This needs kprobes.
   automatic: true

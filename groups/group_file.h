@@ -1,4 +1,5 @@
-/* A group as written: LIKWID's file format with hpmon's directives. docs/groups.md describes it. */
+/* A group as written: LIKWID's file format with hpmon's directives. docs/reference/groups.md
+ * describes it. */
 #pragma once
 
 #include "groups/events/spec.h"

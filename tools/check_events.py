@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Compares every encoding in the CPU descriptions with the vendor's event lists.
 
-FOLDER holds the lists that the `vendor-list` lines name; docs/cpu-files.md has its layout.
+FOLDER holds the lists that the `vendor-list` lines name; docs/reference/groups.md has its layout.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Reads CPU descriptions (docs/cpu-files.md) for the tools that check and document them."""
+"""Reads CPU descriptions (docs/reference/groups.md) for the tools that check and document them."""
 
 import re
 from dataclasses import dataclass, field

@@ -1,5 +1,11 @@
 /* Serves the control socket on a thread of its own, which does all the waiting for clients. The
- * measuring loop sees only whole, valid and permitted requests, within an allowance of its time. */
+ * measuring loop sees only whole, valid and permitted requests, within an allowance of its time.
+ *
+ * - The thread serves 32 connections for up to 5 s each. When more clients connect, the user who
+ *   holds the most connections loses their oldest.
+ * - Each kind of request may use 50 ms of the measuring loop's time in a burst. After that it gets
+ *   1 % of the loop's time, or two answers a second if that is more.
+ * - Root goes first, then the user with the fewest connections. SO_PEERCRED names the user. */
 #pragma once
 
 #include "agent/control/request.h"

@@ -1,4 +1,4 @@
-/* Finds out whether this node counts, and if not, why. docs/doctor.md lists the checks. */
+/* Finds out whether this node counts, and if not, why. docs/reference/agent.md lists the checks. */
 #pragma once
 
 #include "agent/cpu_counters.h"

@@ -1,4 +1,4 @@
-/* The series name of a user's metric. docs/metrics.md states the rule. */
+/* The series name of a user's metric. docs/reference/metrics.md states the rule. */
 #pragma once
 
 #include "common/arena.h"

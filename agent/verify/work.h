@@ -17,7 +17,7 @@ struct work {
     uint64_t iterations, passes; /* one run calls the loop `passes` times */
     uint64_t stream_bytes;       /* the working set; 0 for the loops that stay in registers */
     unsigned element_bytes;      /* of floating-point work; else 0 */
-    double tolerance;            /* relative; docs/verify.md gives the reasons */
+    double tolerance;            /* relative; docs/reference/agent.md gives the reasons */
     struct claim claims[MAX_CLAIMS];
     const struct error *obstacle; /* why this machine cannot run it properly, or NULL */
 };

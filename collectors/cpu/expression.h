@@ -1,5 +1,5 @@
-/* CPU expressions, such as 0,4-7 or S0:0-3@E:S1:4:1:2. docs/pinning.md has the grammar. The result
- * depends on the arguments alone, and nothing is printed. */
+/* CPU expressions, such as 0,4-7 or S0:0-3@E:S1:4:1:2. docs/reference/perfctr.md has the grammar.
+ * The result depends on the arguments alone, and nothing is printed. */
 #pragma once
 
 #include "collectors/cpu/domain.h"

@@ -1,5 +1,4 @@
-/* A snapshot and its overview as the JSON that the node page reads. docs/node-page.md has its form.
- */
+/* A snapshot and its overview as the JSON that the node page reads. README.md has its form. */
 #pragma once
 
 #include "common/buffer.h"

@@ -1,4 +1,25 @@
-/* The bytes of one spool file, as docs/operations.md describes them. */
+/* The bytes of a spool. A spool is a folder, locked with flock while it is in use. Each rotation is
+ * written as "draft", and renamed to a rising number of 18 digits and ".spool". Other files are
+ * ignored. Numbers are little-endian, and checksums are zlib's CRC-32.
+ *
+ *   Offset  Bytes  Format 2
+ *        0      8  "HPMSPOOL"
+ *        8      4  the format's number
+ *       12      4  the dialect: 0 for InfluxDB's, 1 for ClusterCockpit's, 2 for remote write
+ *       16      8  for how many nanoseconds agents had run with this backlog when the rotation came
+ *       24      4  the number of points
+ *       28      4  their length in bytes before compression, at most 64 MiB
+ *       32      4  the checksum of the bytes from 40 on
+ *       36      4  the checksum of the 36 bytes before it
+ *       40         the points, with gzip
+ *
+ * Later formats keep the fields at 0, 8 and 36. In format 1 the points are not compressed, and
+ * offset 16 has the rotation's end in nanoseconds since 1970. Such points start to age when the
+ * agent finds them.
+ *
+ * The file "sink" (label.h) has the count of dropped points in 8 bytes, and then eight numbers of
+ * 4 bytes: the dialect; 0; the checksums of the sink's name, of that name from its first colon, of
+ * the database and of the url; the number 1; and the checksum of all that. */
 #pragma once
 
 #include "common/buffer.h"

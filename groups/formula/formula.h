@@ -1,4 +1,5 @@
-/* LIKWID's formula language, compiled once to postfix code. docs/groups.md has the grammar. */
+/* LIKWID's formula language, compiled once to postfix code. docs/reference/groups.md has the
+ * grammar. */
 #pragma once
 
 #include "common/arena.h"

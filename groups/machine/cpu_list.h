@@ -10,9 +10,9 @@ struct cpu_list {
     struct cpuset set;
 };
 
-/* From a CPU expression (docs/pinning.md), or for NULL the CPUs on which `pid` may run; 0 is this
- * process. An expression always refers to the CPUs of this process. All are online, none is there
- * twice, and there is at least one. Warnings and notes go to standard error. */
+/* From a CPU expression (docs/reference/perfctr.md), or for NULL the CPUs on which `pid` may run; 0
+ * is this process. An expression always refers to the CPUs of this process. All are online, none is
+ * there twice, and there is at least one. Warnings and notes go to standard error. */
 int cpu_list_make(struct cpu_list *list, const char *text, pid_t pid, struct machine *machine,
                   struct error *err);
 /* The same for this process, except that a CPU may be there several times. `quiet` leaves out the

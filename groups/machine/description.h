@@ -1,5 +1,5 @@
-/* A CPU model as data: its counters, events, options and groups. docs/cpu-files.md has the format.
- * In every list the description's own entries come before those that it inherits. */
+/* A CPU model as data: its counters, events, options and groups. docs/reference/groups.md has the
+ * format. In every list the description's own entries come before those that it inherits. */
 #pragma once
 
 #include "collectors/cpu/identity.h"

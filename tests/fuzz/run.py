@@ -1,4 +1,4 @@
-"""Runs the fuzz targets of a build tree; see "Fuzzing" in docs/development.md."""
+"""Runs the fuzz targets of a build tree; see README.md."""
 import argparse
 import os
 import re

@@ -10,7 +10,7 @@ DATA = ROOT / 'groups/data'
 
 
 def manual() -> str:
-    return '\n'.join(path.read_text() for path in sorted((ROOT / 'docs').glob('*.md')))
+    return '\n'.join(path.read_text() for path in sorted((ROOT / 'docs').rglob('*.md')))
 
 
 def examples() -> list[str]:

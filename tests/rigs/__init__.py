@@ -1,1 +1,1 @@
-"""Machines for tests to run on. See docs/rigs.md."""
+"""Machines for tests to run on. See README.md."""

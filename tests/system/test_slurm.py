@@ -29,7 +29,7 @@ await end
 EPILOG = '''#!/bin/sh
 PATH={folder}/bin HPMON_SOCKET=$(/bin/cat {folder}/socket) exec {folder}/share/hpmon/epilog
 '''
-# The two ways of job-reports.md to get the report into the output of a job that then fails.
+# The two ways of docs/reference/jobs.md to get the report into the output of a job that fails.
 OWN_OUTPUT = '''#!/bin/sh
 export HPMON_SOCKET=$(cat socket)
 exec >"out/$1" 2>&1

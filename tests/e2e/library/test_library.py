@@ -1,4 +1,4 @@
-"""The library as a file that others link, and the examples of docs/library.md."""
+"""The library as a file that others link, and the examples of docs/reference/library.md."""
 import os
 import re
 import shutil
@@ -8,14 +8,11 @@ import pytest
 
 from rigs.simnode import Simulation
 from support.library import PREFIX
+from support.manual import examples, section
 from support.programs import REPOSITORY, cpu_wide, run
 
-MANUAL = (REPOSITORY / 'docs/library.md').read_text()
+MANUAL = section('reference/library.md', 'The perfmon calls')
 SONAMES = ['liblikwid.so.5.2', 'liblikwid.so.5.5']
-
-
-def examples(language):
-    return re.findall(f'^```{language}\n(.*?)^```', MANUAL, re.M | re.S)
 
 
 def exported(soname):
@@ -50,17 +47,16 @@ def test_the_header_suits_strict_compilers(compiler):
 
 
 def test_the_manual_names_every_call():
-    manuals = MANUAL + ''.join((REPOSITORY / 'docs' / page).read_text()
-                               for page in ('markers.md', 'gpu-groups.md'))
+    manual = (REPOSITORY / 'docs/reference/library.md').read_text()
     calls = {re.sub('^(perfmon_|nvmon_|likwid_marker)', '', name) for name in exported(SONAMES[1])
              if not name.endswith('_')}  # Fortran's twins
-    assert {name for name in calls if not re.search(rf'[`_]{name}\b', manuals)} <= {'verbosity'}
+    assert {name for name in calls if not re.search(rf'[`_]{name}\b', manual)} <= {'verbosity'}
 
 
 @pytest.fixture
 def moved(tmp_path):
     """A copy of the prefix, beside the C example."""
-    (tmp_path / 'count.c').write_text(examples('c')[0])
+    (tmp_path / 'count.c').write_text(examples(MANUAL, 'c')[0])
     for folder in 'include', 'lib':
         shutil.copytree(PREFIX / folder, tmp_path / 'moved' / folder, symlinks=True)
     return tmp_path / 'moved'
@@ -73,7 +69,7 @@ def assert_bandwidth(output):
 
 
 def test_the_c_example_with_pkg_config(moved, tmp_path):
-    build, start = examples('sh')[0].splitlines()
+    build, start = examples(MANUAL, 'sh')[0].splitlines()
     run('env', '-C', tmp_path, 'sh', '-ec', build, env={'PKG_CONFIG_PATH': moved / 'lib/pkgconfig'})
     assert_bandwidth(run(*Simulation('hsx').command('env', '-C', tmp_path, *start.split()),
                          env={'LD_LIBRARY_PATH': moved / 'lib'}).stdout)
@@ -112,8 +108,8 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 @pytest.mark.parametrize('line', [0, 1], ids=['process', 'whole CPUs'])
 def test_the_python_example_counts_a_pool_that_exists_already(line, tmp_path):
     pytest.importorskip('numpy')
-    (tmp_path / 'count.py').write_text(examples('python')[0])
-    settings, arguments = examples('sh')[1].splitlines()[line].split('python3')
+    (tmp_path / 'count.py').write_text(examples(MANUAL, 'python')[0])
+    settings, arguments = examples(MANUAL, 'sh')[1].splitlines()[line].split('python3')
     output = run(*cpu_wide(), 'env', '-C', tmp_path, f'LD_LIBRARY_PATH={PREFIX}/lib',
                  'OPENBLAS_NUM_THREADS=2', *settings.split(), sys.executable, '-c', WITNESS,
                  *arguments.split()).stdout

@@ -259,7 +259,7 @@ def test_alert(tmp_path, case):
 def test_each_alert_has_both_cases_and_a_remedy():
     assert set(ALERTS) == {name for name, _ in FIRING} == {name for name, _ in QUIET}
     assert (FOLDER / 'hpmon.alerts.yml').read_text().count('description: ') == len(ALERTS)
-    manual = (REPOSITORY / 'docs/monitoring.md').read_text()
+    manual = (REPOSITORY / 'docs/reference/metrics.md').read_text()
     assert re.findall(r'^\| `(Hpmon\w+)` \|', manual, re.MULTILINE) == ALERTS
 
 

@@ -8,7 +8,7 @@
 
 #define SCOPE "0::/system.slice/slurmstepd.scope/"
 
-/* /proc/PID/cgroup, as cgroups(7) describes it, for the trees of docs/jobs.md. */
+/* /proc/PID/cgroup, as cgroups(7) describes it, for the trees of docs/reference/jobs.md. */
 static const struct {
     const char *cgroups, *job;
 } processes[] = {

@@ -14,8 +14,8 @@
 
 enum { SEEDS = 10, TEXTS = 200, MAX_PIECES = 8, TEXT_SIZE = 200 };
 
-/* Bytes, and what docs/config.md promises for them where that is something else. No two broken
- * sequences join to make a character. */
+/* Bytes, and what docs/reference/config.md promises for them where that is something else. No two
+ * broken sequences join to make a character. */
 static const struct piece {
     const char *bytes, *in_prometheus, *in_influx;
 } pieces[] = {

@@ -1,4 +1,4 @@
-/* Random trees are written out and evaluated here, by the rules of docs/groups.md. */
+/* Random trees are written out and evaluated here, by the rules of docs/reference/groups.md. */
 #include "random.h"
 #include "test.h"
 
