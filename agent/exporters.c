@@ -101,7 +101,7 @@ int exporters_prepare_sinks(const struct exporters *exporters, const struct conf
         return error_no_memory(err);
     change->count = count;
     change->roster = exporters->roster;
-    roster_assign(&change->roster, config->sinks.items, count, spools);
+    rc = roster_assign(&change->roster, config->sinks.items, count, spools, err);
     for (size_t i = 0; !rc && i < count; i++)
         rc = prepare_sink(exporters, config->sinks.items[i], i, spools, change, err);
     return rc;

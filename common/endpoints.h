@@ -74,4 +74,5 @@ struct sink_settings {
     struct sink_metrics metrics; /* ClusterCockpit's */
     const char *hostname;        /* the same: a name, "full", or NULL to cut off the domain */
     bool job_tags;               /* InfluxDB's: a job's id and user are tags, and not fields */
+    bool job_tags_is_fixed;      /* or else VictoriaMetrics gets tags in any case */
 };

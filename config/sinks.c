@@ -280,6 +280,7 @@ int sink_complete(const struct config_reading *reading, const struct node *entry
         return rc;
     if (omission)
         return node_error(entry, reading->err, "%s", omission);
+    sink->job_tags_is_fixed = find_member(entry, "job_tags");
     sink->backlog_rate_is_fixed = find_member(entry, "backlog_rate");
     if (sink->spool_dir && !(sink->spool_dir = plain_path(reading->arena, sink->spool_dir)))
         return error_no_memory(reading->err);

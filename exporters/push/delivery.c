@@ -32,6 +32,7 @@ struct delivery {
     struct push_client *client;
     struct buffer rendered;
     void *render_state; /* the format's */
+    bool is_victoria;   /* the server that last stored points */
     struct backlog backlog;
     struct sink_stats stats;
 
@@ -49,7 +50,6 @@ struct delivery {
 
     unsigned logged_outcomes; /* a bit for each kind of failure since the last success */
     int logged_disk_error;
-    bool logged_mixed_jobs;
     int64_t handover_end_ns; /* until then, another sink may still be leaving our spool */
     struct loss refusal, losses[LOSSES];
 
@@ -117,8 +117,8 @@ static const struct {
                       "points are no longer dropped for their api" },
 };
 
-/* The spool's label carries the count of dropped points from one run to the next. One that cannot
- * be written is tried again at the next call. */
+/* The spool's label carries the count of dropped points and the kind of server from one run to the
+ * next. A label that cannot be written is tried again at the next call. */
 static void update_label(struct delivery *delivery)
 {
     const char *folder = delivery->settings->spool_dir;
@@ -127,12 +127,15 @@ static void update_label(struct delivery *delivery)
 
     if (!backlog_has_spool(&delivery->backlog))
         return;
-    if (!delivery->label_read && spool_label_read(folder, &label))
+    if (!delivery->label_read && spool_label_read(folder, &label)) {
         *dropped += label.points_dropped;
+        delivery->is_victoria |= label.is_victoria;
+    }
     delivery->label_read = true;
     if (delivery->label_written && delivery->labelled_drops == *dropped)
         return;
-    label = (struct spool_label){ sink_traits_of(delivery->settings), *dropped };
+    label =
+        (struct spool_label){ sink_traits_of(delivery->settings), *dropped, delivery->is_victoria };
     delivery->label_written = !spool_label_write(folder, &label);
     delivery->labelled_drops = *dropped;
 }
@@ -223,7 +226,7 @@ void delivery_change(struct delivery *delivery, const struct sink_settings *sett
     delivery->client = client;
     delivery->sending = 0;
     delivery->limit = batch_limit_new();
-    delivery->label_written = delivery->logged_mixed_jobs = false;
+    delivery->label_written = false;
     if (strcmp(delivery->settings->name, settings->name) != 0)
         delivery->logged_outcomes = 0;
     if (delivery->settings->api != settings->api)
@@ -282,17 +285,20 @@ static void note_own_rate(struct delivery *delivery)
 
 void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
 {
-    const struct sink_settings *settings = delivery->settings;
-    const struct push_format *format = push_format_of(settings);
+    struct sink_settings settings = *delivery->settings;
+    const struct push_format *format = push_format_of(&settings);
     struct buffer *rendered = &delivery->rendered;
 
+    /* VictoriaMetrics keeps neither strings nor nanoseconds, so only tags tell jobs apart. */
+    if (!settings.job_tags_is_fixed)
+        settings.job_tags |= delivery->is_victoria;
     if (!backlog_has_fresh(&delivery->backlog) && !delivery->failures)
         delivery->next_request_ns =
-            now_ns(delivery) + host_offset_ns(snapshot->hostname, settings->spread_ns);
+            now_ns(delivery) + host_offset_ns(snapshot->hostname, settings.spread_ns);
     buffer_truncate(rendered, 0);
-    format->render(snapshot, settings, &delivery->render_state, rendered);
+    format->render(snapshot, &settings, &delivery->render_state, rendered);
     if (rendered->failed)
-        delivery->stats.points_dropped += format->count(snapshot, settings);
+        delivery->stats.points_dropped += format->count(snapshot, &settings);
     note_own_rate(delivery);
     queue_rendered(delivery);
 }
@@ -323,8 +329,11 @@ static void on_done(struct delivery *delivery)
     delivery->failures = 0;
 }
 
-static void on_stored(struct delivery *delivery)
+static void on_stored(struct delivery *delivery, const struct push_reply *reply)
 {
+    if (delivery->is_victoria != reply->is_victoria)
+        delivery->label_written = false;
+    delivery->is_victoria = reply->is_victoria;
     on_done(delivery);
     batch_limit_on_stored(&delivery->limit, delivery->batch.length);
     delivery->stats.points_sent += delivery->sending;
@@ -378,20 +387,6 @@ static void on_failed(struct delivery *delivery, const struct push_reply *reply,
         delivery->flush_end_ns = 0;
 }
 
-/* VictoriaMetrics answers 204 to points whose jobs it cannot tell apart. */
-static void warn_of_mixed_jobs(struct delivery *delivery, const struct push_reply *reply)
-{
-    const struct sink_settings *settings = delivery->settings;
-
-    if (!reply->is_victoria || settings->job_tags || delivery->logged_mixed_jobs ||
-        push_format_of(settings)->dialect != DIALECT_INFLUX)
-        return;
-    delivery->logged_mixed_jobs = true;
-    keep_error(delivery, "the server answers like VictoriaMetrics, which mixes up the numbers of "
-                         "a node's jobs; set job_tags: true for this sink, or use remote_write");
-    log_warning("%s: %s", settings->name, delivery->stats.last_error);
-}
-
 static void on_reply(struct delivery *delivery, const struct push_reply *reply)
 {
     enum push_outcome outcome = push_outcome_of(reply, delivery->settings);
@@ -404,8 +399,7 @@ static void on_reply(struct delivery *delivery, const struct push_reply *reply)
         keep_error(delivery, error_text(&err));
     }
     if (outcome == PUSH_STORED) {
-        on_stored(delivery);
-        warn_of_mixed_jobs(delivery, reply);
+        on_stored(delivery, reply);
     } else if (outcome == PUSH_TOO_LARGE && delivery->sending > 1) {
         batch_limit_on_too_large(&delivery->limit, delivery->batch.length);
         backlog_settle(&delivery->backlog, false);

@@ -65,7 +65,8 @@ bool sink_settings_equal(const struct sink_settings *a, const struct sink_settin
             return false;
     return a->api == b->api && a->timeout_ns == b->timeout_ns && a->spread_ns == b->spread_ns &&
            a->queue_bytes == b->queue_bytes && a->batch_points == b->batch_points &&
-           a->gzip == b->gzip && a->job_tags == b->job_tags && a->spool_bytes == b->spool_bytes &&
+           a->gzip == b->gzip && a->job_tags_is_fixed == b->job_tags_is_fixed &&
+           a->job_tags == b->job_tags && a->spool_bytes == b->spool_bytes &&
            a->max_age_ns == b->max_age_ns && a->backlog_rate == b->backlog_rate &&
            a->backlog_rate_is_fixed == b->backlog_rate_is_fixed &&
            same_metrics(&a->metrics, &b->metrics);

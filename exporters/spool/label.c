@@ -16,7 +16,8 @@ enum { LABEL_FORMAT = 1 };
 struct stored_label {
     uint64_t points_dropped;
     uint32_t traits[TRAITS];
-    uint32_t format, crc;
+    uint16_t format, is_victoria;
+    uint32_t crc;
 };
 
 _Static_assert(sizeof(struct stored_label) == 40, "the label has no padding");
@@ -63,9 +64,10 @@ bool spool_label_read(const char *folder, struct spool_label *label)
     ssize_t length = read(fd, &stored, sizeof stored);
     close(fd);
     if (length != sizeof stored || stored.crc != crc_of(&stored) ||
-        le32toh(stored.format) != LABEL_FORMAT)
+        le16toh(stored.format) != LABEL_FORMAT)
         return false;
     label->points_dropped = le64toh(stored.points_dropped);
+    label->is_victoria = stored.is_victoria;
     for (int i = 0; i < TRAITS; i++)
         label->traits.of[i] = le32toh(stored.traits[i]);
     return true;
@@ -73,8 +75,8 @@ bool spool_label_read(const char *folder, struct spool_label *label)
 
 int spool_label_write(const char *folder, const struct spool_label *label)
 {
-    struct stored_label stored = { htole64(label->points_dropped),
-                                   .format = htole32(LABEL_FORMAT) };
+    struct stored_label stored = { htole64(label->points_dropped), .format = htole16(LABEL_FORMAT),
+                                   .is_victoria = htole16(label->is_victoria) };
     int fd = open_label(folder, O_WRONLY | O_CREAT);
 
     if (fd < 0)

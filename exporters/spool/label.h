@@ -1,4 +1,5 @@
-/* The one file of a spool that is no rotation: whose spool it is, and what that sink has lost. */
+/* The one file of a spool that is no rotation: whose spool it is, what that sink has lost, and
+ * what it has learned about its server. */
 #pragma once
 
 #include "common/endpoints.h"
@@ -23,6 +24,7 @@ struct sink_traits {
 struct spool_label {
     struct sink_traits traits; /* without TRAIT_SPOOL_DIR, since the label is in that folder */
     uint64_t points_dropped;
+    bool is_victoria; /* the server, when it last stored points */
 };
 
 struct sink_traits sink_traits_of(const struct sink_settings *settings);

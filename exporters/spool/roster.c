@@ -2,12 +2,11 @@
 
 #include "common/text.h"
 
-#include <assert.h>
-
 #define SAME(trait) (1U << TRAIT_##trait)
 #define SAME_KIND (SAME(DIALECT) | SAME(SPOOL_DIR))
 
-/* From the strongest likeness to the weakest. */
+/* From the strongest likeness to the weakest. A sink with another url and another database is a
+ * different sink, and must not get the jobs' data that was meant for the former one. */
 static const struct rule {
     unsigned traits;
     bool needs_spool_dir;
@@ -18,7 +17,6 @@ static const struct rule {
     { SAME(NAME_BUT_SCHEME) },
     { SAME_KIND | SAME(DATABASE) },
     { SAME_KIND | SAME(URL) },
-    { SAME_KIND },
 };
 
 const char *roster_spool_path(const char *spools, size_t place, struct buffer *path)
@@ -83,24 +81,16 @@ static struct roster_place *find_alike(struct roster *roster, const struct roste
     return left_behind;
 }
 
-/* If none is free, a spool that was left behind has to serve. */
 static struct roster_place *find_free(struct roster *roster)
 {
-    struct roster_place *left_behind = NULL;
-
-    for (struct roster_place *place = roster->places; place < roster->places + ROSTER_PLACES;
-         place++) {
-        if (!place->taken)
-            return place;
-        if (place->entry == NO_ENTRY)
-            left_behind = place;
-    }
-    assert(left_behind);
-    return left_behind;
+    for (size_t i = 0; i < ROSTER_PLACES; i++)
+        if (!roster->places[i].taken)
+            return &roster->places[i];
+    return NULL;
 }
 
-/* `rule` is NULL for a free place. */
-static void seat_entries(struct roster *roster, const struct roster *before,
+/* `rule` is NULL for a free place. False if an entry finds none. */
+static bool seat_entries(struct roster *roster, const struct roster *before,
                          const struct rule *rule, const struct sink_settings *entries, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -112,11 +102,14 @@ static void seat_entries(struct roster *roster, const struct roster *before,
             rule ? find_alike(roster, before, rule, &traits) : find_free(roster);
         if (place)
             *place = (struct roster_place){ true, place->has_spool, (int)i, traits };
+        else if (!rule)
+            return false;
     }
+    return true;
 }
 
-void roster_assign(struct roster *roster, const struct sink_settings *entries, size_t count,
-                   const char *spools)
+int roster_assign(struct roster *roster, const struct sink_settings *entries, size_t count,
+                  const char *spools, struct error *err)
 {
     const struct roster before = *roster;
 
@@ -124,7 +117,10 @@ void roster_assign(struct roster *roster, const struct sink_settings *entries, s
         roster->places[i].entry = NO_ENTRY;
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         seat_entries(roster, &before, &rules[i], entries, count);
-    seat_entries(roster, &before, NULL, entries, count);
+    if (!seat_entries(roster, &before, NULL, entries, count)) {
+        error_record(err, ENOSPC, "former sinks have left too many spools in %s", spools);
+        return error_remedy(err, "remove the spools that no sink uses, and restart the agent");
+    }
     for (struct roster_place *place = roster->places; place < roster->places + ROSTER_PLACES;
          place++) {
         if (place->entry == NO_ENTRY)
@@ -132,4 +128,5 @@ void roster_assign(struct roster *roster, const struct sink_settings *entries, s
         else if (spools && !entries[place->entry].spool_dir)
             place->has_spool = true;
     }
+    return 0;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "common/error.h"
 #include "exporters/spool/label.h"
 
 /* Enough for a full config of each dialect. */
@@ -21,8 +22,8 @@ struct roster {
 /* Finds the spools of earlier runs. `spools` is the folder of the default ones, or NULL. */
 void roster_load(struct roster *roster, const char *spools);
 /* Gives each entry the place of the sink that is most like it, or else a free one. */
-void roster_assign(struct roster *roster, const struct sink_settings *entries, size_t count,
-                   const char *spools);
+int roster_assign(struct roster *roster, const struct sink_settings *entries, size_t count,
+                  const char *spools, struct error *err);
 size_t roster_place_of(const struct roster *roster, size_t entry);
 
 /* Replaces the buffer's contents. */

@@ -30,9 +30,9 @@ class Reply:
 
 
 class WriteServer(http.server.ThreadingHTTPServer):
-    def __init__(self, first_reply: Callable[[Request], Reply]) -> None:
+    def __init__(self, first_reply: Callable[[Request], Reply], always: bool) -> None:
         super().__init__(('127.0.0.1', 0), Handler)
-        self.first_reply = first_reply
+        self.first_reply, self.always = first_reply, always
         self.requests: list[Request] = []
         self.outage: Optional[Reply] = None  # while set, it is the reply, and nothing is kept
         self.closing = threading.Event()
@@ -53,7 +53,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         request = Request(self.path, dict(self.headers), body)
         reply = self.server.outage
         if not reply:
-            reply = Reply() if self.server.requests else self.server.first_reply(request)
+            chosen = self.server.always or not self.server.requests
+            reply = self.server.first_reply(request) if chosen else Reply()
             self.server.requests.append(request)
         if not reply.status:
             self.server.closing.wait()
@@ -70,9 +71,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 @contextmanager
 def write_server(first_reply: Callable[[Request], Reply] = lambda _: Reply(),
-                 tls: Optional[ssl.SSLContext] = None) -> Iterator[WriteServer]:
-    """Every request but the first gets 204."""
-    with WriteServer(first_reply) as server:
+                 tls: Optional[ssl.SSLContext] = None,
+                 always: bool = False) -> Iterator[WriteServer]:
+    """Every request but the first gets 204, unless the first reply is given `always`."""
+    with WriteServer(first_reply, always) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
             server.url = server.url.replace('http:', 'https:')

@@ -1,5 +1,6 @@
 """With the packaged config and only a url, every point arrives once, whatever goes wrong."""
 import json
+import re
 import resource
 import shutil
 import time
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from support.agent import Agent, http
+from support.cgroups import JobTrees
 from support.peers import free_addresses, influxdb, victoria_metrics
 from support.process import NOBODY, needs_root, public_folder
 from support.programs import BIN, REPOSITORY, wait_for
@@ -139,14 +141,42 @@ def test_a_rotation_is_saved_before_the_next_while_the_server_hangs(node):
             assert sink(agent)['failed_requests'] == 0
 
 
-def test_victoria_metrics_without_job_tags_is_named(node, tmp_path):
+def with_two_jobs(node):
+    trees = JobTrees(node.folder)
+    trees.start(7, '0')
+    trees.start(8, '1')
+    (node.folder / 'conf.d/jobs.yaml').write_text(json.dumps({'jobs': trees.settings()}))
+
+
+def test_victoria_metrics_tells_jobs_apart_with_only_a_url(node, tmp_path):
+    with_two_jobs(node)
     with victoria_metrics(tmp_path, free_addresses(1)[0]) as database:
-        for keys, warnings in ({}, 1), ({'job_tags': True}, 0):
-            node.push_to(database.url, **keys)
-            with node.agent() as agent:
-                wait_for('points', lambda: sink(agent)['sent_points'])
-                agent.fresh_rotation()
-                assert agent.log.count('set job_tags: true') == warnings
+        node.push_to(database.url)
+        with node.agent() as agent:
+            wait_for('both jobs', lambda: {'7', '8'} == {
+                series['metric']['job_id'] for series in database.export('{job_id!=""}')})
+            assert not sink(agent)['last_error']
+
+
+def test_the_kind_of_server_outlasts_a_restart_and_yields_to_the_config(node):
+    def job_series(reply, **keys):
+        with write_server(lambda _: reply, always=True) as server:
+            node.push_to(server.url, **keys)
+            with node.agent():
+                wait_for('a fifth request with jobs', lambda: len(lines(server)) >= 5)
+            return lines(server)
+
+    def lines(server):
+        found = [re.search(r'^hpmon_job,\S*', each.body.decode(), re.M) for each in list(server.requests)]
+        return [match[0] for match in found if match]
+
+    victoria = Reply(204, headers={'X-Server-Hostname': 'store'})
+    with_two_jobs(node)
+    assert 'job_id=' in job_series(victoria)[-1]
+    # A server that stores nothing teaches nothing, so these tags come from the spool's label.
+    assert all('job_id=' in line for line in job_series(Reply(400)))
+    assert not any('job_id=' in line for line in job_series(victoria, job_tags=False))
+    assert 'job_id=' not in job_series(Reply(204))[-1]
 
 
 def limit_files(agent, size):

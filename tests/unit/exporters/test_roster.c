@@ -19,7 +19,7 @@ static const struct {
 } changes[] = {
     { A, SINK("http://a", "mended"), "1" },
     { A, SINK("https://mended", "x"), "1" },
-    { A, B, "1" },
+    { A, B, "2" },
     { A B, B A, "21" },
     { A B, B, "2" },
     { A, B A, "21" },
@@ -40,7 +40,8 @@ static const char *assign(struct roster *roster, const char *entries, const char
     config_init(&config);
     buffer_printf(&text, "influxdb: [%s]", entries);
     ck_assert_msg(!config_parse(&config, "test", text.data, text.length, &err), "%s", err.message);
-    roster_assign(roster, config.sinks.items, config.sinks.count, spools);
+    ck_assert_int_eq(roster_assign(roster, config.sinks.items, config.sinks.count, spools, &err),
+                     0);
     memset(names, 0, sizeof names);
     for (size_t i = 0; i < config.sinks.count; i++) {
         const struct spool_label label = { sink_traits_of(&config.sinks.items[i]) };
@@ -86,7 +87,21 @@ START_TEST(an_entry_keeps_its_spool)
 }
 END_TEST
 
+START_TEST(a_new_sink_gets_no_foreign_spool_even_if_no_place_is_free)
+{
+    const struct sink_settings sink = { "http://b/y", "http://b", .database = "y" };
+    struct roster roster;
+    struct error err;
+
+    for (size_t i = 0; i < ROSTER_PLACES; i++)
+        roster.places[i] = (struct roster_place){ true, true, NO_ENTRY };
+    ck_assert_int_eq(roster_assign(&roster, &sink, 1, "/spools", &err), -ENOSPC);
+    ck_assert_ptr_nonnull(strstr(err.message, "/spools"));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_new_sink_gets_no_foreign_spool_even_if_no_place_is_free);
     ADD_ROWS(tests, an_entry_keeps_its_spool, changes);
 }
