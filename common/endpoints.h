@@ -75,4 +75,7 @@ struct sink_settings {
     const char *hostname;        /* the same: a name, "full", or NULL to cut off the domain */
     bool job_tags;               /* InfluxDB's: a job's id and user are tags, and not fields */
     bool job_tags_is_fixed;      /* or else VictoriaMetrics gets tags in any case */
+
+    const char *entry; /* all keys and values as the config has them, for telling a change */
+    struct shared_arena *memory; /* holds the texts and metrics; NULL if they are static */
 };

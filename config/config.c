@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include "common/shared_arena.h"
 #include "common/text.h"
 #include "config/keys.h"
 
@@ -45,7 +46,11 @@ void config_init(struct config *config)
 
 void config_free(struct config *config)
 {
-    arena_free(&config->arena);
+    if (config->heir)
+        config->heir->arena = config->arena;
+    else
+        arena_free(&config->arena);
+    shared_arena_release(config->heir);
     *config = (struct config){ 0 };
 }
 

@@ -82,6 +82,7 @@ struct config {
 
     struct names files; /* those that were added, in their order */
     struct arena arena;
+    struct shared_arena *heir; /* gets the arena at the end, for the sinks that still use it */
 };
 
 /* Sets the defaults. */

@@ -1,6 +1,7 @@
 #include "config/keys.h"
 
 #include "common/nearest.h"
+#include "common/shared_arena.h"
 #include "common/text.h"
 #include "config/lending.h"
 #include "config/sinks.h"
@@ -10,29 +11,28 @@
 
 enum { MAX_SINKS = 8 };
 
-static value_reader read_members, read_groups, read_cpu_metrics, read_influxdbs, read_remote_writes;
-
 #define IN_CONFIG(field) offsetof(struct config, field)
 #define WHOLE_STRUCT 0
 
 static const struct key prometheus_keys[] = {
     { "listen", read_listen, IN_CONFIG(listen),
       "\"127.0.0.1:19476\", \"0.0.0.0:19476\" (for the network), \"[::1]:19476\" or off" },
-    { "allow", read_ranges, IN_CONFIG(listen.allow), "[10.1.0.0/16, \"fd00::/8\"]" },
+    { "gzip", read_bool, IN_CONFIG(listen.gzip), "true" },
+    { "allow", read_ranges, IN_CONFIG(listen.allow), "[10.1.0.0/16, \"fd00::/8\"]",
+      .shown_as = "allowed_ranges" },
     { "local_users", read_local_users, IN_CONFIG(listen.local), "[alice, 1234] or all" },
     { "local_groups", read_paths, IN_CONFIG(listen.local.groups), "[adm, wheel, sudo]" },
-    { "cert_file", read_credential_path, IN_CONFIG(listen.cert_file), "/etc/hpmon/node.crt" },
-    { "key_file", read_credential_path, IN_CONFIG(listen.key_file), "/etc/hpmon/node.key" },
-    { "client_ca_file", read_credential_path, IN_CONFIG(listen.client_ca_file),
-      "/etc/hpmon/ca.crt" },
-    { "username", read_login_name, IN_CONFIG(listen.username), "prometheus" },
-    { "password_file", read_credential_path, IN_CONFIG(listen.password_file),
-      "/etc/hpmon/password" },
-    { "gzip", read_bool, IN_CONFIG(listen.gzip), "true" },
     { "max_connections", read_count, IN_CONFIG(listen.max_connections), "256", 16,
       LISTEN_MAX_CONNECTIONS },
     { "request_timeout", read_duration, IN_CONFIG(listen.request_timeout_ns), "10s", NS_PER_S,
       300 * NS_PER_S },
+    { "cert_file", read_credential_path, IN_CONFIG(listen.cert_file), "/etc/hpmon/node.crt" },
+    { "key_file", read_credential_path, IN_CONFIG(listen.key_file), "/etc/hpmon/node.key" },
+    { "client_ca_file", read_credential_path, IN_CONFIG(listen.client_ca_file),
+      "/etc/hpmon/ca.crt" },
+    { "username", read_login_name, IN_CONFIG(listen.username), "prometheus", .hidden = true },
+    { "password_file", read_credential_path, IN_CONFIG(listen.password_file),
+      "/etc/hpmon/password" },
     { 0 },
 };
 
@@ -75,7 +75,7 @@ static const struct key gpu_keys[] = {
     { 0 },
 };
 
-static const struct key top_keys[] = {
+const struct key config_keys[] = {
     { "interval", read_duration, IN_CONFIG(interval_ns), "10s", 100 * NS_PER_MS, 3600 * NS_PER_S },
     { "groups", read_groups, IN_CONFIG(groups), "[FLOPS_DP, MEM]" },
     { "group_paths", read_paths, IN_CONFIG(group_paths), "[/etc/hpmon/groups]" },
@@ -91,12 +91,9 @@ static const struct key top_keys[] = {
     { "control_socket", read_socket_path, IN_CONFIG(control_socket),
       CONTROL_DEFAULT_SOCKET " or off" },
     { "user", read_text, IN_CONFIG(user), "hpmon" },
-    { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
-    { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
+    { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "jobs", read_members, WHOLE_STRUCT, "{user_label: true}", .members = job_keys },
     { "host", read_members, WHOLE_STRUCT, "{exclude_collectors: [disk]}", .members = host_keys },
-    { "gpus", read_members, WHOLE_STRUCT, "{enabled: false}", .members = gpu_keys },
-    { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "lending", read_members, IN_CONFIG(lending), "{max_duration: 1h}", .members = lending_keys },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },
@@ -104,11 +101,14 @@ static const struct key top_keys[] = {
       "[{url: \"http://127.0.0.1:8086\", database: hpmon}]", .members = sink_keys },
     { "remote_write", read_remote_writes, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:9090\"}]",
       .members = sink_keys },
+    { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
+    { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
+    { "gpus", read_members, WHOLE_STRUCT, "{enabled: false}", .members = gpu_keys },
     { 0 },
 };
 
 static const struct key whole_file = { .example = "\"interval: 10s\", with a space after the colon",
-                                       .members = top_keys };
+                                       .members = config_keys };
 
 static const struct key *find_key(const struct key *table, const char *name)
 {
@@ -121,7 +121,7 @@ static const struct key *find_key(const struct key *table, const char *name)
 /* The section that has this key, or NULL. */
 static const struct key *find_section(const char *name)
 {
-    for (const struct key *section = top_keys; section->name; section++)
+    for (const struct key *section = config_keys; section->name; section++)
         if (section->members && find_key(section->members, name))
             return section;
     return NULL;
@@ -134,7 +134,7 @@ static int refuse_unknown_key(const struct key *table, const struct node *member
     struct buffer all = { 0 };
 
     error_record(err, EINVAL, "%s: unknown key \"%.64s\"", member->origin, member->key);
-    if (find_key(top_keys, member->key))
+    if (find_key(config_keys, member->key))
         return error_remedy(err, "it belongs at the top level, without indentation");
     if (section)
         return error_remedy(err, "it belongs under %s, indented", section->name);
@@ -156,7 +156,7 @@ static int read_key(const struct config_reading *outer, const struct key *key,
     return key->read(&reading, node, (char *)base + key->offset);
 }
 
-static int read_members(const struct config_reading *reading, const struct node *node, void *field)
+int read_members(const struct config_reading *reading, const struct node *node, void *field)
 {
     const struct key *table = reading->key->members;
     int rc = expect_kind(reading, node, NODE_MAPPING);
@@ -171,7 +171,7 @@ static int read_members(const struct config_reading *reading, const struct node 
     return rc;
 }
 
-static int read_groups(const struct config_reading *reading, const struct node *node, void *field)
+int read_groups(const struct config_reading *reading, const struct node *node, void *field)
 {
     if (node->kind != NODE_LIST || node->children.count)
         return read_names(reading, node, field);
@@ -179,8 +179,7 @@ static int read_groups(const struct config_reading *reading, const struct node *
     return error_remedy(reading->err, "name a group, or leave this out to get the default ones");
 }
 
-static int read_cpu_metrics(const struct config_reading *reading, const struct node *node,
-                            void *field)
+int read_cpu_metrics(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct node item = *node, list = { .kind = NODE_LIST, .children = { &item, 1, 1 } };
 
@@ -194,6 +193,7 @@ static int add_sink(const struct config_reading *reading, const struct node *nod
     struct sink_settings sink = sink_defaults;
     int rc = read_members(reading, node, &sink);
 
+    sink.memory = config->heir;
     if (remote_write)
         sink.api = SINK_API_REMOTE_WRITE;
     if (rc || (rc = sink_complete(reading, node, &sink)))
@@ -234,6 +234,10 @@ static int read_sinks(const struct config_reading *reading, const struct node *n
     if (node->children.count > MAX_SINKS)
         return node_error(node, reading->err, "there are more than %d entries", MAX_SINKS);
 
+    if (!config->heir && !(config->heir = ARENA_NEW(reading->arena, struct shared_arena)))
+        return error_no_memory(reading->err);
+    config->heir->users = 1; /* the config, since no sink runs before it is whole */
+
     /* A new list, since the earlier files' must outlast a failure. */
     __typeof__(config->sinks) earlier = config->sinks;
     memset(&config->sinks, 0, sizeof config->sinks);
@@ -247,14 +251,12 @@ static int read_sinks(const struct config_reading *reading, const struct node *n
     return rc;
 }
 
-static int read_influxdbs(const struct config_reading *reading, const struct node *node,
-                          void *field)
+int read_influxdbs(const struct config_reading *reading, const struct node *node, void *field)
 {
     return read_sinks(reading, node, field, false);
 }
 
-static int read_remote_writes(const struct config_reading *reading, const struct node *node,
-                              void *field)
+int read_remote_writes(const struct config_reading *reading, const struct node *node, void *field)
 {
     return read_sinks(reading, node, field, true);
 }
@@ -271,9 +273,9 @@ int keys_apply_flag(struct config *config, const char *flag, const struct node *
         const char *flag, *key;
         const struct key *table;
     } flags[] = {
-        { "--interval", "interval", top_keys },
-        { "--groups", "groups", top_keys },
-        { "--socket", "control_socket", top_keys },
+        { "--interval", "interval", config_keys },
+        { "--groups", "groups", config_keys },
+        { "--socket", "control_socket", config_keys },
         { "--listen", "listen", prometheus_keys },
     };
 

@@ -1,8 +1,10 @@
-/* Which keys and flags exist, and where their values go. Private to this folder. */
+/* Which keys and flags exist, and where their values go. */
 #pragma once
 
 #include "config/config.h"
-#include "config/document.h"
+#include "config/values.h"
+
+extern const struct key config_keys[]; /* those of the top level */
 
 /* The nodes must live in the config's arena. A failure may leave some fields changed, but never
  * what they pointed to before. */

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static int read_uids(const struct config_reading *reading, const struct node *node, void *field)
+int read_uids(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct config_names words = { 0 };
     struct config_uids uids = { 0 };
@@ -26,7 +26,7 @@ static int read_uids(const struct config_reading *reading, const struct node *no
     return 0;
 }
 
-static int read_programs(const struct config_reading *reading, const struct node *node, void *field)
+int read_programs(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = read_names(reading, node, field);
 

@@ -7,12 +7,11 @@
 
 enum { MAX_METRICS = 64 };
 
-static value_reader read_api, read_tenant, read_metrics;
-
-static const char *const api_names[] = { [SINK_API_V1] = "v1",
-                                         [SINK_API_V2] = "v2",
-                                         [SINK_API_V3] = "v3",
-                                         [SINK_API_CLUSTERCOCKPIT] = "clustercockpit" };
+const char *const sink_api_names[] = { [SINK_API_V1] = "v1",
+                                       [SINK_API_V2] = "v2",
+                                       [SINK_API_V3] = "v3",
+                                       [SINK_API_CLUSTERCOCKPIT] = "clustercockpit",
+                                       [SINK_API_REMOTE_WRITE] = "remote_write" };
 
 static const struct sink_metric usual_metrics[] = {
     { "flops_any", "flops_per_second", 1e-9 },
@@ -54,39 +53,43 @@ const struct key sink_keys[] = {
     { "url", read_url, IN_SINK(url), "http://127.0.0.1:8086" },
     { "api", read_api, IN_SINK(api), "v1, v2, v3 or clustercockpit" },
     { "database", read_text, IN_SINK(database), "hpmon" },
-    { "retention_policy", read_text, IN_SINK(retention_policy), "autogen" },
-    { "bucket", read_text, IN_SINK(database), "hpmon" },
+    { "bucket", read_text, IN_SINK(database), "hpmon", .hidden = true },
+    { "cluster", read_text, IN_SINK(database), "alpha", .hidden = true },
+    { "tenant", read_tenant, IN_SINK(database), "hpc", .hidden = true },
     { "org", read_text, IN_SINK(org), "hpc" },
-    { "cluster", read_text, IN_SINK(database), "alpha" },
-    { "tenant", read_tenant, IN_SINK(database), "hpc" },
-    { "metrics", read_metrics, IN_SINK(metrics),
-      "{mem_bw: {from: memory_bytes_per_second, scale: 1e-9}}" },
-    { "hostname", read_text, IN_SINK(hostname), "n001, or full" },
-    { "job_tags", read_bool, IN_SINK(job_tags), "true" },
+    { "retention_policy", read_text, IN_SINK(retention_policy), "autogen" },
     { "token_file", read_credential_path, IN_SINK(token_file), "/etc/hpmon/token" },
-    { "username", read_login_name, IN_SINK(username), "hpmon" },
+    { "username", read_login_name, IN_SINK(username), "hpmon", .hidden = true },
     { "password_file", read_credential_path, IN_SINK(password_file), "/etc/hpmon/password" },
     { "ca_file", read_credential_path, IN_SINK(ca_file), "/etc/hpmon/ca.crt" },
     { "gzip", read_bool, IN_SINK(gzip), "true" },
     { "timeout", read_duration, IN_SINK(timeout_ns), "10s", 100 * NS_PER_MS, 300 * NS_PER_S },
-    { "spread", read_duration, IN_SINK(spread_ns), "1s", 0, 60 * NS_PER_S },
-    { "batch_size", read_count, IN_SINK(batch_points), "5000", 1, 5000 },
-    { "queue_size", read_bytes, IN_SINK(queue_bytes), "16MiB", 64 << 10, 1 << 30 },
+    { "queue_size", read_bytes, IN_SINK(queue_bytes), "16MiB", 64 << 10, 1 << 30,
+      .shown_as = "queue_bytes" },
     { "spool_dir", read_folder_or_off, IN_SINK(spool_dir), "/var/lib/hpmon/spool or off" },
-    { "spool_size", read_bytes, IN_SINK(spool_bytes), "256MiB", 64 << 10, INT64_C(4) << 30 },
+    { "spool_size", read_bytes, IN_SINK(spool_bytes), "256MiB", 64 << 10, INT64_C(4) << 30,
+      .shown_as = "spool_bytes" },
+    { "spread", read_duration, IN_SINK(spread_ns), "1s", 0, 60 * NS_PER_S },
+    { "batch_size", read_count, IN_SINK(batch_points), "5000", 1, 5000,
+      .shown_as = "batch_points" },
     { "max_age", read_duration, IN_SINK(max_age_ns), "1d", NS_PER_S, 365 * DAY_NS },
-    { "backlog_rate", read_bytes, IN_SINK(backlog_rate), "32KiB", 1 << 10, 1 << 30 },
+    { "backlog_rate", read_bytes, IN_SINK(backlog_rate), "32KiB", 1 << 10, 1 << 30,
+      .shown_as = "backlog_bytes_per_second" },
+    { "metrics", read_metrics, IN_SINK(metrics),
+      "{mem_bw: {from: memory_bytes_per_second, scale: 1e-9}}" },
+    { "hostname", read_text, IN_SINK(hostname), "n001, or full" },
+    { "job_tags", read_bool, IN_SINK(job_tags), "true" },
     { 0 },
 };
 
-static int read_api(const struct config_reading *reading, const struct node *node, void *field)
+int read_api(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = expect_kind(reading, node, NODE_TEXT);
 
     if (rc)
         return rc;
-    for (size_t api = 0; api < COUNT_OF(api_names); api++) {
-        if (!strcasecmp(node->text, api_names[api])) {
+    for (size_t api = 0; api < SINK_API_REMOTE_WRITE; api++) {
+        if (!strcasecmp(node->text, sink_api_names[api])) {
             *(enum sink_api *)field = (enum sink_api)api;
             return 0;
         }
@@ -95,7 +98,7 @@ static int read_api(const struct config_reading *reading, const struct node *nod
 }
 
 /* It goes into a header. Mimir takes no other characters. */
-static int read_tenant(const struct config_reading *reading, const struct node *node, void *field)
+int read_tenant(const struct config_reading *reading, const struct node *node, void *field)
 {
     int rc = read_text(reading, node, field);
 
@@ -147,7 +150,7 @@ static int read_metric(const struct config_reading *reading, const struct node *
     return 0;
 }
 
-static int read_metrics(const struct config_reading *reading, const struct node *node, void *field)
+int read_metrics(const struct config_reading *reading, const struct node *node, void *field)
 {
     size_t count = node->children.count;
     int rc = expect_kind(reading, node, NODE_MAPPING);
@@ -202,7 +205,7 @@ static int check_keys_suit_api(const struct node *entry, enum sink_api api, stru
             node_error(member, err, "remote_write does not have this");
             return error_remedy(err, "it is for entries under influxdb");
         }
-        node_error(member, err, "api %s does not have this", api_names[api]);
+        node_error(member, err, "api %s does not have this", sink_api_names[api]);
         return error_remedy(err, "it is for %s%s", rules[i].apis == RW ? "" : "api ",
                             rules[i].which);
     }
@@ -222,8 +225,7 @@ static const char *find_omission(const struct node *entry, const struct sink_set
     if (sink->api != SINK_API_REMOTE_WRITE && path_of(sink->url) &&
         !strcmp(strrchr(sink->url, '/'), "/write"))
         return "the url must not end in /write, which hpmon adds; Prometheus's protocol has the "
-               "key "
-               "remote_write";
+               "key remote_write";
     if (!sink->username != !sink->password_file)
         return "username and password_file need each other";
     if (sink->token_file && sink->username)
@@ -265,6 +267,19 @@ static int complete_remote_write(const struct config_reading *reading, const str
     return sink->name ? 0 : error_no_memory(reading->err);
 }
 
+/* NULL when memory runs out. */
+static const char *spell_out(struct arena *arena, const struct node *node)
+{
+    const char *text = arena_printf(arena, "%zu:%s", strlen(node->text), node->text);
+
+    VECTOR_FOR_EACH(member, &node->children) {
+        const char *value = text ? spell_out(arena, member) : NULL;
+
+        text = value ? arena_printf(arena, "%s %s={%s}", text, member->key, value) : NULL;
+    }
+    return text;
+}
+
 int sink_complete(const struct config_reading *reading, const struct node *entry,
                   struct sink_settings *sink)
 {
@@ -280,6 +295,8 @@ int sink_complete(const struct config_reading *reading, const struct node *entry
         return rc;
     if (omission)
         return node_error(entry, reading->err, "%s", omission);
+    if (!(sink->entry = spell_out(reading->arena, entry)))
+        return error_no_memory(reading->err);
     sink->job_tags_is_fixed = find_member(entry, "job_tags");
     sink->backlog_rate_is_fixed = find_member(entry, "backlog_rate");
     if (sink->spool_dir && !(sink->spool_dir = plain_path(reading->arena, sink->spool_dir)))

@@ -1,4 +1,4 @@
-/* Readers, which turn a node into one field of a struct. Private to this folder. */
+/* Readers, which turn a node into one field of a struct. */
 #pragma once
 
 #include "config/document.h"
@@ -22,6 +22,8 @@ struct key {
     const char *example; /* a valid value, for messages */
     int64_t min, max;    /* of a duration, a size or a count */
     const struct key *members;
+    const char *shown_as; /* by `hpmon status`, if not by its name */
+    bool hidden;          /* from `hpmon status` */
 };
 
 /* Fails, with the key's example as the remedy, unless the node is of that kind. An empty node
@@ -54,3 +56,11 @@ value_reader read_login_name;      /* const char * */
 value_reader read_file_or_off;   /* const char *, which is NULL for off */
 value_reader read_socket_path;   /* const char *, which is NULL for off */
 value_reader read_folder_or_off; /* const char *, which is empty for off */
+
+value_reader read_groups, read_cpu_metrics, read_programs; /* struct config_names */
+value_reader read_influxdbs, read_remote_writes;           /* the whole struct config */
+value_reader read_members; /* the struct that the key's members describe */
+value_reader read_uids;    /* struct config_uids */
+value_reader read_api;     /* enum sink_api */
+value_reader read_tenant;  /* const char * */
+value_reader read_metrics; /* struct sink_metrics */

@@ -1,7 +1,8 @@
 /* The status for people. The agent may be of another version, so any member may be missing. */
 #include "agent/control/status_report.h"
 
-#include "agent/report_parts.h"
+#include "exporters/format/jsonify.h"
+#include "exporters/format/wire_text.h"
 
 #include <time.h>
 
@@ -14,7 +15,7 @@ static void add_member(struct buffer *out, const char *before, const json_t *obj
     if (!text)
         return;
     buffer_add(out, before);
-    report_add_text(out, text);
+    wire_add_printable(out, text);
     buffer_add(out, after);
 }
 
@@ -45,7 +46,7 @@ static void add_config(struct buffer *out, json_t *config)
         if (json_is_null(value) || (json_is_array(value) && !json_array_size(value)))
             continue;
         buffer_printf(out, "  %s: ", key);
-        json_append(out, value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+        buffer_add_json(out, value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
         buffer_add_char(out, '\n');
     }
 }

@@ -1,7 +1,8 @@
 /* The doctor's report, for people and as JSON. Names and messages may hold any bytes. */
 #include "agent/doctor/doctor.h"
 
-#include "agent/report_parts.h"
+#include "exporters/format/jsonify.h"
+#include "exporters/format/wire_text.h"
 #include "groups/metrics/status.h"
 
 #include <stdlib.h>
@@ -16,7 +17,7 @@ static void add_column(struct buffer *out, const char *text, size_t width)
 {
     size_t end = out->length + width;
 
-    report_add_text(out, text);
+    wire_add_printable(out, text);
     buffer_printf(out, "%*s", out->length < end ? (int)(end - out->length) : 1, "");
 }
 
@@ -25,7 +26,7 @@ static void add_row(struct buffer *out, const char *verdict, const char *name, c
     buffer_add(out, "  ");
     add_column(out, verdict, 13);
     add_column(out, name, 13);
-    report_add_text(out, text);
+    wire_add_printable(out, text);
 }
 
 /* A remedy is given once: by a check, or else by the first group that needs it. */
@@ -52,10 +53,10 @@ static void add_trial(const struct doctor *d, const struct trial *trial, struct 
     if (trial->cpus_counting)
         buffer_printf(out, "on %d of %d CPUs tried%s", trial->cpus_counting, trial->cpus_tried,
                       counts ? "" : ": ");
-    report_add_text(out, trial->reason.message);
+    wire_add_printable(out, trial->reason.message);
     VECTOR_FOR_EACH(name, &trial->lacks) {
         buffer_add(out, name == trial->lacks.items ? "; without " : ", ");
-        report_add_text(out, *name);
+        wire_add_printable(out, *name);
     }
     if (needs_remedy(d, trial)) {
         buffer_add_char(out, '\n');
@@ -71,7 +72,7 @@ static void add_ready_files(const struct finding *finding, struct buffer *out)
             add_row(out, "", "  ready:", "for hpmon.service, copy ");
         else
             add_row(out, "", "", "or ");
-        report_add_text(out, file->path);
+        wire_add_printable(out, file->path);
         buffer_printf(out, " into %s/\n", file->folder);
     }
 }
@@ -102,29 +103,29 @@ void doctor_write_text(const struct doctor *d, struct buffer *out)
                                                 : "The agent would measure nothing.");
 }
 
-static json_t *json_finding(const struct finding *finding)
+static json_t *jsonify_finding(const struct finding *finding)
 {
     json_t *files = json_array();
 
     VECTOR_FOR_EACH(file, &finding->ready_files)
-        json_add(&files,
-                 json_pack("{so ss}", "path", json_text(file->path), "folder", file->folder));
+        jsonify_add(&files,
+                    json_pack("{so ss}", "path", jsonify_text(file->path), "folder", file->folder));
     return json_pack("{ss ss so so so}", "check", finding->check, "result",
-                     level_names[finding->level], "message", json_text(finding->text.message),
-                     "remedy", json_text(finding->text.remedy), "ready_files", files);
+                     level_names[finding->level], "message", jsonify_text(finding->text.message),
+                     "remedy", jsonify_text(finding->text.remedy), "ready_files", files);
 }
 
-static json_t *json_trial(const struct trial *trial)
+static json_t *jsonify_trial(const struct trial *trial)
 {
     json_t *lacks = json_array();
 
     VECTOR_FOR_EACH(name, &trial->lacks)
-        json_add(&lacks, json_text(*name));
-    return json_pack("{so sb ss si si so so so}", "group", json_text(trial->group), "configured",
+        jsonify_add(&lacks, jsonify_text(*name));
+    return json_pack("{so sb ss si si so so so}", "group", jsonify_text(trial->group), "configured",
                      trial->configured, "state", state_name(trial->state), "cpus_tried",
                      trial->cpus_tried, "cpus_counting", trial->cpus_counting, "lacks", lacks,
-                     "message", json_text(trial->reason.message), "remedy",
-                     json_text(trial->reason.remedy));
+                     "message", jsonify_text(trial->reason.message), "remedy",
+                     jsonify_text(trial->reason.remedy));
 }
 
 void doctor_write_json(const struct doctor *d, struct buffer *out)
@@ -132,9 +133,9 @@ void doctor_write_json(const struct doctor *d, struct buffer *out)
     json_t *checks = json_array(), *groups = json_array();
 
     VECTOR_FOR_EACH(finding, &d->findings)
-        json_add(&checks, json_finding(finding));
+        jsonify_add(&checks, jsonify_finding(finding));
     VECTOR_FOR_EACH(trial, &d->trials)
-        json_add(&groups, json_trial(trial));
+        jsonify_add(&groups, jsonify_trial(trial));
 
     json_t *report = json_pack("{ss si so so}", "version", HPMON_VERSION, "exit_status",
                                doctor_exit_status(d), "checks", checks, "groups", groups);

@@ -1,8 +1,8 @@
 #include "agent/reports/report_json.h"
 
-#include "agent/report_parts.h"
 #include "agent/reports/findings.h"
 #include "common/text.h"
+#include "exporters/format/jsonify.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,12 +19,12 @@ static const char *const cpu_figure_names[CPU_FIGURE_COUNT] = {
     [CPU_FLOPS] = "flops_per_second",
 };
 
-static json_t *json_known(double value)
+static json_t *jsonify_known(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-static json_t *json_metrics(const struct job_report *report)
+static json_t *jsonify_metrics(const struct job_report *report)
 {
     json_t *metrics = json_object();
 
@@ -32,11 +32,11 @@ static json_t *json_metrics(const struct job_report *report)
         const struct figure_sum *tally = &report->tallies[figure];
 
         if (tally->seconds > 0)
-            json_put(&metrics, figure_rules[figure].name,
-                     json_pack("{so sf sf sf sb}", "mean",
-                               json_known(job_report_mean(report, figure)), "total", tally->total,
-                               "weight", tally->weight, "measured_seconds", tally->seconds,
-                               "estimate", tally->is_estimate));
+            jsonify_put(&metrics, figure_rules[figure].name,
+                        json_pack("{so sf sf sf sb}", "mean",
+                                  jsonify_known(job_report_mean(report, figure)), "total",
+                                  tally->total, "weight", tally->weight, "measured_seconds",
+                                  tally->seconds, "estimate", tally->is_estimate));
     }
     return metrics;
 }
@@ -44,11 +44,11 @@ static json_t *json_metrics(const struct job_report *report)
 static void put_sum(json_t **object, const char *name, const struct timed_sum *sum)
 {
     if (sum->seconds > 0)
-        json_put(object, name,
-                 json_pack("{sf sf}", "total", sum->total, "measured_seconds", sum->seconds));
+        jsonify_put(object, name,
+                    json_pack("{sf sf}", "total", sum->total, "measured_seconds", sum->seconds));
 }
 
-static json_t *json_own_cpus(const struct job_report *report)
+static json_t *jsonify_own_cpus(const struct job_report *report)
 {
     json_t *cpus = json_array();
 
@@ -58,12 +58,12 @@ static json_t *json_own_cpus(const struct job_report *report)
 
         for (enum cpu_figure figure = 0; figure < CPU_FIGURE_COUNT; figure++)
             put_sum(&item, cpu_figure_names[figure], &cpu->sums[figure]);
-        json_add(&cpus, item);
+        jsonify_add(&cpus, item);
     }
     return cpus;
 }
 
-static json_t *json_gpus(const struct job_report *report)
+static json_t *jsonify_gpus(const struct job_report *report)
 {
     json_t *gpus = json_array();
 
@@ -74,13 +74,13 @@ static json_t *json_gpus(const struct job_report *report)
         for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++)
             put_sum(&item, job_gpu_figure_names[figure], &gpu->sums[figure]);
         if (gpu->sums[JOB_GPU_MEMORY].seconds > 0)
-            json_put(&item, "peak_memory_bytes", json_real(gpu->peak_memory_bytes));
-        json_add(&gpus, item);
+            jsonify_put(&item, "peak_memory_bytes", json_real(gpu->peak_memory_bytes));
+        jsonify_add(&gpus, item);
     }
     return gpus;
 }
 
-static json_t *json_findings(const struct job_report *report)
+static json_t *jsonify_findings(const struct job_report *report)
 {
     json_t *findings = json_array();
 
@@ -89,8 +89,8 @@ static json_t *json_findings(const struct job_report *report)
 
         rule->explain(report, &text);
         if (text.length || text.failed)
-            json_add(&findings,
-                     json_pack("{ss so}", "kind", rule->kind, "text", json_buffer(&text)));
+            jsonify_add(&findings,
+                        json_pack("{ss so}", "kind", rule->kind, "text", jsonify_buffer(&text)));
     }
     return findings;
 }
@@ -104,18 +104,19 @@ int job_report_encode(const struct job_report *r, struct buffer *out, struct err
     json_t *json = json_pack(
         "{ss si ss so so so so ss ss sI sI sf sf so so so so so}", "format", FORMAT_NAME, "version",
         JOB_REPORT_VERSION, "job_id", r->id, "uid",
-        r->uid == JOB_NO_UID ? json_null() : json_integer(r->uid), "user", json_text(r->user),
-        "hostname", json_text(r->hostname), "boot_id", json_text(r->boot_id), "instance", instance,
-        "state", state_names[r->state], "first_seen_ms", (json_int_t)(r->first_seen_ns / NS_PER_MS),
-        "last_seen_ms", (json_int_t)(r->last_seen_ns / NS_PER_MS), "seconds", job_report_seconds(r),
-        "covered_seconds", r->covered_seconds, "coverage_ratio", json_known(job_report_coverage(r)),
-        "cpus", json_cpus(&r->cpus), "metrics", json_metrics(r), "findings", json_findings(r),
-        "own_cpus", json_own_cpus(r));
+        r->uid == JOB_NO_UID ? json_null() : json_integer(r->uid), "user", jsonify_text(r->user),
+        "hostname", jsonify_text(r->hostname), "boot_id", jsonify_text(r->boot_id), "instance",
+        instance, "state", state_names[r->state], "first_seen_ms",
+        (json_int_t)(r->first_seen_ns / NS_PER_MS), "last_seen_ms",
+        (json_int_t)(r->last_seen_ns / NS_PER_MS), "seconds", job_report_seconds(r),
+        "covered_seconds", r->covered_seconds, "coverage_ratio",
+        jsonify_known(job_report_coverage(r)), "cpus", jsonify_cpus(&r->cpus), "metrics",
+        jsonify_metrics(r), "findings", jsonify_findings(r), "own_cpus", jsonify_own_cpus(r));
     if (r->gpu_count)
-        json_put(&json, "gpus", json_gpus(r));
+        jsonify_put(&json, "gpus", jsonify_gpus(r));
     if (r->earlier_runs)
-        json_put(&json, "earlier_runs", json_integer(r->earlier_runs));
-    json_append(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+        jsonify_put(&json, "earlier_runs", json_integer(r->earlier_runs));
+    buffer_add_json(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     buffer_add_char(out, '\n');
     json_decref(json);
     return out->failed ? error_no_memory(err) : 0;

@@ -1,7 +1,7 @@
 #include "agent/reports/report_text.h"
 
-#include "agent/report_parts.h"
 #include "agent/reports/findings.h"
+#include "exporters/format/wire_text.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -144,9 +144,9 @@ static void add_head(struct buffer *out, const struct job_report *report)
     double seconds = round(job_report_seconds(report));
 
     buffer_printf(out, "Job %s%s", report->id, *report->user ? " of " : "");
-    report_add_text(out, report->user);
+    wire_add_printable(out, report->user);
     buffer_add(out, *report->hostname ? " on " : "");
-    report_add_text(out, report->hostname);
+    wire_add_printable(out, report->hostname);
     buffer_add_char(out, '\n');
     add_time(out, "First seen", report->first_seen_ns);
     buffer_add_char(out, '\n');

@@ -60,7 +60,7 @@ void wire_add_text(struct buffer *out, const char *text, wire_escape *escape)
 
     while (*text) {
         size_t length = utf8_length((const unsigned char *)text);
-        const char *replacement = length == 1 ? escape(*text) : length ? NULL : "_";
+        const char *replacement = length == 1 && escape ? escape(*text) : length ? NULL : "_";
 
         if (!replacement) {
             text += length;
@@ -71,4 +71,14 @@ void wire_add_text(struct buffer *out, const char *text, wire_escape *escape)
         kept = ++text;
     }
     buffer_append(out, kept, (size_t)(text - kept));
+}
+
+static const char *hide_control(char c)
+{
+    return c < ' ' || c == 0x7f ? "?" : NULL;
+}
+
+void wire_add_printable(struct buffer *out, const char *text)
+{
+    wire_add_text(out, text, hide_control);
 }

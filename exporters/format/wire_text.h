@@ -9,5 +9,7 @@ void wire_add_number(struct buffer *out, double value);
 
 /* What to write in place of an ASCII character, or NULL to keep it. */
 typedef const char *wire_escape(char c);
-/* Each byte that is not part of valid UTF-8 becomes "_". */
+/* Each byte that is not part of valid UTF-8 becomes "_". Without `escape`, the rest is kept. */
 void wire_add_text(struct buffer *out, const char *text, wire_escape *escape);
+/* Appends outside text so that it cannot steer a terminal. */
+void wire_add_printable(struct buffer *out, const char *text);

@@ -4,8 +4,8 @@
 #include "common/log.h"
 #include "common/os/system_ops.h"
 #include "common/os/thread.h"
+#include "common/shared_arena.h"
 #include "exporters/push/delivery.h"
-#include "exporters/push/settings.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -22,8 +22,8 @@ enum { INBOX_SIZE = 64, STOP_PATIENCE_MS = 3000 };
 
 struct sink_revision {
     struct sink_settings settings;
-    struct arena arena;
     struct push_client *client; /* until the delivery takes it */
+    char spool_dir[];           /* a default one is not in the settings' memory */
 };
 
 struct sink {
@@ -49,22 +49,24 @@ void sink_revision_free(struct sink_revision *revision)
     if (!revision)
         return;
     push_client_close(revision->client);
-    arena_free(&revision->arena);
+    shared_arena_release(revision->settings.memory);
     free(revision);
 }
 
 int sink_revision_new(const struct sink_settings *settings, struct sink_revision **out,
                       struct error *err)
 {
-    struct sink_revision *revision = malloc(sizeof *revision);
+    size_t spool_size = settings->spool_dir ? strlen(settings->spool_dir) + 1 : 0;
+    struct sink_revision *revision = malloc(sizeof *revision + spool_size);
 
     if (!revision)
         return error_no_memory(err);
     *revision = (struct sink_revision){ .settings = *settings };
+    shared_arena_retain(settings->memory);
+    if (spool_size)
+        revision->settings.spool_dir = memcpy(revision->spool_dir, settings->spool_dir, spool_size);
 
-    int rc = sink_settings_detach(&revision->settings, &revision->arena)
-                 ? push_client_open(&revision->settings, &revision->client, err)
-                 : error_no_memory(err);
+    int rc = push_client_open(&revision->settings, &revision->client, err);
     if (rc)
         sink_revision_free(revision);
     else

@@ -25,8 +25,8 @@ struct sink_stats {
 };
 
 /* Makes a sink that does nothing until it is released, so stopping it before leaves no trace.
- * Borrows only the host, whose clocks its thread reads. Make all sinks and revisions on one thread,
- * as libcurl's global setup demands. */
+ * Borrows `os`, whose clocks its thread reads, and retains the settings' memory. Make all sinks and
+ * revisions on one thread, as libcurl's global setup demands. */
 int sink_open(const struct system_ops *os, const struct sink_settings *settings, struct sink **out,
               struct error *err);
 /* Does not wait. A spool serves one sink at a time: a second one queues in memory until the first
@@ -39,7 +39,7 @@ const struct sink_settings *sink_settings(const struct sink *sink);
 void sink_publish(struct sink *sink, struct snapshot *snapshot);
 struct sink_stats sink_stats(struct sink *sink);
 
-/* All that can fail in a change of settings, done beforehand. Borrows nothing. */
+/* All that can fail in a change of settings, done beforehand. Retains their memory. */
 int sink_revision_new(const struct sink_settings *settings, struct sink_revision **out,
                       struct error *err);
 void sink_revision_free(struct sink_revision *revision); /* accepts NULL */

@@ -1,9 +1,8 @@
 #include "exporters/report/json.h"
 
-#include "common/cpuset.h"
+#include "exporters/format/jsonify.h"
 #include "exporters/format/wire_text.h"
 
-#include <jansson.h>
 #include <limits.h>
 #include <math.h>
 
@@ -14,17 +13,11 @@ struct writer {
     bool failed;
 };
 
-static const char *keep_character(char c)
-{
-    (void)c;
-    return NULL;
-}
-
 /* Valid UTF-8, until the next call. */
 static const char *clean(struct writer *w, const char *text, const char *suffix)
 {
     buffer_truncate(&w->text, 0);
-    wire_add_text(&w->text, text, keep_character);
+    wire_add_text(&w->text, text, NULL);
     buffer_add(&w->text, suffix);
     w->failed |= w->text.failed;
     return buffer_text(&w->text);
@@ -170,23 +163,16 @@ static void put_info(struct writer *w, json_t *document, const struct report_inf
         isnan(info->clock_hz) ? json_null() : json_string(report_clock(info, clock)));
 }
 
-static int append(const char *bytes, size_t length, void *out)
-{
-    buffer_append(out, bytes, length);
-    return 0;
-}
-
-void json_reports(const struct report_info *info, const struct report *reports, size_t count,
-                  struct buffer *out)
+void jsonify_reports(const struct report_info *info, const struct report *reports, size_t count,
+                     struct buffer *out)
 {
     struct writer w = { 0 };
     json_t *document = json_object();
 
     put_info(&w, document, info, reports, count);
     put_sets(&w, document, reports, count);
-    if (w.failed || json_dump_callback(document, append, out,
-                                       JSON_INDENT(4) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15)))
-        out->failed = true;
+    buffer_add_json(out, w.failed ? NULL : document,
+                    JSON_INDENT(4) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
     buffer_add_char(out, '\n');
     json_decref(document);
     buffer_free(&w.text);

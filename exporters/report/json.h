@@ -6,5 +6,5 @@
 
 /* A set's key holds its name again or, for regions, each tag. Unknown is null. A key that is taken
  * becomes "KEY (2)", "KEY (3)" and so on. Appends; a lack of memory shows in out->failed. */
-void json_reports(const struct report_info *info, const struct report *reports, size_t count,
-                  struct buffer *out);
+void jsonify_reports(const struct report_info *info, const struct report *reports, size_t count,
+                     struct buffer *out);

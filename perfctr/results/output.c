@@ -192,7 +192,7 @@ static void render(struct output *output, const struct report *reports, size_t c
     if (!output->file)
         table_rule(&output->text);
     if (output->form == FORM_JSON)
-        json_reports(&output->info, reports, count, &output->text);
+        jsonify_reports(&output->info, reports, count, &output->text);
     else if (output->form == FORM_XML)
         xml_reports(&output->info, reports, count, &output->text);
     else

@@ -38,7 +38,7 @@ target_include_directories(fuzz_login_defs PRIVATE ${PROJECT_SOURCE_DIR})
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 hpmon_fuzz_target(reports exporters PkgConfig::JANSSON)
-foreach(file report_parts reports/findings reports/job_report reports/report_json reports/report_text)
+foreach(file reports/findings reports/job_report reports/report_json reports/report_text)
   target_sources(fuzz_reports PRIVATE ../../agent/${file}.c)
 endforeach()
 target_include_directories(fuzz_reports PRIVATE ${PROJECT_SOURCE_DIR})

@@ -81,7 +81,7 @@ START_TEST(json_keeps_every_set_and_digit)
     struct report reports[] = { custom, custom, mine };
 
     reports[2].name = "Info";
-    json_reports(&info, reports, COUNT_OF(reports), &out);
+    jsonify_reports(&info, reports, COUNT_OF(reports), &out);
     ck_assert(!out.failed);
     ASSERT_CONTAINS(buffer_text(&out), "\n    \"Custom\": {\n        \"Custom\": {");
     ASSERT_CONTAINS(buffer_text(&out), "\n    \"Custom (2)\": {\n        \"Custom\": {");

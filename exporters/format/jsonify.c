@@ -1,37 +1,21 @@
-#include "agent/report_parts.h"
+#include "exporters/format/jsonify.h"
 
 #include "exporters/format/wire_text.h"
 
-static const char *hide_control(char c)
-{
-    return c < ' ' || c == 0x7f ? "?" : NULL;
-}
-
-void report_add_text(struct buffer *out, const char *text)
-{
-    wire_add_text(out, text, hide_control);
-}
-
-static const char *keep_all(char c)
-{
-    (void)c;
-    return NULL;
-}
-
-json_t *json_text(const char *text)
+json_t *jsonify_text(const char *text)
 {
     struct buffer valid = { 0 };
 
     if (!text || !*text)
         return json_null();
-    wire_add_text(&valid, text, keep_all);
+    wire_add_text(&valid, text, NULL);
 
     json_t *string = valid.failed ? NULL : json_string(valid.data);
     buffer_free(&valid);
     return string;
 }
 
-void json_add(json_t **array, json_t *item)
+void jsonify_add(json_t **array, json_t *item)
 {
     if (json_array_append_new(*array, item)) {
         json_decref(*array);
@@ -39,7 +23,7 @@ void json_add(json_t **array, json_t *item)
     }
 }
 
-void json_put(json_t **object, const char *key, json_t *item)
+void jsonify_put(json_t **object, const char *key, json_t *item)
 {
     if (json_object_set_new(*object, key, item)) {
         json_decref(*object);
@@ -47,20 +31,20 @@ void json_put(json_t **object, const char *key, json_t *item)
     }
 }
 
-json_t *json_buffer(struct buffer *text)
+json_t *jsonify_buffer(struct buffer *text)
 {
-    json_t *string = text->failed ? NULL : json_text(text->data);
+    json_t *string = text->failed ? NULL : jsonify_text(text->data);
 
     buffer_free(text);
     return string;
 }
 
-json_t *json_cpus(const struct cpuset *cpus)
+json_t *jsonify_cpus(const struct cpuset *cpus)
 {
     struct buffer text = { 0 };
 
     cpuset_format(cpus, &text);
-    return json_buffer(&text);
+    return jsonify_buffer(&text);
 }
 
 static int add_bytes(const char *bytes, size_t length, void *out)
@@ -69,7 +53,7 @@ static int add_bytes(const char *bytes, size_t length, void *out)
     return 0;
 }
 
-void json_append(struct buffer *out, const json_t *json, size_t flags)
+void buffer_add_json(struct buffer *out, const json_t *json, size_t flags)
 {
     if (!json || json_dump_callback(json, add_bytes, out, flags))
         out->failed = true;
