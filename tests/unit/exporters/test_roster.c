@@ -26,7 +26,7 @@ static const struct {
     { A B, SINK("http://new", "y") SINK("http://new", "x"), "21" },
     { A B, SINK("http://b", "new") SINK("http://a", "new"), "21" },
     { A, COCKPIT, "2" },
-    { A, "{url: \"http://c\", spool_dir: /own}," B, "21" },
+    { A, "{url: \"http://c\", spool_dir: /own}," SINK("http://b", "x"), "21" },
 };
 
 /* Labels the spools as the sinks would, and returns their names. */
