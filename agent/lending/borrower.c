@@ -1,5 +1,6 @@
 #include "agent/lending/borrower.h"
 
+#include "collectors/cgroup/cgroup_tree.h"
 #include "common/text.h"
 
 #include <limits.h>
@@ -59,87 +60,6 @@ int borrower_identify(struct borrower *borrower, const struct process_trees *tre
     return rc;
 }
 
-struct membership {
-    const char *controllers; /* which name their folder in version 1; NULL for version 2 */
-    char *path;              /* NULL: there are no cgroups */
-};
-
-static bool lists_cpuset(const char *controllers)
-{
-    for (const char *at = controllers; (at = strstr(at, "cpuset")); at++) {
-        char next = at[strlen("cpuset")];
-
-        if ((at == controllers || at[-1] == ',') && (!next || next == ','))
-            return true;
-    }
-    return false;
-}
-
-/* A line is "ID:CONTROLLERS:PATH". A controller that version 1 has is missing from version 2. */
-static struct membership find_membership(char *text)
-{
-    struct membership found = { 0 };
-
-    for (char *line; (line = strsep(&text, "\n"));) {
-        strsep(&line, ":");
-
-        const char *controllers = strsep(&line, ":");
-        if (line && lists_cpuset(controllers))
-            return (struct membership){ controllers, line };
-        if (line && !*controllers)
-            found.path = line;
-    }
-    return found;
-}
-
-/* Its folder below the root, or NULL. */
-static const char *find_unified_tree(const struct process_trees *trees)
-{
-    static const char *const folders[] = { "", "/unified" };
-    char controllers[256];
-
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (!os_read_text(trees->os, controllers, sizeof controllers, "%s%s/cgroup.controllers",
-                          trees->cgroup_root, folders[i]))
-            return folders[i];
-    return NULL;
-}
-
-/* A cgroup without the controller has the CPUs of the nearest one above it that has. */
-static int read_unified(const struct process_trees *trees, char *path, struct cpuset *cpus,
-                        bool *confined)
-{
-    const char *folder = find_unified_tree(trees);
-
-    if (!folder)
-        return -ENOENT;
-    for (char *slash = path + strlen(path); slash; slash = strrchr(path, '/')) {
-        *slash = '\0';
-
-        int rc = os_read_cpuset(trees->os, cpus, "%s%s%s/cpuset.cpus.effective", trees->cgroup_root,
-                                folder, path);
-        if (rc != -ENOENT)
-            return rc;
-    }
-    *confined = false;
-    return 0;
-}
-
-static int read_cpuset(const struct process_trees *trees, struct membership in, struct cpuset *cpus)
-{
-    bool confined = in.path && strcmp(in.path, "/") != 0;
-    int rc = 0;
-
-    if (confined && text_after(in.path, "/..")) /* outside the agent's cgroup namespace */
-        return -ENOENT;
-    if (confined && in.controllers)
-        rc = os_read_cpuset(trees->os, cpus, "%s/%s%s/cpuset.effective_cpus", trees->cgroup_root,
-                            in.controllers, in.path);
-    else if (confined)
-        rc = read_unified(trees, in.path, cpus, &confined);
-    return confined ? rc : os_read_cpuset(trees->os, cpus, "/sys/devices/system/cpu/online");
-}
-
 /* Version 1 shows a process in the root cgroup from the start of its exit, and a cgroup that has
  * been removed looks like one without the controller. Either would lend the CPUs of others. */
 static int require_alive(const struct process_trees *trees, pid_t pid, struct error *err)
@@ -165,7 +85,8 @@ int borrower_find_cpus(struct borrower *borrower, const struct process_trees *tr
     struct buffer text = { 0 };
     int rc = read_process_file(trees, borrower->pid, "cgroup", &text, err);
 
-    if (!rc && (rc = read_cpuset(trees, find_membership(text.data), &borrower->cpus)))
+    if (!rc &&
+        (rc = cgroup_cpus_of_process(trees->os, trees->cgroup_root, text.data, &borrower->cpus)))
         error_record(err, -rc, "cannot read the cpuset of process %d under %s: %s", borrower->pid,
                      trees->cgroup_root, strerror(-rc));
     buffer_free(&text);

@@ -6,11 +6,7 @@
 #include <string.h>
 
 /* Slurm's scope is in a slice of the root, or deeper where slurmd runs in a container. */
-enum { USUAL_DEPTH = 2, GREATEST_DEPTH = 5, SEARCHED_FOLDERS = 64, CPU_LIST_BYTES = 5 * MAX_CPUS };
-
-/* Which of them have jobs depends on the site's plugins. Only the first knows their CPUs. */
-static const char *const v1_controllers[] = { "cpuset", "freezer", "cpuacct", "memory" };
-enum { CPUSET_HIERARCHY = 0, UNIFIED_HIERARCHY = COUNT_OF(v1_controllers) };
+enum { USUAL_DEPTH = 2, GREATEST_DEPTH = 5, SEARCHED_FOLDERS = 64 };
 
 struct walk {
     struct job_scan *scan;
@@ -18,8 +14,8 @@ struct walk {
     struct error *err;
     bool failed;
     char path[JOB_PATH_SIZE];
-    char mounts[COUNT_OF(v1_controllers)][64];
-    int hierarchy;
+    struct cgroup_mounts mounts;
+    enum cgroup_hierarchy hierarchy;
     uid_t uid;
     int depth_left, folders_left;
     bool has_scope;
@@ -44,27 +40,13 @@ static void enter(struct walk *walk, const char *name, folder_visitor *visit)
     walk->path[length] = '\0';
 }
 
-static bool read_cpus(struct walk *walk, struct job_cgroup *job, const char *file)
-{
-    struct job_scan *scan = walk->scan;
-    char path[JOB_PATH_SIZE + 32];
-
-    snprintf(path, sizeof path, "%s/%s", job->path, file);
-
-    int rc = scan->os->read_file(scan->os, path, CPU_LIST_BYTES, &scan->text);
-    if (!rc && !cpuset_parse(&job->cpus, buffer_text(&scan->text)))
-        rc = -EINVAL;
-    note_failure(walk, rc, path);
-    return !rc;
-}
-
 static void read_confinement(struct walk *walk, struct job_cgroup *job)
 {
-    if (walk->hierarchy == UNIFIED_HIERARCHY)
-        job->is_confined = read_cpus(walk, job, "cpuset.cpus.effective");
-    else if (walk->hierarchy == CPUSET_HIERARCHY)
-        job->is_confined =
-            read_cpus(walk, job, "cpuset.effective_cpus") || read_cpus(walk, job, "cpuset.cpus");
+    struct job_scan *scan = walk->scan;
+    int rc = cgroup_read_cpus(scan->os, walk->hierarchy, job->path, &scan->text, &job->cpus);
+
+    job->is_confined = !rc;
+    note_failure(walk, rc, job->path);
 }
 
 /* Where several slurmd share a host, a job may be under more than one. */
@@ -87,7 +69,7 @@ static void add_job(struct walk *walk, struct job_cgroup *job, const char *folde
     if ((size_t)snprintf(job->path, sizeof job->path, "%s%s", walk->path, folder) >=
         sizeof job->path)
         return;
-    job->hierarchy = walk->hierarchy;
+    job->hierarchy = (int)walk->hierarchy;
     job->inode = inode;
     job->uid = walk->uid;
     if (!walk->failed)
@@ -176,7 +158,7 @@ static void search_v2(struct walk *walk, int depth)
 
 static void scan_v2(struct walk *walk)
 {
-    walk->hierarchy = UNIFIED_HIERARCHY;
+    walk->hierarchy = CGROUP_UNIFIED;
     search_v2(walk, USUAL_DEPTH);
     if (!walk->has_scope)
         search_v2(walk, GREATEST_DEPTH);
@@ -184,9 +166,9 @@ static void scan_v2(struct walk *walk)
     enter_pbs(walk);
 }
 
-static void scan_v1(struct walk *walk, int hierarchy)
+static void scan_v1(struct walk *walk, enum cgroup_hierarchy hierarchy)
 {
-    const char *root = walk->places->cgroup_root, *mount = walk->mounts[hierarchy];
+    const char *root = walk->places->cgroup_root, *mount = walk->mounts.folders[hierarchy];
 
     walk->hierarchy = hierarchy;
     snprintf(walk->path, sizeof walk->path, "%s/", root);
@@ -195,44 +177,28 @@ static void scan_v1(struct walk *walk, int hierarchy)
     enter_pbs(walk);
 }
 
-/* A joint mount is named after all of its controllers, as in cpu,cpuacct. */
-static void visit_mount(void *context, const char *name, uint64_t inode)
-{
-    struct walk *walk = context;
-
-    (void)inode;
-    for (const char *word = name; *word; word += strcspn(word, ","), word += *word == ',')
-        for (size_t i = 0; i < COUNT_OF(v1_controllers); i++) {
-            const char *rest = text_after(word, v1_controllers[i]);
-
-            if (rest && (!*rest || *rest == ','))
-                snprintf(walk->mounts[i], sizeof walk->mounts[i], "%s", name);
-        }
-}
-
-/* Where jobs have cpusets, one that is only in another hierarchy is what a past job left behind.
- * It would pass for a job that has the whole node. */
+/* Which hierarchies have jobs depends on the site's plugins. Where jobs have cpusets, one that is
+ * only in another hierarchy is what a past job left behind. It would pass for a job that has the
+ * whole node. */
 static void scan_hierarchies(struct walk *walk)
 {
     struct job_scan *scan = walk->scan;
 
-    for (int i = 0; i < UNIFIED_HIERARCHY && !scan->jobs.count; i++) {
-        if (*walk->mounts[i] && (i == CPUSET_HIERARCHY || !scan->had_cpusets))
+    for (enum cgroup_hierarchy i = 0; i < CGROUP_UNIFIED && !scan->jobs.count; i++) {
+        if (*walk->mounts.folders[i] && (i == CGROUP_CPUSET || !scan->had_cpusets))
             scan_v1(walk, i);
-        scan->had_cpusets |= i == CPUSET_HIERARCHY && scan->jobs.count;
+        scan->had_cpusets |= i == CGROUP_CPUSET && scan->jobs.count;
     }
 }
 
 int job_scan_run(struct job_scan *scan, const struct job_places *places, struct error *err)
 {
     struct walk walk = { scan, places, err, .uid = JOB_NO_UID };
-    bool is_v1 = false;
 
     scan->jobs.count = 0;
-    enter(&walk, places->cgroup_root, visit_mount);
-    for (int i = 0; i < UNIFIED_HIERARCHY; i++)
-        is_v1 |= *walk.mounts[i] != '\0';
-    if (is_v1)
+    note_failure(&walk, cgroup_find_mounts(scan->os, places->cgroup_root, &walk.mounts),
+                 places->cgroup_root);
+    if (walk.mounts.is_v1)
         scan_hierarchies(&walk);
     else
         scan_v2(&walk);

@@ -2,6 +2,7 @@
  * grown to the node's needs. */
 #pragma once
 
+#include "collectors/cgroup/cgroup_tree.h"
 #include "collectors/cgroup/job_names.h"
 #include "common/error.h"
 #include "common/os/system_ops.h"
@@ -23,7 +24,7 @@ struct job_cgroup {
     struct cpuset cpus; /* if it is */
 };
 
-/* Zero it, and set the host. */
+/* Zero it, and set `os`. */
 struct job_scan {
     const struct system_ops *os;
     VECTOR(struct job_cgroup) jobs;
