@@ -173,19 +173,13 @@ bool names_copy(struct arena *arena, struct names *to, const struct names *from)
     return true;
 }
 
-/* Shell's sort, since qsort() allocates from 128 names on, and a large server has that many PMUs.
- */
+static int compare_versions(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 void names_sort(struct names *names)
 {
-    for (size_t gap = names->count; gap > 1;) {
-        gap = gap / 3 + 1;
-        for (size_t i = gap; i < names->count; i++) {
-            const char *name = names->items[i];
-            size_t at = i;
-
-            for (; at >= gap && strverscmp(names->items[at - gap], name) > 0; at -= gap)
-                names->items[at] = names->items[at - gap];
-            names->items[at] = name;
-        }
-    }
+    if (names->count)
+        qsort(names->items, names->count, sizeof *names->items, compare_versions);
 }

@@ -46,79 +46,62 @@ static int read_file(const struct system_ops *os, const char *path, size_t limit
     return rc;
 }
 
-typedef int entry_visitor(void *context, int folder_fd, const struct dirent64 *entry);
-
-/* By the system call, since opendir() allocates and glibc 2.28 has no getdents64(). */
-static int visit_entries(const char *path, entry_visitor *visit, void *context)
+/* Skips hidden entries. Returns NULL at the end, with errno 0 unless reading failed. */
+static const struct dirent *next_entry(DIR *folder)
 {
-    struct dirent64 entries[16];
-    int rc = 0, fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const struct dirent *entry;
 
-    if (fd < 0)
-        return -errno;
-    for (long got; !rc && (got = syscall(SYS_getdents64, fd, entries, sizeof entries));) {
-        rc = got < 0 ? -errno : 0;
-        for (long at = 0; !rc && at < got;) {
-            const struct dirent64 *entry = (const void *)((const char *)entries + at);
-
-            rc = entry->d_name[0] == '.' ? 0 : visit(context, fd, entry);
-            at += entry->d_reclen;
-        }
-    }
-    close(fd);
-    return rc;
+    do
+        errno = 0;
+    while ((entry = readdir(folder)) && entry->d_name[0] == '.');
+    return entry;
 }
 
-struct listing {
-    struct arena *arena;
-    struct names *names;
-};
-
-static int add_name(void *context, int folder_fd, const struct dirent64 *entry)
+static int close_folder(DIR *folder, int errnum)
 {
-    struct listing *listing = context;
-    const char *name = arena_copy(listing->arena, entry->d_name);
-
-    (void)folder_fd;
-    return name && VECTOR_ADD(listing->arena, listing->names, name) ? 0 : -ENOMEM;
+    closedir(folder);
+    return -errnum;
 }
 
 static int list_folder(const struct system_ops *os, const char *path, struct arena *arena,
                        struct names *out)
 {
+    DIR *folder = opendir(path);
+
     (void)os;
-    return visit_entries(path, add_name, &(struct listing){ arena, out });
+    if (!folder)
+        return -errno;
+    for (const struct dirent *entry; (entry = next_entry(folder));) {
+        const char *name = arena_copy(arena, entry->d_name);
+
+        if (!name || !VECTOR_ADD(arena, out, name))
+            return close_folder(folder, ENOMEM);
+    }
+    return close_folder(folder, errno);
 }
 
-static bool is_folder(int parent_fd, const struct dirent64 *entry)
+static bool is_folder(DIR *parent, const struct dirent *entry)
 {
     struct stat facts;
 
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type == DT_DIR;
-    return !fstatat(parent_fd, entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) &&
+    return !fstatat(dirfd(parent), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) &&
            S_ISDIR(facts.st_mode);
-}
-
-struct folder_visit {
-    folder_visitor *visit;
-    void *context;
-};
-
-static int visit_if_folder(void *context, int parent_fd, const struct dirent64 *entry)
-{
-    const struct folder_visit *folders = context;
-
-    if (is_folder(parent_fd, entry))
-        folders->visit(folders->context, entry->d_name, entry->d_ino);
-    return 0;
 }
 
 static int visit_subfolders(const struct system_ops *os, const char *path, folder_visitor *visit,
                             void *context)
 {
+    DIR *folder = opendir(path);
+
     (void)os;
-    return visit_entries(path, visit_if_folder, &(struct folder_visit){ visit, context });
+    if (!folder)
+        return -errno;
+    for (const struct dirent *entry; (entry = next_entry(folder));)
+        if (is_folder(folder, entry))
+            visit(context, entry->d_name, entry->d_ino);
+    return close_folder(folder, errno);
 }
 
 static int64_t clock_ns(clockid_t clock)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-static double total(double *values, size_t count)
+static double total(const double *values, size_t count)
 {
     double sum = 0;
 
@@ -12,12 +12,12 @@ static double total(double *values, size_t count)
     return sum;
 }
 
-static double mean(double *values, size_t count)
+static double mean(const double *values, size_t count)
 {
     return total(values, count) / (double)count;
 }
 
-static double variance(double *values, size_t count)
+static double variance(const double *values, size_t count)
 {
     double centre = mean(values, count), sum = 0;
 
@@ -26,33 +26,31 @@ static double variance(double *values, size_t count)
     return sum / (double)count;
 }
 
-/* By insertion, since qsort() may allocate. */
-static double *sorted(double *values, size_t count)
+static double least(const double *values, size_t count)
 {
-    for (size_t i = 1; i < count; i++) {
-        double value = values[i];
-        size_t j = i;
+    return count > 1 ? fmin(*values, least(values + 1, count - 1)) : *values;
+}
 
-        for (; j && values[j - 1] > value; j--)
-            values[j] = values[j - 1];
-        values[j] = value;
+static double greatest(const double *values, size_t count)
+{
+    return count > 1 ? fmax(*values, greatest(values + 1, count - 1)) : *values;
+}
+
+/* The least value that half of all do not exceed. Evaluation must not allocate, and glibc's qsort()
+ * may. */
+static double lower_median(const double *values, size_t count)
+{
+    double median = INFINITY;
+
+    for (size_t i = 0; i < count; i++) {
+        size_t rank = 0;
+
+        for (size_t j = 0; j < count; j++)
+            rank += values[j] <= values[i];
+        if (2 * rank >= count)
+            median = fmin(median, values[i]);
     }
-    return values;
-}
-
-static double least(double *values, size_t count)
-{
-    return sorted(values, count)[0];
-}
-
-static double greatest(double *values, size_t count)
-{
-    return sorted(values, count)[count - 1];
-}
-
-static double lower_median(double *values, size_t count)
-{
-    return sorted(values, count)[(count - 1) / 2];
+    return median;
 }
 
 static const struct function functions[] = {

@@ -21,8 +21,8 @@ enum step_kind {
 struct function {
     const char *name;
     double (*of_one)(double value);
-    double (*of_many)(double *values, size_t count); /* may reorder the values */
-    bool linear;                                     /* doubling the arguments doubles the result */
+    double (*of_many)(const double *values, size_t count);
+    bool linear; /* doubling the arguments doubles the result */
 };
 
 struct step {

@@ -64,7 +64,8 @@ def example_keys():
 
 def test_status_shows_every_key_of_the_config(tmp_path):
     renamed = {'allow': 'allowed_ranges', 'queue_size': 'queue_bytes', 'spool_size': 'spool_bytes',
-               'batch_size': 'batch_points', 'backlog_rate': 'backlog_bytes_per_second'}
+               'batch_size': 'batch_points', 'backlog_rate': 'backlog_bytes_per_second',
+               'tenant': 'database'}
 
     def missing(keys, shown):
         return {key for key in keys if not {renamed.get(key, key), f'{key}_seconds'} & set(shown)}

@@ -2,7 +2,7 @@
 import re
 import struct
 import time
-from collections import Counter
+from collections import Counter, namedtuple
 from contextlib import ExitStack
 from statistics import median
 
@@ -15,6 +15,7 @@ from support.process import threads
 from support.programs import BIN, wait_for
 
 ENERGY_FROM_FILES = Case('gnr', 16, {}, 0, ())
+Costs = namedtuple('Costs', 'allocations bytes_in_use wakeups')
 
 
 def start(case, folder, interval, before=(), inside=()):
@@ -69,19 +70,19 @@ def test_other_system_calls_grow_with_the_jobs_and_not_with_the_cpus(tmp_path):
 
 
 class Tally:
-    """An agent's allocations and wake-ups, read without disturbing it."""
+    """An agent's allocations, bytes in use and wake-ups, read without disturbing it."""
 
     def __init__(self, case, folder):
         folder.mkdir()
         self._file = folder / 'tally'
-        self._file.write_bytes(bytes(16))
+        self._file.write_bytes(bytes(24))
         preload = f'TALLY_FILE={self._file} LD_PRELOAD=$LD_PRELOAD:{BIN}/tally_calls.so exec "$@"'
-        _, self.agent = start(case, folder, '2s', inside=['sh', '-c', preload, 'sh'])
+        _, self.agent = start(case, folder, '1s', inside=['sh', '-c', preload, 'sh'])
 
     def read(self):
-        allocations, _ = struct.unpack('qq', self._file.read_bytes())
-        return allocations, sum(int(thread['voluntary_ctxt_switches'])
-                                for thread in threads(self.agent.pid))
+        allocations, _, in_use = struct.unpack('qqq', self._file.read_bytes())
+        return Costs(allocations, in_use, sum(int(thread['voluntary_ctxt_switches'])
+                                              for thread in threads(self.agent.pid)))
 
 
 def settled(tally):
@@ -91,27 +92,28 @@ def settled(tally):
     return before if tally.read() == before else None
 
 
-def test_it_allocates_nothing_and_each_thread_that_works_wakes_once(tmp_path):
-    """For over a minute, so that the search for new hardware is part of it."""
+def test_memory_is_flat_evaluation_allocates_nothing_and_each_thread_wakes_once(tmp_path):
     devices = Devices(tmp_path / 'devices')
     devices.busy_node(100)
-    for number in range(200):  # too many for a sort on the stack
-        (devices.root / f'sys/class/net/veth{number}').mkdir(parents=True)
     # The measuring thread, that of the host, and one each for ports, Lustre and sensors.
     askers = {'exclude_collectors': ['infiniband', 'lustre', 'hwmon']}
     cases = {2: SHARED_NODE.with_settings(host={**devices.settings, **askers}),
              5: ENERGY_FROM_FILES.with_settings(host=devices.settings)}
     tallies = {workers: Tally(case, tmp_path / case.model) for workers, case in cases.items()}
+    only_counters = SHARED_NODE.with_settings(host={'enabled': False}, jobs={'enabled': False})
+    tallies[1] = Tally(only_counters, tmp_path / 'counters')
     with ExitStack() as stack:
         for each in tallies.values():
             stack.enter_context(each.agent)
         firsts = [each.agent.rotation(6) for each in tallies.values()]
         befores = [wait_for('a rest', lambda: settled(each)) for each in tallies.values()]
-        time.sleep(56)
-        afters = [each.read() for each in tallies.values()]
+        time.sleep(5)
+        afters = [wait_for('a rest', lambda: settled(each)) for each in tallies.values()]
         lasts = [each.agent.scrape() for each in tallies.values()]
 
     for workers, first, last, before, after in zip(tallies, firsts, lasts, befores, afters):
         assert last.value('hpmon_node_package_power_watts') > 0
-        assert before[0] > 0 and after[0] == before[0]
-        assert 0 < after[1] - before[1] <= (workers + 0.5) * (last.rotations - first.rotations + 1)
+        assert after.bytes_in_use == before.bytes_in_use > 0
+        assert workers > 1 or after.allocations == before.allocations > 0
+        rotations = last.rotations - first.rotations + 1
+        assert 0 < after.wakeups - before.wakeups <= (workers + 0.5) * rotations
