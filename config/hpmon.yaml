@@ -141,7 +141,7 @@ prometheus:
 #    api: v1    # or v2 (with bucket and org), v3, or clustercockpit (with cluster, hostname, metrics)
 #    database: hpmon
 #    retention_policy: autogen
-#    job_tags: false    # true makes series for each job, as VictoriaMetrics needs
+#    job_tags: false    # true makes series for each job; unset, it is on for VictoriaMetrics
 #    timeout: 10s
 #    spread: 1s
 #    queue_size: 16MiB

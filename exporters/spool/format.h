@@ -17,9 +17,10 @@
  * offset 16 has the rotation's end in nanoseconds since 1970. Such points start to age when the
  * agent finds them.
  *
- * The file "sink" (label.h) has the count of dropped points in 8 bytes, and then eight numbers of
+ * The file "sink" (label.h) has the count of dropped points in 8 bytes, and then six numbers of
  * 4 bytes: the dialect; 0; the checksums of the sink's name, of that name from its first colon, of
- * the database and of the url; the number 1; and the checksum of all that. */
+ * the database and of the url. Two numbers of 2 bytes follow: the label's format, which is 1; and 1
+ * if the server is VictoriaMetrics, else 0. The last 4 bytes are the checksum of all that. */
 #pragma once
 
 #include "common/buffer.h"
