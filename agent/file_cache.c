@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct entry {
+struct cached_file {
     int rc;
     const char *bytes;
     size_t length;
@@ -16,10 +16,10 @@ static bool is_lasting(int rc)
     return !rc || rc == -ENOENT || rc == -ENOTDIR;
 }
 
-static const struct entry *remember(struct file_cache *memory, struct map *map, const char *path,
-                                    struct entry answer)
+static const struct cached_file *remember(struct file_cache *memory, struct map *map,
+                                          const char *path, struct cached_file answer)
 {
-    struct entry *entry = ARENA_NEW(&memory->arena, struct entry);
+    struct cached_file *entry = ARENA_NEW(&memory->arena, struct cached_file);
 
     path = arena_copy(&memory->arena, path);
     if (!entry || !path || !map_put(map, &memory->arena, path, entry))
@@ -32,7 +32,7 @@ static int read_file(const struct system_ops *os, const char *path, size_t limit
                      struct buffer *out)
 {
     struct file_cache *memory = (struct file_cache *)os;
-    const struct entry *known = map_get(&memory->files, path);
+    const struct cached_file *known = map_get(&memory->files, path);
 
     buffer_truncate(out, 0);
     if (known) {
@@ -40,7 +40,7 @@ static int read_file(const struct system_ops *os, const char *path, size_t limit
         return out->failed ? -ENOMEM : known->rc;
     }
 
-    struct entry answer = { memory->real->read_file(memory->real, path, limit, out) };
+    struct cached_file answer = { memory->real->read_file(memory->real, path, limit, out) };
     if (!is_lasting(answer.rc))
         return answer.rc;
     answer.length = out->length;
@@ -52,10 +52,10 @@ static int list_folder(const struct system_ops *os, const char *path, struct are
                        struct names *out)
 {
     struct file_cache *memory = (struct file_cache *)os;
-    const struct entry *known = map_get(&memory->folders, path);
+    const struct cached_file *known = map_get(&memory->folders, path);
 
     if (!known) {
-        struct entry answer = { 0 };
+        struct cached_file answer = { 0 };
 
         answer.rc = memory->real->list_folder(memory->real, path, &memory->arena, &answer.names);
         if (!is_lasting(answer.rc))

@@ -40,7 +40,7 @@ static const struct option flags[] = {
 
 enum operand { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_JOB, OPERAND_CONFIG, OPERAND_COMMAND };
 
-static const struct command {
+static const struct subcommand {
     const char *name, *arguments, *summary;
     int (*run)(const struct invocation *call, struct error *err);
     unsigned flags;
@@ -80,16 +80,16 @@ static const struct command {
 };
 
 struct arguments {
-    const struct command *command;
+    const struct subcommand *command;
     const char *values[FLAG_COUNT]; /* "" for a flag without one; NULL if not given */
     const char *operand;
     char **words; /* of a command to run */
 };
 
-static void print_usage(FILE *out, const struct command *only)
+static void print_usage(FILE *out, const struct subcommand *only)
 {
     fputs("Usage:\n", out);
-    for (const struct command *c = commands; c < commands + COUNT_OF(commands); c++)
+    for (const struct subcommand *c = commands; c < commands + COUNT_OF(commands); c++)
         if (!only || c == only)
             fprintf(out, "  hpmon %s%s%s\n      %s\n", c->name, *c->arguments ? " " : "",
                     c->arguments, c->summary);
@@ -100,7 +100,7 @@ static void print_usage(FILE *out, const struct command *only)
           out);
 }
 
-static int unknown_flag(const struct command *command, const char *typed, struct error *err)
+static int unknown_flag(const struct subcommand *command, const char *typed, struct error *err)
 {
     struct nearest nearest = { .typed = typed + strspn(typed, "-") };
 
@@ -113,7 +113,7 @@ static int unknown_flag(const struct command *command, const char *typed, struct
     return error_remedy(err, "see `hpmon %s --help`", command->name);
 }
 
-static int parse_arguments(const struct command *command, int argc, char **argv,
+static int parse_arguments(const struct subcommand *command, int argc, char **argv,
                            struct arguments *arguments, struct error *err)
 {
     for (int at = 1, flag; (flag = getopt_long(argc, argv, "-:h", flags, NULL)) != -1;
@@ -201,7 +201,7 @@ static int configure(struct config *config, const struct arguments *arguments, s
     return rc;
 }
 
-static int run(const struct command *command, int argc, char **argv)
+static int run(const struct subcommand *command, int argc, char **argv)
 {
     struct arguments arguments = { command };
     struct config config;

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 #include <yaml.h>
 
-struct reader {
+struct yaml_reader {
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     const char *name, *bytes;
@@ -21,7 +21,7 @@ int node_blame(const struct node *node, struct error *err)
 }
 
 /* The place is the current event's. */
-static int refuse(struct reader *reader, const char *message, const char *remedy)
+static int refuse(struct yaml_reader *reader, const char *message, const char *remedy)
 {
     error_record(reader->err, EINVAL, "%s:%zu: %s", reader->name, reader->event.start_mark.line + 1,
                  message);
@@ -37,7 +37,7 @@ static size_t line_at_offset(const char *bytes, size_t offset)
     return line;
 }
 
-static bool line_contains(const struct reader *reader, size_t line, const char *part)
+static bool line_contains(const struct yaml_reader *reader, size_t line, const char *part)
 {
     const char *start = reader->bytes, *end = start + reader->length, *newline;
 
@@ -47,7 +47,7 @@ static bool line_contains(const struct reader *reader, size_t line, const char *
 }
 
 /* libyaml says what it expected. The usual causes show in the line itself. */
-static int explain_syntax(struct reader *reader)
+static int explain_syntax(struct yaml_reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     struct error *err = reader->err;
@@ -76,7 +76,7 @@ static int explain_syntax(struct reader *reader)
                              "follows each key's colon, here and in the line before");
 }
 
-static int advance(struct reader *reader)
+static int advance(struct yaml_reader *reader)
 {
     yaml_event_delete(&reader->event);
     return yaml_parser_parse(&reader->parser, &reader->event) ? 0 : explain_syntax(reader);
@@ -89,7 +89,7 @@ static bool has_tag(const yaml_event_t *event)
            (event->type == YAML_MAPPING_START_EVENT && event->data.mapping_start.tag);
 }
 
-static int read_scalar(struct reader *reader, struct node *node)
+static int read_scalar(struct yaml_reader *reader, struct node *node)
 {
     const char *text = (const char *)reader->event.data.scalar.value;
     bool empty = reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
@@ -102,10 +102,10 @@ static int read_scalar(struct reader *reader, struct node *node)
     return node->text ? 0 : error_no_memory(reader->err);
 }
 
-static int read_node(struct reader *reader, struct node *node, int depth);
+static int read_node(struct yaml_reader *reader, struct node *node, int depth);
 
 /* Gives the member its key and the key's place, and moves on to its value. */
-static int read_key(struct reader *reader, const struct node *mapping, struct node *member,
+static int read_key(struct yaml_reader *reader, const struct node *mapping, struct node *member,
                     int depth)
 {
     struct node key = { 0 };
@@ -128,7 +128,7 @@ static int read_key(struct reader *reader, const struct node *mapping, struct no
     return advance(reader);
 }
 
-static int read_children(struct reader *reader, struct node *parent, int depth)
+static int read_children(struct yaml_reader *reader, struct node *parent, int depth)
 {
     yaml_event_type_t end =
         parent->kind == NODE_LIST ? YAML_SEQUENCE_END_EVENT : YAML_MAPPING_END_EVENT;
@@ -151,7 +151,7 @@ static int read_children(struct reader *reader, struct node *parent, int depth)
 }
 
 /* Reads from the current event to the node's last one. */
-static int read_node(struct reader *reader, struct node *node, int depth)
+static int read_node(struct yaml_reader *reader, struct node *node, int depth)
 {
     const yaml_event_t *event = &reader->event;
 
@@ -175,7 +175,7 @@ static int read_node(struct reader *reader, struct node *node, int depth)
     return read_children(reader, node, depth + 1);
 }
 
-static int read_stream(struct reader *reader, struct node *root)
+static int read_stream(struct yaml_reader *reader, struct node *root)
 {
     int rc;
 
@@ -218,7 +218,7 @@ int document_too_large(const char *name, struct error *err)
 int document_parse(struct node *root, struct arena *arena, const char *name, const char *bytes,
                    size_t length, struct error *err)
 {
-    struct reader reader = {
+    struct yaml_reader reader = {
         .name = name, .bytes = length ? bytes : "", .length = length, .arena = arena, .err = err
     };
 

@@ -14,7 +14,7 @@ enum { MAX_INCLUDES = 32 };
 /* In each folder of groups: our name, and LIKWID's. */
 static const char *const gpu_subfolders[] = { "gpu", "nvidia_gpu_cc_ge_7" };
 
-struct loader {
+struct group_loader {
     const struct catalogue *catalogue;
     const struct description *description;
     VECTOR(struct group_source) sources; /* with whole paths, in order of precedence */
@@ -24,12 +24,12 @@ struct loader {
 
 /* A file that is being read. */
 struct frame {
-    struct loader *loader;
+    struct group_loader *loader;
     const char *name;
     size_t position; /* in the sources */
 };
 
-static bool add_source(struct loader *l, const char *folder, const char *subfolder)
+static bool add_source(struct group_loader *l, const char *folder, const char *subfolder)
 {
     struct arena *arena = l->catalogue->arena;
     const char *path = subfolder ? arena_printf(arena, "%s/%s", folder, subfolder) : folder;
@@ -37,7 +37,7 @@ static bool add_source(struct loader *l, const char *folder, const char *subfold
     return path && VECTOR_ADD(arena, &l->sources, (struct group_source){ path });
 }
 
-static int gather_gpu_sources(struct loader *l, struct error *err)
+static int gather_gpu_sources(struct group_loader *l, struct error *err)
 {
     VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups)
         for (size_t i = 0; i < COUNT_OF(gpu_subfolders); i++)
@@ -55,7 +55,7 @@ static bool is_gpu_subfolder(const char *name)
     return false;
 }
 
-static int gather_own_sources(struct loader *l, struct error *err)
+static int gather_own_sources(struct group_loader *l, struct error *err)
 {
     if (l->catalogue->for_gpus)
         return gather_gpu_sources(l, err);
@@ -70,7 +70,7 @@ static int gather_own_sources(struct loader *l, struct error *err)
     return 0;
 }
 
-static int gather_subfolders(struct loader *l, const char *folder, struct error *err)
+static int gather_subfolders(struct group_loader *l, const char *folder, struct error *err)
 {
     struct names subfolders = { 0 };
     int rc = catalogue_list(l->catalogue, folder, "", &subfolders, err);
@@ -83,7 +83,7 @@ static int gather_subfolders(struct loader *l, const char *folder, struct error 
     return rc;
 }
 
-static int gather_all_sources(struct loader *l, struct error *err)
+static int gather_all_sources(struct group_loader *l, struct error *err)
 {
     if (l->catalogue->for_gpus)
         return gather_gpu_sources(l, err);
@@ -111,7 +111,7 @@ static bool is_fragment(const char *name)
 int group_file_list(const struct catalogue *catalogue, const struct description *description,
                     struct names *names, struct error *err)
 {
-    struct loader l = { catalogue, description };
+    struct group_loader l = { catalogue, description };
     struct names decided = { 0 };
     int rc = description ? gather_own_sources(&l, err) : gather_all_sources(&l, err);
 
@@ -134,7 +134,7 @@ int group_file_list(const struct catalogue *catalogue, const struct description 
 }
 
 /* Tells a group that only other CPUs have from a mistyped name. */
-static int explain_absence(const struct loader *l, const char **name, struct error *err)
+static int explain_absence(const struct group_loader *l, const char **name, struct error *err)
 {
     struct nearest nearest = { .typed = *name };
     struct names everywhere = { 0 };
@@ -163,7 +163,7 @@ static int explain_absence(const struct loader *l, const char **name, struct err
 /* Moves the frame to the first source, from its position on, that speaks of its name. */
 static int locate(struct frame *frame, const char **path, struct error *err)
 {
-    const struct loader *l = frame->loader;
+    const struct group_loader *l = frame->loader;
 
     for (; frame->position < l->sources.count; frame->position++) {
         const struct group_source *source = &l->sources.items[frame->position];
@@ -188,7 +188,7 @@ static int include(const struct group_reader *from, const char *name, struct err
 static int read_file(struct frame *frame, struct group_file *file, const char *path,
                      struct error *err)
 {
-    struct loader *l = frame->loader;
+    struct group_loader *l = frame->loader;
     struct group_reader reader = { file,    l->catalogue->arena,
                                    path,    text_after(path, BUILT_IN) != NULL,
                                    include, frame };
@@ -224,7 +224,7 @@ static int include(const struct group_reader *from, const char *name, struct err
 int group_file_load(struct group_file *file, const struct catalogue *catalogue,
                     const struct description *description, const char *name, struct error *err)
 {
-    struct loader l = { catalogue, description };
+    struct group_loader l = { catalogue, description };
     struct frame frame = { &l, name };
     int rc = gather_own_sources(&l, err);
 

@@ -6,7 +6,7 @@
 
 enum section { SECTION_NONE, SECTION_EVENTS, SECTION_METRICS, SECTION_HELP, SECTION_SKIPPED };
 
-struct parser {
+struct group_parser {
     const struct group_reader *reader;
     struct group_file *file;
     enum section section;
@@ -16,7 +16,7 @@ struct parser {
     struct error *err;
 };
 
-static int add_event(struct parser *p, char *line, bool hidden)
+static int add_event(struct group_parser *p, char *line, bool hidden)
 {
     struct event_specs *events = &p->file->events;
     const char *label = text_next_word(&line), *event = text_next_word(&line);
@@ -34,7 +34,7 @@ static int add_event(struct parser *p, char *line, bool hidden)
     return rc;
 }
 
-static int add_formula(struct parser *p, char *line, enum formula_role role)
+static int add_formula(struct group_parser *p, char *line, enum formula_role role)
 {
     struct formula_line formula = { role, .origin = p->origin };
 
@@ -55,7 +55,7 @@ static int add_formula(struct parser *p, char *line, enum formula_role role)
 /* The rest of a line that starts with the keyword, or NULL. Help text and metric names may well
  * start with "Long" or "Short", so inside a section only capitals in column 1 make a keyword that
  * has text after it. */
-static char *after_keyword(const struct parser *p, char *line, const char *keyword)
+static char *after_keyword(const struct group_parser *p, char *line, const char *keyword)
 {
     char *word = text_trim(line);
     size_t length = strlen(keyword);
@@ -69,7 +69,7 @@ static char *after_keyword(const struct parser *p, char *line, const char *keywo
     return text_after(line, keyword) || between || alone ? rest : NULL;
 }
 
-static bool take_section_keyword(struct parser *p, char *line)
+static bool take_section_keyword(struct group_parser *p, char *line)
 {
     static const struct {
         const char *name;
@@ -95,7 +95,7 @@ static bool take_section_keyword(struct parser *p, char *line)
     return false;
 }
 
-static int parse_section_line(struct parser *p, char *line, enum section section)
+static int parse_section_line(struct group_parser *p, char *line, enum section section)
 {
     if (section == SECTION_EVENTS)
         return add_event(p, line, false);
@@ -120,7 +120,7 @@ static bool continues_section(enum section section, const char *text)
             !strncasecmp(text + first_word - (first_word < 3 ? first_word : 3), "FIX", 3));
 }
 
-static int parse_content(struct parser *p, char *line)
+static int parse_content(struct group_parser *p, char *line)
 {
     char *rest;
 
@@ -143,7 +143,7 @@ static int parse_content(struct parser *p, char *line)
     return parse_section_line(p, line, p->section);
 }
 
-static int parse_line(struct parser *p, char *line)
+static int parse_line(struct group_parser *p, char *line)
 {
     const char *text = text_trim(line);
 
@@ -160,7 +160,7 @@ static int parse_line(struct parser *p, char *line)
 
 int group_file_parse(const struct group_reader *reader, struct lines *lines, struct error *err)
 {
-    struct parser p = { reader, reader->file, .err = err };
+    struct group_parser p = { reader, reader->file, .err = err };
 
     for (char *line; (line = lines_next(lines));) {
         p.origin = arena_printf(reader->arena, "%s:%d", reader->path, lines->number);

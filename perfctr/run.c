@@ -13,7 +13,7 @@
 
 enum { EXIT_INTERRUPTED = 255, GRACE_MS = 100, PROCESS_POLL_MS = 50 };
 
-struct run {
+struct command_run {
     const struct options *options;
     const struct system_ops *os;
     struct measurement measurement;
@@ -25,13 +25,13 @@ struct run {
     bool interrupted;
 };
 
-static int64_t now_ns(const struct run *run)
+static int64_t now_ns(const struct command_run *run)
 {
     return run->os->monotonic_ns(run->os);
 }
 
 /* The work is the command or, without one, the process of --perfpid. */
-static bool work_has_ended(struct run *run)
+static bool work_has_ended(struct command_run *run)
 {
     if (run->command.pid)
         return command_has_ended(&run->command);
@@ -39,7 +39,7 @@ static bool work_has_ended(struct run *run)
 }
 
 /* True at the deadline. False on an interrupt or, if asked to, once the work has ended. */
-static bool wait_until(struct run *run, int64_t deadline_ns, bool or_work_ends)
+static bool wait_until(struct command_run *run, int64_t deadline_ns, bool or_work_ends)
 {
     bool poll = or_work_ends && !run->command.pid && run->options->process; /* no SIGCHLD */
 
@@ -59,7 +59,7 @@ static bool wait_until(struct run *run, int64_t deadline_ns, bool or_work_ends)
     return false;
 }
 
-static int hold_command(struct run *run, struct error *err)
+static int hold_command(struct command_run *run, struct error *err)
 {
     const struct options *options = run->options;
     const struct measurement *m = &run->measurement;
@@ -73,7 +73,7 @@ static int hold_command(struct run *run, struct error *err)
     return command_hold(&run->command, options->command, &run->signals, &pinning, err);
 }
 
-static int open_counters(struct run *run, struct error *err)
+static int open_counters(struct command_run *run, struct error *err)
 {
     pid_t process = run->options->process;
     const struct session_target target = { process ? process : run->command.pid, !process,
@@ -87,7 +87,7 @@ static int open_counters(struct run *run, struct error *err)
     return rc ? rc : unmeasured_work_open(&run->unmeasured_work, &run->measurement, &target, err);
 }
 
-static int start_output(struct run *run, struct error *err)
+static int start_output(struct command_run *run, struct error *err)
 {
     const struct report_info info = results_info(run->measurement.machine);
     int rc = output_open(&run->options->output, &info, &run->output, err);
@@ -95,7 +95,7 @@ static int start_output(struct run *run, struct error *err)
     return rc ? rc : publish_start(&run->measurement, run->output, err);
 }
 
-static int prepare(struct run *run, struct error *err)
+static int prepare(struct command_run *run, struct error *err)
 {
     int rc = run->options->command ? hold_command(run, err) : 0;
 
@@ -105,14 +105,14 @@ static int prepare(struct run *run, struct error *err)
 }
 
 /* Ticks fall on multiples of the period, so lateness does not add up. Missed ones are skipped. */
-static int64_t next_tick_ns(const struct run *run, int64_t start_ns)
+static int64_t next_tick_ns(const struct command_run *run, int64_t start_ns)
 {
     int64_t period_ns = run->options->time_ns, now = now_ns(run);
 
     return now + period_ns - (now - start_ns) % period_ns;
 }
 
-static int take_turns(struct run *run, int64_t start_ns, struct error *err)
+static int take_turns(struct command_run *run, int64_t start_ns, struct error *err)
 {
     struct measurement *m = &run->measurement;
     int rc = 0;
@@ -131,7 +131,7 @@ static int take_turns(struct run *run, int64_t start_ns, struct error *err)
     return rc;
 }
 
-static int count(struct run *run, int64_t start_ns, struct error *err)
+static int count(struct command_run *run, int64_t start_ns, struct error *err)
 {
     enum mode mode = run->options->mode;
     int rc = 0;
@@ -149,7 +149,7 @@ static int count(struct run *run, int64_t start_ns, struct error *err)
 
 /* The command may outlast a stethoscope. Ctrl-C reaches it too, so it gets a moment to end by
  * itself and give its own status. */
-static int finish_command(struct run *run)
+static int finish_command(struct command_run *run)
 {
     if (!run->interrupted)
         wait_until(run, NO_DEADLINE, true);
@@ -161,7 +161,7 @@ static int finish_command(struct run *run)
     return EXIT_INTERRUPTED;
 }
 
-static int count_and_print(struct run *run, int *status, struct error *err)
+static int count_and_print(struct command_run *run, int *status, struct error *err)
 {
     int rc = prepare(run, err);
 
@@ -183,7 +183,7 @@ static int count_and_print(struct run *run, int *status, struct error *err)
 }
 
 /* Only the command can write the results, so it is waited for whatever signal comes. */
-static void outlast_command(struct run *run)
+static void outlast_command(struct command_run *run)
 {
     while (!command_has_ended(&run->command)) {
         if (signals_wait(&run->signals, run->os, NO_DEADLINE) != WAKE_INTERRUPT)
@@ -195,7 +195,7 @@ static void outlast_command(struct run *run)
     }
 }
 
-static int run_with_markers(struct run *run, int *status, struct error *err)
+static int run_with_markers(struct command_run *run, int *status, struct error *err)
 {
     struct measurement *m = &run->measurement;
     int rc = measurement_check(m, err);
@@ -214,7 +214,7 @@ static int run_with_markers(struct run *run, int *status, struct error *err)
 
 int run_measurement(const struct options *options, int *status, struct error *err)
 {
-    struct run run = { options, &linux_os };
+    struct command_run run = { options, &linux_os };
     int rc = measurement_plan(&run.measurement, options, err);
 
     *status = EXIT_FAILURE;

@@ -1,24 +1,9 @@
 /* The subcommands of hpmon. */
 #pragma once
 
-#include "config/config.h"
+#include "agent/invocation.h"
 
 enum { EXIT_USAGE = 2 };
-
-struct arguments;
-
-/* What the command line said. The config has its file and the flags applied. */
-struct invocation {
-    const struct system_ops *os;
-    const struct config *config;
-    const char *operand; /* or NULL */
-    bool once, json;
-
-    /* Makes the config anew, from the same files and flags. Free it also after a failure. */
-    int (*configure)(struct config *config, const struct arguments *arguments, struct error *err);
-    const struct arguments *arguments;
-    char **command; /* the words after "--", for lend */
-};
 
 /* Sends the running agent a request's line, and appends the body of its reply. */
 int command_ask(const struct invocation *call, const char *line, struct buffer *body,

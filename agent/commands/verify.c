@@ -30,7 +30,7 @@ struct checks {
 static int select_checks(struct verifier *v, const struct bench *bench, const struct work *work,
                          struct checks *checks, struct error *err)
 {
-    for (const struct claim *claim = work->claims;
+    for (const struct verify_claim *claim = work->claims;
          claim < work->claims + MAX_CLAIMS && claim->metric; claim++) {
         struct check check = { work->name, claim->metric, OUTCOME_BLOCKED, claim->expected,
                                .tolerance = work->tolerance };

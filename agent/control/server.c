@@ -17,10 +17,10 @@
 enum { MAX_CLIENTS = 32, ACCEPTS_PER_PASS = 16, REST_MS = 10, EXPIRY_CHECK_MS = 500 };
 #define CLIENT_LIFE_NS (5 * NS_PER_S)
 
-enum phase { PHASE_FREE, PHASE_READING, PHASE_QUEUED, PHASE_WRITING };
+enum client_phase { PHASE_FREE, PHASE_READING, PHASE_QUEUED, PHASE_WRITING };
 
 struct client {
-    enum phase phase;
+    enum client_phase phase;
     int fd;
     int64_t since_ns, cost_ns;
     struct control_call call;

@@ -19,7 +19,7 @@ static int64_t now_ns(const struct loans *loans)
     return loans->trees.os->monotonic_ns(loans->trees.os);
 }
 
-static void turn_the_log_page(struct loans *loans)
+static void reset_log_limit(struct loans *loans)
 {
     if (now_ns(loans) - loans->log_since_ns < 60 * NS_PER_S)
         return;
@@ -33,7 +33,7 @@ static void turn_the_log_page(struct loans *loans)
 static void log_loan(struct loans *loans, const struct borrower *who, const char *news,
                      const char *detail)
 {
-    turn_the_log_page(loans);
+    reset_log_limit(loans);
     if (++loans->log_lines <= LOG_LINES_PER_MINUTE)
         log_info("uid %u, process %d (%s): %s%s", who->uid, who->pid, who->program, news, detail);
 }
@@ -89,7 +89,7 @@ void loans_review(struct loans *loans)
         }
     }
     loans->book.count = kept;
-    turn_the_log_page(loans);
+    reset_log_limit(loans);
 }
 
 void loans_review_if_stale(struct loans *loans)

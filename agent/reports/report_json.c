@@ -123,18 +123,18 @@ int job_report_encode(const struct job_report *r, struct buffer *out, struct err
 }
 
 /* Reads members, and remembers the first that is missing or wrong. */
-struct reader {
+struct report_reader {
     const char *bad;
 };
 
-static bool require(struct reader *reader, bool holds, const char *key)
+static bool require(struct report_reader *reader, bool holds, const char *key)
 {
     if (!holds && !reader->bad)
         reader->bad = key;
     return holds;
 }
 
-static double read_sum(struct reader *reader, const json_t *object, const char *key)
+static double read_sum(struct report_reader *reader, const json_t *object, const char *key)
 {
     const json_t *member = json_object_get(object, key);
     double value = json_number_value(member);
@@ -143,7 +143,7 @@ static double read_sum(struct reader *reader, const json_t *object, const char *
     return value;
 }
 
-static int64_t read_integer(struct reader *reader, const json_t *object, const char *key,
+static int64_t read_integer(struct report_reader *reader, const json_t *object, const char *key,
                             int64_t most)
 {
     const json_t *member = json_object_get(object, key);
@@ -153,7 +153,7 @@ static int64_t read_integer(struct reader *reader, const json_t *object, const c
 }
 
 /* Null is the empty text. */
-static const char *read_text(struct reader *reader, const json_t *object, const char *key)
+static const char *read_text(struct report_reader *reader, const json_t *object, const char *key)
 {
     const json_t *member = json_object_get(object, key);
 
@@ -161,7 +161,7 @@ static const char *read_text(struct reader *reader, const json_t *object, const 
     return json_is_string(member) ? json_string_value(member) : "";
 }
 
-static void read_identity(struct reader *reader, const json_t *json, struct job_report *r)
+static void read_identity(struct report_reader *reader, const json_t *json, struct job_report *r)
 {
     const char *id = read_text(reader, json, "job_id");
     struct error ignored;
@@ -177,7 +177,7 @@ static void read_identity(struct reader *reader, const json_t *json, struct job_
                  : (uid_t)read_integer(reader, json, "uid", JOB_NO_UID - 1);
 }
 
-static void read_life(struct reader *reader, const json_t *json, struct job_report *r)
+static void read_life(struct report_reader *reader, const json_t *json, struct job_report *r)
 {
     const char *state = read_text(reader, json, "state");
     const int64_t latest_ms = INT64_MAX / NS_PER_MS;
@@ -194,7 +194,7 @@ static void read_life(struct reader *reader, const json_t *json, struct job_repo
     require(reader, cpuset_parse(&r->cpus, read_text(reader, json, "cpus")), "cpus");
 }
 
-static void read_metrics(struct reader *reader, const json_t *metrics, struct job_report *r)
+static void read_metrics(struct report_reader *reader, const json_t *metrics, struct job_report *r)
 {
     require(reader, json_is_object(metrics), "metrics");
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
@@ -210,7 +210,8 @@ static void read_metrics(struct reader *reader, const json_t *metrics, struct jo
     }
 }
 
-static struct timed_sum read_timed_sum(struct reader *reader, const json_t *item, const char *name)
+static struct timed_sum read_timed_sum(struct report_reader *reader, const json_t *item,
+                                       const char *name)
 {
     const json_t *sum = json_object_get(item, name);
 
@@ -220,7 +221,7 @@ static struct timed_sum read_timed_sum(struct reader *reader, const json_t *item
                                read_sum(reader, sum, "measured_seconds") };
 }
 
-static struct report_cpu read_cpu(struct reader *reader, const json_t *item)
+static struct report_cpu read_cpu(struct report_reader *reader, const json_t *item)
 {
     struct report_cpu cpu = { (int)read_integer(reader, item, "cpu", MAX_CPUS - 1),
                               (int)read_integer(reader, item, "core", INT32_MAX) };
@@ -231,7 +232,7 @@ static struct report_cpu read_cpu(struct reader *reader, const json_t *item)
 }
 
 /* Each must be one of the job's CPUs, and come once: so there is room for them. */
-static void read_own_cpus(struct reader *reader, const json_t *cpus, struct job_report *r)
+static void read_own_cpus(struct report_reader *reader, const json_t *cpus, struct job_report *r)
 {
     require(reader, json_is_array(cpus), "own_cpus");
     for (size_t i = 0; i < json_array_size(cpus); i++) {
@@ -244,7 +245,7 @@ static void read_own_cpus(struct reader *reader, const json_t *cpus, struct job_
     }
 }
 
-static struct report_gpu read_gpu(struct reader *reader, const json_t *item)
+static struct report_gpu read_gpu(struct report_reader *reader, const json_t *item)
 {
     struct report_gpu gpu = { (int)read_integer(reader, item, "gpu", INT32_MAX) };
 
@@ -257,7 +258,7 @@ static struct report_gpu read_gpu(struct reader *reader, const json_t *item)
 }
 
 /* There must be room for them. A job without GPUs has no such member. */
-static void read_gpus(struct reader *reader, const json_t *gpus, struct job_report *r)
+static void read_gpus(struct report_reader *reader, const json_t *gpus, struct job_report *r)
 {
     require(reader, !gpus || json_is_array(gpus), "gpus");
     for (size_t i = 0; i < json_array_size(gpus); i++) {
@@ -271,7 +272,7 @@ static void read_gpus(struct reader *reader, const json_t *gpus, struct job_repo
 
 static int read_report(const json_t *json, struct job_report *report, struct error *err)
 {
-    struct reader reader = { NULL };
+    struct report_reader reader = { NULL };
 
     require(&reader, !strcmp(read_text(&reader, json, "format"), FORMAT_NAME), "format");
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "agent/commands/commands.h"
+#include "agent/invocation.h"
 
 struct reloader {
     const struct invocation *call;

@@ -29,12 +29,12 @@ static void choose_integer_work(struct topic *instructions, struct topic *branch
 {
     *instructions = (struct topic){ { "CPI" } };
     add_work(instructions, "integer loop", loop_plain.run, INTEGER_ITERATIONS)->claims[0] =
-        (struct claim){ "instructions_per_second",
-                        (double)loop_plain.instructions * INTEGER_ITERATIONS };
+        (struct verify_claim){ "instructions_per_second",
+                               (double)loop_plain.instructions * INTEGER_ITERATIONS };
     *branches = (struct topic){ { "BRANCH" } };
     add_work(branches, "branching loop", loop_branchy.run, INTEGER_ITERATIONS)->claims[0] =
-        (struct claim){ "branches_per_instruction",
-                        (double)loop_branchy.branches / loop_branchy.instructions };
+        (struct verify_claim){ "branches_per_instruction",
+                               (double)loop_branchy.branches / loop_branchy.instructions };
 }
 
 /* Where the sum is derived from both precisions, it shows if one is also counted as the other. */
@@ -50,11 +50,12 @@ static void choose_flop_work(struct topic *topic)
 
         work->element_bytes = loops[i].element_bytes;
         work->claims[0] =
-            (struct claim){ dp ? "dp_flops_per_second" : "sp_flops_per_second", flops };
-        work->claims[1] = (struct claim){ "flops_per_second", flops };
+            (struct verify_claim){ dp ? "dp_flops_per_second" : "sp_flops_per_second", flops };
+        work->claims[1] = (struct verify_claim){ "flops_per_second", flops };
         if (loops[i].vector_bytes >= 32)
             work->claims[2] =
-                (struct claim){ dp ? "avx_dp_flops_per_second" : "avx_sp_flops_per_second", flops };
+                (struct verify_claim){ dp ? "avx_dp_flops_per_second" : "avx_sp_flops_per_second",
+                                       flops };
     }
 }
 
@@ -71,7 +72,7 @@ struct stream {
 
 /* A claim's `expected` comes in as a multiple of the bytes swept. */
 static void add_stream(struct topic *topic, const char *verb, loop_function *loop,
-                       struct stream stream, const struct claim claims[MAX_CLAIMS])
+                       struct stream stream, const struct verify_claim claims[MAX_CLAIMS])
 {
     static const struct error too_small = {
         ENOMEM, "the node has too little memory for a working set well beyond its caches"
@@ -87,8 +88,8 @@ static void add_stream(struct topic *topic, const char *verb, loop_function *loo
     work->obstacle = stream.bytes < 4 * stream.nearer ? &too_small : NULL;
     for (size_t i = 0; i < MAX_CLAIMS; i++)
         work->claims[i] =
-            (struct claim){ claims[i].metric,
-                            claims[i].expected * (double)(stream.bytes * work->passes) };
+            (struct verify_claim){ claims[i].metric,
+                                   claims[i].expected * (double)(stream.bytes * work->passes) };
 }
 
 /* Only modified lines must travel back, so both directions are claimed of the updates alone. */
@@ -98,8 +99,10 @@ static void choose_cache_work(struct topic *topic, const char *group, const char
     const struct stream stream = { clamp(farther / 2, 8 * nearer, 16 * nearer), nearer };
 
     *topic = (struct topic){ { group } };
-    add_stream(topic, "load", loop_load, stream, (struct claim[MAX_CLAIMS]){ { loaded, 1 } });
-    add_stream(topic, "update", loop_update, stream, (struct claim[MAX_CLAIMS]){ { moved, 2 } });
+    add_stream(topic, "load", loop_load, stream,
+               (struct verify_claim[MAX_CLAIMS]){ { loaded, 1 } });
+    add_stream(topic, "update", loop_update, stream,
+               (struct verify_claim[MAX_CLAIMS]){ { moved, 2 } });
 }
 
 /* The floor covers a system-level cache that the kernel does not list. */
@@ -110,12 +113,12 @@ static void choose_memory_work(struct topic *topic, uint64_t cached, uint64_t me
 
     *topic = (struct topic){ { "MEM" } };
     add_stream(topic, "load", loop_load, stream,
-               (struct claim[MAX_CLAIMS]){ { "memory_read_bytes_per_second", 1 },
-                                           { "memory_bytes_per_second", 1 } });
+               (struct verify_claim[MAX_CLAIMS]){ { "memory_read_bytes_per_second", 1 },
+                                                  { "memory_bytes_per_second", 1 } });
     add_stream(topic, "update", loop_update, stream,
-               (struct claim[MAX_CLAIMS]){ { "memory_read_bytes_per_second", 1 },
-                                           { "memory_write_bytes_per_second", 1 },
-                                           { "memory_bytes_per_second", 2 } });
+               (struct verify_claim[MAX_CLAIMS]){ { "memory_read_bytes_per_second", 1 },
+                                                  { "memory_write_bytes_per_second", 1 },
+                                                  { "memory_bytes_per_second", 2 } });
 }
 
 void work_choose(struct topic topics[TOPIC_COUNT], const struct cache caches[CACHE_LEVELS],

@@ -6,7 +6,7 @@
 
 enum { MAX_CLAIMS = 3, MAX_TOPIC_GROUPS = 3, TOPIC_COUNT = 6 };
 
-struct claim {
+struct verify_claim {
     const char *metric; /* one of the agent's quantities */
     double expected;    /* of a rate, the amount in one run; else the ratio. Never 0. */
 };
@@ -18,7 +18,7 @@ struct work {
     uint64_t stream_bytes;       /* the working set; 0 for the loops that stay in registers */
     unsigned element_bytes;      /* of floating-point work; else 0 */
     double tolerance;            /* relative; docs/reference/agent.md gives the reasons */
-    struct claim claims[MAX_CLAIMS];
+    struct verify_claim claims[MAX_CLAIMS];
     const struct error *obstacle; /* why this machine cannot run it properly, or NULL */
 };
 

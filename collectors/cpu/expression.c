@@ -10,7 +10,7 @@
 
 enum { MAX_FIELDS = 6 }; /* E:domain:n:chunk:stride:offset */
 
-struct parser {
+struct expression_parser {
     const struct cpu_scope *scope;
     bool wrap_long_lists;
     struct cpu_choice *choice;
@@ -22,7 +22,7 @@ struct parser {
 };
 
 /* Returns false, for the callers that give up. */
-PRINTF_LIKE(2, 3) static bool warn(struct parser *p, const char *format, ...)
+PRINTF_LIKE(2, 3) static bool warn(struct expression_parser *p, const char *format, ...)
 {
     struct cpu_choice *choice = p->choice;
     va_list args;
@@ -35,7 +35,7 @@ PRINTF_LIKE(2, 3) static bool warn(struct parser *p, const char *format, ...)
     return false;
 }
 
-static void choose(struct parser *p, int cpu)
+static void choose(struct expression_parser *p, int cpu)
 {
     struct cpu_sequence *chosen = &p->choice->chosen;
 
@@ -56,7 +56,7 @@ static bool to_number(const char *text, int *number)
 }
 
 /* A field that is not there leaves the default. */
-static bool read_field(struct parser *p, size_t field, int least, int *number)
+static bool read_field(struct expression_parser *p, size_t field, int least, int *number)
 {
     if (field >= p->field_count || (to_number(p->fields[field], number) && *number >= least))
         return true;
@@ -64,7 +64,7 @@ static bool read_field(struct parser *p, size_t field, int least, int *number)
                 least, MAX_CPUS);
 }
 
-static bool read_domain(struct parser *p, const char *tag, struct cpu_domain *domain)
+static bool read_domain(struct expression_parser *p, const char *tag, struct cpu_domain *domain)
 {
     int count = cpu_domain_count(p->scope->topology, *tag);
 
@@ -78,7 +78,7 @@ static bool read_domain(struct parser *p, const char *tag, struct cpu_domain *do
 
 typedef void cpu_order(const struct cpu_scope *, struct cpu_domain, struct cpu_sequence *);
 
-static bool list_domain(struct parser *p, const char *tag, cpu_order *order,
+static bool list_domain(struct expression_parser *p, const char *tag, cpu_order *order,
                         struct cpu_sequence *cpus)
 {
     struct cpu_domain domain;
@@ -92,7 +92,7 @@ static bool list_domain(struct parser *p, const char *tag, cpu_order *order,
     return false;
 }
 
-static bool read_range(struct parser *p, char *item, int *first, int *last)
+static bool read_range(struct expression_parser *p, char *item, int *first, int *last)
 {
     char *dash = strchr(item, '-');
 
@@ -108,7 +108,7 @@ static bool read_range(struct parser *p, char *item, int *first, int *last)
     return valid;
 }
 
-static void read_list(struct parser *p, char *list, struct cpu_sequence *numbers)
+static void read_list(struct expression_parser *p, char *list, struct cpu_sequence *numbers)
 {
     numbers->count = 0;
     while (list) {
@@ -126,7 +126,7 @@ static void read_list(struct parser *p, char *list, struct cpu_sequence *numbers
     }
 }
 
-static void choose_by_number(struct parser *p, char *list)
+static void choose_by_number(struct expression_parser *p, char *list)
 {
     struct cpu_sequence numbers;
 
@@ -139,7 +139,7 @@ static void choose_by_number(struct parser *p, char *list)
     }
 }
 
-static void choose_by_index(struct parser *p, const char *tag, char *list)
+static void choose_by_index(struct expression_parser *p, const char *tag, char *list)
 {
     struct cpu_sequence cpus, indices;
 
@@ -162,7 +162,7 @@ static void choose_by_index(struct parser *p, const char *tag, char *list)
     }
 }
 
-static void choose_domain(struct parser *p, const char *tag)
+static void choose_domain(struct expression_parser *p, const char *tag)
 {
     struct cpu_sequence cpus;
 
@@ -171,7 +171,7 @@ static void choose_domain(struct parser *p, const char *tag)
             choose(p, cpus.cpus[i]);
 }
 
-static int at_most(struct parser *p, int wanted, int available)
+static int at_most(struct expression_parser *p, int wanted, int available)
 {
     if (wanted <= available)
         return wanted;
@@ -180,7 +180,7 @@ static int at_most(struct parser *p, int wanted, int available)
 }
 
 /* E:domain[:n[:chunk:stride[:offset]]] */
-static void choose_in_chunks(struct parser *p)
+static void choose_in_chunks(struct expression_parser *p)
 {
     struct cpu_sequence cpus;
 
@@ -214,7 +214,7 @@ static struct cpu_domain nth_domain(const struct shares *shares, int n)
 }
 
 /* Returns how many CPUs the domains have. */
-static int select_domains(struct parser *p, const char *selector, struct shares *shares)
+static int select_domains(struct expression_parser *p, const char *selector, struct shares *shares)
 {
     struct cpu_sequence cpus;
     int total = 0;
@@ -236,7 +236,7 @@ static int select_domains(struct parser *p, const char *selector, struct shares 
 }
 
 /* One CPU from each domain in turn, passing over those that have none left. */
-static void deal(struct parser *p, struct shares *shares, int left, bool scatter)
+static void deal(struct expression_parser *p, struct shares *shares, int left, bool scatter)
 {
     struct cpu_sequence cpus;
 
@@ -253,7 +253,8 @@ static void deal(struct parser *p, struct shares *shares, int left, bool scatter
 }
 
 /* The first CPUs of an order, listed in compact order. */
-static void choose_share(struct parser *p, struct cpu_domain domain, int share, cpu_order *order)
+static void choose_share(struct expression_parser *p, struct cpu_domain domain, int share,
+                         cpu_order *order)
 {
     struct cpu_sequence cpus;
     struct cpuset taken = { 0 };
@@ -268,7 +269,7 @@ static void choose_share(struct parser *p, struct cpu_domain domain, int share, 
 }
 
 /* selector:policy[:n] */
-static void choose_by_policy(struct parser *p)
+static void choose_by_policy(struct expression_parser *p)
 {
     struct shares shares = { 0 };
     bool scatter = !strcmp(p->fields[1], "scatter");
@@ -288,7 +289,7 @@ static bool is_policy(const char *word)
 }
 
 /* Returns false if the fields have none of the forms. */
-static bool choose_by_form(struct parser *p)
+static bool choose_by_form(struct expression_parser *p)
 {
     char **field = p->fields;
     size_t count = p->field_count;
@@ -313,7 +314,7 @@ static bool is_capital(char c)
     return c >= 'A' && c <= 'Z';
 }
 
-static void choose_part(struct parser *p, char *part)
+static void choose_part(struct expression_parser *p, char *part)
 {
     snprintf(p->part, sizeof p->part, "%s", part);
     if (!is_capital(*part)) {
@@ -340,7 +341,7 @@ bool cpu_expression_needs_topology(const char *text, const struct cpu_scope *sco
 int cpu_expression_evaluate(const char *text, const struct cpu_scope *scope, bool wrap_long_lists,
                             struct cpu_choice *choice, struct error *err)
 {
-    struct parser p = { scope, wrap_long_lists, choice };
+    struct expression_parser p = { scope, wrap_long_lists, choice };
 
     choice->chosen.count = choice->warning_count = 0;
     if (strlen(text) > MAX_CPU_EXPRESSION_BYTES)

@@ -8,7 +8,7 @@
 #define MEBI 1048576.0
 
 /* Each reader returns NVML's result, and sets its values only on success. */
-struct request {
+struct gpm_request {
     const struct nvml *nvml;
     struct nv_device *handle;
     struct gpu_sample *sample;
@@ -17,7 +17,7 @@ struct request {
 
 #define ASK(request, name, ...) NV_CALL((request)->nvml, name, (request)->handle, __VA_ARGS__)
 
-static int read_counts(const struct request *r)
+static int read_counts(const struct gpm_request *r)
 {
     struct nv_gpm_sample *counts = r->sample->counts;
     int result = counts ? 0 : NV_CALL(r->nvml, GpmSampleAlloc, &counts);
@@ -30,7 +30,7 @@ static int read_counts(const struct request *r)
     return result;
 }
 
-static int read_energy(const struct request *r)
+static int read_energy(const struct gpm_request *r)
 {
     unsigned long long millijoules;
     int result = ASK(r, DeviceGetTotalEnergyConsumption, &millijoules);
@@ -40,7 +40,7 @@ static int read_energy(const struct request *r)
     return result;
 }
 
-static int read_utilization(const struct request *r)
+static int read_utilization(const struct gpm_request *r)
 {
     struct nv_utilization rates;
     int result = ASK(r, DeviceGetUtilizationRates, &rates);
@@ -52,7 +52,7 @@ static int read_utilization(const struct request *r)
     return result;
 }
 
-static int read_memory(const struct request *r)
+static int read_memory(const struct gpm_request *r)
 {
     struct nv_memory_v2 memory = { NV_MEMORY_VERSION };
     int result = ASK(r, DeviceGetMemoryInfo_v2, &memory);
@@ -77,14 +77,14 @@ static int store(int result, const unsigned *number, double unit, double *value)
     return result;
 }
 
-static int read_power(const struct request *r)
+static int read_power(const struct gpm_request *r)
 {
     unsigned number;
 
     return store(ASK(r, DeviceGetPowerUsage, &number), &number, MILLI, &r->values[GPU_POWER]);
 }
 
-static int read_power_limit(const struct request *r)
+static int read_power_limit(const struct gpm_request *r)
 {
     unsigned number;
 
@@ -92,7 +92,7 @@ static int read_power_limit(const struct request *r)
                  &r->values[GPU_POWER_LIMIT]);
 }
 
-static int read_clock(const struct request *r)
+static int read_clock(const struct gpm_request *r)
 {
     unsigned number;
 
@@ -100,7 +100,7 @@ static int read_clock(const struct request *r)
                  &r->values[GPU_CLOCK]);
 }
 
-static int read_memory_clock(const struct request *r)
+static int read_memory_clock(const struct gpm_request *r)
 {
     unsigned number;
 
@@ -108,7 +108,7 @@ static int read_memory_clock(const struct request *r)
                  &r->values[GPU_MEMORY_CLOCK]);
 }
 
-static int read_temperature(const struct request *r)
+static int read_temperature(const struct gpm_request *r)
 {
     struct nv_temperature temperature = { NV_TEMPERATURE_VERSION, NV_TEMPERATURE_GPU };
     unsigned number;
@@ -122,7 +122,7 @@ static int read_temperature(const struct request *r)
                  &r->values[GPU_TEMPERATURE]);
 }
 
-static int read_throttling(const struct request *r)
+static int read_throttling(const struct gpm_request *r)
 {
     const unsigned thermal = NV_REASON_SW_THERMAL | NV_REASON_HW_THERMAL;
     const unsigned hardware =
@@ -140,7 +140,7 @@ static int read_throttling(const struct request *r)
     return result;
 }
 
-static int read_errors(const struct request *r, int type, enum gpu_counter counter)
+static int read_errors(const struct gpm_request *r, int type, enum gpu_counter counter)
 {
     unsigned long long count;
     int result = ASK(r, DeviceGetTotalEccErrors, type, NV_VOLATILE_ECC, &count);
@@ -150,12 +150,12 @@ static int read_errors(const struct request *r, int type, enum gpu_counter count
     return result;
 }
 
-static int read_corrected(const struct request *r)
+static int read_corrected(const struct gpm_request *r)
 {
     return read_errors(r, NV_ECC_CORRECTED, GPU_ECC_CORRECTED);
 }
 
-static int read_uncorrected(const struct request *r)
+static int read_uncorrected(const struct gpm_request *r)
 {
     return read_errors(r, NV_ECC_UNCORRECTED, GPU_ECC_UNCORRECTED);
 }
@@ -164,7 +164,7 @@ static int read_uncorrected(const struct request *r)
  * its own for GPUs without GPM, which is not used: it blocks for 20 ms, and covers only those. */
 static const struct {
     gpu_counter_set gives;
-    int (*read)(const struct request *request);
+    int (*read)(const struct gpm_request *request);
 } readers[] = {
     { GPU_AVERAGES, read_counts },
     { BIT(ENERGY), read_energy },
@@ -189,8 +189,8 @@ static bool means_unsupported(int result)
 /* A call that fails costs only its own values. The sample fails if none works. */
 int nvml_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample, struct error *err)
 {
-    const struct request request = { gpu->driver, nvml_device(gpu)->handle, sample,
-                                     sample->values };
+    const struct gpm_request request = { gpu->driver, nvml_device(gpu)->handle, sample,
+                                         sample->values };
     bool has_any = false;
     int failure = 0;
 

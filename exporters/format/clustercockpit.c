@@ -27,7 +27,7 @@ static const struct level {
 };
 
 /* The lines that are being made. */
-struct writer {
+struct cockpit_writer {
     const struct snapshot *whole;
     struct buffer *out; /* NULL: they are only counted */
     const char *cluster;
@@ -92,8 +92,8 @@ static void name_accelerator(const struct snapshot *whole, const char *gpu, char
         *id = (char)toupper((unsigned char)*id);
 }
 
-static void add_line(struct writer *writer, const struct sink_metric *metric, const char *type,
-                     const char *id, double value)
+static void add_line(struct cockpit_writer *writer, const struct sink_metric *metric,
+                     const char *type, const char *id, double value)
 {
     struct buffer *out = writer->out;
 
@@ -112,7 +112,7 @@ static void add_line(struct writer *writer, const struct sink_metric *metric, co
     buffer_printf(out, " %" PRId64 "\n", writer->whole->wall_ns / NS_PER_S);
 }
 
-static void add_gauge(struct writer *writer, const struct sink_metric *metric)
+static void add_gauge(struct cockpit_writer *writer, const struct sink_metric *metric)
 {
     const struct gauge gauge = find_gauge(writer->whole, metric->from);
 
@@ -151,7 +151,7 @@ static double used_memory(const struct snapshot *whole)
 }
 
 /* A job's data is looked up by the batch system's names for its nodes, which have no domain. */
-static void name_host(struct writer *writer, const char *setting)
+static void name_host(struct cockpit_writer *writer, const char *setting)
 {
     bool is_full = setting && !strcasecmp(setting, "full");
 
@@ -164,7 +164,7 @@ static void name_host(struct writer *writer, const char *setting)
 size_t clustercockpit_render(const struct snapshot *snapshot, const struct sink_settings *settings,
                              struct buffer *out)
 {
-    struct writer writer = { snapshot, out, settings->database };
+    struct cockpit_writer writer = { snapshot, out, settings->database };
 
     if (out)
         buffer_truncate(out, 0);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* A field starts with its number times 8, plus 0 for a varint, 1 for a double or 2 for bytes. */
-enum field {
+enum protobuf_field {
     REQUEST_SERIES = 1 << 3 | 2,
     SERIES_LABEL = 1 << 3 | 2,
     SERIES_SAMPLE = 2 << 3 | 2,
@@ -40,7 +40,7 @@ static size_t varint_length(uint64_t number)
     return length;
 }
 
-static void add_varint(struct buffer *out, enum field field, uint64_t number)
+static void add_varint(struct buffer *out, enum protobuf_field field, uint64_t number)
 {
     unsigned char bytes[11] = { (unsigned char)field };
     size_t length = 1;

@@ -35,7 +35,7 @@ static const struct {
     { ".svg", "image/svg+xml" },
 };
 
-static const struct form {
+static const struct page_form {
     const char *path, *type;
     int (*render)(const struct snapshot *snapshot, struct buffer *out);
 } forms[HTTP_FORMS] = {
@@ -131,7 +131,7 @@ static void forget_responses(struct http_document *document)
 }
 
 /* Without memory for the new text there is none: the old one would pass for current. */
-static void render_latest(struct http_document *document, const struct form *form)
+static void render_latest(struct http_document *document, const struct page_form *form)
 {
     struct snapshot *snapshot = atomic_exchange(&document->unrendered, NULL);
 
@@ -164,7 +164,7 @@ static mhd_result send_document(struct http_pages *pages, enum http_form which,
     const char *codings =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Accept-Encoding");
     bool gzip = pages->may_compress && http_accepts_gzip(codings);
-    const struct form *form = &forms[which];
+    const struct page_form *form = &forms[which];
     struct http_document *document = &pages->documents[which];
     const struct buffer *text = &document->text;
     struct MHD_Response **response = gzip ? &document->gzipped : &document->plain;

@@ -10,8 +10,8 @@
 
 enum { DISK_BLOCK_BYTES = 4096 };
 
-struct rotation {
-    struct rotation *older, *newer;
+struct queued_rotation {
+    struct queued_rotation *older, *newer;
     char *records;                    /* NULL if they are in the file */
     struct spool_file file;           /* zeroed if they are here */
     int64_t born_ns;                  /* monotonic, so that a wrong wall clock expires nothing */
@@ -38,7 +38,7 @@ void backlog_init(struct backlog *backlog, const struct system_ops *os,
 }
 
 /* Adds a rotation to the totals for 1, and takes it out for -1. Every change lies between those. */
-static void account(struct backlog *backlog, const struct rotation *rotation, int sign)
+static void account(struct backlog *backlog, const struct queued_rotation *rotation, int sign)
 {
     size_t factor = (size_t)sign;
 
@@ -53,10 +53,10 @@ static void account(struct backlog *backlog, const struct rotation *rotation, in
 }
 
 /* Adds a copy after its `older`, or as the oldest. NULL when memory runs out. */
-static struct rotation *insert(struct backlog *backlog, const struct rotation *model)
+static struct queued_rotation *insert(struct backlog *backlog, const struct queued_rotation *model)
 {
-    struct rotation *rotation = malloc(sizeof *rotation);
-    struct rotation **link = model->older ? &model->older->newer : &backlog->oldest;
+    struct queued_rotation *rotation = malloc(sizeof *rotation);
+    struct queued_rotation **link = model->older ? &model->older->newer : &backlog->oldest;
 
     if (!rotation)
         return NULL;
@@ -69,7 +69,7 @@ static struct rotation *insert(struct backlog *backlog, const struct rotation *m
 }
 
 /* Leaves its file. */
-static void forget(struct backlog *backlog, struct rotation *rotation)
+static void forget(struct backlog *backlog, struct queued_rotation *rotation)
 {
     account(backlog, rotation, -1);
     if (backlog->first_fresh == rotation)
@@ -86,7 +86,7 @@ static void forget(struct backlog *backlog, struct rotation *rotation)
     free(rotation);
 }
 
-static void discard(struct backlog *backlog, struct rotation *rotation)
+static void discard(struct backlog *backlog, struct queued_rotation *rotation)
 {
     if (!rotation->records)
         spool_remove(&backlog->spool, rotation->file.number);
@@ -99,7 +99,7 @@ static void count_loss(struct backlog *backlog, enum backlog_loss loss, size_t p
     backlog->lost[loss].points += points;
 }
 
-static void drop(struct backlog *backlog, struct rotation *rotation, enum backlog_loss loss)
+static void drop(struct backlog *backlog, struct queued_rotation *rotation, enum backlog_loss loss)
 {
     count_loss(backlog, loss, rotation->points);
     discard(backlog, rotation);
@@ -111,7 +111,7 @@ static void enforce_bounds(struct backlog *backlog)
     const struct sink_settings *settings = backlog->settings;
     int64_t now = now_ns(backlog);
 
-    for (struct rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
+    for (struct queued_rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
         bool memory_full = backlog->memory_bytes > settings->queue_bytes;
         bool disk_full = backlog->disk_bytes > settings->spool_bytes;
 
@@ -154,10 +154,10 @@ static int adopt(void *context, struct spool_file file, const struct spool_recor
     if (!backlog->disk_points)
         backlog->spool_start_ns -= record->running_ns;
 
-    const struct rotation model = { .file = file,
-                                    .born_ns = backlog->spool_start_ns + record->running_ns,
-                                    .end = record->length,
-                                    .points = record->points };
+    const struct queued_rotation model = { .file = file,
+                                           .born_ns = backlog->spool_start_ns + record->running_ns,
+                                           .end = record->length,
+                                           .points = record->points };
     return insert(backlog, &model) ? 0 : -ENOMEM;
 }
 
@@ -184,7 +184,7 @@ static size_t leave_spool(struct backlog *backlog)
 {
     size_t points = backlog->disk_points;
 
-    for (struct rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
+    for (struct queued_rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
         next = rotation->newer;
         if (!rotation->records)
             forget(backlog, rotation);
@@ -207,7 +207,7 @@ size_t backlog_change(struct backlog *backlog, const struct sink_settings *setti
     return left;
 }
 
-static int find_records(struct backlog *backlog, const struct rotation *rotation,
+static int find_records(struct backlog *backlog, const struct queued_rotation *rotation,
                         const char **records)
 {
     struct spool_record record;
@@ -226,7 +226,7 @@ static int find_records(struct backlog *backlog, const struct rotation *rotation
 }
 
 /* Writes what is left of it to its file, or to a new one. */
-static bool save(struct backlog *backlog, struct rotation *rotation)
+static bool save(struct backlog *backlog, struct queued_rotation *rotation)
 {
     struct spool_file file = rotation->file;
     const char *records;
@@ -258,7 +258,7 @@ void backlog_save(struct backlog *backlog)
     if (!backlog_has_spool(backlog) || !backlog->memory_points)
         return;
 
-    struct rotation *rotation = backlog->newest;
+    struct queued_rotation *rotation = backlog->newest;
     while (rotation->older && rotation->older->records)
         rotation = rotation->older;
     while (rotation && save(backlog, rotation))
@@ -269,7 +269,7 @@ void backlog_save(struct backlog *backlog)
 void backlog_save_exactly(struct backlog *backlog)
 {
     backlog_save(backlog);
-    for (struct rotation *rotation = backlog->oldest; rotation; rotation = rotation->newer)
+    for (struct queued_rotation *rotation = backlog->oldest; rotation; rotation = rotation->newer)
         if (!rotation->records && rotation->start)
             save(backlog, rotation);
 }
@@ -278,12 +278,12 @@ void backlog_add(struct backlog *backlog, const struct buffer *records, size_t p
 {
     backlog_save(backlog);
 
-    const struct rotation model = { .older = backlog->newest,
-                                    .records = malloc(records->length),
-                                    .born_ns = now_ns(backlog),
-                                    .end = records->length,
-                                    .points = points };
-    struct rotation *rotation = model.records ? insert(backlog, &model) : NULL;
+    const struct queued_rotation model = { .older = backlog->newest,
+                                           .records = malloc(records->length),
+                                           .born_ns = now_ns(backlog),
+                                           .end = records->length,
+                                           .points = points };
+    struct queued_rotation *rotation = model.records ? insert(backlog, &model) : NULL;
     if (!rotation) {
         free(model.records);
         count_loss(backlog, LOST_TO_QUEUE_SIZE, points);
@@ -310,7 +310,7 @@ bool backlog_has_fresh(const struct backlog *backlog)
 }
 
 /* Returns true if all of the rotation has gone into the batch. */
-static bool take_records(const struct push_format *format, struct rotation *rotation,
+static bool take_records(const struct push_format *format, struct queued_rotation *rotation,
                          const char *records, size_t max_points, size_t max_bytes,
                          struct buffer *batch)
 {
@@ -341,9 +341,9 @@ size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size
     buffer_truncate(batch, 0);
 
     const struct push_format *format = push_format_of(backlog->settings);
-    struct rotation *rotation =
+    struct queued_rotation *rotation =
         fresh && format->order == NEWEST_FIRST ? backlog->first_fresh : backlog->oldest;
-    for (struct rotation *next; has_room && rotation; rotation = next) {
+    for (struct queued_rotation *next; has_room && rotation; rotation = next) {
         const char *records;
 
         if (!fresh && format->order == NEWEST_FIRST && rotation == backlog->first_fresh)
@@ -368,9 +368,9 @@ size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size
 
 void backlog_settle(struct backlog *backlog, bool done)
 {
-    struct rotation *rotation = backlog->first_taken;
+    struct queued_rotation *rotation = backlog->first_taken;
 
-    for (struct rotation *next; rotation && rotation->taken_points; rotation = next) {
+    for (struct queued_rotation *next; rotation && rotation->taken_points; rotation = next) {
         next = rotation->newer;
         if (done) {
             account(backlog, rotation, -1);

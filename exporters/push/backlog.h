@@ -28,7 +28,7 @@ struct backlog {
     const struct sink_settings *settings;
     struct spool spool;
     int64_t spool_start_ns; /* when the spool would have come into use, had no agent stopped */
-    struct rotation *oldest, *newest, *first_fresh, *first_taken;
+    struct queued_rotation *oldest, *newest, *first_fresh, *first_taken;
 };
 
 /* Borrows the host, for its clock, and the settings. Does not touch the disk. */

@@ -8,13 +8,13 @@
 
 /* Jansson takes over a value even where it fails, and fails on NULL. So the functions here carry
  * on after a failure, which is remembered. */
-struct writer {
+struct report_writer {
     struct buffer text;
     bool failed;
 };
 
 /* Valid UTF-8, until the next call. */
-static const char *clean(struct writer *w, const char *text, const char *suffix)
+static const char *clean(struct report_writer *w, const char *text, const char *suffix)
 {
     buffer_truncate(&w->text, 0);
     wire_add_text(&w->text, text, NULL);
@@ -23,7 +23,7 @@ static const char *clean(struct writer *w, const char *text, const char *suffix)
     return buffer_text(&w->text);
 }
 
-static json_t *string(struct writer *w, const char *text, const char *suffix)
+static json_t *string(struct report_writer *w, const char *text, const char *suffix)
 {
     return json_string(clean(w, text, suffix));
 }
@@ -39,7 +39,7 @@ static json_t *number(const struct report *report, double value)
 }
 
 /* Returns the value, which the object now owns, or NULL. */
-static json_t *put(struct writer *w, json_t *object, const char *key, const char *suffix,
+static json_t *put(struct report_writer *w, json_t *object, const char *key, const char *suffix,
                    json_t *value)
 {
     clean(w, key, suffix);
@@ -53,7 +53,7 @@ static json_t *put(struct writer *w, json_t *object, const char *key, const char
     return w->failed ? NULL : value;
 }
 
-static json_t *put_row(struct writer *w, json_t *table, const struct report_row *row,
+static json_t *put_row(struct report_writer *w, json_t *table, const struct report_row *row,
                        const char *suffix)
 {
     if (!row->counter)
@@ -64,7 +64,7 @@ static json_t *put_row(struct writer *w, json_t *table, const struct report_row 
     return object;
 }
 
-static void put_values(struct writer *w, json_t *table, const struct report *report,
+static void put_values(struct report_writer *w, json_t *table, const struct report *report,
                        const struct report_row *row)
 {
     json_t *values = put(w, put_row(w, table, row, ""), "Values", "", json_array());
@@ -73,7 +73,7 @@ static void put_values(struct writer *w, json_t *table, const struct report *rep
         w->failed |= json_array_append_new(values, number(report, row->values[i])) != 0;
 }
 
-static void put_tables(struct writer *w, json_t *set, const char *title,
+static void put_tables(struct report_writer *w, json_t *set, const char *title,
                        const struct report *report, const struct report_rows *rows)
 {
     if (!rows->count)
@@ -96,7 +96,7 @@ static void put_tables(struct writer *w, json_t *set, const char *title,
 }
 
 /* Each column that some report of the model's kind has, once. */
-static void put_columns(struct writer *w, json_t *object, const struct report *model,
+static void put_columns(struct report_writer *w, json_t *object, const struct report *model,
                         const struct report *reports, size_t count)
 {
     json_t *cpus = put(w, object, report_words(model)->json_list, "", json_array());
@@ -112,7 +112,7 @@ static void put_columns(struct writer *w, json_t *object, const struct report *m
         }
 }
 
-static void put_report(struct writer *w, json_t *group, const struct report *report)
+static void put_report(struct report_writer *w, json_t *group, const struct report *report)
 {
     const struct report_region *region = &report->region;
     json_t *set = put(w, group, region->tag ? region->tag : report->name, "", json_object());
@@ -129,7 +129,8 @@ static void put_report(struct writer *w, json_t *group, const struct report *rep
 }
 
 /* The regions of a set share its key. */
-static void put_sets(struct writer *w, json_t *document, const struct report *reports, size_t count)
+static void put_sets(struct report_writer *w, json_t *document, const struct report *reports,
+                     size_t count)
 {
     for (int number = 0; count && number < INT_MAX;) {
         json_t *group = NULL;
@@ -148,7 +149,7 @@ static void put_sets(struct writer *w, json_t *document, const struct report *re
     }
 }
 
-static void put_info(struct writer *w, json_t *document, const struct report_info *info,
+static void put_info(struct report_writer *w, json_t *document, const struct report_info *info,
                      const struct report *reports, size_t count)
 {
     json_t *object = put(w, document, "Info", "", json_object());
@@ -166,7 +167,7 @@ static void put_info(struct writer *w, json_t *document, const struct report_inf
 void jsonify_reports(const struct report_info *info, const struct report *reports, size_t count,
                      struct buffer *out)
 {
-    struct writer w = { 0 };
+    struct report_writer w = { 0 };
     json_t *document = json_object();
 
     put_info(&w, document, info, reports, count);

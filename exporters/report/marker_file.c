@@ -232,7 +232,7 @@ void marker_file_format(const struct marker_results *results, size_t cpu_count, 
         buffer_printf(out, CPU_SECONDS "%.17g\n", results->marked_cpu_seconds);
 }
 
-struct parser {
+struct marker_parser {
     struct marker_results *results;
     struct arena arena;
     struct lines lines;
@@ -263,12 +263,12 @@ static bool take_seconds(char **cursor, double *seconds)
     return take_number(cursor, seconds) && isfinite(*seconds) && *seconds >= 0;
 }
 
-static int refuse(struct parser *p, const char *form)
+static int refuse(struct marker_parser *p, const char *form)
 {
     return error_set(p->err, EINVAL, "the line should read \"%s\"", form);
 }
 
-static int parse_header(struct parser *p, char *line)
+static int parse_header(struct marker_parser *p, char *line)
 {
     uint64_t count;
 
@@ -291,7 +291,7 @@ static void unescape(char *text)
     *to = '\0';
 }
 
-static int parse_tag(struct parser *p, char *line, char *colon)
+static int parse_tag(struct marker_parser *p, char *line, char *colon)
 {
     char *dash = strrchr(colon, '-');
 
@@ -302,7 +302,7 @@ static int parse_tag(struct parser *p, char *line, char *colon)
     return map_put(&p->tags, &p->arena, line, colon + 1) ? 0 : error_no_memory(p->err);
 }
 
-static int parse_values(struct parser *p, char *line, uint64_t count)
+static int parse_values(struct marker_parser *p, char *line, uint64_t count)
 {
     double value;
 
@@ -314,7 +314,7 @@ static int parse_values(struct parser *p, char *line, uint64_t count)
     return 0;
 }
 
-static int parse_column(struct parser *p, char *line)
+static int parse_column(struct marker_parser *p, char *line)
 {
     const char *number = text_next_word(&line), *tag = map_get(&p->tags, number);
     struct marker_column column = p->next;
@@ -336,7 +336,7 @@ static int parse_column(struct parser *p, char *line)
     return marker_results_add(p->results, tag, (int)set, &column, p->values.count, p->err);
 }
 
-static int parse_cpu_seconds(struct parser *p, char *rest)
+static int parse_cpu_seconds(struct marker_parser *p, char *rest)
 {
     double seconds;
 
@@ -346,7 +346,7 @@ static int parse_cpu_seconds(struct parser *p, char *rest)
     return 0;
 }
 
-static int parse_thread_seconds(struct parser *p, char *rest)
+static int parse_thread_seconds(struct marker_parser *p, char *rest)
 {
     return take_seconds(&rest, &p->next.added_seconds) &&
                    take_seconds(&rest, &p->next.shared_seconds) &&
@@ -355,7 +355,7 @@ static int parse_thread_seconds(struct parser *p, char *rest)
                : refuse(p, THREAD_SECONDS "ADDED SHARED SUMMED");
 }
 
-static int parse_line(struct parser *p, char *line)
+static int parse_line(struct marker_parser *p, char *line)
 {
     char *after_number = line + strspn(line, "0123456789");
 
@@ -366,7 +366,7 @@ static int parse_line(struct parser *p, char *line)
     return *after_number == ':' ? parse_tag(p, line, after_number) : parse_column(p, line);
 }
 
-static int parse_lines(struct parser *p)
+static int parse_lines(struct marker_parser *p)
 {
     bool first = true;
 
@@ -383,7 +383,7 @@ static int parse_lines(struct parser *p)
 int marker_file_parse(struct marker_results *results, const char *name, const char *bytes,
                       size_t length, struct error *err)
 {
-    struct parser p = { results, .err = err };
+    struct marker_parser p = { results, .err = err };
     int rc = lines_open(&p.lines, &p.arena, bytes, length, err);
 
     if (!rc)

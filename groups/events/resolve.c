@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* One event on its way to counters. */
-struct request {
+struct event_request {
     const struct resolver *resolver;
     struct machine *machine;
     const struct description *description;
@@ -25,7 +25,7 @@ static bool same_counter(const struct counter *a, const struct counter *b)
            !memcmp(a->encoding.config, b->encoding.config, sizeof a->encoding.config);
 }
 
-static const char *name_with_options(const struct request *r)
+static const char *name_with_options(const struct event_request *r)
 {
     const char *name = r->event;
 
@@ -35,7 +35,7 @@ static const char *name_with_options(const struct request *r)
     return name;
 }
 
-static const struct counter *intern(const struct request *r, const struct counter *wanted)
+static const struct counter *intern(const struct event_request *r, const struct counter *wanted)
 {
     struct machine *m = r->machine;
 
@@ -72,7 +72,7 @@ int event_encode(struct pmu *pmu, const char *alternatives, struct encoding *enc
 }
 
 /* Encodes the event for one unit, and adds the counter to the result. */
-static int add_counter(const struct request *r, const struct event_definition *event,
+static int add_counter(const struct event_request *r, const struct event_definition *event,
                        const struct pmu_set *pmu_set, bool with_core)
 {
     struct pmu *pmu = pmu_set->pmu, *core = r->resolver->type->pmu;
@@ -114,7 +114,7 @@ static int add_counter(const struct request *r, const struct event_definition *e
     return 0;
 }
 
-static int add_instances(const struct request *r, const struct event_definition *event,
+static int add_instances(const struct event_request *r, const struct event_definition *event,
                          const struct counter_family *family, int instance)
 {
     struct pmu_sets pmu_sets;
@@ -134,7 +134,7 @@ static int add_instances(const struct request *r, const struct event_definition 
     return rc;
 }
 
-static int unknown_event(const struct request *r)
+static int unknown_event(const struct event_request *r)
 {
     const struct event_definition *elsewhere = description_event(r->description, r->event, NULL);
     struct nearest nearest = { .typed = r->event };
@@ -157,7 +157,7 @@ static int unknown_event(const struct request *r)
     return -ENOENT;
 }
 
-static int unknown_counter(const struct request *r)
+static int unknown_counter(const struct event_request *r)
 {
     const struct event_definition *event = description_event(r->description, r->event, NULL);
 
@@ -166,7 +166,7 @@ static int unknown_counter(const struct request *r)
 }
 
 /* AMD's clock registers count in all modes, which an ordinary user may not. */
-static int add_stand_in(const struct request *r, const struct event_definition *event)
+static int add_stand_in(const struct event_request *r, const struct event_definition *event)
 {
     struct event_definition on_core = *event;
     const struct pmu_set *pmu_set;
@@ -176,14 +176,14 @@ static int add_stand_in(const struct request *r, const struct event_definition *
     return rc ? rc : add_counter(r, &on_core, pmu_set, false);
 }
 
-static int resolve_named(const struct request *r, bool may_be_share);
+static int resolve_named(const struct event_request *r, bool may_be_share);
 
 /* The event that another is a share of. It inherits the options, for the sake of KERNEL. */
-static int resolve_whole(const struct request *r, const char *name)
+static int resolve_whole(const struct event_request *r, const char *name)
 {
     const struct event_definition *whole = description_event(r->description, name, NULL);
     struct resolved_event resolved = { .input = ARENA_NEW(&r->machine->arena, struct input) };
-    struct request inner = *r;
+    struct event_request inner = *r;
 
     if (!whole)
         return error_set(r->err, EINVAL, "the description lacks the event %s", name);
@@ -195,7 +195,7 @@ static int resolve_whole(const struct request *r, const char *name)
     return resolved.input && inner.counter ? resolve_named(&inner, false) : error_no_memory(r->err);
 }
 
-static int resolve_named(const struct request *r, bool may_be_share)
+static int resolve_named(const struct event_request *r, bool may_be_share)
 {
     int instance;
     const struct counter_family *family = description_family(r->description, r->counter, &instance);
@@ -221,7 +221,7 @@ static int resolve_named(const struct request *r, bool may_be_share)
 }
 
 /* pmu/terms/ with perf's modifiers u and k. On a hybrid, "cpu" means each core type's PMU. */
-static int resolve_terms(const struct request *r)
+static int resolve_terms(const struct event_request *r)
 {
     char copy[MAX_EVENT_NAME + 1], *modifiers = copy;
     struct pmu *pmu = r->resolver->type->pmu;
@@ -259,7 +259,7 @@ static bool is_taken(const struct names *taken, const char *counter)
 
 /* The first free counter of the first family that the event names; all instances of a shared one.
  */
-static const char *choose_counter(const struct request *r)
+static const char *choose_counter(const struct event_request *r)
 {
     const struct event_definition *event = description_event(r->description, r->event, NULL);
     const char *list = event && *event->counters != '*' ? event->counters : "PMC";
@@ -285,7 +285,7 @@ static bool is_option(const struct description *description, const char *word)
            description_option(description, word, NULL);
 }
 
-static bool supply_counter(struct request *r, const struct event_spec *spec)
+static bool supply_counter(struct event_request *r, const struct event_spec *spec)
 {
     struct arena *arena = &r->machine->arena;
 
@@ -304,7 +304,7 @@ static bool supply_counter(struct request *r, const struct event_spec *spec)
 }
 
 /* Turns to the vendor's lists for what the description does not have. */
-static int consult_lists(struct request *r, const char *counter)
+static int consult_lists(struct event_request *r, const char *counter)
 {
     if (strchr(r->event, '/') || description_event(r->description, r->event, counter))
         return 0;
@@ -319,14 +319,14 @@ static int consult_lists(struct request *r, const char *counter)
 int event_resolve(const struct resolver *resolver, const struct event_spec *spec,
                   struct resolved_event *out, struct error *err)
 {
-    struct request r = { resolver,
-                         resolver->machine,
-                         resolver->type->description,
-                         spec->event,
-                         spec->counter,
-                         spec->options,
-                         out,
-                         err };
+    struct event_request r = { resolver,
+                               resolver->machine,
+                               resolver->type->description,
+                               spec->event,
+                               spec->counter,
+                               spec->options,
+                               out,
+                               err };
 
     *out = (struct resolved_event){ spec->label, ARENA_NEW(&r.machine->arena, struct input) };
     if (!out->input)

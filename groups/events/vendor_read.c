@@ -7,7 +7,7 @@
 
 enum { MAX_LIST_BYTES = 32 * 1024 * 1024 };
 
-struct reader {
+struct vendor_reader {
     struct machine *machine;
     struct vendor_lists *lists;
     struct arena scratch;
@@ -16,7 +16,7 @@ struct reader {
     struct error *err;
 };
 
-static int parse_file(struct reader *r, const char *path, json_t **document)
+static int parse_file(struct vendor_reader *r, const char *path, json_t **document)
 {
     const struct system_ops *os = r->machine->os;
     struct buffer bytes = { 0 };
@@ -40,7 +40,7 @@ static const char *text_of(const json_t *entry, const char *key)
     return json_string_value(json_object_get(entry, key));
 }
 
-static int read_standard_file(struct reader *r, const char *path)
+static int read_standard_file(struct vendor_reader *r, const char *path)
 {
     json_t *document = NULL;
     int rc = path ? parse_file(r, path, &document) : error_no_memory(r->err);
@@ -61,7 +61,7 @@ static int read_standard_file(struct reader *r, const char *path)
 }
 
 /* They lie beside the map, up to two folders above a CPU's. */
-static int read_standard_events(struct reader *r, const char *path)
+static int read_standard_events(struct vendor_reader *r, const char *path)
 {
     const struct catalogue catalogue = { r->machine->os, &r->scratch };
     char *folder = arena_copy(&r->scratch, path), *slash;
@@ -87,7 +87,7 @@ static int read_standard_events(struct reader *r, const char *path)
 }
 
 /* The first list to have a name keeps it. */
-static int add_event(struct reader *r, const struct vendor_event *event)
+static int add_event(struct vendor_reader *r, const struct vendor_event *event)
 {
     char *key = arena_printf(&r->scratch, "%s/%s/%s", event->role ? event->role : "",
                              event->unit ? event->unit : "", event->name);
@@ -101,7 +101,7 @@ static int add_event(struct reader *r, const struct vendor_event *event)
 }
 
 /* Without Arm's common file, the kernel may still know the event by its name. */
-static int add_by_kernel_name(struct reader *r, const char *name)
+static int add_by_kernel_name(struct vendor_reader *r, const char *name)
 {
     struct arena *arena = &r->machine->arena;
     char *alias = arena_copy(arena, name);
@@ -115,7 +115,7 @@ static int add_by_kernel_name(struct reader *r, const char *name)
     return add_event(r, &event);
 }
 
-static int read_entry(struct reader *r, const struct vendor_file *file, json_t *entry)
+static int read_entry(struct vendor_reader *r, const struct vendor_file *file, json_t *entry)
 {
     const char *reference = text_of(entry, "ArchStdEvent");
     int rc = reference && !r->standard ? read_standard_events(r, file->path) : 0;
@@ -154,7 +154,7 @@ static bool is_other_vendors(const json_t *document, const struct identity *cpu)
     return text_of(json_array_get(document, 0), "ArchStdEvent") && strcmp(cpu->vendor, "ARM") != 0;
 }
 
-static int read_list(struct reader *r, const struct vendor_file *file)
+static int read_list(struct vendor_reader *r, const struct vendor_file *file)
 {
     json_t *document;
     int rc = parse_file(r, file->path, &document);
@@ -178,7 +178,7 @@ static int read_list(struct reader *r, const struct vendor_file *file)
 int vendor_files_read(struct machine *machine, const struct vendor_files *files,
                       struct vendor_lists *lists, struct error *err)
 {
-    struct reader r = { machine, lists, .err = err };
+    struct vendor_reader r = { machine, lists, .err = err };
     int rc = 0;
 
     for (size_t i = 0; !rc && i < files->found.count; i++)

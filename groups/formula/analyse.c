@@ -4,18 +4,18 @@
 
 #include <math.h>
 
-struct part {
+struct subformula {
     double degree;    /* NaN: none, as in count+1 */
     bool varies;      /* depends on a chosen input */
     bool holds_ratio; /* divides by a chosen input */
     bool zero;        /* the literal 0, which agrees with any degree */
     size_t begin;     /* its first step */
-    struct span {
+    struct step_range {
         size_t begin, end;
     } denominator; /* of a sum over a sum; else empty */
 };
 
-static double common_degree(const struct part *parts, size_t count)
+static double common_degree(const struct subformula *parts, size_t count)
 {
     double degree = 0;
     bool first = true;
@@ -31,7 +31,7 @@ static double common_degree(const struct part *parts, size_t count)
     return degree;
 }
 
-static double degree_of(const struct step *step, const struct part *operand)
+static double degree_of(const struct step *step, const struct subformula *operand)
 {
     if (step->kind == STEP_MULTIPLY)
         return operand[0].degree + operand[1].degree;
@@ -45,7 +45,7 @@ static double degree_of(const struct step *step, const struct part *operand)
     return linear || degree == 0 ? degree : NAN;
 }
 
-static enum growth growth_of(const struct part *whole)
+static enum growth growth_of(const struct subformula *whole)
 {
     if (!whole->varies)
         return GROWTH_CONSTANT;
@@ -61,7 +61,7 @@ static bool same_step(const struct step *a, const struct step *b)
     return a->kind == STEP_CALL ? a->function == b->function : a->operands || a->index == b->index;
 }
 
-static bool same_code(const struct step *steps, struct span a, struct span b)
+static bool same_code(const struct step *steps, struct step_range a, struct step_range b)
 {
     while (a.begin < a.end && b.begin < b.end && same_step(&steps[a.begin], &steps[b.begin])) {
         a.begin++;
@@ -72,9 +72,10 @@ static bool same_code(const struct step *steps, struct span a, struct span b)
 
 /* A sum over a sum stays one when it is scaled or shifted, or added to another with the same
  * denominator. For any other ratio a weighted mean would be a wrong number. */
-static struct span denominator_of(const struct step *steps, size_t at, const struct part *operand)
+static struct step_range denominator_of(const struct step *steps, size_t at,
+                                        const struct subformula *operand)
 {
-    const struct span none = { 0 };
+    const struct step_range none = { 0 };
     enum step_kind kind = steps[at].kind;
     bool adds = kind == STEP_ADD || kind == STEP_SUBTRACT;
 
@@ -87,7 +88,7 @@ static struct span denominator_of(const struct step *steps, size_t at, const str
     if (kind == STEP_DIVIDE) {
         bool of_sums = operand[0].degree == 1 && operand[1].degree == 1 &&
                        !operand[0].holds_ratio && !operand[1].holds_ratio;
-        return of_sums ? (struct span){ operand[1].begin, at } : none;
+        return of_sums ? (struct step_range){ operand[1].begin, at } : none;
     }
     if (!operand[0].varies)
         return operand[1].denominator;
@@ -99,13 +100,13 @@ static struct span denominator_of(const struct step *steps, size_t at, const str
 struct formula_shape formula_analyse(const struct formula *formula,
                                      bool (*chosen)(const struct input *input))
 {
-    struct part stack[FORMULA_MAX_STEPS], result = { 0 };
+    struct subformula stack[FORMULA_MAX_STEPS], result = { 0 };
 
     for (size_t i = 0, depth = 0; i < formula->steps.count; i++) {
         const struct step *step = &formula->steps.items[i];
-        const struct part *operand = &stack[depth -= step->operands];
+        const struct subformula *operand = &stack[depth -= step->operands];
 
-        result = (struct part){ degree_of(step, operand), .begin = i };
+        result = (struct subformula){ degree_of(step, operand), .begin = i };
         for (size_t j = step->operands; j--;) {
             result.varies |= operand[j].varies;
             result.holds_ratio |= operand[j].holds_ratio;

@@ -11,7 +11,7 @@
 
 enum { MAX_FILES = 32 };
 
-struct loader {
+struct description_loader {
     const struct catalogue *catalogue;
     struct description *description;
     struct names paths; /* already read */
@@ -25,9 +25,10 @@ static const char *folder_at(const struct catalogue *catalogue, size_t position)
     return position < folders->count ? folders->items[position] : BUILT_IN_CPUS;
 }
 
-static int load_from(struct loader *l, const char *name, size_t position);
+static int load_from(struct description_loader *l, const char *name, size_t position);
 
-static int load_file(struct loader *l, const char *name, const char *path, size_t position)
+static int load_file(struct description_loader *l, const char *name, const char *path,
+                     size_t position)
 {
     struct arena *arena = l->catalogue->arena;
     struct names parents = { 0 };
@@ -52,7 +53,7 @@ static int load_file(struct loader *l, const char *name, const char *path, size_
     return 0;
 }
 
-static int load_from(struct loader *l, const char *name, size_t position)
+static int load_from(struct description_loader *l, const char *name, size_t position)
 {
     for (; position <= l->catalogue->paths.cpus.count; position++) {
         const char *path;
@@ -75,7 +76,8 @@ static bool defines_nothing(const struct description *description)
 int description_load(const struct catalogue *catalogue, const char *name, struct description **out,
                      struct error *err)
 {
-    struct loader l = { catalogue, ARENA_NEW(catalogue->arena, struct description), .err = err };
+    struct description_loader l = { catalogue, ARENA_NEW(catalogue->arena, struct description),
+                                    .err = err };
 
     if (!l.description)
         return error_no_memory(err);

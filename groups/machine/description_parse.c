@@ -8,7 +8,7 @@
 
 enum { LONGEST_CONDITIONAL = 1024 };
 
-struct parser {
+struct description_parser {
     struct description *description;
     struct arena *arena;
     const struct catalogue *catalogue;
@@ -17,18 +17,18 @@ struct parser {
     struct error *err;
 };
 
-static int stored(struct parser *p, bool added)
+static int stored(struct description_parser *p, bool added)
 {
     return added ? 0 : error_no_memory(p->err);
 }
 
-static int usage(struct parser *p, const char *form)
+static int usage(struct description_parser *p, const char *form)
 {
     error_record(p->err, EINVAL, "the line is incomplete");
     return error_remedy(p->err, "write: %s", form);
 }
 
-static int unknown_attribute(struct parser *p, const char *word, const char *known)
+static int unknown_attribute(struct description_parser *p, const char *word, const char *known)
 {
     error_record(p->err, EINVAL, "\"%.60s\" is not an attribute of this line", word);
     return error_remedy(p->err, "use %s", known);
@@ -40,46 +40,46 @@ static const char *value_of(const char *attribute, const char *key)
 }
 
 /* The first value stands, because a file is read before those that it extends. */
-static int set_text(struct parser *p, const char **field)
+static int set_text(struct description_parser *p, const char **field)
 {
     if (!*field)
         *field = text_trim(p->rest);
     return 0;
 }
 
-static int parse_title(struct parser *p)
+static int parse_title(struct description_parser *p)
 {
     return set_text(p, &p->description->title);
 }
 
-static int parse_evidence(struct parser *p)
+static int parse_evidence(struct description_parser *p)
 {
     return set_text(p, &p->description->evidence);
 }
 
-static int parse_vendor_list(struct parser *p)
+static int parse_vendor_list(struct description_parser *p)
 {
     return set_text(p, &p->description->vendor_list);
 }
 
-static int parse_adds(struct parser *p)
+static int parse_adds(struct description_parser *p)
 {
     return set_text(p, &p->description->added_events);
 }
 
-static int parse_generic(struct parser *p)
+static int parse_generic(struct description_parser *p)
 {
     p->description->generic = true;
     return 0;
 }
 
-static int parse_match(struct parser *p)
+static int parse_match(struct description_parser *p)
 {
     (void)p; /* description_identify() reads these */
     return 0;
 }
 
-static int parse_extends(struct parser *p)
+static int parse_extends(struct description_parser *p)
 {
     for (const char *name; (name = text_next_word(&p->rest));)
         if (!VECTOR_ADD(p->arena, p->parents, name))
@@ -87,7 +87,7 @@ static int parse_extends(struct parser *p)
     return 0;
 }
 
-static int parse_groups(struct parser *p)
+static int parse_groups(struct description_parser *p)
 {
     for (const char *folder; (folder = text_next_word(&p->rest));)
         if (!VECTOR_ADD(p->arena, &p->description->group_sources, (struct group_source){ folder }))
@@ -95,7 +95,7 @@ static int parse_groups(struct parser *p)
     return 0;
 }
 
-static int parse_lacks(struct parser *p)
+static int parse_lacks(struct description_parser *p)
 {
     char *groups = text_next_word(&p->rest);
     struct group_source source = { .reason = text_trim(p->rest) };
@@ -108,7 +108,7 @@ static int parse_lacks(struct parser *p)
     return stored(p, VECTOR_ADD(p->arena, &p->description->group_sources, source));
 }
 
-static int parse_core(struct parser *p)
+static int parse_core(struct description_parser *p)
 {
     struct core_assignment core = { .pmu = text_next_word(&p->rest) };
 
@@ -165,7 +165,7 @@ static bool set_counter_attribute(struct counter_family *family, const char *wor
            family->count <= 64;
 }
 
-static int parse_counter(struct parser *p)
+static int parse_counter(struct description_parser *p)
 {
     char *words = strsep(&p->rest, ":");
     struct counter_family family = { .name = text_next_word(&words), .count = 1 };
@@ -182,7 +182,7 @@ static int parse_counter(struct parser *p)
     return stored(p, VECTOR_ADD(p->arena, &p->description->families, family));
 }
 
-static int parse_constraint(struct parser *p)
+static int parse_constraint(struct description_parser *p)
 {
     static const char form[] = "constraint COUNTERS CODE,CODE-CODE, as in constraint 4 0x01-0x2d";
     const char *number = text_next_word(&p->rest);
@@ -203,7 +203,7 @@ static int parse_constraint(struct parser *p)
     return 0;
 }
 
-static int parse_event(struct parser *p)
+static int parse_event(struct description_parser *p)
 {
     struct event_definition event = { .name = text_next_word(&p->rest) };
 
@@ -236,7 +236,7 @@ static int parse_event(struct parser *p)
     return stored(p, VECTOR_ADD(p->arena, &p->description->events, event));
 }
 
-static int parse_option(struct parser *p)
+static int parse_option(struct description_parser *p)
 {
     struct option_definition option = { .name = text_next_word(&p->rest) };
 
@@ -252,19 +252,19 @@ static int parse_option(struct parser *p)
     return stored(p, VECTOR_ADD(p->arena, &p->description->options, option));
 }
 
-static int parse_law(struct parser *p)
+static int parse_law(struct description_parser *p)
 {
     return expectations_parse_law(&p->description->laws, p->arena, p->rest, p->err);
 }
 
-static int parse_proof(struct parser *p)
+static int parse_proof(struct description_parser *p)
 {
     return expectations_parse_proof(&p->description->proofs, p->arena, p->rest, p->err);
 }
 
 static const struct {
     const char *name;
-    int (*parse)(struct parser *p);
+    int (*parse)(struct description_parser *p);
 } keywords[] = {
     { "event", parse_event },       { "counter", parse_counter },
     { "option", parse_option },     { "constraint", parse_constraint },
@@ -276,7 +276,7 @@ static const struct {
     { "law", parse_law },           { "proof", parse_proof },
 };
 
-static int parse_line(struct parser *p, const char *keyword)
+static int parse_line(struct description_parser *p, const char *keyword)
 {
     struct nearest nearest = { .typed = keyword };
 
@@ -291,7 +291,7 @@ static int parse_line(struct parser *p, const char *keyword)
 }
 
 /* "if PMU LINE" and "unless PMU LINE" let a description follow what the kernel offers. */
-static int parse_conditional_line(struct parser *p, const char *keyword)
+static int parse_conditional_line(struct description_parser *p, const char *keyword)
 {
     bool wanted = !strcasecmp(keyword, "if");
 
@@ -314,7 +314,7 @@ static int parse_conditional_line(struct parser *p, const char *keyword)
 int description_parse(struct description *description, const struct catalogue *catalogue,
                       struct lines *lines, struct names *parents, struct error *err)
 {
-    struct parser p = { description, catalogue->arena, catalogue, parents, .err = err };
+    struct description_parser p = { description, catalogue->arena, catalogue, parents, .err = err };
 
     while ((p.rest = lines_next(lines))) {
         const char *keyword = text_next_word(&p.rest);

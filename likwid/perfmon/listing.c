@@ -11,12 +11,12 @@
 #include <stdlib.h>
 
 /* The caller's, and so not in an arena. */
-struct listing {
+struct group_listing {
     char **names, **summaries, **texts;
     int count;
 };
 
-static bool add(struct listing *list, const struct group *group, const char *help)
+static bool add(struct group_listing *list, const struct group *group, const char *help)
 {
     int i = list->count++;
 
@@ -24,7 +24,7 @@ static bool add(struct listing *list, const struct group *group, const char *hel
            (list->summaries[i] = strdup(group->summary)) && (list->texts[i] = strdup(help));
 }
 
-static int fill(struct listing *list, const struct group_catalog *group_catalog,
+static int fill(struct group_listing *list, const struct group_catalog *group_catalog,
                 struct arena *arena, struct error *err)
 {
     struct names names = { 0 };
@@ -48,7 +48,7 @@ static int fill(struct listing *list, const struct group_catalog *group_catalog,
     return 0;
 }
 
-static int gather(struct listing *list, bool of_gpus, struct error *err)
+static int gather(struct group_listing *list, bool of_gpus, struct error *err)
 {
     struct arena arena = { 0 };
     struct search_paths paths;
@@ -69,14 +69,14 @@ int perfmon_list_groups(const char *call, bool of_gpus, char ***names, char ***s
                         char ***texts)
 {
     USE_C_LOCALE;
-    struct listing list = { 0 };
+    struct group_listing list = { 0 };
     struct error err;
 
     if (!names || !summaries || !texts)
         return -EINVAL;
     if (gather(&list, of_gpus, &err)) {
         perfmon_returnGroups(list.count, list.names, list.summaries, list.texts);
-        list = (struct listing){ .count = perfmon_complain(call, &err) };
+        list = (struct group_listing){ .count = perfmon_complain(call, &err) };
     }
     *names = list.names;
     *summaries = list.summaries;

@@ -25,7 +25,7 @@ static const char help[] =
     "  -h, --help        print this text\n"
     "  -v, --version     print the version\n";
 
-struct request {
+struct pin_request {
     const char *answer; /* to -h or -v */
     const char *cpus, *delimiter;
     bool print, quiet;
@@ -34,7 +34,7 @@ struct request {
     char **command;
 };
 
-static int take_option(struct request *request, int option, struct error *err)
+static int take_option(struct pin_request *request, int option, struct error *err)
 {
     switch (option) {
     case 'c':
@@ -70,7 +70,7 @@ static int take_option(struct request *request, int option, struct error *err)
     }
 }
 
-static int parse(struct request *request, int argc, char **argv, struct error *err)
+static int parse(struct pin_request *request, int argc, char **argv, struct error *err)
 {
     static const struct option names[] = {
         { "skip", required_argument, NULL, 's' },
@@ -130,7 +130,7 @@ static int set_memory_policy(int policy, const struct cpu_list *list, struct mac
     return 0;
 }
 
-static int become_command(const struct request *request, const struct cpu_list *list,
+static int become_command(const struct pin_request *request, const struct cpu_list *list,
                           struct error *err)
 {
     struct pinning pinning = request->pinning;
@@ -147,7 +147,7 @@ static int become_command(const struct request *request, const struct cpu_list *
     return error_set(err, errno, "cannot run %s: %s", *request->command, strerror(errno));
 }
 
-static int act(struct request *request, struct machine **machine, struct error *err)
+static int act(struct pin_request *request, struct machine **machine, struct error *err)
 {
     struct buffer text = { 0 };
     struct cpu_scope scope;
@@ -175,7 +175,7 @@ static int act(struct request *request, struct machine **machine, struct error *
 
 int main(int argc, char **argv)
 {
-    struct request request = { .delimiter = ",", .pinning.pin = true };
+    struct pin_request request = { .delimiter = ",", .pinning.pin = true };
     struct machine *machine = NULL;
     struct error err = { 0 };
     bool failed = parse(&request, argc, argv, &err) || act(&request, &machine, &err);

@@ -7,7 +7,7 @@
 #define RULE "--------------------------------------------------------------------------------\n"
 
 /* CSV is gathered with tabs between its cells, since all lines get as many as the longest. */
-struct report {
+struct topology_printer {
     const struct machine *machine;
     const struct topology *topology;
     struct topology_style style;
@@ -25,7 +25,7 @@ void topology_add_size(uint64_t bytes, struct buffer *out)
 }
 
 /* Writes a line with what is in `value`. In text, that starts at a fixed tab stop. */
-static void put_at(struct report *r, const char *label, size_t stop)
+static void put_at(struct topology_printer *r, const char *label, size_t stop)
 {
     buffer_printf(&r->lines, "%s:\t", label);
     for (size_t at = (strlen(label) + 1) / 8 + 1; !r->style.csv && at < stop; at++)
@@ -35,18 +35,18 @@ static void put_at(struct report *r, const char *label, size_t stop)
     buffer_truncate(&r->value, 0);
 }
 
-static void put(struct report *r, const char *label)
+static void put(struct topology_printer *r, const char *label)
 {
     put_at(r, label, 3);
 }
 
-static void put_number(struct report *r, const char *label, long long number)
+static void put_number(struct topology_printer *r, const char *label, long long number)
 {
     buffer_printf(&r->value, "%lld", number);
     put(r, label);
 }
 
-static void put_cpus(struct report *r, const char *label, const struct cpu_sequence *cpus)
+static void put_cpus(struct topology_printer *r, const char *label, const struct cpu_sequence *cpus)
 {
     buffer_add(&r->value, r->style.csv ? "" : "( ");
     cpus_join(cpus->cpus, cpus->count, r->style.csv ? "\t" : " ", &r->value);
@@ -54,13 +54,13 @@ static void put_cpus(struct report *r, const char *label, const struct cpu_seque
     put(r, label);
 }
 
-static void rule(struct report *r)
+static void rule(struct topology_printer *r)
 {
     if (!r->style.csv)
         buffer_add(&r->lines, RULE);
 }
 
-static void heading(struct report *r, const char *title)
+static void heading(struct topology_printer *r, const char *title)
 {
     if (!r->style.csv)
         topology_add_heading(title, &r->lines);
@@ -68,7 +68,7 @@ static void heading(struct report *r, const char *title)
 
 #define IN_CSV(r, ...) ((r)->style.csv ? buffer_printf(&(r)->lines, __VA_ARGS__) : (void)0)
 
-static void report_identity(struct report *r)
+static void report_identity(struct topology_printer *r)
 {
     rule(r);
     IN_CSV(r, "STRUCT\tInfo\t3\n");
@@ -80,7 +80,7 @@ static void report_identity(struct report *r)
     put_at(r, "CPU stepping", 2);
 }
 
-static void report_counts(struct report *r)
+static void report_counts(struct topology_printer *r)
 {
     const struct topology *t = r->topology;
 
@@ -94,7 +94,7 @@ static void report_counts(struct report *r)
     rule(r);
 }
 
-static void report_threads(struct report *r, const struct cpuset *allowed)
+static void report_threads(struct topology_printer *r, const struct cpuset *allowed)
 {
     const struct topology *t = r->topology;
 
@@ -114,7 +114,7 @@ static void report_threads(struct report *r, const struct cpuset *allowed)
     rule(r);
 }
 
-static void report_sockets(struct report *r)
+static void report_sockets(struct topology_printer *r)
 {
     struct cpu_sequence cpus;
     char label[32];
@@ -128,7 +128,8 @@ static void report_sockets(struct report *r)
     rule(r);
 }
 
-static void report_geometry(struct report *r, const struct cache *cache, int level, size_t threads)
+static void report_geometry(struct topology_printer *r, const struct cache *cache, int level,
+                            size_t threads)
 {
     buffer_add(&r->value, level == 1 ? "Data cache" : "Unified cache");
     put(r, "Type");
@@ -138,7 +139,7 @@ static void report_geometry(struct report *r, const struct cache *cache, int lev
     put_number(r, "Shared by threads", (long long)threads);
 }
 
-static void report_cache(struct report *r, const struct cpu_sequence *cpus, int level)
+static void report_cache(struct topology_printer *r, const struct cpu_sequence *cpus, int level)
 {
     const struct cache *cache = &r->topology->places[cpus->cpus[0]].caches[level - 1];
 
@@ -163,7 +164,7 @@ static void report_cache(struct report *r, const struct cpu_sequence *cpus, int 
 }
 
 /* What the kernel does not report is a dash. */
-static void put_memory(struct report *r, const char *label, int64_t kib)
+static void put_memory(struct topology_printer *r, const char *label, int64_t kib)
 {
     if (kib >= 0)
         buffer_printf(&r->value, "%g MB", (double)kib / 1024);
@@ -172,7 +173,7 @@ static void put_memory(struct report *r, const char *label, int64_t kib)
     put(r, label);
 }
 
-static void report_node(struct report *r, int position, int id)
+static void report_node(struct topology_printer *r, int position, int id)
 {
     struct cpu_sequence cpus;
     struct memory_node node;
@@ -226,7 +227,7 @@ static void write_csv(char *lines, struct buffer *out)
 void topology_report(const struct machine *machine, const struct cpu_scope *scope,
                      struct topology_style style, struct buffer *out)
 {
-    struct report r = { machine, scope->topology, style };
+    struct topology_printer r = { machine, scope->topology, style };
     struct cpu_sequence cpus;
     int position = 0;
 

@@ -14,12 +14,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum form { FORM_TABLES, FORM_CSV, FORM_JSON, FORM_XML };
+enum output_format { FORM_TABLES, FORM_CSV, FORM_JSON, FORM_XML };
 
 struct output {
     struct output_options options;
     struct report_info info;
-    enum form form;
+    enum output_format form;
     FILE *file; /* NULL for the standard streams */
     bool holds_old_contents;
     struct buffer path, text;
@@ -70,7 +70,7 @@ static void expand_path(const char *pattern, struct buffer *path)
 }
 
 /* By the name as typed, since a job's id may hold a dot. */
-static enum form choose_form(const struct output_options *options)
+static enum output_format choose_form(const struct output_options *options)
 {
     const char *dot = options->path ? strrchr(basename(options->path), '.') : NULL;
     const char *suffix = dot ? dot : "";

@@ -1,0 +1,19 @@
+/* What the command line said, for a subcommand and for a reload. */
+#pragma once
+
+#include "config/config.h"
+
+struct arguments;
+
+/* The config has its file and the flags applied. */
+struct invocation {
+    const struct system_ops *os;
+    const struct config *config;
+    const char *operand; /* or NULL */
+    bool once, json;
+
+    /* Makes the config anew, from the same files and flags. Free it also after a failure. */
+    int (*configure)(struct config *config, const struct arguments *arguments, struct error *err);
+    const struct arguments *arguments;
+    char **command; /* the words after "--", for lend */
+};
