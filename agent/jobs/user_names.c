@@ -1,15 +1,12 @@
 #include "agent/jobs/user_names.h"
 
 #include "collectors/cgroup/job_cgroups.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 
-#include <pthread.h>
 #include <pwd.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* With fewer slots than jobs, unknown users would push each other out, and be asked for again in
  * every rotation. */
@@ -29,10 +26,8 @@ struct slot {
 
 struct user_names {
     struct slot slots[SLOTS];
-    sem_t questions;
     atomic_bool stopping;
-    bool started;
-    pthread_t thread;
+    struct worker *worker;
 };
 
 static void answer(struct slot *slot)
@@ -45,57 +40,41 @@ static void answer(struct slot *slot)
     slot->state = ANSWERED;
 }
 
-static void *answer_questions(void *context)
+static void answer_questions(void *context)
 {
     struct user_names *names = context;
 
-    while (!names->stopping) {
-        sem_wait(&names->questions);
-        for (size_t i = 0; i < SLOTS && !names->stopping; i++)
-            if (names->slots[i].state == ASKED)
-                answer(&names->slots[i]);
-    }
-    return NULL;
+    for (size_t i = 0; i < SLOTS && !names->stopping; i++)
+        if (names->slots[i].state == ASKED)
+            answer(&names->slots[i]);
 }
 
 struct user_names *user_names_new(void)
 {
-    struct user_names *names = calloc(1, sizeof *names);
-
-    if (names)
-        sem_init(&names->questions, 0, 0);
-    return names;
+    return calloc(1, sizeof(struct user_names));
 }
 
+/* A look-up that hangs keeps its memory, and does not hold up the agent's exit. */
 void user_names_free(struct user_names *names)
 {
-    struct timespec deadline;
-
     if (!names)
         return;
     names->stopping = true;
-    sem_post(&names->questions);
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += 2;
-    /* A look-up that hangs keeps its memory, and does not hold up the agent's exit. */
-    if (names->started && pthread_timedjoin_np(names->thread, NULL, &deadline))
-        return;
-    sem_destroy(&names->questions);
-    free(names);
+    if (worker_finish(names->worker, worker_deadline(2 * NS_PER_S)))
+        free(names);
 }
 
 static void ask(struct user_names *names, struct slot *slot, uid_t uid, int64_t now_ns)
 {
+    static const struct worker_ops ops = { "hpmon-names", answer_questions };
     struct error unused; /* the next question tries again */
 
-    if (!names->started)
-        names->started = !thread_start(&names->thread, answer_questions, names, &unused);
-    if (!names->started)
+    if (!names->worker && worker_start_untimed(&ops, names, &names->worker, &unused))
         return;
     slot->uid = uid;
     slot->asked_ns = now_ns;
     slot->state = ASKED;
-    sem_post(&names->questions);
+    worker_nudge(names->worker);
 }
 
 /* The uid's own, else a free one, else the oldest answer. NULL if all are waiting. */

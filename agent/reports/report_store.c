@@ -4,8 +4,9 @@
 #include "agent/reports/report_json.h"
 #include "agent/service/state_folders.h"
 #include "common/log.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 #include "common/text.h"
+#include "common/trouble.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -40,11 +41,10 @@ struct report_store {
     struct report_folder folder;
 
     pthread_mutex_t lock;
-    pthread_cond_t wake, loaded;
-    pthread_t writer;
-    bool has_writer, is_loading, has_work, is_stopping;
+    struct worker *writer;
     atomic_uint files_done;
-    bool is_failing; /* the writer's own */
+    _Atomic enum { FOLDER_UNREAD, FOLDER_OPEN, FOLDER_UNUSABLE } folder_state;
+    struct trouble writing; /* the writer's own */
 };
 
 static void free_entry(struct entry *entry)
@@ -62,7 +62,7 @@ static void free_entries(struct entries *entries)
     TAILQ_INIT(entries);
 }
 
-/* The writer's functions are entered and left with the lock held. */
+/* This and write_entry() are entered and left with the lock held. */
 static void remove_dropped(struct report_store *store)
 {
     struct entries dropped = TAILQ_HEAD_INITIALIZER(dropped);
@@ -87,11 +87,10 @@ static bool write_entry(struct report_store *store, struct entry *entry, struct 
     pthread_mutex_unlock(&store->lock);
     if (!rc)
         rc = report_folder_write(&store->folder, entry->name, copy, &err);
-    if (rc && !store->is_failing)
-        log_warning("job reports wait in memory: %s", error_text(&err));
-    if (!rc && store->is_failing)
-        log_info("job reports are written again");
-    store->is_failing = rc != 0;
+    if (rc)
+        trouble_begin(&store->writing, "job reports wait in memory: %s", error_text(&err));
+    else
+        trouble_end(&store->writing, "job reports are written again");
     store->files_done++;
     pthread_mutex_lock(&store->lock);
     entry->is_due |= rc != 0;
@@ -113,24 +112,18 @@ static void write_reports(struct report_store *store)
     struct job_report copy = { 0 };
 
     pthread_mutex_lock(&store->lock);
-    while (store->has_work || !store->is_stopping) {
-        if (!store->has_work) {
-            pthread_cond_wait(&store->wake, &store->lock);
-            continue;
-        }
-        store->has_work = false;
-        remove_dropped(store);
-        for (struct entry *entry; (entry = first_due(store)) && write_entry(store, entry, &copy);)
-            continue;
-    }
+    remove_dropped(store);
+    for (struct entry *entry; (entry = first_due(store)) && write_entry(store, entry, &copy);)
+        continue;
     pthread_mutex_unlock(&store->lock);
     job_report_free(&copy);
 }
 
 static void mark_due(struct report_store *store, struct entry *entry)
 {
-    entry->is_due = store->has_work = true;
-    pthread_cond_signal(&store->wake);
+    entry->is_due = true;
+    if (store->writer)
+        worker_nudge(store->writer);
 }
 
 static struct entry *find_run(const struct report_store *store, const struct job_identity *job)
@@ -210,7 +203,7 @@ static void drop_oldest(struct report_store *store)
         if (entry->report.state == JOB_RUNNING || ++past <= store->keep)
             continue;
         TAILQ_REMOVE(&store->entries, entry, link);
-        if (entry->has_file && store->has_writer)
+        if (entry->has_file && store->writer)
             TAILQ_INSERT_TAIL(&store->dropped, entry, link);
         else
             free_entry(entry);
@@ -349,51 +342,43 @@ static bool adopt_file(void *context, const char *name, struct job_report *repor
     return entry != NULL;
 }
 
-static void *use_folder(void *argument)
+static void use_folder(void *argument)
 {
     struct report_store *store = argument;
     struct error problem;
-    int rc = report_folder_open(&store->folder, store->path, adopt_file, store, &problem);
 
-    if (rc)
-        log_warning("job reports stay in memory: %s", error_text(&problem));
-    pthread_mutex_lock(&store->lock);
-    store->is_loading = false;
-    pthread_cond_signal(&store->loaded);
-    pthread_mutex_unlock(&store->lock);
-    if (!rc)
+    if (store->folder_state == FOLDER_UNREAD) {
+        int rc = report_folder_open(&store->folder, store->path, adopt_file, store, &problem);
+
+        if (rc)
+            log_warning("job reports stay in memory: %s", error_text(&problem));
+        store->folder_state = rc ? FOLDER_UNUSABLE : FOLDER_OPEN;
+    }
+    if (store->folder_state == FOLDER_OPEN)
         write_reports(store);
-    report_folder_close(&store->folder);
-    return NULL;
 }
 
 /* A sound disk is waited for, so that `hpmon job` knows all jobs once the agent is ready. */
 static int start_writer(struct report_store *store, const char *path, struct error *err)
 {
-    int64_t deadline_ns = linux_os.monotonic_ns(&linux_os) + START_PATIENCE_NS;
+    static const struct worker_ops ops = { "hpmon-reports", use_folder };
 
-    store->is_loading = true;
-    store->path = strdup(path);
+    if (!(store->path = strdup(path)))
+        return error_no_memory(err);
 
-    int rc =
-        store->path ? thread_start(&store->writer, use_folder, store, err) : error_no_memory(err);
-    if (rc)
-        return rc;
-    pthread_mutex_lock(&store->lock);
-    store->has_writer = true;
-    while (store->is_loading && thread_wait_until(&store->loaded, &store->lock, deadline_ns))
-        continue;
-    if (store->is_loading)
+    int rc = worker_run(&ops, store, &store->writer, err);
+    if (!rc && !worker_await(store->writer, worker_deadline(START_PATIENCE_NS)) &&
+        store->folder_state == FOLDER_UNREAD)
         log_warning("%s is slow: earlier job reports are missing until it has been read", path);
-    pthread_mutex_unlock(&store->lock);
-    return 0;
+    return rc;
 }
 
 /* False if it hangs. A slow disk gets all the time that it needs. */
 static bool await_writer(struct report_store *store)
 {
-    for (unsigned done = store->files_done; !thread_join_within(store->writer, STOP_PATIENCE_NS);
-         done = store->files_done)
+    worker_nudge(store->writer);
+    for (unsigned done = store->files_done;
+         !worker_await(store->writer, worker_deadline(STOP_PATIENCE_NS)); done = store->files_done)
         if (done == store->files_done)
             return false;
     return true;
@@ -416,12 +401,8 @@ int report_store_open(const struct system_ops *os, const struct config *config,
     if (!store)
         return error_no_memory(err);
     *store = (struct report_store){ TAILQ_HEAD_INITIALIZER(store->entries),
-                                    TAILQ_HEAD_INITIALIZER(store->dropped),
-                                    config->reports.keep,
-                                    .folder.fd = -1,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .wake = PTHREAD_COND_INITIALIZER };
-    thread_condition_init(&store->loaded);
+                                    TAILQ_HEAD_INITIALIZER(store->dropped), config->reports.keep,
+                                    .folder.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
     if (os_read_text(os, store->boot_id, sizeof store->boot_id, "/proc/sys/kernel/random/boot_id"))
         *store->boot_id = '\0';
 
@@ -445,14 +426,13 @@ void report_store_close(struct report_store *store)
             entry->is_due = true;
         }
     }
-    store->is_stopping = store->has_work = true;
-    pthread_cond_signal(&store->wake);
     pthread_mutex_unlock(&store->lock);
-    if (store->has_writer && !await_writer(store)) {
+    if (store->writer && !await_writer(store)) {
         log_warning("%s hangs: what was not written of the job reports is lost", store->path);
-        pthread_detach(store->writer);
         return; /* it keeps the store */
     }
+    worker_finish(store->writer, INT64_MAX);
+    report_folder_close(&store->folder);
     free(store->path);
     free_entries(&store->dropped);
     free_entries(&store->entries);

@@ -1,9 +1,10 @@
 #include "agent/service/log_queue.h"
 
 #include "common/log.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +13,11 @@ enum { QUEUE_BYTES = 64 << 10 };
 
 static struct {
     pthread_mutex_t lock;
-    pthread_cond_t wake;
-    pthread_t writer;
-    bool has_writer, is_closing;
+    struct worker *writer;
     size_t length;
     uint64_t left_out; /* after the lines that wait */
     _Atomic uint64_t dropped;
-} queue = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+} queue = { PTHREAD_MUTEX_INITIALIZER };
 
 static char waiting[QUEUE_BYTES], taken[QUEUE_BYTES];
 
@@ -28,7 +27,8 @@ static void add_line(const char *line, size_t length)
     if (length <= QUEUE_BYTES - queue.length) {
         memcpy(waiting + queue.length, line, length);
         queue.length += length;
-        pthread_cond_signal(&queue.wake);
+        if (queue.writer)
+            worker_nudge(queue.writer);
     } else {
         queue.left_out++;
         queue.dropped++;
@@ -46,12 +46,11 @@ static void write_lines(const char *lines, size_t length)
     }
 }
 
-static void *write_until_closed(void *unused)
+static void write_queue(void *unused)
 {
+    (void)unused;
     for (;;) {
         pthread_mutex_lock(&queue.lock);
-        while (!queue.length && !queue.is_closing)
-            pthread_cond_wait(&queue.wake, &queue.lock);
 
         size_t length = queue.length;
         uint64_t left_out = queue.left_out;
@@ -59,7 +58,7 @@ static void *write_until_closed(void *unused)
         queue.length = queue.left_out = 0;
         pthread_mutex_unlock(&queue.lock);
         if (!length)
-            return unused;
+            return;
         if (left_out)
             log_warning("left out %" PRIu64 " lines, since standard error was blocked", left_out);
         write_lines(taken, length);
@@ -68,14 +67,10 @@ static void *write_until_closed(void *unused)
 
 static void flush(void)
 {
-    pthread_mutex_lock(&queue.lock);
-    queue.is_closing = true;
-    pthread_cond_signal(&queue.wake);
-    pthread_mutex_unlock(&queue.lock);
-    if (queue.has_writer)
-        thread_join_within(queue.writer, NS_PER_S);
+    if (queue.writer)
+        worker_await(queue.writer, worker_deadline(NS_PER_S));
     else
-        write_until_closed(NULL); /* the start has failed, and this says why */
+        write_queue(NULL); /* the start has failed, and this says why */
 }
 
 void log_queue_open(void)
@@ -86,9 +81,12 @@ void log_queue_open(void)
 
 int log_queue_start(struct error *err)
 {
-    int rc = thread_start(&queue.writer, write_until_closed, NULL, err);
+    static const struct worker_ops ops = { "hpmon-log", write_queue };
 
-    queue.has_writer = !rc;
+    pthread_mutex_lock(&queue.lock);
+
+    int rc = worker_run(&ops, NULL, &queue.writer, err);
+    pthread_mutex_unlock(&queue.lock);
     return rc;
 }
 

@@ -61,15 +61,12 @@ static void notify(struct notifier *notifier, const char *notice)
         return;
     if (notifier->fd < 0)
         notifier->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-
-    bool failing = notifier->fd < 0 || sendto(notifier->fd, notice, strlen(notice), MSG_NOSIGNAL,
-                                              (const struct sockaddr *)&notifier->address,
-                                              (socklen_t)notifier->address_length) < 0;
-    if (failing && !notifier->failing)
-        log_warning("cannot notify systemd: %s", strerror(errno));
-    if (!failing && notifier->failing)
-        log_info("notifying systemd again");
-    notifier->failing = failing;
+    if (notifier->fd < 0 || sendto(notifier->fd, notice, strlen(notice), MSG_NOSIGNAL,
+                                   (const struct sockaddr *)&notifier->address,
+                                   (socklen_t)notifier->address_length) < 0)
+        trouble_begin(&notifier->sending, "cannot notify systemd: %s", strerror(errno));
+    else
+        trouble_end(&notifier->sending, "notifying systemd again");
 }
 
 void notifier_ready(struct notifier *notifier)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/os/system_ops.h"
+#include "common/trouble.h"
 
 #include <sys/un.h>
 
@@ -12,7 +13,7 @@ struct notifier {
     int fd;
     int64_t feed_every_ns;
     int64_t feed_at_ns; /* monotonic; INT64_MAX without a watchdog */
-    bool failing;
+    struct trouble sending;
 };
 
 void notifier_open(struct notifier *notifier, const struct system_ops *os);

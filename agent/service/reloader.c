@@ -1,7 +1,7 @@
 #include "agent/service/reloader.h"
 
 #include "common/log.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 #include "exporters/http/listener.h"
 
 #include <netdb.h>
@@ -12,11 +12,11 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A config, and the thread that reads it. */
+/* A config, and the worker that reads it. */
 struct loaded_config {
     struct invocation call;
     int ready_fd;
-    pthread_t thread;
+    struct worker *worker;
     char old_host[256]; /* of the endpoint; empty if there is none */
     uint16_t old_port;
     struct addrinfo *addresses; /* of a new one */
@@ -82,10 +82,8 @@ void reloader_close(struct reloader *reloader)
 {
     for (size_t i = 0; i < COUNT_OF(reloader->kept); i++)
         free_reading(reloader->kept[i]);
-    if (reloader->reading && !thread_join_within(reloader->reading->thread, NS_PER_S)) {
-        pthread_detach(reloader->reading->thread); /* it keeps its memory and the descriptor */
-        return;
-    }
+    if (reloader->reading && !worker_finish(reloader->reading->worker, worker_deadline(NS_PER_S)))
+        return; /* it keeps its memory and the descriptor */
     free_reading(reloader->reading);
     if (reloader->call && reloader->ready_fd >= 0)
         close(reloader->ready_fd);
@@ -156,7 +154,7 @@ static int resolve_endpoint(struct loaded_config *reading, struct error *err)
     return rc;
 }
 
-static void *read_config(void *argument)
+static void read_config(void *argument)
 {
     struct loaded_config *reading = argument;
     struct error err;
@@ -165,7 +163,6 @@ static void *read_config(void *argument)
         exporters_check(&reading->config, &err) || resolve_endpoint(reading, &err))
         reading->failure = err;
     eventfd_write(reading->ready_fd, 1);
-    return NULL;
 }
 
 static void conclude(struct reloader *reloader, struct agent *agent, const struct error *failure)
@@ -180,6 +177,7 @@ static void conclude(struct reloader *reloader, struct agent *agent, const struc
 
 static int start_reading(struct reloader *reloader, struct error *err)
 {
+    static const struct worker_ops ops = { "hpmon-config", read_config };
     const struct listen_address *listen = &reloader->config->listen;
     struct loaded_config *reading = malloc(sizeof *reading);
 
@@ -190,7 +188,7 @@ static int start_reading(struct reloader *reloader, struct error *err)
     snprintf(reading->old_host, sizeof reading->old_host, "%s",
              listen->enabled ? listen->host : "");
 
-    int rc = thread_start(&reading->thread, read_config, reading, err);
+    int rc = worker_run(&ops, reading, &reading->worker, err);
     if (rc)
         free(reading);
     else
@@ -225,7 +223,7 @@ void reloader_finish(struct reloader *reloader, struct agent *agent, struct expo
 
     if (!reading || eventfd_read(reloader->ready_fd, &(eventfd_t){ 0 }))
         return;
-    pthread_join(reading->thread, NULL);
+    worker_finish(reading->worker, INT64_MAX);
     reloader->reading = NULL;
 
     bool failed = reading->failure.code ||

@@ -5,10 +5,9 @@
 #include "agent/service/folder_owner.h"
 #include "agent/service/privileges.h"
 #include "common/log.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 #include "exporters/spool/spool.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -29,28 +28,20 @@ const char *state_folder(const char *name, char path[PATH_MAX])
 struct spool_search {
     char path[PATH_MAX];
     struct roster roster;
-    atomic_bool half_gone; /* the thread or its starter has let go, and the other frees this */
 };
 
-static void let_go(struct spool_search *search)
-{
-    if (atomic_exchange(&search->half_gone, true))
-        free(search);
-}
-
-static void *search_spools(void *context)
+static void search_spools(void *context)
 {
     struct spool_search *search = context;
 
     roster_load(&search->roster, search->path);
-    let_go(search);
-    return NULL;
 }
 
 int state_folders_find_spools(char path[PATH_MAX], struct roster *roster, struct error *err)
 {
+    static const struct worker_ops ops = { "hpmon-spools", search_spools, free };
     struct spool_search *search;
-    pthread_t thread;
+    struct worker *worker;
 
     *path = '\0';
     roster_load(roster, NULL);
@@ -60,21 +51,21 @@ int state_folders_find_spools(char path[PATH_MAX], struct roster *roster, struct
         return error_no_memory(err);
     memcpy(search->path, path, PATH_MAX);
 
-    int rc = thread_start(&thread, search_spools, search, err);
+    int rc = worker_run(&ops, search, &worker, err);
     if (rc) {
         free(search);
         return rc;
     }
-    if (thread_join_within(thread, DISK_PATIENCE_NS)) {
+    if (worker_await(worker, worker_deadline(DISK_PATIENCE_NS))) {
         *roster = search->roster;
+        worker_finish(worker, INT64_MAX);
     } else {
         log_warning("sinks run without their default spools: the disk of %s does not answer; mend "
                     "it, and restart",
                     path);
-        pthread_detach(thread);
+        worker_stop(worker);
         *path = '\0';
     }
-    let_go(search);
     return 0;
 }
 

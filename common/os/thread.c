@@ -19,14 +19,6 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
     return errnum ? error_set(err, errnum, "cannot start a thread: %s", strerror(errnum)) : 0;
 }
 
-/* By the wall clock, since glibc 2.28 offers no other. */
-bool thread_join_within(pthread_t thread, int64_t patience_ns)
-{
-    const struct timespec deadline = ns_to_timespec(linux_os.wall_ns(&linux_os) + patience_ns);
-
-    return !pthread_timedjoin_np(thread, NULL, &deadline);
-}
-
 void thread_condition_init(pthread_cond_t *condition)
 {
     pthread_condattr_t monotonic;

@@ -8,9 +8,6 @@
  * program's own thread gets them, and a broken connection raises no SIGPIPE. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *err);
 
-/* False if the thread still runs after that time. */
-bool thread_join_within(pthread_t thread, int64_t patience_ns);
-
 /* A condition whose deadlines are on the monotonic clock. */
 void thread_condition_init(pthread_cond_t *condition);
 /* False at the deadline. */

@@ -19,11 +19,13 @@ struct worker {
     void *state;
     _Atomic enum phase phase;
     _Atomic int64_t at_ns;
+    atomic_bool is_nudged;
     bool awaits_result; /* the caller's alone */
-    int timer_fd;       /* setting it wakes nobody, so timed work costs one wake-up */
+    int timer_fd; /* -1 if untimed. Setting it wakes nobody, so timed work costs one wake-up. */
     pthread_t thread;
-    pthread_mutex_t lock; /* only for waiting until the phase changes */
+    pthread_mutex_t lock; /* for waiting, and over is_rung */
     pthread_cond_t changed;
+    bool is_rung;
 
     /* Under stopping_lock. */
     bool is_left_behind; /* so it is in `stopping`, and frees itself */
@@ -47,14 +49,20 @@ static void announce(struct worker *worker)
     pthread_mutex_unlock(&worker->lock);
 }
 
+/* The flag is read first, since the thread clears it last. */
+static bool has_reached(const struct worker *worker, enum phase phase)
+{
+    return (phase != IDLE || !worker->is_nudged) && worker->phase == phase;
+}
+
 static bool await_phase(struct worker *worker, enum phase phase, int64_t deadline_ns)
 {
     pthread_mutex_lock(&worker->lock);
-    while (worker->phase != phase &&
+    while (!has_reached(worker, phase) &&
            thread_wait_until(&worker->changed, &worker->lock, deadline_ns))
         continue;
     pthread_mutex_unlock(&worker->lock);
-    return worker->phase == phase;
+    return has_reached(worker, phase);
 }
 
 static void free_worker(struct worker *worker)
@@ -78,15 +86,56 @@ static void work_if_due(void *context)
     announce(worker);
 }
 
+static void ring(struct worker *worker, int64_t at_ns)
+{
+    if (worker->timer_fd >= 0) {
+        thread_set_timer(worker->timer_fd, at_ns);
+        return;
+    }
+    pthread_mutex_lock(&worker->lock);
+    worker->is_rung = true;
+    pthread_cond_broadcast(&worker->changed);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+/* May return early. */
+static bool await_ring(struct worker *worker)
+{
+    if (worker->timer_fd >= 0)
+        return read(worker->timer_fd, &(uint64_t){ 0 }, sizeof(uint64_t)) > 0;
+
+    int64_t until_ns = worker->ops->between ? worker->ops->between(worker->state) : INT64_MAX;
+    pthread_mutex_lock(&worker->lock);
+    if (!worker->is_rung)
+        thread_wait_until(&worker->changed, &worker->lock, until_ns);
+
+    bool is_rung = worker->is_rung;
+    worker->is_rung = false;
+    pthread_mutex_unlock(&worker->lock);
+    return is_rung;
+}
+
+static void release(struct worker *worker)
+{
+    if (worker->ops->release)
+        worker->ops->release(worker->state);
+}
+
 static void *serve(void *context)
 {
     struct worker *worker = context;
 
     pthread_setname_np(pthread_self(), worker->ops->name);
-    for (uint64_t rings; worker->phase != STOPPED;)
-        if (read(worker->timer_fd, &rings, sizeof rings) > 0)
-            work_if_due(worker);
-    worker->ops->release(worker->state);
+    while (worker->phase != STOPPED) {
+        if (!await_ring(worker))
+            continue;
+        if (worker->is_nudged) {
+            move(worker, IDLE, ASKED); /* first, so that it never seems idle */
+            worker->is_nudged = false;
+        }
+        work_if_due(worker);
+    }
+    release(worker);
 
     pthread_mutex_lock(&stopping_lock);
     worker->phase = RELEASED;
@@ -99,15 +148,15 @@ static void *serve(void *context)
     return NULL;
 }
 
-static int start_thread(struct worker *worker, struct error *err)
+static int start_thread(struct worker *worker, bool is_timed, struct error *err)
 {
-    if ((worker->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
+    if (is_timed && (worker->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
         return error_set(err, errno, "cannot make a timer: %s", strerror(errno));
     return thread_start(&worker->thread, serve, worker, err);
 }
 
-int worker_start(const struct system_ops *os, const struct worker_ops *ops, void *state,
-                 struct worker **out, struct error *err)
+static int start(const struct system_ops *os, const struct worker_ops *ops, void *state,
+                 bool is_timed, struct worker **out, struct error *err)
 {
     struct worker *worker = malloc(sizeof *worker);
 
@@ -116,12 +165,33 @@ int worker_start(const struct system_ops *os, const struct worker_ops *ops, void
         return error_no_memory(err);
     *worker = (struct worker){ os, ops, state, .timer_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
     thread_condition_init(&worker->changed);
-    if (!os->call_at && start_thread(worker, err)) {
+    if (!worker->os->call_at && start_thread(worker, is_timed, err)) {
         free_worker(worker);
         return error_prefix(err, "%s", ops->name);
     }
     *out = worker;
     return 0;
+}
+
+int worker_start(const struct system_ops *os, const struct worker_ops *ops, void *state,
+                 struct worker **out, struct error *err)
+{
+    return start(os, ops, state, true, out, err);
+}
+
+int worker_start_untimed(const struct worker_ops *ops, void *state, struct worker **out,
+                         struct error *err)
+{
+    return start(&linux_os, ops, state, false, out, err);
+}
+
+int worker_run(const struct worker_ops *ops, void *state, struct worker **out, struct error *err)
+{
+    int rc = worker_start_untimed(ops, state, out, err);
+
+    if (!rc)
+        worker_ask(*out, 0);
+    return rc;
 }
 
 /* False if the thread has released the state, and is therefore about to end. */
@@ -146,10 +216,10 @@ bool worker_finish(struct worker *worker, int64_t deadline_ns)
         return true;
     if (worker->os->call_at) {
         worker->os->call_at(worker->os, 0, NULL, worker);
-        worker->ops->release(worker->state);
+        release(worker);
     } else {
         worker->phase = STOPPED;
-        thread_set_timer(worker->timer_fd, 0);
+        ring(worker, 0);
         if (deadline_ns)
             await_phase(worker, RELEASED, deadline_ns);
         if (leave_behind(worker, deadline_ns ? INT64_MIN : 0))
@@ -194,7 +264,13 @@ void worker_ask(struct worker *worker, int64_t at_ns)
     if (worker->os->call_at)
         worker->os->call_at(worker->os, at_ns, work_if_due, worker);
     else
-        thread_set_timer(worker->timer_fd, at_ns);
+        ring(worker, at_ns);
+}
+
+void worker_nudge(struct worker *worker)
+{
+    if (!atomic_exchange(&worker->is_nudged, true))
+        ring(worker, 0);
 }
 
 enum worker_result worker_claim(struct worker *worker)
@@ -211,7 +287,7 @@ enum worker_result worker_claim(struct worker *worker)
 
 bool worker_is_idle(const struct worker *worker)
 {
-    return worker->phase == IDLE;
+    return has_reached(worker, IDLE);
 }
 
 bool worker_await(struct worker *worker, int64_t deadline_ns)

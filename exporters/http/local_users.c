@@ -1,12 +1,11 @@
 #include "exporters/http/local_users.h"
 
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 #include "common/text.h"
 
 #include <grp.h>
 #include <limits.h>
 #include <pwd.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,16 +18,24 @@ enum { SLOTS = 64, NOBODY = 65534, MAX_FILE_BYTES = 1 << 20 };
 #define RENEW_AFTER_NS (30 * NS_PER_S)
 #define VERDICT_LASTS_NS (600 * NS_PER_S)
 
+/* With a copy of the rules, since it may outlive them. */
+struct look_up {
+    uid_t uid;
+    struct names names, groups;
+    struct arena arena;
+    enum user_verdict verdict;
+};
+
 struct slot {
-    struct local_users *users; /* NULL in a free slot */
+    bool is_taken;
     uid_t uid;
     int64_t asked_ns;
-    atomic_bool asking; /* a thread has the slot, which stays this uid's until it is done */
-    _Atomic enum user_verdict verdict;
+    enum user_verdict verdict;
+    struct worker *worker; /* while there is one, the slot stays this uid's */
+    struct look_up *look_up;
 };
 
 struct local_users {
-    atomic_int references; /* the owner's, and one for each thread */
     uid_t last_system_uid, starter_uid;
     struct names names, groups;
     struct arena arena;
@@ -89,28 +96,23 @@ static bool is_dynamic_user(uid_t uid)
     return !access(path, F_OK);
 }
 
-static bool is_named(const struct local_users *users, const char *name)
-{
-    return names_find(&users->names, name) >= 0;
-}
-
 static bool is_served_by_uid(const struct local_users *users, uid_t uid)
 {
     char number[16];
 
     snprintf(number, sizeof number, "%u", uid);
     return uid <= users->last_system_uid || uid == geteuid() || uid == users->starter_uid ||
-           is_named(users, number) || is_dynamic_user(uid);
+           names_find(&users->names, number) >= 0 || is_dynamic_user(uid);
 }
 
-static bool is_in_a_group(const struct local_users *users, const struct passwd *user,
+static bool is_in_a_group(const struct names *groups, const struct passwd *user,
                           struct records *records)
 {
     int count = COUNT_OF(records->gids);
 
     if (getgrouplist(user->pw_name, user->pw_gid, records->gids, &count) < 0)
         return false;
-    VECTOR_FOR_EACH(name, &users->groups) {
+    VECTOR_FOR_EACH(name, groups) {
         struct group entry, *group = NULL;
 
         getgrnam_r(*name, &entry, records->group, sizeof records->group, &group);
@@ -121,40 +123,53 @@ static bool is_in_a_group(const struct local_users *users, const struct passwd *
     return false;
 }
 
-static void *look_up(void *context)
+static void look_up_user(void *context)
 {
-    struct slot *slot = context;
-    struct local_users *users = slot->users;
+    struct look_up *look_up = context;
     struct records *records = malloc(sizeof *records);
     struct passwd entry, *user = NULL;
 
     if (records)
-        getpwuid_r(slot->uid, &entry, records->user, sizeof records->user, &user);
-
-    bool served = user && (is_named(users, user->pw_name) || is_in_a_group(users, user, records));
+        getpwuid_r(look_up->uid, &entry, records->user, sizeof records->user, &user);
+    if (user && (names_find(&look_up->names, user->pw_name) >= 0 ||
+                 is_in_a_group(&look_up->groups, user, records)))
+        look_up->verdict = USER_SERVED;
     free(records);
-    slot->verdict = served ? USER_SERVED : USER_REFUSED;
-    slot->asking = false;
-    local_users_release(users);
-    return NULL;
 }
 
-/* Without a thread, the next renewal tries again. */
-static void ask(struct slot *slot, int64_t now_ns)
+static void free_look_up(void *look_up)
 {
+    arena_free(&((struct look_up *)look_up)->arena);
+    free(look_up);
+}
+
+/* After a failure, the next renewal tries again. */
+static void ask(const struct local_users *users, struct slot *slot, int64_t now_ns)
+{
+    static const struct worker_ops ops = { "hpmon-users", look_up_user, free_look_up };
+    struct look_up *look_up = slot->look_up = malloc(sizeof *look_up);
     struct error unused;
-    pthread_t thread;
 
     slot->asked_ns = now_ns;
-    slot->asking = true;
-    slot->users->references++;
-    if (!thread_start(&thread, look_up, slot, &unused)) {
-        pthread_detach(thread);
-        return;
+    if (look_up) {
+        *look_up = (struct look_up){ slot->uid, .verdict = USER_REFUSED };
+        if (names_copy(&look_up->arena, &look_up->names, &users->names) &&
+            names_copy(&look_up->arena, &look_up->groups, &users->groups) &&
+            !worker_run(&ops, look_up, &slot->worker, &unused))
+            return;
+        free_look_up(look_up);
     }
-    slot->users->references--;
     slot->verdict = USER_PENDING;
-    slot->asking = false;
+}
+
+static void take_answers(struct local_users *users)
+{
+    for (struct slot *slot = users->slots; slot < users->slots + SLOTS; slot++)
+        if (slot->worker && worker_is_idle(slot->worker)) {
+            slot->verdict = slot->look_up->verdict;
+            worker_stop(slot->worker);
+            slot->worker = NULL;
+        }
 }
 
 /* The uid's own, else a free one, else the oldest answer. NULL if all are waiting. */
@@ -163,9 +178,9 @@ static struct slot *slot_for(struct local_users *users, uid_t uid)
     struct slot *oldest = NULL;
 
     for (struct slot *slot = users->slots; slot < users->slots + SLOTS; slot++) {
-        if (!slot->users || slot->uid == uid)
+        if (!slot->is_taken || slot->uid == uid)
             return slot;
-        if (!slot->asking && (!oldest || slot->asked_ns < oldest->asked_ns))
+        if (!slot->worker && (!oldest || slot->asked_ns < oldest->asked_ns))
             oldest = slot;
     }
     return oldest;
@@ -173,6 +188,7 @@ static struct slot *slot_for(struct local_users *users, uid_t uid)
 
 enum user_verdict local_users_judge(struct local_users *users, uid_t uid, int64_t now_ns)
 {
+    take_answers(users);
     if (is_served_by_uid(users, uid))
         return USER_SERVED;
 
@@ -180,18 +196,18 @@ enum user_verdict local_users_judge(struct local_users *users, uid_t uid, int64_
     if (!slot)
         return USER_PENDING;
 
-    bool is_new = !slot->users || slot->uid != uid;
+    bool is_new = !slot->is_taken || slot->uid != uid;
     bool has_lapsed = is_new || now_ns - slot->asked_ns > VERDICT_LASTS_NS;
 
-    if (slot->asking)
+    if (slot->worker)
         return has_lapsed ? USER_PENDING : slot->verdict;
     if (has_lapsed) {
-        slot->users = users;
+        slot->is_taken = true;
         slot->uid = uid;
         slot->verdict = USER_PENDING;
     }
     if (has_lapsed || now_ns - slot->asked_ns > RENEW_AFTER_NS)
-        ask(slot, now_ns);
+        ask(users, slot, now_ns);
     return slot->verdict;
 }
 
@@ -202,7 +218,6 @@ struct local_users *local_users_new(const struct system_ops *os,
 
     if (!users)
         return NULL;
-    users->references = 1;
     users->last_system_uid = find_last_system_uid(os);
     users->starter_uid = find_starter();
     if (names_copy(&users->arena, &users->names, &settings->users) &&
@@ -214,8 +229,10 @@ struct local_users *local_users_new(const struct system_ops *os,
 
 void local_users_release(struct local_users *users)
 {
-    if (!users || --users->references)
+    if (!users)
         return;
+    for (size_t i = 0; i < SLOTS; i++)
+        worker_stop(users->slots[i].worker);
     arena_free(&users->arena);
     free(users);
 }

@@ -1,5 +1,5 @@
-/* Which users of this node may read the endpoint. Names and groups are looked up on short-lived
- * threads, since a directory server may take minutes to answer. Use from one thread at a time. */
+/* Which users of this node may read the endpoint. Names and groups are looked up by
+ * workers, since a directory server may take minutes to answer. Use from one thread at a time. */
 #pragma once
 
 #include "common/endpoints.h"

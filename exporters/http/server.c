@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/os/system_ops.h"
 #include "common/os/thread.h"
+#include "common/trouble.h"
 #include "exporters/http/daemon.h"
 #include "exporters/http/listener.h"
 
@@ -44,7 +45,7 @@ struct http_server {
     int64_t accept_after_ns;
     struct arrival waiting[MAX_WAITING]; /* for their users to be looked up */
     size_t waiting_count;
-    bool hand_over_failed;                 /* the last time */
+    struct trouble handing_over;
     struct MHD_Daemon *daemons[PROTOCOLS]; /* each started when first needed, and then kept */
     struct http_site site;
 };
@@ -57,16 +58,13 @@ static int protocol_of(const struct http_access *access)
 /* The daemon closes the connection, even after a failure. */
 static void hand_over(struct http_server *server, const struct arrival *arrival)
 {
-    bool failed =
-        MHD_add_connection(server->daemons[protocol_of(server->site.access)], arrival->fd,
-                           (const struct sockaddr *)&arrival->peer, arrival->size) != MHD_YES;
-
-    if (failed && !server->hand_over_failed)
-        log_warning("the endpoint drops connections: libmicrohttpd %s does not take them: %s",
-                    MHD_get_version(), strerror(errno));
-    if (!failed && server->hand_over_failed)
-        log_info("the endpoint takes connections again");
-    server->hand_over_failed = failed;
+    if (MHD_add_connection(server->daemons[protocol_of(server->site.access)], arrival->fd,
+                           (const struct sockaddr *)&arrival->peer, arrival->size) != MHD_YES)
+        trouble_begin(&server->handing_over,
+                      "the endpoint drops connections: libmicrohttpd %s does not take them: %s",
+                      MHD_get_version(), strerror(errno));
+    else
+        trouble_end(&server->handing_over, "the endpoint takes connections again");
 }
 
 /* The library wants each answer at once, so a user's first connection waits here for a while. */

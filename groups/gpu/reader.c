@@ -1,6 +1,6 @@
 #include "groups/gpu/reader.h"
 
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,17 +14,13 @@ struct mark {
 };
 
 struct gpu_reader {
-    pthread_t thread;
-    pthread_mutex_t lock; /* never held during a call to the driver */
-    pthread_cond_t changed;
-    bool is_asked, must_quit, has_quit;
-    struct gpu_request request;
+    struct worker *worker;
+    bool is_overdue; /* the caller's */
 
     /* The thread's while it is asked, and then the caller's. */
+    struct gpu_request request;
     struct gpu_interval interval;
     struct error failure;
-
-    bool is_overdue; /* the caller's */
 
     /* The thread's. */
     struct gpu *gpu;
@@ -34,6 +30,8 @@ struct gpu_reader {
     struct gpu_amounts gauges; /* since the thread began */
     double latest[GPU_COUNTER_COUNT];
     int64_t latest_ns;
+    gpu_counter_set sampled; /* between marks */
+    int64_t sample_due_ns;
 };
 
 static gpu_counter_set gauges_of(gpu_counter_set counters)
@@ -104,84 +102,54 @@ static int set_mark(struct gpu_reader *r, const struct gpu_request *request, str
     return rc;
 }
 
-/* False at the deadline. */
-static bool wait_for_change(struct gpu_reader *r, int64_t deadline_ns)
-{
-    return thread_wait_until(&r->changed, &r->lock, deadline_ns);
-}
-
-/* False once it is to quit. */
-static bool serve(struct gpu_reader *r)
-{
-    int64_t due_ns = linux_os.monotonic_ns(&linux_os) + SAMPLE_PERIOD_MS * NS_PER_MS;
-
-    while (!r->is_asked && !r->must_quit)
-        if (!r->request.keep_sampling || !gauges_of(r->request.wanted))
-            pthread_cond_wait(&r->changed, &r->lock);
-        else if (!wait_for_change(r, due_ns))
-            break;
-    if (r->must_quit)
-        return false;
-
-    const struct gpu_request request = r->request;
-    bool is_asked = r->is_asked;
-    struct error unused; /* the next mark fails too, or the gap is bridged */
-
-    pthread_mutex_unlock(&r->lock);
-    if (!is_asked)
-        take_sample(r, gauges_of(request.wanted), &unused);
-    else if (!set_mark(r, &request, &r->failure))
-        r->failure.code = 0;
-    pthread_mutex_lock(&r->lock);
-    if (is_asked) {
-        r->is_asked = false;
-        pthread_cond_broadcast(&r->changed);
-    }
-    return true;
-}
-
-static void *run_reader(void *reader)
+static void answer(void *reader)
 {
     struct gpu_reader *r = reader;
 
-    pthread_mutex_lock(&r->lock);
-    while (serve(r))
-        continue;
-    pthread_mutex_unlock(&r->lock);
+    if (!set_mark(r, &r->request, &r->failure))
+        r->failure.code = 0;
+    r->sampled = r->request.keep_sampling ? gauges_of(r->request.wanted) : 0;
+    r->sample_due_ns = worker_deadline(SAMPLE_PERIOD_MS * NS_PER_MS);
+}
+
+static int64_t sample_gauges(void *reader)
+{
+    struct gpu_reader *r = reader;
+    struct error unused; /* the next mark fails too, or the gap is bridged */
+
+    if (!r->sampled)
+        return INT64_MAX;
+    if (linux_os.monotonic_ns(&linux_os) >= r->sample_due_ns) {
+        take_sample(r, r->sampled, &unused);
+        r->sample_due_ns = worker_deadline(SAMPLE_PERIOD_MS * NS_PER_MS);
+    }
+    return r->sample_due_ns;
+}
+
+static void release_reader(void *reader)
+{
+    struct gpu_reader *r = reader;
 
     VECTOR_FOR_EACH(mark, &r->marks)
         gpu_sample_free(r->gpu, &mark->sample);
     gpu_sample_free(r->gpu, &r->spare);
     gpu_close(r->gpu);
     arena_free(&r->arena);
-
-    pthread_mutex_lock(&r->lock);
-    r->has_quit = true;
-    pthread_cond_broadcast(&r->changed);
-    pthread_mutex_unlock(&r->lock);
-    return NULL;
-}
-
-static void free_reader(struct gpu_reader *r)
-{
-    pthread_cond_destroy(&r->changed);
-    pthread_mutex_destroy(&r->lock);
     free(r);
 }
 
 int gpu_reader_open(struct gpu *gpu, struct gpu_reader **out, struct error *err)
 {
+    static const struct worker_ops ops = { "hpmon-gpu", answer, release_reader, sample_gauges };
     struct gpu_reader *r = calloc(1, sizeof *r);
 
     if (!r)
         return error_no_memory(err);
     r->gpu = gpu;
-    pthread_mutex_init(&r->lock, NULL);
-    thread_condition_init(&r->changed);
 
-    int rc = thread_start(&r->thread, run_reader, r, err);
+    int rc = worker_start_untimed(&ops, r, &r->worker, err);
     if (rc)
-        free_reader(r);
+        free(r);
     else
         *out = r;
     return rc;
@@ -189,44 +157,23 @@ int gpu_reader_open(struct gpu *gpu, struct gpu_reader **out, struct error *err)
 
 bool gpu_reader_close(struct gpu_reader *r, int64_t deadline_ns)
 {
-    pthread_mutex_lock(&r->lock);
-    r->must_quit = true;
-    pthread_cond_broadcast(&r->changed);
-    while (!r->has_quit && !r->is_asked && wait_for_change(r, deadline_ns))
-        continue;
-
-    bool has_quit = r->has_quit;
-    pthread_mutex_unlock(&r->lock);
-    if (!has_quit) {
-        pthread_detach(r->thread);
-        return false;
-    }
-    pthread_join(r->thread, NULL);
-    free_reader(r);
-    return true;
+    return worker_finish(r->worker, worker_is_idle(r->worker) ? deadline_ns : worker_deadline(0));
 }
 
 void gpu_reader_ask(struct gpu_reader *r, const struct gpu_request *request)
 {
-    pthread_mutex_lock(&r->lock);
-    r->is_overdue = r->is_asked;
+    r->is_overdue = !worker_is_idle(r->worker);
     if (!r->is_overdue) {
         r->request = *request;
-        r->is_asked = true;
-        pthread_cond_broadcast(&r->changed);
+        worker_ask(r->worker, 0);
     }
-    pthread_mutex_unlock(&r->lock);
 }
 
 int gpu_reader_await(struct gpu_reader *r, int64_t deadline_ns, struct gpu_interval *out,
                      struct error *err)
 {
-    pthread_mutex_lock(&r->lock);
-    while (!r->is_overdue && r->is_asked && wait_for_change(r, deadline_ns))
-        continue;
+    bool is_answered = !r->is_overdue && worker_await(r->worker, deadline_ns);
 
-    bool is_answered = !r->is_overdue && !r->is_asked;
-    pthread_mutex_unlock(&r->lock);
     *out = is_answered ? r->interval : (struct gpu_interval){ 0 };
     if (!is_answered)
         return error_set(err, ETIMEDOUT, "the driver did not answer in time");

@@ -1,8 +1,6 @@
 /* The file is an array of nodes, which are never freed. It begins with a hash table of clocks. */
 #include "likwid/marker/column_clock.h"
 
-#include "common/log.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -22,11 +20,10 @@ static const size_t table_nodes = sizeof(struct table) / sizeof(struct clock_nod
 
 static void *fail(struct column_clocks *clocks, int code)
 {
-    if (!clocks->has_failed)
-        log_warning("cannot keep the clocks of regions: %s; where threads share a CPU, a region's "
-                    "time may be too short",
-                    strerror(code));
-    clocks->has_failed = true;
+    trouble_begin(&clocks->keeping,
+                  "cannot keep the clocks of regions: %s; where threads share a CPU, a region's "
+                  "time may be too short",
+                  strerror(code));
     return NULL;
 }
 

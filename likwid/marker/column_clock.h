@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collectors/perf/quick_clock.h"
+#include "common/trouble.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -25,7 +26,7 @@ struct clock_node {
 struct column_clocks {
     const char *folder;
     struct clock_node *nodes;
-    bool has_failed;
+    struct trouble keeping;
 };
 
 /* Zeroed means none, and then no call adds any time. */

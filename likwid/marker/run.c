@@ -188,7 +188,6 @@ void run_open_counter_reader(struct run *run, const struct span_plan *plan,
         raise_descriptor_limit();
         rc = span_open(plan, part, cpu, counter_reader, &err);
     }
-    if (rc && !run->open_failed)
-        log_warning("some counts of regions are unknown: %s", error_text(&err));
-    run->open_failed |= rc != 0;
+    if (rc)
+        trouble_begin(&run->opening, "some counts of regions are unknown: %s", error_text(&err));
 }

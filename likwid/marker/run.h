@@ -2,6 +2,7 @@
  * of lifecycle.h. */
 #pragma once
 
+#include "common/trouble.h"
 #include "exporters/report/marker_file.h"
 #include "groups/counting/span.h"
 #include "likwid/marker/column_clock.h"
@@ -48,7 +49,8 @@ struct run {
     /* What a forked child starts anew. None of it is on the heap. */
     struct arena process_arena;
     int64_t start_ns;
-    bool forked, open_failed;
+    bool forked;
+    struct trouble opening;
     VECTOR(struct region *) regions; /* in the order of first use */
     struct marker_thread *threads;
     struct marker_results ended; /* of the threads that have ended */

@@ -4,6 +4,7 @@
 #include "common/os/worker.h"
 
 #include <semaphore.h>
+#include <unistd.h>
 
 #define HOUR_NS (3600 * NS_PER_S)
 
@@ -111,6 +112,59 @@ START_TEST(stopping_leaves_a_hung_read_its_state)
 }
 END_TEST
 
+START_TEST(nudges_during_the_work_bring_one_more_round)
+{
+    static const struct worker_ops ops = { "test", read_source };
+    struct error err;
+
+    stop();
+    ck_assert_int_eq(worker_run(&ops, &source, &worker, &err), 0);
+    sem_wait(&source.has_begun);
+    for (int i = 0; i < 5; i++)
+        worker_nudge(worker);
+    ck_assert(!worker_await(worker, now()));
+    for (int i = 0; i < 5; i++)
+        sem_post(&source.may_end);
+    ck_assert(worker_await(worker, INT64_MAX));
+    ck_assert_int_eq(source.readings, 2);
+    ck_assert(worker_finish(worker, INT64_MAX));
+}
+END_TEST
+
+START_TEST(finishing_gives_up_on_hung_work_at_the_deadline)
+{
+    worker_ask(worker, 0);
+    sem_wait(&source.has_begun);
+    ck_assert(!worker_finish(worker, worker_deadline(NS_PER_MS)));
+    sem_post(&source.may_end);
+    sem_wait(&source.is_released);
+}
+END_TEST
+
+static int64_t count_a_millisecond(void *state)
+{
+    sem_post(&((struct source *)state)->has_begun);
+    return worker_deadline(NS_PER_MS);
+}
+
+/* The library's program may close all descriptors. */
+START_TEST(an_untimed_worker_runs_between_requests_and_holds_no_descriptor)
+{
+    static const struct worker_ops ops = { "test", .between = count_a_millisecond };
+    struct worker *untimed;
+    struct error err;
+    int lowest_free = dup(STDERR_FILENO);
+
+    close(lowest_free);
+    ck_assert_int_eq(worker_start_untimed(&ops, &source, &untimed, &err), 0);
+    for (int i = 0; i < 3; i++)
+        sem_wait(&source.has_begun);
+    ck_assert_int_eq(close(lowest_free), -1);
+    ck_assert(worker_finish(untimed, INT64_MAX));
+    stop();
+}
+END_TEST
+
 static int64_t waited_ns;
 
 static int64_t read_waited(const struct system_ops *os)
@@ -169,5 +223,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_read_that_has_not_begun_is_called_off);
     tcase_add_test(tests, a_late_reading_is_never_fresh);
     tcase_add_test(tests, stopping_leaves_a_hung_read_its_state);
+    tcase_add_test(tests, nudges_during_the_work_bring_one_more_round);
+    tcase_add_test(tests, finishing_gives_up_on_hung_work_at_the_deadline);
+    tcase_add_test(tests, an_untimed_worker_runs_between_requests_and_holds_no_descriptor);
     tcase_add_test(tests, releases_that_hang_share_one_wait);
 }
