@@ -33,7 +33,7 @@ int cpu_counters_add_group(struct cpu_counters *cpu_counters, const struct confi
     for (size_t i = 0; !rc && i < cpu_counters->groups.count; i++)
         if (!strcmp(cpu_counters->groups.items[i]->name, group->name)) {
             error_record(err, EINVAL, "two groups are named %s", group->name);
-            rc = error_remedy(err, "rename or remove one");
+            rc = error_remedy(err, "rename or remove one of the groups");
         }
     if (rc)
         return name.origin ? error_prefix(err, "%s", name.origin) : rc;

@@ -121,7 +121,7 @@ static int read_key(struct yaml_reader *reader, const struct node *mapping, stru
         if (strcmp(earlier->key, key.text) != 0)
             continue;
         node_error(&key, reader->err, "duplicate key \"%.64s\"", key.text);
-        return error_remedy(reader->err, "remove it, or merge it with the one at %s",
+        return error_remedy(reader->err, "remove this key, or merge it with the same key at %s",
                             earlier->origin);
     }
     *member = (struct node){ .key = key.text, .origin = key.origin };
@@ -190,7 +190,7 @@ static int read_stream(struct yaml_reader *reader, struct node *root)
             continue;
         if (root->kind != NODE_EMPTY) {
             node_error(&document, reader->err, "a second YAML document starts here");
-            return error_remedy(reader->err, "remove the --- before it");
+            return error_remedy(reader->err, "remove the line with ---");
         }
         *root = document;
     }

@@ -19,7 +19,8 @@ int read_ranges(const struct config_reading *reading, const struct node *node, v
         return rc;
     if (!node->children.count) {
         node_error(node, reading->err, "the list is empty");
-        return error_remedy(reading->err, "name a range, or leave this out to allow every address");
+        return error_remedy(reading->err,
+                            "name a range, or leave the key out to allow every address");
     }
     if (node->children.count > MAX_RANGES)
         return node_error(node, reading->err, "there are more than %d entries", MAX_RANGES);

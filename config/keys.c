@@ -135,9 +135,9 @@ static int refuse_unknown_key(const struct key *table, const struct node *member
 
     error_record(err, EINVAL, "%s: unknown key \"%.64s\"", member->origin, member->key);
     if (find_key(config_keys, member->key))
-        return error_remedy(err, "it belongs at the top level, without indentation");
+        return error_remedy(err, "this key belongs at the top level, without indentation");
     if (section)
-        return error_remedy(err, "it belongs under %s, indented", section->name);
+        return error_remedy(err, "this key belongs under %s, indented", section->name);
     for (const struct key *key = table; key->name; key++) {
         nearest_offer(&nearest, key->name);
         buffer_printf(&all, "%s%s", key == table ? "" : ", ", key->name);
@@ -176,7 +176,8 @@ int read_groups(const struct config_reading *reading, const struct node *node, v
     if (node->kind != NODE_LIST || node->children.count)
         return read_names(reading, node, field);
     node_error(node, reading->err, "the list is empty");
-    return error_remedy(reading->err, "name a group, or leave this out to get the default ones");
+    return error_remedy(reading->err,
+                        "name a group, or leave the key out to get the default groups");
 }
 
 int read_cpu_metrics(const struct config_reading *reading, const struct node *node, void *field)
@@ -201,12 +202,12 @@ static int add_sink(const struct config_reading *reading, const struct node *nod
     VECTOR_FOR_EACH(earlier, &config->sinks) {
         if (!strcmp(earlier->name, sink.name)) {
             node_error(node, reading->err, "duplicate entry for %s", sink.name);
-            return error_remedy(reading->err, "list it once");
+            return error_remedy(reading->err, "list each entry once");
         }
         if (earlier->spool_dir && sink.spool_dir && *sink.spool_dir &&
             !strcmp(earlier->spool_dir, sink.spool_dir)) {
             node_error(node, reading->err, "an earlier entry has the same spool_dir");
-            return error_remedy(reading->err, "give each a folder of its own");
+            return error_remedy(reading->err, "give each sink a folder of its own");
         }
     }
     return VECTOR_ADD(reading->arena, &config->sinks, sink) ? 0 : error_no_memory(reading->err);

@@ -202,11 +202,11 @@ static int check_keys_suit_api(const struct node *entry, enum sink_api api, stru
         if (!member || rules[i].apis & 1 << api)
             continue;
         if (api == SINK_API_REMOTE_WRITE) {
-            node_error(member, err, "remote_write does not have this");
-            return error_remedy(err, "it is for entries under influxdb");
+            node_error(member, err, "remote_write does not have this key");
+            return error_remedy(err, "the key is for entries under influxdb");
         }
-        node_error(member, err, "api %s does not have this", sink_api_names[api]);
-        return error_remedy(err, "it is for %s%s", rules[i].apis == RW ? "" : "api ",
+        node_error(member, err, "api %s does not have this key", sink_api_names[api]);
+        return error_remedy(err, "the key is for %s%s", rules[i].apis == RW ? "" : "api ",
                             rules[i].which);
     }
     return 0;

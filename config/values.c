@@ -197,7 +197,7 @@ static int expect_texts(const struct config_reading *reading, const struct node 
             if (compare(earlier->text, item->text))
                 continue;
             node_error(item, reading->err, "duplicate entry \"%.64s\"", item->text);
-            return error_remedy(reading->err, "list it once");
+            return error_remedy(reading->err, "list each entry once");
         }
     }
     return 0;

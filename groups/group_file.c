@@ -245,7 +245,7 @@ int group_file_load(struct group_file *file, const struct catalogue *catalogue,
     rc = read_file(&frame, file, file->path, err);
     if (!rc && !file->events.count) {
         error_record(err, EINVAL, "%s: the group has no events", file->path);
-        return error_remedy(err, "list them under a line that says EVENTSET");
+        return error_remedy(err, "list the events under a line that says EVENTSET");
     }
     return rc || formula_lines_divide(file, catalogue->arena) ? rc : error_no_memory(err);
 }

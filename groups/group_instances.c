@@ -40,8 +40,8 @@ int note_unread_instances(struct group *group, const struct event_specs *specs,
             continue;
 
         const char *note = arena_printf(&machine->arena,
-                                        "it reads %d of this machine's %d %s units, so its sums "
-                                        "may be too small; %s*C0 means all of them",
+                                        "the group reads %d of this machine's %d %s units, so its "
+                                        "sums may be too small; %s*C0 means all of them",
                                         read, present, family->name, family->name);
         if (!note || !VECTOR_ADD(&machine->arena, &group->notes, note))
             return error_no_memory(err);

@@ -161,7 +161,7 @@ static int add_event_path(struct options *options, const char *folder, struct er
     if (!S_ISDIR(status.st_mode))
         return error_set(err, EINVAL, "%s is not a folder", folder);
     if (options->event_path_count == MAX_EVENT_PATHS)
-        return error_set(err, E2BIG, "it may be given %d times", MAX_EVENT_PATHS);
+        return error_set(err, E2BIG, "the option may be given at most %d times", MAX_EVENT_PATHS);
     options->event_paths[options->event_path_count++] = folder;
     return 0;
 }
@@ -184,7 +184,7 @@ bool options_name_gpus(const struct options *options)
 static int add_set(const char **sets, size_t *count, const char *text, struct error *err)
 {
     if (*count == MAX_SETS)
-        return error_set(err, E2BIG, "it may be given %d times", MAX_SETS);
+        return error_set(err, E2BIG, "the option may be given at most %d times", MAX_SETS);
     sets[(*count)++] = text;
     return 0;
 }
@@ -333,7 +333,7 @@ static int check_measurement(const struct options *options, struct error *err)
         return error_set(err, EINVAL, "--execpid needs a command to count");
     if (!options->command && !options->process && options->mode == MODE_WRAPPER) {
         error_record(err, EINVAL, "there is no command to measure");
-        return error_remedy(err, "put one after the options, or give a time with -S");
+        return error_remedy(err, "put a command after the options, or give a time with -S");
     }
     return 0;
 }

@@ -92,15 +92,17 @@ static void explain_denial(const struct relay *relay, struct error *refusal)
     int code = relay->problem.code;
 
     if (!code)
-        error_remedy(refusal, "%s%sask the site to add a group that exports it to the hpmon agent",
-                     own.remedy, separator);
+        error_remedy(
+            refusal,
+            "%s%sask your administrator to add a group that exports this metric to the hpmon agent",
+            own.remedy, separator);
     else if (code == EREMOTEIO && strstr(relay->problem.message, RELAY_SHARED_NODE))
         error_remedy(refusal, "%s%stake a whole node: the agent relays nothing while %s",
                      own.remedy, separator, RELAY_SHARED_NODE);
     else if (code == ENOENT || code == ECONNREFUSED || code == EREMOTEIO)
         error_remedy(refusal,
-                     "%s%sask the site to turn on `relay` in the hpmon agent, which then passes "
-                     "its counts on to users",
+                     "%s%sask your administrator to turn on `relay` in the hpmon agent, which then "
+                     "passes its counts on to users",
                      own.remedy, separator);
     else
         error_remedy(refusal, "%s%stry again, since the agent may relay the counts, but %.200s",
@@ -252,8 +254,9 @@ static void explain_gap(const struct relay *relay, int64_t turn_ns, struct error
                      step);
         error_remedy(why, "measure for over %g s at a time", 2 * step);
     } else {
-        error_record(why, ENODATA, "the agent counted it for too little of the time");
-        error_remedy(why, "`hpmon status` says whether it is paused, or its groups take turns");
+        error_record(why, ENODATA, "the agent counted the event for too little of the time");
+        error_remedy(why,
+                     "`hpmon status` says whether the agent is paused, or its groups take turns");
     }
 }
 

@@ -18,7 +18,7 @@ int command_ask(const struct invocation *call, const char *line, struct buffer *
 
     int rc = control_client_ask(call->config->control_socket, line, PATIENCE_NS, body, err);
     if (rc == -ENOENT || rc == -ECONNREFUSED)
-        error_remedy(err, "start it, or name its socket with --socket or --config");
+        error_remedy(err, "start the agent, or name its socket with --socket or --config");
     return rc;
 }
 

@@ -181,7 +181,7 @@ static int verify_machine(struct verifier *v, struct error *err)
     if (rc || !left_out)
         return rc;
     error_record(err, EPERM, "this process may not run on any core of the type \"%s\"", left_out);
-    return error_remedy(err, "widen its affinity mask or its cpuset");
+    return error_remedy(err, "widen the process's affinity mask or cpuset");
 }
 
 int command_verify(const struct invocation *call, struct error *err)

@@ -95,7 +95,7 @@ static enum finding_level check_lockdown(const struct doctor *d, struct error *t
         return FOUND(FINDING_OK, text, "no lockdown is reported");
     error_record(text, 0,
                  "confidentiality mode forbids kprobes and samples of registers, but not counting");
-    error_remedy(text, "only if you need those, boot with lockdown=integrity");
+    error_remedy(text, "only if you need kprobes or such samples, boot with lockdown=integrity");
     return FINDING_WARNING;
 }
 
@@ -170,7 +170,7 @@ static enum finding_level check_kprobes(const struct doctor *d, struct error *te
     if (!d->config->lending.automatic || !machine_needs_core_counters(m))
         return FOUND(FINDING_OK, text, "the agent needs none");
     if (d->refusal.code)
-        return FOUND(FINDING_UNKNOWN, text, "they need the permission to count whole CPUs");
+        return FOUND(FINDING_UNKNOWN, text, "kprobes need the permission to count whole CPUs");
 
     int rc = open_probe_start(&probe, m->os, cpuset_next(&m->cpus, 0), text);
     open_probe_close(&probe, m->os);
@@ -179,7 +179,7 @@ static enum finding_level check_kprobes(const struct doctor *d, struct error *te
     if (rc == -ENOTSUP)
         return FOUND(FINDING_OK, text, "the kernel has none, so profilers need `hpmon lend`");
     error_prefix(text, "the agent cannot notice a user's profiler");
-    error_remedy(text, "have users run theirs with `hpmon lend -- COMMAND`, and set "
+    error_remedy(text, "have users run their profilers with `hpmon lend -- COMMAND`, and set "
                        "`lending: {automatic: false}`");
     return FINDING_WARNING;
 }

@@ -194,7 +194,7 @@ static void explain_no_core_pmu(const struct machine *m, struct error *text)
     } else {
         error_record(text, 0, "the kernel found no hardware counters (PMU)");
         error_remedy(text, "`dmesg | grep -iE 'performance events|perfevents'` says whether the "
-                           "firmware holds them or the kernel does not know this CPU");
+                           "firmware holds the counters or the kernel does not know this CPU");
     }
 }
 
@@ -224,7 +224,7 @@ enum finding_level doctor_check_driver(const struct doctor *d, struct error *tex
         return FOUND(FINDING_OK, text, "no group waits for a driver");
     error_record(text, 0, "the driver %s is not loaded, so there is no PMU %s (%s)",
                  gap.driver->module, gap.family->pmus, gap.family->title);
-    error_remedy(text, "run `modprobe %s`, and name it in /etc/modules-load.d/hpmon.conf%s",
+    error_remedy(text, "run `modprobe %s`, and name the module in /etc/modules-load.d/hpmon.conf%s",
                  gap.driver->module, gap.driver->otherwise);
     return gap.level;
 }
@@ -239,7 +239,7 @@ enum finding_level doctor_check_kernel(const struct doctor *d, struct error *tex
     if (gap.family) {
         error_record(text, 0, "this kernel's %s driver offers no PMU %s (%s) on this CPU",
                      gap.driver->module, gap.family->pmus, gap.family->title);
-        error_remedy(text, "use a newer kernel, unless the firmware hides the unit%s",
+        error_remedy(text, "use a newer kernel, unless the firmware hides the PMU%s",
                      gap.driver->otherwise);
         return gap.level;
     }

@@ -20,8 +20,8 @@ static int read_process_file(const struct process_trees *trees, pid_t pid, const
     if (rc != -ENOENT && rc != -ESRCH && rc != -EPERM)
         return rc ? error_set(err, -rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
     error_record(err, ESRCH, "the agent cannot see process %d", pid);
-    return error_remedy(err, "run it in the host's PID namespace and, if /proc has hidepid, in "
-                             "the group of that mount's gid option");
+    return error_remedy(err, "run the agent in the host's PID namespace and, if /proc has hidepid, "
+                             "in the group of that mount's gid option");
 }
 
 /* The kernel escapes a newline in the name, so no line can be forged. */

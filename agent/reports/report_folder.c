@@ -94,7 +94,7 @@ int report_folder_open(struct report_folder *folder, const char *path, report_vi
     if (!rc)
         return 0;
     error_record(err, -rc, "cannot use %s: %s", path,
-                 rc == -EWOULDBLOCK ? "another agent has it" : strerror(-rc));
+                 rc == -EWOULDBLOCK ? "another agent uses the folder" : strerror(-rc));
     return error_remedy(err, "reports.dir must be a folder of its own that the agent's user can "
                              "write to");
 }

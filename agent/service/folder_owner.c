@@ -125,7 +125,7 @@ int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t
     if (!rc)
         return 0;
     error_record(err, -rc, "cannot give the folder %s to the agent's user: %s", folder,
-                 rc == -EWOULDBLOCK ? "it is in use" : strerror(-rc));
+                 rc == -EWOULDBLOCK ? "the folder is in use" : strerror(-rc));
     return rc == -ENOTDIR || rc == -ELOOP
                ? error_remedy(err, "name a folder by a path without symbolic links")
                : rc;

@@ -76,7 +76,7 @@ int privileges_find_user(const char *user, struct account *account, struct error
         return 0;
     }
     error_record(err, ENOENT, "there is no user \"%s\"", user);
-    return error_remedy(err, "create it with `useradd --system`, or change the key user");
+    return error_remedy(err, "create the user with `useradd --system`, or change the key user");
 }
 
 static int switch_user(const struct system_ops *os, const char *user, struct error *err)
@@ -101,6 +101,7 @@ int privileges_drop(const struct system_ops *os, const char *user, struct error 
      * files in /proc to root, which shuts us out of mountstats. This makes it like one that was
      * started as the user. Only a process that has our capability too can trace it. */
     if (!rc && prctl(PR_SET_DUMPABLE, 1L, 0L, 0L, 0L))
-        return error_set(err, errno, "cannot keep our files in /proc: %s", strerror(errno));
+        return error_set(err, errno, "cannot keep access to the agent's own files in /proc: %s",
+                         strerror(errno));
     return rc;
 }

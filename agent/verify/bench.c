@@ -98,7 +98,7 @@ static struct status output_status(const struct bench *bench, const struct outpu
 /* For a name that the agent would not export: the metric's own reason, or else its groups'. */
 static struct status explain_absence(const struct bench *bench, const char *name)
 {
-    static const struct error absent = { ENOTSUP, "no group exports it on this CPU" };
+    static const struct error absent = { ENOTSUP, "no group exports the metric on this CPU" };
     const struct counts *counts = session_counts(bench->cpu_counters.session);
     const char *part = quantity_find(name)->sum_of[0];
 

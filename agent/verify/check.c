@@ -4,7 +4,7 @@
 
 static const struct error multiplexed = { EBUSY, "another program shares the counters",
                                           "stop that profiler or monitor, hpmon's agent too" };
-static const struct error busy = { EBUSY, "the metric is too high while nothing of ours runs",
+static const struct error busy = { EBUSY, "the metric is too high while no test loop runs",
                                    "run this on an idle node" };
 static const struct error zero = { EDOM, "the counters read 0" };
 static const struct error no_value = { EDOM, "the counters ran, but the formula has no value" };

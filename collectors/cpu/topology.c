@@ -101,7 +101,8 @@ static int fill(struct topology *topology, hwloc_topology_t hwloc, struct arena 
     int last = hwloc_bitmap_last(hwloc_topology_get_topology_cpuset(hwloc));
 
     if (last < 0 || last >= MAX_CPUS)
-        return error_set(err, E2BIG, "CPU numbers must be below %d, and one is %d", MAX_CPUS, last);
+        return error_set(err, E2BIG, "CPU numbers must be below %d, and this machine has CPU %d",
+                         MAX_CPUS, last);
     *topology = (struct topology){ 0 };
     topology->places = arena_array(arena, (size_t)last + 1, sizeof *topology->places);
     if (!topology->places)

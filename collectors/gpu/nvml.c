@@ -60,7 +60,7 @@ static int open_driver(const struct system_ops *os, void **driver, struct error 
         if (!gpu_driver_is_loaded(os, GPU_NVIDIA))
             return error_set(err, ENODEV, "%s", dlerror());
         error_record(err, ENOENT, "NVIDIA's driver is loaded, but not its library: %s", dlerror());
-        return error_remedy(err, "install it, or name its folder in LD_LIBRARY_PATH");
+        return error_remedy(err, "install the library, or name its folder in LD_LIBRARY_PATH");
     }
     find_calls(nvml);
     if (!nvml->Init_v2 || !nvml->Shutdown)

@@ -107,7 +107,7 @@ static enum access_cause blame_capability(const struct access_facts *facts, bool
                  cpu_wide ? "whole CPUs" : "kernel mode and other users' processes", name,
                  facts->nested    ? "a user namespace's capabilities do not count"
                  : facts->capable ? "the kernel does not honour this process's"
-                                  : "this process lacks it");
+                                  : "this process lacks that capability");
     if (facts->nested)
         error_remedy(err,
                      "run outside the namespace (a rootless container, PrivateUsers=yes), or run "
@@ -160,7 +160,8 @@ static enum access_cause explain_denial(const struct system_ops *os, int errnum,
         error_remedy(err, "use a kernel built with CONFIG_PERF_EVENTS");
     } else {
         error_record(err, EACCES, "the kernel denies perf_event_open: %s", strerror(errnum));
-        error_remedy(err, "look in the audit log for a security module that forbids it");
+        error_remedy(err,
+                     "look in the audit log for a security module that forbids perf_event_open");
     }
     return ACCESS_OTHER;
 }

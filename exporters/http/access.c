@@ -56,7 +56,7 @@ static int read_file(const char *key, const char *path, struct buffer *file, str
     if (!rc)
         return 0;
     error_record(err, -rc, "prometheus.%s: cannot read %s: %s", key, path, strerror(-rc));
-    return rc == -EACCES ? error_remedy(err, "let the user that the agent runs as read it") : rc;
+    return rc == -EACCES ? error_remedy(err, "let the agent's user read the file") : rc;
 }
 
 static void wipe(struct buffer *secret)

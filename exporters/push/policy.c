@@ -83,12 +83,14 @@ void push_explain(const struct push_reply *reply, const struct sink_settings *se
     if (!status && reply->fault == FAULT_SECRET)
         error_remedy(err, SECRET_REMEDY);
     else if (!status && reply->fault == FAULT_CERTIFICATE)
-        error_remedy(err,
-                     "ca_file must hold the server's authority, and url a name in its certificate");
+        error_remedy(err, "ca_file must hold the server's certificate authority, and url must have "
+                          "a name from the server's certificate");
     else if (!status)
         error_remedy(err, "check that the database is running at this url");
     else if (status < 300)
-        error_remedy(err, "no database answers so: check url, and any proxy in front of it");
+        error_remedy(
+            err,
+            "this is not a database's answer: check url, and any proxy in front of the database");
     else if (strstr(text, "max-series-per-database") || strstr(text, "max-values-per-tag"))
         error_remedy(err, "InfluxDB takes no new series: set this limit to 0 and index-version to "
                           "\"tsi1\" in its config, or shorten its retention policy");
@@ -96,7 +98,7 @@ void push_explain(const struct push_reply *reply, const struct sink_settings *se
              !strncasecmp(settings->url, "http:", 5))
         error_remedy(err, "if this port speaks TLS, start url with https://");
     else if (status == 404 && strstr(text, "database not found"))
-        error_remedy(err, "create it, with: influx -execute 'CREATE DATABASE \"%s\"'",
+        error_remedy(err, "create the database with: influx -execute 'CREATE DATABASE \"%s\"'",
                      settings->database);
     else if (status == 404 && strstr(text, "remote write receiver"))
         error_remedy(err, "start Prometheus with --web.enable-remote-write-receiver");

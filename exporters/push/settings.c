@@ -50,8 +50,8 @@ int sink_settings_check_files(const struct sink_settings *settings, struct error
                             settings->token_file ? "token_file" : "password_file");
     }
     if (settings->ca_file && check_authorities(settings->ca_file, err)) {
-        error_remedy(err, "it must hold the server's authority as PEM, and the agent's user must "
-                          "be able to read it");
+        error_remedy(err, "the file must hold the server's certificate authority as PEM, and be "
+                          "readable by the agent's user");
         return error_prefix(err, "%s: ca_file", settings->name);
     }
     return 0;

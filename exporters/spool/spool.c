@@ -89,7 +89,7 @@ static int visit_files(struct spool *spool, spool_visitor *visit, void *context)
         }
     }
     if (!rc && too_new)
-        log_warning("%s: %zu files are from a later release of hpmon, and are left for it",
+        log_warning("%s: %zu files are from a later release of hpmon, and are left unsent",
                     spool->folder, too_new);
     if (!rc && forbidden)
         log_warning("%zu spool files, from %s on, are left unsent: %s; give them to the agent's "

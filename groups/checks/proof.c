@@ -19,7 +19,7 @@ enum {
 
 static const struct error filtered = {
     ENODATA, "the events open, but count nothing of a known workload",
-    "a hypervisor filters them: choose a machine type with a full PMU, or leave the group out"
+    "a hypervisor filters the events: choose a machine type with a full PMU, or leave the group out"
 };
 
 struct prover {

@@ -110,7 +110,7 @@ static int place_metric(struct planner *p, const struct metric *metric,
 static bool dispense(struct plan *plan, const struct counters *counters)
 {
     static const struct error refusal = {
-        EACCES, "it needs kernel mode, and no counter is left for its stand-in",
+        EACCES, "the event needs kernel mode, and no counter is left for a substitute",
         "run `sysctl kernel.perf_event_paranoid=1`, or count fewer events"
     };
     bool any = false;
@@ -127,11 +127,10 @@ static bool dispense(struct plan *plan, const struct counters *counters)
  * the first counters. Gives up the last such event; false if there is none. */
 static bool shed_constrained(struct plan *plan, const struct counters *counters)
 {
-    static const struct error refusal = {
-        ENOTSUP,
-        "the kernel does not know this CPU, and may give it a counter that cannot count it",
-        "count fewer events at once, or use a newer kernel"
-    };
+    static const struct error refusal = { ENOTSUP,
+                                          "the kernel does not know this CPU, and may put the "
+                                          "event on a counter that cannot count it",
+                                          "count fewer events at once, or use a newer kernel" };
 
     for (size_t i = counters->count; plan->options.view == VIEW_TABLES && i--;)
         if (counters->items[i]->constraint) {
@@ -266,7 +265,7 @@ static void order_by_pmu_set(struct plan *plan)
 static void refuse_wide_counters_for_tasks(struct plan *plan)
 {
     static const struct error refusal = {
-        EACCES, "it is counted for a whole NUMA node, and so not for one process",
+        EACCES, "the event is counted for a whole NUMA node, and so not for one process",
         "count whole CPUs, which takes CAP_PERFMON"
     };
 

@@ -124,7 +124,7 @@ static int apply_option(const struct description *description, const char *count
         return unknown_option(description, name, counter, err);
     if (written ? !text_to_u64(written, 16, &value) : !option->flag) {
         error_record(err, EINVAL, "the option %s needs a hexadecimal value", option->name);
-        return error_remedy(err, "write it like %s=0x1", option->name);
+        return error_remedy(err, "write the option like %s=0x1", option->name);
     }
     return strcmp(option->fields, "none") ? set_option(option, value, pmu, &target->encoding, err)
                                           : 0;

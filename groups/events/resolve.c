@@ -140,8 +140,8 @@ static int unknown_event(const struct event_request *r)
     struct nearest nearest = { .typed = r->event };
 
     if (elsewhere) {
-        error_record(r->err, EINVAL, "it does not count on %s", r->counter);
-        return error_remedy(r->err, "put it on %s", elsewhere->counters);
+        error_record(r->err, EINVAL, "the event does not count on %s", r->counter);
+        return error_remedy(r->err, "put the event on %s", elsewhere->counters);
     }
     VECTOR_FOR_EACH(event, &r->description->events) {
         if (!strcasecmp(event->name, r->event))
@@ -152,7 +152,8 @@ static int unknown_event(const struct event_request *r)
     error_record(r->err, ENOENT, "hpmon knows no such event on this CPU (%s)",
                  r->description->title);
     if (!nearest_suggest(&nearest, r->err))
-        error_remedy(r->err, "give its code, as in GENERIC_EVENT:COUNTER:CONFIG=0xc4:UMASK=0x0");
+        error_remedy(r->err,
+                     "give the event's code, as in GENERIC_EVENT:COUNTER:CONFIG=0xc4:UMASK=0x0");
     vendor_lists_advise(r->machine, r->err);
     return -ENOENT;
 }

@@ -116,7 +116,7 @@ static void set_fixed_core_event(struct translation *t)
                                             "PMC|FIXC4", "PMC|FIXC5", "PMC|FIXC6" };
 
     if (!t->umask)
-        t->event->problem = "the list gives it no code";
+        t->event->problem = "the list gives the event no code";
     else if (t->umask <= COUNT_OF(counters))
         t->event->counters = counters[t->umask - 1];
     if (t->umask == 1 || t->umask == 2) {
@@ -158,7 +158,7 @@ static void add_extra_register(struct translation *t, struct buffer *terms)
     else if (index == 0x3f6 || index == 0x3f7)
         add_term(terms, index == 0x3f6 ? "ldlat" : "frontend", value);
     else if (index && value)
-        t->event->problem = "it needs a register that hpmon does not know";
+        t->event->problem = "the event needs a register that hpmon does not know";
 }
 
 static void add_terms(struct translation *t, const char *threshold, bool as_occupancy,

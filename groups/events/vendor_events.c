@@ -236,8 +236,8 @@ int vendor_event_find(struct machine *machine, const struct core_type *type, con
     if (!best)
         return explain_unusable(machine, type, *name, spelling, err);
     if (rival && strcmp(rival->name, best->name) != 0) {
-        error_record(err, EINVAL, "it may mean %s or %s", best->name, rival->name);
-        return error_remedy(err, "write the whole name, or the counter that it counts on");
+        error_record(err, EINVAL, "the name may mean %s or %s", best->name, rival->name);
+        return error_remedy(err, "write the whole name, or add the event's counter");
     }
     *name = best->name;
     *description = listed;

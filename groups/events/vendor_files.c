@@ -179,7 +179,7 @@ static int follow_maps_below(struct search *s, const char *folder, int depth)
         const char *path = arena_printf(s->catalogue.arena, "%s/%s", folder, entries.items[i]);
 
         if (++s->folders_seen > MAX_FOLDERS) {
-            error_record(s->err, E2BIG, "it has over %d entries to search", MAX_FOLDERS);
+            error_record(s->err, E2BIG, "the folder has over %d entries to search", MAX_FOLDERS);
             return error_remedy(s->err, "name the folder that holds " MAP_FILE);
         }
         rc = path ? follow_maps_below(s, path, depth + 1) : error_no_memory(s->err);
@@ -213,7 +213,7 @@ static int add_unmapped(struct search *s, const char *folder)
             (ends_with(path, "/" ARM_COMMON_FILE) || ends_with(path, "/recommended.json")))
             continue; /* what any Arm core may have, not what this one has */
         if (ends_with(path, "_core.json") && names_find(&roles, role ? role : "") >= 0) {
-            error_record(s->err, EINVAL, "it has the lists of several kinds of core");
+            error_record(s->err, EINVAL, "the folder has the lists of several kinds of core");
             return error_remedy(s->err, "keep only this CPU's, or the whole tree with " MAP_FILE);
         }
         if (ends_with(path, "_core.json") &&

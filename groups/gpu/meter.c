@@ -163,7 +163,7 @@ static int check_usable(const struct gpu_meter *meter, const struct group *group
             return 0;
     error_record(err, ENOTSUP, "every event of %s needs GPM, which none of these GPUs has",
                  group->name);
-    return error_remedy(err, "it came with Hopper; before that, use UTIL, ENERGY or CLOCK");
+    return error_remedy(err, "GPM came with Hopper; on older GPUs, use UTIL, ENERGY or CLOCK");
 }
 
 int gpu_meter_add(struct gpu_meter *meter, const char *text, struct error *err)
@@ -188,7 +188,7 @@ int gpu_meter_add_list(struct gpu_meter *meter, const char *list, struct error *
         if (*(word = text_trim(word)))
             rc = gpu_meter_add(meter, word, err);
     return rc || meter->groups.count ? rc
-                                     : error_set(err, EINVAL, "it names no group and no event");
+                                     : error_set(err, EINVAL, "no group and no event is named");
 }
 
 int gpu_meter_mark(struct gpu_meter *meter, size_t mark, struct gpu_interval *intervals)

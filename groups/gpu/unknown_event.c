@@ -51,7 +51,7 @@ static int explain_cupti_event(const char *name, struct error *err)
         if (matches_any(name, substitutes[i].names))
             return error_remedy(err, "the nearest is %s; for exact counts use Nsight Compute",
                                 substitutes[i].instead);
-    return error_remedy(err, LISTING "; for this one use Nsight Compute");
+    return error_remedy(err, LISTING "; for this event, use Nsight Compute");
 }
 
 int gpu_explain_unknown_event(const char *name, struct error *err)
@@ -64,6 +64,6 @@ int gpu_explain_unknown_event(const char *name, struct error *err)
         nearest_offer(&nearest, gpu_counters[i].name);
     error_record(err, EINVAL, "there is no GPU event named %.120s", name);
     if (!nearest_suggest(&nearest, err))
-        error_remedy(err, LISTING "; those of CUPTI are out of the reach of NVML");
+        error_remedy(err, LISTING "; NVML cannot read the events of CUPTI");
     return -EINVAL;
 }

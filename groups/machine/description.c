@@ -87,7 +87,8 @@ int description_load(const struct catalogue *catalogue, const char *name, struct
     if (!rc && l.paths.count && !text_after(l.paths.items[0], BUILT_IN) &&
         defines_nothing(l.description)) {
         error_record(err, EINVAL, "%s: the description defines nothing", l.paths.items[0]);
-        rc = error_remedy(err, "give it an `extends` line or counters and events, or remove it");
+        rc = error_remedy(
+            err, "give the file an `extends` line or counters and events, or remove the file");
     }
     if (!rc)
         rc = load_from(&l, "base", 0);
@@ -181,8 +182,8 @@ static int match_line(struct matcher *m, const char *name, char *conditions, str
 
         if (holds < 0) {
             error_record(err, EINVAL, "cannot read the condition on \"%.40s\"", key);
-            return error_remedy(err,
-                                "write one like vendor=AuthenticAMD family=0x19 model=0x10-0x1f");
+            return error_remedy(
+                err, "write a condition like vendor=AuthenticAMD family=0x19 model=0x10-0x1f");
         }
         all_hold &= holds == 1;
     }

@@ -193,7 +193,7 @@ static int explain_no_pmu(const struct machine *m, const struct counter_family *
     if (!machine_has_core_pmu(m) || !strcmp(family->pmus, "core"))
         return machine_explain_no_pmu(err);
     error_record(err, ENOTSUP, "the kernel has no PMU %s (%s)", family->pmus, family->title);
-    return error_remedy(err, "load its driver, or use a kernel that knows this CPU");
+    return error_remedy(err, "load the PMU's driver, or use a kernel that knows this CPU");
 }
 
 static bool is_spare(const struct counter_family *family, int number)

@@ -48,7 +48,7 @@ static int open_state(int count, const int *gpus, struct error *err)
     int rc = 0;
 
     if (count <= 0 || !gpus)
-        return error_set(err, EINVAL, "it needs a list of 1 to %d GPUs", GPU_LIMIT);
+        return error_set(err, EINVAL, "the call needs a list of 1 to %d GPUs", GPU_LIMIT);
     for (int i = 0; !rc && i < count; i++)
         rc = gpu_numbers_add(&numbers, gpus[i], err);
     if (rc || current.meter)
@@ -106,7 +106,7 @@ int nvmon_addEventSet(const char *text)
         error_record(&err, EINVAL, "nvmon_init must come first");
     else if (!text || !*text)
         error_record(&err, EINVAL,
-                     "it needs a group or events, as its argument or in LIKWID_NVMON_EVENTS");
+                     "the call needs a group or events, as its argument or in LIKWID_NVMON_EVENTS");
     else if (!add_set(text, &err))
         return (int)current.sets.count - 1;
     return perfmon_refuse_set(__func__, text, &err);

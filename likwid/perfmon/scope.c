@@ -16,7 +16,7 @@ static int check_flags(struct error *err)
     if (!text || !(strtoul(text, NULL, 16) & PERF_FLAG_PID_CGROUP))
         return 0;
     error_record(err, ENOTSUP, "LIKWID_PERF_FLAGS asks for a cgroup, which cannot be counted");
-    return error_remedy(err, "unset it, and name a process in LIKWID_PERF_PID");
+    return error_remedy(err, "unset the variable, and name a process in LIKWID_PERF_PID");
 }
 
 static int check_whole_cpus(const struct perfmon *state, struct error *err)
@@ -50,7 +50,7 @@ static int check_process(const struct system_ops *os, pid_t process, struct erro
     if ((rc != -EACCES && rc != -EPERM) || access_probe(os, EVERY_CPU))
         return 0;
     error_record(err, EACCES, "LIKWID_PERF_PID: this user may not count process %d", process);
-    return error_remedy(err, "run as its owner, or with CAP_PERFMON");
+    return error_remedy(err, "run as the process's owner, or with CAP_PERFMON");
 }
 
 int perfmon_choose_scope(const struct perfmon *state, pid_t *process, struct error *err)

@@ -89,7 +89,7 @@ int perfmon_addEventSet(const char *text)
         error_record(&err, EINVAL, "perfmon_init must come first");
     else if (!text || !*text)
         error_record(&err, EINVAL,
-                     "it needs a group or events, as its argument or in LIKWID_EVENTS");
+                     "the call needs a group or events, as its argument or in LIKWID_EVENTS");
     else if (!add_set(state, text, &err))
         return (int)state->sets.count - 1;
     return perfmon_refuse_set(__func__, text, &err);

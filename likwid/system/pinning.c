@@ -34,7 +34,7 @@ int likwid_pinThread(int cpu)
 
     if (rc)
         log_error("cannot pin to CPU %d: %s", cpu,
-                  rc == -EINVAL ? "it is not online, or not in this cpuset" : strerror(-rc));
+                  rc == -EINVAL ? "the CPU is not online, or not in this cpuset" : strerror(-rc));
     return !rc;
 }
 

@@ -32,7 +32,7 @@ int process_check(const struct system_ops *os, pid_t pid, struct error *err)
     if ((rc != -EACCES && rc != -EPERM) || access_probe(os, EVERY_CPU))
         return 0; /* any other refusal is explained when the counters open */
     error_record(err, EACCES, "--perfpid: this user may not count process %d", pid);
-    return error_remedy(err, "run as its owner, or with CAP_PERFMON");
+    return error_remedy(err, "run as the process's owner, or with CAP_PERFMON");
 }
 
 void process_announce(const struct system_ops *os, pid_t pid)

@@ -23,7 +23,7 @@ def test_a_stand_in_never_makes_the_others_take_turns():
               'RETIRED_BRANCH_INSTR:PMC2,RETIRED_MISP_BRANCH_INSTR:PMC3,'
               'RETIRED_SSE_AVX_FLOPS_ALL:PMC4')
     tables, result = measure(node, events)
-    assert 'no counter is left for its stand-in' in result.stderr
+    assert 'no counter is left for a substitute' in result.stderr
     assert 'scaled' not in result.stderr
     assert tables.value('RETIRED_INSTRUCTIONS', 0) / tables.value('CPU_CLOCKS_UNHALTED', 0) == (
         pytest.approx(node.truth()['cpus'][0]['ipc'], rel=0.01))

@@ -107,7 +107,7 @@ def test_a_short_run_and_a_group_that_the_agent_lacks(tmp_path):
     assert unknown(Tables(short.stdout), POWER)
     assert 'windows of 3600 s' in short.stderr and 'measure for over 7200 s' in short.stderr
     assert 'come from the hpmon agent' not in short.stderr
-    assert 'ask the site to add a group' in lacking.stderr
+    assert 'ask your administrator to add a group' in lacking.stderr
 
 
 def test_it_is_off_until_the_site_turns_it_on(tmp_path):

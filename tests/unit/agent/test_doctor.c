@@ -71,10 +71,10 @@ static const struct row {
       3 },
     /* To a mainline kernel, 3 is no more than 2. */
     { "capability", 4, "is 3", "grant CAP_PERFMON", { LEVEL(3) }, 2 },
-    { "capability", 4, "lacks it", "grant CAP_PERFMON", { LEVEL(1) }, 1 },
+    { "capability", 4, "lacks that capability", "grant CAP_PERFMON", { LEVEL(1) }, 1 },
     { "capability",
       4,
-      "lacks it",
+      "lacks that capability",
       "grant CAP_PERFMON",
       { LEVEL(2), PROCESS("0", 2), SELINUX("container_t") },
       2 },
