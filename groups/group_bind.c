@@ -18,10 +18,11 @@ static bool is_per_cpu(const struct input *input)
     return input->domain == DOMAIN_THREAD;
 }
 
-/* Keeps a problem that costs one event or metric. Only a lack of memory costs the group. */
+/* Keeps a lasting problem, which costs one event or metric. One that may pass fails the binding,
+ * since a bound group is not looked at again. */
 static int keep_problem(struct binder *b, int rc, const struct error **problem)
 {
-    if (rc == -ENOMEM || rc == -EAGAIN)
+    if (rc == -ENOMEM || rc == -EAGAIN || rc == -EIO || rc == -EMFILE || rc == -ENFILE)
         return rc;
     if (!(*problem = machine_keep_error(b->machine, b->err)))
         return error_no_memory(b->err);

@@ -119,6 +119,9 @@ static int find_field(struct pmu *pmu, const char *name, const struct field **ou
                           name);
     if (rc == -ENOMEM)
         return error_no_memory(err);
+    if (rc == -EIO || rc == -EMFILE || rc == -ENFILE)
+        return error_set(err, -rc, "cannot read the field %s of the PMU %s: %s", name, pmu->name,
+                         strerror(-rc));
     if (rc || !parse_field(text, &parsed))
         return error_set(err, ENOENT, "the PMU %s has no field %s", pmu->name, name);
 

@@ -37,7 +37,8 @@ void *__wrap_realloc(void *old, size_t size)
     return fails() ? NULL : __real_realloc(old, size);
 }
 
-/* Returns whether the failure was reached. An agent that starts at all must then recover. */
+/* Returns whether the failure was reached. An agent that starts at all must then recover, by
+ * itself. */
 static bool live_with_failure(long allocation, long call)
 {
     struct fake_agent a;
@@ -71,9 +72,7 @@ static bool live_with_failure(long allocation, long call)
 
     bool reached = allocation ? allocations >= allocation : a.fake->calls.fallible >= call;
     a.fake->fail_at = 0;
-    if (started && fake_agent_reload(&a, ""))
-        ck_abort_msg("after failure %ld: %s", allocation + call, a.err.message);
-    for (int i = 0; started && i < 2; i++) /* a job's CPUs must be seen at both ends of one */
+    for (int i = 0; started && i < 3; i++) /* a job's CPUs must be seen at both ends of one */
         fake_agent_rotate(&a);
     if (started ? isnan(a.flops) || isnan(a.watts) || a.job_watts == 0 || !a.job_gpus
                 : !*a.err.message)
