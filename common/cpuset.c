@@ -19,7 +19,8 @@ int cpuset_count(const struct cpuset *set)
     int count = 0;
 
     for (size_t i = 0; i < COUNT_OF(set->words); i++)
-        count += __builtin_popcountll(set->words[i]);
+        if (set->words[i])
+            count += __builtin_popcountll(set->words[i]);
     return count;
 }
 

@@ -60,9 +60,10 @@ char *text_next_word(char **cursor)
 
 const char *text_after(const char *text, const char *prefix)
 {
-    size_t length = strlen(prefix);
-
-    return strncmp(text, prefix, length) ? NULL : text + length;
+    while (*prefix)
+        if (*text++ != *prefix++)
+            return NULL;
+    return text;
 }
 
 bool text_has_word(const char *list, const char *word)

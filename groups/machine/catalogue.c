@@ -40,12 +40,33 @@ static const struct system_ops *files_of(const struct catalogue *catalogue)
     return catalogue->paths.files ? catalogue->paths.files : catalogue->os;
 }
 
-/* The files and subfolders directly in a built-in folder. */
-static int list_built_in(const char *folder, struct arena *arena, struct names *entries)
+/* The first built-in file whose path is not before the text. */
+static const struct built_in_file *first_built_in_from(const char *text)
 {
-    for (const struct built_in_file *file = built_in_files; file->path; file++) {
-        const char *rest = text_after(file->path, folder);
-        if (!rest || *rest != '/')
+    const struct built_in_file *low = built_in_files, *high = low;
+
+    while (high->path)
+        high++;
+    while (low < high) {
+        const struct built_in_file *middle = low + (high - low) / 2;
+
+        if (strcmp(middle->path, text) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The files and subfolders directly in a built-in folder that begin with `start`, in any case. */
+static int list_built_in(const char *folder, const char *start, struct arena *arena,
+                         struct names *entries)
+{
+    const struct built_in_file *file = first_built_in_from(folder);
+    size_t length = strlen(start);
+
+    for (const char *rest; file->path && (rest = text_after(file->path, folder)); file++) {
+        if (*rest != '/' || strncasecmp(rest + 1, start, length) != 0)
             continue;
 
         const char *slash = strchr(++rest, '/');
@@ -58,12 +79,13 @@ static int list_built_in(const char *folder, struct arena *arena, struct names *
     return 0;
 }
 
-static int list_entries(const struct catalogue *catalogue, const char *folder, struct arena *arena,
-                        struct names *entries, struct error *err)
+/* Entries that do not begin with `start` may be left out. */
+static int list_entries(const struct catalogue *catalogue, const char *folder, const char *start,
+                        struct arena *arena, struct names *entries, struct error *err)
 {
     const char *built_in = text_after(folder, BUILT_IN);
     int rc = built_in
-                 ? list_built_in(built_in, arena, entries)
+                 ? list_built_in(built_in, start, arena, entries)
                  : files_of(catalogue)->list_folder(files_of(catalogue), folder, arena, entries);
 
     /* Not EACCES either: after su or setpriv, HOME may still be another user's. */
@@ -86,7 +108,7 @@ int catalogue_list(const struct catalogue *catalogue, const char *folder, const 
 {
     struct arena scratch = { 0 };
     struct names entries = { 0 };
-    int rc = list_entries(catalogue, folder, &scratch, &entries, err);
+    int rc = list_entries(catalogue, folder, "", &scratch, &entries, err);
 
     for (size_t i = 0; !rc && i < entries.count; i++) {
         size_t length = stem_length(entries.items[i], suffix);
@@ -106,7 +128,7 @@ int catalogue_find(const struct catalogue *catalogue, const char *folder, const 
     struct names entries = { 0 };
     const char *found = NULL;
     size_t length = strlen(name);
-    int rc = list_entries(catalogue, folder, &scratch, &entries, err);
+    int rc = list_entries(catalogue, folder, name, &scratch, &entries, err);
 
     VECTOR_FOR_EACH(entry, &entries)
         if (length && stem_length(*entry, suffix) == length &&
