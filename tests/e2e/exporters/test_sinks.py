@@ -3,7 +3,6 @@ import base64
 import os
 import re
 import ssl
-import statistics
 from contextlib import ExitStack
 
 import pytest
@@ -15,6 +14,7 @@ from support.write_server import Reply, write_server
 
 SMALL = Simulation('icx-small')
 INTERVAL = 0.2
+FAULT_SECONDS = 4
 SECRET = 'c0rrect-h0rse-b4ttery'
 
 
@@ -25,10 +25,18 @@ def pushing(folder, *sinks, groups=('CPI',)):
 
 
 def assert_keeps_time(agent):
-    """A loop that waited for a retry or a timeout would take a second or more."""
-    lengths = [agent.rotation(agent.scrape().rotations + 1).value('hpmon_agent_rotation_seconds')
-               for _ in range(5)]
-    assert statistics.median(lengths) == pytest.approx(INTERVAL, rel=0.5)
+    """No stall lasts a second. A loop that waited for a sink would stall for FAULT_SECONDS or more.
+
+    The agent's own clock also tells of the rotations between two scrapes.
+    """
+    pages = [agent.scrape()]
+    for _ in range(5):
+        pages.append(agent.rotation(pages[-1].rotations + 1))
+    behind = [page.value('hpmon_agent_rotation_timestamp_seconds') - page.rotations * INTERVAL
+              for page in pages]
+    stalls = [later - earlier for earlier, later in zip(behind, behind[1:])]
+    stalls += [page.value('hpmon_agent_rotation_seconds') - INTERVAL for page in pages]
+    assert max(stalls) < 1
 
 
 def dropped(page, url):
@@ -67,11 +75,11 @@ def test_answers_about_the_data(tmp_path):
 
 def test_a_busy_or_silent_server_gets_the_points_later(tmp_path):
     replies = {408: Reply(408), 500: Reply(500), 502: Reply(502), 0: Reply(0),
-               429: Reply(429, headers={'Retry-After': '2'}),
-               503: Reply(503, headers={'Retry-After': '2'})}
+               429: Reply(429, headers={'Retry-After': str(FAULT_SECONDS)}),
+               503: Reply(503, headers={'Retry-After': str(FAULT_SECONDS)})}
     with ExitStack() as stack:
         servers = serve_all(stack, replies)
-        sinks = [{'url': each.url, 'timeout': '60s' if status else '2s'}
+        sinks = [{'url': each.url, 'timeout': '60s' if status else f'{FAULT_SECONDS}s'}
                  for status, each in servers.items()]
         with pushing(tmp_path, *sinks) as agent:
             assert_keeps_time(agent)
@@ -79,7 +87,7 @@ def test_a_busy_or_silent_server_gets_the_points_later(tmp_path):
             page = agent.scrape()
     for status, server in servers.items():
         first, second = server.requests[:2]
-        assert second.time - first.time >= (2 if status in (429, 503) else 0.5)
+        assert second.time - first.time >= (FAULT_SECONDS if status in (429, 503) else 0.5)
         assert dropped(page, server.url) == 0
 
 
