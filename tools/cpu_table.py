@@ -36,8 +36,10 @@ def ask(hpmon: Path, model: str, description: str = "") -> Answer:
         config.write_text(f"group_paths: []\nevent_paths: []\ncpu_paths: [{folder}]\n")
         if description:
             Path(folder, "stand-in.cpu").write_text(description)
+        # The groups do not depend on the number of cores, but the time to lay them out does.
+        cores = None if MODELS[model].efficient else min(MODELS[model].cores, 8)
         output = subprocess.check_output(
-            Simulation(model).command(hpmon, "groups", "--config", config), text=True)
+            Simulation(model, cores=cores).command(hpmon, "groups", "--config", config), text=True)
     heading, _, rows = output.split("\n\n")[0].partition("\n")
     return Answer(heading[heading.index("(") + 1:-len("):")],
                   set(re.findall(r"^  (\S+)", rows, re.MULTILINE)))

@@ -2,9 +2,9 @@
 from __future__ import annotations
 
 import ctypes
-import hashlib
 import os
 import subprocess
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +20,8 @@ class Host(NamedTuple):
 
 def compiled_shim(package: Path = PACKAGE, folder: Path = BUILD_FOLDER) -> Path:
     sources = sorted((package / "shim").glob("*.[ch]"))
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    library = folder / f"lib{package.name}-{digest[:12]}.so"
+    digest = zlib.crc32(b"".join(source.read_bytes() for source in sources))
+    library = folder / f"lib{package.name}-{digest:08x}.so"
     if not library.exists():
         folder.mkdir(parents=True, exist_ok=True)
         draft = library.with_suffix(f".{os.getpid()}")  # others may be compiling it too

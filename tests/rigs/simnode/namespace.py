@@ -66,18 +66,20 @@ def rename_host(name: str) -> None:
 
 
 def write_tree(root: Path, entries: Iterable[tuple[str, object]]) -> None:
-    folders: set[str] = set()
+    """A large model has 24,000 files, so this avoids Python's file and path objects."""
+    top, folders = str(root), set()
     for path, content in entries:
-        path = f"{root}{path}"
-        folder = os.path.dirname(path)
+        path = top + path
+        folder = path.rpartition("/")[0]
         if folder not in folders:
             os.makedirs(folder, exist_ok=True)
             folders.add(folder)
         if isinstance(content, Link):
             os.symlink(content.target, path)
         else:
-            with open(path, "wb", buffering=0) as file:
-                file.write(f"{content}\n".encode())
+            file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+            os.write(file, f"{content}\n".encode())
+            os.close(file)
 
 
 def keep_other_devices(root: Path) -> None:

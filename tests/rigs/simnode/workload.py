@@ -108,6 +108,7 @@ class Workload:
     def __init__(self, node: Node, skew: bool, throttled_socket: int | None = None) -> None:
         self.node = node
         self.silent: set[str] = set()
+        self._rates: dict[tuple[object, ...], Rates] = {}
         self.profiles = {cpu: skewed_profile(cpu) if skew else Profile() for cpu in node.cpus}
         for cpu in idle_cpus(node) if skew else ():
             self.profiles[cpu] = self.profiles[cpu]._replace(busy=0)
@@ -131,7 +132,7 @@ class Workload:
                 self.profiles[cpu] = profile._replace(hertz=profile.hertz * THROTTLED_CLOCK_SHARE)
 
     def of_cpus(self, cpus: Iterable[Cpu], modes: Iterable[Mode], factor: float) -> Rates:
-        return add_up(self._of_cpu(cpu, mode, factor) for cpu in cpus for mode in modes)
+        return add_up(self._remembered(cpu, mode, factor) for cpu in cpus for mode in modes)
 
     def of_socket(self, socket: int, factor: float) -> Rates:
         """What only a socket has. It cannot be told apart by mode."""
@@ -145,6 +146,14 @@ class Workload:
             **{f"watts_{domain}": watts[socket] * power
                for domain, watts in self.node.model.watts.items()},
         }
+
+    def _remembered(self, cpu: Cpu, mode: Mode, factor: float) -> Rates:
+        """A CPU's rates are asked for once for each domain, and most CPUs are alike."""
+        slots = self.node.model.core_type(cpu.core).slots_per_cycle
+        key = self.profiles[cpu], cpu.socket, slots, mode, factor
+        if key not in self._rates:
+            self._rates[key] = self._of_cpu(cpu, mode, factor)
+        return self._rates[key]
 
     def _of_cpu(self, cpu: Cpu, mode: Mode, factor: float) -> Rates:
         profile = self.profiles[cpu]
