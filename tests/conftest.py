@@ -12,6 +12,12 @@ os.environ['HPMON_SOCKET'] = 'off'
 
 SYSTEM_TESTS = Path(__file__).parent / 'system'
 
+# Files go to the workers in order, so the longest must not be the last to start.
+LONGEST_FIRST = [
+    'test_x86_truth', 'test_packages', 'test_x86_topdown', 'test_arm_lending',
+    'test_package_service', 'test_slurm', 'test_fleet', 'test_fuzz', 'test_fresh_checkout',
+    'test_costs', 'test_no_loss', 'test_cpu_table']
+
 
 def pytest_addoption(parser: Any) -> None:
     parser.addoption('--every-machine', action='store_true',
@@ -23,6 +29,8 @@ def pytest_collection_modifyitems(items: List[pytest.Item]) -> None:
     for item in items:
         if SYSTEM_TESTS in item.path.parents:
             item.add_marker('system')
+    rank = {name: place for place, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: rank.get(item.path.stem, len(rank)))
 
 
 def fail_if_skipped(report: Any) -> None:

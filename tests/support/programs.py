@@ -13,9 +13,14 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get('HPMON_BUILD', REPOSITORY / 'build')).resolve()
 BIN = Path(os.environ.get('HPMON_BIN', BUILD / 'test/bin')).resolve()
 SANITIZED_BIN = Path(os.environ.get('HPMON_SANITIZED_BIN', BUILD / 'sanitize/bin')).resolve()
+THREAD_BIN = Path(os.environ.get('HPMON_THREAD_BIN', BUILD / 'thread/bin')).resolve()
 ARM_BIN = Path(os.environ.get('HPMON_ARM_BIN', BUILD / 'arm/bin')).resolve()
 HPMON = BIN / 'hpmon'
 PERFCTR = BIN / 'hpmon-perfctr'
+
+# Runs a test on each folder of `programs`. A sanitizer's report changes the exit status.
+EACH_BUILD = pytest.mark.parametrize('programs', [BIN, SANITIZED_BIN, THREAD_BIN],
+                                     ids=['plain', 'sanitized', 'thread'])
 
 # Only a failing test ever waits this long.
 PATIENCE_SECONDS = 60.0

@@ -1,5 +1,4 @@
 """What a user does with a fresh copy of the sources."""
-import os
 import shutil
 
 import pytest
@@ -11,23 +10,42 @@ from support.programs import run
 ONCE = ['--once', '--interval', '250ms']
 
 
-@pytest.fixture
-def checkout(tmp_path):
-    return fresh_checkout(tmp_path)
+@pytest.fixture(scope='module')
+def clone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('fresh')
+    checkout = fresh_checkout(folder)
+    run('git', 'clone', '-q', checkout.as_uri(), folder / 'fresh clone')
+    shutil.rmtree(checkout)
+    return folder / 'fresh clone'
 
 
-def test_a_clone_installs_a_tree_that_runs_elsewhere(checkout, tmp_path):
-    clone, build, prefix, moved = (tmp_path / name for name in ('clone', 'build', 'usr', 'moved'))
-    run('git', 'clone', '-q', checkout.as_uri(), clone)
+def dev(clone, *arguments):
+    """Without the optimiser, for speed: the packages are built with it."""
+    return run(clone / 'dev', *arguments, env={'HPMON_BUILD': '', 'CMAKE_BUILD_TYPE': 'None'},
+               timeout=BUILD_SECONDS)
+
+
+def test_dev_run_and_dev_demo(clone):
+    page = Metrics(dev(clone, 'run', *ONCE).stdout)
+    assert page.value('hpmon_build_info') == 1
+    assert 'simulated=' not in page.text
+
+    demo = dev(clone, 'demo', *ONCE)
+    page = Metrics(demo.stdout)
+    assert 'SIMULATED' in demo.stderr
+    assert all(('simulated', 'true') in labels for _, labels in page.series)
+    assert len(page.by('cpu', 'hpmon_cpu_flops_per_second')) == 224
+
+
+def test_a_clone_installs_a_tree_that_runs_elsewhere(clone, tmp_path):
+    """It uses the clone up, so it comes last."""
+    plain, prefix, moved = (tmp_path / name for name in ('plain', 'usr', 'moved'))
     shutil.rmtree(clone / 'tests')
-    # Without the optimiser, for speed: the packages are built with it.
-    run('cmake', '-S', clone, '-B', build, '-DBUILD_TESTING=OFF', '-DCMAKE_BUILD_TYPE=None',
-        timeout=BUILD_SECONDS)
-    assert '-Werror' not in (build / 'compile_commands.json').read_text()
-    run('cmake', '--build', build, '-j', len(os.sched_getaffinity(0)), timeout=BUILD_SECONDS)
-    run('cmake', '--install', build, '--prefix', prefix)
-    for folder in checkout, clone, build:
-        shutil.rmtree(folder)
+    run('cmake', '-S', clone, '-B', plain, '-DBUILD_TESTING=OFF', timeout=BUILD_SECONDS)
+    assert '-Werror' not in (plain / 'compile_commands.json').read_text()
+    dev(clone, 'build')
+    run('cmake', '--install', clone / 'build/release', '--prefix', prefix)
+    shutil.rmtree(clone)
     prefix.rename(moved)
 
     assert 'FAULTS' in run(moved / 'bin/hpmon', 'groups').stdout
@@ -44,18 +62,3 @@ def test_a_clone_installs_a_tree_that_runs_elsewhere(checkout, tmp_path):
         command -v likwid-perfctr; {MEASURE}''', 'bash', moved).stdout
     assert said.startswith(f'{moved}/lib/hpmon/likwid/bin/likwid-perfctr\n')
     assert faults_in(said) > 0
-
-
-def test_dev_run_and_dev_demo(checkout):
-    def dev(command):
-        return run(checkout / 'dev', command, *ONCE, env={'HPMON_BUILD': ''}, timeout=BUILD_SECONDS)
-
-    page = Metrics(dev('run').stdout)
-    assert page.value('hpmon_build_info') == 1
-    assert 'simulated=' not in page.text
-
-    demo = dev('demo')
-    page = Metrics(demo.stdout)
-    assert 'SIMULATED' in demo.stderr
-    assert all(('simulated', 'true') in labels for _, labels in page.series)
-    assert len(page.by('cpu', 'hpmon_cpu_flops_per_second')) == 224

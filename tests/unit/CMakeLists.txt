@@ -6,12 +6,14 @@ set(THREADED_TESTS
 add_custom_target(threaded_tests)
 
 include_directories(support)
+add_library(test_main OBJECT support/main.c)
+target_link_libraries(test_main PUBLIC PkgConfig::CHECK)
 
 # One program per file. Each defines add_tests(); support/main.c runs them.
 function(hpmon_unit_test name)
   file(GLOB source */test_${name}.c)
-  add_executable(test_${name} ${source} support/main.c)
-  target_link_libraries(test_${name} PRIVATE PkgConfig::CHECK ${ARGN})
+  add_executable(test_${name} ${source})
+  target_link_libraries(test_${name} PRIVATE test_main ${ARGN})
   set_target_properties(test_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND test_${name})
@@ -95,6 +97,6 @@ endforeach()
 # What malloc keeps in a thread's cache would count as in use.
 set_tests_properties(soak PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 target_link_options(test_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
-# glibc counts the blocks in its threads' caches as in use.
-set_tests_properties(soak PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
+# Enough for all that one life of the agent frees; more only costs page faults.
+set_tests_properties(failures PROPERTIES ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=16)
 set_tests_properties(failures soak PROPERTIES COST 100) # the longest start first

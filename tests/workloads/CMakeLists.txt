@@ -47,7 +47,8 @@ add_test(NAME marker_threads COMMAND marked init
 set_tests_properties(marker_threads PROPERTIES LABELS threaded
   FAIL_REGULAR_EXPRESSION "without [Mm]arker;Sanitizer" ENVIRONMENT
   "LIKWID_MODE=1;LIKWID_FILEPATH=/dev/null;LIKWID_THREADS=0;LIKWID_EVENTS=PAGE_FAULTS:SW0|MINOR_FAULTS:SW0")
-add_dependencies(threaded_tests marked)
+# The end-to-end tests of the GPUs' threads run the rest.
+add_dependencies(threaded_tests marked gpu_calls hpmon hpmon-perfctr stand_in)
 
 add_executable(collect_cycles collect_cycles.c)
 target_include_directories(collect_cycles PRIVATE ${PROJECT_SOURCE_DIR}/likwid/include)

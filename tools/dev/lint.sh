@@ -31,9 +31,13 @@ lint_clang_format() {
 	clang-format --dry-run --Werror "$@"
 }
 
+# New files need their flags.
+update_compile_commands() {
+	configure test && ninja -C "$build/test" build.ninja >&2
+}
+
 lint_clang_tidy() {
-	configure test || return
-	ninja -C "$build/test" build.ninja >&2 || return # new files need their flags
+	with_lock "$build/test.lock" update_compile_commands || return
 	export -f tidy_file
 	printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_file "$@"' bash "$build/test"
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # root and python come from ./dev
+# shellcheck shell=bash disable=SC2154 # root, build and python come from ./dev
 # Installs what is missing. A dependency is probed for instead of being looked up in the package
 # database, so one that came from a module or from another package is left alone.
 
@@ -126,6 +126,10 @@ install_with_dnf() {
 
 # Makes sure of every dependency in the named sets.
 require() {
+	with_lock "$build/install.lock" install_missing "$@"
+}
+
+install_missing() {
 	local manager='' set probe apt dnf package missing=()
 	if present program:apt-get; then manager=apt; elif present program:dnf; then manager=dnf; fi
 	while read -r set probe apt dnf; do

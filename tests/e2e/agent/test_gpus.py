@@ -10,7 +10,7 @@ from support.agent import Agent, once, write_config
 from support.doctor import Report
 from support.gpus import (DRIVER, DRIVER_NOT_LOADED, GPU_IS_LOST, HANG, LOADS, NO_PERMISSION,
                           NOT_SUPPORTED, UNKNOWN_ERROR, VERSION_MISMATCH, StandIn)
-from support.programs import BIN, HPMON, SANITIZED_BIN, run, wait_for
+from support.programs import EACH_BUILD, HPMON, run, wait_for
 
 MIB = 1 << 20
 ALL = dict.fromkeys(range(8), 'measuring')
@@ -191,7 +191,7 @@ def test_an_old_driver_gives_what_it_has(tmp_path):
     assert page.value('hpmon_gpu_temperature_celsius', gpu=0) == 56
 
 
-@pytest.mark.parametrize('programs', [BIN, SANITIZED_BIN], ids=['plain', 'sanitized'])
+@EACH_BUILD
 def test_a_lost_or_hung_gpu_costs_only_itself(tmp_path, programs):
     gpus = StandIn(tmp_path, programs=programs)
     gpus.answer(6, NO_PERMISSION)

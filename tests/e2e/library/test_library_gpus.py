@@ -12,12 +12,11 @@ from pytest import approx
 from support.gpu_calls import Caller
 from support.gpus import DRIVER, GPU_IS_LOST, HANG, StandIn
 from support.marked import read_regions
-from support.programs import BIN, PERFCTR, REPOSITORY, SANITIZED_BIN, run, wait_for
+from support.programs import BIN, EACH_BUILD, PERFCTR, REPOSITORY, run, wait_for
 from support.tables import regions
 
 PREFIX = BIN.parent / 'lib/hpmon/likwid'
 CALLS = BIN / 'gpu_calls'
-BOTH_BUILDS = pytest.mark.parametrize('programs', [BIN, SANITIZED_BIN], ids=['plain', 'sanitized'])
 FP32, TENSOR = 0.7708, 0.9277  # the pipes' activity under the loads fp32 and bf16
 
 
@@ -33,7 +32,7 @@ def marked(gpus, arguments, *command, programs=BIN, **env):
                   programs / 'gpu_calls', env={**gpus.environment(), **env})
 
 
-@BOTH_BUILDS
+@EACH_BUILD
 def test_intervals_and_their_totals(gpus, programs):
     with Caller(programs / 'gpu_calls', env=gpus.environment()) as call:
         assert call('nvmon_init 7,1', 'nvmon_add FLOPS_SP', 'nvmon_add ENERGY:GPU0',
@@ -66,7 +65,7 @@ def test_calls_out_of_order(gpus):
     assert 'is a CUPTI event' in call.stderr
 
 
-@BOTH_BUILDS
+@EACH_BUILD
 def test_a_hung_driver_is_left_behind_and_closed_once_it_answers(gpus, programs):
     gpus.answer(DRIVER, HANG, 'nvmlInit_v2')
     with Caller(programs / 'gpu_calls',
@@ -106,7 +105,7 @@ for name, *ids in [('GroupName', 0), ('MetricName', 0, 2), ('GroupInfoShort', 0)
         'Energy, power and temperature', 'CLOCK', 'GPU1', 'Custom']
 
 
-@BOTH_BUILDS
+@EACH_BUILD
 def test_regions_nest_and_switch(gpus, programs):
     with marked(gpus, '-G 1,0 -W FP32_ACTIVE,TENSOR_ACTIVE -W CLOCK', programs=programs) as call:
         call('init', 'register never', 'start all', 'start a', 'sleep 200', 'stop a')

@@ -21,7 +21,7 @@ def build(tmp_path):
         for name, script in scripts.items():
             (tmp_path / name).write_text(f'#!/bin/sh\n{script}\n')
             (tmp_path / name).chmod(0o755)
-        for name in 'cat', 'dirname', 'env', 'realpath', 'uname':
+        for name in 'cat', 'dirname', 'env', 'flock', 'mkdir', 'realpath', 'uname':
             (tmp_path / name).symlink_to(shutil.which(name))
         notes = tmp_path / 'notes'
         notes.touch()

@@ -10,7 +10,7 @@ from pytest import approx
 from support.gpu_calls import Caller
 from support.gpus import DRIVER, GPU_IS_LOST, HANG, LOADS, StandIn
 from support.groups import write_group
-from support.programs import BIN, PERFCTR, REPOSITORY, SANITIZED_BIN, run
+from support.programs import BIN, EACH_BUILD, PERFCTR, REPOSITORY, run
 from support.tables import Tables
 
 MANUAL = (REPOSITORY / 'docs/gpu-groups.md').read_text()
@@ -42,7 +42,7 @@ def built_in_groups():
     return [line.split()[0] for line in run(PERFCTR, '-G', 0, '-a').stdout.splitlines()[2:]]
 
 
-@pytest.mark.parametrize('programs', [BIN, SANITIZED_BIN], ids=['plain', 'sanitized'])
+@EACH_BUILD
 def test_each_load_lights_up_its_own_metrics_in_every_group(gpus, programs):
     groups = built_in_groups()
     result = perfctr(gpus, f'-G 0-3 -W {" -W ".join(groups)} -S 300ms',
