@@ -58,7 +58,7 @@ hpmon_unit_test(job_report agent)
 target_compile_definitions(test_job_report PRIVATE
   REPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/job-reports-1/job-4711-1767225600000-900.json"
   GPU_REPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/job-reports-1-gpus/job-4712-1767225600000-901.json"
-  REPORT_MANUAL="${PROJECT_SOURCE_DIR}/docs/job-reports.md")
+  REPORT_MANUAL="${PROJECT_SOURCE_DIR}/docs/reference/jobs.md")
 hpmon_unit_test(job_gpus agent fake_os)
 hpmon_unit_test(report_store agent fake_os)
 

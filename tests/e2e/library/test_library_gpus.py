@@ -12,7 +12,8 @@ from pytest import approx
 from support.gpu_calls import Caller
 from support.gpus import DRIVER, GPU_IS_LOST, HANG, StandIn
 from support.marked import read_regions
-from support.programs import BIN, EACH_BUILD, PERFCTR, REPOSITORY, run, wait_for
+from support.manual import examples, section
+from support.programs import BIN, EACH_BUILD, PERFCTR, run, wait_for
 from support.tables import regions
 
 PREFIX = BIN.parent / 'lib/hpmon/likwid'
@@ -184,8 +185,8 @@ def test_without_the_tool(gpus, tmp_path):
 @pytest.mark.parametrize('language, compiler', [('c', 'cc -xc -DLIKWID_NVMON'),
                                                 ('fortran', 'gfortran -xf95 -ffree-form')])
 def test_the_manuals_examples(gpus, tmp_path, language, compiler):
-    manual = (REPOSITORY / 'docs/gpu-groups.md').read_text()
-    (tmp_path / 'source').write_text(re.search(f'```{language}\n(.*?)```', manual, re.S)[1])
+    manual = section('reference/library.md', 'GPU markers')
+    (tmp_path / 'source').write_text(examples(manual, language)[0])
     run(*compiler.split(), '-I', PREFIX / 'include', tmp_path / 'source', '-L', PREFIX / 'lib',
         f'-Wl,-rpath,{PREFIX}/lib', '-llikwid', '-o', tmp_path / 'program')
     result = run(PERFCTR, *'-G 0,1 -W FLOPS_SP -m'.split(), tmp_path / 'program',

@@ -10,10 +10,11 @@ from pytest import approx
 from support.gpu_calls import Caller
 from support.gpus import DRIVER, GPU_IS_LOST, HANG, LOADS, StandIn
 from support.groups import write_group
-from support.programs import BIN, EACH_BUILD, PERFCTR, REPOSITORY, run
+from support.manual import section
+from support.programs import BIN, EACH_BUILD, PERFCTR, run
 from support.tables import Tables
 
-MANUAL = (REPOSITORY / 'docs/gpu-groups.md').read_text()
+MANUAL = section('reference/groups.md', 'GPU groups')
 ORDER = ['bf16', 'fp32', 'fp64', 'stream']  # the loads of GPUs 0 to 3
 PIPES = {'Tensor pipe active [%]': 'ANY_TENSOR_UTIL', 'FP32 pipe active [%]': 'FP32_UTIL',
          'FP64 tensor pipe active [%]': 'DFMA_TENSOR_UTIL', 'FP64 pipe active [%]': 'FP64_UTIL',
