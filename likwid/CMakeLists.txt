@@ -12,13 +12,6 @@ target_include_directories(likwid PUBLIC include)
 target_compile_options(likwid PRIVATE -fvisibility=hidden)
 target_link_libraries(likwid PUBLIC groups exporters)
 
-# A region's start and stop take their uncontended lock without a call.
-include(CheckCCompilerFlag)
-check_c_compiler_flag(-mno-outline-atomics HPMON_HAS_INLINE_ATOMICS)
-if(HPMON_HAS_INLINE_ATOMICS)
-  set_property(SOURCE marker/regions.c PROPERTY COMPILE_OPTIONS -mno-outline-atomics)
-endif()
-
 foreach(version 5.2 5.5)
   string(REPLACE . "" layout ${version})
   add_library(likwid${layout} SHARED ${layout_sources})

@@ -4,16 +4,8 @@
 
 #include <likwid.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/param.h>
-
-/* Hides where the address came from, or the compiler would look it up again for each use. */
-static inline struct slot *own_slot(void)
-{
-    struct slot *slot = &marker_slot;
-
-    __asm__("" : "+r"(slot));
-    return slot;
-}
 
 static inline bool is_current(const struct marker_thread *thread)
 {
@@ -80,7 +72,7 @@ int likwid_markerStartRegion(const char *regionTag)
     if (!regionTag)
         return -EFAULT;
 
-    struct slot *slot = own_slot();
+    struct slot *slot = &marker_slot;
     if (!slot_lock(slot))
         return refuse_interruption(regionTag);
 
@@ -88,7 +80,7 @@ int likwid_markerStartRegion(const char *regionTag)
     struct record *record = NULL;
     if (is_current(slot->thread)) {
         set = slot->thread->active;
-        record = thread_find(set, regionTag);
+        record = map_get(&set->records, regionTag);
     }
     if (!record || record->state != RECORD_READY) {
         slot_unlock(slot);
@@ -106,13 +98,21 @@ static NEVER_INLINE int refuse_stop(const char *tag)
     return -EFAULT;
 }
 
+/* Unless regions nest, a stop names the one that started last. */
+static struct record *find_to_stop(const struct thread_set *set, const char *tag)
+{
+    struct record *last = set->last_started;
+
+    return last && !strcmp(last->tag, tag) ? last : map_get(&set->records, tag);
+}
+
 /* After another thread's SWITCH, the region ends in the set whose counters have run all along. */
 int likwid_markerStopRegion(const char *regionTag)
 {
     if (!regionTag)
         return -EFAULT;
 
-    struct slot *slot = own_slot();
+    struct slot *slot = &marker_slot;
     if (!slot_lock(slot))
         return refuse_interruption(regionTag);
 
@@ -121,7 +121,7 @@ int likwid_markerStopRegion(const char *regionTag)
     if (slot->thread) {
         set = slot->thread->active;
         thread_read(set, set->reading);
-        record = thread_find(set, regionTag);
+        record = find_to_stop(set, regionTag);
     }
     if (!record || record->state != RECORD_RUNNING) {
         slot_unlock(slot);

@@ -4,23 +4,12 @@
 
 #include <pthread.h>
 #include <sched.h>
-
-/* The guess until a set's first start. It is neither ready nor running, so nothing writes to it. */
-static struct record no_record = { .tag = "", .state = RECORD_NEW };
+#include <string.h>
 
 static void switch_set(struct thread_set *set, bool on)
 {
     for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
         counter_reader_switch(&meter->counter_reader, on);
-}
-
-struct record *thread_mend_guess(struct thread_set *set, const char *tag)
-{
-    struct record *record = map_get(&set->records, tag);
-
-    if (record)
-        *set->guess = record;
-    return record;
 }
 
 void thread_read_all(const struct thread_set *set, uint64_t *words)
@@ -37,8 +26,6 @@ static bool open_set(struct marker_thread *thread, int number)
     if (set->meters)
         return true;
     set->plan = plan;
-    set->first_guess = &no_record;
-    set->guess = &set->first_guess;
     set->reading = arena_array(&thread->arena, plan->words, sizeof *set->reading);
     if (!set->reading ||
         !(set->meters = arena_array(&thread->arena, plan->own_parts, sizeof *set->meters)))
@@ -125,8 +112,6 @@ struct record *thread_register(struct marker_thread *thread, const char *tag)
     *record = (struct record){
         .region = region,
         .tag = region->tag,
-        .after_start = record,
-        .after_stop = record,
         .state = RECORD_NEW,
         .words = plan->own_words,
         .shared = arena_array(arena, plan->parts.count - plan->own_parts, sizeof(void *)),

@@ -8,8 +8,6 @@
 #include "likwid/marker/shared.h"
 #include "likwid/marker/slot.h"
 
-#include <string.h>
-
 enum record_state {
     RECORD_READY,
     RECORD_RUNNING,
@@ -26,8 +24,6 @@ struct region_sums {
 
 /* One thread's totals in one region. */
 struct record {
-    /* What the thread's next start or stop named, when it last started or stopped this region. */
-    struct record *after_start, *after_stop;
     struct region *region;
     const char *tag; /* the region's */
     enum record_state state;
@@ -52,9 +48,8 @@ struct thread_set {
     struct own_meter *meters, *meters_end; /* NULL until the set's first turn */
     struct counter_reader *sole;           /* if there is just one, as for most groups */
     uint64_t *reading;
-    struct map records;    /* by tag */
-    struct record **guess; /* what the next start or stop will name */
-    struct record *first_guess;
+    struct map records;          /* by tag */
+    struct record *last_started; /* or NULL */
 };
 
 struct marker_thread {
@@ -83,19 +78,9 @@ void thread_prepare_start(struct marker_thread *thread, struct record *record);
 /* Empties the slot. In a forked child, the counters are the parent's. */
 void thread_close(struct marker_thread *thread, bool inherited);
 
-/* What the calls below seldom need. */
-struct record *thread_mend_guess(struct thread_set *set, const char *tag);
 void thread_read_all(const struct thread_set *set, uint64_t *words);
 
 /* The rest is the cost of every region, and so is inline. */
-
-/* Programs repeat their sequence of calls, so one comparison mostly finds the record. */
-static inline struct record *thread_find(struct thread_set *set, const char *tag)
-{
-    struct record *guess = *set->guess;
-
-    return !strcmp(guess->tag, tag) ? guess : thread_mend_guess(set, tag);
-}
 
 static ALWAYS_INLINE void thread_read(const struct thread_set *set, uint64_t *words)
 {
@@ -109,7 +94,7 @@ static ALWAYS_INLINE void thread_read(const struct thread_set *set, uint64_t *wo
 static ALWAYS_INLINE void record_begin(struct record *record, struct thread_set *set)
 {
     record->state = RECORD_RUNNING;
-    set->guess = &record->after_start;
+    set->last_started = record;
     if (record->domains)
         shared_read(set->plan, record->shared, record->start);
     record->start_ticks = seat_start(&record->seat);
@@ -139,7 +124,6 @@ static inline void record_end(struct record *record, struct thread_set *set)
     new->added_ticks = old->added_ticks + added_ticks;
     record_swap_tallies(record);
     record->state = RECORD_READY;
-    set->guess = &record->after_stop;
 }
 
 void record_reset(struct record *record);
