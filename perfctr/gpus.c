@@ -1,7 +1,6 @@
 #include "perfctr/gpus.h"
 
 #include "common/log.h"
-#include "perfctr/results/results.h"
 
 #include <stdlib.h>
 
@@ -51,7 +50,6 @@ int gpus_open(struct gpus *gpus, const struct options *options, const struct sea
     if (rc)
         return rc;
     introduce(gpus->meter, options->verbosity > 0);
-    gpus->first_number = (int)options->group_count + 1;
     return (gpus->span = gpu_span_new(gpus->meter)) ? 0 : error_no_memory(err);
 }
 
@@ -85,91 +83,23 @@ void gpus_stop(struct gpus *gpus)
     gpus->had_sample = true;
 }
 
-/* The values behind one report. */
-struct sheet {
-    const struct group *group;
-    const struct marker_column *columns;
-    size_t count;
-    const double *seconds; /* by column */
-    struct arena *arena;
-};
-
-static bool fill_rows(const struct sheet *s, const struct metrics *list, bool with_runtime,
-                      struct report_rows *out)
-{
-    struct report_row *rows = arena_array(s->arena, list->count + 1, sizeof *rows);
-
-    if (!rows)
-        return false;
-    *out = (struct report_rows){ rows };
-    if (with_runtime)
-        rows[out->count++] = results_runtime_row(s->seconds);
-    VECTOR_FOR_EACH(row, list) {
-        double *values = arena_array(s->arena, s->count, sizeof *values);
-
-        if (!values)
-            return false;
-        for (size_t i = 0; i < s->count; i++)
-            values[i] = gpu_row_evaluate(s->group, *row, s->columns[i].events, s->seconds[i]);
-        rows[out->count++] = (struct report_row){ (*row)->name, (*row)->label, values };
-    }
-    return true;
-}
-
-/* A whole run is a region without a tag. */
-int gpus_report_region(const struct gpus *gpus, const struct marker_region *region,
-                       struct arena *arena, struct report *report, struct error *err)
-{
-    const struct group *group = gpus->meter->groups.items[region->set];
-    size_t count = region->columns.count;
-    int *numbers = arena_array(arena, count, sizeof *numbers);
-    double *seconds = arena_array(arena, count, sizeof *seconds);
-    double *calls = arena_array(arena, count, sizeof *calls);
-    const struct sheet sheet = { group, region->columns.items, count, seconds, arena };
-
-    if (!numbers || !seconds || !calls)
-        return error_no_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        numbers[i] = sheet.columns[i].cpu;
-        seconds[i] = sheet.columns[i].seconds;
-        calls[i] = (double)sheet.columns[i].calls;
-    }
-    *report =
-        (struct report){ gpus->first_number + region->set,          group->name,    numbers, count,
-                         .region = { region->tag, seconds, calls }, .of_gpus = true };
-    return fill_rows(&sheet, &group->events, !group->metrics.count, &report->events) &&
-                   fill_rows(&sheet, &group->metrics, false, &report->metrics)
-               ? 0
-               : error_no_memory(err);
-}
-
-static int report_set(const struct gpus *gpus, size_t set, struct arena *arena,
-                      struct report *report, struct error *err)
+bool gpus_last_interval(const struct gpus *gpus, size_t set, struct arena *arena,
+                        struct marker_region *out)
 {
     const struct gpu_numbers *numbers = &gpus->meter->numbers;
     const struct group *group = gpus->meter->groups.items[set];
-    struct marker_region run = { .set = (int)set };
 
+    *out = (struct marker_region){ NULL, (int)set, group->events.count };
     for (size_t i = 0; i < numbers->count; i++) {
         const struct gpu_tally *tally = &gpus->span->last[i];
         struct marker_column column = { numbers->items[i], 1, tally->seconds,
                                         arena_array(arena, group->events.count, sizeof(double)) };
 
-        if (!column.events || !VECTOR_ADD(arena, &run.columns, column))
-            return error_no_memory(err);
+        if (!column.events || !VECTOR_ADD(arena, &out->columns, column))
+            return false;
         gpu_tally_events(tally, group, column.events);
     }
-    return gpus_report_region(gpus, &run, arena, report, err);
-}
-
-int gpus_report(const struct gpus *gpus, struct arena *arena, struct report *reports,
-                struct error *err)
-{
-    int rc = 0;
-
-    for (size_t i = 0; !rc && i < gpus_set_count(gpus); i++)
-        rc = report_set(gpus, i, arena, &reports[i], err);
-    return rc;
+    return true;
 }
 
 static int check_region(const struct gpus *gpus, const struct marker_region *region,

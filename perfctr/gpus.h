@@ -2,7 +2,6 @@
 #pragma once
 
 #include "exporters/report/marker_file.h"
-#include "exporters/report/report.h"
 #include "groups/gpu/span.h"
 #include "perfctr/options.h"
 
@@ -10,7 +9,6 @@
 struct gpus {
     struct gpu_meter *meter; /* or NULL */
     struct gpu_span *span;
-    int first_number; /* of their sets, which follow those of -g */
     bool had_sample;
 };
 
@@ -24,12 +22,9 @@ void gpus_start(struct gpus *gpus);
 void gpus_end_interval(struct gpus *gpus);
 void gpus_stop(struct gpus *gpus);
 
-/* One for each set, of the last interval, in the arena. */
-int gpus_report(const struct gpus *gpus, struct arena *arena, struct report *reports,
-                struct error *err);
-/* Of a region that has been merged. */
-int gpus_report_region(const struct gpus *gpus, const struct marker_region *region,
-                       struct arena *arena, struct report *report, struct error *err);
+/* As a region without a tag, in the arena. False when memory runs out. */
+bool gpus_last_interval(const struct gpus *gpus, size_t set, struct arena *arena,
+                        struct marker_region *out);
 /* Says why events are unknown. */
 void gpus_warn(const struct gpus *gpus);
 

@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "groups/metrics/totals.h"
+#include "groups/metrics/event_rows.h"
 
 #include <dirent.h>
 #include <ftw.h>
@@ -205,7 +205,7 @@ static int whole_row(const void *measurement, int set, size_t event)
 {
     const struct measurement *m = measurement;
 
-    return (size_t)set < m->set_count ? totals_whole_row(m->sets[set].group, event) : -1;
+    return (size_t)set < m->set_count ? event_rows_whole(m->sets[set].group, event) : -1;
 }
 
 static bool is_shared_row(const void *measurement, int set, size_t event)

@@ -8,10 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A count that ran for less than this part of its time is no sample of it: beside a pinned
- * profiler, it ran just when the profiled job did not. */
-enum { LARGEST_STRETCH = 10 };
-
 static const struct error stepped_back = { ERANGE, "a count stepped back, or may have wrapped" };
 static const struct error held_back = {
     EAGAIN, "the kernel held the counts back, as it does while a thread starts or ends"
@@ -191,7 +187,7 @@ static void add_delta(struct open_group *group, const struct kernel_delta *delta
     struct reading *reading = group->reading;
 
     reading->on_seconds += ns_to_seconds((int64_t)delta->enabled_ns);
-    if (delta->running_ns >= delta->enabled_ns / LARGEST_STRETCH) {
+    if (count_is_sample((double)delta->running_ns, (double)delta->enabled_ns)) {
         reading->counted_seconds += ns_to_seconds((int64_t)delta->running_ns);
         for (size_t i = 0; i < group->event_group->count; i++)
             reading->counts[i] += delta->counts[i];

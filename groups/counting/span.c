@@ -5,10 +5,7 @@
 
 #include <math.h>
 
-/* From this share of its time on, a count is whole. Below the least, it is no sample of the span.
- */
-static const double whole_share = 0.999, least_share = 0.1;
-/* The same for a share that comes from clocks which were read a moment apart. */
+/* What counts as whole for a share that comes from clocks which were read a moment apart. */
 static const double roughly_whole_share = 0.99;
 
 /* A thread that moves to another kind of core just before it reads a register would get a signal.
@@ -106,9 +103,10 @@ int span_open(const struct span_plan *p, const struct span_part *part, int cpu,
     return rc ? plan_explain_refusal(p->plan, pmu_set, -rc, err) : 0;
 }
 
+/* A thread as a counting context. Its counts stand for a share of the time 1. */
 struct evaluation {
+    struct contexts contexts;
     const struct span_plan *plan;
-    const struct machine *machine;
     struct span *span;
 };
 
@@ -140,7 +138,7 @@ static double presence(const struct evaluation *e, size_t type)
     VECTOR_FOR_EACH(part, &e->plan->parts) {
         const uint64_t *sums = &e->span->sums[part->offset];
 
-        if (part->event_group->pmu_set->pmu == e->machine->core_types[type].pmu)
+        if (part->event_group->pmu_set->pmu == e->contexts.machine->core_types[type].pmu)
             share = fmax(share, 0) + (sums[COUNTER_READER_RUNNING_NS] ? running_share(sums) : 0);
     }
     return share;
@@ -152,12 +150,12 @@ static double hybrid_share(const struct evaluation *e, const struct event_group 
     double here = NAN, anywhere = 0;
     bool accounted = true;
 
-    for (size_t type = 0; type < e->machine->core_type_count; type++) {
+    for (size_t type = 0; type < e->contexts.machine->core_type_count; type++) {
         double share = presence(e, type);
 
         accounted &= !isnan(share);
         anywhere += fmax(share, 0);
-        if (event_group->pmu_set->pmu == e->machine->core_types[type].pmu)
+        if (event_group->pmu_set->pmu == e->contexts.machine->core_types[type].pmu)
             here = share;
     }
     if (anywhere < roughly_whole_share && !accounted)
@@ -172,7 +170,7 @@ static double counted_share(const struct evaluation *e, const struct event_group
 {
     const uint64_t *sums = sums_of(e, event_group);
 
-    if (event_group->pmu_set->pmu->kind == PMU_CORE && e->machine->core_type_count > 1)
+    if (event_group->pmu_set->pmu->kind == PMU_CORE && e->contexts.machine->core_type_count > 1)
         return hybrid_share(e, event_group);
     if (plan_counts_task(e->plan->plan, event_group->pmu_set))
         return running_share(sums);
@@ -214,12 +212,20 @@ static bool is_withheld(const struct evaluation *e, const struct source *source)
            1;
 }
 
-static double term_value(const struct evaluation *e, const struct term *term)
+static bool is_shared(const struct term *term)
 {
+    return term->counter->domain != DOMAIN_THREAD;
+}
+
+static struct event_count read_term(const struct evaluation *e, const struct term *term)
+{
+    const struct event_count unknown = { NAN, 1 };
     double count = 0, share = 0;
 
     if (!term->sources.count)
-        return NAN;
+        return unknown;
+    if (is_shared(term) && !(e->span->domains >> term->counter->pmu_set->domain & 1))
+        return (struct event_count){ 0, 1 };
     VECTOR_FOR_EACH(source, &term->sources) {
         double counted = counted_share(e, source->event_group);
 
@@ -227,42 +233,28 @@ static double term_value(const struct evaluation *e, const struct term *term)
             if (!is_shown_not_to_count(e->span->withheld))
                 e->span->withheld =
                     audit_reason(source->event_group, source->position, ns_to_seconds(e->span->ns));
-            return NAN;
+            return unknown;
         }
         count += (double)sums_of(e, source->event_group)[COUNTER_READER_COUNTS + source->position] /
                  overhang(e, source->event_group);
-        share += counted >= whole_share ? 1 : counted;
+        share += count_is_whole(counted, 1) ? 1 : counted;
     }
-    if (share < least_share) {
+    if (!isnan(share) && !count_is_sample(share, 1)) {
         e->span->starved = true;
-        return NAN;
+        return unknown;
     }
     e->span->scaled |= share < 1;
-    return round(count / share) * term->counter->encoding.scale;
+    return (struct event_count){ count * term->counter->encoding.scale, share };
 }
 
-static double variant_value(const struct evaluation *e, const struct variant *variant, bool shared)
+static void read_thread(const struct contexts *contexts, int cpu, struct operand *operand)
 {
-    static const double no_variables[VARIABLE_COUNT];
-    struct input_value inputs[2] = { 0 }; /* a count, or a part and its whole */
+    for (size_t i = 0; i < operand->input->counters.count; i++) {
+        const struct term *term = &operand->terms[i];
 
-    if (!variant->formula || variant->formula->inputs.count > COUNT_OF(inputs))
-        return NAN;
-    for (size_t i = 0; i < variant->term_count; i++) {
-        const struct term *term = &variant->terms[i];
-        const struct pmu_set *pmu_set = term->counter->pmu_set;
-
-        if (shared && pmu_set->pmu_instance_of[e->span->cpu] < 0)
-            continue;
-        if (shared && term->sources.count && !(e->span->domains >> pmu_set->domain & 1))
-            return 0;
-        inputs[term->input].sum += term_value(e, term);
-        inputs[term->input].instances++;
+        if (!is_shared(term) || term->counter->pmu_set->pmu_instance_of[cpu] >= 0)
+            operand_add(operand, read_term((const struct evaluation *)contexts, term));
     }
-    for (size_t i = 0; i < variant->formula->inputs.count; i++)
-        if (inputs[i].instances == 0)
-            return NAN;
-    return formula_evaluate(variant->formula, &(struct formula_values){ inputs, no_variables });
 }
 
 static bool reads_a_core(const struct variant *variant)
@@ -271,27 +263,21 @@ static bool reads_a_core(const struct variant *variant)
            variant->terms->counter->pmu_set->pmu->kind == PMU_CORE;
 }
 
-/* Counts add up over the core types on which the thread ran; one that lacks the row voids it. */
-static double hybrid_value(const struct evaluation *e, const struct metric *row)
-{
-    double sum = 0;
-    size_t types = 0;
-    bool adds_up = true;
-
-    for (size_t type = 0; type < e->machine->core_type_count; type++)
-        if (presence(e, type) > 0) {
-            sum += variant_value(e, &row->variants[type], false);
-            adds_up &= row->variants[type].shape.growth == GROWTH_SUM;
-            types++;
-        }
-    return types == 1 || (types && adds_up) ? sum : NAN;
-}
-
+/* On a hybrid, the thread has one context for each core type on which it ran. */
 double span_event(const struct span_plan *plan, struct span *span, const struct metric *row)
 {
-    const struct evaluation e = { plan, plan->plan->machine, span };
+    static const double variables[VARIABLE_COUNT] = { [VAR_TIME] = 1 };
+    const struct machine *machine = plan->plan->machine;
+    const struct evaluation e = { { machine, read_thread }, plan, span };
+    int cpus[MAX_CORE_TYPES] = { span->cpu };
+    struct scope scope = { cpus, 1 };
 
-    if (e.machine->core_type_count > 1 && reads_a_core(metric_any_variant(row)))
-        return hybrid_value(&e, row);
-    return variant_value(&e, metric_variant_at(row, e.machine, span->cpu), row->shared);
+    if (machine->core_type_count > 1 && reads_a_core(metric_any_variant(row))) {
+        scope.count = 0;
+        for (size_t type = 0; type < machine->core_type_count; type++)
+            if (presence(&e, type) > 0 &&
+                (cpus[scope.count++] = cpuset_next(&machine->core_types[type].cpus, 0)) < 0)
+                return NAN;
+    }
+    return row_round(row, contexts_evaluate(&e.contexts, row, &scope, variables));
 }

@@ -167,14 +167,9 @@ int gpu_group_lookup(const struct catalogue *catalogue, const char *text, struct
     return rc ? rc : bind_file(&file, catalogue->arena, out, err);
 }
 
-static const struct input *input_of(const struct metric *event)
-{
-    return *event->variants->formula->inputs.items;
-}
-
 enum gpu_counter gpu_event_counter(const struct metric *event)
 {
-    return (enum gpu_counter)(input_of(event) - counter_inputs);
+    return (enum gpu_counter)(*event->variants->formula->inputs.items - counter_inputs);
 }
 
 gpu_counter_set gpu_group_counters(const struct group *group)
@@ -184,21 +179,4 @@ gpu_counter_set gpu_group_counters(const struct group *group)
     VECTOR_FOR_EACH(event, &group->events)
         counters |= GPU_COUNTER_BIT(gpu_event_counter(*event));
     return counters;
-}
-
-double gpu_row_evaluate(const struct group *group, const struct metric *row, const double *events,
-                        double seconds)
-{
-    const struct formula *formula = row->variants->formula;
-    const double variables[VARIABLE_COUNT] = { [VAR_TIME] = seconds };
-    struct input_value inputs[GPU_COUNTER_COUNT];
-
-    for (size_t i = 0; i < formula->inputs.count; i++) {
-        size_t event = 0;
-
-        while (input_of(group->events.items[event]) != formula->inputs.items[i])
-            event++;
-        inputs[i] = (struct input_value){ events[event], 1 };
-    }
-    return formula_evaluate(formula, &(struct formula_values){ inputs, variables });
 }

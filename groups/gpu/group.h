@@ -18,7 +18,3 @@ int gpu_group_lookup(const struct catalogue *catalogue, const char *text, struct
 
 enum gpu_counter gpu_event_counter(const struct metric *event);
 gpu_counter_set gpu_group_counters(const struct group *group);
-
-/* An event or a metric on one GPU, from the values of the group's events in their order. */
-double gpu_row_evaluate(const struct group *group, const struct metric *row, const double *events,
-                        double seconds);

@@ -1,6 +1,7 @@
 #include "groups/gpu/span.h"
 
 #include "common/log.h"
+#include "groups/metrics/contexts.h"
 
 #include <math.h>
 #include <string.h>
@@ -120,8 +121,9 @@ double gpu_tally_value(const struct gpu_tally *tally, enum gpu_counter counter)
 
     if (known <= 0 || known < least_share * tally->seconds || is_too_brief(tally))
         return NAN;
-    return gpu_counters[counter].kind == GPU_TOTAL ? sum * (tally->seconds / known)
-                                                   : mean_of(sum, known);
+    return gpu_counters[counter].kind == GPU_TOTAL
+               ? count_scale((struct event_count){ sum, known }, tally->seconds)
+               : mean_of(sum, known);
 }
 
 void gpu_tally_events(const struct gpu_tally *tally, const struct group *group, double *events)

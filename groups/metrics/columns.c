@@ -1,8 +1,40 @@
 #include "groups/metrics/columns.h"
 
 #include "groups/metrics/evaluate.h"
+#include "groups/metrics/event_rows.h"
 
 #include <math.h>
+
+static bool has_shared_row(const struct metrics *rows)
+{
+    VECTOR_FOR_EACH(row, rows)
+        if ((*row)->shared)
+            return true;
+    return false;
+}
+
+int columns_prepare(const struct columns *columns, struct error *err)
+{
+    const struct topology *topology;
+
+    return has_shared_row(&columns->group->events) || has_shared_row(&columns->group->metrics)
+               ? machine_topology(columns->machine, &topology, err)
+               : 0;
+}
+
+int columns_check(const struct columns *columns, size_t event_count, struct error *err)
+{
+    const struct group *group = columns->group;
+
+    if (event_count != group->events.count)
+        return error_set(err, EINVAL, "it has %zu events, but the group %s has %zu", event_count,
+                         group->name, group->events.count);
+    for (size_t i = 0; columns->machine && i < columns->count; i++)
+        if (!cpuset_has(&columns->machine->cpus, columns->cpus[i]))
+            return error_set(err, EINVAL, "it ran on CPU %d, which is not online here",
+                             columns->cpus[i]);
+    return columns_prepare(columns, err);
+}
 
 /* How long an event was switched on at a CPU, or 0. A split group has some counters in several
  * event groups, which were all on at once, so their times do not add up. */
@@ -20,12 +52,14 @@ static double event_seconds(const struct counts *counts, const struct metric *ev
     return seconds;
 }
 
-double columns_seconds(const struct columns *columns, int cpu)
+double columns_seconds(const struct columns *columns, size_t column)
 {
     double of_shared = NAN;
 
+    if (!columns->counts)
+        return columns->events[column].seconds;
     VECTOR_FOR_EACH(event, &columns->group->events) {
-        double seconds = event_seconds(columns->counts, *event, cpu);
+        double seconds = event_seconds(columns->counts, *event, columns->cpus[column]);
 
         if (seconds > 0 && (*event)->per_cpu)
             return seconds;
@@ -35,53 +69,56 @@ double columns_seconds(const struct columns *columns, int cpu)
     return of_shared;
 }
 
-static bool is_plain_count(const struct metric *row, const struct variant *variant)
-{
-    return row->label && variant->term_count == 1 && variant->terms->counter->encoding.scale == 1;
-}
-
 /* An event is taken over its own time, which leaves a count that was not multiplexed exact. */
-static double evaluate(const struct columns *columns, const struct metric *row, int cpu)
+static double evaluate_counts(const struct columns *columns, const struct metric *row,
+                              size_t column)
 {
-    const struct counts *counts = columns->counts;
-    struct machine *machine = counts->plan->machine;
+    const struct scope scope = { &columns->cpus[column], 1 };
     double variables[VARIABLE_COUNT];
 
-    machine_variables(machine,
-                      row->label ? event_seconds(counts, row, cpu) : columns_seconds(columns, cpu),
+    machine_variables(columns->machine,
+                      row->label ? event_seconds(columns->counts, row, *scope.cpus)
+                                 : columns_seconds(columns, column),
                       variables);
-
-    double value = metric_evaluate(row, counts, &(struct scope){ &cpu, 1 }, variables);
-    return is_plain_count(row, metric_variant_at(row, machine, cpu)) ? round(value) : value;
+    return row_round(row, metric_evaluate(row, columns->counts, &scope, variables));
 }
 
-static bool leads(const struct columns *columns, enum domain domain, size_t column)
+static bool holds_counts(const struct columns *columns, enum domain domain, size_t column)
 {
-    const struct cpu_place *places = columns->counts->plan->machine->topology.places;
+    const struct metrics *rows = &columns->group->events;
 
-    for (size_t i = 0; i < column; i++)
-        if (places[columns->cpus[i]].index[domain] == places[columns->cpus[column]].index[domain])
-            return false;
-    return true;
+    for (size_t i = 0; !columns->counts && i < rows->count; i++)
+        if (rows->items[i]->domain == domain && fabs(columns->events[column].values[i]) > 0)
+            return true;
+    return columns->counts != NULL;
 }
 
-/* As in LIKWID, what is shared stands under the first listed CPU that shares it, and 0 under the
- * others, so that a row's sum is the node's total. What is unknown stays so in every column. */
+/* Of the columns that share the domain with this one: the first with counts, or else the first. */
+static size_t leader_of(const struct columns *columns, enum domain domain, size_t column)
+{
+    size_t first = column;
+
+    for (size_t i = 0; i < columns->count; i++) {
+        if (!columns_share(columns, domain, i, column))
+            continue;
+        if (holds_counts(columns, domain, i))
+            return i;
+        first = i < first ? i : first;
+    }
+    return first;
+}
+
+/* As in LIKWID, what is shared stands under one CPU of those that share it, and 0 under the others,
+ * so that a row's sum is the node's total. What is unknown stays so in every column. */
 double columns_value(const struct columns *columns, const struct metric *row, size_t column)
 {
-    double value = evaluate(columns, row, columns->cpus[column]);
-    bool stands_elsewhere = row->shared && !row->per_cpu && !leads(columns, row->domain, column);
+    for (size_t i = 0; row->label && !columns->counts && i < columns->group->events.count; i++)
+        if (columns->group->events.items[i] == row)
+            return columns->events[column].values[i];
 
-    return stands_elsewhere && !isnan(value) ? 0 : value;
-}
-
-int columns_evaluate(const struct columns *columns, const struct metric *row, double *values,
-                     struct error *err)
-{
-    const struct topology *topology;
-    int rc = row->shared ? machine_topology(columns->counts->plan->machine, &topology, err) : 0;
-
-    for (size_t i = 0; !rc && i < columns->count; i++)
-        values[i] = columns_value(columns, row, i);
-    return rc;
+    double value = columns->counts ? evaluate_counts(columns, row, column)
+                                   : event_rows_evaluate(columns, row, column, &(struct gaps){ 0 });
+    if (isnan(value) || !row->shared || row->per_cpu)
+        return value;
+    return leader_of(columns, row->domain, column) == column ? value : 0;
 }

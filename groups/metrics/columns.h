@@ -1,19 +1,38 @@
-/* A group's rows as LIKWID shows them: one value for each CPU of a list. */
+/* A group's rows as LIKWID shows them: one value for each CPU or GPU of a list. */
 #pragma once
 
 #include "groups/counting/counts.h"
 
-struct columns {
-    const struct group *group;
-    const struct counts *counts;
-    const int *cpus;
-    size_t count;
+/* A column of which only the event rows are kept: a region's, or a GPU's. A shared event stands in
+ * one column of the CPUs that share it, and 0 in the others. */
+struct column_events {
+    double seconds;
+    const double *values; /* by event row; NaN is unknown */
 };
 
+struct columns {
+    const struct group *group;
+    struct machine *machine; /* NULL for GPUs */
+    const int *cpus;         /* online; or the numbers of GPUs */
+    size_t count;
+    const struct counts *counts;        /* of a session; or else */
+    const struct column_events *events; /* by column */
+};
+
+/* Loads the topology, if shared rows need it. Call it before columns_value(). */
+int columns_prepare(const struct columns *columns, struct error *err);
+/* The same for columns from a file, which fail unless they fit the group and the machine. */
+int columns_check(const struct columns *columns, size_t event_count, struct error *err);
+
 /* CPUs start and stop one after another, so each has its own runtime. NaN if nothing ran there. */
-double columns_seconds(const struct columns *columns, int cpu);
-/* Fills in an event's or a metric's value for each column; NaN is unknown. */
-int columns_evaluate(const struct columns *columns, const struct metric *row, double *values,
-                     struct error *err);
-/* One of those values. For a shared row, the machine's topology must be loaded. */
+double columns_seconds(const struct columns *columns, size_t column);
+/* An event's or a metric's value; NaN is unknown. Does not allocate. */
 double columns_value(const struct columns *columns, const struct metric *row, size_t column);
+
+static inline bool columns_share(const struct columns *columns, enum domain domain, size_t a,
+                                 size_t b)
+{
+    const struct cpu_place *places = columns->machine->topology.places;
+
+    return places[columns->cpus[a]].index[domain] == places[columns->cpus[b]].index[domain];
+}

@@ -36,7 +36,7 @@ enum count_state state_of_error(const struct error *err)
 
 bool reading_is_multiplexed(const struct reading *reading)
 {
-    return reading->counted_seconds < 0.999 * reading->on_seconds;
+    return !count_is_whole(reading->counted_seconds, reading->on_seconds);
 }
 
 static struct status status_of_error(const struct error *err)

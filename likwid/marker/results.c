@@ -1,7 +1,7 @@
 #include "likwid/marker/results.h"
 
 #include "common/log.h"
-#include "groups/metrics/totals.h"
+#include "groups/metrics/event_rows.h"
 #include "likwid/marker/common.h"
 
 #include <math.h>
@@ -38,7 +38,7 @@ static int add_record(struct marker_results *results, const struct marker_thread
 
 static int whole_row(const void *run, int set, size_t event)
 {
-    return totals_whole_row(((const struct run *)run)->sets.items[set].plan.group, event);
+    return event_rows_whole(((const struct run *)run)->sets.items[set].plan.group, event);
 }
 
 static bool is_shared_row(const void *run, int set, size_t event)

@@ -1,4 +1,5 @@
 /* What there is to know of a set: its values, times and names. */
+#include "groups/metrics/columns.h"
 #include "likwid/nvmon/state.h"
 #include "likwid/perfmon/state.h"
 
@@ -24,7 +25,9 @@ static double value_of(int id, enum row_kind kind, int number, int gpu, enum ext
     const struct gpu_tally *tally =
         &(extent == LAST_INTERVAL ? set->span->last : set->span->total)[gpu];
     gpu_tally_events(tally, set->group, events);
-    return gpu_row_evaluate(set->group, row, events, tally->seconds);
+
+    const struct column_events column = { tally->seconds, events };
+    return columns_value(&(struct columns){ set->group, NULL, &gpu, 1, .events = &column }, row, 0);
 }
 
 double nvmon_getResult(int set, int event, int gpu)

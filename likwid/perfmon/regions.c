@@ -1,6 +1,6 @@
 #include "common/c_locale.h"
 #include "exporters/report/marker_file.h"
-#include "groups/metrics/totals.h"
+#include "groups/metrics/columns.h"
 #include "likwid/perfmon/state.h"
 
 #include <likwid-regions.h>
@@ -12,7 +12,7 @@
 struct region {
     char *tag;
     int set;
-    struct totals totals;
+    struct columns columns;
     int *calls; /* by column */
 };
 
@@ -21,61 +21,49 @@ struct perfmon_regions {
     int count;
 };
 
-static int check_region(struct perfmon *state, const struct marker_region *region,
-                        struct error *err)
-{
-    const struct totals totals = { perfmon_group(region->set), state->machine };
-    int rc = 0;
-
-    if (!totals.group)
-        return error_set(err, EINVAL, "its event set %d has not been added", region->set);
-    for (size_t i = 0; !rc && i < region->columns.count; i++)
-        rc = totals_check(&totals, region->columns.items[i].cpu, region->event_count, err);
-    return rc;
-}
-
-static bool copy_region(struct perfmon *state, const struct marker_region *from, struct region *to)
+static int copy_region(struct perfmon *state, const struct marker_region *from, struct region *to,
+                       struct error *err)
 {
     struct arena *arena = &state->machine->arena;
     size_t count = from->columns.count, size = from->event_count * sizeof(double);
-    struct total *columns = arena_array(arena, count, sizeof *columns);
+    struct column_events *events = arena_array(arena, count, sizeof *events);
+    int *cpus = arena_array(arena, count, sizeof *cpus);
 
     *to = (struct region){ arena_copy(arena, from->tag),
                            from->set,
-                           { perfmon_group(from->set), state->machine, columns, count },
+                           { perfmon_group(from->set), state->machine, cpus, count,
+                             .events = events },
                            arena_array(arena, count, sizeof *to->calls) };
-    if (!columns || !to->tag || !to->calls)
-        return false;
+    if (!to->columns.group)
+        return error_set(err, EINVAL, "its event set %d has not been added", from->set);
+    if (!events || !cpus || !to->tag || !to->calls)
+        return error_no_memory(err);
     for (size_t i = 0; i < count; i++) {
         const struct marker_column *column = &from->columns.items[i];
-        double *events = arena_array(arena, 1, size);
+        double *values = arena_array(arena, 1, size);
 
-        if (!events)
-            return false;
-        columns[i] =
-            (struct total){ column->cpu, column->seconds, memcpy(events, column->events, size) };
+        if (!values)
+            return error_no_memory(err);
+        cpus[i] = column->cpu;
+        events[i] = (struct column_events){ column->seconds, memcpy(values, column->events, size) };
         to->calls[i] = (int)MIN(column->calls, INT_MAX);
     }
-    return true;
+    return columns_check(&to->columns, from->event_count, err);
 }
 
 static int keep_results(struct perfmon *state, struct marker_results *results, struct error *err)
 {
     struct arena *arena = &state->machine->arena;
-
-    VECTOR_FOR_EACH(region, &results->regions)
-        if (check_region(state, region, err))
-            return error_prefix(err, "the region %.100s", region->tag);
-
     struct perfmon_regions *regions = ARENA_NEW(arena, struct perfmon_regions);
     struct region *items = arena_array(arena, results->regions.count + 1, sizeof *items);
+
     if (!regions || !items)
         return error_no_memory(err);
     *regions = (struct perfmon_regions){ items };
     marker_results_sort_columns(results, state->cpus, state->cpu_count);
     VECTOR_FOR_EACH(region, &results->regions)
-        if (!copy_region(state, region, &items[regions->count++]))
-            return error_no_memory(err);
+        if (copy_region(state, region, &items[regions->count++], err))
+            return error_prefix(err, "the region %.100s", region->tag);
     state->regions = regions;
     return 0;
 }
@@ -129,7 +117,7 @@ static const struct region *region_with_thread(int index, int thread)
 {
     const struct region *region = region_at(index);
 
-    return region && is_below(thread, region->totals.count) ? region : NULL;
+    return region && is_below(thread, region->columns.count) ? region : NULL;
 }
 
 char *perfmon_getTagOfRegion(int region)
@@ -150,21 +138,21 @@ int perfmon_getEventsOfRegion(int region)
 {
     const struct region *r = region_at(region);
 
-    return r ? (int)r->totals.group->events.count : -EINVAL;
+    return r ? (int)r->columns.group->events.count : -EINVAL;
 }
 
 int perfmon_getMetricsOfRegion(int region)
 {
     const struct region *r = region_at(region);
 
-    return r ? (int)r->totals.group->metrics.count : -EINVAL;
+    return r ? (int)r->columns.group->metrics.count : -EINVAL;
 }
 
 int perfmon_getThreadsOfRegion(int region)
 {
     const struct region *r = region_at(region);
 
-    return r ? (int)r->totals.count : -EINVAL;
+    return r ? (int)r->columns.count : -EINVAL;
 }
 
 int perfmon_getCpulistOfRegion(int region, int count, int *cpulist)
@@ -173,9 +161,9 @@ int perfmon_getCpulistOfRegion(int region, int count, int *cpulist)
 
     if (!r || count < 0 || !cpulist)
         return -EINVAL;
-    count = MIN(count, (int)r->totals.count);
+    count = MIN(count, (int)r->columns.count);
     for (int i = 0; i < count; i++)
-        cpulist[i] = r->totals.columns[i].cpu;
+        cpulist[i] = r->columns.cpus[i];
     return count;
 }
 
@@ -190,23 +178,23 @@ double perfmon_getTimeOfRegion(int region, int thread)
 {
     const struct region *r = region_with_thread(region, thread);
 
-    return r ? r->totals.columns[thread].seconds : NAN;
+    return r ? r->columns.events[thread].seconds : NAN;
 }
 
 double perfmon_getResultOfRegionThread(int region, int event, int thread)
 {
     const struct region *r = region_with_thread(region, thread);
 
-    if (!r || !is_below(event, r->totals.group->events.count))
+    if (!r || !is_below(event, r->columns.group->events.count))
         return NAN;
-    return r->totals.columns[thread].events[event];
+    return r->columns.events[thread].values[event];
 }
 
 double perfmon_getMetricOfRegionThread(int region, int metric, int thread)
 {
     const struct region *r = region_with_thread(region, thread);
 
-    if (!r || !is_below(metric, r->totals.group->metrics.count))
+    if (!r || !is_below(metric, r->columns.group->metrics.count))
         return NAN;
-    return totals_evaluate(&r->totals, r->totals.group->metrics.items[metric], (size_t)thread);
+    return columns_value(&r->columns, r->columns.group->metrics.items[metric], (size_t)thread);
 }

@@ -37,9 +37,8 @@ static double value_of(int id, enum row_kind kind, int number, int thread, enum 
     if (!row || (size_t)thread >= state->cpu_count)
         return NAN;
 
-    const struct columns columns = { meter->group,
-                                     span == LAST_INTERVAL ? &meter->last : &meter->total,
-                                     state->cpus, state->cpu_count };
+    const struct columns columns = { meter->group, state->machine, state->cpus, state->cpu_count,
+                                     span == LAST_INTERVAL ? &meter->last : &meter->total };
     double value = columns_value(&columns, row, (size_t)thread);
     bool formula_fails =
         kind == METRIC_ROWS && isnan(value) && has_inputs(row, columns.counts, state->cpus[thread]);

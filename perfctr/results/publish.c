@@ -2,7 +2,6 @@
 
 #include "common/log.h"
 #include "perfctr/listing/listing.h"
-#include "perfctr/results/regions.h"
 #include "perfctr/results/results.h"
 
 #include <inttypes.h>
@@ -48,13 +47,26 @@ static size_t count_sets(const struct measurement *m)
     return m->set_count + gpus_set_count(&m->gpus);
 }
 
+static int report_gpus(const struct measurement *m, struct arena *arena, struct report *reports,
+                       struct error *err)
+{
+    struct marker_region interval;
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < gpus_set_count(&m->gpus); i++)
+        rc = gpus_last_interval(&m->gpus, i, arena, &interval)
+                 ? results_of_gpus(m, &interval, arena, &reports[i], err)
+                 : error_no_memory(err);
+    return rc;
+}
+
 static int report_sets(struct measurement *m, struct report *reports, struct error *err)
 {
     int rc = 0;
 
     for (size_t i = 0; !rc && i < m->set_count; i++)
         rc = results_make(m, &m->sets[i], m->sets[i].had_turn, &m->arena, &reports[i], err);
-    return rc ? rc : gpus_report(&m->gpus, &m->arena, reports + m->set_count, err);
+    return rc ? rc : report_gpus(m, &m->arena, reports + m->set_count, err);
 }
 
 int publish_start(struct measurement *m, struct output *output, struct error *err)
@@ -90,7 +102,7 @@ int publish_gpu_sample(struct measurement *m, double seconds, struct output *out
 {
     struct arena scratch = { 0 };
     struct report reports[MAX_SETS];
-    int rc = gpus_report(&m->gpus, &scratch, reports, err);
+    int rc = report_gpus(m, &scratch, reports, err);
 
     for (size_t i = 0; !rc && i < gpus_set_count(&m->gpus); i++)
         rc = output_timeline_sample(output, &reports[i], seconds, err);
@@ -140,14 +152,14 @@ int publish_regions(struct measurement *m, const struct markers *markers, struct
     if (!reports)
         return error_no_memory(err);
     VECTOR_FOR_EACH(region, &results->regions)
-        if (region_report(m, region, &reports[count], err))
+        if (results_of_region(m, region, &reports[count], err))
             log_warning("the region %.100s is left out: %s", region->tag, error_text(err));
         else
             count++;
 
     bool has_cpu_regions = count > 0;
     VECTOR_FOR_EACH(region, &of_gpus->regions)
-        if (gpus_report_region(&m->gpus, region, &m->arena, &reports[count++], err))
+        if (results_of_gpus(m, region, &m->arena, &reports[count++], err))
             return error_negative(err->code);
 
     int rc = output_reports(output, reports, count, err);

@@ -1,6 +1,6 @@
 #include "perfctr/results/results.h"
 
-#include "groups/metrics/columns.h"
+#include "groups/metrics/event_rows.h"
 #include "groups/metrics/status.h"
 
 #include <math.h>
@@ -11,14 +11,19 @@ static const struct error multiplexed = {
 };
 static const struct error no_clock = { ENOTSUP, "this machine does not tell its nominal clock" };
 static const struct error no_quotient = { EDOM, "the formula divides by zero, as on an idle CPU" };
+/* A region's file does not say why. The library knows, and has given its own advice. */
+static const struct error not_counted = { EBUSY, "the command got no count in the region" };
+static const struct error no_reader = {
+    EAGAIN, "no thread read this shared counter in the region, or its count was withheld",
+    "if none was withheld, run the region on the first listed CPU of each socket too"
+};
+static const struct error no_row = { ENOTSUP, "it needs a HIDDEN event, which regions do not keep",
+                                     "give the event a row in the group's file" };
 
-struct builder {
-    const struct measurement *m;
+struct table {
     struct columns columns;
     struct warnings *warnings; /* or NULL */
     struct arena *arena;
-    double *seconds; /* by column */
-    struct error *err;
 };
 
 struct report_info results_info(struct machine *machine)
@@ -28,13 +33,8 @@ struct report_info results_info(struct machine *machine)
     return (struct report_info){ *name ? name : type, type, machine_nominal_hz(machine) };
 }
 
-struct report_row results_runtime_row(const double *seconds)
-{
-    return (struct report_row){ "Runtime (RDTSC) [s]", "TSC", seconds, true };
-}
-
-const struct error *results_blame_formula(struct machine *machine, const struct metric *row,
-                                          int cpu)
+/* Why a formula has no value although its counts are known. */
+static const struct error *blame_formula(struct machine *machine, const struct metric *row, int cpu)
 {
     unsigned variables = metric_variant_at(row, machine, cpu)->formula->variables;
 
@@ -42,78 +42,160 @@ const struct error *results_blame_formula(struct machine *machine, const struct 
                                                                                      : &no_quotient;
 }
 
-static bool explain(const struct builder *b, const struct metric *row, int cpu, double value)
+static bool explain_run(const struct table *t, const struct metric *row, size_t column,
+                        double value)
 {
-    struct status status = metric_status(row, b->columns.counts, cpu);
-    const struct variant *variant = metric_variant_at(row, b->m->machine, cpu);
+    int cpu = t->columns.cpus[column];
+    struct status status = metric_status(row, t->columns.counts, cpu);
+    const struct variant *variant = metric_variant_at(row, t->columns.machine, cpu);
     const struct formula *formula = variant->formula;
 
     if (!isnan(value) && status.cut_off)
-        return warnings_add(b->warnings, row, "cannot cover the whole run", status.cut_off);
+        return warnings_add(t->warnings, row, "cannot cover the whole run", status.cut_off);
     if (!isnan(value)) /* relayed counts are always scaled, and have a note of their own */
         return !status.multiplexed || relay_feeds(variant) ||
-               warnings_add(b->warnings, row, "had to be scaled", &multiplexed);
+               warnings_add(t->warnings, row, "had to be scaled", &multiplexed);
     if (status.reason)
-        return warnings_add(b->warnings, row, "cannot be shown", status.reason);
+        return warnings_add(t->warnings, row, "cannot be shown", status.reason);
     if (formula->variables & 1U << VAR_TIME && !formula->inputs.count &&
-        isnan(columns_seconds(&b->columns, cpu)))
+        isnan(columns_seconds(&t->columns, column)))
         return true; /* nothing ran there, and the events' rows say why */
-    return warnings_add(b->warnings, row, "cannot be shown",
-                        results_blame_formula(b->m->machine, row, cpu));
+    return warnings_add(t->warnings, row, "cannot be shown",
+                        blame_formula(t->columns.machine, row, cpu));
 }
 
-static int fill_row(const struct builder *b, const struct metric *metric, struct report_row *row)
+static bool explain_region(const struct table *t, const struct metric *row, size_t column,
+                           double value)
 {
-    const struct cpu_list *cpus = &b->m->cpus;
-    double *values = arena_array(b->arena, cpus->count, sizeof *values);
+    if (!isnan(value))
+        return true;
 
-    if (!values)
-        return error_no_memory(b->err);
+    int cpu = t->columns.cpus[column];
+    const struct error *reason = metric_obstacle(row, t->warnings->plan, cpu);
+    struct gaps gaps = { row->label ? row : NULL };
+
+    if (!row->label)
+        event_rows_evaluate(&t->columns, row, column, &gaps);
+    if (!reason && gaps.unknown)
+        reason = gaps.unknown->shared ? &no_reader : &not_counted;
+    if (!reason)
+        reason = gaps.lacks_row ? &no_row : blame_formula(t->columns.machine, row, cpu);
+    return warnings_add(t->warnings, row, "cannot be shown", reason);
+}
+
+static bool fill_row(const struct table *t, const struct metric *metric, struct report_row *row)
+{
+    double *values = arena_array(t->arena, t->columns.count, sizeof *values);
+
     *row = (struct report_row){ metric->name, metric->label, values };
-
-    int rc = columns_evaluate(&b->columns, metric, values, b->err);
-    for (size_t i = 0; !rc && b->warnings && i < cpus->count; i++)
-        if (!explain(b, metric, cpus->cpus[i], values[i]))
-            rc = error_no_memory(b->err);
-    return rc;
+    for (size_t i = 0; values && i < t->columns.count; i++) {
+        values[i] = columns_value(&t->columns, metric, i);
+        if (t->warnings &&
+            !(t->columns.counts ? explain_run : explain_region)(t, metric, i, values[i]))
+            return false;
+    }
+    return values != NULL;
 }
 
-static int fill_rows(const struct builder *b, const struct metrics *metrics, bool with_runtime,
-                     struct report_rows *out)
+/* The runtime, which may be NULL, becomes the first row. */
+static bool fill_rows(const struct table *t, const struct metrics *list, const double *runtime,
+                      struct report_rows *out)
 {
-    struct report_row *rows = arena_array(b->arena, metrics->count + 1, sizeof *rows);
-    int rc = 0;
+    struct report_row *rows = arena_array(t->arena, list->count + 1, sizeof *rows);
 
     if (!rows)
-        return error_no_memory(b->err);
+        return false;
     *out = (struct report_rows){ rows };
-    if (with_runtime)
-        rows[out->count++] = results_runtime_row(b->seconds);
-    for (size_t i = 0; !rc && i < metrics->count; i++)
-        rc = fill_row(b, metrics->items[i], &rows[out->count++]);
+    if (runtime)
+        rows[out->count++] = (struct report_row){ "Runtime (RDTSC) [s]", "TSC", runtime, true };
+    VECTOR_FOR_EACH(metric, list)
+        if (!fill_row(t, *metric, &rows[out->count++]))
+            return false;
+    return true;
+}
+
+static int fill_report(const struct table *t, size_t number, struct report *report,
+                       struct error *err)
+{
+    const struct columns *columns = &t->columns;
+    const struct group *group = columns->group;
+    double *seconds = arena_array(t->arena, columns->count, sizeof *seconds);
+
+    if (!seconds)
+        return error_no_memory(err);
+    for (size_t i = 0; i < columns->count; i++)
+        seconds[i] = columns_seconds(columns, i);
+    *report = (struct report){ (int)number + 1,
+                               group->name,
+                               columns->cpus,
+                               columns->count,
+                               .region.seconds = seconds,
+                               .of_gpus = !columns->machine };
+    return fill_rows(t, &group->events, group->metrics.count ? NULL : seconds, &report->events) &&
+                   fill_rows(t, &group->metrics, NULL, &report->metrics)
+               ? 0
+               : error_no_memory(err);
+}
+
+int results_make(const struct measurement *m, struct set *set, bool warn, struct arena *arena,
+                 struct report *report, struct error *err)
+{
+    const struct table t = { { set->group, m->machine, m->cpus.cpus, m->cpus.count,
+                               session_counts(set->session) },
+                             warn ? &set->warnings : NULL,
+                             arena };
+    int rc = columns_prepare(&t.columns, err);
+
+    return rc ? rc : fill_report(&t, (size_t)(set - m->sets), report, err);
+}
+
+static int fill_region(struct table *t, const struct marker_region *region, size_t number,
+                       struct report *report, struct error *err)
+{
+    size_t count = region->columns.count;
+    struct column_events *events = arena_array(t->arena, count, sizeof *events);
+    int *cpus = arena_array(t->arena, count, sizeof *cpus);
+    double *calls = arena_array(t->arena, count, sizeof *calls);
+
+    if (!events || !cpus || !calls)
+        return error_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        const struct marker_column *column = &region->columns.items[i];
+
+        events[i] = (struct column_events){ column->seconds, column->events };
+        cpus[i] = column->cpu;
+        calls[i] = (double)column->calls;
+    }
+    t->columns =
+        (struct columns){ t->columns.group, t->columns.machine, cpus, count, .events = events };
+
+    int rc = columns_check(&t->columns, region->event_count, err);
+    if (rc || (rc = fill_report(t, number, report, err)))
+        return rc;
+    report->region.tag = region->tag;
+    report->region.calls = calls;
+    return 0;
+}
+
+int results_of_region(struct measurement *m, const struct marker_region *region,
+                      struct report *report, struct error *err)
+{
+    if ((size_t)region->set >= m->set_count)
+        return error_set(err, EINVAL, "no -g gives its group, number %ld", region->set + 1L);
+
+    struct set *set = &m->sets[region->set];
+    struct table t = { { set->group, m->machine }, &set->warnings, &m->arena };
+    int rc = fill_region(&t, region, (size_t)region->set, report, err);
+
+    set->had_turn |= !rc;
     return rc;
 }
 
-int results_make(const struct measurement *m, struct set *set, bool warning, struct arena *arena,
-                 struct report *report, struct error *err)
+/* Their sets are numbered after those of -g. */
+int results_of_gpus(const struct measurement *m, const struct marker_region *region,
+                    struct arena *arena, struct report *report, struct error *err)
 {
-    const struct group *group = set->group;
-    const struct builder b = { m,
-                               { group, session_counts(set->session), m->cpus.cpus, m->cpus.count },
-                               warning ? &set->warnings : NULL,
-                               arena,
-                               arena_array(arena, m->cpus.count, sizeof *b.seconds),
-                               err };
+    struct table t = { { m->gpus.meter->groups.items[region->set] }, NULL, arena };
 
-    *report = (struct report){ .number = (int)(set - m->sets) + 1,
-                               .name = group->name,
-                               .cpus = m->cpus.cpus,
-                               .column_count = m->cpus.count };
-    if (!b.seconds)
-        return error_no_memory(err);
-    for (size_t i = 0; i < m->cpus.count; i++)
-        b.seconds[i] = columns_seconds(&b.columns, m->cpus.cpus[i]);
-
-    int rc = fill_rows(&b, &group->events, !group->metrics.count, &report->events);
-    return rc ? rc : fill_rows(&b, &group->metrics, false, &report->metrics);
+    return fill_region(&t, region, m->set_count + (size_t)region->set, report, err);
 }

@@ -3,6 +3,7 @@
 #include "support.h"
 
 #include "groups/gpu/group.h"
+#include "groups/metrics/columns.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -41,7 +42,10 @@ static void evaluate_for_gpus(const struct system_ops *files)
 
     if (fuzz_succeeded(gpu_group_load(&catalogue, GROUP_FOLDER "/FUZZ.txt", &group, &err), &err))
         VECTOR_FOR_EACH(metric, &group->metrics)
-            REQUIRE(!isinf(gpu_row_evaluate(group, *metric, events, 2)));
+            REQUIRE(!isinf(
+                columns_value(&(struct columns){ group, NULL, &(int){ 0 }, 1,
+                                                 .events = &(struct column_events){ 2, events } },
+                              *metric, 0)));
     arena_free(&arena);
 }
 
