@@ -8,7 +8,7 @@ struct map_entry {
 };
 
 /* The key's entry, or the free one where it belongs. */
-static struct map_entry *find(const struct map *map, const char *key)
+static inline struct map_entry *find(const struct map *map, const char *key)
 {
     uint32_t hash = 2166136261U; /* FNV-1a */
 

@@ -12,7 +12,7 @@
 #include <sched.h>
 #include <stdio.h>
 
-_Thread_local struct slot marker_slot;
+static _Thread_local struct slot marker_slot;
 
 /* Recursive, because the handler of a fault may call exit(). */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -60,6 +60,11 @@ static bool interrupts_a_call(void)
     const struct slot *slot = known_slot();
 
     return lock_depth > 1 || (slot && slot->state != SLOT_FREE);
+}
+
+struct slot *marker_own_slot(void)
+{
+    return &marker_slot;
 }
 
 struct run *marker_lock_run(void)

@@ -3,7 +3,7 @@
 
 #include "likwid/marker/thread.h"
 
-extern _Thread_local struct slot marker_slot;
+struct slot *marker_own_slot(void); /* the calling thread's */
 
 /* NULL, and no lock, if there is no run. */
 struct run *marker_lock_run(void);

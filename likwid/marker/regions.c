@@ -72,7 +72,7 @@ int likwid_markerStartRegion(const char *regionTag)
     if (!regionTag)
         return -EFAULT;
 
-    struct slot *slot = &marker_slot;
+    struct slot *slot = marker_own_slot();
     if (!slot_lock(slot))
         return refuse_interruption(regionTag);
 
@@ -112,7 +112,7 @@ int likwid_markerStopRegion(const char *regionTag)
     if (!regionTag)
         return -EFAULT;
 
-    struct slot *slot = &marker_slot;
+    struct slot *slot = marker_own_slot();
     if (!slot_lock(slot))
         return refuse_interruption(regionTag);
 
@@ -135,7 +135,7 @@ int likwid_markerStopRegion(const char *regionTag)
 void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *events, double *time,
                             int *count)
 {
-    struct marker_thread *thread = regionTag ? lock_current(&marker_slot) : NULL;
+    struct marker_thread *thread = regionTag ? lock_current(marker_own_slot()) : NULL;
 
     if (!thread)
         return;
@@ -151,12 +151,12 @@ void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *event
         *time = record ? ns_to_seconds(quick_clock_ns(record->tally->ticks)) : 0;
     if (count)
         *count = record ? (int)MIN(record->tally->calls, INT_MAX) : 0;
-    slot_unlock(&marker_slot);
+    slot_unlock(thread->slot);
 }
 
 int likwid_markerResetRegion(const char *regionTag)
 {
-    struct marker_thread *thread = regionTag ? lock_current(&marker_slot) : NULL;
+    struct marker_thread *thread = regionTag ? lock_current(marker_own_slot()) : NULL;
 
     if (!thread)
         return -EFAULT;
@@ -165,7 +165,7 @@ int likwid_markerResetRegion(const char *regionTag)
     bool stopped = record && record->state != RECORD_RUNNING;
     if (stopped)
         record_reset(record);
-    slot_unlock(&marker_slot);
+    slot_unlock(thread->slot);
     if (!stopped)
         marker_complain(regionTag,
                         record ? "is reset while it runs" : "is reset before its first use");
