@@ -140,7 +140,7 @@ static int open_for_cpus(struct marker_folder *folder, struct measurement *m, st
     int rc = 0;
 
     for (size_t i = 0; !rc && i < m->set_count; i++)
-        rc = join_set(m->options->groups[i], m->sets[i].group, &sets, err);
+        rc = join_set(m->options->groups[i], m->sets[i].events.group, &sets, err);
     if (!rc && !(rc = make_folder(folder, &m->arena, err)))
         rc = set_cpu_variables(folder->path, m, buffer_text(&sets), err);
     buffer_free(&sets);
@@ -205,13 +205,14 @@ static int whole_row(const void *measurement, int set, size_t event)
 {
     const struct measurement *m = measurement;
 
-    return (size_t)set < m->set_count ? event_rows_whole(m->sets[set].group, event) : -1;
+    return (size_t)set < m->set_count ? event_rows_whole(m->sets[set].events.group, event) : -1;
 }
 
 static bool is_shared_row(const void *measurement, int set, size_t event)
 {
     const struct measurement *m = measurement;
-    const struct metrics *rows = (size_t)set < m->set_count ? &m->sets[set].group->events : NULL;
+    const struct metrics *rows =
+        (size_t)set < m->set_count ? &m->sets[set].events.group->events : NULL;
 
     return rows && event < rows->count && rows->items[event]->shared;
 }

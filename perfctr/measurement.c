@@ -2,7 +2,6 @@
 
 #include "collectors/perf/access.h"
 #include "common/log.h"
-#include "groups/metrics/status.h"
 #include "perfctr/launch/pinning.h"
 #include "perfctr/launch/process.h"
 
@@ -60,7 +59,7 @@ static int choose_cpus(struct measurement *m, struct error *err)
 static int load_sets(struct measurement *m, struct error *err)
 {
     for (; m->set_count < m->options->group_count; m->set_count++) {
-        struct group **group = &m->sets[m->set_count].group;
+        struct group **group = &m->sets[m->set_count].events.group;
         int rc = group_lookup(m->machine, m->options->groups[m->set_count], group, err);
 
         if (rc || (rc = introduce_group(*group, err)))
@@ -72,13 +71,11 @@ static int load_sets(struct measurement *m, struct error *err)
 static int plan_set(struct measurement *m, struct set *set, struct error *err)
 {
     bool per_task = m->per_task || m->options->mode == MODE_MARKER;
-    const struct plan_options wishes = { VIEW_TABLES, .pack = true, .per_task = per_task,
-                                         .cpus = m->cpus.set };
-    int rc = plan_make(m->machine, &set->group, 1, &wishes, &set->plan, err);
+    int rc = event_set_plan(&set->events, m->machine, &m->cpus.set, per_task, err);
 
     if (!rc && m->options->mode != MODE_MARKER) /* regions are finer than the agent's windows */
-        rc = relay_amend_plan(&m->relay, &set->plan, err);
-    set->warnings = (struct warnings){ &m->arena, set->group, set->plan };
+        rc = relay_amend_plan(&m->relay, &set->events.plan, err);
+    set->warnings = (struct warnings){ &m->arena, set->events.plan };
     return rc;
 }
 
@@ -105,24 +102,16 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
     return rc ? rc : check_scope(m, err);
 }
 
-static int check_usable(const struct measurement *m, const struct set *set, struct error *err)
+static int check_usable(const struct set *set, struct error *err)
 {
-    struct warnings warnings = set->warnings;
+    struct warnings obstacles = set->warnings;
+    int rc = event_set_check(&set->events, &obstacles, err);
 
-    VECTOR_FOR_EACH(event, &set->group->events)
-        for (size_t i = 0; i < m->cpus.count && !(*event)->incidental; i++) {
-            int cpu = m->cpus.cpus[i];
-            const struct error *reason =
-                set->session ? metric_status(*event, session_counts(set->session), cpu).reason
-                             : metric_obstacle(*event, set->plan, cpu);
-
-            if (!reason)
-                return 0;
-            if (!warnings_add(&warnings, *event, "cannot be counted", reason))
-                return error_no_memory(err);
-        }
-    warnings_print(&warnings);
-    return error_set(err, ENOTSUP, "no event of the group %s can be counted", set->group->name);
+    if (!rc || rc == -ENOMEM)
+        return rc;
+    warnings_print(&obstacles);
+    return error_set(err, ENOTSUP, "no event of the group %s can be counted",
+                     set->events.group->name);
 }
 
 int measurement_check(const struct measurement *m, struct error *err)
@@ -130,7 +119,7 @@ int measurement_check(const struct measurement *m, struct error *err)
     int rc = 0;
 
     for (size_t i = 0; !rc && i < m->set_count; i++)
-        rc = check_usable(m, &m->sets[i], err);
+        rc = check_usable(&m->sets[i], err);
     return rc;
 }
 
@@ -153,20 +142,19 @@ int measurement_open(struct measurement *m, const struct session_target *target,
         const struct session_target own = { target->pid, target->start_on_exec && !i,
                                             target->with_threads };
         struct set *set = &m->sets[i];
-        int rc = session_open(set->plan, &own, &set->session, err);
+        int rc = session_open(set->events.plan, &own, &set->events.session, err);
 
-        if (rc || (rc = relay_attach(&set->relayed, set->plan, set->session, err)) ||
-            (rc = check_usable(m, set, err)))
+        if (rc || (rc = relay_attach(&set->relayed, set->events.plan, set->events.session, err)) ||
+            (rc = check_usable(set, err)))
             return rc;
     }
     announce_scope(m);
     return 0;
 }
 
-/* All slices at once: where they do not fit together, the kernel makes them take turns. */
 static void start_set(struct measurement *m, struct set *set)
 {
-    session_switch(set->session, EVERY_SLICE, false);
+    event_set_start(&set->events);
     relay_begin_turn(&m->relay, &set->relayed, m->options->mode == MODE_TIMELINE);
     set->had_turn = true;
     m->current = set;
@@ -174,7 +162,7 @@ static void start_set(struct measurement *m, struct set *set)
 
 static bool has_shares(const struct set *set)
 {
-    VECTOR_FOR_EACH(event_group, &set->plan->event_groups)
+    VECTOR_FOR_EACH(event_group, &set->events.plan->event_groups)
         if (event_group_has_shares(*event_group))
             return true;
     return false;
@@ -207,7 +195,7 @@ int64_t measurement_poll(struct measurement *m)
         return INT64_MAX;
 
     int64_t relay_ns = relay_poll(&m->relay, &m->current->relayed);
-    int64_t session_ns = session_poll(m->current->session);
+    int64_t session_ns = session_poll(m->current->events.session);
 
     return MIN(relay_ns, session_ns);
 }
@@ -219,7 +207,7 @@ struct set *measurement_advance(struct measurement *m)
 
     struct set *last = m->current, *next = &m->sets[(size_t)(last + 1 - m->sets) % m->set_count];
 
-    session_switch(last->session, next == last ? EVERY_SLICE : 0, true);
+    session_switch(last->events.session, next == last ? EVERY_SLICE : 0, true);
     last->read_on_cpu = sched_getcpu();
     if (next != last)
         start_set(m, next);
@@ -233,9 +221,9 @@ struct set *measurement_advance(struct measurement *m)
 void measurement_stop(struct measurement *m)
 {
     if (m->current) {
-        session_switch(m->current->session, 0, true);
+        session_switch(m->current->events.session, 0, true);
         for (size_t i = 0; i < m->set_count; i++) /* for counts that the kernel held back */
-            session_switch(m->sets[i].session, 0, true);
+            session_switch(m->sets[i].events.session, 0, true);
         relay_end_turn(&m->relay, &m->current->relayed);
     }
     if (m->options->mode != MODE_TIMELINE) /* which has no line for its last part */
@@ -245,7 +233,7 @@ void measurement_stop(struct measurement *m)
 void measurement_close(struct measurement *m)
 {
     for (size_t i = 0; i < m->set_count; i++)
-        session_close(m->sets[i].session);
+        session_close(m->sets[i].events.session);
     gpus_close(&m->gpus);
     relay_close(&m->relay);
     machine_close(m->machine);

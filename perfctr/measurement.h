@@ -1,20 +1,17 @@
 /* What the options ask for, bound to this machine: the CPUs, the sets and their counters. */
 #pragma once
 
-#include "groups/counting/session.h"
+#include "groups/counting/event_set.h"
 #include "groups/machine/cpu_list.h"
 #include "perfctr/gpus.h"
 #include "perfctr/options.h"
 #include "perfctr/relay.h"
-#include "perfctr/results/warnings.h"
 
 #include <sched.h>
 
 /* One -g. */
 struct set {
-    struct group *group;
-    struct plan *plan;
-    struct session *session;
+    struct event_set events;
     struct warnings warnings;
     struct relayed relayed;
     bool had_turn, had_sample;

@@ -1,7 +1,7 @@
 /* Setting up, starting, reading and stopping. Only the active set has counters open. */
 #include "common/c_locale.h"
-#include "likwid/perfmon/meter.h"
 #include "likwid/perfmon/scope.h"
+#include "likwid/perfmon/set_counters.h"
 
 #include <likwid.h>
 
@@ -37,11 +37,11 @@ static int set_up(int id, struct error *err)
     machine_borrow(state->machine);
     if ((rc = perfmon_choose_scope(state, &process, err)))
         return rc;
-    if (before && before->meter->running)
-        meter_stop(before->meter);
+    if (before && before->counters->running)
+        set_counters_stop(before->counters);
     if (before)
-        meter_close(before->meter);
-    rc = meter_open(state, set, process, err);
+        set_counters_close(before->counters);
+    rc = set_counters_open(state, set, process, err);
     state->active = rc ? -1 : (int)(set - state->sets.items);
     return rc;
 }
@@ -53,10 +53,10 @@ int perfmon_setupCounters(int set)
     return set_up(set, &err) ? perfmon_complain(__func__, &err) : 0;
 }
 
-static int check_thread(const char *call, const struct meter *meter, size_t thread)
+static int check_thread(const char *call, const struct set_counters *counters, size_t thread)
 {
-    int cpu = meter->state->cpus[thread];
-    const struct error *failure = meter_failure(meter, cpu);
+    int cpu = counters->state->cpus[thread];
+    const struct error *failure = set_counters_failure(counters, cpu);
 
     if (!failure)
         return 0;
@@ -69,14 +69,14 @@ static int check_thread(const char *call, const struct meter *meter, size_t thre
 
 /* Names the first thread whose counters failed, and tries to have them back for the next interval,
  * as for a CPU that was offline. */
-static int check_threads(const char *call, const struct meter *meter)
+static int check_threads(const char *call, const struct set_counters *counters)
 {
     USE_C_LOCALE;
     int rc = 0;
 
-    for (size_t i = 0; !rc && i < meter->state->cpu_count; i++)
-        rc = check_thread(call, meter, i);
-    session_repair(meter->session);
+    for (size_t i = 0; !rc && i < counters->state->cpu_count; i++)
+        rc = check_thread(call, counters, i);
+    session_repair(counters->events.session);
     return rc;
 }
 
@@ -88,12 +88,12 @@ static int start(const char *call, int id)
     if (find_set(id, &set, &err) ||
         (set == opened_set() ? perfmon_check_lock(&err) : set_up(id, &err)))
         return perfmon_complain(call, &err);
-    if (set->meter->running) {
+    if (set->counters->running) {
         error_record(&err, EINVAL, "the counters run already");
         return perfmon_complain(call, &err);
     }
-    meter_start(set->meter);
-    return check_threads(call, set->meter);
+    set_counters_start(set->counters);
+    return check_threads(call, set->counters);
 }
 
 int perfmon_startCounters(void)
@@ -113,14 +113,14 @@ int perfmon_switchActiveGroup(int set)
     return set_up(set, &err) ? perfmon_complain(__func__, &err) : start(__func__, -1);
 }
 
-static struct meter *find_running(int id, struct error *err)
+static struct set_counters *find_running(int id, struct error *err)
 {
     struct perfmon_set *set;
 
     if (find_set(id, &set, err))
         return NULL;
-    if (set->meter && set->meter->running)
-        return set->meter;
+    if (set->counters && set->counters->running)
+        return set->counters;
     error_record(err, EINVAL, "the counters are not running");
     return NULL;
 }
@@ -128,12 +128,12 @@ static struct meter *find_running(int id, struct error *err)
 static int read_all(const char *call, int id)
 {
     struct error err;
-    struct meter *meter = find_running(id, &err);
+    struct set_counters *counters = find_running(id, &err);
 
-    if (!meter)
+    if (!counters)
         return perfmon_complain(call, &err);
-    meter_read(meter);
-    return check_threads(call, meter);
+    set_counters_read(counters);
+    return check_threads(call, counters);
 }
 
 int perfmon_readCounters(void)
@@ -149,16 +149,16 @@ int perfmon_readGroupCounters(int set)
 static int read_thread(const char *call, int id, int thread)
 {
     struct error err;
-    struct meter *meter = find_running(id, &err);
+    struct set_counters *counters = find_running(id, &err);
 
-    if (!meter)
+    if (!counters)
         return perfmon_complain(call, &err);
-    if ((size_t)thread >= meter->state->cpu_count) {
+    if ((size_t)thread >= counters->state->cpu_count) {
         error_record(&err, EINVAL, "perfmon_init was given no such CPU");
         return perfmon_complain(call, &err);
     }
-    meter_read_cpu(meter, meter->state->cpus[thread]);
-    return check_thread(call, meter, (size_t)thread);
+    set_counters_read_cpu(counters, counters->state->cpus[thread]);
+    return check_thread(call, counters, (size_t)thread);
 }
 
 int perfmon_readGroupThreadCounters(int set, int thread)
@@ -180,12 +180,12 @@ int perfmon_readCountersCpu(int cpu)
 static int stop(const char *call, int id)
 {
     struct error err;
-    struct meter *meter = find_running(id, &err);
+    struct set_counters *counters = find_running(id, &err);
 
-    if (!meter)
+    if (!counters)
         return perfmon_complain(call, &err);
-    meter_stop(meter);
-    return perfmon_check_lock(&err) ? perfmon_complain(call, &err) : check_threads(call, meter);
+    set_counters_stop(counters);
+    return perfmon_check_lock(&err) ? perfmon_complain(call, &err) : check_threads(call, counters);
 }
 
 int perfmon_stopCounters(void)

@@ -5,7 +5,7 @@
 #include "common/os/control_client.h"
 #include "likwid/host.h"
 #include "likwid/marker/progress.h"
-#include "likwid/perfmon/meter.h"
+#include "likwid/perfmon/set_counters.h"
 
 #include <likwid.h>
 #include <limits.h>
@@ -192,7 +192,7 @@ void perfmon_finalize(void)
     if (!current)
         return;
     VECTOR_FOR_EACH(set, &current->sets)
-        meter_close(set->meter);
+        set_counters_close(set->counters);
     perfmon_release(current);
     current = NULL;
 }

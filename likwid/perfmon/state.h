@@ -7,8 +7,8 @@
 struct perfmon_set {
     const char *text; /* as it was added */
     struct group *group;
-    const char *help;    /* the group's long text */
-    struct meter *meter; /* NULL until the set is first set up */
+    const char *help;              /* the group's long text */
+    struct set_counters *counters; /* NULL until the set is first set up */
 };
 
 struct perfmon {

@@ -2,12 +2,12 @@
 #include "groups/metrics/columns.h"
 #include "groups/metrics/status.h"
 #include "likwid/marker/progress.h"
-#include "likwid/perfmon/meter.h"
+#include "likwid/perfmon/set_counters.h"
 
 #include <likwid.h>
 #include <math.h>
 
-enum span { ALL_INTERVALS, LAST_INTERVAL };
+enum extent { ALL_INTERVALS, LAST_INTERVAL };
 
 /* Tells a formula that fails, as by dividing by zero, from one that lacks a count or the clock. */
 static bool has_inputs(const struct metric *row, const struct counts *counts, int cpu)
@@ -27,18 +27,19 @@ static bool has_inputs(const struct metric *row, const struct counts *counts, in
     return true;
 }
 
-static double value_of(int id, enum row_kind kind, int number, int thread, enum span span)
+static double value_of(int id, enum row_kind kind, int number, int thread, enum extent extent)
 {
     const struct perfmon *state = perfmon_state();
     const struct perfmon_set *set = perfmon_set(id);
-    const struct meter *meter = set ? set->meter : NULL;
-    const struct metric *row = meter ? perfmon_row(meter->group, kind, number) : NULL;
+    const struct set_counters *counters = set ? set->counters : NULL;
+    const struct metric *row = counters ? perfmon_row(counters->events.group, kind, number) : NULL;
 
     if (!row || (size_t)thread >= state->cpu_count)
         return NAN;
 
-    const struct columns columns = { meter->group, state->machine, state->cpus, state->cpu_count,
-                                     span == LAST_INTERVAL ? &meter->last : &meter->total };
+    const struct columns columns = { counters->events.group, state->machine, state->cpus,
+                                     state->cpu_count,
+                                     extent == LAST_INTERVAL ? &counters->last : &counters->total };
     double value = columns_value(&columns, row, (size_t)thread);
     bool formula_fails =
         kind == METRIC_ROWS && isnan(value) && has_inputs(row, columns.counts, state->cpus[thread]);
@@ -59,7 +60,7 @@ double perfmon_getResult(int set, int event, int thread)
 {
     const struct perfmon_set *found = perfmon_set(set);
 
-    if (found && !found->meter)
+    if (found && !found->counters)
         return marked_count(found->group, event, thread);
     return value_of(set, EVENT_ROWS, event, thread, ALL_INTERVALS);
 }
@@ -68,11 +69,12 @@ static bool is_withheld(int id, int event, int thread)
 {
     const struct perfmon *state = perfmon_state();
     const struct perfmon_set *set = perfmon_set(id);
-    const struct meter *meter = set ? set->meter : NULL;
-    const struct metric *row = meter ? perfmon_row(meter->group, EVENT_ROWS, event) : NULL;
+    const struct set_counters *counters = set ? set->counters : NULL;
+    const struct metric *row =
+        counters ? perfmon_row(counters->events.group, EVENT_ROWS, event) : NULL;
 
     return row && (size_t)thread < state->cpu_count &&
-           is_shown_not_to_count(metric_status(row, &meter->last, state->cpus[thread]).reason);
+           is_shown_not_to_count(metric_status(row, &counters->last, state->cpus[thread]).reason);
 }
 
 /* Monitors publish this value, so LIKWID's 0 for the unknown must not cover a dead counter. */
@@ -93,15 +95,15 @@ double perfmon_getLastMetric(int set, int metric, int thread)
     return value_of(set, METRIC_ROWS, metric, thread, LAST_INTERVAL);
 }
 
-static double seconds_of(int id, enum span span)
+static double seconds_of(int id, enum extent extent)
 {
     const struct perfmon_set *set = perfmon_set(id);
 
     if (!set)
         return -EINVAL;
-    if (!set->meter)
+    if (!set->counters)
         return 0;
-    return span == LAST_INTERVAL ? set->meter->last_seconds : set->meter->total_seconds;
+    return extent == LAST_INTERVAL ? set->counters->last_seconds : set->counters->total_seconds;
 }
 
 double perfmon_getTimeOfGroup(int set)

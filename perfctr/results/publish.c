@@ -9,12 +9,13 @@
 
 static void describe_set(const struct measurement *m, const struct set *set)
 {
-    log_info("%s: kernel groups: %zu, turns on the counters: %d, scope: %s", set->group->name,
-             set->plan->event_groups.count, set->plan->slice_count,
+    log_info("%s: kernel groups: %zu, turns on the counters: %d, scope: %s",
+             set->events.group->name, set->events.plan->event_groups.count,
+             set->events.plan->slice_count,
              m->options->mode == MODE_MARKER ? "threads with markers"
              : m->per_task                   ? "one process"
                                              : "whole CPUs");
-    VECTOR_FOR_EACH(event_group, &set->plan->event_groups)
+    VECTOR_FOR_EACH(event_group, &set->events.plan->event_groups)
         for (size_t i = 0; m->options->verbosity > 1 && i < (*event_group)->count; i++) {
             const uint64_t *config = (*event_group)->counters[i]->encoding.config;
 
@@ -92,7 +93,7 @@ int publish_sample(struct measurement *m, struct set *set, double seconds, struc
     if (!rc)
         rc = output_timeline_sample(output, &report, seconds, err);
     arena_free(&scratch);
-    session_clear(set->session);
+    session_clear(set->events.session);
     set->had_sample = true;
     return rc;
 }
@@ -122,8 +123,8 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
     relay_credit(&set->relayed);
     warnings_print(&set->warnings);
     if (m->options->mode == MODE_TIMELINE ? !set->had_sample : !set->had_turn)
-        log_warning("group %td (%s) was not measured: %s", set - m->sets + 1, set->group->name,
-                    reasons[m->options->mode]);
+        log_warning("group %td (%s) was not measured: %s", set - m->sets + 1,
+                    set->events.group->name, reasons[m->options->mode]);
 }
 
 int publish_end(struct measurement *m, struct output *output, struct error *err)

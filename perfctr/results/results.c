@@ -140,8 +140,8 @@ static int fill_report(const struct table *t, size_t number, struct report *repo
 int results_make(const struct measurement *m, struct set *set, bool warn, struct arena *arena,
                  struct report *report, struct error *err)
 {
-    const struct table t = { { set->group, m->machine, m->cpus.cpus, m->cpus.count,
-                               session_counts(set->session) },
+    const struct table t = { { set->events.group, m->machine, m->cpus.cpus, m->cpus.count,
+                               session_counts(set->events.session) },
                              warn ? &set->warnings : NULL,
                              arena };
     int rc = columns_prepare(&t.columns, err);
@@ -184,7 +184,7 @@ int results_of_region(struct measurement *m, const struct marker_region *region,
         return error_set(err, EINVAL, "no -g gives its group, number %ld", region->set + 1L);
 
     struct set *set = &m->sets[region->set];
-    struct table t = { { set->group, m->machine }, &set->warnings, &m->arena };
+    struct table t = { { set->events.group, m->machine }, &set->warnings, &m->arena };
     int rc = fill_region(&t, region, (size_t)region->set, report, err);
 
     set->had_turn |= !rc;

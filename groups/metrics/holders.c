@@ -1,4 +1,4 @@
-#include "perfctr/results/holders.h"
+#include "groups/metrics/holders.h"
 
 #include "common/text.h"
 

@@ -13,9 +13,8 @@ struct warning {
 };
 
 struct warnings {
-    struct arena *arena; /* set these three, and zero the rest */
-    const struct group *group;
-    const struct plan *plan;
+    struct arena *arena;     /* set these two, and zero the rest */
+    const struct plan *plan; /* of one group */
     VECTOR(struct warning) lines;
 };
 

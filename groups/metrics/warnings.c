@@ -1,7 +1,7 @@
-#include "perfctr/results/warnings.h"
+#include "groups/metrics/warnings.h"
 
 #include "common/log.h"
-#include "perfctr/results/holders.h"
+#include "groups/metrics/holders.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,7 +22,7 @@ static bool add_row(struct arena *arena, struct warning *line, const struct metr
 bool warnings_add(struct warnings *warnings, const struct metric *row, const char *verdict,
                   const struct error *reason)
 {
-    VECTOR_FOR_EACH(mistake, &warnings->group->mistakes)
+    VECTOR_FOR_EACH(mistake, &warnings->plan->groups.items[0]->mistakes)
         if (same_reason(*mistake, reason))
             return true;
     VECTOR_FOR_EACH(line, &warnings->lines)
