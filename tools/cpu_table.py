@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Rewrites the table of CPU by group in docs/reference/cpus.md, by asking hpmon on each simulated CPU."""
+"""Rewrites the table in docs/reference/cpus.md, by asking hpmon on each simulated CPU."""
 
 import argparse
 import re

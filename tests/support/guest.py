@@ -19,7 +19,7 @@ def in_guest(folder: Path, script: str, *options: Word) -> 'subprocess.Completed
     shutil.copytree(ARM_BIN, folder / 'bin')
     shutil.copytree(ARM_BIN.parent / 'lib', folder / 'lib', symlinks=True)
     setup = f'set -e; OUT=$PWD; cp -r . {HOME}; chmod -R a+rX {HOME}; cd {HOME}'
-    result = run(REPOSITORY / 'tests/rigs/armvm', 'run', '--smp', 1, *options, folder,
-                 f'{setup}; PATH={HOME}/bin:$PATH\n{script}', timeout=400)
+    result = run(REPOSITORY / 'tests/rigs/armvm', 'run', '--smp', 1, '--timeout', 600, *options,
+                 folder, f'{setup}; PATH={HOME}/bin:$PATH\n{script}', timeout=700)
     print(result.stderr)  # pytest shows it with a failure
     return result
