@@ -2,9 +2,11 @@
 
 #include "agent/file_cache.h"
 #include "agent/health_log.h"
+#include "agent/lending/relay_store.h"
 #include "agent/schedule.h"
 #include "agent/series/publisher.h"
 #include "agent/series/sink_metrics.h"
+#include "collectors/gpu/collector.h"
 #include "common/log.h"
 #include "groups/metrics/status.h"
 
@@ -23,17 +25,17 @@ struct agent {
     struct agent_change next; /* waits for the rotation's end, if it has a config */
     struct cpu_counters cpu_counters;
     struct publisher publisher;
-    struct totals totals;
+    struct running_totals totals;
     struct job_tracker jobs;
-    struct gpus gpus;
-    struct host_watch host_watch;
+    struct runner runner;
+    struct gpu_usage gpus[GPU_LIMIT];
     struct health_log log;
     struct buffer scratch;
     struct arena pmu_names;
 
     struct rotation rotation;
-    int64_t window_start_ns; /* before the rotation's start by the time that a new plan took */
-    int position;            /* in the rotation's order */
+    int64_t covers_from_ns; /* before the rotation's start by the time that a new plan took */
+    int position;           /* in the rotation's order */
     int64_t deadline_ns, poll_ns;
     int64_t hurried_slice_ns; /* 0: the rotation takes its planned time */
     uint64_t sequence;
@@ -41,7 +43,8 @@ struct agent {
 
     unsigned stuck_rotations; /* in a row, in which a new plan might have helped */
     int64_t check_pmus_at_ns;
-    bool rebuild_failed, reload_failed, switch_failed;
+    struct trouble plan_trouble, switch_trouble;
+    bool reload_failed;
     bool plan_is_idle; /* it was made in a pause, for no CPU */
     int64_t paused_until_ns;
 
@@ -92,8 +95,8 @@ static void watch_for_profilers(struct agent *agent)
     lender_watch(&agent->lender, &cpus);
 }
 
-/* Replaces the CPU counters. The old one runs until the files have been read, and must then give up
- * its counters, or they would spoil the trial runs. After a failure it is back in place. */
+/* Replaces the CPU counters. The old ones run until the files have been read, and must then give up
+ * the hardware, or they would spoil the trial runs. After a failure they are back in place. */
 static int rebuild(struct agent *agent, const struct config *config, struct file_cache *files,
                    struct error *err)
 {
@@ -136,8 +139,7 @@ static int adopt_next(struct agent *agent, struct error *err)
     agent->files = agent->next.files;
     agent->config = config;
     agent->next = (struct agent_change){ 0 };
-    host_watch_configure(&agent->host_watch, &config->host);
-    gpus_configure(&agent->gpus, config);
+    runner_configure(&agent->runner, config);
     agent_honour_loans(agent);
     watch_for_profilers(agent);
     if (!agent->plan_is_idle) {
@@ -157,9 +159,8 @@ int agent_open(const struct system_ops *os, const struct config *config,
     if (!agent)
         return error_no_memory(err);
     *agent = (struct agent){ os, config, exporters };
-    agent->host_watch.os = os;
     lender_open(&agent->lender, os, &agent->jobs, config);
-    gpus_open(&agent->gpus, os);
+    runner_open(&agent->runner, os, ALL_COLLECTORS);
     agent->next = (struct agent_change){ config, file_cache_new(os) };
 
     int rc = agent->next.files ? adopt_next(agent, err) : error_no_memory(err);
@@ -177,9 +178,8 @@ void agent_close(struct agent *agent)
         return;
     publisher_close(&agent->publisher);
     cpu_counters_close(&agent->cpu_counters);
-    host_watch_close(&agent->host_watch);
     job_tracker_close(&agent->jobs);
-    gpus_close(&agent->gpus);
+    runner_close(&agent->runner);
     lender_close(&agent->lender);
     file_cache_free(agent->files);
     agent_abandon_reload(&agent->next);
@@ -207,30 +207,35 @@ static void enter_slice(struct agent *agent, int position, int64_t now_ns)
 }
 
 /* For the rotation that has begun, once the last one's readings have been published. */
-static void ask_workers(struct agent *agent)
+static void schedule_collectors(struct agent *agent)
 {
-    int64_t at_ns = rotation_sampling_time(&agent->rotation, agent->config->interval_ns);
+    runner_schedule(&agent->runner,
+                    rotation_sampling_time(&agent->rotation, agent->config->interval_ns));
+}
 
-    host_watch_ask(&agent->host_watch, at_ns);
-    gpus_ask(&agent->gpus, at_ns);
+static void update_jobs(struct agent *agent)
+{
+    job_tracker_update(&agent->jobs, task_result(runner_next(&agent->runner, NULL, COLLECTS_JOBS)),
+                       agent->cpu_counters.machine, &agent->config->jobs);
 }
 
 void agent_start(struct agent *agent, int64_t length_ns)
 {
-    int64_t now_ns = agent->os->monotonic_ns(agent->os);
+    runner_scan_jobs(&agent->runner);
+    update_jobs(agent);
 
-    job_tracker_look(&agent->jobs, agent->cpu_counters.machine, agent->config);
-    agent->window_start_ns = now_ns;
+    int64_t now_ns = agent->os->monotonic_ns(agent->os);
+    agent->covers_from_ns = now_ns;
     agent->rotation = rotation_of_length(now_ns, length_ns, agent->cpu_counters.plan->slice_count);
     enter_slice(agent, 0, now_ns);
-    ask_workers(agent);
+    schedule_collectors(agent);
 }
 
 /* One pass over the CPUs ends the last rotation and starts the next, so that no time falls
  * between them. */
 static void begin_aligned_rotation(struct agent *agent, int64_t now_ns)
 {
-    agent->window_start_ns = now_ns;
+    agent->covers_from_ns = now_ns;
     agent->hurried_slice_ns = 0;
     agent->rotation =
         rotation_aligned(now_ns, agent->os->wall_ns(agent->os), agent->config->interval_ns,
@@ -269,29 +274,29 @@ static bool has_machine_changed(struct agent *agent)
  * cannot stand for a time longer than itself. */
 static void begin_rotation_again(struct agent *agent)
 {
-    int64_t start_ns = agent->window_start_ns;
+    int64_t start_ns = agent->covers_from_ns;
 
     begin_aligned_rotation(agent, agent->os->monotonic_ns(agent->os));
     if (agent->rotation.start_ns - start_ns < agent->rotation.length_ns)
-        agent->window_start_ns = start_ns;
+        agent->covers_from_ns = start_ns;
 }
 
 static void plan_again(struct agent *agent, bool machine_changed)
 {
     struct error err;
-    bool failed = rebuild(agent, agent->config, agent->files, &err) != 0;
 
-    if (failed && !agent->rebuild_failed)
-        log_warning("keeping the old plan: %s", error_text(&err));
-    if (!failed && (machine_changed || agent->rebuild_failed))
+    if (rebuild(agent, agent->config, agent->files, &err)) {
+        trouble_begin(&agent->plan_trouble, "keeping the old plan: %s", error_text(&err));
+        return;
+    }
+    if (machine_changed || agent->plan_trouble.is_on)
         log_info("made a new plan for %d CPUs and %zu PMUs",
                  cpuset_count(&agent->cpu_counters.machine->cpus),
                  agent->cpu_counters.machine->pmus.names.count);
-    agent->rebuild_failed = failed;
-    if (!failed && machine_changed)
+    agent->plan_trouble = (struct trouble){ 0 };
+    if (machine_changed)
         watch_for_profilers(agent);
-    if (!failed)
-        begin_rotation_again(agent);
+    begin_rotation_again(agent);
 }
 
 static void finish_reload(struct agent *agent)
@@ -299,9 +304,11 @@ static void finish_reload(struct agent *agent)
     struct error err;
     bool failed = adopt_next(agent, &err) != 0;
 
-    if (failed && !agent->switch_failed)
-        log_warning("measuring by the old config for now: %s", error_text(&err));
-    agent->switch_failed = failed;
+    if (failed)
+        trouble_begin(&agent->switch_trouble, "measuring by the old config for now: %s",
+                      error_text(&err));
+    else
+        trouble_end(&agent->switch_trouble, "measuring by the new config");
     if (agent->paused_until_ns)
         release_counters(agent);
     if (!failed)
@@ -351,33 +358,67 @@ static void follow_the_machine(struct agent *agent)
     agent->poll_ns = session_poll(agent->cpu_counters.session);
 }
 
-static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
+/* Reads the counters, which begins the next rotation, and takes the collectors' readings. */
+static void collect(struct agent *agent, int64_t now_ns)
 {
-    int64_t length_ns = now_ns - agent->window_start_ns;
-    const struct window window = {
-        &agent->cpu_counters, ns_to_seconds(length_ns),
-        agent->exporters,     agent->reload_failed || agent->switch_failed,
-        .jobs = &agent->jobs, .lender = &agent->lender,
-        .gpus = &agent->gpus, .host_watch = &agent->host_watch
-    };
     /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
     bool stalled = now_ns - agent->rotation.start_ns > 2 * agent->rotation.length_ns + NS_PER_S;
 
     begin_aligned_rotation(agent, now_ns);
     if (stalled)
         session_clear(agent->cpu_counters.session);
+    runner_collect(&agent->runner);
+    runner_log(&agent->runner);
     cpu_counters_assess(&agent->cpu_counters);
     lender_review(&agent->lender);
-    gpus_collect(&agent->gpus);
-    host_watch_collect(&agent->host_watch);
-    host_watch_log(&agent->host_watch);
+}
 
-    struct snapshot *snapshot = publisher_fill(&agent->publisher, &window, ++agent->sequence);
+/* Says which CPUs and GPUs were whose. */
+static void attribute(struct agent *agent)
+{
+    size_t count = 0;
+
+    relay_store_note_jobs(agent->publisher.relay, &agent->jobs);
+    update_jobs(agent);
+    for (const struct task *gpu = NULL;
+         count < GPU_LIMIT && (gpu = runner_next(&agent->runner, gpu, COLLECTS_GPU));) {
+        const struct gpu_reading *reading = task_result(gpu);
+        const struct gpu_identity *id = gpu->identity;
+
+        agent->gpus[count++] =
+            reading ? (struct gpu_usage){ &reading->users, reading->values, reading->seconds,
+                                          id->is_half, id->other_half }
+                    : (struct gpu_usage){ 0 };
+    }
+    gpu_shares_assign(&agent->jobs, agent->gpus, count);
+}
+
+/* Evaluates the metrics for the node and for each job. */
+static struct snapshot *publish(struct agent *agent, int64_t length_ns, int64_t wall_ns)
+{
+    const struct finished_rotation finished = {
+        &agent->cpu_counters,     ns_to_seconds(length_ns),
+        agent->exporters,         agent->reload_failed || agent->switch_trouble.is_on,
+        .jobs = &agent->jobs,     .lender = &agent->lender,
+        .runner = &agent->runner, .gpus = agent->gpus,
+        .wall_ns = wall_ns,
+    };
+    struct snapshot *snapshot = publisher_fill(&agent->publisher, &finished, ++agent->sequence);
+
     if (!agent->paused_until_ns)
         health_log_update(&agent->log, &agent->cpu_counters);
     session_clear(agent->cpu_counters.session);
     agent->has_just_published = true;
     return snapshot ? snapshot_retain(snapshot) : NULL;
+}
+
+static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
+{
+    int64_t length_ns = now_ns - agent->covers_from_ns, wall_ns = agent->os->wall_ns(agent->os);
+
+    collect(agent, now_ns);
+    attribute(agent);
+    return publish(agent, length_ns, wall_ns);
 }
 
 int64_t agent_deadline(const struct agent *agent)
@@ -386,7 +427,7 @@ int64_t agent_deadline(const struct agent *agent)
         MIN(agent->deadline_ns, agent->paused_until_ns ? agent->paused_until_ns : agent->poll_ns);
 
     return agent->has_just_published ? agent->rotation.start_ns
-                                     : MIN(next_ns, gpus_deadline(&agent->gpus));
+                                     : MIN(next_ns, runner_deadline(&agent->runner));
 }
 
 struct snapshot *agent_advance(struct agent *agent)
@@ -396,15 +437,15 @@ struct snapshot *agent_advance(struct agent *agent)
     if (agent->has_just_published) {
         agent->has_just_published = false;
         follow_the_machine(agent);
-        ask_workers(agent);
+        schedule_collectors(agent);
         return NULL;
     }
     if (agent->paused_until_ns && now_ns >= agent->paused_until_ns) {
         agent_resume(agent);
         return NULL;
     }
-    if (now_ns >= gpus_deadline(&agent->gpus) && now_ns < agent->deadline_ns) {
-        gpus_tend(&agent->gpus);
+    if (now_ns >= runner_deadline(&agent->runner) && now_ns < agent->deadline_ns) {
+        runner_poll(&agent->runner);
         return NULL;
     }
     if (now_ns < agent->deadline_ns) {
@@ -424,7 +465,7 @@ static int try_config(const struct agent *agent, const struct agent_change *chan
     const struct config *config = change->config;
     struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
-    struct totals totals = { 0 };
+    struct running_totals totals = { 0 };
     int rc = cpu_counters_discover_with(&cpu_counters, agent->os, &change->files->os, config, err);
 
     if (!rc)
@@ -492,7 +533,7 @@ void agent_pause(struct agent *agent, int64_t duration_ns)
     agent->paused_until_ns =
         duration_ns ? agent->os->monotonic_ns(agent->os) + duration_ns : INT64_MAX;
     release_counters(agent);
-    gpus_pause(&agent->gpus);
+    runner_pause(&agent->runner);
     if (duration_ns)
         log_info("paused for %g s: every counter is released", ns_to_seconds(duration_ns));
     else
@@ -507,10 +548,10 @@ void agent_resume(struct agent *agent)
     agent->paused_until_ns = 0;
     session_switch(agent->cpu_counters.session, 0, false);
     session_resume(agent->cpu_counters.session);
-    gpus_resume(&agent->gpus);
+    runner_resume(&agent->runner);
     begin_aligned_rotation(agent, agent->os->monotonic_ns(agent->os));
     follow_the_machine(agent);
-    ask_workers(agent);
+    schedule_collectors(agent);
     cpu_counters_assess(&agent->cpu_counters);
     log_info("resumed");
 }
@@ -549,14 +590,9 @@ const struct cpu_counters *agent_cpu_counters(const struct agent *agent)
     return &agent->cpu_counters;
 }
 
-const struct host_watch *agent_host_watch(const struct agent *agent)
+const struct runner *agent_runner(const struct agent *agent)
 {
-    return &agent->host_watch;
-}
-
-const struct gpus *agent_gpus(const struct agent *agent)
-{
-    return &agent->gpus;
+    return &agent->runner;
 }
 
 const struct relay_store *agent_relay(const struct agent *agent)

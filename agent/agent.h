@@ -1,10 +1,10 @@
-/* The measuring loop, as a state machine: wait until its deadline, then let it advance. It never
- * waits for anyone else. */
+/* The measuring loop, as a state machine: wait until its deadline, then let it advance. It
+ * waits for nobody else, except briefly for the scan for jobs (runner_collect()). */
 #pragma once
 
+#include "agent/collect/runner.h"
 #include "agent/cpu_counters.h"
 #include "agent/exporters.h"
-#include "agent/host_watch.h"
 #include "agent/jobs/observer.h"
 #include "agent/lending/lender.h"
 
@@ -61,5 +61,4 @@ void agent_honour_loans(struct agent *agent);
 /* Its `health` is that of the last rotation. Valid until the agent is next called. */
 const struct cpu_counters *agent_cpu_counters(const struct agent *agent);
 const struct relay_store *agent_relay(const struct agent *agent); /* valid as long */
-const struct gpus *agent_gpus(const struct agent *agent);
-const struct host_watch *agent_host_watch(const struct agent *agent);
+const struct runner *agent_runner(const struct agent *agent);

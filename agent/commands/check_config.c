@@ -51,21 +51,27 @@ static void print_plan(const struct cpu_counters *cpu_counters, const struct con
 }
 
 /* Returns the number of their series. */
-static size_t print_host_collectors(const struct invocation *call, struct host_series *series)
+static size_t print_host_collectors(const struct invocation *call)
 {
-    struct host_watch watch = { call->os };
+    struct part_builder part = { call->config };
+    struct runner runner;
+    int working = 0;
 
-    host_watch_configure(&watch, &call->config->host);
-    host_watch_survey(&watch);
-    host_watch_log(&watch);
-
-    size_t count = host_series_lay_out(series, &watch), working = 0;
-    for (size_t i = 0; i < host_collector_count; i++)
-        if (watch.health[i].state == COLLECTOR_OK)
-            printf("%s%s", working++ ? ", " : "host: ", host_collectors[i]->name);
+    runner_open(&runner, call->os, 1 << COLLECTS_HOST);
+    runner_configure(&runner, call->config);
+    runner_read_once(&runner, 5 * NS_PER_S);
+    runner_log(&runner);
+    RUNNER_FOR_EACH(task, &runner, COLLECTS_HOST)
+        if (task->state == TASK_OK)
+            printf("%s%s", working++ ? ", " : "host: ", task->collector->name);
     if (working)
         putchar('\n');
-    host_watch_close(&watch);
+    host_series_emit(&part, &runner);
+    part_finish(&part, NULL);
+
+    size_t count = part.layout ? part.layout->series.count : 0;
+    part_close(&part);
+    runner_close(&runner);
     return count;
 }
 
@@ -105,7 +111,7 @@ int command_check_config(const struct invocation *call, struct error *err)
 {
     struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
-    struct totals totals = { 0 };
+    struct running_totals totals = { 0 };
     int rc = become_agents_user(call, err);
 
     if (rc)
@@ -124,7 +130,7 @@ int command_check_config(const struct invocation *call, struct error *err)
         sink_metrics_log_missing(call->config, publisher.layout);
         print_plan(&cpu_counters, call->config);
 
-        size_t host_series = print_host_collectors(call, publisher.host);
+        size_t host_series = print_host_collectors(call);
         printf("%zu series\n", publisher.layout->series.count + host_series);
         print_gpu_series(call->os, call->config);
         rc = report_mistakes(&cpu_counters) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,7 +1,7 @@
 #include "agent/control/status_report.h"
 
 #include "agent/control/config_json.h"
-#include "agent/gpus/gpus.h"
+#include "collectors/gpu/gpu.h"
 #include "exporters/format/jsonify.h"
 #include "groups/metrics/status.h"
 
@@ -27,18 +27,20 @@ static json_t *jsonify_group(const struct group *group, const struct group_healt
                      jsonify_error(health->reason));
 }
 
-static json_t *jsonify_collectors(const struct host_watch *watch)
+/* Adds the state and the reason to an object that names the task. */
+static json_t *jsonify_task(json_t *object, const struct task *task)
+{
+    jsonify_put(&object, "state", json_string(task_state_name(task)));
+    jsonify_put(&object, "reason", jsonify_error(task_has_fault(task) ? &task->reason : NULL));
+    return object;
+}
+
+static json_t *jsonify_collectors(const struct runner *runner, enum collector_kind kind)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < host_collector_count; i++) {
-        const struct collector_health *health = &watch->health[i];
-
-        jsonify_add(&list, json_pack("{ss ss so}", "name", host_collectors[i]->name, "state",
-                                     collector_state_name(health->state), "reason",
-                                     jsonify_error(collector_is_in_trouble(health) ? &health->reason
-                                                                                   : NULL)));
-    }
+    RUNNER_FOR_EACH(task, runner, kind)
+        jsonify_add(&list, jsonify_task(json_pack("{ss}", "name", task->collector->name), task));
     return list;
 }
 
@@ -101,32 +103,22 @@ static json_t *jsonify_lender(const struct lender *lender, uid_t uid)
                      "cpus", jsonify_cpus(&cpus), "loan_count", count, "loans", list);
 }
 
-static json_t *jsonify_gpu_fault(const struct gpu_health *health)
-{
-    return jsonify_error(gpu_state_is_fault(health->state) ? &health->reason : NULL);
-}
-
-static json_t *jsonify_gpus(const struct gpus *gpus)
+static json_t *jsonify_gpus(const struct runner *runner)
 {
     json_t *drivers = json_array(), *devices = json_array();
+    int number = 0;
 
-    for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++) {
-        const struct gpu_health *health = &gpus->drivers[vendor].health;
+    RUNNER_FOR_EACH(driver, runner, COLLECTS_GPU_DRIVER)
+        if (task_is_present(driver))
+            jsonify_add(&drivers,
+                        jsonify_task(json_pack("{ss}", "vendor", driver->collector->name), driver));
+    RUNNER_FOR_EACH(gpu, runner, COLLECTS_GPU) {
+        const struct gpu_identity *id = gpu->identity;
+        json_t *names =
+            json_pack("{si so so so}", "gpu", number++, "model", jsonify_text(id->name), "uuid",
+                      jsonify_text(id->uuid), "device", jsonify_text(id->pci_address));
 
-        if (gpus->drivers[vendor].is_present)
-            jsonify_add(&drivers, json_pack("{ss ss so}", "vendor", gpu_vendor_name(vendor),
-                                            "state", gpu_state_name(health->state), "reason",
-                                            jsonify_gpu_fault(health)));
-    }
-    for (size_t i = 0; i < gpus_count(gpus); i++) {
-        const struct gpu_watch *watch = gpus_watch(gpus, i);
-        const struct gpu_identity *id = &watch->reading.identity;
-
-        jsonify_add(&devices, json_pack("{si so so so ss so}", "gpu", (int)i, "model",
-                                        jsonify_text(id->name), "uuid", jsonify_text(id->uuid),
-                                        "device", jsonify_text(id->pci_address), "state",
-                                        gpu_state_name(watch->health.state), "reason",
-                                        jsonify_gpu_fault(&watch->health)));
+        jsonify_add(&devices, jsonify_task(names, gpu));
     }
     return json_pack("{sb so so}", "holds_driver", gpu_drivers_are_held(), "drivers", drivers,
                      "devices", devices);
@@ -162,9 +154,10 @@ int status_report(const struct reloader *reloader, struct agent *agent,
         until_ns != 0, "pause_left_seconds", jsonify_pause_left(reloader->call->os, until_ns),
         "reload_error", jsonify_error(&reloader->failure), "config",
         jsonify_config(reloader->config), "groups", groups, "host_collectors",
-        jsonify_collectors(agent_host_watch(agent)), "lending",
+        jsonify_collectors(agent_runner(agent), COLLECTS_HOST), "lending",
         jsonify_lender(agent_lender(agent), uid), "sinks", sinks);
-    jsonify_put(&report, "gpus", jsonify_gpus(agent_gpus(agent)));
+    jsonify_put(&report, "gpus", jsonify_gpus(agent_runner(agent)));
+    jsonify_put(&report, "job_collectors", jsonify_collectors(agent_runner(agent), COLLECTS_JOBS));
 
     char *text = report ? json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) : NULL;
 

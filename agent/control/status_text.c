@@ -168,6 +168,7 @@ int status_as_text(const char *json, struct buffer *out, struct error *err)
     add_config(out, json_object_get(report, "config"));
     add_list(out, "Groups, in the last rotation", json_object_get(report, "groups"), add_group);
     add_list(out, "Host collectors", json_object_get(report, "host_collectors"), add_collector);
+    add_list(out, "Job collectors", json_object_get(report, "job_collectors"), add_collector);
     add_gpus(out, report);
     add_lending(out, json_object_get(report, "lending"));
     add_list(out, "Sinks", json_object_get(report, "sinks"), add_sink);

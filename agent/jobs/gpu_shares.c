@@ -16,8 +16,7 @@ static bool meet_users(struct job_tracker *tracker, size_t gpu, const struct gpu
     for (struct job *job = tracker->jobs; job; job = job->next) {
         if (job->has_ended)
             continue;
-        if (gpu_users_have(users, job->name)) {
-            tracker->generation += !(job->gpus.held & only(gpu));
+        if (gpu_users_have(users, job->cgroup.name)) {
             job->gpus.held |= only(gpu);
             present++;
         }
@@ -27,7 +26,7 @@ static bool meet_users(struct job_tracker *tracker, size_t gpu, const struct gpu
 }
 
 /* As with CPUs, a GPU counts for a job only if it was the job's alone at both ends. */
-void gpu_shares_deal(struct job_tracker *tracker, const struct gpu_usage *usage, size_t count)
+void gpu_shares_assign(struct job_tracker *tracker, const struct gpu_usage *usage, size_t count)
 {
     gpu_set known = 0, contested = 0;
 

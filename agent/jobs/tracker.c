@@ -1,16 +1,12 @@
 #include "agent/jobs/tracker.h"
 
-#include "collectors/cgroup/job_processes.h"
-#include "common/log.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
-struct look {
+struct tracker_update {
     struct job_tracker *tracker;
     const struct machine *machine;
-    const struct config *config;
-    struct job_places places;
+    const struct job_settings *settings;
     int64_t now_ns, wall_ns;
 };
 
@@ -21,133 +17,115 @@ static void remove_job(struct job_tracker *tracker, struct job **link)
     *link = job->next;
     arena_free(&job->totals.arena);
     free(job);
-    tracker->generation++;
+    tracker->have_ids_changed = true;
 }
 
-/* A requeued job has its old name and a new folder. One that is being set up or torn down may show
- * in another hierarchy of cgroup v1 for a moment. */
-static struct job *find_running(const struct job_tracker *tracker, const struct job_cgroup *found)
+/* Adds the job if it is new. NULL when memory runs out. */
+static struct job *find_running(const struct tracker_update *update, const struct job_cgroup *found)
 {
-    for (struct job *job = tracker->jobs; job; job = job->next)
-        if (!job->has_ended && !strcmp(job->name, found->name) &&
-            (job->hierarchy != found->hierarchy || job->identity.instance == found->inode))
-            return job;
-    return NULL;
-}
+    struct job **link = &update->tracker->jobs;
 
-static struct job *add_job(const struct look *look, const struct job_cgroup *found)
-{
-    struct job *job = calloc(1, sizeof *job), **link = &look->tracker->jobs;
+    for (; *link; link = &(*link)->next)
+        if (!(*link)->has_ended && job_cgroups_match(&(*link)->cgroup, found))
+            return *link;
 
+    struct job *job = *link = calloc(1, sizeof *job);
     if (!job)
         return NULL;
     job->identity =
-        (struct job_identity){ job->id, found->inode, JOB_NO_UID, job->user, look->wall_ns };
-    job->hierarchy = found->hierarchy;
-    memcpy(job->name, found->name, sizeof job->name);
-    while (*link)
-        link = &(*link)->next;
-    return *link = job;
+        (struct job_identity){ job->id, found->inode, JOB_NO_UID, job->user, update->wall_ns };
+    job->cgroup = *found;
+    return job;
 }
 
-/* The slurmstepd that knows a SLUID's id may not have started at first sight: try a second time. */
-static void name_job(const struct look *look, struct job *job, const struct job_cgroup *found)
+static void learn_identity(struct job_tracker *tracker, struct job *job,
+                           const struct found_job *found)
 {
-    bool is_second_try = *job->id;
+    uid_t uid = found->cgroup.uid;
 
-    memcpy(job->id, found->name, sizeof job->id);
-    job->is_named = !found->is_sluid ||
-                    job_find_id(&look->tracker->scan, &look->places, found, job->id) ||
-                    is_second_try;
-    look->tracker->generation++;
-}
-
-static void learn_owner(const struct look *look, struct job *job, const struct job_cgroup *found)
-{
-    uid_t uid = found->uid, known = job->identity.uid;
-
-    if (uid == JOB_NO_UID && (known == JOB_NO_UID || known == 0))
-        uid = job_find_owner(&look->tracker->scan, &look->places, found);
-    if (uid == JOB_NO_UID || uid == known)
+    if (!job->is_named) {
+        memcpy(job->id, found->id, sizeof job->id);
+        job->is_named = found->is_named;
+        tracker->have_ids_changed = true;
+    }
+    if (uid == JOB_NO_UID || uid == job->identity.uid)
         return;
     job->identity.uid = uid;
     job->has_user_name = false;
     snprintf(job->user, sizeof job->user, "%u", uid);
-    look->tracker->generation++;
 }
 
-static void learn_user_name(const struct look *look, struct job *job)
+static void learn_user_name(const struct tracker_update *update, struct job *job)
 {
-    struct job_tracker *tracker = look->tracker;
+    struct job_tracker *tracker = update->tracker;
 
     if (job->has_user_name || job->identity.uid == JOB_NO_UID ||
         (!tracker->names && !(tracker->names = user_names_new())))
         return;
 
-    const char *name = user_names_get(tracker->names, job->identity.uid, look->now_ns);
+    const char *name = user_names_get(tracker->names, job->identity.uid, update->now_ns);
     if (!name)
         return;
     snprintf(job->user, sizeof job->user, "%s", name);
     job->has_user_name = true;
-    tracker->generation++;
 }
 
-/* A cpuset that vanishes is that of a job that is ending: it does not spread over the node. */
-static void learn_cpus(const struct look *look, struct job *job, const struct job_cgroup *found)
+/* A cpuset that vanishes is that of a job that is ending: it does not spread over the node. A job
+ * whose cpuset cannot be read keeps the CPUs that it was last seen with, and none counts for it. */
+static void learn_cpus(const struct tracker_update *update, struct job *job,
+                       const struct job_cgroup *found)
 {
-    struct cpuset cpus = look->machine->topology.cpus;
+    struct cpuset cpus = update->machine->topology.cpus;
 
+    if (found->cpus_error) {
+        trouble_begin(&job->unreadable,
+                      "job %s gets no CPU numbers: cannot read the cpuset of %s: %s", job->id,
+                      found->path, strerror(found->cpus_error));
+        return;
+    }
+    trouble_end(&job->unreadable, "job %s gets its CPU numbers again", job->id);
     job->is_confined |= found->is_confined;
     if (job->is_confined)
         cpuset_intersect(&cpus, found->is_confined ? &found->cpus : &job->cpus);
-    look->tracker->generation += !cpuset_equal(&cpus, &job->cpus);
     job->cpus = cpus;
 }
 
-static int meet_jobs(const struct look *look, struct error *err)
+/* False when memory runs out. */
+static bool meet_jobs(const struct tracker_update *update, const struct found_jobs *all)
 {
-    struct job_tracker *tracker = look->tracker;
-
-    for (struct job *job = tracker->jobs; job; job = job->next)
+    for (struct job *job = update->tracker->jobs; job; job = job->next)
         job->is_present = false;
-    tracker->scan.jobs.count = 0;
+    VECTOR_FOR_EACH(found, all) {
+        struct job *job = find_running(update, &found->cgroup);
 
-    int rc = look->config->jobs.enabled ? job_scan_run(&tracker->scan, &look->places, err) : 0;
-    if (rc)
-        return rc;
-    VECTOR_FOR_EACH(found, &tracker->scan.jobs) {
-        struct job *job = find_running(tracker, found);
-
-        if (!job && !(job = add_job(look, found)))
-            return error_no_memory(err);
+        if (!job)
+            return false;
         job->is_present = true;
-        if (!job->is_named)
-            name_job(look, job, found);
-        learn_owner(look, job, found);
-        learn_cpus(look, job, found);
+        learn_identity(update->tracker, job, found);
+        learn_cpus(update, job, &found->cgroup);
     }
-    return 0;
+    return true;
 }
 
-static void end_absent_jobs(const struct look *look)
+static void end_absent_jobs(const struct tracker_update *update)
 {
-    const struct job_observer *observer = &look->tracker->observer;
+    const struct job_observer *observer = &update->tracker->observer;
 
-    for (struct job *job = look->tracker->jobs; job; job = job->next) {
+    for (struct job *job = update->tracker->jobs; job; job = job->next) {
         if (job->has_ended)
             continue;
-        learn_user_name(look, job);
+        learn_user_name(update, job);
         if (job->is_present)
             continue;
         job->has_ended = true;
-        job->ended_ns = look->now_ns;
+        job->ended_ns = update->now_ns;
         if (job->is_named && observer->ended)
-            observer->ended(observer->context, &job->identity, look->wall_ns);
+            observer->ended(observer->context, &job->identity, update->wall_ns);
     }
 }
 
 /* A CPU counts for a job only if it had no other owner at either end of the rotation. */
-static void deal_out_cpus(struct job_tracker *tracker)
+static void assign_cpus(struct job_tracker *tracker)
 {
     struct cpuset claimed = { 0 }, contested = { 0 };
 
@@ -162,7 +140,9 @@ static void deal_out_cpus(struct job_tracker *tracker)
     }
     for (struct job *job = tracker->jobs; job; job = job->next) {
         job->own = job->alone;
-        job->alone = job->has_ended || tracker->is_blind ? (struct cpuset){ 0 } : job->cpus;
+        job->alone = job->has_ended || job->unreadable.is_on || tracker->is_blind
+                         ? (struct cpuset){ 0 }
+                         : job->cpus;
         cpuset_subtract(&job->alone, &contested);
         cpuset_intersect(&job->own, &job->alone);
     }
@@ -177,57 +157,45 @@ static bool is_superseded(const struct job *old)
     return false;
 }
 
-static void forget_ended_jobs(const struct look *look)
+static void forget_ended_jobs(const struct tracker_update *update)
 {
     size_t ended = 0;
 
-    for (const struct job *job = look->tracker->jobs; job; job = job->next)
+    for (const struct job *job = update->tracker->jobs; job; job = job->next)
         ended += job->has_ended;
-    for (struct job **link = &look->tracker->jobs; *link;) {
+    for (struct job **link = &update->tracker->jobs; *link;) {
         const struct job *job = *link;
-        bool expired = look->now_ns - job->ended_ns >= look->config->jobs.expire_after_ns;
+        bool expired = update->now_ns - job->ended_ns >= update->settings->expire_after_ns;
 
-        if (job->has_ended && (ended-- > MAX_JOBS || expired || !look->config->jobs.enabled))
-            remove_job(look->tracker, link);
+        if (job->has_ended && (ended-- > MAX_JOBS || expired || !update->settings->enabled))
+            remove_job(update->tracker, link);
         else
             link = &(*link)->next;
     }
 }
 
-void job_tracker_look(struct job_tracker *tracker, const struct machine *machine,
-                      const struct config *config)
+void job_tracker_update(struct job_tracker *tracker, const struct found_jobs *found,
+                        const struct machine *machine, const struct job_settings *settings)
 {
-    const struct system_ops *os = tracker->scan.os = machine->os;
-    const struct job_settings *settings = &config->jobs;
-    const struct look look = {
-        tracker,
-        machine,
-        config,
-        { settings->cgroup_root, settings->proc_root, settings->pbs_prefix },
-        os->monotonic_ns(os),
-        os->wall_ns(os),
-    };
-    uint64_t generation = tracker->generation;
-    struct error err;
-    bool failed = meet_jobs(&look, &err) != 0;
+    static const struct found_jobs none;
+    const struct system_ops *os = machine->os;
+    const struct tracker_update update = { tracker, machine, settings, os->monotonic_ns(os),
+                                           os->wall_ns(os) };
 
-    if (failed && !tracker->is_blind)
-        log_warning("jobs get no numbers: %s", error_text(&err));
-    if (!failed && tracker->is_blind)
-        log_info("jobs get their numbers again");
-    tracker->is_blind = failed;
-    if (!failed)
-        end_absent_jobs(&look);
-    deal_out_cpus(tracker);
-    forget_ended_jobs(&look);
-    for (struct job *job = tracker->jobs; job && generation != tracker->generation; job = job->next)
+    found = settings->enabled ? found : &none;
+    tracker->is_blind = !found || !meet_jobs(&update, found);
+    if (!tracker->is_blind)
+        end_absent_jobs(&update);
+    assign_cpus(tracker);
+    forget_ended_jobs(&update);
+    for (struct job *job = tracker->jobs; job && tracker->have_ids_changed; job = job->next)
         job->is_superseded = is_superseded(job);
+    tracker->have_ids_changed = false;
 }
 
 void job_tracker_close(struct job_tracker *tracker)
 {
     while (tracker->jobs)
         remove_job(tracker, &tracker->jobs);
-    job_scan_free(&tracker->scan);
     user_names_free(tracker->names);
 }

@@ -11,7 +11,8 @@ static uid_t find_owner(struct job_owners *owners, const struct job_places *plac
 {
     for (const struct job *job = owners->tracker->jobs; job; job = job->next)
         if (!job->has_ended && job->identity.instance == found->inode &&
-            !strcmp(job->name, found->name) && job->identity.uid && job->identity.uid != JOB_NO_UID)
+            !strcmp(job->cgroup.name, found->name) && job->identity.uid &&
+            job->identity.uid != JOB_NO_UID)
             return job->identity.uid;
     return job_find_owner(&owners->scan, places, found);
 }

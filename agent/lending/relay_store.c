@@ -133,19 +133,19 @@ static void close_window(struct relay_store *store, int64_t now_ns)
 }
 
 /* The period applies to each counter's own time, so one that takes turns makes windows longer. */
-void relay_store_fill(struct relay_store *store, const struct window *window)
+void relay_store_fill(struct relay_store *store, const struct finished_rotation *finished)
 {
     bool is_ripe = true, any_counts = false;
 
     if (!store->is_on)
         return;
-    relay_store_note_jobs(store, window->jobs);
+    relay_store_note_jobs(store, finished->jobs);
 
     int64_t now_ns = store->os->monotonic_ns(store->os);
     if (!store->growing_since_ns)
-        store->growing_since_ns = now_ns - llround(window->seconds * NS_PER_S);
+        store->growing_since_ns = now_ns - llround(finished->seconds * NS_PER_S);
     VECTOR_FOR_EACH(entry, &store->entries)
-        if (grow(*entry, session_counts(window->cpu_counters->session))) {
+        if (grow(*entry, session_counts(finished->cpu_counters->session))) {
             any_counts = true;
             is_ripe &= (*entry)->growing.counted_ns >= store->shortest_ns;
         }

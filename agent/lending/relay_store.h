@@ -4,11 +4,11 @@
 
 #include "agent/series/series.h"
 
-/* Like a part of a publication, but it has no series. */
+/* It is declared and filled like the series of a plan, but it has none. */
 struct relay_store *relay_store_declare(struct series_builder *builder);
-/* Call it before the tracker's look, and fill the store after that. */
+/* Call it before the tracker's update, and fill the store after that. */
 void relay_store_note_jobs(struct relay_store *store, const struct job_tracker *jobs);
-void relay_store_fill(struct relay_store *store, const struct window *window);
+void relay_store_fill(struct relay_store *store, const struct finished_rotation *finished);
 
 /* Appends the latest window, as groups/counting/relay_message.h describes it, or refuses. A
  * socket's counts are those of all jobs on it, so beside another user's job only root gets them. */

@@ -11,7 +11,7 @@ int builder_add(struct series_builder *builder, struct family family, const stru
     return series;
 }
 
-static double *find_total(struct totals *totals, const char *key)
+static double *find_total(struct running_totals *totals, const char *key)
 {
     double *value = map_get(&totals->values, key);
 
@@ -25,20 +25,28 @@ static double *find_total(struct totals *totals, const char *key)
     return value;
 }
 
-struct running_total builder_add_total(struct series_builder *builder, struct family family,
-                                       const struct labels *labels)
+double *running_totals_find(struct running_totals *totals, const struct family *family,
+                            const struct labels *labels)
 {
     struct buffer key = { 0 };
 
-    family.is_counter = true;
-    buffer_printf(&key, "%s_%s", family.scope, family.name);
+    buffer_printf(&key, "%s_%s", family->scope, family->name);
     for (size_t i = 0; i < labels->count; i++)
         buffer_printf(&key, "\n%s", labels->items[i].value);
 
-    struct running_total total = { builder_add(builder, family, labels),
-                                   key.failed ? NULL : find_total(builder->totals, key.data) };
-    builder->failed |= !total.value;
+    double *value = key.failed ? NULL : find_total(totals, key.data);
     buffer_free(&key);
+    return value;
+}
+
+struct running_total builder_add_total(struct series_builder *builder, struct family family,
+                                       const struct labels *labels)
+{
+    family.is_counter = true;
+
+    struct running_total total = { builder_add(builder, family, labels),
+                                   running_totals_find(builder->totals, &family, labels) };
+    builder->failed |= !total.value;
     return total;
 }
 

@@ -1,10 +1,10 @@
-/* Helps the parts of a publication to declare their series. */
+/* Declares the series that last as long as a plan. Those that come and go are in part.h. */
 #pragma once
 
 #include "agent/cpu_counters.h"
 
-/* The values of counters, by series. They outlive meters and layouts, so that nothing resets. */
-struct totals {
+/* The values of counters, by series. They outlive plans and layouts, so that nothing resets. */
+struct running_totals {
     struct arena arena;
     struct map values;
 };
@@ -20,7 +20,7 @@ struct series_builder {
     const struct config *config;
     struct arena *arena; /* lives as long as the CPU counters */
     struct layout *layout;
-    struct totals *totals;
+    struct running_totals *totals;
     bool failed;
 };
 
@@ -34,6 +34,10 @@ static inline struct labels labels_with(struct labels labels, const char *key, c
     labels.items[labels.count++] = (struct label){ key, value };
     return labels;
 }
+
+/* Where that series' total is kept. NULL when memory runs out. */
+double *running_totals_find(struct running_totals *totals, const struct family *family,
+                            const struct labels *labels);
 
 int builder_add(struct series_builder *builder, struct family family, const struct labels *labels);
 struct running_total builder_add_total(struct series_builder *builder, struct family family,

@@ -116,10 +116,10 @@ struct event_series *event_series_declare(struct series_builder *b)
     return series;
 }
 
-void event_series_fill(const struct event_series *series, const struct window *window,
+void event_series_fill(const struct event_series *series, const struct finished_rotation *finished,
                        struct snapshot *snapshot)
 {
-    const struct counts *counts = session_counts(window->cpu_counters->session);
+    const struct counts *counts = session_counts(finished->cpu_counters->session);
 
     VECTOR_FOR_EACH(entry, &series->entries) {
         const struct reading *reading =

@@ -38,14 +38,14 @@ struct group_series *group_series_declare(struct series_builder *b)
     return series;
 }
 
-void group_series_fill(const struct group_series *series, const struct window *window,
+void group_series_fill(const struct group_series *series, const struct finished_rotation *finished,
                        struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < window->cpu_counters->groups.count; i++) {
-        const struct group_health *health = &window->cpu_counters->health[i];
+    for (size_t i = 0; i < finished->cpu_counters->groups.count; i++) {
+        const struct group_health *health = &finished->cpu_counters->health[i];
 
         /* A CPU is read a moment after the rotation ends, which can add a hair. */
-        snapshot->values[series[i].coverage] = fmin(1, health->mean_seconds / window->seconds);
+        snapshot->values[series[i].coverage] = fmin(1, health->mean_seconds / finished->seconds);
         for (enum count_state state = 0; state < STATE_COUNT; state++)
             snapshot->values[series[i].cpus[state]] = health->cpus[state];
     }

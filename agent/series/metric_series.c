@@ -144,13 +144,13 @@ struct metric_series *metric_series_declare(struct series_builder *b, const stru
     return series;
 }
 
-void metric_series_fill(const struct metric_series *series, const struct window *window,
-                        struct snapshot *snapshot)
+void metric_series_fill(const struct metric_series *series,
+                        const struct finished_rotation *finished, struct snapshot *snapshot)
 {
-    const struct counts *counts = session_counts(window->cpu_counters->session);
+    const struct counts *counts = session_counts(finished->cpu_counters->session);
     double variables[VARIABLE_COUNT];
 
-    machine_variables(window->cpu_counters->machine, window->seconds, variables);
+    machine_variables(finished->cpu_counters->machine, finished->seconds, variables);
     VECTOR_FOR_EACH(entry, &series->entries) {
         const struct output *output = entry->output;
         double value = output_evaluate(output, counts, &entry->scope, variables);
@@ -158,8 +158,9 @@ void metric_series_fill(const struct metric_series *series, const struct window 
         if (!output->is_amount)
             snapshot->values[entry->gauge] = value;
         if (entry->total.value) {
-            total_add(&entry->total, output->is_amount ? value : value * window->seconds, snapshot);
-            total_add(&entry->seconds, isnan(value) ? NAN : window->seconds, snapshot);
+            total_add(&entry->total, output->is_amount ? value : value * finished->seconds,
+                      snapshot);
+            total_add(&entry->seconds, isnan(value) ? NAN : finished->seconds, snapshot);
         }
     }
 }

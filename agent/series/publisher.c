@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
-                   const struct config *config, struct totals *totals, struct error *err)
+                   const struct config *config, struct running_totals *totals, struct error *err)
 {
     struct outputs outputs;
 
@@ -15,15 +15,15 @@ int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
         return error_no_memory(err);
 
     int rc = outputs_select(&outputs, cpu_counters, config, err);
-    if (rc || (rc = host_watch_check(&config->host, err)))
+    if (rc || (rc = runner_check_config(config, err)))
         return rc;
 
     struct series_builder builder = { cpu_counters, config, &cpu_counters->machine->arena,
                                       p->layout, totals };
+    p->totals = totals;
+    p->job_part.config = p->host_part.config = p->gpu_part.config = config;
     p->metrics = metric_series_declare(&builder, &outputs);
     p->jobs = job_series_declare(&builder, &outputs);
-    p->host = host_series_declare(&builder);
-    p->gpus = gpu_series_declare(&builder);
     p->groups = group_series_declare(&builder);
     p->events = event_series_declare(&builder);
     p->self = self_series_declare(&builder);
@@ -39,27 +39,29 @@ void publisher_succeed(struct publisher *p, struct publisher *old)
     old->latest = NULL;
 }
 
-struct snapshot *publisher_fill(struct publisher *p, const struct window *window, uint64_t sequence)
+struct snapshot *publisher_fill(struct publisher *p, const struct finished_rotation *finished,
+                                uint64_t sequence)
 {
-    const struct system_ops *os = window->cpu_counters->machine->os;
     struct snapshot *snapshot = snapshot_pool_take(&p->pool, p->layout);
 
-    relay_store_note_jobs(p->relay, window->jobs);
+    job_series_emit(p->jobs, &p->job_part, finished);
+    part_finish(&p->job_part, snapshot);
+    host_series_emit(&p->host_part, finished->runner);
+    part_finish(&p->host_part, snapshot);
+    gpu_series_emit(&p->gpu_part, finished->runner, p->totals);
+    part_finish(&p->gpu_part, snapshot);
     if (!snapshot)
         return NULL;
     snapshot->sequence = sequence;
-    snapshot->wall_ns = os->wall_ns(os);
+    snapshot->wall_ns = finished->wall_ns;
     /* Each time, since a diskless node may learn its name after the agent has started. */
     gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);
-    metric_series_fill(p->metrics, window, snapshot);
-    job_series_fill(p->jobs, window, snapshot);
-    relay_store_fill(p->relay, window);
-    host_series_fill(p->host, window, snapshot);
-    gpu_series_fill(p->gpus, window, snapshot);
-    group_series_fill(p->groups, window, snapshot);
-    event_series_fill(p->events, window, snapshot);
-    self_series_fill(p->self, window, snapshot);
-    overview_fill(window->cpu_counters, p->latest, snapshot);
+    metric_series_fill(p->metrics, finished, snapshot);
+    relay_store_fill(p->relay, finished);
+    group_series_fill(p->groups, finished, snapshot);
+    event_series_fill(p->events, finished, snapshot);
+    self_series_fill(p->self, finished, snapshot);
+    overview_fill(finished->cpu_counters, p->latest, snapshot);
     snapshot_release(p->latest);
     p->latest = snapshot_retain(snapshot);
     return snapshot;
@@ -67,9 +69,9 @@ struct snapshot *publisher_fill(struct publisher *p, const struct window *window
 
 void publisher_close(struct publisher *p)
 {
-    job_series_close(p->jobs);
-    gpu_series_close(p->gpus);
-    host_series_close(p->host);
+    part_close(&p->job_part);
+    part_close(&p->host_part);
+    part_close(&p->gpu_part);
     snapshot_pool_free(&p->pool);
     snapshot_release(p->latest);
     layout_release(p->layout);

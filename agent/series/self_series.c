@@ -148,23 +148,24 @@ static void fill_sinks(const struct self_series *s, const struct exporters *expo
     }
 }
 
-static void fill_loans(const int series[OWN_COUNT], const struct window *window, double *values)
+static void fill_loans(const int series[OWN_COUNT], const struct finished_rotation *finished,
+                       double *values)
 {
-    const struct loans *loans = &window->lender->loans;
-    const struct lent *lent = &window->cpu_counters->lent;
-    struct cpuset cpus = window->cpu_counters->machine->cpus;
+    const struct loans *loans = &finished->lender->loans;
+    const struct lent *lent = &finished->cpu_counters->lent;
+    struct cpuset cpus = finished->cpu_counters->machine->cpus;
 
     if (!lent->whole_node)
         cpuset_intersect(&cpus, &lent->cpus);
     values[series[LENT_CPUS]] = cpuset_count(&cpus);
-    values[series[WATCHED_CPUS]] = lender_watched_cpus(window->lender);
-    values[series[LOANS]] = (double)(loans->running + window->lender->locked);
+    values[series[WATCHED_CPUS]] = lender_watched_cpus(finished->lender);
+    values[series[LOANS]] = (double)(loans->running + finished->lender->locked);
     values[series[GRANTED]] = (double)loans->granted;
     values[series[EXPIRED]] = (double)loans->expired;
     values[series[REFUSED]] = (double)loans->refused;
 }
 
-void self_series_fill(const struct self_series *s, const struct window *window,
+void self_series_fill(const struct self_series *s, const struct finished_rotation *finished,
                       struct snapshot *snapshot)
 {
     double *values = snapshot->values;
@@ -174,12 +175,13 @@ void self_series_fill(const struct self_series *s, const struct window *window,
     values[s->build] = 1;
     total_add(&s->rotations, 1, snapshot);
     values[s->own[TIMESTAMP]] = ns_to_seconds(snapshot->wall_ns);
-    values[s->own[SECONDS]] = window->seconds;
+    values[s->own[SECONDS]] = finished->seconds;
     values[s->own[CPU]] = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
     values[s->own[MEMORY]] = (double)usage.ru_maxrss * 1024;
-    values[s->own[MULTIPLEXED]] = count_multiplexed(session_counts(window->cpu_counters->session));
-    values[s->own[RELOAD]] = !window->reload_failed;
+    values[s->own[MULTIPLEXED]] =
+        count_multiplexed(session_counts(finished->cpu_counters->session));
+    values[s->own[RELOAD]] = !finished->reload_failed;
     values[s->own[LOG_DROPPED]] = (double)log_queue_dropped();
-    fill_loans(s->own, window, values);
-    fill_sinks(s, window->exporters, values);
+    fill_loans(s->own, finished, values);
+    fill_sinks(s, finished->exporters, values);
 }

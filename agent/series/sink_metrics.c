@@ -1,8 +1,8 @@
 #include "agent/series/sink_metrics.h"
 
 #include "agent/series/quantities.h"
+#include "collectors/collector.h"
 #include "collectors/gpu/counters.h"
-#include "collectors/host/collector.h"
 #include "common/log.h"
 #include "common/nearest.h"
 #include "exporters/format/clustercockpit.h"
@@ -42,9 +42,9 @@ static void list_gauges(struct gauges *gauges, const struct layout *layout)
 {
     VECTOR_FOR_EACH(family, &layout->families)
         add_family(gauges, *family);
-    for (size_t i = 0; i < host_collector_count; i++)
-        for (size_t metric = 0; metric < host_collectors[i]->metric_count; metric++)
-            add_family(gauges, &host_collectors[i]->metrics[metric].family);
+    for (size_t i = 0; i < collector_count; i++)
+        for (size_t metric = 0; metric < collectors[i]->metric_count; metric++)
+            add_family(gauges, &collectors[i]->metrics[metric].family);
     add_name(gauges, CLUSTERCOCKPIT_USED_MEMORY);
     for (const struct gpu_counter_info *row = gpu_counters; row < gpu_counters + GPU_COUNTER_COUNT;
          row++)

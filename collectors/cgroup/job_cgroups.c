@@ -22,9 +22,14 @@ struct walk {
 };
 
 /* A job may end at any moment. A folder that is closed to us is no batch system's. */
+static bool is_failure(int rc)
+{
+    return rc && rc != -ENOENT && rc != -ENODEV && rc != -ENOTDIR && rc != -EACCES;
+}
+
 static void note_failure(struct walk *walk, int rc, const char *path)
 {
-    if (!rc || walk->failed || rc == -ENOENT || rc == -ENODEV || rc == -ENOTDIR || rc == -EACCES)
+    if (walk->failed || !is_failure(rc))
         return;
     walk->failed = true;
     error_record(walk->err, -rc, "cannot read %s: %s", path, strerror(-rc));
@@ -46,7 +51,7 @@ static void read_confinement(struct walk *walk, struct job_cgroup *job)
     int rc = cgroup_read_cpus(scan->os, walk->hierarchy, job->path, &scan->text, &job->cpus);
 
     job->is_confined = !rc;
-    note_failure(walk, rc, job->path);
+    job->cpus_error = is_failure(rc) ? -rc : 0;
 }
 
 /* Where several slurmd share a host, a job may be under more than one. */
@@ -56,6 +61,7 @@ static bool merge(struct job_scan *scan, const struct job_cgroup *job)
         if (strcmp(known->name, job->name) != 0)
             continue;
         known->is_confined &= job->is_confined;
+        known->cpus_error = known->cpus_error ? known->cpus_error : job->cpus_error;
         cpuset_unite(&known->cpus, &job->cpus);
         return true;
     }

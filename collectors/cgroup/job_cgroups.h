@@ -22,6 +22,7 @@ struct job_cgroup {
     uid_t uid; /* where the path gives it; otherwise JOB_NO_UID */
     bool is_confined;
     struct cpuset cpus; /* if it is */
+    int cpus_error; /* the errno of a cpuset that cannot be read; the job then seems unconfined */
 };
 
 /* Zero it, and set `os`. */

@@ -9,7 +9,7 @@
 
 enum { SECONDS, RUNNING, BLOCKED, FORKS, BOOT_TIME, USER_RATIO };
 
-static const struct host_metric metrics[] = {
+static const struct collector_metric metrics[] = {
     [SECONDS] = { { "host", "cpu_seconds_total", "Time that all CPUs spent in each state.", true },
                   { "state" } },
     [RUNNING] = { { "host", "running_tasks", "Threads that run or wait for a CPU." } },
@@ -25,7 +25,7 @@ static const struct host_metric metrics[] = {
 /* The two columns after these, the guests' time, are part of user and nice. */
 static const char *const states[] = { "user",   "nice", "system",  "idle",
                                       "iowait", "irq",  "softirq", "steal" };
-_Static_assert(COUNT_OF(states) <= HOST_MAX_KEPT, "each state keeps its highest value");
+_Static_assert(COUNT_OF(states) <= COLLECTION_MAX_KEPT, "each state keeps its highest value");
 
 static const struct host_field fields[] = {
     { "procs_running", RUNNING, 1 },
@@ -36,7 +36,7 @@ static const struct host_field fields[] = {
 
 /* Idle and iowait can step back (Documentation/filesystems/proc.rst), which a database would take
  * for a restart from 0. */
-static int emit_times(struct host_probe *probe, char *columns)
+static int emit_times(struct collection *self, char *columns)
 {
     double ticks_per_second = (double)sysconf(_SC_CLK_TCK);
 
@@ -45,13 +45,13 @@ static int emit_times(struct host_probe *probe, char *columns)
 
         if (isnan(seconds))
             return -EINVAL;
-        probe->kept[i] = fmax(probe->kept[i], seconds);
-        host_emit(probe, SECONDS, HOST_LABELS(states[i]), probe->kept[i]);
+        self->kept[i] = fmax(self->kept[i], seconds);
+        collection_emit(self, SECONDS, LABELS(states[i]), self->kept[i]);
     }
     return 0;
 }
 
-/* The probe's history is one of these for each line "cpuN". */
+/* The self's history is one of these for each line "cpuN". */
 struct cpu_ticks {
     double cpu, user, all;
 };
@@ -70,7 +70,7 @@ static struct cpu_ticks remember(struct buffer *history, size_t place, struct cp
     return before;
 }
 
-static void emit_user_ratio(struct host_probe *probe, size_t place, char *columns)
+static void emit_user_ratio(struct collection *self, size_t place, char *columns)
 {
     const char *number = columns;
     struct cpu_ticks now = { host_next_number(&columns) };
@@ -79,16 +79,17 @@ static void emit_user_ratio(struct host_probe *probe, size_t place, char *column
     for (size_t i = 1; i < COUNT_OF(states); i++)
         now.all += host_next_number(&columns);
 
-    const struct cpu_ticks before = remember(&probe->history, place, now);
+    const struct cpu_ticks before = remember(&self->history, place, now);
     bool is_known = before.cpu == now.cpu && now.all > before.all && now.user >= before.user;
-    host_emit(probe, USER_RATIO, HOST_LABELS(number),
-              is_known ? fmin(1, (now.user - before.user) / (now.all - before.all)) : (double)NAN);
+    collection_emit(self, USER_RATIO, LABELS(number),
+                    is_known ? fmin(1, (now.user - before.user) / (now.all - before.all))
+                             : (double)NAN);
 }
 
-static int read_cpu(struct host_probe *probe)
+static int read_cpu(struct collection *self)
 {
     char *text;
-    int rc = host_probe_read(probe, &text, "/proc/stat");
+    int rc = collection_read(self, &text, "/proc/stat");
 
     if (rc)
         return rc;
@@ -96,12 +97,12 @@ static int read_cpu(struct host_probe *probe)
     char *line = host_next_line(&text);
     if (!line || !text_after(line, "cpu "))
         return -EINVAL;
-    rc = emit_times(probe, line + strlen("cpu "));
-    if (!probe->options->per_cpu) /* a later ratio must not span the time without readings */
-        buffer_free(&probe->history);
-    for (size_t place = 0; probe->options->per_cpu && text_after(text, "cpu"); place++)
-        emit_user_ratio(probe, place, host_next_line(&text) + strlen("cpu"));
-    return rc ? rc : host_emit_fields(probe, text, fields, COUNT_OF(fields), NULL);
+    rc = emit_times(self, line + strlen("cpu "));
+    if (!self->options->per_cpu) /* a later ratio must not span the time without readings */
+        buffer_free(&self->history);
+    for (size_t place = 0; self->options->per_cpu && text_after(text, "cpu"); place++)
+        emit_user_ratio(self, place, host_next_line(&text) + strlen("cpu"));
+    return rc ? rc : host_emit_fields(self, text, fields, COUNT_OF(fields), NULL);
 }
 
-const struct host_collector cpu_collector = { "cpu", metrics, COUNT_OF(metrics), .read = read_cpu };
+const struct collector cpu_collector = { "cpu", metrics, COUNT_OF(metrics), .read = read_cpu };

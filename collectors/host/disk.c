@@ -12,7 +12,7 @@ enum { READS, READ_BYTES, READ_TIME, WRITES, WRITE_BYTES, WRITE_TIME, BUSY_TIME 
 
 #define METRIC(name, help) HOST_METRIC("device", "disk", name, help, true)
 
-static const struct host_metric metrics[] = {
+static const struct collector_metric metrics[] = {
     [READS] = METRIC("reads_total", "Reads that the disk completed."),
     [READ_BYTES] = METRIC("read_bytes_total", "Data that was read from the disk."),
     [READ_TIME] = METRIC("read_seconds_total", "The durations of all reads, added up."),
@@ -37,10 +37,10 @@ static void restore_slashes(char *name)
 
 /* /sys/block has no partitions. It has each path to an NVMe namespace, marked as hidden, beside the
  * namespace itself. */
-static int discover_disks(struct host_probe *probe)
+static int discover_disks(struct collection *self)
 {
-    int rc = host_choose_devices(probe, "/sys/block", "/sys/devices/virtual/block");
-    struct names *disks = probe->state;
+    int rc = host_choose_devices(self, "/sys/block", "/sys/devices/virtual/block");
+    struct names *disks = self->state;
     size_t kept = 0;
 
     if (rc)
@@ -48,20 +48,20 @@ static int discover_disks(struct host_probe *probe)
     VECTOR_FOR_EACH(name, disks) {
         double hidden;
 
-        host_probe_number(probe, &hidden, "/sys/block/%s/hidden", *name);
+        collection_number(self, &hidden, "/sys/block/%s/hidden", *name);
         restore_slashes((char *)*name);
-        if (host_probe_wants(probe, *name, hidden != 1))
+        if (collection_wants(self, *name, hidden != 1))
             disks->items[kept++] = *name;
     }
     disks->count = kept;
     return 0;
 }
 
-static int read_disks(struct host_probe *probe)
+static int read_disks(struct collection *self)
 {
-    const struct names *chosen = probe->state;
+    const struct names *chosen = self->state;
     char *text;
-    int rc = chosen->count ? host_probe_read(probe, &text, "/proc/diskstats") : -ENOENT;
+    int rc = chosen->count ? collection_read(self, &text, "/proc/diskstats") : -ENOENT;
 
     for (char *line; !rc && (line = host_next_line(&text));) {
         text_next_word(&line); /* the major and the minor number */
@@ -71,10 +71,10 @@ static int read_disks(struct host_probe *probe)
         if (!name)
             return -EINVAL;
         if (names_find(chosen, name) >= 0)
-            rc = host_emit_columns(probe, line, columns, COUNT_OF(columns), HOST_LABELS(name));
+            rc = host_emit_columns(self, line, columns, COUNT_OF(columns), LABELS(name));
     }
     return rc;
 }
 
-const struct host_collector disk_collector = { "disk", metrics, COUNT_OF(metrics), discover_disks,
-                                               read_disks };
+const struct collector disk_collector = { "disk", metrics, COUNT_OF(metrics), discover_disks,
+                                          read_disks };

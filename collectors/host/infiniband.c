@@ -1,6 +1,6 @@
 /* InfiniBand, RoCE and Omni-Path ports. Each counter is a question to the adapter's firmware, so
  * only those are read that tell of traffic or of a bad link. */
-#include "collectors/host/collector.h"
+#include "collectors/collector.h"
 
 #include <math.h>
 #include <string.h>
@@ -29,7 +29,7 @@ enum { STATE_ACTIVE = 4 };
 #define METRIC(name, help, is_counter) { { "infiniband", name, help, is_counter }, { "device", "port" } }
 /* clang-format on */
 
-static const struct host_metric metrics[] = {
+static const struct collector_metric metrics[] = {
     METRIC("receive_bytes_total", "Bytes that the port received, with headers.", true),
     METRIC("transmit_bytes_total", "Bytes that the port sent, with headers.", true),
     METRIC("receive_packets_total", "Packets that the port received.", true),
@@ -73,70 +73,70 @@ typedef VECTOR(struct port) port_list;
 
 /* InfiniBand counts data in words of four bytes. Omni-Path's drivers put their flits, of eight,
  * into the same files. The device's name does not tell, since udev may change it. */
-static int find_unit(struct host_probe *probe, const char *device, double *bytes)
+static int find_unit(struct collection *self, const char *device, double *bytes)
 {
     char *text;
-    int rc = host_probe_read(probe, &text, FOLDER "/%s/device/uevent", device);
+    int rc = collection_read(self, &text, FOLDER "/%s/device/uevent", device);
 
     *bytes = !rc && strstr(text, "DRIVER=hfi") ? 8 : 4;
     return rc == -ENOENT ? 0 : rc; /* a device in software has no driver */
 }
 
-static int add_ports(struct host_probe *probe, port_list *ports, const char *device)
+static int add_ports(struct collection *self, port_list *ports, const char *device)
 {
     struct port port = { device };
     struct names numbers = { 0 };
-    int rc = find_unit(probe, device, &port.unit_bytes);
+    int rc = find_unit(self, device, &port.unit_bytes);
 
     if (!rc)
-        rc = host_probe_list(probe, &numbers, FOLDER "/%s/ports", device);
+        rc = collection_list(self, &numbers, FOLDER "/%s/ports", device);
     VECTOR_FOR_EACH(number, &numbers) {
         port.number = *number;
-        port.folder = arena_printf(&probe->arena, "%s/ports/%s", device, *number);
-        if (!port.folder || !VECTOR_ADD(&probe->arena, ports, port))
+        port.folder = arena_printf(&self->arena, "%s/ports/%s", device, *number);
+        if (!port.folder || !VECTOR_ADD(&self->arena, ports, port))
             return -ENOMEM;
     }
     return rc == -ENOENT ? 0 : rc;
 }
 
-static int find_ports(struct host_probe *probe)
+static int find_ports(struct collection *self)
 {
     struct names devices;
-    int rc = host_probe_list(probe, &devices, FOLDER);
+    int rc = collection_list(self, &devices, FOLDER);
 
-    if (!rc && !(probe->state = ARENA_NEW(&probe->arena, port_list)))
+    if (!rc && !(self->state = ARENA_NEW(&self->arena, port_list)))
         return -ENOMEM;
     for (size_t i = 0; !rc && i < devices.count; i++)
-        if (host_probe_wants(probe, devices.items[i], true))
-            rc = add_ports(probe, probe->state, devices.items[i]);
+        if (collection_wants(self, devices.items[i], true))
+            rc = add_ports(self, self->state, devices.items[i]);
     return rc;
 }
 
 /* A port without a performance agent has no such files, or refuses them, or says "N/A (no PMA)".
  * None of that is a failure. */
-static void read_counters(struct host_probe *probe, const struct port *port)
+static void read_counters(struct collection *self, const struct port *port)
 {
     double stuck_traffic = 0, stuck_errors = 0, count;
 
     for (size_t i = 0; i < COUNTER_COUNT; i++) {
-        host_probe_number(probe, &count, FOLDER "/%s/counters/%s", port->folder, counters[i].file);
+        collection_number(self, &count, FOLDER "/%s/counters/%s", port->folder, counters[i].file);
         if (count == counters[i].limit) {
             ++*(i < SYMBOL_ERRORS ? &stuck_traffic : &stuck_errors);
             count = NAN;
         }
-        host_emit(probe, i, HOST_LABELS(port->device, port->number),
-                  i <= TRANSMIT_BYTES ? count * port->unit_bytes : count);
+        collection_emit(self, i, LABELS(port->device, port->number),
+                        i <= TRANSMIT_BYTES ? count * port->unit_bytes : count);
     }
-    host_emit(probe, SATURATED, HOST_LABELS(port->device, port->number, "traffic"), stuck_traffic);
-    host_emit(probe, SATURATED, HOST_LABELS(port->device, port->number, "errors"), stuck_errors);
+    collection_emit(self, SATURATED, LABELS(port->device, port->number, "traffic"), stuck_traffic);
+    collection_emit(self, SATURATED, LABELS(port->device, port->number, "errors"), stuck_errors);
 }
 
-static int read_port(struct host_probe *probe, const struct port *port)
+static int read_port(struct collection *self, const struct port *port)
 {
-    const char *const *labels = HOST_LABELS(port->device, port->number);
+    const char *const *labels = LABELS(port->device, port->number);
     double gigabits = NAN;
     char *text;
-    int rc = host_probe_read(probe, &text, FOLDER "/%s/state", port->folder);
+    int rc = collection_read(self, &text, FOLDER "/%s/state", port->folder);
 
     if (rc)
         return rc;
@@ -147,29 +147,29 @@ static int read_port(struct host_probe *probe, const struct port *port)
         return -EINVAL;
     /* "200 Gb/sec (4X HDR)". A port that is down shows a default. */
     if (state == STATE_ACTIVE)
-        host_probe_number(probe, &gigabits, FOLDER "/%s/rate", port->folder);
-    host_emit(probe, ACTIVE, labels, state == STATE_ACTIVE);
-    host_emit(probe, RATE, labels, gigabits * 1e9 / 8);
-    read_counters(probe, port);
+        collection_number(self, &gigabits, FOLDER "/%s/rate", port->folder);
+    collection_emit(self, ACTIVE, labels, state == STATE_ACTIVE);
+    collection_emit(self, RATE, labels, gigabits * 1e9 / 8);
+    read_counters(self, port);
     return 0;
 }
 
 /* A broken adapter costs only its own series. */
-static int read_ports(struct host_probe *probe)
+static int read_ports(struct collection *self)
 {
-    const port_list *ports = probe->state;
+    const port_list *ports = self->state;
     int result = 0;
 
     VECTOR_FOR_EACH(port, ports) {
-        int rc = read_port(probe, port);
+        int rc = read_port(self, port);
 
         if (rc && !result)
-            result = error_set(&probe->err, -rc, "cannot read the state of %s: %s", port->folder,
+            result = error_set(&self->err, -rc, "cannot read the state of %s: %s", port->folder,
                                strerror(-rc));
     }
     return result;
 }
 
-const struct host_collector infiniband_collector = {
+const struct collector infiniband_collector = {
     "infiniband", metrics, COUNT_OF(metrics), find_ports, read_ports, .device_folders = { FOLDER },
 };

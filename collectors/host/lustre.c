@@ -1,5 +1,5 @@
 /* What programs ask of each Lustre mount, from the client's own statistics. No server is asked. */
-#include "collectors/host/collector.h"
+#include "collectors/collector.h"
 
 #include "common/text.h"
 
@@ -12,7 +12,7 @@
 
 enum { READ_BYTES, WRITE_BYTES, OPERATIONS };
 
-static const struct host_metric metrics[] = {
+static const struct collector_metric metrics[] = {
     { { "lustre", "read_bytes_total", "Bytes that programs read, also from the cache.", true },
       { "filesystem", "device" } },
     { { "lustre", "write_bytes_total", "Bytes that programs wrote.", true },
@@ -37,10 +37,10 @@ struct mount {
 
 typedef VECTOR(struct mount) mount_list;
 
-static int add_mounts(struct host_probe *probe, const char *folder, const struct names *names)
+static int add_mounts(struct collection *self, const char *folder, const struct names *names)
 {
-    struct arena *arena = &probe->arena;
-    mount_list *mounts = probe->state = ARENA_NEW(arena, mount_list);
+    struct arena *arena = &self->arena;
+    mount_list *mounts = self->state = ARENA_NEW(arena, mount_list);
 
     VECTOR_FOR_EACH(name, names) {
         const char *end = strrchr(*name, '-');
@@ -51,7 +51,7 @@ static int add_mounts(struct host_probe *probe, const char *folder, const struct
 
         if (!mounts || !mount.filesystem || !mount.stats)
             return -ENOMEM;
-        if (host_probe_wants(probe, mount.filesystem, true) && !VECTOR_ADD(arena, mounts, mount))
+        if (collection_wants(self, mount.filesystem, true) && !VECTOR_ADD(arena, mounts, mount))
             return -ENOMEM;
     }
     return 0;
@@ -59,27 +59,27 @@ static int add_mounts(struct host_probe *probe, const char *folder, const struct
 
 /* Lustre 2.12 moved the statistics to debugfs, which is root's alone. sysfs shows to anybody that
  * there are mounts, which tells a node without Lustre from one that hides it. */
-static int find_mounts(struct host_probe *probe)
+static int find_mounts(struct collection *self)
 {
     static const char *const folders[] = { PROC_FOLDER, DEBUG_FOLDER };
     struct names names;
     int rc = 0;
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        rc = host_probe_list(probe, &names, "%s", folders[i]);
+        rc = collection_list(self, &names, "%s", folders[i]);
         if (names.count)
-            return add_mounts(probe, folders[i], &names);
+            return add_mounts(self, folders[i], &names);
     }
     if (!rc)
         return -ENOENT;
 
-    int listed = host_probe_list(probe, &names, MOUNTS_FOLDER);
+    int listed = collection_list(self, &names, MOUNTS_FOLDER);
     if (!names.count)
         return listed ? listed : -ENOENT;
-    error_record(&probe->err, rc == -ENOENT ? ENODATA : -rc,
+    error_record(&self->err, rc == -ENOENT ? ENODATA : -rc,
                  "Lustre is mounted, but " DEBUG_FOLDER " cannot be read: %s", strerror(-rc));
-    return error_remedy(&probe->err, "mount debugfs with the agent's group as gid and mode=750, "
-                                     "or switch this collector off");
+    return error_remedy(&self->err, "mount debugfs with the agent's group as gid and mode=750, "
+                                    "or switch this collector off");
 }
 
 /* "NAME COUNT samples [UNIT] MIN MAX SUM". A line is missing until its count is above 0. */
@@ -103,32 +103,32 @@ static int parse_stats(char *text, double *counts, double *bytes)
     return 0;
 }
 
-static int read_mounts(struct host_probe *probe)
+static int read_mounts(struct collection *self)
 {
-    const mount_list *mounts = probe->state;
+    const mount_list *mounts = self->state;
 
     VECTOR_FOR_EACH(mount, mounts) {
         double counts[COUNT_OF(operations)] = { 0 }, bytes[WRITE_BYTES + 1] = { 0 };
         char *text;
-        int rc = host_probe_read(probe, &text, "%s", mount->stats);
+        int rc = collection_read(self, &text, "%s", mount->stats);
 
         if (!rc)
             rc = parse_stats(text, counts, bytes);
         if (rc)
             return rc;
         for (size_t i = 0; i < COUNT_OF(bytes); i++)
-            host_emit(probe, i, HOST_LABELS(mount->filesystem, mount->name), bytes[i]);
+            collection_emit(self, i, LABELS(mount->filesystem, mount->name), bytes[i]);
         for (size_t i = 0; i < COUNT_OF(operations); i++)
-            host_emit(probe, OPERATIONS,
-                      HOST_LABELS(mount->filesystem, mount->name, operations[i].label), counts[i]);
+            collection_emit(self, OPERATIONS,
+                            LABELS(mount->filesystem, mount->name, operations[i].label), counts[i]);
     }
     return 0;
 }
 
-const struct host_collector lustre_collector = { "lustre",
-                                                 metrics,
-                                                 COUNT_OF(metrics),
-                                                 .discover = find_mounts,
-                                                 .read = read_mounts,
-                                                 .device_folders = { MOUNTS_FOLDER, PROC_FOLDER,
-                                                                     DEBUG_FOLDER } };
+const struct collector lustre_collector = { "lustre",
+                                            metrics,
+                                            COUNT_OF(metrics),
+                                            .discover = find_mounts,
+                                            .read = read_mounts,
+                                            .device_folders = { MOUNTS_FOLDER, PROC_FOLDER,
+                                                                DEBUG_FOLDER } };

@@ -23,7 +23,7 @@ enum {
     OOM_KILLS,
 };
 
-static const struct host_metric metrics[] = {
+static const struct collector_metric metrics[] = {
     [TOTAL] = { { "host", "memory_size_bytes", "Memory that the kernel manages." } },
     [FREE] = { { "host", "memory_free_bytes", "Memory that holds nothing." } },
     [AVAILABLE] = { { "host", "memory_available_bytes",
@@ -66,7 +66,7 @@ static const struct host_field sizes[] = {
     { "SwapFree:", SWAP_FREE, 1024 },
 };
 
-static int read_events(struct host_probe *probe)
+static int read_events(struct collection *self)
 {
     const struct host_field events[] = {
         { "pswpin", SWAPPED_IN, getpagesize() },
@@ -75,22 +75,22 @@ static int read_events(struct host_probe *probe)
         { "oom_kill", OOM_KILLS, 1 },
     };
     char *text;
-    int rc = host_probe_read(probe, &text, "/proc/vmstat");
+    int rc = collection_read(self, &text, "/proc/vmstat");
 
     if (rc)
         return rc == -ENOENT ? 0 : rc;
-    return host_emit_fields(probe, text, events, COUNT_OF(events), NULL);
+    return host_emit_fields(self, text, events, COUNT_OF(events), NULL);
 }
 
-static int read_memory(struct host_probe *probe)
+static int read_memory(struct collection *self)
 {
     char *text;
-    int rc = host_probe_read(probe, &text, "/proc/meminfo");
+    int rc = collection_read(self, &text, "/proc/meminfo");
 
     if (!rc)
-        rc = host_emit_fields(probe, text, sizes, COUNT_OF(sizes), NULL);
-    return rc ? rc : read_events(probe);
+        rc = host_emit_fields(self, text, sizes, COUNT_OF(sizes), NULL);
+    return rc ? rc : read_events(self);
 }
 
-const struct host_collector memory_collector = { "memory", metrics, COUNT_OF(metrics),
-                                                 .read = read_memory };
+const struct collector memory_collector = { "memory", metrics, COUNT_OF(metrics),
+                                            .read = read_memory };

@@ -10,7 +10,7 @@ enum { RX_BYTES, RX_PACKETS, RX_ERRORS, RX_DROPS, TX_BYTES, TX_PACKETS, TX_ERROR
 
 #define METRIC(name, help) HOST_METRIC("device", "network", name, help, true)
 
-static const struct host_metric metrics[] = {
+static const struct collector_metric metrics[] = {
     [RX_BYTES] = METRIC("receive_bytes_total", "Data that the interface received, without RDMA."),
     [RX_PACKETS] = METRIC("receive_packets_total", "Packets that the interface received."),
     [RX_ERRORS] = METRIC("receive_errors_total", "Bad packets that the interface received."),
@@ -26,22 +26,22 @@ static const struct host_column columns[] = {
     { 8, TX_BYTES, 1 }, { 9, TX_PACKETS, 1 }, { 10, TX_ERRORS, 1 }, { 11, TX_DROPS, 1 },
 };
 
-static int discover_interfaces(struct host_probe *probe)
+static int discover_interfaces(struct collection *self)
 {
-    return host_choose_devices(probe, "/sys/class/net", "/sys/devices/virtual/net");
+    return host_choose_devices(self, "/sys/class/net", "/sys/devices/virtual/net");
 }
 
 /* /proc/net shows the reader's own namespace. In a container, the node's is that of its init. */
-static const char *table_path(const struct host_probe *probe)
+static const char *table_path(const struct collection *self)
 {
-    return strcmp(probe->options->proc_root, "/proc") != 0 ? "/proc/1/net/dev" : "/proc/net/dev";
+    return strcmp(self->options->proc_root, "/proc") != 0 ? "/proc/1/net/dev" : "/proc/net/dev";
 }
 
-static int read_interfaces(struct host_probe *probe)
+static int read_interfaces(struct collection *self)
 {
-    const struct names *chosen = probe->state;
+    const struct names *chosen = self->state;
     char *text;
-    int rc = chosen->count ? host_probe_read(probe, &text, "%s", table_path(probe)) : -ENOENT;
+    int rc = chosen->count ? collection_read(self, &text, "%s", table_path(self)) : -ENOENT;
 
     for (char *line; !rc && (line = host_next_line(&text));) {
         char *colon = strchr(line, ':'); /* a heading has none, nor has a name */
@@ -52,10 +52,10 @@ static int read_interfaces(struct host_probe *probe)
 
         const char *name = text_trim(line);
         if (names_find(chosen, name) >= 0)
-            rc = host_emit_columns(probe, colon + 1, columns, COUNT_OF(columns), HOST_LABELS(name));
+            rc = host_emit_columns(self, colon + 1, columns, COUNT_OF(columns), LABELS(name));
     }
     return rc;
 }
 
-const struct host_collector network_collector = { "network", metrics, COUNT_OF(metrics),
-                                                  discover_interfaces, read_interfaces };
+const struct collector network_collector = { "network", metrics, COUNT_OF(metrics),
+                                             discover_interfaces, read_interfaces };

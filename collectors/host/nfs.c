@@ -1,6 +1,6 @@
 /* The NFS client's traffic, from the kernel's lists of mounts. No mount is touched, so a server
  * that hangs does not hang this. The counts belong to a superblock, which mounts may share. */
-#include "collectors/host/collector.h"
+#include "collectors/collector.h"
 
 #include "common/text.h"
 
@@ -13,7 +13,7 @@ enum { READ_BYTES, WRITE_BYTES, REQUESTS, REQUEST_SECONDS, RETRANSMISSIONS, METR
 #define METRIC(name, help) { { "nfs", name, help, true }, { "server", "device" } }
 /* clang-format on */
 
-static const struct host_metric metrics[METRIC_COUNT] = {
+static const struct collector_metric metrics[METRIC_COUNT] = {
     METRIC("read_bytes_total", "Bytes of files that came from the server."),
     METRIC("write_bytes_total", "Bytes of files that went to the server."),
     METRIC("requests_total", "Requests that have ended."),
@@ -49,9 +49,9 @@ static bool is_exported(const mount_list *mounts, const char *device)
 }
 
 /* "ID PARENT DEVICE ROOT PLACE OPTIONS... - TYPE SOURCE OPTIONS". Blanks in names are escaped. */
-static int add_mount(struct host_probe *probe, mount_list *mounts, char *line)
+static int add_mount(struct collection *self, mount_list *mounts, char *line)
 {
-    struct arena *arena = &probe->arena;
+    struct arena *arena = &self->arena;
     char *hyphen = strstr(line, " - "), *head[5], *tail[2];
 
     if (!hyphen)
@@ -71,20 +71,20 @@ static int add_mount(struct host_probe *probe, mount_list *mounts, char *line)
         return -ENOMEM;
     if (path)
         *path = '\0';
-    if (host_probe_wants(probe, server, true) && !is_exported(mounts, mount.device))
+    if (collection_wants(self, server, true) && !is_exported(mounts, mount.device))
         mount.server = server;
     return VECTOR_ADD(arena, mounts, mount) ? 0 : -ENOMEM;
 }
 
 /* mountstats does not name the superblock. mountinfo does, and has the same order. */
-static int find_mounts(struct host_probe *probe)
+static int find_mounts(struct collection *self)
 {
-    mount_list *mounts = probe->state = ARENA_NEW(&probe->arena, mount_list);
+    mount_list *mounts = self->state = ARENA_NEW(&self->arena, mount_list);
     char *text, *line;
-    int rc = mounts ? host_probe_read(probe, &text, "/proc/self/mountinfo") : -ENOMEM;
+    int rc = mounts ? collection_read(self, &text, "/proc/self/mountinfo") : -ENOMEM;
 
     while (!rc && (line = host_next_line(&text)))
-        rc = add_mount(probe, mounts, line);
+        rc = add_mount(self, mounts, line);
     return rc ? rc : mounts->count ? 0 : -ENOENT;
 }
 
@@ -134,26 +134,26 @@ static void parse_counts(char **text, double *values)
     values[REQUEST_SECONDS] /= 1e3;
 }
 
-static void emit_mount(struct host_probe *probe, const struct mount *mount, char **text)
+static void emit_mount(struct collection *self, const struct mount *mount, char **text)
 {
     double values[METRIC_COUNT];
 
     parse_counts(text, values);
     for (size_t i = 0; i < METRIC_COUNT; i++)
-        host_emit(probe, i, HOST_LABELS(mount->server, mount->device), values[i]);
+        collection_emit(self, i, LABELS(mount->server, mount->device), values[i]);
 }
 
-static int mounts_changed(struct host_probe *probe)
+static int mounts_changed(struct collection *self)
 {
-    return error_set(&probe->err, ENODEV, "the NFS mounts changed while they were read");
+    return error_set(&self->err, ENODEV, "the NFS mounts changed while they were read");
 }
 
-static int read_mounts(struct host_probe *probe)
+static int read_mounts(struct collection *self)
 {
-    const mount_list *mounts = probe->state;
+    const mount_list *mounts = self->state;
     size_t seen = 0;
     char *text, *line, *words[8];
-    int rc = host_probe_read(probe, &text, "/proc/self/mountstats");
+    int rc = collection_read(self, &text, "/proc/self/mountstats");
 
     if (rc)
         return rc;
@@ -164,16 +164,16 @@ static int read_mounts(struct host_probe *probe)
         if (!is_nfs(words[7]))
             continue;
         if (seen == mounts->count)
-            return mounts_changed(probe);
+            return mounts_changed(self);
 
         const struct mount *mount = &mounts->items[seen++];
         if (strcmp(words[1], mount->source) != 0 || strcmp(words[4], mount->place) != 0)
-            return mounts_changed(probe);
+            return mounts_changed(self);
         if (mount->server)
-            emit_mount(probe, mount, &text);
+            emit_mount(self, mount, &text);
     }
-    return seen == mounts->count ? 0 : mounts_changed(probe);
+    return seen == mounts->count ? 0 : mounts_changed(self);
 }
 
-const struct host_collector nfs_collector = { "nfs", metrics, COUNT_OF(metrics),
-                                              .discover = find_mounts, .read = read_mounts };
+const struct collector nfs_collector = { "nfs", metrics, COUNT_OF(metrics), .discover = find_mounts,
+                                         .read = read_mounts };

@@ -10,7 +10,7 @@ enum { TOTAL, FREE, FILES, HIT, MISS, FOREIGN, LOCAL, REMOTE };
 
 #define METRIC(...) HOST_METRIC("numa_node", "numa", __VA_ARGS__)
 
-static const struct host_metric metrics[] = {
+static const struct collector_metric metrics[] = {
     [TOTAL] = METRIC("memory_size_bytes", "Memory of the NUMA node."),
     [FREE] = METRIC("memory_free_bytes", "Memory of the NUMA node that holds nothing."),
     [FILES] = METRIC("memory_file_bytes", "Memory of the NUMA node that caches files."),
@@ -35,49 +35,49 @@ static const struct host_field allocations[] = {
 };
 
 /* A node without memory is left out: a Grace Hopper has seven for each GPU. */
-static int discover_nodes(struct host_probe *probe)
+static int discover_nodes(struct collection *self)
 {
-    struct names *nodes = probe->state = ARENA_NEW(&probe->arena, struct names);
+    struct names *nodes = self->state = ARENA_NEW(&self->arena, struct names);
     struct cpuset numbers;
     char *text;
-    int rc = nodes ? host_probe_read(probe, &text, NODES "/has_memory") : -ENOMEM;
+    int rc = nodes ? collection_read(self, &text, NODES "/has_memory") : -ENOMEM;
 
     if (rc)
         return rc;
     if (!cpuset_parse(&numbers, text_trim(text)))
         return -EINVAL;
     CPUSET_FOR_EACH(number, &numbers) {
-        const char *name = arena_printf(&probe->arena, "%d", number);
+        const char *name = arena_printf(&self->arena, "%d", number);
 
-        if (!name || !VECTOR_ADD(&probe->arena, nodes, name))
+        if (!name || !VECTOR_ADD(&self->arena, nodes, name))
             return -ENOMEM;
     }
     return 0;
 }
 
-static int read_node(struct host_probe *probe, const char *node)
+static int read_node(struct collection *self, const char *node)
 {
     char *text;
-    int rc = host_probe_read(probe, &text, NODES "/node%s/meminfo", node);
+    int rc = collection_read(self, &text, NODES "/node%s/meminfo", node);
 
     if (!rc)
-        rc = host_emit_fields(probe, text, sizes, COUNT_OF(sizes), HOST_LABELS(node));
+        rc = host_emit_fields(self, text, sizes, COUNT_OF(sizes), LABELS(node));
     if (!rc)
-        rc = host_probe_read(probe, &text, NODES "/node%s/numastat", node);
+        rc = collection_read(self, &text, NODES "/node%s/numastat", node);
     if (!rc)
-        rc = host_emit_fields(probe, text, allocations, COUNT_OF(allocations), HOST_LABELS(node));
+        rc = host_emit_fields(self, text, allocations, COUNT_OF(allocations), LABELS(node));
     return rc;
 }
 
-static int read_nodes(struct host_probe *probe)
+static int read_nodes(struct collection *self)
 {
-    const struct names *nodes = probe->state;
+    const struct names *nodes = self->state;
     int rc = 0;
 
     for (size_t i = 0; !rc && i < nodes->count; i++)
-        rc = read_node(probe, nodes->items[i]);
+        rc = read_node(self, nodes->items[i]);
     return rc;
 }
 
-const struct host_collector numa_collector = { "numa", metrics, COUNT_OF(metrics), discover_nodes,
-                                               read_nodes };
+const struct collector numa_collector = { "numa", metrics, COUNT_OF(metrics), discover_nodes,
+                                          read_nodes };

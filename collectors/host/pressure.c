@@ -1,12 +1,12 @@
 /* Pressure stalls, as in Documentation/accounting/psi.rst. */
-#include "collectors/host/collector.h"
+#include "collectors/collector.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { SOME, FULL };
 
-static const struct host_metric metrics[] = {
+static const struct collector_metric metrics[] = {
     [SOME] = { { "pressure", "waiting_seconds_total",
                  "Time in which some task waited for the resource.", true },
                { "resource" } },
@@ -22,11 +22,11 @@ static const struct resource {
                   { "memory", 2 },
                   { "io", 2 } };
 
-static int read_resource(struct host_probe *probe, const struct resource *resource)
+static int read_resource(struct collection *self, const struct resource *resource)
 {
     static const char *const kinds[] = { [SOME] = "some ", [FULL] = "full " };
     char *text;
-    int rc = host_probe_read(probe, &text, "/proc/pressure/%s", resource->name);
+    int rc = collection_read(self, &text, "/proc/pressure/%s", resource->name);
 
     for (size_t kind = 0; !rc && kind < resource->lines && kind < COUNT_OF(kinds); kind++) {
         char *line = host_next_line(&text);
@@ -39,20 +39,20 @@ static int read_resource(struct host_probe *probe, const struct resource *resour
         double microseconds = host_next_number(&total);
         if (isnan(microseconds))
             return -EINVAL;
-        host_emit(probe, kind, HOST_LABELS(resource->name), microseconds / 1e6);
+        collection_emit(self, kind, LABELS(resource->name), microseconds / 1e6);
     }
     return rc;
 }
 
-static int read_pressure(struct host_probe *probe)
+static int read_pressure(struct collection *self)
 {
     int rc = 0;
 
     for (size_t i = 0; !rc && i < COUNT_OF(resources); i++)
-        rc = read_resource(probe, &resources[i]);
+        rc = read_resource(self, &resources[i]);
     /* RHEL 8 has the files, but serves them only when booted with psi=1. */
     return rc == -EOPNOTSUPP ? -ENOENT : rc;
 }
 
-const struct host_collector pressure_collector = { "pressure", metrics, COUNT_OF(metrics),
-                                                   .read = read_pressure };
+const struct collector pressure_collector = { "pressure", metrics, COUNT_OF(metrics),
+                                              .read = read_pressure };

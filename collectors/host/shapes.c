@@ -27,7 +27,7 @@ static double number_at(const char *text)
     return host_next_number(&cursor);
 }
 
-int host_emit_fields(struct host_probe *probe, const char *text, const struct host_field *fields,
+int host_emit_fields(struct collection *self, const char *text, const struct host_field *fields,
                      size_t count, const char *const *labels)
 {
     int rc = -EINVAL;
@@ -41,13 +41,13 @@ int host_emit_fields(struct host_probe *probe, const char *text, const struct ho
         double number = number_at(rest);
         if (isnan(number))
             return -EINVAL;
-        host_emit(probe, field->metric, labels, number * field->scale);
+        collection_emit(self, field->metric, labels, number * field->scale);
         rc = 0;
     }
     return rc;
 }
 
-int host_emit_columns(struct host_probe *probe, char *line, const struct host_column *columns,
+int host_emit_columns(struct collection *self, char *line, const struct host_column *columns,
                       size_t count, const char *const *labels)
 {
     for (size_t i = 0, column = 0; i < count; column++) {
@@ -56,27 +56,27 @@ int host_emit_columns(struct host_probe *probe, char *line, const struct host_co
         if (isnan(number))
             return -EINVAL;
         if (column == columns[i].column) {
-            host_emit(probe, columns[i].metric, labels, number * columns[i].scale);
+            collection_emit(self, columns[i].metric, labels, number * columns[i].scale);
             i++;
         }
     }
     return 0;
 }
 
-int host_choose_devices(struct host_probe *probe, const char *all, const char *virtual)
+int host_choose_devices(struct collection *self, const char *all, const char *virtual)
 {
-    struct names *chosen = probe->state = ARENA_NEW(&probe->arena, struct names);
+    struct names *chosen = self->state = ARENA_NEW(&self->arena, struct names);
     struct names unreal;
     size_t kept = 0;
-    int rc = chosen ? host_probe_list(probe, chosen, "%s", all) : -ENOMEM;
+    int rc = chosen ? collection_list(self, chosen, "%s", all) : -ENOMEM;
 
     if (rc)
         return rc;
     /* Second, so that a veth that is made in between cannot pass for hardware. */
-    if ((rc = host_probe_list(probe, &unreal, "%s", virtual)) && rc != -ENOENT)
+    if ((rc = collection_list(self, &unreal, "%s", virtual)) && rc != -ENOENT)
         return rc;
     VECTOR_FOR_EACH(name, chosen)
-        if (host_probe_wants(probe, *name, names_find(&unreal, *name) < 0))
+        if (collection_wants(self, *name, names_find(&unreal, *name) < 0))
             chosen->items[kept++] = *name;
     chosen->count = kept;
     return 0;

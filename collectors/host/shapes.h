@@ -1,7 +1,7 @@
 /* The shapes that the kernel's statistics come in. */
 #pragma once
 
-#include "collectors/host/collector.h"
+#include "collectors/collector.h"
 
 /* A metric with one label. The rest are the members of its family. */
 /* clang-format off */
@@ -21,12 +21,12 @@ struct host_column {
 
 /* For a text in which a number follows each key, which is a word. A field that this kernel lacks is
  * left out. -EINVAL if it lacks all, or if a key is followed by something else. */
-int host_emit_fields(struct host_probe *probe, const char *text, const struct host_field *fields,
+int host_emit_fields(struct collection *self, const char *text, const struct host_field *fields,
                      size_t count, const char *const *labels);
 /* For a line of numbers. -EINVAL if one is missing. */
-int host_emit_columns(struct host_probe *probe, char *line, const struct host_column *columns,
+int host_emit_columns(struct collection *self, char *line, const struct host_column *columns,
                       size_t count, const char *const *labels);
 
-/* Makes the probe's state a struct names: the devices in a folder of sysfs that are not in its
+/* Makes the collection's state a struct names: the devices in a folder of sysfs that are not in its
  * class's folder of virtual ones, as far as the site does not say otherwise. */
-int host_choose_devices(struct host_probe *probe, const char *all, const char *virtual);
+int host_choose_devices(struct collection *self, const char *all, const char *virtual);

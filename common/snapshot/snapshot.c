@@ -185,20 +185,18 @@ struct snapshot *snapshot_retain(struct snapshot *snapshot)
     return snapshot;
 }
 
-/* An annex has no annexes, so this goes one level deep. */
-static void detach_annexes(struct snapshot *snapshot) /* NOLINT(misc-no-recursion) */
+/* A part has no parts, so this goes one level deep. */
+static void detach_parts(struct snapshot *snapshot) /* NOLINT(misc-no-recursion) */
 {
-    for (enum annex which = 0; which < ANNEX_COUNT; which++) {
-        snapshot_release(snapshot->annexes[which]);
-        snapshot->annexes[which] = NULL;
-    }
+    while (snapshot->part_count)
+        snapshot_release(snapshot->parts[--snapshot->part_count]);
 }
 
 void snapshot_release(struct snapshot *snapshot) /* NOLINT(misc-no-recursion) */
 {
     if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) > 1)
         return;
-    detach_annexes(snapshot);
+    detach_parts(snapshot);
     layout_release(snapshot->layout);
     free(snapshot);
 }
@@ -208,23 +206,16 @@ bool snapshot_is_unshared(const struct snapshot *snapshot)
     return atomic_load(&snapshot->references) == 1;
 }
 
-void snapshot_attach(struct snapshot *snapshot, enum annex which, struct snapshot *annex)
+void snapshot_attach(struct snapshot *whole, struct snapshot *part)
 {
-    struct snapshot *old = snapshot->annexes[which];
-
-    snapshot->annexes[which] = annex ? snapshot_retain(annex) : NULL;
-    snapshot_release(old);
+    whole->parts[whole->part_count++] = snapshot_retain(part);
 }
 
 const struct snapshot *snapshot_next_part(const struct snapshot *whole, const struct snapshot *part)
 {
-    bool passed = part == whole;
-
-    for (enum annex which = 0; which < ANNEX_COUNT; which++) {
-        if (passed && whole->annexes[which])
-            return whole->annexes[which];
-        passed |= whole->annexes[which] == part;
-    }
+    for (size_t i = 0; i < whole->part_count; i++)
+        if (part == (i ? whole->parts[i - 1] : whole))
+            return whole->parts[i];
     return NULL;
 }
 
@@ -243,7 +234,7 @@ struct snapshot *snapshot_pool_take(struct snapshot_pool *pool, struct layout *l
 
         bool spare = *slot && snapshot_is_unshared(*slot);
         if (spare)
-            detach_annexes(*slot);
+            detach_parts(*slot);
         if (spare || (!*slot && !found))
             chosen = slot;
         found |= spare;

@@ -3,8 +3,8 @@
  * A layout says which series exist, and changes rarely. A snapshot gives each of them a value.
  * Both are immutable once published and are shared between threads by reference counts.
  *
- * Series that come and go on their own are in an annex: another snapshot, with a layout of its own.
- * A snapshot and its annexes are its parts, and a family lives in one part only. */
+ * Series that come and go on their own are in further parts. Each is another snapshot, with a
+ * layout of its own. The whole is its own first part, and a family lives in one part only. */
 #pragma once
 
 #include "common/arena.h"
@@ -14,7 +14,7 @@
 
 #include <stdatomic.h>
 
-enum { SERIES_END = -1, HOSTNAME_SIZE = 256 };
+enum { SERIES_END = -1, HOSTNAME_SIZE = 256, SNAPSHOT_MAX_PARTS = 4 };
 
 /* Keys are valid label names. Values are outside text: an exporter must escape them. */
 struct label {
@@ -66,8 +66,6 @@ int layout_add(struct layout *layout, const struct family *family, const struct 
 bool layout_is_site_label(const struct layout *layout, const struct label *label);
 void layout_release(struct layout *layout); /* accepts NULL */
 
-enum annex { ANNEX_JOBS, ANNEX_HOST, ANNEX_GPUS, ANNEX_COUNT };
-
 struct snapshot {
     atomic_int references; /* private */
     struct layout *layout;
@@ -77,9 +75,8 @@ struct snapshot {
     struct group_note *notes; /* by group of the overview */
     struct cpuset lent_cpus;  /* whose core counters were lent in the rotation */
     struct history history;
-    /* Each is NULL or a reference. Only an annex's layout and values count, not its time or host.
-     */
-    struct snapshot *annexes[ANNEX_COUNT];
+    struct snapshot *parts[SNAPSHOT_MAX_PARTS]; /* references; only layouts and values count */
+    size_t part_count;
     double values[]; /* by series; one that is not finite is unknown, and is left out */
 };
 
@@ -90,8 +87,8 @@ void snapshot_release(struct snapshot *snapshot); /* accepts NULL */
 /* True if the caller holds the only reference, and may therefore fill the snapshot again. */
 bool snapshot_is_unshared(const struct snapshot *snapshot);
 
-/* Takes a reference to `annex`, which may be NULL, in place of the one that was there. */
-void snapshot_attach(struct snapshot *snapshot, enum annex which, struct snapshot *annex);
+/* Adds a part, and takes a reference to it. There must be room. */
+void snapshot_attach(struct snapshot *whole, struct snapshot *part);
 /* The part that follows `part`, or NULL. */
 const struct snapshot *snapshot_next_part(const struct snapshot *whole,
                                           const struct snapshot *part);
@@ -104,7 +101,7 @@ struct snapshot_pool {
     struct snapshot *slots[3];
 };
 
-/* One to fill, without annexes and perhaps with old values. The reference is the pool's. NULL when
- * memory runs out. Take a whole before its annexes, which that sets free. */
+/* One to fill, without parts and perhaps with old values. The reference is the pool's. NULL when
+ * memory runs out. Take a whole before its parts, which that sets free. */
 struct snapshot *snapshot_pool_take(struct snapshot_pool *pool, struct layout *layout);
 void snapshot_pool_free(struct snapshot_pool *pool);

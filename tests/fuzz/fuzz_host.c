@@ -2,7 +2,7 @@
  * separators. Every host collector reads them twice. */
 #include "support.h"
 
-#include "collectors/host/collector.h"
+#include "collectors/collector.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,18 +10,18 @@
 enum { MAX_FILES = 100 };
 
 /* Each value has a metric, and that metric's labels. */
-static void check_samples(const struct host_probe *probe)
+static void check_samples(const struct collection *collection)
 {
-    const struct buffer *keys = &probe->samples.keys, *values = &probe->samples.values;
+    const struct buffer *keys = &collection->samples.keys, *values = &collection->samples.values;
     size_t at = 0;
 
     for (size_t offset = 0; offset < values->length; offset += sizeof(double)) {
         REQUIRE(at < keys->length);
 
         size_t metric = (unsigned char)keys->data[at++];
-        REQUIRE(metric < probe->collector->metric_count);
-        for (size_t i = 0; i < HOST_MAX_LABELS && probe->collector->metrics[metric].labels[i];
-             i++) {
+        REQUIRE(metric < collection->collector->metric_count);
+        for (size_t i = 0;
+             i < COLLECTOR_MAX_LABELS && collection->collector->metrics[metric].labels[i]; i++) {
             REQUIRE(at < keys->length);
             at += strlen(keys->data + at) + 1;
         }
@@ -29,22 +29,22 @@ static void check_samples(const struct host_probe *probe)
     REQUIRE(at == keys->length);
 }
 
-static void run_twice(struct host_probe *probe)
+static void run_twice(struct collection *collection)
 {
-    host_probe_run(probe);
-    check_samples(probe);
-    REQUIRE(probe->result <= 0);
-    REQUIRE(!probe->result || *probe->err.message);
+    collection_run(collection);
+    check_samples(collection);
+    REQUIRE(collection->rc <= 0);
+    REQUIRE(!collection->rc || *collection->err.message);
 
-    int result = probe->result;
-    size_t key_bytes = probe->samples.keys.length;
-    host_probe_run(probe);
-    REQUIRE(probe->result == result && probe->samples.keys.length == key_bytes);
+    int result = collection->rc;
+    size_t key_bytes = collection->samples.keys.length;
+    collection_run(collection);
+    REQUIRE(collection->rc == result && collection->samples.keys.length == key_bytes);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct host_options options = { "/proc", "/sys", .per_cpu = true };
+    static const struct collector_options options = { "/proc", "/sys", .per_cpu = true };
     char *input = fuzz_text(data, size), *rest = input;
     struct fake_os *fake = fake_new();
 
@@ -54,11 +54,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         fake_write(fake, text, "%.200s", path);
     }
-    for (size_t i = 0; i < host_collector_count; i++) {
-        struct host_probe probe = { host_collectors[i], &fake->os, &options };
+    for (size_t i = 0; i < collector_count && collectors[i]->kind == COLLECTS_HOST; i++) {
+        struct collection collection = { collectors[i], &fake->os, &options };
 
-        run_twice(&probe);
-        host_probe_reset(&probe);
+        run_twice(&collection);
+        collection_reset(&collection);
     }
     fake_free(fake);
     free(input);

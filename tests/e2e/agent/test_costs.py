@@ -63,10 +63,13 @@ def test_other_system_calls_grow_with_the_jobs_and_not_with_the_cpus(tmp_path):
     _, agent = start(case, tmp_path, '300ms', before=['strace', '-f', '-o', trace])
     with agent:
         agent.rotation(12)
-    calls = re.findall(rf'^{agent.pid} +(\w+)\(', trace.read_text(), re.M)
+    scanner = re.search(r'^(\d+) +prctl\(PR_SET_NAME, "hpmon-jobs', trace.read_text(), re.M)[1]
+    calls = re.findall(rf'^(?:{agent.pid}|{scanner}) +(\w+)\(', trace.read_text(), re.M)
     rotations = [part.split() for part in ' '.join(calls).split('getrusage')[1:-1]]
     assert len(rotations) >= 10
-    assert case.jobs < median(map(len, rotations)) <= 4 * case.jobs + 30, Counter(rotations[-1])
+    hand_over = 5  # a timer is set and read, and a condition is awaited, signalled and unlocked
+    most = 4 * case.jobs + 30 + hand_over
+    assert case.jobs < median(map(len, rotations)) <= most, Counter(rotations[-1])
 
 
 class Tally:
@@ -96,9 +99,10 @@ def test_memory_is_flat_evaluation_allocates_nothing_and_each_thread_wakes_once(
     devices = Devices(tmp_path / 'devices')
     devices.busy_node(100)
     # The measuring thread, that of the host, and one each for ports, Lustre and sensors.
+    # The scan for jobs takes two more: its own, and the end of the measuring thread's wait.
     askers = {'exclude_collectors': ['infiniband', 'lustre', 'hwmon']}
-    cases = {2: SHARED_NODE.with_settings(host={**devices.settings, **askers}),
-             5: ENERGY_FROM_FILES.with_settings(host=devices.settings)}
+    cases = {4: SHARED_NODE.with_settings(host={**devices.settings, **askers}),
+             7: ENERGY_FROM_FILES.with_settings(host=devices.settings)}
     tallies = {workers: Tally(case, tmp_path / case.model) for workers, case in cases.items()}
     only_counters = SHARED_NODE.with_settings(host={'enabled': False}, jobs={'enabled': False})
     tallies[1] = Tally(only_counters, tmp_path / 'counters')

@@ -155,7 +155,7 @@ def sensor(tmp_path):
 def test_a_hung_driver_holds_up_no_collector_reload_or_stop(tmp_path, sensor):
     config = write_config(tmp_path, interval='200ms', host={'sys_root': tmp_path / 'sys'})
     with Agent('--config', config) as agent:
-        agent.wait_for_log('warning: host collector hwmon: its reading was not ready')
+        agent.wait_for_log('warning: host collector hwmon: late: its reading was not ready')
         for _ in range(3):
             assert agent.reload()
             page = complete_page(agent)
@@ -183,7 +183,8 @@ def test_the_doctor_and_check_config_name_a_failing_collector(tmp_path):
     config = write_config(tmp_path, host={'proc_root': tmp_path})
     node = Simulation('icx-small')
     complaint = f'load: {tmp_path}/loadavg is not in the kernel\'s format'
-    assert complaint in run(*node.command(HPMON, 'check-config', config)).stderr
+    assert complaint.replace(': ', ': failed: ', 1) in run(
+        *node.command(HPMON, 'check-config', config)).stderr
     report = json.loads(run(*node.command(HPMON, 'doctor', '--json', '--config', config)).stdout)
     assert complaint in json.dumps(report)
 

@@ -1,4 +1,5 @@
 """Jobs are found in each layout of the cgroup tree, and followed from their start to their end."""
+import os
 import pwd
 
 import pytest
@@ -27,7 +28,7 @@ def found(trees, **settings):
     """Each job's user and number of own CPUs."""
     page, log = once('--config', config_for(trees, user_label=True, **settings),
                      launcher=NODE.command())
-    assert 'jobs get no numbers' not in log
+    assert 'the scan for jobs' not in log
     return {labels['job_id']: (labels.get('user'), cpus)
             for labels, cpus in page.select('hpmon_job_cpus', state='own')}
 
@@ -161,5 +162,29 @@ def test_too_many_jobs_are_refused_and_the_node_is_still_measured(trees):
     for job in range(1025):
         (trees.root / SCOPE / f'job_{job}').mkdir(parents=True)
     page, log = once('--config', config_for(trees), launcher=NODE.command())
-    assert 'jobs get no numbers: there are more than 1024 jobs' in log
+    assert 'the scan for jobs: failed: there are more than 1024 jobs' in log
     assert 'hpmon_job_' not in page.text and page.value('hpmon_node_page_faults_per_second') > 0
+
+
+def test_a_cpuset_that_never_answers_stops_no_rotation(trees):
+    def own_cpus():
+        return {labels['job_id']: cpus
+                for labels, cpus in agent.scrape().select('hpmon_job_cpus', state='own')}
+
+    trees.start(1, '0-1')
+    trees.start(2, '2')
+    cpuset, fifo = trees.root / SCOPE / 'job_2/cpuset.cpus.effective', trees.proc / 'fifo'
+    os.mkfifo(fifo)
+    with Agent('--config', config_for(trees), launcher=NODE.command()) as agent:
+        wait_for('both jobs', lambda: own_cpus() == {'1': 2, '2': 1})
+        writer = os.open(fifo, os.O_RDWR)  # which keeps a reader waiting until it is closed
+        fifo.rename(cpuset)
+        wait_for('the hang', lambda: own_cpus() == {'1': 0, '2': 0})
+        page = agent.rotation(agent.scrape().rotations + 5)
+        assert page.by('job_id', 'hpmon_job_running') == {1: 1, 2: 1}
+        assert page.select('hpmon_node_page_faults_per_second')
+
+        fifo.write_text('2\n')
+        fifo.rename(cpuset)
+        os.close(writer)
+        wait_for('the recovery', lambda: own_cpus() == {'1': 2, '2': 1})

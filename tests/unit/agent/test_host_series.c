@@ -228,9 +228,9 @@ START_TEST(a_spoilt_file_fails_its_collector_alone_and_is_named)
     snprintf(success, sizeof success, "collector_success{collector=\"%s\"}", spoilt[_i].collector);
     ck_assert_double_eq(value(success), 0);
     ck_assert_double_eq(value("host_load1"), TRUE_LOAD);
-    while (strcmp(host_collectors[index]->name, spoilt[_i].collector) != 0)
+    while (strcmp(collectors[index]->name, spoilt[_i].collector) != 0)
         index++;
-    ASSERT_CONTAINS(agent_host_watch(a.agent)->health[index].reason.message, spoilt[_i].path);
+    ASSERT_CONTAINS(agent_runner(a.agent)->tasks[index].reason.message, spoilt[_i].path);
 }
 END_TEST
 
@@ -251,21 +251,50 @@ END_TEST
 
 START_TEST(a_missed_reading_that_found_nothing_leaves_no_lateness)
 {
-    const struct host_settings settings = { .enabled = true,
-                                            .proc_root = "/proc",
-                                            .sys_root = "/sys" };
-    struct host_watch watch = { &a.fake->os };
+    const struct system_ops *os = &a.fake->os;
+    struct runner runner;
 
     fake_write(a.fake, "nvme\n", "/sys/class/hwmon/hwmon0/name");
-    host_watch_configure(&watch, &settings);
+    runner_open(&runner, os, 1 << COLLECTS_HOST);
+    runner_configure(&runner, a.config);
     for (int i = 0; i < 2; i++) { /* the first rotation is given up */
-        host_watch_ask(&watch, a.fake->now_ns + NS_PER_S / 2);
-        watch.os->wait(watch.os, a.fake->now_ns + NS_PER_S, -1);
+        runner_schedule(&runner, a.fake->now_ns + NS_PER_S / 2);
+        os->wait(os, a.fake->now_ns + NS_PER_S, -1);
     }
-    host_watch_collect(&watch);
-    for (size_t i = 0; i < host_collector_count; i++)
-        ck_assert_msg(watch.health[i].state != COLLECTOR_LATE, "%s", host_collectors[i]->name);
-    host_watch_close(&watch);
+    runner_collect(&runner);
+    RUNNER_FOR_EACH(task, &runner, COLLECTS_HOST)
+        ck_assert_msg(task->state == TASK_OK || task->state == TASK_ABSENT, "%s",
+                      task->collector->name);
+    runner_close(&runner);
+}
+END_TEST
+
+static const char *unreadable;
+static struct system_ops sound;
+
+static int read_all_but_one(const struct system_ops *os, const char *path, size_t limit,
+                            struct buffer *out)
+{
+    return strcmp(path, unreadable) ? sound.read_file(os, path, limit, out) : -EIO;
+}
+
+START_TEST(a_sensor_that_cannot_be_read_costs_only_itself)
+{
+    static const char *const files[] = { "temp1_label", "name", "device/uevent", "temp1_input" };
+    char path[64];
+
+    fake_agent_plug(&a, true);
+    fake_write(a.fake, "board\n", "/sys/class/hwmon/hwmon1/name");
+    fake_write(a.fake, "30000\n", "/sys/class/hwmon/hwmon1/temp1_input");
+    snprintf(path, sizeof path, "/sys/class/hwmon/hwmon1/%s", files[_i]);
+    unreadable = path;
+    sound = a.fake->os;
+    a.fake->os.read_file = read_all_but_one;
+    rotate();
+    ck_assert_double_eq(
+        value("hwmon_temperature_celsius{chip=\"acpitz\",device=\"hwmon0\",sensor=\"temp1\"}"), 42);
+    /* A sensor that gives no value may just have nothing to measure. */
+    ck_assert_double_eq(value("collector_success{collector=\"hwmon\"}"), _i == 3);
 }
 END_TEST
 
@@ -309,6 +338,7 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, a_spoilt_file_fails_its_collector_alone_and_is_named, spoilt);
     tcase_add_test(tests, a_late_reading_is_absent_and_not_stale);
     tcase_add_test(tests, a_missed_reading_that_found_nothing_leaves_no_lateness);
+    tcase_add_loop_test(tests, a_sensor_that_cannot_be_read_costs_only_itself, 0, 4);
     tcase_add_test(tests, collectors_can_be_switched_off_and_on);
     tcase_add_test(tests, in_a_container_the_nodes_trees_and_network_are_read);
 }

@@ -73,7 +73,7 @@ static struct gpu_users users_of(const char *look)
 
 START_TEST(a_gpu_counts_for_a_job_that_had_it_alone_at_both_ends)
 {
-    struct job second = { .name = "2" }, first = { &second, .name = "1" };
+    struct job second = { .cgroup.name = "2" }, first = { &second, .cgroup.name = "1" };
     struct job_tracker tracker = { &first };
     const double values[GPU_COUNTER_COUNT] = { [GPU_ENERGY] = 3000 };
     char states[16] = "", look[8];
@@ -87,7 +87,7 @@ START_TEST(a_gpu_counts_for_a_job_that_had_it_alone_at_both_ends)
         char *state = &states[strlen(states)];
 
         second.has_ended |= strchr(look, 'e') != NULL;
-        gpu_shares_deal(&tracker, usage, COUNT_OF(usage));
+        gpu_shares_assign(&tracker, usage, COUNT_OF(usage));
         if (!gpu_shares_measure(&first, usage, gpus))
             *state = '-';
         else if (gpus[0].figures[JOB_GPU_POWER] == 300)

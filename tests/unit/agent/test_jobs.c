@@ -125,13 +125,33 @@ START_TEST(a_job_that_is_being_torn_down_takes_nothing_from_its_neighbour)
 }
 END_TEST
 
-START_TEST(a_failed_look_ends_no_job_and_credits_none)
+START_TEST(a_job_that_cannot_be_read_costs_only_itself)
 {
+    fake_agent_job(&a, 2, "1-2");
+    fake_agent_job(&a, 3, "not a list");
+    fake_agent_rotate(&a);
     fake_agent_job(&a, 2, "not a list");
     fake_agent_rotate(&a);
-    assert_has_cpus(1, 0);
-    fake_agent_job(&a, 2, NULL);
+    assert_has_cpus(1, 1); /* the CPU that job 2 was last seen with stays shared */
+    assert_has_cpus(2, 0);
+    assert_has_cpus(3, 0);
+    fake_agent_job(&a, 2, "2-3");
     fake_agent_rotate(&a);
+    fake_agent_rotate(&a);
+    assert_has_cpus(1, 2);
+    assert_has_cpus(2, 2);
+    ck_assert_int_eq(told[2].ends, 0);
+}
+END_TEST
+
+START_TEST(a_late_scan_ends_no_job_and_credits_none)
+{
+    a.fake->workers_starve = true;
+    fake_agent_rotate(&a);
+    assert_has_cpus(1, 0);
+    a.fake->workers_starve = false;
+    fake_agent_rotate(&a);
+    assert_has_cpus(1, 0);
     fake_agent_rotate(&a);
     assert_has_cpus(1, 2);
     ck_assert_int_eq(told[1].ends, 0);
@@ -225,7 +245,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_cpu_that_another_job_had_at_either_end_is_not_counted);
     tcase_add_test(tests, a_job_that_moves_gets_the_cpus_that_it_kept);
     tcase_add_test(tests, a_job_that_is_being_torn_down_takes_nothing_from_its_neighbour);
-    tcase_add_test(tests, a_failed_look_ends_no_job_and_credits_none);
+    tcase_add_test(tests, a_job_that_cannot_be_read_costs_only_itself);
+    tcase_add_test(tests, a_late_scan_ends_no_job_and_credits_none);
     tcase_add_test(tests, a_paused_agent_knows_nothing_of_a_job);
     tcase_add_test(tests, a_held_snapshot_keeps_its_jobs_and_pushes_them_with_its_own_time);
     tcase_add_test(tests, a_name_is_looked_up_aside_and_kept_for_an_hour);

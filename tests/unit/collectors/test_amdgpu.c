@@ -2,7 +2,7 @@
 #include "fake_agent.h"
 #include "fake_gpus.h"
 
-#include "agent/gpus/gpus.h"
+#include "collectors/gpu/gpu.h"
 
 #include <math.h>
 
@@ -202,9 +202,9 @@ static void rotate(struct fake_agent *a, int times)
         fake_agent_rotate(a);
 }
 
-static enum gpu_state first_state(const struct fake_agent *a)
+static enum task_state first_state(const struct fake_agent *a)
 {
-    return gpus_watch(agent_gpus(a->agent), 0)->health.state;
+    return runner_next(agent_runner(a->agent), NULL, COLLECTS_GPU)->state;
 }
 
 /* The longest wait for a look is 64 rotations. What it finds is read two rotations later. */
@@ -228,14 +228,14 @@ START_TEST(the_agent_follows_gpus_that_come_sleep_and_go)
 
     fake_write(a.fake, "suspended\n", FAKE_AMDGPU "power/runtime_status", BUS);
     rotate(&a, 1);
-    ck_assert(a.gpus == 1 && first_state(&a) == GPU_SUSPENDED);
+    ck_assert(a.gpus == 1 && first_state(&a) == TASK_SUSPENDED);
     fake_gpu(a.fake, BUS, true);
     rotate(&a, 1);
     ck_assert_int_eq(a.gpus, 2);
 
     a.fake->workers_starve = true;
     rotate(&a, 1);
-    ck_assert(a.gpus == 0 && first_state(&a) == GPU_LATE && a.cpus == 4);
+    ck_assert(a.gpus == 0 && first_state(&a) == TASK_LATE && a.cpus == 4);
     a.fake->workers_starve = false;
     rotate(&a, 2);
     ck_assert_int_eq(a.gpus, 2);
@@ -243,7 +243,7 @@ START_TEST(the_agent_follows_gpus_that_come_sleep_and_go)
     fake_gpu(a.fake, BUS, false);
     fake_gpu(a.fake, LATER_BUS, false);
     rotate(&a, FOUND_WITHIN);
-    ck_assert(a.gpus == 0 && first_state(&a) == GPU_LOST);
+    ck_assert(a.gpus == 0 && first_state(&a) == TASK_LOST);
     fake_gpu(a.fake, BUS, true);
     fake_gpu(a.fake, LATER_BUS, true);
     rotate(&a, FOUND_WITHIN);
@@ -266,7 +266,7 @@ START_TEST(a_gpu_that_goes_keeps_its_number)
     ck_assert_int_eq(a.gpus, 2);
     fake_gpu(a.fake, BUS, false);
     rotate(&a, FOUND_WITHIN);
-    ck_assert(a.gpus == 1 && first_state(&a) == GPU_LOST);
+    ck_assert(a.gpus == 1 && first_state(&a) == TASK_LOST);
     fake_agent_finish(&a);
 }
 END_TEST

@@ -3,7 +3,7 @@
 #include "fake_os.h"
 #include "test.h"
 
-#include "collectors/host/collector.h"
+#include "collectors/collector.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -13,9 +13,9 @@
 #define CPU "/sys/devices/system/cpu/cpu%d"
 #define LLITE "/sys/kernel/debug/lustre/llite"
 
-static const struct host_options options = { "/proc", "/sys" };
+static const struct collector_options options = { "/proc", "/sys" };
 static struct fake_os *fake;
-static struct host_probe probe;
+static struct collection collection;
 
 static void set_up(void)
 {
@@ -24,17 +24,17 @@ static void set_up(void)
 
 static void tear_down(void)
 {
-    host_probe_reset(&probe);
+    collection_reset(&collection);
     fake_free(fake);
 }
 
 static void choose(const char *name)
 {
-    probe = (struct host_probe){ NULL, &fake->os, &options };
-    for (size_t i = 0; i < host_collector_count; i++)
-        if (!strcmp(host_collectors[i]->name, name))
-            probe.collector = host_collectors[i];
-    ck_assert_ptr_nonnull(probe.collector);
+    collection = (struct collection){ NULL, &fake->os, &options };
+    for (size_t i = 0; i < collector_count; i++)
+        if (!strcmp(collectors[i]->name, name))
+            collection.collector = collectors[i];
+    ck_assert_ptr_nonnull(collection.collector);
 }
 
 /* Takes a reading. Returns how many files and folders that opened. */
@@ -42,13 +42,13 @@ static long run(void)
 {
     long before = fake->calls.fallible;
 
-    host_probe_run(&probe);
+    collection_run(&collection);
     return fake->calls.fallible - before;
 }
 
 static size_t value_count(void)
 {
-    return probe.samples.values.length / sizeof(double);
+    return collection.samples.values.length / sizeof(double);
 }
 
 static double value(size_t index)
@@ -56,7 +56,7 @@ static double value(size_t index)
     double number;
 
     ck_assert_uint_lt(index, value_count());
-    memcpy(&number, probe.samples.values.data + index * sizeof number, sizeof number);
+    memcpy(&number, collection.samples.values.data + index * sizeof number, sizeof number);
     return number;
 }
 
@@ -121,21 +121,21 @@ static void add_everything(void)
 static const struct {
     const char *name;
     long steady_reads;
-} collectors[] = {
+} host_sources[] = {
     { "infiniband", 11 }, { "lustre", 1 },   { "nfs", 1 },
     { "hwmon", 2 },       { "throttle", 4 }, { "ecc", 2 },
 };
 
 START_TEST(a_source_is_absent_until_it_comes_and_then_costs_few_reads)
 {
-    choose(collectors[_i].name);
+    choose(host_sources[_i].name);
     run();
-    ck_assert_int_eq(probe.result, -ENOENT);
+    ck_assert_int_eq(collection.rc, -ENOENT);
     add_everything();
-    fake_advance(fake, HOST_DISCOVER_EVERY_NS);
+    fake_advance(fake, DISCOVER_EVERY_NS);
     run();
-    ck_assert_int_eq(run(), collectors[_i].steady_reads);
-    ck_assert_int_eq(probe.result, 0);
+    ck_assert_int_eq(run(), host_sources[_i].steady_reads);
+    ck_assert_int_eq(collection.rc, 0);
 }
 END_TEST
 
@@ -144,21 +144,21 @@ START_TEST(any_failed_read_gives_no_false_value_and_is_got_over)
     double truth[16];
 
     add_everything();
-    choose(collectors[_i].name);
+    choose(host_sources[_i].name);
     long calls = run();
     size_t count = value_count();
     ck_assert(count && count <= COUNT_OF(truth));
-    memcpy(truth, probe.samples.values.data, count * sizeof *truth);
+    memcpy(truth, collection.samples.values.data, count * sizeof *truth);
 
     fake->fail_errno = EIO;
     for (long call = 1; call <= calls; call++) {
-        host_probe_reset(&probe);
+        collection_reset(&collection);
         fake->fail_at = fake->calls.fallible + call;
         run();
         for (size_t i = 0; i < value_count(); i++)
             ck_assert(isnan(value(i)) || value(i) == truth[i]);
         run();
-        ck_assert_int_eq(probe.result, 0);
+        ck_assert_int_eq(collection.rc, 0);
         ck_assert_uint_eq(value_count(), count);
     }
 }
@@ -183,7 +183,7 @@ START_TEST(throttling_does_not_step_back_when_a_core_goes_offline)
     fake_write(fake, "1-3,5-7\n", "/sys/devices/system/cpu/online");
     fake_write(fake, NULL, CPU "/thermal_throttle/package_throttle_count", 0);
     run();
-    ck_assert_int_eq(probe.result, 0);
+    ck_assert_int_eq(collection.rc, 0);
     ck_assert_double_eq(value(0), 7);
     ck_assert_double_eq(value(2), 2);
 }
@@ -209,8 +209,8 @@ START_TEST(a_broken_adapter_leaves_the_others)
     fake_write(fake, "?\n", PORT "/state", 0);
     choose("infiniband");
     run();
-    ck_assert_int_eq(probe.result, -EINVAL);
-    ASSERT_CONTAINS(probe.err.message, "mlx5_0/ports/1");
+    ck_assert_int_eq(collection.rc, -EINVAL);
+    ASSERT_CONTAINS(collection.err.message, "mlx5_0/ports/1");
     ck_assert_double_eq(value(2), 100);
 }
 END_TEST
@@ -222,12 +222,12 @@ START_TEST(a_changed_mount_is_followed_at_once)
     run();
     mount_nfs("/b");
     ck_assert_int_eq(run(), 3);
-    ck_assert_int_eq(probe.result, 0);
+    ck_assert_int_eq(collection.rc, 0);
     ck_assert_double_eq(value(0), 5);
     fake_write(fake, "", "/proc/self/mountinfo");
     fake_write(fake, "", "/proc/self/mountstats");
     run();
-    ck_assert_int_eq(probe.result, -ENOENT);
+    ck_assert_int_eq(collection.rc, -ENOENT);
 }
 END_TEST
 
@@ -239,17 +239,17 @@ START_TEST(a_closed_debugfs_matters_only_with_lustre_mounted)
     fake->fail_at = fake->calls.fallible + 2; /* after procfs */
     fake->fail_errno = EACCES;
     run();
-    ck_assert_int_eq(probe.result, _i ? -EACCES : -ENOENT);
+    ck_assert_int_eq(collection.rc, _i ? -EACCES : -ENOENT);
     if (_i)
-        ASSERT_CONTAINS(probe.err.remedy, "mode=750");
+        ASSERT_CONTAINS(collection.err.remedy, "mode=750");
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
-    ADD_ROWS(tests, a_source_is_absent_until_it_comes_and_then_costs_few_reads, collectors);
-    ADD_ROWS(tests, any_failed_read_gives_no_false_value_and_is_got_over, collectors);
+    ADD_ROWS(tests, a_source_is_absent_until_it_comes_and_then_costs_few_reads, host_sources);
+    ADD_ROWS(tests, any_failed_read_gives_no_false_value_and_is_got_over, host_sources);
     tcase_add_test(tests, throttling_reads_no_core_in_a_steady_rotation);
     tcase_add_test(tests, throttling_does_not_step_back_when_a_core_goes_offline);
     tcase_add_test(tests, a_sleeping_device_is_not_asked);

@@ -2,7 +2,8 @@
  * under ThreadSanitizer, with the agent's threads. */
 #include "test.h"
 
-#include "agent/gpus/gpus.h"
+#include "agent/collect/runner.h"
+#include "collectors/gpu/collector.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -96,20 +97,23 @@ START_TEST(a_step_back_and_too_short_a_time_are_unknown)
 }
 END_TEST
 
-static int rotate(struct gpus *gpus, int64_t length_ns)
+static int rotate(struct runner *runner, int64_t length_ns)
 {
     const struct system_ops *os = &linux_os;
     int64_t end_ns = os->monotonic_ns(os) + length_ns;
     int read = 0;
 
-    gpus_ask(gpus, end_ns - length_ns / 4);
+    runner_schedule(runner, end_ns - length_ns / 4);
     while (os->monotonic_ns(os) < end_ns) {
-        os->wait(os, MIN(gpus_deadline(gpus), end_ns), -1);
-        gpus_tend(gpus);
+        os->wait(os, MIN(runner_deadline(runner), end_ns), -1);
+        runner_poll(runner);
     }
-    gpus_collect(gpus);
-    for (size_t i = 0; i < gpus_count(gpus); i++)
-        read += gpus->usage[i].values && gpus->usage[i].values[GPU_POWER] == 70;
+    runner_collect(runner);
+    RUNNER_FOR_EACH(task, runner, COLLECTS_GPU) {
+        const struct gpu_reading *reading = task_result(task);
+
+        read += reading && reading->values[GPU_POWER] == 70;
+    }
     return read;
 }
 
@@ -117,25 +121,25 @@ static int rotate(struct gpus *gpus, int64_t length_ns)
 START_TEST(threads_take_turns_at_the_state)
 {
     struct config config;
-    struct gpus gpus;
+    struct runner runner;
 
     set_facts("-1 count 3\n0 milliwatts 70000\n1 milliwatts 70000\n1 delay 0.001\n2 * 15\n");
     config_init(&config);
-    gpus_open(&gpus, &linux_os);
-    gpus_configure(&gpus, &config);
+    runner_open(&runner, &linux_os, ALL_COLLECTORS);
+    runner_configure(&runner, &config);
     for (int i = 0; i < 40; i++) {
-        rotate(&gpus, (1 + i % 7 * 4) * NS_PER_MS);
+        rotate(&runner, (1 + i % 7 * 4) * NS_PER_MS);
         if (i % 5 == 4) {
-            gpus_pause(&gpus);
-            gpus_resume(&gpus);
+            runner_pause(&runner);
+            runner_resume(&runner);
         }
     }
-    for (int64_t length_ns = 50 * NS_PER_MS; rotate(&gpus, length_ns) != 2; length_ns *= 2)
+    for (int64_t length_ns = 50 * NS_PER_MS; rotate(&runner, length_ns) != 2; length_ns *= 2)
         continue;
-    gpus_pause(&gpus);
+    runner_pause(&runner);
     while (gpu_drivers_are_held())
         usleep(1000);
-    gpus_close(&gpus);
+    runner_close(&runner);
     config_free(&config);
 }
 END_TEST

@@ -55,9 +55,9 @@ static const char *rotate(int64_t time_ms, double load, const char *jobs)
         layout_add(of_jobs, &(struct family){ "job", "cores", "" },
                    &(struct label){ "job_id", (char[]){ *jobs, 0 } }, 1);
 
-    struct snapshot *snapshot = filled(node, load), *annex = filled(of_jobs, 4);
-    snapshot_attach(snapshot, ANNEX_JOBS, annex);
-    snapshot_release(annex);
+    struct snapshot *snapshot = filled(node, load), *part = filled(of_jobs, 4);
+    snapshot_attach(snapshot, part);
+    snapshot_release(part);
     return render(snapshot, time_ms);
 }
 

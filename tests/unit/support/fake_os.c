@@ -168,7 +168,10 @@ static void call_at(const struct system_ops *os, int64_t at_ns, void (*function)
     }
     if (!slot)
         abort();
-    *slot = (struct fake_alarm){ at_ns, function, context };
+    if (function && !at_ns && !fake->workers_starve)
+        function(context); /* work that is wanted at once takes no time */
+    else
+        *slot = (struct fake_alarm){ at_ns, function, context };
 }
 
 /* At the end of the step that passes them, so that they do not cut up the counters' time. */

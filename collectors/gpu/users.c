@@ -1,4 +1,4 @@
-#include "agent/jobs/gpu_users.h"
+#include "collectors/gpu/users.h"
 
 #include <limits.h>
 #include <stdio.h>

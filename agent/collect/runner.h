@@ -1,0 +1,61 @@
+/* Runs the collectors on workers, and knows how each fares. It outlives plans and configs, so that
+ * a reload neither waits for a hung collector nor leaves another thread hanging. */
+#pragma once
+
+#include "agent/collect/task.h"
+
+enum {
+    ALL_COLLECTORS = (1 << COLLECTOR_KIND_COUNT) - 1,
+    GPU_COLLECTORS = 1 << COLLECTS_GPU_DRIVER | 1 << COLLECTS_GPU,
+};
+
+struct runner {
+    struct task tasks[MAX_COLLECTORS]; /* by row of the table */
+    struct error root_fault; /* of the config; its code is 0 without one, or once it is logged */
+
+    /* Private. */
+    const struct system_ops *os;
+    const struct config *config;
+    unsigned kinds;
+    bool is_paused;
+    int64_t read_at_ns, poll_at_ns, discover_at_ns;
+    struct collection discovery; /* looks for the devices of the collectors that have no thread */
+    int logged_gpus;
+};
+
+/* Refuses the name of a collector that does not exist. */
+int runner_check_config(const struct config *config, struct error *err);
+
+/* `kinds` has a bit for each kind of collector to run. The runner must not be moved. */
+void runner_open(struct runner *runner, const struct system_ops *os, unsigned kinds);
+/* Borrows the config, which counts from the next runner_schedule() on. */
+void runner_configure(struct runner *runner, const struct config *config);
+/* If a GPU's driver still hangs, the process will end without the exit handlers of its library. */
+void runner_close(struct runner *runner);
+
+/* A pause lets go of the drivers, so that a GPU can be reset or its driver replaced. */
+void runner_pause(struct runner *runner);
+void runner_resume(struct runner *runner);
+
+/* As a rotation begins: has the collectors read at that time. */
+void runner_schedule(struct runner *runner, int64_t at_ns);
+/* Opening a driver and taking a baseline are steps that lead up to a reading. While one is under
+ * way, runner_poll() is due at this time; otherwise it is INT64_MAX. */
+int64_t runner_deadline(const struct runner *runner);
+void runner_poll(struct runner *runner);
+/* Where two rotations meet: brings the tasks up to date. It waits only for the scan for jobs, for
+ * half a second at most, and not again while that scan hangs. */
+void runner_collect(struct runner *runner);
+/* That scan alone, for the start of the first rotation. */
+void runner_scan_jobs(struct runner *runner);
+/* Logs lasting failures and recoveries, each once. */
+void runner_log(struct runner *runner);
+/* For commands: has everything read once, waits no longer than that, and collects. */
+void runner_read_once(struct runner *runner, int64_t patience_ns);
+
+/* The task of that kind which follows `task`, or the first after NULL. NULL at the end. */
+struct task *runner_next(const struct runner *runner, const struct task *task,
+                         enum collector_kind kind);
+
+#define RUNNER_FOR_EACH(item, runner, kind)                                                        \
+    for (struct task * (item) = NULL; ((item) = runner_next(runner, item, kind));)
