@@ -2,7 +2,7 @@
 
 #include "agent/service/state_folders.h"
 #include "common/log.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 #include "exporters/push/settings.h"
 
 #include <stdio.h>
@@ -107,29 +107,27 @@ int exporters_prepare_sinks(const struct exporters *exporters, const struct conf
     return rc;
 }
 
-/* Sinks that send what they have, and the thread that waits for that. */
+/* Sinks that send what they have, while a worker waits for that. */
 struct departure {
     struct sink **sinks;
     size_t count;
-    struct departure *earlier;
-    pthread_t thread;
+    struct worker *earlier;
 };
 
-static void await_departure(struct departure *departure)
+static void await_departure(struct worker *worker)
 {
-    if (departure)
-        pthread_join(departure->thread, NULL);
-    free(departure);
+    if (worker)
+        worker_await(worker, INT64_MAX);
+    worker_finish(worker, INT64_MAX);
 }
 
-static void *depart(void *argument)
+static void depart(void *argument)
 {
     struct departure *departure = argument;
 
     sinks_stop(departure->sinks, departure->count);
     free(departure->sinks);
     await_departure(departure->earlier);
-    return NULL;
 }
 
 /* Returns how many are left. */
@@ -147,13 +145,15 @@ static size_t strike_out(struct sink **sinks, size_t count, struct sink *const *
 /* Takes over the array. Without a thread to spare, it waits itself. */
 static void stop_in_background(struct exporters *exporters, struct sink **sinks, size_t count)
 {
+    static const struct worker_ops ops = { "hpmon-depart", depart, free };
+    struct worker *worker;
     struct departure *departure = count ? malloc(sizeof *departure) : NULL;
     struct error unused;
 
     if (departure)
         *departure = (struct departure){ sinks, count, exporters->departure };
-    if (departure && !thread_start(&departure->thread, depart, departure, &unused)) {
-        exporters->departure = departure;
+    if (departure && !worker_run(&ops, departure, &worker, &unused)) {
+        exporters->departure = worker;
         return;
     }
     sinks_stop(sinks, count);

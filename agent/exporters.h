@@ -14,7 +14,7 @@ struct exporters {
     struct http_server *server;
     struct sink **sinks;
     size_t sink_count;
-    struct departure *departure; /* of the sinks that reloads have removed */
+    struct worker *departure; /* of the sinks that reloads have removed */
     struct roster roster;
     char spools[PATH_MAX]; /* the folder of the default ones; empty if there is none */
 };

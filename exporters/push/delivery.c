@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "common/os/system_ops.h"
+#include "common/trouble.h"
 #include "exporters/push/backlog.h"
 #include "exporters/push/format.h"
 #include "exporters/push/policy.h"
@@ -23,7 +24,8 @@ enum { SMALL_BATCH_BYTES = 64 * 1024 };
 /* A loss is logged once, until the queue has run empty without another. Clearing it at the next
  * success would log every rotation when one of its batches is always refused. */
 struct loss {
-    bool logged, recent;
+    struct trouble trouble;
+    bool recent;
 };
 
 struct delivery {
@@ -48,7 +50,8 @@ struct delivery {
     unsigned failures;   /* in a row */
     unsigned short random[3];
 
-    unsigned logged_outcomes; /* a bit for each kind of failure since the last success */
+    struct trouble writing;
+    unsigned failed_outcomes; /* a bit for each kind of failure since the last success */
     int logged_disk_error;
     int64_t handover_end_ns; /* until then, another sink may still be leaving our spool */
     struct loss refusal, losses[LOSSES];
@@ -91,14 +94,12 @@ static void keep_error(struct delivery *delivery, const char *text)
     delivery->stats.last_error_wall_ns = delivery->os->wall_ns(delivery->os);
 }
 
-/* Counts the points, and returns true if their loss is news. */
-static bool lose(struct delivery *delivery, struct loss *loss, size_t points)
+/* Counts the points, and returns the trouble to begin. */
+static struct trouble *lose(struct delivery *delivery, struct loss *loss, size_t points)
 {
-    bool news = !loss->logged;
-
     delivery->stats.points_dropped += points;
-    *loss = (struct loss){ .logged = true, .recent = true };
-    return news;
+    loss->recent = true;
+    return &loss->trouble;
 }
 
 static const struct {
@@ -147,9 +148,9 @@ static void review_backlog(struct delivery *delivery)
     const char *name = delivery->settings->name;
 
     for (int i = 0; i < LOSSES; i++)
-        if (backlog->lost[i].rotations &&
-            lose(delivery, &delivery->losses[i], backlog->lost[i].points))
-            log_warning("%s: %s", name, loss_texts[i].warning);
+        if (backlog->lost[i].rotations)
+            trouble_begin(lose(delivery, &delivery->losses[i], backlog->lost[i].points), "%s: %s",
+                          name, loss_texts[i].warning);
     memset(backlog->lost, 0, sizeof backlog->lost);
     update_label(delivery);
     if (backlog->disk_error.code == delivery->logged_disk_error)
@@ -167,9 +168,9 @@ static void review_backlog(struct delivery *delivery)
 
 static void review_loss(const struct delivery *delivery, struct loss *loss, const char *recovery)
 {
-    if (loss->logged && !loss->recent)
-        log_info("%s: %s", delivery->settings->name, recovery);
-    *loss = (struct loss){ .logged = loss->recent };
+    if (!loss->recent)
+        trouble_end(&loss->trouble, "%s: %s", delivery->settings->name, recovery);
+    loss->recent = false;
 }
 
 /* 0 for any. Where the present waits behind the backlog, a limit would keep it waiting, and for
@@ -228,7 +229,7 @@ void delivery_change(struct delivery *delivery, const struct sink_settings *sett
     delivery->limit = batch_limit_new();
     delivery->label_written = false;
     if (strcmp(delivery->settings->name, settings->name) != 0)
-        delivery->logged_outcomes = 0;
+        delivery->writing = (struct trouble){ 0 };
     if (delivery->settings->api != settings->api)
         free_render_state(delivery);
 
@@ -313,9 +314,11 @@ static size_t backlog_points(const struct delivery *delivery)
     return delivery->backlog.memory_points + delivery->backlog.disk_points;
 }
 
-static void log_failure(const struct delivery *delivery, const char *consequence)
+static void log_failure(const struct delivery *delivery, struct trouble *trouble,
+                        const char *consequence)
 {
-    log_warning("%s: %s: %s", delivery->settings->name, consequence, delivery->stats.last_error);
+    trouble_begin(trouble, "%s: %s: %s", delivery->settings->name, consequence,
+                  delivery->stats.last_error);
 }
 
 /* The server has answered for the batch, one way or the other. */
@@ -337,9 +340,7 @@ static void on_stored(struct delivery *delivery, const struct push_reply *reply)
     on_done(delivery);
     batch_limit_on_stored(&delivery->limit, delivery->batch.length);
     delivery->stats.points_sent += delivery->sending;
-    if (delivery->logged_outcomes)
-        log_info("%s: writing works again", delivery->settings->name);
-    delivery->logged_outcomes = 0;
+    trouble_end(&delivery->writing, "%s: writing works again", delivery->settings->name);
     if (backlog_points(delivery))
         return;
     for (int i = 0; i < LOSSES; i++)
@@ -361,8 +362,8 @@ static void on_refused(struct delivery *delivery, const struct push_reply *reply
 
     on_done(delivery);
     delivery->stats.points_sent += delivery->sending - refused;
-    if (lose(delivery, &delivery->refusal, refused))
-        log_failure(delivery, "points were refused and are dropped");
+    log_failure(delivery, lose(delivery, &delivery->refusal, refused),
+                "points were refused and are dropped");
     if (!backlog_points(delivery)) /* or the next rotation could not show a recovery */
         delivery->refusal.recent = false;
 }
@@ -370,9 +371,12 @@ static void on_refused(struct delivery *delivery, const struct push_reply *reply
 static void on_failed(struct delivery *delivery, const struct push_reply *reply,
                       enum push_outcome outcome)
 {
-    if (!(delivery->logged_outcomes & 1U << outcome))
-        log_failure(delivery, "cannot write, so points are queued");
-    delivery->logged_outcomes |= 1U << outcome;
+    if (!delivery->writing.is_on)
+        delivery->failed_outcomes = 0;
+    if (!(delivery->failed_outcomes & 1U << outcome))
+        delivery->writing = (struct trouble){ 0 }; /* another kind of failure is news */
+    delivery->failed_outcomes |= 1U << outcome;
+    log_failure(delivery, &delivery->writing, "cannot write, so points are queued");
     if (outcome == PUSH_MISCONFIGURED)
         push_client_refresh(delivery->client);
     /* A server that finds a body too large may hang up before we have read its 413. */

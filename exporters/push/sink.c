@@ -2,12 +2,10 @@
 #include "exporters/push/sink.h"
 
 #include "common/log.h"
-#include "common/os/system_ops.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 #include "common/shared_arena.h"
 #include "exporters/push/delivery.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,10 +29,9 @@ struct sink {
     _Atomic(struct sink_revision *) pending;
     struct sink_revision *revision; /* the thread's own while it runs */
     struct delivery *delivery;      /* likewise */
-    pthread_t thread;
-    int wake_fd, ended_fd;
-    atomic_bool released, stopping, reloading;
-    atomic_bool half_gone; /* the thread or the owner has let go, and the other is to free this */
+    struct worker *worker;
+    int wake_fd;
+    atomic_bool stopping, reloading;
 
     pthread_mutex_t lock; /* for the rest; never held over a system call or a rendering */
     struct snapshot *inbox[INBOX_SIZE];
@@ -135,31 +132,25 @@ static bool empty_inbox(struct sink *sink)
     return stopping;
 }
 
-static void destroy(struct sink *sink)
+static void destroy(void *context)
 {
+    struct sink *sink = context;
+
     for (struct snapshot *snapshot; (snapshot = remove_oldest(sink));)
         snapshot_release(snapshot);
     delivery_close(sink->delivery);
     if (sink->wake_fd >= 0)
         close(sink->wake_fd);
-    if (sink->ended_fd >= 0)
-        close(sink->ended_fd);
     pthread_mutex_destroy(&sink->lock);
     sink_revision_free(sink->revision);
     sink_revision_free(atomic_load(&sink->pending));
     free(sink);
 }
 
-/* False if the sink is stopped instead. */
-static bool await_release(struct sink *sink)
+static void deliver_until_stopped(void *context)
 {
-    while (!atomic_load(&sink->stopping) && !atomic_load(&sink->released))
-        poll(&(struct pollfd){ .fd = sink->wake_fd, .events = POLLIN }, 1, -1);
-    return atomic_load(&sink->released);
-}
+    struct sink *sink = context;
 
-static void deliver_until_stopped(struct sink *sink)
-{
     delivery_load(sink->delivery);
     while (!empty_inbox(sink))
         delivery_step(sink->delivery, sink->wake_fd);
@@ -168,31 +159,17 @@ static void deliver_until_stopped(struct sink *sink)
         delivery_step(sink->delivery, sink->wake_fd);
         empty_inbox(sink); /* clears a wakeup that came after its request to stop was seen */
     }
-}
-
-static void *run(void *context)
-{
-    struct sink *sink = context;
-
-    pthread_setname_np(pthread_self(), "hpmon-push");
-    if (await_release(sink))
-        deliver_until_stopped(sink);
     delivery_close(sink->delivery);
     sink->delivery = NULL;
-    eventfd_write(sink->ended_fd, 1);
-    if (atomic_exchange(&sink->half_gone, true))
-        destroy(sink);
-    return NULL;
 }
 
 static int start_thread(struct sink *sink, struct error *err)
 {
-    sink->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (sink->wake_fd >= 0)
-        sink->ended_fd = eventfd(0, EFD_CLOEXEC);
-    if (sink->ended_fd < 0)
+    static const struct worker_ops ops = { "hpmon-push", deliver_until_stopped, destroy };
+
+    if ((sink->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_set(err, errno, "cannot start a thread: %s", strerror(errno));
-    return thread_start(&sink->thread, run, sink, err);
+    return worker_start_untimed(&ops, sink, &sink->worker, err);
 }
 
 int sink_open(const struct system_ops *os, const struct sink_settings *settings, struct sink **out,
@@ -203,9 +180,8 @@ int sink_open(const struct system_ops *os, const struct sink_settings *settings,
     *out = NULL;
     if (!sink)
         return error_no_memory(err);
-    *sink = (struct sink){
-        .wake_fd = -1, .ended_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .stats.starting = true
-    };
+    *sink =
+        (struct sink){ .wake_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .stats.starting = true };
 
     int rc = sink_revision_new(settings, &sink->revision, err);
     if (sink->revision) {
@@ -222,8 +198,7 @@ int sink_open(const struct system_ops *os, const struct sink_settings *settings,
 
 void sink_release(struct sink *sink)
 {
-    atomic_store(&sink->released, true);
-    eventfd_write(sink->wake_fd, 1);
+    worker_ask(sink->worker, 0);
 }
 
 const struct sink_settings *sink_settings(const struct sink *sink)
@@ -279,17 +254,11 @@ void sink_reload(struct sink *sink, struct sink_revision *revision)
 
 static void await_end(struct sink *sink, int64_t deadline_ns)
 {
-    pthread_t thread = sink->thread;
+    bool has_ended = worker_await(sink->worker, deadline_ns);
 
-    if (linux_os.wait(&linux_os, deadline_ns, sink->ended_fd) != 1) {
+    if (!has_ended)
         log_warning("%s: not waiting any longer: " STUCK, sink->settings->name);
-        if (!atomic_exchange(&sink->half_gone, true)) {
-            pthread_detach(thread);
-            return;
-        }
-    }
-    pthread_join(thread, NULL);
-    destroy(sink);
+    worker_finish(sink->worker, worker_deadline(has_ended ? NS_PER_S : 0));
 }
 
 void sinks_stop(struct sink *const *sinks, size_t count)
