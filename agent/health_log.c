@@ -1,6 +1,7 @@
 #include "agent/health_log.h"
 
 #include "common/log.h"
+#include "common/text.h"
 #include "groups/metrics/status.h"
 
 #include <string.h>
@@ -24,8 +25,81 @@ void health_log_hidden_groups(const struct cpu_counters *cpu_counters)
     }
 }
 
-static void log_missing_metrics(const struct cpu_counters *cpu_counters, const struct group *group,
-                                const struct core_type *type)
+/* A reason without the name of the event that ran into it, as in "CAS_COUNT_RD: ...". */
+static const char *cause_of(const struct error *reason)
+{
+    const char *text = reason->message;
+    size_t length = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+
+    return length && text_after(text + length, ": ") ? text + length + 2 : text;
+}
+
+static bool same_cause(const struct error *a, const struct error *b)
+{
+    return a && b ? !strcmp(cause_of(a), cause_of(b)) : a == b;
+}
+
+/* All that one cause affects. A name for which there is no memory is left out. */
+struct casualties {
+    const struct error *reason;
+    struct names groups, metrics, events;
+};
+
+struct gaps {
+    struct arena arena;
+    VECTOR(struct casualties) by_cause;
+};
+
+static void add_once(struct arena *arena, struct names *names, const char *name)
+{
+    if (name && names_find(names, name) < 0)
+        (void)VECTOR_ADD(arena, names, name);
+}
+
+static void add_group(struct arena *arena, struct casualties *to, const struct group *group,
+                      const struct error *reason)
+{
+    int length = reason ? (int)(cause_of(reason) - reason->message) : 0;
+
+    add_once(arena, &to->groups, group->name);
+    if (length)
+        add_once(arena, &to->events, arena_printf(arena, "%.*s", length - 2, reason->message));
+}
+
+static const char *join(struct arena *arena, const struct names *names)
+{
+    const char *text = "";
+
+    for (size_t i = 0; text && i < names->count; i++)
+        text = arena_printf(arena, "%s%s%s", text, i ? ", " : "", names->items[i]);
+    return text ? text : "?";
+}
+
+static const char *explain(struct arena *arena, const struct casualties *of)
+{
+    const char *text =
+        arena_printf(arena, "%s%s%s", join(arena, &of->events), of->events.count ? ": " : "",
+                     error_text(of->reason) + (cause_of(of->reason) - of->reason->message));
+
+    return text ? text : of->reason->message;
+}
+
+static void add_gap(struct gaps *gaps, const struct group *group, const char *metric,
+                    const struct error *reason)
+{
+    size_t i = 0;
+
+    while (i < gaps->by_cause.count && !same_cause(gaps->by_cause.items[i].reason, reason))
+        i++;
+    if (i == gaps->by_cause.count &&
+        !VECTOR_ADD(&gaps->arena, &gaps->by_cause, (struct casualties){ reason }))
+        return;
+    add_group(&gaps->arena, &gaps->by_cause.items[i], group, reason);
+    add_once(&gaps->arena, &gaps->by_cause.items[i].metrics, metric);
+}
+
+static void find_gaps(struct gaps *gaps, const struct cpu_counters *cpu_counters,
+                      const struct group *group, const struct core_type *type)
 {
     const struct counts *counts = session_counts(cpu_counters->session);
     bool hybrid = cpu_counters->machine->core_type_count > 1 && type->pmu;
@@ -40,19 +114,46 @@ static void log_missing_metrics(const struct cpu_counters *cpu_counters, const s
         struct status status = metric_status(*metric, counts, cpu);
 
         if (status.state == STATE_UNSUPPORTED && !(*metric)->incidental)
-            log_info("%s lacks %s%s%s: %s", group->name, (*metric)->name, hybrid ? " on " : "",
-                     hybrid ? type->pmu->name : "", error_text(status.reason));
+            add_gap(gaps, group,
+                    arena_printf(&gaps->arena, "%s%s%s", (*metric)->name, hybrid ? " on " : "",
+                                 hybrid ? type->pmu->name : ""),
+                    status.reason);
     }
 }
 
-static void log_shortcomings(const struct cpu_counters *cpu_counters, const struct group *group)
+/* A cause that stops a whole group is given in that group's warning. */
+static void log_gap(struct arena *arena, const struct cpu_counters *cpu_counters,
+                    const struct casualties *gap)
+{
+    const char *stopped = NULL;
+
+    for (size_t i = cpu_counters->groups.count; i--;)
+        if (same_cause(cpu_counters->health[i].reason, gap->reason))
+            stopped = cpu_counters->groups.items[i]->name;
+    log_info("%s lack%s %s%s%s", join(arena, &gap->groups), gap->groups.count == 1 ? "s" : "",
+             join(arena, &gap->metrics), stopped ? ", for the same reason that stops " : ": ",
+             stopped ? stopped : explain(arena, gap));
+}
+
+static void log_missing_metrics(const struct cpu_counters *cpu_counters)
+{
+    const struct machine *machine = cpu_counters->machine;
+    struct gaps gaps = { 0 };
+
+    VECTOR_FOR_EACH(group, &cpu_counters->groups)
+        for (size_t type = 0; type < machine->core_type_count; type++)
+            find_gaps(&gaps, cpu_counters, *group, &machine->core_types[type]);
+    VECTOR_FOR_EACH(gap, &gaps.by_cause)
+        log_gap(&gaps.arena, cpu_counters, gap);
+    arena_free(&gaps.arena);
+}
+
+static void log_mistakes(const struct group *group)
 {
     VECTOR_FOR_EACH(mistake, &group->mistakes)
         log_warning("%s", error_text(*mistake));
     for (size_t i = 0; i < group->notes.count && !text_after(group->path, BUILT_IN); i++)
         log_warning("%s: %s", group->name, group->notes.items[i]);
-    for (size_t type = 0; type < cpu_counters->machine->core_type_count; type++)
-        log_missing_metrics(cpu_counters, group, &cpu_counters->machine->core_types[type]);
 }
 
 void health_log_introduce(const struct cpu_counters *cpu_counters)
@@ -63,7 +164,8 @@ void health_log_introduce(const struct cpu_counters *cpu_counters)
              cpuset_count(&machine->cpus), cpu_counters->topology->count[DOMAIN_SOCKET],
              cpu_counters->topology->count[DOMAIN_SOCKET] == 1 ? "" : "s");
     VECTOR_FOR_EACH(group, &cpu_counters->groups)
-        log_shortcomings(cpu_counters, *group);
+        log_mistakes(*group);
+    log_missing_metrics(cpu_counters);
     health_log_hidden_groups(cpu_counters);
 }
 
@@ -85,7 +187,7 @@ static enum count_state *said_of(struct health_log *log, const char *group)
 static bool same_news(const struct group_health *a, const struct group_health *b)
 {
     return a->worst == b->worst && a->cpus[a->worst] == b->cpus[b->worst] &&
-           (!a->reason || !strcmp(a->reason->message, b->reason->message));
+           same_cause(a->reason, b->reason);
 }
 
 /* One line for all the groups that have the same news as the one at `first`. */
@@ -93,7 +195,8 @@ static void announce(struct health_log *log, const struct cpu_counters *cpu_coun
 {
     const struct group_health *news = &cpu_counters->health[first];
     int cpus = news->cpus[news->worst];
-    struct buffer names = { 0 };
+    struct casualties all = { news->reason };
+    struct arena arena = { 0 };
 
     for (size_t i = first; i < cpu_counters->groups.count; i++) {
         enum count_state *said = said_of(log, cpu_counters->groups.items[i]->name);
@@ -101,17 +204,16 @@ static void announce(struct health_log *log, const struct cpu_counters *cpu_coun
         if (!said || *said == news->worst || !same_news(news, &cpu_counters->health[i]))
             continue;
         *said = news->worst;
-        buffer_printf(&names, "%s%s", names.length ? ", " : "",
-                      cpu_counters->groups.items[i]->name);
+        add_group(&arena, &all, cpu_counters->groups.items[i], cpu_counters->health[i].reason);
     }
     if (!news->reason)
-        log_info("measuring %s on %d CPU%s", buffer_text(&names), cpus, cpus == 1 ? "" : "s");
+        log_info("measuring %s on %d CPU%s", join(&arena, &all.groups), cpus, cpus == 1 ? "" : "s");
     else if (cpus == cpuset_count(&cpu_counters->machine->cpus))
-        log_warning("cannot measure %s: %s", buffer_text(&names), error_text(news->reason));
+        log_warning("cannot measure %s: %s", join(&arena, &all.groups), explain(&arena, &all));
     else
-        log_warning("cannot measure %s on %d of the CPUs: %s", buffer_text(&names), cpus,
-                    error_text(news->reason));
-    buffer_free(&names);
+        log_warning("cannot measure %s on %d of the CPUs: %s", join(&arena, &all.groups), cpus,
+                    explain(&arena, &all));
+    arena_free(&arena);
 }
 
 void health_log_update(struct health_log *log, const struct cpu_counters *cpu_counters)

@@ -1,6 +1,8 @@
 """Where it may not count, the agent stays up, invents nothing and names the remedy."""
 import os
 
+import pytest
+
 from rigs.simnode import Simulation
 from support.agent import Agent
 from support.programs import BIN, PERFCTR, run
@@ -24,7 +26,19 @@ def test_at_paranoid_2():
     assert page.coverage('FLOPS_DP') == 0
     assert measured_families(page) == []
     assert 'CAP_PERFMON' in log and 'perf_event_paranoid' in log and './dev demo' in log
+    assert log.count('kernel.perf_event_paranoid is 2') == 1
     assert log == early_log, 'the refusal is logged again and again'
+
+
+@pytest.mark.parametrize('hidden, groups, cause, lacking', [
+    ('cpu', 'FLOPS_DP,CPI,MEM_DP,MEM_SP', 'no hardware counters', 'sp_flops_per_second'),
+    ('uncore_imc', 'MEM,MEM_DP,MEM_SP', 'no PMU uncore_imc', 'memory_read_bytes_per_second'),
+    ('uncore_imc', 'MEM_DP,MEM_SP', 'no PMU uncore_imc', 'memory_write_bytes_per_second'),
+])
+def test_a_shared_cause_is_logged_once(hidden, groups, cause, lacking):
+    node = Simulation('icx-small', without=hidden)
+    log = run(*node.command(BIN / 'hpmon', 'agent', '--once', *FLAGS, groups)).stderr
+    assert log.count(cause) == log.count(lacking) == log.count('MEM_DP, MEM_SP lack ') == 1
 
 
 def test_in_a_container_that_blocks_the_system_call():
