@@ -26,9 +26,8 @@ void health_log_hidden_groups(const struct cpu_counters *cpu_counters)
 }
 
 /* A reason without the name of the event that ran into it, as in "CAS_COUNT_RD: ...". */
-static const char *cause_of(const struct error *reason)
+static const char *cause_of(const char *text)
 {
-    const char *text = reason->message;
     size_t length = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
 
     return length && text_after(text + length, ": ") ? text + length + 2 : text;
@@ -36,7 +35,7 @@ static const char *cause_of(const struct error *reason)
 
 static bool same_cause(const struct error *a, const struct error *b)
 {
-    return a && b ? !strcmp(cause_of(a), cause_of(b)) : a == b;
+    return a && b ? !strcmp(cause_of(a->message), cause_of(b->message)) : a == b;
 }
 
 /* All that one cause affects. A name for which there is no memory is left out. */
@@ -59,7 +58,7 @@ static void add_once(struct arena *arena, struct names *names, const char *name)
 static void add_group(struct arena *arena, struct casualties *to, const struct group *group,
                       const struct error *reason)
 {
-    int length = reason ? (int)(cause_of(reason) - reason->message) : 0;
+    int length = reason ? (int)(cause_of(reason->message) - reason->message) : 0;
 
     add_once(arena, &to->groups, group->name);
     if (length)
@@ -77,11 +76,10 @@ static const char *join(struct arena *arena, const struct names *names)
 
 static const char *explain(struct arena *arena, const struct casualties *of)
 {
-    const char *text =
-        arena_printf(arena, "%s%s%s", join(arena, &of->events), of->events.count ? ": " : "",
-                     error_text(of->reason) + (cause_of(of->reason) - of->reason->message));
+    const char *text = arena_printf(arena, "%s%s%s", join(arena, &of->events),
+                                    of->events.count ? ": " : "", cause_of(error_text(of->reason)));
 
-    return text ? text : of->reason->message;
+    return text ? text : "out of memory";
 }
 
 static void add_gap(struct gaps *gaps, const struct group *group, const char *metric,

@@ -189,7 +189,7 @@ int worker_run(const struct worker_ops *ops, void *state, struct worker **out, s
 {
     int rc = worker_start_untimed(ops, state, out, err);
 
-    if (!rc)
+    if (*out)
         worker_ask(*out, 0);
     return rc;
 }
