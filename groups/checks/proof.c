@@ -183,12 +183,12 @@ static bool fails(struct prover *p, const struct counter *counter, const struct 
     const struct description *description = plan_description(p->plan, counter->pmu_set);
     struct counter witness = *counter;
 
-    if (can_run(p, proof->kind))
-        return is_silent(p, counter, proof->kind);
+    if (can_run(p, (enum proof_work)proof->kind))
+        return is_silent(p, counter, (enum proof_work)proof->kind);
     VECTOR_FOR_EACH(other, &description->proofs)
-        if (other->line == proof->line && can_run(p, other->kind) &&
+        if (other->line == proof->line && can_run(p, (enum proof_work)other->kind) &&
             encode_witness(description, other, &witness))
-            return is_silent(p, &witness, other->kind);
+            return is_silent(p, &witness, (enum proof_work)other->kind);
     return false;
 }
 

@@ -7,7 +7,7 @@ struct cpu_contexts {
     const struct counts *counts;
 };
 
-inline struct event_count term_read(const struct term *term, const struct counts *counts, int cpu)
+struct event_count term_read(const struct term *term, const struct counts *counts, int cpu)
 {
     int pmu_instance = term->counter->pmu_set->pmu_instance_of[cpu];
     double count = 0, seconds = 0;
