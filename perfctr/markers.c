@@ -115,7 +115,7 @@ static int set_cpu_variables(const char *folder, struct measurement *m, const ch
 static int set_gpu_variables(const char *folder, struct measurement *m, const char *sets,
                              struct error *err)
 {
-    const struct gpu_numbers *numbers = &m->gpus.meter->numbers;
+    const struct gpu_numbers *numbers = &m->gpus.session->numbers;
     const char *visible = getenv(GPU_VISIBLE_VARIABLE);
     struct buffer list = { 0 };
 
@@ -152,8 +152,8 @@ static int open_for_gpus(struct marker_folder *folder, struct measurement *m, st
     struct buffer sets = { 0 };
     int rc = 0;
 
-    for (size_t i = 0; !rc && i < gpus_set_count(&m->gpus); i++)
-        rc = join_set(m->options->gpu_groups[i], m->gpus.meter->groups.items[i], &sets, err);
+    for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
+        rc = join_set(m->options->gpu_groups[i], m->gpus.session->groups.items[i], &sets, err);
     if (!rc && !(rc = make_folder(folder, &m->arena, err)))
         rc = set_gpu_variables(folder->path, m, buffer_text(&sets), err);
     buffer_free(&sets);
@@ -164,11 +164,11 @@ int markers_open(struct markers *markers, struct measurement *m, struct error *e
 {
     int rc = m->set_count ? open_for_cpus(&markers->cpus, m, err) : 0;
 
-    return rc || !m->gpus.meter ? rc : open_for_gpus(&markers->gpus, m, err);
+    return rc || !m->gpus.session ? rc : open_for_gpus(&markers->gpus, m, err);
 }
 
 /* `gpus` is NULL for a file of the CPUs. */
-static void read_file(struct marker_folder *folder, const char *name, const struct gpus *gpus)
+static void read_file(struct marker_folder *folder, const char *name, const struct gpu_sets *gpus)
 {
     char path[PATH_MAX + NAME_MAX];
     struct marker_results own = { 0 };
@@ -178,7 +178,7 @@ static void read_file(struct marker_folder *folder, const char *name, const stru
 
     int rc = marker_file_read(gpus ? &own : &folder->results, path, &err);
     if (!rc && gpus)
-        rc = gpus_merge_regions(gpus, &folder->results, &own, &err);
+        rc = gpu_sets_merge_regions(gpus, &folder->results, &own, &err);
     arena_free(&own.arena);
     if (rc == -ENOENT)
         return;
@@ -187,7 +187,7 @@ static void read_file(struct marker_folder *folder, const char *name, const stru
         log_warning("some of the markers' results are lost: %s", error_text(&err));
 }
 
-static void read_folder(struct marker_folder *folder, const struct gpus *gpus)
+static void read_folder(struct marker_folder *folder, const struct gpu_sets *gpus)
 {
     struct names names = { 0 };
     int rc = linux_os.list_folder(&linux_os, folder->path, &folder->results.arena, &names);

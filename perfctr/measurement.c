@@ -92,7 +92,7 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
     if (!rc)
         rc = load_sets(m, err);
     if (!rc)
-        rc = gpus_open(&m->gpus, options, &paths, err);
+        rc = gpu_sets_open(&m->gpus, options, &paths, err);
     if (rc || !m->set_count)
         return rc;
     machine_borrow(m->machine);
@@ -184,7 +184,7 @@ static void wake_on_another_cpu(const struct measurement *m, const struct set *s
 void measurement_start(struct measurement *m)
 {
     sched_getaffinity(0, sizeof m->own_cpus, m->own_cpus);
-    gpus_start(&m->gpus); /* first, so that the CPUs do not count the wait for the driver */
+    gpu_sets_start(&m->gpus); /* first, so that the CPUs do not count the wait for the driver */
     if (m->set_count)
         start_set(m, m->sets);
 }
@@ -227,14 +227,14 @@ void measurement_stop(struct measurement *m)
         relay_end_turn(&m->relay, &m->current->relayed);
     }
     if (m->options->mode != MODE_TIMELINE) /* which has no line for its last part */
-        gpus_stop(&m->gpus);
+        gpu_sets_stop(&m->gpus);
 }
 
 void measurement_close(struct measurement *m)
 {
     for (size_t i = 0; i < m->set_count; i++)
         session_close(m->sets[i].events.session);
-    gpus_close(&m->gpus);
+    gpu_sets_close(&m->gpus);
     relay_close(&m->relay);
     machine_close(m->machine);
     arena_free(&m->arena);

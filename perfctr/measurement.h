@@ -3,7 +3,7 @@
 
 #include "groups/counting/event_set.h"
 #include "groups/machine/cpu_list.h"
-#include "perfctr/gpus.h"
+#include "perfctr/gpu_sets.h"
 #include "perfctr/options.h"
 #include "perfctr/relay.h"
 
@@ -26,7 +26,7 @@ struct measurement {
     struct set sets[MAX_SETS];
     size_t set_count;
     struct set *current; /* NULL where there is only -W */
-    struct gpus gpus;
+    struct gpu_sets gpus;
     bool per_task;                 /* one process is counted, and not whole CPUs */
     struct error cpu_wide_refusal; /* why only the command is counted; code 0 if by choice or not */
     cpu_set_t own_cpus[MAX_CPUS / CPU_SETSIZE]; /* where the tool may run */

@@ -123,7 +123,7 @@ static int take_turns(struct command_run *run, int64_t start_ns, struct error *e
 
         if (run->options->mode != MODE_TIMELINE)
             continue;
-        gpus_end_interval(&m->gpus);
+        gpu_sets_end_interval(&m->gpus);
         rc = set ? publish_sample(m, set, seconds, run->output, err) : 0;
         if (!rc)
             rc = publish_gpu_sample(m, seconds, run->output, err);

@@ -1,258 +1,14 @@
 #include "groups/counting/session.h"
 
 #include "groups/checks/audit.h"
-#include "groups/counting/per_thread_group.h"
-#include "groups/counting/task_timer.h"
-#include "groups/metrics/status.h"
+#include "groups/counting/open_group.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-static const struct error stepped_back = { ERANGE, "a count stepped back, or may have wrapped" };
-static const struct error held_back = {
-    EAGAIN, "the kernel held the counts back, as it does while a thread starts or ends"
-};
-static const struct error stale_shares = {
-    ERANGE,
-    "the kernel renews a process's top-down shares only if it runs while they are read, and it did "
-    "not",
-    "leave a second CPU to the tool, or count whole CPUs"
-};
-
-/* One event group on one PMU instance. */
-struct open_group {
-    const struct event_group *event_group;
-    const struct pmu_instance *pmu_instance;
-    struct reading *reading;
-    struct per_thread_group per_thread;
-    bool on;
-    bool is_unread;          /* the kernel still has counts that were due */
-    struct task_timer timer; /* kept only where a task is counted */
-    /* Of a task's top-down shares: the slots in the register now, and those from before the
-     * reading.
-     */
-    uint64_t uncleared_slots, earlier_slots;
-};
-
-/* The task's time on one CPU. */
-struct presence {
-    struct per_thread_group clock;
-    int64_t total_ns;
-};
-
-struct session {
-    const struct plan *plan;
-    const struct system_ops *os;
-    struct session_target target;
-    struct counts counts;
-    VECTOR(struct open_group) open_groups; /* PMU set by PMU set, PMU instance by PMU instance */
-    VECTOR(struct open_group *) powercap_open_groups;
-    struct presence *presence; /* by CPU */
-    struct threads threads;    /* of the target, when the open groups were opened */
-    slice_set running;
-    struct lent lent;
-};
-
-static void close_event_group(struct session *s, struct open_group *group)
-{
-    per_thread_group_close(&group->per_thread, s->os);
-    group->on = group->is_unread = false;
-    group->timer = (struct task_timer){ 0 };
-    group->uncleared_slots = group->earlier_slots = 0;
-}
-
-static void fail(struct session *s, struct open_group *group, const struct error *why)
-{
-    close_event_group(s, group);
-    group->reading->has_gap = true;
-    group->reading->state = state_of_error(why);
-    s->counts.failures[group->event_group->index] = *why;
-}
-
-static void fail_call(struct session *s, struct open_group *group, int rc)
-{
-    struct error why;
-
-    if (rc == -ESTALE)
-        error_record(&why, ESTALE,
-                     "the kernel has stopped the counters, as it does on a CPU that goes offline");
-    else
-        error_record(&why, EIO, "cannot use the counters: %s", strerror(-rc));
-    fail(s, group, &why);
-}
-
-static bool counts_task(const struct session *s, const struct open_group *group)
-{
-    return s->presence && plan_counts_task(s->plan, group->event_group->pmu_set);
-}
-
-/* Software events need no counter, so they never take turns. */
-static bool may_take_turns(const struct open_group *group)
-{
-    return group->pmu_instance->pmu->kind != PMU_SOFTWARE;
-}
-
-static int open_presence(struct session *s, const struct kernel_target *target)
-{
-    static const struct kernel_event clock = { .type = PERF_TYPE_SOFTWARE,
-                                               .config = { PERF_COUNT_SW_TASK_CLOCK },
-                                               .user_only = true };
-    struct per_thread_group *per_thread = &s->presence[target->cpu].clock;
-
-    if (per_thread->first.count)
-        return 0;
-
-    int rc = per_thread_group_open(per_thread, s->os, &clock, 1, target, &s->threads);
-    return rc || target->start_on_exec ? rc : per_thread_group_switch(per_thread, s->os, true);
-}
-
-static void open_event_group(struct session *s, struct open_group *group)
-{
-    struct kernel_target target = { EVERY_TASK, group->pmu_instance->cpu };
-    struct kernel_event events[MAX_GROUP_EVENTS];
-    struct error why;
-    int rc = 0;
-
-    if (pmu_instance_is_lent(group->pmu_instance, &s->lent)) {
-        group->reading->state = STATE_LENT;
-        return;
-    }
-    if (counts_task(s, group)) {
-        target = (struct kernel_target){ s->target.pid, target.cpu, s->target.start_on_exec };
-        rc = may_take_turns(group) ? open_presence(s, &target) : 0;
-    }
-    plan_kernel_events(s->plan, group->event_group, group->pmu_instance, events);
-    if (!rc)
-        rc = per_thread_group_open(&group->per_thread, s->os, events, group->event_group->count,
-                                   &target, counts_task(s, group) ? &s->threads : NULL);
-    group->reading->state = STATE_MEASURING;
-    if (rc) {
-        plan_explain_refusal(s->plan, group->event_group->pmu_set, -rc, &why);
-        fail(s, group, &why);
-    }
-}
-
-static struct task_instant task_now(struct session *s, const struct open_group *group)
-{
-    struct presence *presence = &s->presence[group->pmu_instance->cpu];
-    struct kernel_delta delta;
-
-    if (!may_take_turns(group))
-        return (struct task_instant){ s->os->monotonic_ns(s->os) };
-    if (!per_thread_group_read(&presence->clock, s->os, &delta))
-        presence->total_ns += (int64_t)delta.running_ns;
-    return (struct task_instant){ s->os->monotonic_ns(s->os), presence->total_ns };
-}
-
-/* `chosen` is a set of positions among a PMU instance's open groups. */
-#define FOR_EACH_CHOSEN(group, first, chosen)                                                      \
-    for (uint64_t left = (chosen); left && ((group) = (first) + __builtin_ctzll(left));            \
-         left &= left - 1)
-
-static void start_event_groups(struct session *s, struct open_group *first, uint64_t chosen)
-{
-    bool is_timed = chosen && counts_task(s, first), by_exec = is_timed && s->target.start_on_exec;
-    struct open_group *group;
-
-    FOR_EACH_CHOSEN(group, first, chosen) {
-        int rc = by_exec ? 0 : per_thread_group_switch(&group->per_thread, s->os, true);
-
-        group->on = true;
-        if (rc)
-            fail_call(s, group, rc);
-    }
-    if (!is_timed)
-        return;
-
-    struct task_instant now =
-        by_exec ? (struct task_instant){ s->os->monotonic_ns(s->os) } : task_now(s, first);
-    FOR_EACH_CHOSEN(group, first, chosen)
-        task_timer_start(&group->timer, now);
-}
-
-static void time_laps(struct session *s, struct open_group *first, uint64_t chosen)
-{
-    struct open_group *group;
-
-    if (!chosen || !counts_task(s, first))
-        return;
-
-    struct task_instant now = task_now(s, first);
-    FOR_EACH_CHOSEN(group, first, chosen)
-        task_timer_lap(&group->timer, now);
-}
-
-static void add_delta(struct open_group *group, const struct kernel_delta *delta)
-{
-    struct reading *reading = group->reading;
-
-    reading->on_seconds += ns_to_seconds((int64_t)delta->enabled_ns);
-    if (count_is_sample((double)delta->running_ns, (double)delta->enabled_ns)) {
-        reading->counted_seconds += ns_to_seconds((int64_t)delta->running_ns);
-        for (size_t i = 0; i < group->event_group->count; i++)
-            reading->counts[i] += delta->counts[i];
-    }
-    reading->state = reading->counted_seconds > 0 ? STATE_MEASURING : STATE_STARVED;
-}
-
-/* The counters stay open, and the next read mends the state. */
-static void miss_delta(struct session *s, struct open_group *group, const struct error *why)
-{
-    group->reading->state = STATE_FAILED;
-    group->reading->has_gap |= why != &held_back;
-    s->counts.failures[group->event_group->index] = *why;
-}
-
-/* A task's shares are cleared only if it runs while they are read, which a second read shows.
- * Otherwise their 8 bits span earlier slots too: twice the reading's own cost up to one point. */
-static bool shares_are_stale(struct session *s, struct open_group *group,
-                             struct kernel_delta *delta)
-{
-    struct kernel_delta more;
-    bool is_running = !per_thread_group_read(&group->per_thread, s->os, &more) && more.running_ns;
-
-    if (is_running)
-        kernel_delta_add(delta, &more, group->event_group->count);
-
-    uint64_t slots = delta->counts[0];
-    bool stale = slots && group->earlier_slots > 2 * (group->reading->counts[0] + slots);
-    group->uncleared_slots = is_running ? 0 : group->uncleared_slots + slots;
-    return stale;
-}
-
-static void collect(struct session *s, struct open_group *group)
-{
-    struct kernel_delta delta;
-    int rc = per_thread_group_read(&group->per_thread, s->os, &delta);
-    bool of_task = counts_task(s, group);
-    bool stale = !rc && of_task && event_group_has_shares(group->event_group) &&
-                 shares_are_stale(s, group, &delta);
-
-    group->is_unread = rc == -EAGAIN;
-    if (of_task && (!rc || rc == -ERANGE))
-        task_timer_restate(&group->timer, &delta);
-    else if (!rc && !delta.enabled_ns)
-        rc = -ESTALE; /* it was on, yet its clock stands still */
-    if (stale || rc == -ERANGE || rc == -EAGAIN)
-        miss_delta(s, group, stale ? &stale_shares : rc == -ERANGE ? &stepped_back : &held_back);
-    else if (rc)
-        fail_call(s, group, rc);
-    else
-        add_delta(group, &delta);
-}
-
 static bool is_due(const struct session *s, const struct open_group *group)
 {
     return group->per_thread.first.count && group->event_group->slices & s->running;
-}
-
-static void stop(struct session *s, struct open_group *group)
-{
-    int rc = group->on ? per_thread_group_switch(&group->per_thread, s->os, false) : 0;
-
-    group->on = false;
-    if (rc)
-        fail_call(s, group, rc);
 }
 
 /* Stop, start, and only then read: a stopped group is read without interrupting its CPU. */
@@ -269,18 +25,18 @@ static void switch_pmu_instance(struct session *s, struct open_group *first, uin
     }
 
     uint64_t to_collect = collect_all ? on | unread : on & ~due;
-    time_laps(s, first, to_collect & on);
+    open_groups_time_laps(s, first, to_collect & on);
     FOR_EACH_CHOSEN(group, first, on & ~due) {
         if (event_group_has_shares(group->event_group)) { /* only this clears them */
-            collect(s, group);
+            open_group_collect(s, group);
             to_collect ^= UINT64_C(1) << (group - first);
         }
-        stop(s, group);
+        open_group_stop(s, group);
     }
-    start_event_groups(s, first, due & ~on);
+    open_groups_start(s, first, due & ~on);
     FOR_EACH_CHOSEN(group, first, to_collect)
         if (group->per_thread.first.count)
-            collect(s, group);
+            open_group_collect(s, group);
 }
 
 /* Visits only the event groups of these slices, or a rotation's cost would grow with the square of
@@ -309,9 +65,9 @@ static void disarm_resting_event_groups(struct session *s)
 {
     s->target.start_on_exec = false;
     VECTOR_FOR_EACH(group, &s->open_groups)
-        if (group->per_thread.first.count && !group->on && counts_task(s, group)) {
+        if (group->per_thread.first.count && !group->on && open_group_counts_task(s, group)) {
             per_thread_group_close(&group->per_thread, s->os);
-            open_event_group(s, group);
+            open_group_open(s, group);
         }
 }
 
@@ -336,8 +92,8 @@ void session_collect_cpu(struct session *s, int cpu)
 
         if (group->on &&
             group->pmu_instance - pmu_set->pmu_instances.items == pmu_set->pmu_instance_of[cpu]) {
-            time_laps(s, group, 1);
-            collect(s, group);
+            open_groups_time_laps(s, group, 1);
+            open_group_collect(s, group);
         }
     }
 }
@@ -390,7 +146,7 @@ static void open_event_groups(struct session *s)
     for (int shared = 1; shared >= 0; shared--)
         VECTOR_FOR_EACH(group, &s->open_groups)
             if ((group->pmu_instance->pmu->kind == PMU_SHARED) == shared)
-                open_event_group(s, group);
+                open_group_open(s, group);
 }
 
 /* A thread that starts meanwhile has inherited some of the counters, and there is no telling which.
@@ -439,7 +195,7 @@ void session_close(struct session *s)
     if (!s)
         return;
     VECTOR_FOR_EACH(group, &s->open_groups)
-        close_event_group(s, group);
+        open_group_close(s, group);
     for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
         per_thread_group_close(&s->presence[cpu].clock, s->os);
     arena_free(&s->threads.arena);
@@ -456,7 +212,7 @@ int64_t session_poll(struct session *s)
         if (!group->on)
             continue;
         if (group->per_thread.first.files.last_ns + POWERCAP_READ_EVERY_NS <= now_ns)
-            collect(s, group);
+            open_group_collect(s, group);
         due_ns = MIN(due_ns, group->per_thread.first.files.last_ns + POWERCAP_READ_EVERY_NS);
     }
     return due_ns;
@@ -480,26 +236,17 @@ void session_supply(struct session *s, const struct event_group *event_group, in
     audit_counts(&s->counts);
 }
 
-static void clear_reading(struct open_group *group)
-{
-    group->reading->on_seconds = group->reading->counted_seconds = 0;
-    group->reading->has_gap = false;
-    group->earlier_slots = group->uncleared_slots;
-    group->reading->withheld = 0;
-    memset(group->reading->counts, 0, group->event_group->count * sizeof *group->reading->counts);
-}
-
 void session_clear(struct session *s)
 {
     VECTOR_FOR_EACH(group, &s->open_groups)
-        clear_reading(group);
+        open_group_clear(group);
 }
 
 static void reopen(struct session *s, struct open_group *group)
 {
-    open_event_group(s, group);
+    open_group_open(s, group);
     if (is_due(s, group))
-        start_event_groups(s, group, 1);
+        open_groups_start(s, group, 1);
 }
 
 static bool is_suspended(const struct open_group *group)
@@ -507,23 +254,11 @@ static bool is_suspended(const struct open_group *group)
     return group->reading->state == STATE_PAUSED || group->reading->state == STATE_LENT;
 }
 
-/* AMD's memory counters stop at 2^48, within days, and only recent kernels reset them. Energy is
- * left alone: in its tiny PMU set it passes this mark every minute, and the kernel extends it. */
-static bool may_saturate(const struct open_group *group)
-{
-    for (size_t i = 0;
-         group->pmu_instance->pmu->kind == PMU_SHARED && i < group->per_thread.first.count; i++)
-        if (group->per_thread.first.total.counts[i] >> 46 &&
-            group->event_group->counters[i]->encoding.scale == 1)
-            return true;
-    return false;
-}
-
 void session_repair(struct session *s)
 {
     VECTOR_FOR_EACH(group, &s->open_groups) {
-        if (may_saturate(group)) {
-            close_event_group(s, group);
+        if (open_group_may_saturate(group)) {
+            open_group_close(s, group);
         }
         if (!group->per_thread.first.count && !is_suspended(group))
             reopen(s, group);
@@ -532,8 +267,8 @@ void session_repair(struct session *s)
 
 static void suspend(struct session *s, struct open_group *group, enum count_state state)
 {
-    close_event_group(s, group);
-    clear_reading(group);
+    open_group_close(s, group);
+    open_group_clear(group);
     group->reading->state = state;
 }
 

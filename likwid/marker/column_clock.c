@@ -131,7 +131,8 @@ struct seat seat_take(struct column_clocks *clocks, uint64_t key)
         clocks->nodes = map_nodes(clocks);
 
     struct clock_node *clock = clocks->nodes ? find_clock(clocks, key) : NULL;
-    return (struct seat){ clocks->nodes, clock, clock ? find_seat(clocks, clock) : NULL };
+    struct clock_node *own = clock ? find_seat(clocks, clock) : NULL;
+    return (struct seat){ clocks->nodes, clock, own, own ? (unsigned)(own - clocks->nodes) : 0 };
 }
 
 void seat_leave(struct seat *seat)

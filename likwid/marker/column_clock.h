@@ -32,6 +32,7 @@ struct column_clocks {
 /* Zeroed means none, and then no call adds any time. */
 struct seat {
     struct clock_node *nodes, *clock, *own;
+    unsigned position; /* of its own node */
 };
 
 /* Use from one thread at a time. A failure is reported, and gives no seat. */
@@ -66,7 +67,7 @@ void seat_tell_others(const struct seat *seat);
 
 static inline bool seat_has_company(const struct seat *seat)
 {
-    return seat->own->next || seat->nodes + atomic_load(&seat->clock->first_seat) != seat->own;
+    return UNLIKELY(seat->own->next || seat->clock->first_seat != seat->position);
 }
 
 /* Returns the time, and stores the ticks of the call that it is the first to cover. */

@@ -26,10 +26,11 @@ static double count_in_set(const struct run *run, size_t number, const struct me
     for (struct marker_thread *thread = run->threads; thread; thread = thread->next) {
         const struct thread_set *set = &thread->sets[number];
 
-        if (thread->cpu != cpu || !set->meters)
+        if (thread->cpu != cpu || !set->readers)
             continue;
         slot_hold(thread->slot);
-        sum += span_event(set->plan, &(struct span){ .sums = set->reading, .cpu = cpu }, row);
+        sum += region_counts_event(
+            set->plan, &(struct region_counts){ .sums = set->reading, .cpu = cpu }, row);
         slot_release(thread->slot);
         threads++;
     }

@@ -144,13 +144,13 @@ void likwid_markerGetRegion(const char *regionTag, int *nr_events, double *event
     size_t room = record && events && nr_events && *nr_events > 0 ? (size_t)*nr_events : 0;
     size_t stored = MIN(room, thread->active->plan->group->events.count);
     if (record)
-        record_events(thread, record, record->tally, events, stored);
+        record_events(thread, record, record->totals, events, stored);
     if (nr_events)
         *nr_events = (int)stored;
     if (time)
-        *time = record ? ns_to_seconds(quick_clock_ns(record->tally->ticks)) : 0;
+        *time = record ? ns_to_seconds(quick_clock_ns(record->totals->ticks)) : 0;
     if (count)
-        *count = record ? (int)MIN(record->tally->calls, INT_MAX) : 0;
+        *count = record ? (int)MIN(record->totals->calls, INT_MAX) : 0;
     slot_unlock(thread->slot);
 }
 

@@ -6,11 +6,12 @@
 
 #include <math.h>
 
-static void note_doubts(struct region *region, const struct record *record, struct span span)
+static void note_doubts(struct region *region, const struct record *record,
+                        struct region_counts counts)
 {
-    region->scaled |= span.scaled;
-    region->starved |= span.starved;
-    region->withheld = span.withheld ? span.withheld : region->withheld;
+    region->scaled |= counts.scaled;
+    region->starved |= counts.starved;
+    region->withheld = counts.withheld ? counts.withheld : region->withheld;
     region->left_open |= record->state == RECORD_RUNNING;
 }
 
@@ -19,19 +20,19 @@ static int add_record(struct marker_results *results, const struct marker_thread
 {
     struct region *region = record->region;
     const struct marker_set *set = &thread->run->sets.items[region->set];
-    const struct region_sums *tally = record->tally;
+    const struct region_sums *totals = record->totals;
     size_t count = set->plan.group->events.count;
-    double seconds = ns_to_seconds(quick_clock_ns(tally->ticks));
+    double seconds = ns_to_seconds(quick_clock_ns(totals->ticks));
     const struct marker_column column = {
         thread->cpu,
-        tally->calls,
+        totals->calls,
         seconds,
         set->events,
-        .added_seconds = ns_to_seconds(quick_clock_ns(tally->added_ticks)),
+        .added_seconds = ns_to_seconds(quick_clock_ns(totals->added_ticks)),
         .shared_seconds = record->domains ? seconds : 0,
     };
 
-    note_doubts(region, record, record_events(thread, record, tally, column.events, count));
+    note_doubts(region, record, record_events(thread, record, totals, column.events, count));
     return column.calls ? marker_results_add(results, region->tag, region->set, &column, count, err)
                         : 0;
 }

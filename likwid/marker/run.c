@@ -32,9 +32,9 @@ static int read_cpus(struct run *run, char *list, struct error *err)
 }
 
 /* The tool has said this already. */
-static void report_problem(const struct run *run, const struct span_plan *plan)
+static void report_problem(const struct run *run, const struct region_plan *plan)
 {
-    const struct error *problem = run->folder ? NULL : span_plan_problem(plan);
+    const struct error *problem = run->folder ? NULL : region_plan_problem(plan);
 
     if (problem)
         log_warning("some events cannot be counted: %s", error_text(problem));
@@ -52,7 +52,7 @@ static int add_set(struct run *run, const char *text, struct error *err)
     if (!run->folder) /* else the tool has the loan */
         machine_borrow(machine);
 
-    int rc = span_plan_make(machine, perfmon_group(id), &set.plan, err);
+    int rc = region_plan_make(machine, perfmon_group(id), &set.plan, err);
     if (rc)
         return rc;
     report_problem(run, &set.plan);
@@ -121,7 +121,7 @@ void run_forget(struct run *run)
     VECTOR_FOR_EACH(set, &run->sets)
         set->regions = (struct map){ 0 };
     memset(&run->regions, 0, sizeof run->regions);
-    memset(&run->shared_meters, 0, sizeof run->shared_meters);
+    memset(&run->shared_readers, 0, sizeof run->shared_readers);
     run->process_arena = (struct arena){ .mapped = true };
     run->ended = (struct marker_results){ .arena.mapped = true };
     run->threads = NULL;
@@ -177,16 +177,16 @@ struct region *run_region(struct run *run, const char *tag, int set)
                : NULL;
 }
 
-void run_open_counter_reader(struct run *run, const struct span_plan *plan,
-                             const struct span_part *part, int cpu,
+void run_open_counter_reader(struct run *run, const struct region_plan *plan,
+                             const struct region_part *part, int cpu,
                              struct counter_reader *counter_reader)
 {
     struct error err;
-    int rc = span_open(plan, part, cpu, counter_reader, &err);
+    int rc = region_part_open(plan, part, cpu, counter_reader, &err);
 
     if (rc == -EMFILE) { /* the limit is the host's, so it changes only when it must */
         raise_descriptor_limit();
-        rc = span_open(plan, part, cpu, counter_reader, &err);
+        rc = region_part_open(plan, part, cpu, counter_reader, &err);
     }
     if (rc)
         trouble_begin(&run->opening, "some counts of regions are unknown: %s", error_text(&err));

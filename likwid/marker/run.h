@@ -4,13 +4,13 @@
 
 #include "common/trouble.h"
 #include "exporters/report/marker_file.h"
-#include "groups/counting/span.h"
+#include "groups/counting/region_counts.h"
 #include "likwid/marker/column_clock.h"
 
 #include <pthread.h>
 
 struct marker_set {
-    struct span_plan plan;
+    struct region_plan plan;
     unsigned shared_domains; /* bit d: it has counters that the CPUs of domain d share */
     struct map regions;      /* by tag */
     double *events;          /* room for one record's */
@@ -54,7 +54,7 @@ struct run {
     VECTOR(struct region *) regions; /* in the order of first use */
     struct marker_thread *threads;
     struct marker_results ended; /* of the threads that have ended */
-    VECTOR(struct shared_meter *) shared_meters;
+    VECTOR(struct shared_reader *) shared_readers;
     struct column_clocks clocks;
     int claims; /* a handle of common/os/descriptor.h */
 };
@@ -74,6 +74,6 @@ const char *run_file(struct run *run, bool draft);
 /* Adds the region if it is new. NULL when memory runs out. */
 struct region *run_region(struct run *run, const char *tag, int set);
 /* Opens a counter reader, switched off. A failure is reported, and leaves its counts unknown. */
-void run_open_counter_reader(struct run *run, const struct span_plan *plan,
-                             const struct span_part *part, int cpu,
+void run_open_counter_reader(struct run *run, const struct region_plan *plan,
+                             const struct region_part *part, int cpu,
                              struct counter_reader *counter_reader);

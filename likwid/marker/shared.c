@@ -14,8 +14,8 @@
 /* One part at one PMU instance. The process opens it once, or its own threads would compete for the
  * unit.
  */
-struct shared_meter {
-    const struct span_part *part;
+struct shared_reader {
+    const struct region_part *part;
     int set, pmu_instance;
     pthread_mutex_t lock; /* two regions may have different readers */
     struct counter_reader counter_reader;
@@ -103,28 +103,28 @@ static bool take_claim(struct run *run, struct region *region, const struct mark
     return known || VECTOR_ADD(&run->process_arena, &region->claims, claim);
 }
 
-static struct shared_meter *find_meter(struct run *run, int set, const struct span_part *part,
+static struct shared_reader *find_part(struct run *run, int set, const struct region_part *part,
                                        int cpu)
 {
     int pmu_instance = part->event_group->pmu_set->pmu_instance_of[cpu];
 
     if (pmu_instance < 0)
         return NULL;
-    VECTOR_FOR_EACH(known, &run->shared_meters)
+    VECTOR_FOR_EACH(known, &run->shared_readers)
         if ((*known)->part == part && (*known)->pmu_instance == pmu_instance)
             return *known;
 
-    struct shared_meter *meter = ARENA_NEW(&run->process_arena, struct shared_meter);
-    if (!meter || !VECTOR_ADD(&run->process_arena, &run->shared_meters, meter))
+    struct shared_reader *reader = ARENA_NEW(&run->process_arena, struct shared_reader);
+    if (!reader || !VECTOR_ADD(&run->process_arena, &run->shared_readers, reader))
         return NULL;
-    *meter = (struct shared_meter){ part, set, pmu_instance, PTHREAD_MUTEX_INITIALIZER };
-    run_open_counter_reader(run, &run->sets.items[set].plan, part, cpu, &meter->counter_reader);
-    counter_reader_switch(&meter->counter_reader, set == run->active_set);
-    return meter;
+    *reader = (struct shared_reader){ part, set, pmu_instance, PTHREAD_MUTEX_INITIALIZER };
+    run_open_counter_reader(run, &run->sets.items[set].plan, part, cpu, &reader->counter_reader);
+    counter_reader_switch(&reader->counter_reader, set == run->active_set);
+    return reader;
 }
 
 unsigned shared_claim(struct run *run, struct region *region, const struct marker_thread *thread,
-                      int cpu, struct shared_meter **meters)
+                      int cpu, struct shared_reader **readers)
 {
     const struct marker_set *set = &run->sets.items[region->set];
     unsigned domains = 0;
@@ -133,10 +133,10 @@ unsigned shared_claim(struct run *run, struct region *region, const struct marke
         if (set->shared_domains >> domain & 1 && take_claim(run, region, thread, domain, cpu))
             domains |= 1U << domain;
     for (size_t i = set->plan.own_parts; i < set->plan.parts.count; i++) {
-        const struct span_part *part = &set->plan.parts.items[i];
+        const struct region_part *part = &set->plan.parts.items[i];
 
         if (domains >> part->event_group->pmu_set->domain & 1)
-            meters[i - set->plan.own_parts] = find_meter(run, region->set, part, cpu);
+            readers[i - set->plan.own_parts] = find_part(run, region->set, part, cpu);
     }
     return domains;
 }
@@ -162,37 +162,38 @@ bool shared_was_claimed(const struct run *run, const struct region *region, enum
            (run->folder && !access(witness_path(run, claim_number(region, claim), path), F_OK));
 }
 
-void shared_read(const struct span_plan *plan, struct shared_meter *const *meters, uint64_t *words)
+void shared_read(const struct region_plan *plan, struct shared_reader *const *readers,
+                 uint64_t *words)
 {
     const struct marker_shield shield = marker_shield_raise();
 
     for (size_t i = 0; i < plan->parts.count - plan->own_parts; i++) {
-        struct shared_meter *meter = meters[i];
+        struct shared_reader *reader = readers[i];
 
-        if (!meter)
+        if (!reader)
             continue;
-        pthread_mutex_lock(&meter->lock);
-        counter_reader_read(&meter->counter_reader, &words[meter->part->offset]);
-        pthread_mutex_unlock(&meter->lock);
+        pthread_mutex_lock(&reader->lock);
+        counter_reader_read(&reader->counter_reader, &words[reader->part->offset]);
+        pthread_mutex_unlock(&reader->lock);
     }
     marker_shield_lower(shield);
 }
 
 void shared_switch(struct run *run, int set, bool on)
 {
-    VECTOR_FOR_EACH(meter, &run->shared_meters) {
-        if ((*meter)->set != set)
+    VECTOR_FOR_EACH(reader, &run->shared_readers) {
+        if ((*reader)->set != set)
             continue;
-        pthread_mutex_lock(&(*meter)->lock);
-        counter_reader_switch(&(*meter)->counter_reader, on);
-        pthread_mutex_unlock(&(*meter)->lock);
+        pthread_mutex_lock(&(*reader)->lock);
+        counter_reader_switch(&(*reader)->counter_reader, on);
+        pthread_mutex_unlock(&(*reader)->lock);
     }
 }
 
 void shared_close(struct run *run)
 {
-    VECTOR_FOR_EACH(meter, &run->shared_meters)
-        counter_reader_close(&(*meter)->counter_reader);
+    VECTOR_FOR_EACH(reader, &run->shared_readers)
+        counter_reader_close(&(*reader)->counter_reader);
     descriptor_close(run->claims);
     run->claims = -1;
 }

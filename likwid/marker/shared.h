@@ -5,9 +5,9 @@
 #include "likwid/marker/run.h"
 
 /* Settles which of them the calling thread reads in the region, and returns their domains as bits.
- * `meters` gets an entry for each shared part of the region's set. */
+ * `readers` gets an entry for each shared part of the region's set. */
 unsigned shared_claim(struct run *run, struct region *region, const struct marker_thread *thread,
-                      int cpu, struct shared_meter **meters);
+                      int cpu, struct shared_reader **readers);
 /* Passes an ending thread's claims on to whichever thread comes next. */
 void shared_release(struct run *run, struct region *region, const struct marker_thread *thread);
 /* True if some thread has read the counters that the CPU shares in that domain. */
@@ -15,6 +15,7 @@ bool shared_was_claimed(const struct run *run, const struct region *region, enum
                         int cpu);
 
 /* Fills in the shared parts of a reading. It alone needs no lock. */
-void shared_read(const struct span_plan *plan, struct shared_meter *const *meters, uint64_t *words);
+void shared_read(const struct region_plan *plan, struct shared_reader *const *readers,
+                 uint64_t *words);
 void shared_switch(struct run *run, int set, bool on);
 void shared_close(struct run *run);

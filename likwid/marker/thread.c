@@ -8,34 +8,34 @@
 
 static void switch_set(struct thread_set *set, bool on)
 {
-    for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
-        counter_reader_switch(&meter->counter_reader, on);
+    for (struct own_reader *reader = set->readers; reader < set->readers_end; reader++)
+        counter_reader_switch(&reader->counter_reader, on);
 }
 
 void thread_read_all(const struct thread_set *set, uint64_t *words)
 {
-    for (struct own_meter *meter = set->meters; meter < set->meters_end; meter++)
-        counter_reader_read(&meter->counter_reader, &words[meter->offset]);
+    for (struct own_reader *reader = set->readers; reader < set->readers_end; reader++)
+        counter_reader_read(&reader->counter_reader, &words[reader->offset]);
 }
 
 static bool open_set(struct marker_thread *thread, int number)
 {
     struct thread_set *set = &thread->sets[number];
-    const struct span_plan *plan = &thread->run->sets.items[number].plan;
+    const struct region_plan *plan = &thread->run->sets.items[number].plan;
 
-    if (set->meters)
+    if (set->readers)
         return true;
     set->plan = plan;
     set->reading = arena_array(&thread->arena, plan->words, sizeof *set->reading);
     if (!set->reading ||
-        !(set->meters = arena_array(&thread->arena, plan->own_parts, sizeof *set->meters)))
+        !(set->readers = arena_array(&thread->arena, plan->own_parts, sizeof *set->readers)))
         return false;
-    set->meters_end = set->meters + plan->own_parts;
-    set->sole = plan->own_parts == 1 ? &set->meters->counter_reader : NULL;
+    set->readers_end = set->readers + plan->own_parts;
+    set->sole = plan->own_parts == 1 ? &set->readers->counter_reader : NULL;
     for (size_t i = 0; i < plan->own_parts; i++) {
-        set->meters[i].offset = plan->parts.items[i].offset;
+        set->readers[i].offset = plan->parts.items[i].offset;
         run_open_counter_reader(thread->run, plan, &plan->parts.items[i], EVERY_CPU,
-                                &set->meters[i].counter_reader);
+                                &set->readers[i].counter_reader);
     }
     return true;
 }
@@ -98,7 +98,7 @@ bool thread_follow(struct marker_thread *thread)
 struct record *thread_register(struct marker_thread *thread, const char *tag)
 {
     struct arena *arena = &thread->arena;
-    const struct span_plan *plan = thread->active->plan;
+    const struct region_plan *plan = thread->active->plan;
     struct record *record = map_get(&thread->active->records, tag);
 
     if (record || !(record = ARENA_NEW(arena, struct record)))
@@ -108,7 +108,7 @@ struct record *thread_register(struct marker_thread *thread, const char *tag)
     if (!region)
         return NULL;
 
-    size_t tally_bytes = sizeof(struct region_sums) + plan->words * sizeof(uint64_t);
+    size_t totals_bytes = sizeof(struct region_sums) + plan->words * sizeof(uint64_t);
     *record = (struct record){
         .region = region,
         .tag = region->tag,
@@ -116,10 +116,10 @@ struct record *thread_register(struct marker_thread *thread, const char *tag)
         .words = plan->own_words,
         .shared = arena_array(arena, plan->parts.count - plan->own_parts, sizeof(void *)),
         .start = arena_array(arena, plan->words, sizeof *record->start),
-        .tally = arena_array(arena, 1, tally_bytes),
-        .spare = arena_array(arena, 1, tally_bytes),
+        .totals = arena_array(arena, 1, totals_bytes),
+        .spare = arena_array(arena, 1, totals_bytes),
     };
-    if (!record->shared || !record->start || !record->tally || !record->spare ||
+    if (!record->shared || !record->start || !record->totals || !record->spare ||
         !VECTOR_ADD(arena, &thread->records, record) ||
         !map_put(&thread->active->records, arena, region->tag, record))
         return NULL;
@@ -161,7 +161,7 @@ void thread_close(struct marker_thread *thread, bool inherited)
     *link = thread->next;
     thread->slot->thread = NULL;
     for (size_t i = 0; thread->sets && i < run->sets.count; i++)
-        for (struct own_meter *m = thread->sets[i].meters; m != thread->sets[i].meters_end; m++)
+        for (struct own_reader *m = thread->sets[i].readers; m != thread->sets[i].readers_end; m++)
             (inherited ? counter_reader_disown : counter_reader_close)(&m->counter_reader);
     if (!inherited)
         VECTOR_FOR_EACH(record, &thread->records)
@@ -174,16 +174,18 @@ void thread_close(struct marker_thread *thread, bool inherited)
 void record_reset(struct record *record)
 {
     memset(record->spare, 0, sizeof *record->spare + record->words * sizeof(uint64_t));
-    record_swap_tallies(record);
+    record_swap_totals(record);
 }
 
-struct span record_events(const struct marker_thread *thread, const struct record *record,
-                          const struct region_sums *tally, double *events, size_t count)
+struct region_counts record_events(const struct marker_thread *thread, const struct record *record,
+                                   const struct region_sums *totals, double *events, size_t count)
 {
-    const struct span_plan *plan = thread->sets[record->region->set].plan;
-    struct span span = { tally->sums, quick_clock_ns(tally->ticks), thread->cpu, record->domains };
+    const struct region_plan *plan = thread->sets[record->region->set].plan;
+    struct region_counts counts = { totals->sums, quick_clock_ns(totals->ticks), thread->cpu,
+                                    record->domains };
 
     for (size_t i = 0; i < count; i++)
-        events[i] = tally->calls ? span_event(plan, &span, plan->group->events.items[i]) : 0;
-    return span;
+        events[i] =
+            totals->calls ? region_counts_event(plan, &counts, plan->group->events.items[i]) : 0;
+    return counts;
 }

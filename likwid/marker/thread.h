@@ -19,7 +19,7 @@ struct region_sums {
     uint64_t calls;
     int64_t ticks;
     int64_t added_ticks; /* those that are its part of the column's time */
-    uint64_t sums[];     /* words of the set's span plan */
+    uint64_t sums[];     /* words of the set's region plan */
 };
 
 /* One thread's totals in one region. */
@@ -29,24 +29,24 @@ struct record {
     enum record_state state;
     bool goes_on;     /* it was running when the thread last changed its set */
     unsigned domains; /* bit d: it reads the shared counters of domain d */
-    struct shared_meter **shared;
+    struct shared_reader **shared;
     struct seat seat;
     int64_t start_ticks;
     uint64_t *start;
     size_t words; /* so many of a reading are in use */
     /* A change fills the spare and then swaps them, so a signal handler never sees half of it. */
-    struct region_sums *_Atomic tally, *spare;
+    struct region_sums *_Atomic totals, *spare;
 };
 
-struct own_meter {
+struct own_reader {
     size_t offset; /* in a reading */
     struct counter_reader counter_reader;
 };
 
 struct thread_set {
-    const struct span_plan *plan;
-    struct own_meter *meters, *meters_end; /* NULL until the set's first turn */
-    struct counter_reader *sole;           /* if there is just one, as for most groups */
+    const struct region_plan *plan;
+    struct own_reader *readers, *readers_end; /* NULL until the set's first turn */
+    struct counter_reader *sole;              /* if there is just one, as for most groups */
     uint64_t *reading;
     struct map records;          /* by tag */
     struct record *last_started; /* or NULL */
@@ -101,32 +101,32 @@ static ALWAYS_INLINE void record_begin(struct record *record, struct thread_set 
     thread_read(set, record->start);
 }
 
-static inline void record_swap_tallies(struct record *record)
+static inline void record_swap_totals(struct record *record)
 {
     struct region_sums *filled = record->spare;
 
-    record->spare = atomic_load_explicit(&record->tally, memory_order_relaxed);
-    atomic_store_explicit(&record->tally, filled, memory_order_release);
+    record->spare = atomic_load_explicit(&record->totals, memory_order_relaxed);
+    atomic_store_explicit(&record->totals, filled, memory_order_release);
 }
 
 /* Call thread_read() into the set's reading first. */
 static inline void record_end(struct record *record, struct thread_set *set)
 {
-    const struct region_sums *old = atomic_load_explicit(&record->tally, memory_order_relaxed);
+    const struct region_sums *old = atomic_load_explicit(&record->totals, memory_order_relaxed);
     struct region_sums *new = record->spare;
     int64_t added_ticks, now_ticks = seat_stop(&record->seat, record->start_ticks, &added_ticks);
 
     if (UNLIKELY(record->domains))
         shared_read(set->plan, record->shared, set->reading);
-    span_add(new->sums, old->sums, record->start, set->reading, record->words);
+    region_counts_add(new->sums, old->sums, record->start, set->reading, record->words);
     new->calls = old->calls + 1;
     new->ticks = old->ticks + now_ticks - record->start_ticks;
     new->added_ticks = old->added_ticks + added_ticks;
-    record_swap_tallies(record);
+    record_swap_totals(record);
     record->state = RECORD_READY;
 }
 
 void record_reset(struct record *record);
-/* Stores the first `count` event rows of the record's tally. Returns what was seen on the way. */
-struct span record_events(const struct marker_thread *thread, const struct record *record,
-                          const struct region_sums *tally, double *events, size_t count);
+/* Stores the first `count` event rows of the record's totals. Returns what was seen on the way. */
+struct region_counts record_events(const struct marker_thread *thread, const struct record *record,
+                                   const struct region_sums *totals, double *events, size_t count);

@@ -26,8 +26,8 @@ static int set_up(const char *call, int id)
 
     if (!set)
         return perfmon_complain(call, &err);
-    if (before && before->span->running)
-        gpu_span_stop(before->span);
+    if (before && before->stopwatch->running)
+        gpu_stopwatch_stop(before->stopwatch);
     nvmon_state()->active = (int)(set - nvmon_state()->sets.items);
     return 0;
 }
@@ -37,13 +37,13 @@ int nvmon_setupCounters(int set)
     return set_up(__func__, set);
 }
 
-static int blame_gpu(const char *call, const struct gpu_meter *meter, int column)
+static int blame_gpu(const char *call, const struct gpu_session *session, int column)
 {
     if (column < 0)
         return 0;
 
-    struct error err = meter->columns[column].failure;
-    error_prefix(&err, "GPU %d", meter->numbers.items[column]);
+    struct error err = session->columns[column].failure;
+    error_prefix(&err, "GPU %d", session->numbers.items[column]);
     perfmon_complain(call, &err);
     return -column - 1;
 }
@@ -52,7 +52,7 @@ static struct nvmon_set *find_active(bool running, struct error *err)
 {
     struct nvmon_set *set = find_set(-1, err);
 
-    if (!set || set->span->running == running)
+    if (!set || set->stopwatch->running == running)
         return set;
     error_record(err, EINVAL, "the counters %s", running ? "are not running" : "run already");
     return NULL;
@@ -67,7 +67,7 @@ static int start(const char *call)
     if (!set)
         return perfmon_complain(call, &err);
     set->seconds_at_start = nvmon_total_seconds(set);
-    return blame_gpu(call, set->span->meter, gpu_span_start(set->span));
+    return blame_gpu(call, set->stopwatch->session, gpu_stopwatch_start(set->stopwatch));
 }
 
 int nvmon_startCounters(void)
@@ -82,7 +82,7 @@ int nvmon_switchActiveGroup(int set)
     return rc ? rc : start(__func__);
 }
 
-static int end_interval(const char *call, int (*end)(struct gpu_span *span))
+static int end_interval(const char *call, int (*end)(struct gpu_stopwatch *stopwatch))
 {
     USE_C_LOCALE;
     struct error err;
@@ -91,18 +91,18 @@ static int end_interval(const char *call, int (*end)(struct gpu_span *span))
     if (!set)
         return perfmon_complain(call, &err);
 
-    int rc = blame_gpu(call, set->span->meter, end(set->span));
+    int rc = blame_gpu(call, set->stopwatch->session, end(set->stopwatch));
     if (!rc && !set->has_warned)
-        set->has_warned = gpu_span_warn(set->span, set->group, set->group->name);
+        set->has_warned = gpu_stopwatch_warn(set->stopwatch, set->group, set->group->name);
     return rc;
 }
 
 int nvmon_readCounters(void)
 {
-    return end_interval(__func__, gpu_span_lap);
+    return end_interval(__func__, gpu_stopwatch_lap);
 }
 
 int nvmon_stopCounters(void)
 {
-    return end_interval(__func__, gpu_span_stop);
+    return end_interval(__func__, gpu_stopwatch_stop);
 }

@@ -47,13 +47,13 @@ static int read_environment(struct gpu_run *run, struct error *err)
     if (gpu_numbers_parse(&numbers, gpus, err))
         return error_prefix(err, "LIKWID_NVMON_GPUS");
 
-    int rc = nvmon_open_meter(&numbers, visible_gpus(), &run->arena, &run->meter, err);
+    int rc = nvmon_open_session(&numbers, visible_gpus(), &run->arena, &run->session, err);
     if (rc)
         return rc;
-    if (gpu_meter_add_list(run->meter, sets, err))
+    if (gpu_session_add_list(run->session, sets, err))
         return error_prefix(err, "LIKWID_NVMON_EVENTS");
     run->region_arena.mapped = true;
-    run->tags = arena_array(&run->arena, run->meter->groups.count, sizeof *run->tags);
+    run->tags = arena_array(&run->arena, run->session->groups.count, sizeof *run->tags);
     return run->tags ? name_files(run, path, err) : error_no_memory(err);
 }
 
@@ -67,7 +67,7 @@ static void free_run(struct gpu_run *run)
 {
     gpu_run_leave_seats(run);
     column_clocks_close(&run->clocks);
-    gpu_meter_close(run->meter);
+    gpu_session_close(run->session);
     arena_free(&run->region_arena);
     arena_free(&run->arena);
     free(run);
@@ -128,30 +128,30 @@ struct gpu_region *gpu_run_register(struct gpu_run *run, const char *tag)
     if (!run->regions.count)
         marker_begin_draft(run->draft);
     *region = (struct gpu_region){ arena_copy(arena, tag), run->active_set,
-                                   .span = gpu_span_new(run->meter) };
+                                   .stopwatch = gpu_stopwatch_new(run->session) };
     if (run->clocks.folder) /* a process has one call of a region at a time */
         region->seat = seat_take(&run->clocks, marker_key(tag, region->set, 0, 0));
-    return region->tag && region->span && VECTOR_ADD(arena, &run->regions, region) &&
+    return region->tag && region->stopwatch && VECTOR_ADD(arena, &run->regions, region) &&
                    map_put(&run->tags[region->set], arena, region->tag, region)
                ? region
                : NULL;
 }
 
-static int add_region(struct marker_results *results, const struct gpu_meter *meter,
+static int add_region(struct marker_results *results, const struct gpu_session *session,
                       const struct gpu_region *region, struct error *err)
 {
-    const struct group *group = meter->groups.items[region->set];
+    const struct group *group = session->groups.items[region->set];
     double events[MAX_SET_EVENTS];
     int rc = 0;
 
-    for (size_t i = 0; !rc && region->calls && i < meter->numbers.count; i++) {
-        const struct gpu_tally *tally = &region->span->total[i];
+    for (size_t i = 0; !rc && region->calls && i < session->numbers.count; i++) {
+        const struct gpu_counts *counts = &region->stopwatch->total[i];
         const struct marker_column column = {
-            meter->numbers.items[i], region->calls, tally->seconds, events,
+            session->numbers.items[i], region->calls, counts->seconds, events,
             .added_seconds = ns_to_seconds(quick_clock_ns(region->added_ticks))
         };
 
-        gpu_tally_events(tally, group, events);
+        gpu_counts_events(counts, group, events);
         rc = marker_results_add(results, region->tag, region->set, &column, group->events.count,
                                 err);
     }
@@ -160,14 +160,14 @@ static int add_region(struct marker_results *results, const struct gpu_meter *me
 
 static int write_file(const struct gpu_run *run, const char *path, bool for_tool, struct error *err)
 {
-    const struct gpu_meter *meter = run->meter;
+    const struct gpu_session *session = run->session;
     struct marker_results results = { .for_tool = for_tool, .arena.mapped = true };
     int rc = 0;
 
     for (size_t i = 0; !rc && i < run->regions.count; i++)
-        rc = add_region(&results, meter, run->regions.items[i], err);
+        rc = add_region(&results, session, run->regions.items[i], err);
     if (!rc)
-        rc = marker_write(&results, meter->numbers.count, meter->groups.count, path, err);
+        rc = marker_write(&results, session->numbers.count, session->groups.count, path, err);
     arena_free(&results.arena);
     return rc;
 }
@@ -181,10 +181,10 @@ static void warn(const struct gpu_run *run, const struct gpu_region *region)
 {
     char subject[128];
 
-    marker_warn_if_incomplete(region->tag, region->calls > 0, region->span->running);
+    marker_warn_if_incomplete(region->tag, region->calls > 0, region->stopwatch->running);
     snprintf(subject, sizeof subject, "the region %.100s", region->tag);
     if (region->calls)
-        gpu_span_warn(region->span, run->meter->groups.items[region->set], subject);
+        gpu_stopwatch_warn(region->stopwatch, run->session->groups.items[region->set], subject);
 }
 
 int gpu_run_deliver(const struct gpu_run *run, struct error *err)

@@ -1,7 +1,7 @@
 /* One process's measurement with the GPU markers, from INIT to CLOSE. */
 #pragma once
 
-#include "groups/gpu/span.h"
+#include "groups/gpu/stopwatch.h"
 #include "likwid/marker/column_clock.h"
 
 #include <semaphore.h>
@@ -11,13 +11,13 @@ struct gpu_region {
     const char *tag;
     int set;
     uint64_t calls;
-    struct gpu_span *span;
+    struct gpu_stopwatch *stopwatch;
     struct seat seat;
     int64_t start_ticks, added_ticks; /* as the seat gives them */
 };
 
 struct gpu_run {
-    struct gpu_meter *meter;
+    struct gpu_session *session;
     int active_set;
     VECTOR(struct gpu_region *) regions; /* in the order of first use */
     struct map *tags;                    /* by set */

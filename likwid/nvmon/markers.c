@@ -107,7 +107,7 @@ void nvmon_markerNextGroup(void)
 
     if (!run)
         return;
-    run->active_set = (run->active_set + 1) % (int)run->meter->groups.count;
+    run->active_set = (run->active_set + 1) % (int)run->session->groups.count;
     leave();
 }
 
@@ -149,25 +149,25 @@ static int start_region(struct gpu_run *run, const char *tag)
 
     if (!region)
         return -ENOMEM;
-    if (region->span->running)
+    if (region->stopwatch->running)
         marker_complain(tag, "is started while it runs; the earlier start is forgotten");
     region->start_ticks = seat_start(&region->seat);
-    gpu_span_start(region->span);
+    gpu_stopwatch_start(region->stopwatch);
     return 0;
 }
 
 /* After a SWITCH, a region ends in the set in which it began. */
 static int stop_region(struct gpu_run *run, const char *tag)
 {
-    size_t sets = run->meter->groups.count;
+    size_t sets = run->session->groups.count;
 
     for (size_t i = 0; i < sets; i++) {
         struct gpu_region *region = map_get(&run->tags[((size_t)run->active_set + i) % sets], tag);
 
-        if (region && region->span->running) {
+        if (region && region->stopwatch->running) {
             int64_t added_ticks;
 
-            gpu_span_stop(region->span);
+            gpu_stopwatch_stop(region->stopwatch);
             seat_stop(&region->seat, region->start_ticks, &added_ticks);
             region->added_ticks += added_ticks;
             region->calls++;
@@ -182,11 +182,11 @@ static int reset_region(struct gpu_run *run, const char *tag)
 {
     struct gpu_region *region = gpu_run_find(run, tag);
 
-    if (!region || region->span->running) {
+    if (!region || region->stopwatch->running) {
         marker_complain(tag, region ? "is reset while it runs" : "is reset before its first use");
         return -EFAULT;
     }
-    gpu_span_reset(region->span);
+    gpu_stopwatch_reset(region->stopwatch);
     region->calls = 0;
     region->added_ticks = 0;
     return 0;
@@ -231,16 +231,16 @@ void nvmon_markerGetRegion(const char *regionTag, int *nr_gpus, int *nr_events, 
         return;
 
     const struct gpu_region *region = gpu_run_find(run, regionTag);
-    const struct metrics *rows = &run->meter->groups.items[run->active_set]->events;
-    size_t gpu_count = fit(nr_gpus, region && events ? run->meter->numbers.count : 0);
+    const struct metrics *rows = &run->session->groups.items[run->active_set]->events;
+    size_t gpu_count = fit(nr_gpus, region && events ? run->session->numbers.count : 0);
     size_t event_count = fit(nr_events, region && events ? rows->count : 0);
 
     for (size_t gpu = 0; region && events && gpu < gpu_count; gpu++)
         for (size_t i = 0; i < event_count; i++)
             events[gpu][i] =
-                gpu_tally_value(&region->span->total[gpu], gpu_event_counter(rows->items[i]));
+                gpu_counts_value(&region->stopwatch->total[gpu], gpu_event_counter(rows->items[i]));
     if (time)
-        *time = region ? region->span->total->seconds : 0;
+        *time = region ? region->stopwatch->total->seconds : 0;
     if (count)
         *count = region ? (int)MIN(region->calls, INT_MAX) : 0;
     leave();

@@ -12,7 +12,7 @@ static int verbosity;
 
 struct nvmon *nvmon_state(void)
 {
-    return current.meter ? &current : NULL;
+    return current.session ? &current : NULL;
 }
 
 struct nvmon_set *nvmon_set(int id)
@@ -24,7 +24,7 @@ struct nvmon_set *nvmon_set(int id)
 
 double nvmon_total_seconds(const struct nvmon_set *set)
 {
-    return set->span->total->seconds;
+    return set->stopwatch->total->seconds;
 }
 
 void nvmon_setVerbosity(int level)
@@ -33,13 +33,13 @@ void nvmon_setVerbosity(int level)
         verbosity = level;
 }
 
-int nvmon_open_meter(const struct gpu_numbers *numbers, const char *visible, struct arena *arena,
-                     struct gpu_meter **meter, struct error *err)
+int nvmon_open_session(const struct gpu_numbers *numbers, const char *visible, struct arena *arena,
+                       struct gpu_session **session, struct error *err)
 {
     struct search_paths paths;
     int rc = perfmon_search_paths(&paths, arena, err);
 
-    return rc ? rc : gpu_meter_open(numbers, visible, &paths, meter, err);
+    return rc ? rc : gpu_session_open(numbers, visible, &paths, session, err);
 }
 
 static int open_state(int count, const int *gpus, struct error *err)
@@ -51,11 +51,11 @@ static int open_state(int count, const int *gpus, struct error *err)
         return error_set(err, EINVAL, "the call needs a list of 1 to %d GPUs", GPU_LIMIT);
     for (int i = 0; !rc && i < count; i++)
         rc = gpu_numbers_add(&numbers, gpus[i], err);
-    if (rc || current.meter)
+    if (rc || current.session)
         return rc;
     current.active = -1;
-    rc = nvmon_open_meter(&numbers, getenv(GPU_VISIBLE_VARIABLE), &current.arena, &current.meter,
-                          err);
+    rc = nvmon_open_session(&numbers, getenv(GPU_VISIBLE_VARIABLE), &current.arena,
+                            &current.session, err);
     if (rc)
         nvmon_finalize();
     return rc;
@@ -71,26 +71,26 @@ int nvmon_init(int count, const int *gpus)
 
 void nvmon_finalize(void)
 {
-    gpu_meter_close(current.meter);
+    gpu_session_close(current.session);
     arena_free(&current.arena);
     current = (struct nvmon){ 0 };
 }
 
 static int add_set(const char *text, struct error *err)
 {
-    struct gpu_meter *meter = current.meter;
-    int rc = gpu_meter_add(meter, text, err);
+    struct gpu_session *session = current.session;
+    int rc = gpu_session_add(session, text, err);
 
     if (rc)
         return rc;
 
-    const struct group *group = meter->groups.items[meter->groups.count - 1];
+    const struct group *group = session->groups.items[session->groups.count - 1];
     const struct nvmon_set set = { group, perfmon_group_help(group, &current.arena),
-                                   gpu_span_new(meter) };
+                                   gpu_stopwatch_new(session) };
     if (verbosity >= DEBUGLEV_INFO)
         VECTOR_FOR_EACH(note, &group->notes)
             log_info("%s: %s", group->name, *note);
-    return set.help && set.span && VECTOR_ADD(&current.arena, &current.sets, set)
+    return set.help && set.stopwatch && VECTOR_ADD(&current.arena, &current.sets, set)
                ? 0
                : error_no_memory(err);
 }
@@ -102,7 +102,7 @@ int nvmon_addEventSet(const char *text)
 
     if (!text)
         text = getenv("LIKWID_NVMON_EVENTS");
-    if (!current.meter)
+    if (!current.session)
         error_record(&err, EINVAL, "nvmon_init must come first");
     else if (!text || !*text)
         error_record(&err, EINVAL,

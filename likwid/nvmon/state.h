@@ -1,18 +1,18 @@
 /* What nvmon_init() and nvmon_addEventSet() build. Use from one thread at a time. */
 #pragma once
 
-#include "groups/gpu/span.h"
+#include "groups/gpu/stopwatch.h"
 
 struct nvmon_set {
     const struct group *group;
     const char *help; /* the group's long text */
-    struct gpu_span *span;
-    double seconds_at_start; /* of the span's total, at the latest start */
+    struct gpu_stopwatch *stopwatch;
+    double seconds_at_start; /* of the stopwatch's total, at the latest start */
     bool has_warned;
 };
 
 struct nvmon {
-    struct gpu_meter *meter;
+    struct gpu_session *session;
     VECTOR(struct nvmon_set) sets;
     int active; /* the set that is set up, or -1 */
     struct arena arena;
@@ -25,6 +25,6 @@ struct nvmon_set *nvmon_set(int id);
 /* Of the first GPU: each has its own time, which differs by the length of a call. */
 double nvmon_total_seconds(const struct nvmon_set *set);
 
-/* Opens a meter on the user's search paths, whose strings it keeps in the arena. */
-int nvmon_open_meter(const struct gpu_numbers *numbers, const char *visible, struct arena *arena,
-                     struct gpu_meter **meter, struct error *err);
+/* Opens a session on the user's search paths, whose strings it keeps in the arena. */
+int nvmon_open_session(const struct gpu_numbers *numbers, const char *visible, struct arena *arena,
+                       struct gpu_session **session, struct error *err);

@@ -19,14 +19,14 @@ static double value_of(int id, enum row_kind kind, int number, int gpu, enum ext
     const struct metric *row = set ? perfmon_row(set->group, kind, number) : NULL;
     double events[MAX_SET_EVENTS];
 
-    if (!row || (size_t)gpu >= set->span->meter->numbers.count)
+    if (!row || (size_t)gpu >= set->stopwatch->session->numbers.count)
         return NAN;
 
-    const struct gpu_tally *tally =
-        &(extent == LAST_INTERVAL ? set->span->last : set->span->total)[gpu];
-    gpu_tally_events(tally, set->group, events);
+    const struct gpu_counts *counts =
+        &(extent == LAST_INTERVAL ? set->stopwatch->last : set->stopwatch->total)[gpu];
+    gpu_counts_events(counts, set->group, events);
 
-    const struct column_events column = { tally->seconds, events };
+    const struct column_events column = { counts->seconds, events };
     return columns_value(&(struct columns){ set->group, NULL, &gpu, 1, .events = &column }, row, 0);
 }
 
@@ -57,7 +57,7 @@ double nvmon_getTimeOfGroup(int set)
 
 double nvmon_getLastTimeOfGroup(int set)
 {
-    return nvmon_set(set) ? nvmon_set(set)->span->last->seconds : -EINVAL;
+    return nvmon_set(set) ? nvmon_set(set)->stopwatch->last->seconds : -EINVAL;
 }
 
 double nvmon_getTimeToLastReadOfGroup(int set)
@@ -79,7 +79,7 @@ int nvmon_getIdOfActiveGroup(void)
 
 int nvmon_getNumberOfGPUs(void)
 {
-    return nvmon_state() ? (int)nvmon_state()->meter->numbers.count : -EINVAL;
+    return nvmon_state() ? (int)nvmon_state()->session->numbers.count : -EINVAL;
 }
 
 int nvmon_getNumberOfEvents(int set)

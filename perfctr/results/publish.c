@@ -45,7 +45,7 @@ static int describe_run(struct measurement *m, struct error *err)
 
 static size_t count_sets(const struct measurement *m)
 {
-    return m->set_count + gpus_set_count(&m->gpus);
+    return m->set_count + gpu_sets_count(&m->gpus);
 }
 
 static int report_gpus(const struct measurement *m, struct arena *arena, struct report *reports,
@@ -54,8 +54,8 @@ static int report_gpus(const struct measurement *m, struct arena *arena, struct 
     struct marker_region interval;
     int rc = 0;
 
-    for (size_t i = 0; !rc && i < gpus_set_count(&m->gpus); i++)
-        rc = gpus_last_interval(&m->gpus, i, arena, &interval)
+    for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
+        rc = gpu_sets_last_interval(&m->gpus, i, arena, &interval)
                  ? results_of_gpus(m, &interval, arena, &reports[i], err)
                  : error_no_memory(err);
     return rc;
@@ -105,7 +105,7 @@ int publish_gpu_sample(struct measurement *m, double seconds, struct output *out
     struct report reports[MAX_SETS];
     int rc = report_gpus(m, &scratch, reports, err);
 
-    for (size_t i = 0; !rc && i < gpus_set_count(&m->gpus); i++)
+    for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
         rc = output_timeline_sample(output, &reports[i], seconds, err);
     arena_free(&scratch);
     return rc;
@@ -137,7 +137,7 @@ int publish_end(struct measurement *m, struct output *output, struct error *err)
         rc = output_reports(output, reports, count, err);
     for (size_t i = 0; i < m->set_count; i++) /* last, or tables would push them off the screen */
         warn_of_set(m, &m->sets[i]);
-    gpus_warn(&m->gpus);
+    gpu_sets_warn(&m->gpus);
     return rc;
 }
 

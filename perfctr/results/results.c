@@ -195,7 +195,7 @@ int results_of_region(struct measurement *m, const struct marker_region *region,
 int results_of_gpus(const struct measurement *m, const struct marker_region *region,
                     struct arena *arena, struct report *report, struct error *err)
 {
-    struct table t = { { m->gpus.meter->groups.items[region->set] }, NULL, arena };
+    struct table t = { { m->gpus.session->groups.items[region->set] }, NULL, arena };
 
     return fill_region(&t, region, m->set_count + (size_t)region->set, report, err);
 }

@@ -1,7 +1,7 @@
 /* Metrics from the values of event rows, as a region of the Marker API has them. */
 #include "engine.h"
 
-#include "groups/counting/span.h"
+#include "groups/counting/region_counts.h"
 #include "groups/metrics/event_rows.h"
 
 #define TRAFFIC                                                                                    \
@@ -116,31 +116,31 @@ static void check_steady(const struct columns *table, bool is_known)
     }
 }
 
-static void read_region(const struct span_plan *plan, double *events)
+static void read_region(const struct region_plan *plan, double *events)
 {
     struct counter_reader reader = { 0 };
     uint64_t sums[COUNTER_READER_COUNTS + MAX_GROUP_EVENTS];
-    struct span span = { sums, 2 * NS_PER_S };
+    struct region_counts counts = { sums, 2 * NS_PER_S };
 
     ck_assert_uint_eq(plan->parts.count, 1);
-    ASSERT_OK(span_open(plan, plan->parts.items, 0, &reader, &engine.err));
+    ASSERT_OK(region_part_open(plan, plan->parts.items, 0, &reader, &engine.err));
     counter_reader_switch(&reader, true);
-    fake_advance(engine.fake, span.ns);
+    fake_advance(engine.fake, counts.ns);
     counter_reader_read(&reader, sums);
     counter_reader_close(&reader);
     VECTOR_FOR_EACH(row, &plan->group->events)
-        *events++ = span_event(plan, &span, *row);
+        *events++ = region_counts_event(plan, &counts, *row);
 }
 
 START_TEST(a_region_and_a_whole_run_agree)
 {
-    struct span_plan region;
+    struct region_plan region;
     double events[2];
 
     use(fake_intel(8));
     core_rate(INSTRUCTIONS, FAKE_ANY_CPU, 800);
     core_rate(CYCLES, FAKE_ANY_CPU, 2400);
-    ASSERT_OK(span_plan_make(machine(), load_text(STEADY), &region, &engine.err));
+    ASSERT_OK(region_plan_make(machine(), load_text(STEADY), &region, &engine.err));
     engine.group_count = 0;
     engine.options.view = VIEW_TABLES;
 

@@ -1,4 +1,4 @@
-#include "groups/counting/span.h"
+#include "groups/counting/region_counts.h"
 
 #include "groups/checks/audit.h"
 #include "groups/metrics/status.h"
@@ -18,8 +18,8 @@ static bool is_on_every_cpu(const struct machine *machine, const struct pmu *pmu
     return !cpuset_count(&pmu->cpus) || !cpuset_count(&others);
 }
 
-static struct span_part make_part(const struct machine *machine,
-                                  const struct event_group *event_group, size_t offset)
+static struct region_part make_part(const struct machine *machine,
+                                    const struct event_group *event_group, size_t offset)
 {
     struct pmu *pmu = event_group->pmu_set->pmu;
     struct encoding request = { 0 };
@@ -30,13 +30,13 @@ static struct span_part make_part(const struct machine *machine,
 
     if (from_registers)
         pmu_set_field(pmu, "rdpmc", 1, &request, &absent); /* only Arm's driver must be asked */
-    return (struct span_part){ event_group,
-                               offset,
-                               from_registers,
-                               { request.config[0], request.config[1], request.config[2] } };
+    return (struct region_part){ event_group,
+                                 offset,
+                                 from_registers,
+                                 { request.config[0], request.config[1], request.config[2] } };
 }
 
-static bool add_parts(struct span_plan *p, struct machine *machine, bool own)
+static bool add_parts(struct region_plan *p, struct machine *machine, bool own)
 {
     VECTOR_FOR_EACH(event_group, &p->plan->event_groups) {
         if (plan_counts_task(p->plan, (*event_group)->pmu_set) != own)
@@ -48,8 +48,8 @@ static bool add_parts(struct span_plan *p, struct machine *machine, bool own)
     return true;
 }
 
-int span_plan_make(struct machine *machine, struct group *group, struct span_plan *out,
-                   struct error *err)
+int region_plan_make(struct machine *machine, struct group *group, struct region_plan *out,
+                     struct error *err)
 {
     const struct plan_options options = { VIEW_TABLES, .pack = true, .per_task = true,
                                           .cpus = machine->cpus };
@@ -58,7 +58,7 @@ int span_plan_make(struct machine *machine, struct group *group, struct span_pla
 
     if (rc)
         return rc;
-    *out = (struct span_plan){ group, plan };
+    *out = (struct region_plan){ group, plan };
     if (!add_parts(out, machine, true))
         return error_no_memory(err);
     out->own_parts = out->parts.count;
@@ -66,7 +66,7 @@ int span_plan_make(struct machine *machine, struct group *group, struct span_pla
     return add_parts(out, machine, false) ? 0 : error_no_memory(err);
 }
 
-const struct error *span_plan_problem(const struct span_plan *p)
+const struct error *region_plan_problem(const struct region_plan *p)
 {
     VECTOR_FOR_EACH(row, &p->group->events) {
         const struct variant *variant = metric_any_variant(*row);
@@ -82,8 +82,8 @@ const struct error *span_plan_problem(const struct span_plan *p)
     return NULL;
 }
 
-int span_open(const struct span_plan *p, const struct span_part *part, int cpu,
-              struct counter_reader *counter_reader, struct error *err)
+int region_part_open(const struct region_plan *p, const struct region_part *part, int cpu,
+                     struct counter_reader *counter_reader, struct error *err)
 {
     const struct pmu_set *pmu_set = part->event_group->pmu_set;
     bool own = plan_counts_task(p->plan, pmu_set);
@@ -106,17 +106,17 @@ int span_open(const struct span_plan *p, const struct span_part *part, int cpu,
 /* A thread as a counting context. Its counts stand for a share of the time 1. */
 struct evaluation {
     struct contexts contexts;
-    const struct span_plan *plan;
-    struct span *span;
+    const struct region_plan *plan;
+    struct region_counts *counts;
 };
 
 static const uint64_t *sums_of(const struct evaluation *e, const struct event_group *event_group)
 {
-    const struct span_part *part = e->plan->parts.items;
+    const struct region_part *part = e->plan->parts.items;
 
     while (part->event_group != event_group)
         part++;
-    return &e->span->sums[part->offset];
+    return &e->counts->sums[part->offset];
 }
 
 static double running_share(const uint64_t *sums)
@@ -129,14 +129,14 @@ static double running_share(const uint64_t *sums)
     return running_ns >= enabled_ns ? 1 : (double)running_ns / (double)enabled_ns;
 }
 
-/* The share of the span in which a core type's counters ran; NaN if it has none. Event groups of
+/* The share of the region in which a core type's counters ran; NaN if it has none. Event groups of
  * one PMU set never run at once, or they would have been packed together. */
 static double presence(const struct evaluation *e, size_t type)
 {
     double share = NAN;
 
     VECTOR_FOR_EACH(part, &e->plan->parts) {
-        const uint64_t *sums = &e->span->sums[part->offset];
+        const uint64_t *sums = &e->counts->sums[part->offset];
 
         if (part->event_group->pmu_set->pmu == e->contexts.machine->core_types[type].pmu)
             share = fmax(share, 0) + (sums[COUNTER_READER_RUNNING_NS] ? running_share(sums) : 0);
@@ -165,7 +165,7 @@ static double hybrid_share(const struct evaluation *e, const struct event_group 
                            (anywhere < roughly_whole_share ? anywhere : 1);
 }
 
-/* The share of the span for which the event group's counts stand. */
+/* The share of the region for which the event group's counts stand. */
 static double counted_share(const struct evaluation *e, const struct event_group *event_group)
 {
     const uint64_t *sums = sums_of(e, event_group);
@@ -176,18 +176,18 @@ static double counted_share(const struct evaluation *e, const struct event_group
         return running_share(sums);
 
     /* Another thread may have switched a shared counter off meanwhile. */
-    double on = (double)sums[COUNTER_READER_ENABLED_NS] / (double)e->span->ns;
+    double on = (double)sums[COUNTER_READER_ENABLED_NS] / (double)e->counts->ns;
     return running_share(sums) * (on < roughly_whole_share ? on : 1);
 }
 
-/* Shared counters run on while they are read, one after the other, before and after the span. This
- * is their time over the span's, where it is longer. */
+/* Shared counters run on while they are read, one after the other, before and after the region.
+ * This is their time over the region's, where it is longer. */
 static double overhang(const struct evaluation *e, const struct event_group *event_group)
 {
-    if (plan_counts_task(e->plan->plan, event_group->pmu_set) || e->span->ns <= 0)
+    if (plan_counts_task(e->plan->plan, event_group->pmu_set) || e->counts->ns <= 0)
         return 1;
 
-    double on = (double)sums_of(e, event_group)[COUNTER_READER_ENABLED_NS] / (double)e->span->ns;
+    double on = (double)sums_of(e, event_group)[COUNTER_READER_ENABLED_NS] / (double)e->counts->ns;
     return on * roughly_whole_share > 1 ? on : 1;
 }
 
@@ -203,10 +203,10 @@ static const uint64_t *read_shared(const void *evaluation, const struct event_gr
 static bool is_withheld(const struct evaluation *e, const struct source *source)
 {
     const struct event_group *event_group = source->event_group;
-    bool is_trusted = false; /* a span is a first window: it knows of no earlier one */
+    bool is_trusted = false; /* a region is a first window: it knows of no earlier one */
 
     if (event_group->bound_by[LAW_TRAFFIC] >> source->position & 1)
-        return audit_traffic(e->plan->plan, e->span->cpu, read_shared, e, &is_trusted);
+        return audit_traffic(e->plan->plan, e->counts->cpu, read_shared, e, &is_trusted);
     return audit_event_group(event_group, &sums_of(e, event_group)[COUNTER_READER_COUNTS]) >>
                source->position &
            1;
@@ -224,15 +224,15 @@ static struct event_count read_term(const struct evaluation *e, const struct ter
 
     if (!term->sources.count)
         return unknown;
-    if (is_shared(term) && !(e->span->domains >> term->counter->pmu_set->domain & 1))
+    if (is_shared(term) && !(e->counts->domains >> term->counter->pmu_set->domain & 1))
         return (struct event_count){ 0, 1 };
     VECTOR_FOR_EACH(source, &term->sources) {
         double counted = counted_share(e, source->event_group);
 
         if (is_withheld(e, source)) {
-            if (!is_shown_not_to_count(e->span->withheld))
-                e->span->withheld =
-                    audit_reason(source->event_group, source->position, ns_to_seconds(e->span->ns));
+            if (!is_shown_not_to_count(e->counts->withheld))
+                e->counts->withheld = audit_reason(source->event_group, source->position,
+                                                   ns_to_seconds(e->counts->ns));
             return unknown;
         }
         count += (double)sums_of(e, source->event_group)[COUNTER_READER_COUNTS + source->position] /
@@ -240,10 +240,10 @@ static struct event_count read_term(const struct evaluation *e, const struct ter
         share += count_is_whole(counted, 1) ? 1 : counted;
     }
     if (!isnan(share) && !count_is_sample(share, 1)) {
-        e->span->starved = true;
+        e->counts->starved = true;
         return unknown;
     }
-    e->span->scaled |= share < 1;
+    e->counts->scaled |= share < 1;
     return (struct event_count){ count * term->counter->encoding.scale, share };
 }
 
@@ -264,12 +264,13 @@ static bool reads_a_core(const struct variant *variant)
 }
 
 /* On a hybrid, the thread has one context for each core type on which it ran. */
-double span_event(const struct span_plan *plan, struct span *span, const struct metric *row)
+double region_counts_event(const struct region_plan *plan, struct region_counts *counts,
+                           const struct metric *row)
 {
     static const double variables[VARIABLE_COUNT] = { [VAR_TIME] = 1 };
     const struct machine *machine = plan->plan->machine;
-    const struct evaluation e = { { machine, read_thread }, plan, span };
-    int cpus[MAX_CORE_TYPES] = { span->cpu };
+    const struct evaluation e = { { machine, read_thread }, plan, counts };
+    int cpus[MAX_CORE_TYPES] = { counts->cpu };
     struct scope scope = { cpus, 1 };
 
     if (machine->core_type_count > 1 && reads_a_core(metric_any_variant(row))) {

@@ -1,14 +1,14 @@
-#include "perfctr/gpus.h"
+#include "perfctr/gpu_sets.h"
 
 #include "common/log.h"
 
 #include <stdlib.h>
 
-static void introduce(const struct gpu_meter *meter, bool verbose)
+static void introduce(const struct gpu_session *session, bool verbose)
 {
-    for (size_t i = 0; i < meter->numbers.count; i++) {
-        const struct gpu_identity *gpu = &meter->columns[i].identity;
-        int number = meter->numbers.items[i];
+    for (size_t i = 0; i < session->numbers.count; i++) {
+        const struct gpu_identity *gpu = &session->columns[i].identity;
+        int number = session->numbers.items[i];
 
         if (verbose || gpu->index != number)
             log_info("GPU %d is number %d of nvidia-smi: %s %s", number, gpu->index, gpu->name,
@@ -16,7 +16,7 @@ static void introduce(const struct gpu_meter *meter, bool verbose)
         if (gpu->is_partitioned)
             log_info("GPU %d is in MIG mode, and its values are those of all instances", number);
     }
-    VECTOR_FOR_EACH(group, &meter->groups)
+    VECTOR_FOR_EACH(group, &session->groups)
         VECTOR_FOR_EACH(note, &(*group)->notes)
             log_info("%s: %s", (*group)->name, *note);
 }
@@ -36,88 +36,89 @@ static int check_groups(const struct options *options, const struct search_paths
     return rc;
 }
 
-int gpus_open(struct gpus *gpus, const struct options *options, const struct search_paths *paths,
-              struct error *err)
+int gpu_sets_open(struct gpu_sets *gpus, const struct options *options,
+                  const struct search_paths *paths, struct error *err)
 {
     if (!options->gpu_group_count)
         return 0;
 
     int rc = check_groups(options, paths, err);
     if (!rc)
-        rc = gpu_meter_open(&options->gpus, getenv(GPU_VISIBLE_VARIABLE), paths, &gpus->meter, err);
+        rc = gpu_session_open(&options->gpus, getenv(GPU_VISIBLE_VARIABLE), paths, &gpus->session,
+                              err);
     for (size_t i = 0; !rc && i < options->gpu_group_count; i++)
-        rc = gpu_meter_add(gpus->meter, options->gpu_groups[i], err);
+        rc = gpu_session_add(gpus->session, options->gpu_groups[i], err);
     if (rc)
         return rc;
-    introduce(gpus->meter, options->verbosity > 0);
-    return (gpus->span = gpu_span_new(gpus->meter)) ? 0 : error_no_memory(err);
+    introduce(gpus->session, options->verbosity > 0);
+    return (gpus->stopwatch = gpu_stopwatch_new(gpus->session)) ? 0 : error_no_memory(err);
 }
 
-void gpus_close(struct gpus *gpus)
+void gpu_sets_close(struct gpu_sets *gpus)
 {
-    gpu_meter_close(gpus->meter);
+    gpu_session_close(gpus->session);
 }
 
-size_t gpus_set_count(const struct gpus *gpus)
+size_t gpu_sets_count(const struct gpu_sets *gpus)
 {
-    return gpus->meter ? gpus->meter->groups.count : 0;
+    return gpus->session ? gpus->session->groups.count : 0;
 }
 
-void gpus_start(struct gpus *gpus)
+void gpu_sets_start(struct gpu_sets *gpus)
 {
-    if (gpus->span)
-        gpu_span_start(gpus->span);
+    if (gpus->stopwatch)
+        gpu_stopwatch_start(gpus->stopwatch);
 }
 
-void gpus_end_interval(struct gpus *gpus)
+void gpu_sets_end_interval(struct gpu_sets *gpus)
 {
-    if (gpus->span)
-        gpu_span_lap(gpus->span);
+    if (gpus->stopwatch)
+        gpu_stopwatch_lap(gpus->stopwatch);
     gpus->had_sample = true;
 }
 
-void gpus_stop(struct gpus *gpus)
+void gpu_sets_stop(struct gpu_sets *gpus)
 {
-    if (gpus->span)
-        gpu_span_stop(gpus->span);
+    if (gpus->stopwatch)
+        gpu_stopwatch_stop(gpus->stopwatch);
     gpus->had_sample = true;
 }
 
-bool gpus_last_interval(const struct gpus *gpus, size_t set, struct arena *arena,
-                        struct marker_region *out)
+bool gpu_sets_last_interval(const struct gpu_sets *gpus, size_t set, struct arena *arena,
+                            struct marker_region *out)
 {
-    const struct gpu_numbers *numbers = &gpus->meter->numbers;
-    const struct group *group = gpus->meter->groups.items[set];
+    const struct gpu_numbers *numbers = &gpus->session->numbers;
+    const struct group *group = gpus->session->groups.items[set];
 
     *out = (struct marker_region){ NULL, (int)set, group->events.count };
     for (size_t i = 0; i < numbers->count; i++) {
-        const struct gpu_tally *tally = &gpus->span->last[i];
-        struct marker_column column = { numbers->items[i], 1, tally->seconds,
+        const struct gpu_counts *counts = &gpus->stopwatch->last[i];
+        struct marker_column column = { numbers->items[i], 1, counts->seconds,
                                         arena_array(arena, group->events.count, sizeof(double)) };
 
         if (!column.events || !VECTOR_ADD(arena, &out->columns, column))
             return false;
-        gpu_tally_events(tally, group, column.events);
+        gpu_counts_events(counts, group, column.events);
     }
     return true;
 }
 
-static int check_region(const struct gpus *gpus, const struct marker_region *region,
+static int check_region(const struct gpu_sets *gpus, const struct marker_region *region,
                         struct error *err)
 {
-    if ((size_t)region->set < gpus_set_count(gpus) &&
-        region->event_count == gpus->meter->groups.items[region->set]->events.count)
+    if ((size_t)region->set < gpu_sets_count(gpus) &&
+        region->event_count == gpus->session->groups.items[region->set]->events.count)
         return 0;
     return error_set(err, EINVAL, "the region %.100s has other events than -W gives", region->tag);
 }
 
-void gpus_warn(const struct gpus *gpus)
+void gpu_sets_warn(const struct gpu_sets *gpus)
 {
-    if (!gpus->meter)
+    if (!gpus->session)
         return;
-    VECTOR_FOR_EACH(group, &gpus->meter->groups)
+    VECTOR_FOR_EACH(group, &gpus->session->groups)
         if (gpus->had_sample)
-            gpu_span_warn(gpus->span, *group, (*group)->name);
+            gpu_stopwatch_warn(gpus->stopwatch, *group, (*group)->name);
         else
             log_warning("the GPU group %s was not measured: the run ended before its first "
                         "sample; pass a shorter -t",
@@ -125,11 +126,11 @@ void gpus_warn(const struct gpus *gpus)
 }
 
 /* Turns totals into rates, or back. */
-static void scale_totals(const struct gpus *gpus, const struct marker_results *results,
+static void scale_totals(const struct gpu_sets *gpus, const struct marker_results *results,
                          bool to_rates)
 {
     VECTOR_FOR_EACH(region, &results->regions) {
-        const struct metrics *events = &gpus->meter->groups.items[region->set]->events;
+        const struct metrics *events = &gpus->session->groups.items[region->set]->events;
 
         VECTOR_FOR_EACH(column, &region->columns)
             for (size_t i = 0; i < events->count; i++)
@@ -145,8 +146,8 @@ static int weigh_by_time(const void *unused, int set, size_t event)
     return (int)event;
 }
 
-int gpus_merge_regions(const struct gpus *gpus, struct marker_results *all,
-                       const struct marker_results *one, struct error *err)
+int gpu_sets_merge_regions(const struct gpu_sets *gpus, struct marker_results *all,
+                           const struct marker_results *one, struct error *err)
 {
     bool is_first = !all->regions.count; /* and so stays exact */
     int rc = 0;
