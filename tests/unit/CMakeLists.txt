@@ -70,7 +70,7 @@ add_library(fake_engine STATIC support/engine.c)
 target_link_libraries(fake_engine PUBLIC fake_os groups PkgConfig::CHECK)
 
 hpmon_unit_test(formula groups)
-foreach(name description evaluate group_file plan pmu session topology totals)
+foreach(name columns description evaluate group_file plan pmu session topology)
   hpmon_unit_test(${name} fake_engine)
 endforeach()
 hpmon_unit_test(audit fake_engine)
