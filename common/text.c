@@ -14,7 +14,7 @@ int lines_open(struct lines *lines, struct arena *arena, const char *bytes, size
 {
     if (length && memchr(bytes, '\0', length)) {
         error_record(err, EINVAL, "the file holds NUL bytes, so it is UTF-16 or not text");
-        return error_remedy(err, "save it as UTF-8");
+        return error_remedy(err, "save the file as UTF-8");
     }
     *lines = (struct lines){ .next = arena_copy_n(arena, bytes, length) };
     if (!lines->next)

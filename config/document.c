@@ -234,3 +234,11 @@ int document_parse(struct node *root, struct arena *arena, const char *name, con
     yaml_parser_delete(&reader.parser);
     return rc;
 }
+
+const struct node *node_member(const struct node *mapping, const char *key)
+{
+    VECTOR_FOR_EACH(member, &mapping->children)
+        if (!strcmp(member->key, key))
+            return member;
+    return NULL;
+}

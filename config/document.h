@@ -26,6 +26,8 @@ void document_check_blanks(const char *bytes, size_t length, struct error *err);
 /* Sets and returns the error for a file of more than DOCUMENT_MAX_BYTES. */
 int document_too_large(const char *name, struct error *err);
 
+/* NULL if the mapping lacks the key. */
+const struct node *node_member(const struct node *mapping, const char *key);
 /* Puts the node's place and key before an error that is set, and returns its -code. */
 int node_blame(const struct node *node, struct error *err);
 #define node_error(node, err, ...) (error_record(err, EINVAL, __VA_ARGS__), node_blame(node, err))

@@ -46,14 +46,6 @@ static int check_label(const struct node *label, struct error *err)
     return 0;
 }
 
-static bool has_member(const struct node *mapping, const char *key)
-{
-    VECTOR_FOR_EACH(member, &mapping->children)
-        if (!strcmp(member->key, key))
-            return true;
-    return false;
-}
-
 int read_labels(const struct config_reading *reading, const struct node *node, void *field)
 {
     struct config *config = field;
@@ -66,7 +58,7 @@ int read_labels(const struct config_reading *reading, const struct node *node, v
     __typeof__(config->labels) earlier = config->labels;
     memset(&config->labels, 0, sizeof config->labels);
     VECTOR_FOR_EACH(label, &earlier)
-        if (!has_member(node, label->key) && !VECTOR_ADD(reading->arena, &config->labels, *label))
+        if (!node_member(node, label->key) && !VECTOR_ADD(reading->arena, &config->labels, *label))
             return error_no_memory(reading->err);
     if (config->labels.count + node->children.count > MAX_LABELS)
         return node_error(node, reading->err, "there are more than %d", MAX_LABELS);

@@ -108,14 +108,6 @@ int read_tenant(const struct config_reading *reading, const struct node *node, v
     return rc;
 }
 
-static const struct node *find_member(const struct node *mapping, const char *key)
-{
-    VECTOR_FOR_EACH(member, &mapping->children)
-        if (!strcmp(member->key, key))
-            return member;
-    return NULL;
-}
-
 /* Such a name needs no escape in a line. */
 static bool is_metric_name(const char *text)
 {
@@ -132,7 +124,7 @@ static int read_metric(const struct config_reading *reading, const struct node *
     if (rc)
         return rc;
 
-    const struct node *from = find_member(node, "from"), *scale = find_member(node, "scale");
+    const struct node *from = node_member(node, "from"), *scale = node_member(node, "scale");
     if (!from || node->children.count != (scale ? 2 : 1))
         return bad_value(reading, node, "a metric has the key from, and may have scale");
     if (!is_metric_name(node->key) || !is_metric_name(from->text))
@@ -197,7 +189,7 @@ static int check_keys_suit_api(const struct node *entry, enum sink_api api, stru
     };
 
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        const struct node *member = find_member(entry, rules[i].key);
+        const struct node *member = node_member(entry, rules[i].key);
 
         if (!member || rules[i].apis & 1 << api)
             continue;
@@ -220,7 +212,7 @@ static const char *path_of(const char *url)
 
 static const char *find_omission(const struct node *entry, const struct sink_settings *sink)
 {
-    if (sink->api == SINK_API_CLUSTERCOCKPIT && !find_member(entry, "cluster"))
+    if (sink->api == SINK_API_CLUSTERCOCKPIT && !node_member(entry, "cluster"))
         return "api clustercockpit needs cluster";
     if (sink->api != SINK_API_REMOTE_WRITE && path_of(sink->url) &&
         !strcmp(strrchr(sink->url, '/'), "/write"))
@@ -232,7 +224,7 @@ static const char *find_omission(const struct node *entry, const struct sink_set
         return "give either token_file, or username and password_file";
     if (sink->ca_file && strncasecmp(sink->url, "https:", strlen("https:")) != 0)
         return "ca_file needs a url with https://";
-    if (sink->spool_dir && !*sink->spool_dir && find_member(entry, "spool_size"))
+    if (sink->spool_dir && !*sink->spool_dir && node_member(entry, "spool_size"))
         return "spool_size needs a spool, and spool_dir is off";
     return NULL;
 }
@@ -257,7 +249,7 @@ static const char *plain_path(struct arena *arena, const char *path)
 static int complete_remote_write(const struct config_reading *reading, const struct node *entry,
                                  struct sink_settings *sink)
 {
-    if (!find_member(entry, "tenant"))
+    if (!node_member(entry, "tenant"))
         sink->database = NULL;
     if (!path_of(sink->url))
         sink->url = arena_printf(reading->arena, "%s/api/v1/write", sink->url);
@@ -297,8 +289,8 @@ int sink_complete(const struct config_reading *reading, const struct node *entry
         return node_error(entry, reading->err, "%s", omission);
     if (!(sink->entry = spell_out(reading->arena, entry)))
         return error_no_memory(reading->err);
-    sink->job_tags_is_fixed = find_member(entry, "job_tags");
-    sink->backlog_rate_is_fixed = find_member(entry, "backlog_rate");
+    sink->job_tags_is_fixed = node_member(entry, "job_tags");
+    sink->backlog_rate_is_fixed = node_member(entry, "backlog_rate");
     if (sink->spool_dir && !(sink->spool_dir = plain_path(reading->arena, sink->spool_dir)))
         return error_no_memory(reading->err);
     if (sink->api == SINK_API_REMOTE_WRITE)

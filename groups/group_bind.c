@@ -167,7 +167,7 @@ static int bind_event(struct binder *b, const struct event_specs *specs,
 
     if (!rc && event.label == spec->label && repeats_counter(specs, spec)) {
         error_record(b->err, EINVAL, "the counter %s is used twice", spec->counter);
-        rc = error_remedy(b->err, "give this event another");
+        rc = error_remedy(b->err, "give this event another counter");
     }
     if (rc && rc != -ENOMEM && b->group->lacking[b->type])
         return add_event(b, spec, event.label,

@@ -1,8 +1,8 @@
 /* The table of checks, and those that are not about the kernel's drivers. */
 #include "agent/doctor/checks.h"
 
+#include "agent/lending/kprobe.h"
 #include "agent/lending/lender.h"
-#include "agent/lending/open_probe.h"
 #include "collectors/perf/powercap.h"
 
 #include <inttypes.h>
@@ -165,15 +165,15 @@ static enum finding_level check_descriptors(const struct doctor *d, struct error
 static enum finding_level check_kprobes(const struct doctor *d, struct error *text)
 {
     const struct machine *m = d->cpu_counters.machine;
-    struct open_probe probe = { 0 };
+    struct kprobe probe = { 0 };
 
     if (!d->config->lending.automatic || !machine_needs_core_counters(m))
         return FOUND(FINDING_OK, text, "the agent needs none");
     if (d->refusal.code)
         return FOUND(FINDING_UNKNOWN, text, "kprobes need the permission to count whole CPUs");
 
-    int rc = open_probe_start(&probe, m->os, cpuset_next(&m->cpus, 0), text);
-    open_probe_close(&probe, m->os);
+    int rc = kprobe_start(&probe, m->os, cpuset_next(&m->cpus, 0), text);
+    kprobe_close(&probe, m->os);
     if (!rc)
         return FOUND(FINDING_OK, text, "the agent can notice a user's profiler");
     if (rc == -ENOTSUP)

@@ -17,7 +17,7 @@ enum { SLOTS = MAX_JOBS, RECORD_BYTES = 16 * 1024 };
 /* A slot is the thread's while it is ASKED, and otherwise the caller's, so there is no lock. */
 enum slot_state { FREE, ASKED, ANSWERED };
 
-struct slot {
+struct name_slot {
     _Atomic enum slot_state state;
     uid_t uid;
     int64_t asked_ns;
@@ -25,12 +25,12 @@ struct slot {
 };
 
 struct user_names {
-    struct slot slots[SLOTS];
+    struct name_slot slots[SLOTS];
     atomic_bool stopping;
     struct worker *worker;
 };
 
-static void answer(struct slot *slot)
+static void answer(struct name_slot *slot)
 {
     char record[RECORD_BYTES];
     struct passwd entry, *found = NULL;
@@ -64,7 +64,7 @@ void user_names_free(struct user_names *names)
         free(names);
 }
 
-static void ask(struct user_names *names, struct slot *slot, uid_t uid, int64_t now_ns)
+static void ask(struct user_names *names, struct name_slot *slot, uid_t uid, int64_t now_ns)
 {
     static const struct worker_ops ops = { "hpmon-names", answer_questions };
     struct error unused; /* the next question tries again */
@@ -78,11 +78,11 @@ static void ask(struct user_names *names, struct slot *slot, uid_t uid, int64_t 
 }
 
 /* The uid's own, else a free one, else the oldest answer. NULL if all are waiting. */
-static struct slot *slot_for(struct user_names *names, uid_t uid)
+static struct name_slot *slot_for(struct user_names *names, uid_t uid)
 {
-    struct slot *oldest = NULL;
+    struct name_slot *oldest = NULL;
 
-    for (struct slot *slot = names->slots; slot < names->slots + SLOTS; slot++) {
+    for (struct name_slot *slot = names->slots; slot < names->slots + SLOTS; slot++) {
         enum slot_state state = slot->state;
 
         if (state == FREE || slot->uid == uid)
@@ -95,7 +95,7 @@ static struct slot *slot_for(struct user_names *names, uid_t uid)
 
 const char *user_names_get(struct user_names *names, uid_t uid, int64_t now_ns)
 {
-    struct slot *slot = slot_for(names, uid);
+    struct name_slot *slot = slot_for(names, uid);
 
     if (!slot || slot->state == ASKED)
         return NULL;

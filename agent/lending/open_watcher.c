@@ -1,6 +1,6 @@
 #include "agent/lending/open_watcher.h"
 
-#include "agent/lending/open_probe.h"
+#include "agent/lending/kprobe.h"
 #include "common/log.h"
 #include "common/os/thread.h"
 
@@ -29,21 +29,21 @@ struct open_watcher {
     struct cpuset wanted;
 
     /* The thread's own. */
-    struct cpuset cpus; /* that have a probe */
+    struct cpuset cpus; /* that have a kprobe */
     int next_cpu;       /* they take turns, so that a storm on one hides nothing on another */
     bool has_complained;
-    struct open_probe probes[MAX_CPUS];
+    struct kprobe kprobes[MAX_CPUS];
 };
 
 static int add_probe(struct open_watcher *w, int cpu, struct error *err)
 {
-    struct open_probe *probe = &w->probes[cpu];
-    int rc = open_probe_start(probe, w->os, cpu, err);
+    struct kprobe *kprobe = &w->kprobes[cpu];
+    int rc = kprobe_start(kprobe, w->os, cpu, err);
 
-    if (rc || !epoll_ctl(w->epoll_fd, EPOLL_CTL_ADD, probe->fd, &(struct epoll_event){ EPOLLIN }))
+    if (rc || !epoll_ctl(w->epoll_fd, EPOLL_CTL_ADD, kprobe->fd, &(struct epoll_event){ EPOLLIN }))
         return rc;
     rc = error_set(err, errno, "cannot wait for a kprobe: %s", strerror(errno));
-    open_probe_close(probe, w->os);
+    kprobe_close(kprobe, w->os);
     return rc;
 }
 
@@ -56,11 +56,11 @@ static void follow_order(struct open_watcher *w)
     const struct cpuset wanted = w->wanted;
     pthread_mutex_unlock(&w->lock);
     CPUSET_FOR_EACH(cpu, &w->cpus)
-        if (!cpuset_has(&wanted, cpu) || open_probe_is_dead(&w->probes[cpu], w->os))
-            open_probe_close(&w->probes[cpu], w->os);
+        if (!cpuset_has(&wanted, cpu) || kprobe_is_dead(&w->kprobes[cpu], w->os))
+            kprobe_close(&w->kprobes[cpu], w->os);
     w->cpus = (struct cpuset){ 0 };
     CPUSET_FOR_EACH(cpu, &wanted)
-        if (w->probes[cpu].ring || !add_probe(w, cpu, &err))
+        if (w->kprobes[cpu].ring || !add_probe(w, cpu, &err))
             cpuset_add(&w->cpus, cpu);
     w->watched = cpuset_count(&w->cpus);
     if (err.code && !w->has_complained)
@@ -80,7 +80,7 @@ static int report_callers(struct open_watcher *w)
         cpu = cpu < 0 ? cpuset_next(&w->cpus, 0) : cpu;
         w->next_cpu = cpu + 1;
 
-        pid_t pid = open_probe_next(&w->probes[cpu]);
+        pid_t pid = kprobe_next(&w->kprobes[cpu]);
         idle = pid ? 0 : idle + 1;
         reported += pid != 0;
         if (pid && write(w->pipe[1], &pid, sizeof pid) < 0)
@@ -89,7 +89,8 @@ static int report_callers(struct open_watcher *w)
     return reported;
 }
 
-/* A probe is readable only once for a record, so the thread sleeps only after a pass found none. */
+/* A kprobe is readable only once for a record, so the thread sleeps only after a pass found none.
+ */
 static void *watch(void *argument)
 {
     struct open_watcher *w = argument;
@@ -104,7 +105,7 @@ static void *watch(void *argument)
             epoll_wait(w->epoll_fd, &(struct epoll_event){ 0 }, 1, -1);
     }
     CPUSET_FOR_EACH(cpu, &w->cpus)
-        open_probe_close(&w->probes[cpu], w->os);
+        kprobe_close(&w->kprobes[cpu], w->os);
     return NULL;
 }
 

@@ -19,11 +19,6 @@ static const char *const cpu_figure_names[CPU_FIGURE_COUNT] = {
     [CPU_FLOPS] = "flops_per_second",
 };
 
-static json_t *jsonify_known(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *jsonify_metrics(const struct job_report *report)
 {
     json_t *metrics = json_object();
@@ -34,7 +29,7 @@ static json_t *jsonify_metrics(const struct job_report *report)
         if (tally->seconds > 0)
             jsonify_put(&metrics, figure_rules[figure].name,
                         json_pack("{so sf sf sf sb}", "mean",
-                                  jsonify_known(job_report_mean(report, figure)), "total",
+                                  jsonify_number(job_report_mean(report, figure)), "total",
                                   tally->total, "weight", tally->weight, "measured_seconds",
                                   tally->seconds, "estimate", tally->is_estimate));
     }
@@ -110,7 +105,7 @@ int job_report_encode(const struct job_report *r, struct buffer *out, struct err
         (json_int_t)(r->first_seen_ns / NS_PER_MS), "last_seen_ms",
         (json_int_t)(r->last_seen_ns / NS_PER_MS), "seconds", job_report_seconds(r),
         "covered_seconds", r->covered_seconds, "coverage_ratio",
-        jsonify_known(job_report_coverage(r)), "cpus", jsonify_cpus(&r->cpus), "metrics",
+        jsonify_number(job_report_coverage(r)), "cpus", jsonify_cpus(&r->cpus), "metrics",
         jsonify_metrics(r), "findings", jsonify_findings(r), "own_cpus", jsonify_own_cpus(r));
     if (r->gpu_count)
         jsonify_put(&json, "gpus", jsonify_gpus(r));

@@ -19,8 +19,8 @@
 #define START_PATIENCE_NS NS_PER_S
 #define STOP_PATIENCE_NS (2 * NS_PER_S) /* for each file */
 
-struct entry {
-    TAILQ_ENTRY(entry) link;
+struct stored_report {
+    TAILQ_ENTRY(stored_report) link;
     struct job_report report;
     char name[REPORT_NAME_SIZE];
     unsigned rotations;
@@ -28,7 +28,7 @@ struct entry {
     bool has_file; /* or soon will */
 };
 
-TAILQ_HEAD(entries, entry);
+TAILQ_HEAD(entries, stored_report);
 
 /* The writer first reads the folder. It holds the lock to add or copy a report, and never while it
  * waits for the disk. */
@@ -47,7 +47,7 @@ struct report_store {
     struct trouble writing; /* the writer's own */
 };
 
-static void free_entry(struct entry *entry)
+static void free_entry(struct stored_report *entry)
 {
     job_report_free(&entry->report);
     free(entry);
@@ -55,7 +55,7 @@ static void free_entry(struct entry *entry)
 
 static void free_entries(struct entries *entries)
 {
-    for (struct entry *entry = TAILQ_FIRST(entries), *next; entry; entry = next) {
+    for (struct stored_report *entry = TAILQ_FIRST(entries), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, link);
         free_entry(entry);
     }
@@ -66,7 +66,7 @@ static void free_entries(struct entries *entries)
 static void remove_dropped(struct report_store *store)
 {
     struct entries dropped = TAILQ_HEAD_INITIALIZER(dropped);
-    struct entry *entry;
+    struct stored_report *entry;
 
     TAILQ_CONCAT(&dropped, &store->dropped, link);
     pthread_mutex_unlock(&store->lock);
@@ -77,7 +77,8 @@ static void remove_dropped(struct report_store *store)
 }
 
 /* The entry may be dropped meanwhile, but only this thread frees one that has a file. */
-static bool write_entry(struct report_store *store, struct entry *entry, struct job_report *copy)
+static bool write_entry(struct report_store *store, struct stored_report *entry,
+                        struct job_report *copy)
 {
     struct error err;
     int rc = job_report_copy(copy, &entry->report) ? 0 : error_no_memory(&err);
@@ -97,9 +98,9 @@ static bool write_entry(struct report_store *store, struct entry *entry, struct 
     return !rc;
 }
 
-static struct entry *first_due(const struct report_store *store)
+static struct stored_report *first_due(const struct report_store *store)
 {
-    struct entry *entry = TAILQ_FIRST(&store->entries);
+    struct stored_report *entry = TAILQ_FIRST(&store->entries);
 
     while (entry && !entry->is_due)
         entry = TAILQ_NEXT(entry, link);
@@ -113,22 +114,24 @@ static void write_reports(struct report_store *store)
 
     pthread_mutex_lock(&store->lock);
     remove_dropped(store);
-    for (struct entry *entry; (entry = first_due(store)) && write_entry(store, entry, &copy);)
+    for (struct stored_report *entry;
+         (entry = first_due(store)) && write_entry(store, entry, &copy);)
         continue;
     pthread_mutex_unlock(&store->lock);
     job_report_free(&copy);
 }
 
-static void mark_due(struct report_store *store, struct entry *entry)
+static void mark_due(struct report_store *store, struct stored_report *entry)
 {
     entry->is_due = true;
     if (store->writer)
         worker_nudge(store->writer);
 }
 
-static struct entry *find_run(const struct report_store *store, const struct job_identity *job)
+static struct stored_report *find_run(const struct report_store *store,
+                                      const struct job_identity *job)
 {
-    struct entry *entry;
+    struct stored_report *entry;
 
     TAILQ_FOREACH(entry, &store->entries, link)
     {
@@ -144,7 +147,7 @@ static struct entry *find_run(const struct report_store *store, const struct job
 /* The latest knows of those that have been dropped. */
 static int64_t count_runs(const struct report_store *store, const char *id)
 {
-    const struct entry *entry = TAILQ_FIRST(&store->entries);
+    const struct stored_report *entry = TAILQ_FIRST(&store->entries);
 
     for (; entry; entry = TAILQ_NEXT(entry, link))
         if (!strcmp(entry->report.id, id) && !strcmp(entry->report.boot_id, store->boot_id))
@@ -152,9 +155,10 @@ static int64_t count_runs(const struct report_store *store, const char *id)
     return 0;
 }
 
-static struct entry *new_entry(const struct report_store *store, const struct job_identity *job)
+static struct stored_report *new_entry(const struct report_store *store,
+                                       const struct job_identity *job)
 {
-    struct entry *entry = calloc(1, sizeof *entry);
+    struct stored_report *entry = calloc(1, sizeof *entry);
 
     if (!entry)
         return NULL;
@@ -171,8 +175,8 @@ static struct entry *new_entry(const struct report_store *store, const struct jo
 
 static void add_rotation(struct report_store *store, const struct job_rotation *rotation)
 {
-    struct entry *known = find_run(store, rotation->job);
-    struct entry *entry = known ? known : new_entry(store, rotation->job);
+    struct stored_report *known = find_run(store, rotation->job);
+    struct stored_report *entry = known ? known : new_entry(store, rotation->job);
 
     if (!entry)
         return; /* the next rotation tries again */
@@ -198,7 +202,7 @@ static void drop_oldest(struct report_store *store)
 {
     size_t past = 0;
 
-    for (struct entry *entry = TAILQ_FIRST(&store->entries), *next; entry; entry = next) {
+    for (struct stored_report *entry = TAILQ_FIRST(&store->entries), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, link);
         if (entry->report.state == JOB_RUNNING || ++past <= store->keep)
             continue;
@@ -218,7 +222,7 @@ static void note_end(void *context, const struct job_identity *job, int64_t wall
     (void)wall_ns;
     pthread_mutex_lock(&store->lock);
 
-    struct entry *entry = find_run(store, job);
+    struct stored_report *entry = find_run(store, job);
     if (entry) {
         entry->report.state = JOB_ENDED;
         TAILQ_REMOVE(&store->entries, entry, link);
@@ -255,7 +259,7 @@ static bool is_called(const struct job_report *report, const char *id)
 static int answer(const struct report_store *store, const char *id, uid_t uid, struct buffer *out,
                   struct error *err)
 {
-    const struct entry *entry;
+    const struct stored_report *entry;
     const struct job_report *latest = NULL;
     int rc = job_id_check(id, err);
 
@@ -288,13 +292,14 @@ int report_store_answer(struct report_store *store, const char *id, uid_t uid, s
     return rc;
 }
 
-static struct entry *insert_past(struct report_store *store, const struct job_report *report)
+static struct stored_report *insert_past(struct report_store *store,
+                                         const struct job_report *report)
 {
-    struct entry *entry = malloc(sizeof *entry), *older = TAILQ_FIRST(&store->entries);
+    struct stored_report *entry = malloc(sizeof *entry), *older = TAILQ_FIRST(&store->entries);
 
     if (!entry)
         return NULL;
-    *entry = (struct entry){ .report = *report };
+    *entry = (struct stored_report){ .report = *report };
     if (report->state == JOB_RUNNING) {
         entry->report.state = JOB_INTERRUPTED;
         mark_due(store, entry);
@@ -310,9 +315,9 @@ static struct entry *insert_past(struct report_store *store, const struct job_re
 
 /* With a slow disk, a job that outlived the last agent has a new report before its old one is read.
  */
-static struct entry *adopt(struct report_store *store, struct job_report *report)
+static struct stored_report *adopt(struct report_store *store, struct job_report *report)
 {
-    struct entry *known =
+    struct stored_report *known =
         strcmp(report->boot_id, store->boot_id) != 0
             ? NULL
             : find_run(store, &(struct job_identity){ report->id, report->instance });
@@ -332,7 +337,7 @@ static bool adopt_file(void *context, const char *name, struct job_report *repor
 
     pthread_mutex_lock(&store->lock);
 
-    struct entry *entry = adopt(store, report);
+    struct stored_report *entry = adopt(store, report);
     if (entry) {
         entry->has_file = true;
         snprintf(entry->name, sizeof entry->name, "%s", name);
@@ -369,7 +374,8 @@ static int start_writer(struct report_store *store, const char *path, struct err
     int rc = worker_run(&ops, store, &store->writer, err);
     if (!rc && !worker_await(store->writer, worker_deadline(START_PATIENCE_NS)) &&
         store->folder_state == FOLDER_UNREAD)
-        log_warning("%s is slow: earlier job reports are missing until it has been read", path);
+        log_warning("%s is slow: earlier job reports are missing until the folder has been read",
+                    path);
     return rc;
 }
 
@@ -414,7 +420,7 @@ int report_store_open(const struct system_ops *os, const struct config *config,
 
 void report_store_close(struct report_store *store)
 {
-    struct entry *entry;
+    struct stored_report *entry;
 
     if (!store)
         return;

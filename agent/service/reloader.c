@@ -95,7 +95,7 @@ static int refuse_change(const char *key, const char *old, const char *new, stru
     if (old && new ? !strcmp(old, new) : old == new)
         return 0;
     error_record(err, EINVAL, "%s cannot change while the agent runs", key);
-    return error_remedy(err, "restart it");
+    return error_remedy(err, "restart the agent");
 }
 
 /* The endpoint is the last that can refuse, since it changes at once. */

@@ -60,8 +60,8 @@ int state_folders_find_spools(char path[PATH_MAX], struct roster *roster, struct
         *roster = search->roster;
         worker_finish(worker, INT64_MAX);
     } else {
-        log_warning("sinks run without their default spools: the disk of %s does not answer; mend "
-                    "it, and restart",
+        log_warning("sinks run without their default spools: the disk of %s does not answer; "
+                    "repair the disk, and restart the agent",
                     path);
         worker_stop(worker);
         *path = '\0';

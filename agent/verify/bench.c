@@ -75,14 +75,6 @@ void bench_close(struct bench *bench)
     bench->cpu_counters.session = NULL;
 }
 
-static const struct output *find_output(const struct bench *bench, const char *metric)
-{
-    VECTOR_FOR_EACH(output, &bench->outputs)
-        if (!strcmp(output->quantity.name, metric))
-            return output;
-    return NULL;
-}
-
 static struct status output_status(const struct bench *bench, const struct output *output)
 {
     const struct counts *counts = session_counts(bench->cpu_counters.session);
@@ -117,7 +109,7 @@ static struct status explain_absence(const struct bench *bench, const char *name
 
 struct status bench_prospect(const struct bench *bench, const char *metric)
 {
-    const struct output *output = find_output(bench, metric);
+    const struct output *output = outputs_find(&bench->outputs, metric);
     struct status status = output ? output_status(bench, output) : explain_absence(bench, metric);
 
     return status.state >= STATE_UNSUPPORTED ? status : (struct status){ STATE_MEASURING };
@@ -169,7 +161,7 @@ void bench_measure(struct bench *bench, const struct work *work, void *data)
 
 struct result bench_result(const struct bench *bench, const char *metric)
 {
-    const struct output *output = find_output(bench, metric);
+    const struct output *output = outputs_find(&bench->outputs, metric);
     const struct scope scope = { &bench->cpu, 1 };
     struct result result = { output_status(bench, output), .shared = output->parts[0]->shared };
     double variables[VARIABLE_COUNT];

@@ -1,6 +1,7 @@
 #include "agent/verify/findings.h"
 
-#include <jansson.h>
+#include "exporters/format/jsonify.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -47,29 +48,16 @@ static void print_line(const struct findings *findings, const struct check *chec
     fflush(out);
 }
 
-static json_t *number_or_null(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
-/* A message that was cut short, or that quotes a file, may not be UTF-8. */
-static json_t *text_or_null(const char *text)
-{
-    json_t *string = text && *text ? json_string(text) : NULL;
-
-    return string ? string : json_null();
-}
-
 static json_t *check_to_json(const struct findings *findings, const struct check *check)
 {
     return json_pack("{si so sb ss ss ss sf so so sf sf so so}", "cpu", findings->cpu, "core_type",
-                     text_or_null(findings->core_type), "per_task", findings->per_task, "kernel",
+                     jsonify_text(findings->core_type), "per_task", findings->per_task, "kernel",
                      check->work, "metric", check->metric, "result", outcome_names[check->outcome],
-                     "expected", check->expected, "measured", number_or_null(check->measured),
-                     "error", number_or_null(check_error(check)), "tolerance", check->tolerance,
+                     "expected", check->expected, "measured", jsonify_number(check->measured),
+                     "error", jsonify_number(check_error(check)), "tolerance", check->tolerance,
                      "background", check->background, "reason",
-                     text_or_null(check->reason ? check->reason->message : NULL), "remedy",
-                     text_or_null(check->reason ? check->reason->remedy : NULL));
+                     jsonify_text(check->reason ? check->reason->message : NULL), "remedy",
+                     jsonify_text(check->reason ? check->reason->remedy : NULL));
 }
 
 void findings_add(struct findings *findings, const struct check *check)
@@ -85,8 +73,8 @@ static bool print_json(const struct findings *findings, const char *verdict,
 {
     json_t *root =
         json_pack("{ss so so so}", "result", verdict, "reason",
-                  text_or_null(problem ? problem->message : NULL), "remedy",
-                  text_or_null(problem ? problem->remedy : NULL), "checks", findings->checks);
+                  jsonify_text(problem ? problem->message : NULL), "remedy",
+                  jsonify_text(problem ? problem->remedy : NULL), "checks", findings->checks);
     char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
     bool complete = text && !findings->out_of_memory;
 

@@ -10,7 +10,7 @@
 #include "common/os/system_ops.h"
 
 enum gpu_vendor { GPU_NVIDIA, GPU_AMD, GPU_VENDOR_COUNT };
-enum { GPU_ALL_VENDORS = (1 << GPU_VENDOR_COUNT) - 1, GPU_LIMIT = 64, GPU_PROCESS_LIMIT = 256 };
+enum { GPU_LIMIT = 64, GPU_PROCESS_LIMIT = 256 };
 
 /* Averages are unknown between samples that are closer than this: NVML renews them no faster. */
 #define GPU_SHORTEST_AVERAGE_NS (100 * NS_PER_MS)

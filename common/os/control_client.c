@@ -95,7 +95,8 @@ static int open_reply(const char *path, const char *reply, struct buffer *body, 
     return body->failed ? error_no_memory(err) : 0;
 }
 
-int control_client_hold(const char *path, const char *line, int64_t patience_ns,
+/* As control_client_ask(), but returns the connection, which is closed on exec. */
+static int ask_and_hold(const char *path, const char *line, int64_t patience_ns,
                         struct buffer *body, struct error *err)
 {
     int64_t deadline_ns = linux_os.monotonic_ns(&linux_os) + patience_ns;
@@ -116,7 +117,7 @@ int control_client_hold(const char *path, const char *line, int64_t patience_ns,
 int control_client_ask(const char *path, const char *line, int64_t patience_ns, struct buffer *body,
                        struct error *err)
 {
-    int fd = control_client_hold(path, line, patience_ns, body, err);
+    int fd = ask_and_hold(path, line, patience_ns, body, err);
 
     if (fd < 0)
         return fd;
@@ -127,7 +128,7 @@ int control_client_ask(const char *path, const char *line, int64_t patience_ns, 
 int control_client_borrow(const char *path, struct error *err)
 {
     struct buffer cpus = { 0 };
-    int fd = control_client_hold(path, "lend\n", BORROWER_PATIENCE_MS * NS_PER_MS, &cpus, err);
+    int fd = ask_and_hold(path, "lend\n", BORROWER_PATIENCE_MS * NS_PER_MS, &cpus, err);
     const char *lent = buffer_text(&cpus), *end = strchrnul(lent, '\n');
 
     if (fd >= 0)

@@ -22,9 +22,6 @@ bool control_client_path_is_set(void);
  * -ENOENT or -ECONNREFUSED: there is none. */
 int control_client_ask(const char *path, const char *line, int64_t patience_ns, struct buffer *body,
                        struct error *err);
-/* The same, but returns the connection, for the caller to close. It is closed on exec. */
-int control_client_hold(const char *path, const char *line, int64_t patience_ns,
-                        struct buffer *body, struct error *err);
 /* Holds a loan of the core counters of the caller's cpuset. Returns in less than a second. The
  * agent's reply has a line with the CPUs that it lends, and perhaps one with those that it keeps.
  * In that case the connection comes with a warning in the error, whose code is otherwise 0. */

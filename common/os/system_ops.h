@@ -42,8 +42,8 @@ struct system_ops {
     struct perf_event_mmap_page *(*perf_map)(const struct system_ops *os, int fd);
     void (*perf_unmap)(const struct system_ops *os, struct perf_event_mmap_page *page);
 
-    /* Calls `visit` for each folder in a folder, except links and names that start with a dot. It
-     * does not allocate, and `visit` may call it again. */
+    /* Calls `visit` for each folder in a folder, except links and names that start with a dot.
+     * `visit` may call it again. */
     int (*visit_subfolders)(const struct system_ops *os, const char *path, folder_visitor *visit,
                             void *context);
 

@@ -2,6 +2,8 @@
 
 #include "exporters/format/wire_text.h"
 
+#include <math.h>
+
 json_t *jsonify_text(const char *text)
 {
     struct buffer valid = { 0 };
@@ -13,6 +15,11 @@ json_t *jsonify_text(const char *text)
     json_t *string = valid.failed ? NULL : json_string(valid.data);
     buffer_free(&valid);
     return string;
+}
+
+json_t *jsonify_number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
 }
 
 void jsonify_add(json_t **array, json_t *item)

@@ -29,40 +29,40 @@ static gnutls_session_t session_of(struct MHD_Connection *connection)
     return info ? info->tls_session : NULL;
 }
 
-enum http_verdict http_site_judge_user(const struct http_site *site, int fd)
+enum http_verdict http_service_judge_user(const struct http_service *service, int fd)
 {
     uid_t uid = 0;
-    enum peer_kind kind = site->users ? peer_find(&site->peers, fd, &uid) : PEER_REMOTE;
+    enum peer_kind kind = service->users ? peer_find(&service->peers, fd, &uid) : PEER_REMOTE;
 
     if (kind != PEER_LOCAL)
         return kind == PEER_REMOTE ? HTTP_SERVED : HTTP_UNKNOWN_USER;
 
-    enum user_verdict verdict = local_users_judge(site->users, uid, now_ns());
+    enum user_verdict verdict = local_users_judge(service->users, uid, now_ns());
     return verdict == USER_SERVED    ? HTTP_SERVED
            : verdict == USER_PENDING ? HTTP_PENDING_USER
                                      : HTTP_WRONG_USER;
 }
 
-static struct http_client *welcome(struct http_site *site, struct MHD_Connection *connection)
+static struct http_client *welcome(struct http_service *service, struct MHD_Connection *connection)
 {
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    struct http_client *client = http_clients_add(&site->clients, fd, now_ns());
+    struct http_client *client = http_clients_add(&service->clients, fd, now_ns());
     gnutls_session_t session = session_of(connection);
 
     if (client)
-        client->access = http_access_retain(site->access);
+        client->access = http_access_retain(service->access);
     if (!client || (session && !http_access_secure(client->access, session)))
         shutdown(fd, SHUT_RDWR);
     return client;
 }
 
-static void on_connection(void *site, struct MHD_Connection *connection, void **context,
+static void on_connection(void *service, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode event)
 {
     struct http_client *client = *context;
 
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *context = welcome(site, connection);
+        *context = welcome(service, connection);
     } else if (client) {
         if (session_of(connection))
             gnutls_credentials_clear(session_of(connection));
@@ -93,7 +93,7 @@ static void on_request_end(void *unused, struct MHD_Connection *connection, void
 
 /* Every request is judged anew, since a connection may be older than the rules. An answer at this
  * stage closes the connection. */
-static mhd_result admit(const struct http_site *site, struct MHD_Connection *connection,
+static mhd_result admit(const struct http_service *service, struct MHD_Connection *connection,
                         const char *path, const char *method)
 {
     struct http_client *client = client_of(connection);
@@ -104,16 +104,16 @@ static mhd_result admit(const struct http_site *site, struct MHD_Connection *con
     if (!client)
         return MHD_NO;
     client->admitted = false;
-    if (!http_access_allows_peer(site->access, peer) ||
-        !http_access_allows_session(site->access, session_of(connection), client->access))
+    if (!http_access_allows_peer(service->access, peer) ||
+        !http_access_allows_session(service->access, session_of(connection), client->access))
         return http_pages_refuse(connection, HTTP_FORBIDDEN);
-    if (!http_access_allows_login(site->access, login))
+    if (!http_access_allows_login(service->access, login))
         return http_pages_refuse(connection, HTTP_WRONG_LOGIN);
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return http_pages_refuse(connection, HTTP_WRONG_METHOD);
 
     enum http_verdict verdict =
-        http_pages_is_probe(path) ? HTTP_SERVED : http_site_judge_user(site, client->fd);
+        http_pages_is_probe(path) ? HTTP_SERVED : http_service_judge_user(service, client->fd);
     if (verdict != HTTP_SERVED)
         return http_pages_refuse(connection, verdict);
     client->admitted = true;
@@ -124,13 +124,13 @@ static mhd_result answer(void *context, struct MHD_Connection *connection, const
                          const char *method, const char *version, const char *upload,
                          size_t *upload_size, void **request)
 {
-    struct http_site *site = context;
+    struct http_service *service = context;
 
     (void)version;
     (void)upload;
     if (!*request) {
-        *request = site;
-        return admit(site, connection, path, method);
+        *request = service;
+        return admit(service, connection, path, method);
     }
     if (!client_of(connection)->admitted)
         return MHD_NO;
@@ -139,7 +139,7 @@ static mhd_result answer(void *context, struct MHD_Connection *connection, const
         return MHD_YES;
     }
     client_of(connection)->answering = true;
-    return http_pages_send(&site->pages, connection, path);
+    return http_pages_send(&service->pages, connection, path);
 }
 
 /* The library starts only with a source of certificates, and cannot replace its own later. So it
@@ -154,19 +154,20 @@ static int no_certificate(gnutls_session_t session, const gnutls_datum_t *author
     return -1;
 }
 
-static struct MHD_Daemon *start_on(int listening_fd, struct http_site *site, bool tls)
+static struct MHD_Daemon *start_on(int listening_fd, struct http_service *service, bool tls)
 {
     /* select() would fail beside the counters' thousands of descriptors. */
     const unsigned flags = MHD_USE_EPOLL | (tls ? MHD_USE_TLS : 0);
-    /* The site's limit is the one that counts. Evicted connections stay here until the next run. */
+    /* The service's limit is the one that counts. Evicted connections stay here until the next run.
+     */
     const unsigned limit = 2 * LISTEN_MAX_CONNECTIONS;
 
-    return MHD_start_daemon(flags, 0, NULL, NULL, answer, site, MHD_OPTION_CONNECTION_LIMIT, limit,
-                            MHD_OPTION_LISTEN_SOCKET, listening_fd, MHD_OPTION_NOTIFY_CONNECTION,
-                            on_connection, site, MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
-                            MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL,
-                            tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, TLS_PRIORITIES,
-                            MHD_OPTION_HTTPS_CERT_CALLBACK, no_certificate, MHD_OPTION_END);
+    return MHD_start_daemon(
+        flags, 0, NULL, NULL, answer, service, MHD_OPTION_CONNECTION_LIMIT, limit,
+        MHD_OPTION_LISTEN_SOCKET, listening_fd, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
+        service, MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL, MHD_OPTION_NOTIFY_COMPLETED,
+        on_request_end, NULL, tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, TLS_PRIORITIES,
+        MHD_OPTION_HTTPS_CERT_CALLBACK, no_certificate, MHD_OPTION_END);
 }
 
 /* Given only its family, bind() makes up a name, which is no file. */
@@ -183,10 +184,10 @@ static int listen_nowhere(void)
 
 /* Before 0.9.60 the library sets up epoll only if it listens, so it does that for a moment. After a
  * failed start the socket is left alone, since the library may have closed it. */
-struct MHD_Daemon *http_daemon_start(struct http_site *site, bool tls)
+struct MHD_Daemon *http_daemon_start(struct http_service *service, bool tls)
 {
     int fd = listen_nowhere();
-    struct MHD_Daemon *daemon = fd < 0 ? NULL : start_on(fd, site, tls);
+    struct MHD_Daemon *daemon = fd < 0 ? NULL : start_on(fd, service, tls);
 
     if (!daemon)
         return NULL;

@@ -1,5 +1,5 @@
 /* libmicrohttpd, without a thread or a listening socket: it speaks HTTP on the connections that it
- * is given, and asks the site what to answer to whom. */
+ * is given, and asks the service what to answer to whom. */
 #pragma once
 
 #include "exporters/http/access.h"
@@ -8,7 +8,7 @@
 #include "exporters/http/pages.h"
 #include "exporters/http/peer.h"
 
-struct http_site {
+struct http_service {
     struct http_access *access; /* may be replaced between runs, and so may the next */
     struct local_users *users;  /* NULL: it does not matter whose a connection is */
     struct peer_finder peers;
@@ -17,10 +17,10 @@ struct http_site {
 };
 
 /* Whether the user behind a connection may have numbers. Never waits. */
-enum http_verdict http_site_judge_user(const struct http_site *site, int fd);
+enum http_verdict http_service_judge_user(const struct http_service *service, int fd);
 
-/* Borrows the site until MHD_stop_daemon(). Returns NULL on failure. */
-struct MHD_Daemon *http_daemon_start(struct http_site *site, bool tls);
+/* Borrows the service until MHD_stop_daemon(). Returns NULL on failure. */
+struct MHD_Daemon *http_daemon_start(struct http_service *service, bool tls);
 /* Becomes readable when there is work. */
 int http_daemon_fd(struct MHD_Daemon *daemon);
 /* Never blocks. Returns true if work may be left that the descriptor will not show. */

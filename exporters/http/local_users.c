@@ -26,7 +26,7 @@ struct look_up {
     enum user_verdict verdict;
 };
 
-struct slot {
+struct user_slot {
     bool is_taken;
     uid_t uid;
     int64_t asked_ns;
@@ -39,7 +39,7 @@ struct local_users {
     uid_t last_system_uid, starter_uid;
     struct names names, groups;
     struct arena arena;
-    struct slot slots[SLOTS];
+    struct user_slot slots[SLOTS];
 };
 
 /* A group's record lists all of its members. Pages that stay untouched cost nothing. */
@@ -144,7 +144,7 @@ static void free_look_up(void *look_up)
 }
 
 /* After a failure, the next renewal tries again. */
-static void ask(const struct local_users *users, struct slot *slot, int64_t now_ns)
+static void ask(const struct local_users *users, struct user_slot *slot, int64_t now_ns)
 {
     static const struct worker_ops ops = { "hpmon-users", look_up_user, free_look_up };
     struct look_up *look_up = slot->look_up = malloc(sizeof *look_up);
@@ -164,7 +164,7 @@ static void ask(const struct local_users *users, struct slot *slot, int64_t now_
 
 static void take_answers(struct local_users *users)
 {
-    for (struct slot *slot = users->slots; slot < users->slots + SLOTS; slot++)
+    for (struct user_slot *slot = users->slots; slot < users->slots + SLOTS; slot++)
         if (slot->worker && worker_is_idle(slot->worker)) {
             slot->verdict = slot->look_up->verdict;
             worker_stop(slot->worker);
@@ -173,11 +173,11 @@ static void take_answers(struct local_users *users)
 }
 
 /* The uid's own, else a free one, else the oldest answer. NULL if all are waiting. */
-static struct slot *slot_for(struct local_users *users, uid_t uid)
+static struct user_slot *slot_for(struct local_users *users, uid_t uid)
 {
-    struct slot *oldest = NULL;
+    struct user_slot *oldest = NULL;
 
-    for (struct slot *slot = users->slots; slot < users->slots + SLOTS; slot++) {
+    for (struct user_slot *slot = users->slots; slot < users->slots + SLOTS; slot++) {
         if (!slot->is_taken || slot->uid == uid)
             return slot;
         if (!slot->worker && (!oldest || slot->asked_ns < oldest->asked_ns))
@@ -192,7 +192,7 @@ enum user_verdict local_users_judge(struct local_users *users, uid_t uid, int64_
     if (is_served_by_uid(users, uid))
         return USER_SERVED;
 
-    struct slot *slot = slot_for(users, uid);
+    struct user_slot *slot = slot_for(users, uid);
     if (!slot)
         return USER_PENDING;
 

@@ -143,7 +143,8 @@ static void render_latest(struct http_document *document, const struct page_form
 }
 
 /* RFC 9110, 12.5.3: a list of NAME[;q=WEIGHT]. */
-bool http_accepts_gzip(const char *codings)
+/* Whether the value of an Accept-Encoding header, which may be NULL, names gzip without q=0. */
+static bool accepts_gzip(const char *codings)
 {
     for (const char *at = codings; at && *at; at += strcspn(at, ",")) {
         at += strspn(at, ", \t");
@@ -163,7 +164,7 @@ static mhd_result send_document(struct http_pages *pages, enum http_form which,
 {
     const char *codings =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Accept-Encoding");
-    bool gzip = pages->may_compress && http_accepts_gzip(codings);
+    bool gzip = pages->may_compress && accepts_gzip(codings);
     const struct page_form *form = &forms[which];
     struct http_document *document = &pages->documents[which];
     const struct buffer *text = &document->text;

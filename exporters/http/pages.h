@@ -53,6 +53,3 @@ mhd_result http_pages_send(struct http_pages *pages, struct MHD_Connection *conn
                            const char *path);
 mhd_result http_pages_refuse(struct MHD_Connection *connection, enum http_verdict refusal);
 void http_pages_free(struct http_pages *pages);
-
-/* Whether the value of an Accept-Encoding header, which may be NULL, names gzip without q=0. */
-bool http_accepts_gzip(const char *codings);

@@ -47,7 +47,7 @@ struct http_server {
     size_t waiting_count;
     struct trouble handing_over;
     struct MHD_Daemon *daemons[PROTOCOLS]; /* each started when first needed, and then kept */
-    struct http_site site;
+    struct http_service service;
 };
 
 static int protocol_of(const struct http_access *access)
@@ -58,10 +58,10 @@ static int protocol_of(const struct http_access *access)
 /* The daemon closes the connection, even after a failure. */
 static void hand_over(struct http_server *server, const struct arrival *arrival)
 {
-    if (MHD_add_connection(server->daemons[protocol_of(server->site.access)], arrival->fd,
+    if (MHD_add_connection(server->daemons[protocol_of(server->service.access)], arrival->fd,
                            (const struct sockaddr *)&arrival->peer, arrival->size) != MHD_YES)
         trouble_begin(&server->handing_over,
-                      "the endpoint drops connections: libmicrohttpd %s does not take them: %s",
+                      "the endpoint drops connections that libmicrohttpd %s refuses: %s",
                       MHD_get_version(), strerror(errno));
     else
         trouble_end(&server->handing_over, "the endpoint takes connections again");
@@ -71,7 +71,7 @@ static void hand_over(struct http_server *server, const struct arrival *arrival)
 static void hand_over_or_keep(struct http_server *server, struct arrival arrival, int64_t now_ns)
 {
     if (server->waiting_count < MAX_WAITING && now_ns - arrival.at_ns < LOOK_UP_LIMIT_NS &&
-        http_site_judge_user(&server->site, arrival.fd) == HTTP_PENDING_USER)
+        http_service_judge_user(&server->service, arrival.fd) == HTTP_PENDING_USER)
         server->waiting[server->waiting_count++] = arrival;
     else
         hand_over(server, &arrival);
@@ -89,9 +89,9 @@ static void review_waiting(struct http_server *server, int64_t now_ns)
 /* Only a few at a time, so that a flood cannot evict a client before its request is read. */
 static void accept_some(struct http_server *server, int64_t now_ns)
 {
-    const struct http_access *access = server->site.access;
+    const struct http_access *access = server->service.access;
 
-    for (size_t i = 0; i <= server->site.clients.limit / 32; i++) {
+    for (size_t i = 0; i <= server->service.clients.limit / 32; i++) {
         struct arrival arrival = { .size = sizeof arrival.peer, .at_ns = now_ns };
         struct sockaddr *peer = (struct sockaddr *)&arrival.peer;
 
@@ -126,7 +126,7 @@ static int work(struct http_server *server, struct pollfd *watched)
         busy |= server->daemons[i] && http_daemon_run(server->daemons[i]);
     }
 
-    int64_t until_ns = http_clients_expire(&server->site.clients, now_ns);
+    int64_t until_ns = http_clients_expire(&server->service.clients, now_ns);
     bool accepting = now_ns >= server->accept_after_ns;
 
     watched[WATCH_WAKE].fd = server->wake_fd;
@@ -137,7 +137,7 @@ static int work(struct http_server *server, struct pollfd *watched)
         until_ns = MIN(until_ns, now_ns + LOOK_UP_POLL_NS);
     /* The library also claims work for as long as a TLS handshake waits for its client, which
      * would let one stuck client take a whole CPU. */
-    if (busy && http_clients_any_ready(&server->site.clients))
+    if (busy && http_clients_any_ready(&server->service.clients))
         return 0;
     if (busy)
         until_ns = MIN(until_ns, now_ns + PAUSE_NS);
@@ -174,23 +174,23 @@ static int cannot_start(struct error *err)
 static int switch_to(struct http_server *server, const struct listen_address *address,
                      struct http_access **access, struct error *err)
 {
-    struct http_site *site = &server->site;
-    struct http_access *old = site->access;
+    struct http_service *service = &server->service;
+    struct http_access *old = service->access;
     int rc, protocol = protocol_of(*access);
     bool moves = !listener_is_at(&server->listener, address);
 
     if (!server->daemons[protocol] &&
-        !(server->daemons[protocol] = http_daemon_start(site, protocol == TLS)))
+        !(server->daemons[protocol] = http_daemon_start(service, protocol == TLS)))
         return cannot_start(err);
     if (moves && (rc = listener_move(&server->listener, address, err)))
         return rc;
     if (old && (moves || protocol != protocol_of(old)))
-        http_clients_dismiss(&site->clients);
-    site->access = *access;
+        http_clients_dismiss(&service->clients);
+    service->access = *access;
     *access = old;
-    site->clients.limit = address->max_connections;
-    site->clients.request_timeout_ns = address->request_timeout_ns;
-    site->pages.may_compress = address->gzip;
+    service->clients.limit = address->max_connections;
+    service->clients.request_timeout_ns = address->request_timeout_ns;
+    service->pages.may_compress = address->gzip;
     snprintf(server->url, sizeof server->url, "%s://%s/metrics", protocol == TLS ? "https" : "http",
              server->listener.address);
     return 0;
@@ -199,14 +199,14 @@ static int switch_to(struct http_server *server, const struct listen_address *ad
 /* Under the lock. The same rules keep their verdicts. Takes the users, which may be NULL. */
 static void switch_users(struct http_server *server, struct local_users *users)
 {
-    struct local_users *old = server->site.users;
+    struct local_users *old = server->service.users;
     bool same = old && users && local_users_have_same_rules(old, users);
 
-    server->site.users = same ? old : users;
+    server->service.users = same ? old : users;
     local_users_release(same ? users : old);
-    if (users && !old && !peer_finder_works(&server->site.peers, server->listener.fd))
-        log_warning("the endpoint refuses all local clients, since the kernel does not say whose "
-                    "they are: run `modprobe tcp_diag`, or set prometheus.local_users to all");
+    if (users && !old && !peer_finder_works(&server->service.peers, server->listener.fd))
+        log_warning("the endpoint refuses all local clients, since the kernel does not name their "
+                    "users: run `modprobe tcp_diag`, or set prometheus.local_users to all");
 }
 
 static int configure(struct http_server *server, const struct listen_address *address,
@@ -255,7 +255,7 @@ int http_server_start(const struct listen_address *address, struct http_server *
     *server = (struct http_server){ .wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .listener = { .fd = -1 } };
-    peer_finder_open(&server->site.peers);
+    peer_finder_open(&server->service.peers);
 
     int rc = server->wake_fd < 0 ? cannot_start(err) : configure(server, address, err);
     if (!rc)
@@ -296,13 +296,13 @@ const char *http_server_url(const struct http_server *server)
 void http_server_publish(struct http_server *server, struct snapshot *snapshot)
 {
     if (server)
-        http_pages_publish(&server->site.pages, snapshot);
+        http_pages_publish(&server->service.pages, snapshot);
 }
 
 void http_server_limit_age(struct http_server *server, int64_t max_age_ns)
 {
     if (server)
-        http_pages_limit_age(&server->site.pages, max_age_ns);
+        http_pages_limit_age(&server->service.pages, max_age_ns);
 }
 
 void http_server_stop(struct http_server *server)
@@ -322,10 +322,10 @@ void http_server_stop(struct http_server *server)
     for (int i = 0; i < PROTOCOLS; i++)
         if (server->daemons[i])
             MHD_stop_daemon(server->daemons[i]);
-    http_access_release(server->site.access);
-    local_users_release(server->site.users);
-    peer_finder_close(&server->site.peers);
-    http_pages_free(&server->site.pages);
+    http_access_release(server->service.access);
+    local_users_release(server->service.users);
+    peer_finder_close(&server->service.peers);
+    http_pages_free(&server->service.pages);
     if (server->wake_fd >= 0)
         close(server->wake_fd);
     pthread_mutex_destroy(&server->lock);

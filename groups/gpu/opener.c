@@ -12,7 +12,7 @@
 #define LOOK_EVERY_NS (5 * NS_PER_MS) /* for the answer of any of several GPUs */
 
 /* The driver, or a GPU. */
-struct part {
+struct vendor_opening {
     struct gpu_opener *opener; /* NULL until it is asked for */
     struct worker *worker;     /* which has the rest until it is idle */
     struct gpu *gpu;
@@ -23,7 +23,7 @@ struct gpu_opener {
     atomic_int users; /* the workers. The last closes the driver. */
     int64_t begin_ns, timeout_ns;
     struct gpu_list *list;
-    struct part driver, gpus[GPU_LIMIT];
+    struct vendor_opening driver, gpus[GPU_LIMIT];
 };
 
 static void leave(struct gpu_opener *o)
@@ -38,12 +38,12 @@ static void leave(struct gpu_opener *o)
 
 static void release_part(void *part)
 {
-    leave(((struct part *)part)->opener);
+    leave(((struct vendor_opening *)part)->opener);
 }
 
 static void open_part(void *context)
 {
-    struct part *part = context;
+    struct vendor_opening *part = context;
     struct gpu_opener *o = part->opener;
     int rc = part == &o->driver
                  ? gpu_list_open(&linux_os, 1U << GPU_NVIDIA, &o->list, &part->failure)
@@ -52,7 +52,7 @@ static void open_part(void *context)
     part->failure.code = -rc;
 }
 
-static void ask(struct gpu_opener *o, struct part *part)
+static void ask(struct gpu_opener *o, struct vendor_opening *part)
 {
     static const struct worker_ops ops = { "hpmon-gpu-open", open_part, release_part };
 
@@ -63,13 +63,13 @@ static void ask(struct gpu_opener *o, struct part *part)
         o->users++;
 }
 
-static bool is_answered(const struct part *part)
+static bool is_answered(const struct vendor_opening *part)
 {
     return part->opener && (!part->worker || worker_is_idle(part->worker));
 }
 
 /* One that has not answered is left behind at once. */
-static void finish(struct part *part, int64_t patience_ns)
+static void finish(struct vendor_opening *part, int64_t patience_ns)
 {
     struct worker *worker = part->worker;
     int64_t deadline_ns = worker_deadline(is_answered(part) ? patience_ns : 0);
@@ -86,7 +86,7 @@ static int time_out(const struct gpu_opener *o, struct error *err)
                              "enable nvidia-persistenced or raise " TIMEOUT_VARIABLE);
 }
 
-static int await(struct gpu_opener *o, const struct part *part, struct error *err)
+static int await(struct gpu_opener *o, const struct vendor_opening *part, struct error *err)
 {
     if (part->worker && !worker_await(part->worker, o->begin_ns + o->timeout_ns))
         return time_out(o, err);
@@ -134,7 +134,7 @@ void gpu_opener_close(struct gpu_opener *o, int64_t patience_ns)
     if (!o)
         return;
     /* After a very short run, healthy GPUs that nobody waited for may still be opening. */
-    for (struct part *part = o->gpus; part < o->gpus + GPU_LIMIT; part++) {
+    for (struct vendor_opening *part = o->gpus; part < o->gpus + GPU_LIMIT; part++) {
         if (part->worker)
             worker_await(part->worker, o->begin_ns + patience_ns);
         finish(part, patience_ns);
@@ -156,7 +156,7 @@ static int copy_identities(const struct gpu_opener *o, struct gpu_identity *all)
     int silent = -1;
 
     for (int i = gpu_list_count(o->list); i--;) {
-        const struct part *part = &o->gpus[i];
+        const struct vendor_opening *part = &o->gpus[i];
 
         all[i] = (struct gpu_identity){ 0 };
         if (!is_answered(part))
@@ -192,7 +192,7 @@ void gpu_opener_ask(struct gpu_opener *o, int index)
 
 int gpu_opener_take(struct gpu_opener *o, int index, struct gpu **out, struct error *err)
 {
-    struct part *part = &o->gpus[index];
+    struct vendor_opening *part = &o->gpus[index];
     int rc = await(o, part, err);
 
     if (!rc) {

@@ -167,7 +167,8 @@ def test_the_kind_of_server_outlasts_a_restart_and_yields_to_the_config(node):
             return lines(server)
 
     def lines(server):
-        found = [re.search(r'^hpmon_job,\S*', each.body.decode(), re.M) for each in list(server.requests)]
+        found = [re.search(r'^hpmon_job,\S*', each.body.decode(), re.M)
+                 for each in list(server.requests)]
         return [match[0] for match in found if match]
 
     victoria = Reply(204, headers={'X-Server-Hostname': 'store'})

@@ -1,4 +1,4 @@
-#include "agent/lending/open_probe.h"
+#include "agent/lending/kprobe.h"
 
 #include "collectors/perf/pmu.h"
 
@@ -41,8 +41,7 @@ static void filter_out_main_thread(int fd)
     ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter);
 }
 
-int open_probe_start(struct open_probe *probe, const struct system_ops *os, int cpu,
-                     struct error *err)
+int kprobe_start(struct kprobe *kprobe, const struct system_ops *os, int cpu, struct error *err)
 {
     int64_t type;
 
@@ -60,17 +59,17 @@ int open_probe_start(struct open_probe *probe, const struct system_ops *os, int 
         return error_negative(err->code);
     }
     filter_out_main_thread(fd);
-    *probe = (struct open_probe){ ring, fd };
+    *kprobe = (struct kprobe){ ring, fd };
     return 0;
 }
 
-void open_probe_close(struct open_probe *probe, const struct system_ops *os)
+void kprobe_close(struct kprobe *kprobe, const struct system_ops *os)
 {
-    if (!probe->ring)
+    if (!kprobe->ring)
         return;
-    munmap(probe->ring, ring_bytes());
-    os->perf_close(os, probe->fd);
-    *probe = (struct open_probe){ 0 };
+    munmap(kprobe->ring, ring_bytes());
+    os->perf_close(os, kprobe->fd);
+    *kprobe = (struct kprobe){ 0 };
 }
 
 /* Records are made of aligned words of 8 bytes, so the ring's end never cuts one of those. */
@@ -79,9 +78,9 @@ static const void *word_at(const struct perf_event_mmap_page *ring, uint64_t pos
     return (const char *)ring + ring->data_offset + position % ring->data_size;
 }
 
-pid_t open_probe_next(struct open_probe *probe)
+pid_t kprobe_next(struct kprobe *kprobe)
 {
-    struct perf_event_mmap_page *ring = probe->ring;
+    struct perf_event_mmap_page *ring = kprobe->ring;
     uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
     pid_t pid = 0, self = tail == head ? 0 : getpid();
 
@@ -103,12 +102,12 @@ pid_t open_probe_next(struct open_probe *probe)
     return pid;
 }
 
-bool open_probe_is_dead(const struct open_probe *probe, const struct system_ops *os)
+bool kprobe_is_dead(const struct kprobe *kprobe, const struct system_ops *os)
 {
     enum { COUNT, ENABLED_NS, WORDS };
     uint64_t first[WORDS], second[WORDS];
 
-    return os->perf_read(os, probe->fd, first, sizeof first) != sizeof first ||
-           os->perf_read(os, probe->fd, second, sizeof second) != sizeof second ||
+    return os->perf_read(os, kprobe->fd, first, sizeof first) != sizeof first ||
+           os->perf_read(os, kprobe->fd, second, sizeof second) != sizeof second ||
            first[ENABLED_NS] == second[ENABLED_NS];
 }

@@ -6,16 +6,15 @@
 #include "common/os/system_ops.h"
 
 /* Zeroed means closed. */
-struct open_probe {
+struct kprobe {
     struct perf_event_mmap_page *ring;
     int fd; /* readable after a new record */
 };
 
-int open_probe_start(struct open_probe *probe, const struct system_ops *os, int cpu,
-                     struct error *err);
-void open_probe_close(struct open_probe *probe, const struct system_ops *os);
+int kprobe_start(struct kprobe *kprobe, const struct system_ops *os, int cpu, struct error *err);
+void kprobe_close(struct kprobe *kprobe, const struct system_ops *os);
 
 /* Takes the next caller that is not this process off the record. 0 if there is none. */
-pid_t open_probe_next(struct open_probe *probe);
+pid_t kprobe_next(struct kprobe *kprobe);
 /* True if its CPU has been offline, which ends it for good. Interrupts that CPU. */
-bool open_probe_is_dead(const struct open_probe *probe, const struct system_ops *os);
+bool kprobe_is_dead(const struct kprobe *kprobe, const struct system_ops *os);
