@@ -1,8 +1,8 @@
 #include "agent/agent.h"
 
+#include "agent/control/relay_store.h"
 #include "agent/file_cache.h"
 #include "agent/health_log.h"
-#include "agent/lending/relay_store.h"
 #include "agent/schedule.h"
 #include "agent/series/publisher.h"
 #include "agent/series/sink_metrics.h"
@@ -31,7 +31,6 @@ struct agent {
     struct gpu_usage gpus[GPU_LIMIT];
     struct health_log log;
     struct buffer scratch;
-    struct arena pmu_names;
 
     struct rotation rotation;
     int64_t covers_from_ns; /* before the rotation's start by the time that a new plan took */
@@ -186,7 +185,6 @@ void agent_close(struct agent *agent)
     arena_free(&agent->totals.arena);
     arena_free(&agent->log.arena);
     buffer_free(&agent->scratch);
-    arena_free(&agent->pmu_names);
     free(agent);
 }
 
@@ -267,7 +265,7 @@ static bool has_machine_changed(struct agent *agent)
     if (now_ns < agent->check_pmus_at_ns)
         return false;
     agent->check_pmus_at_ns = now_ns + CHECK_PMUS_EVERY_NS;
-    return machine_pmus_changed(agent->cpu_counters.machine, &agent->pmu_names);
+    return machine_pmus_changed(agent->cpu_counters.machine);
 }
 
 /* The new plan's rotation stands for the moment of planning too, so that totals have no gap. It
@@ -286,7 +284,8 @@ static void plan_again(struct agent *agent, bool machine_changed)
     struct error err;
 
     if (rebuild(agent, agent->config, agent->files, &err)) {
-        trouble_begin(&agent->plan_trouble, "keeping the old plan: %s", error_text(&err));
+        trouble_begin(&agent->plan_trouble, "the agent keeps measuring as before: %s",
+                      error_text(&err));
         return;
     }
     if (machine_changed || agent->plan_trouble.is_on)

@@ -38,13 +38,13 @@ static const struct option flags[] = {
     [FLAG_COUNT] = { NULL },
 };
 
-enum operand { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_JOB, OPERAND_CONFIG, OPERAND_COMMAND };
+enum operand_kind { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_JOB, OPERAND_CONFIG, OPERAND_COMMAND };
 
 static const struct subcommand {
     const char *name, *arguments, *summary;
     int (*run)(const struct invocation *call, struct error *err);
     unsigned flags;
-    enum operand operand;
+    enum operand_kind operand;
     bool asks_agent; /* it needs of the config only the socket's path */
 } commands[] = {
     { "agent",

@@ -129,7 +129,7 @@ double host_next_number(char **cursor)
 
 void collection_forget_devices(struct collection *self)
 {
-    arena_clear(&self->arena);
+    arena_free(&self->arena);
     self->state = NULL;
     self->discover_at_ns = 0;
 }

@@ -39,7 +39,7 @@ struct collector {
      * empty. It runs first, once a minute, and again at once when `read` gives -ENOENT or -ENODEV.
      */
     int (*discover)(struct collection *self);
-    /* Emits the same series in the same order, and does not allocate, while the node is steady. */
+    /* Emits the same series in the same order while the node is steady. */
     int (*read)(struct collection *self);
     /* For a collector that asks a device or a driver, and so may hang: it gets a thread of its own,
      * once one of these folders has an entry. The others share one thread. */

@@ -35,25 +35,12 @@ static struct arena_block *map_block(size_t size)
     return block == MAP_FAILED ? NULL : block;
 }
 
-static struct arena_block *new_block(struct arena *arena, size_t size)
-{
-    if (arena->mapped)
-        return map_block(size);
-    for (struct arena_block **link = &arena->spares, *block; (block = *link); link = &block->next) {
-        if (block->size == size) {
-            *link = block->next;
-            return memset(block, 0, sizeof *block + block->used);
-        }
-    }
-    return calloc(1, sizeof(struct arena_block) + size);
-}
-
 static struct arena_block *add_block(struct arena *arena, size_t bytes)
 {
     size_t usual = arena->mapped ? (size_t)MAPPED_BLOCK_BYTES : (size_t)BLOCK_BYTES;
     bool large = bytes > usual / 4;
     size_t size = large ? bytes : usual;
-    struct arena_block *block = new_block(arena, size);
+    struct arena_block *block = arena->mapped ? map_block(size) : calloc(1, sizeof *block + size);
 
     if (!block)
         return NULL;
@@ -111,29 +98,15 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     return text;
 }
 
-static void free_blocks(const struct arena *arena, struct arena_block **list)
+void arena_free(struct arena *arena)
 {
-    for (struct arena_block *block; (block = *list);) {
-        *list = block->next;
+    for (struct arena_block *block; (block = arena->blocks);) {
+        arena->blocks = block->next;
         if (arena->mapped)
             munmap(block, sizeof *block + block->size);
         else
             free(block);
     }
-}
-
-void arena_clear(struct arena *arena)
-{
-    free_blocks(arena, &arena->spares);
-    if (!BLOCK_BYTES) /* so that a late use shows */
-        free_blocks(arena, &arena->blocks);
-    *arena = (struct arena){ .spares = arena->blocks, .mapped = arena->mapped };
-}
-
-void arena_free(struct arena *arena)
-{
-    free_blocks(arena, &arena->blocks);
-    free_blocks(arena, &arena->spares);
 }
 
 bool arena_reserve(struct arena *arena, void *items_address, size_t count, size_t *capacity,

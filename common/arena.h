@@ -4,7 +4,7 @@
 #include "common/base.h"
 
 struct arena {
-    struct arena_block *blocks, *spares;
+    struct arena_block *blocks;
     bool mapped; /* its blocks are not from the heap, so a signal handler may use it */
 };
 
@@ -13,9 +13,6 @@ void *arena_array(struct arena *arena, size_t count, size_t size);
 char *arena_copy(struct arena *arena, const char *text);
 char *arena_copy_n(struct arena *arena, const char *text, size_t length);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
-/* As arena_free(), but keeps the memory for one more use: building the same again allocates
- * nothing. */
-void arena_clear(struct arena *arena);
 void arena_free(struct arena *arena);
 
 #define ARENA_NEW(arena, type) ((type *)arena_array(arena, 1, sizeof(type)))

@@ -179,7 +179,8 @@ void task_miss(struct task *task, int64_t now_ns)
     if (task->state == TASK_STARTING && task->missed_rotations <= ROTATIONS_TO_START)
         return;
     task->state = TASK_LATE;
-    error_record(&task->reason, ETIMEDOUT, "its reading was not ready when the rotation ended");
+    error_record(&task->reason, ETIMEDOUT,
+                 "the collector had not finished when the rotation ended");
     error_remedy(&task->reason, "if that lasts, look for a driver that hangs with `dmesg`");
 }
 

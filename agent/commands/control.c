@@ -2,7 +2,7 @@
 #include "agent/commands/commands.h"
 
 #include "agent/control/request.h"
-#include "agent/control/status_report.h"
+#include "agent/control/status_json.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* The status for people. The agent may be of another version, so any member may be missing. */
-#include "agent/control/status_report.h"
+#include "agent/control/status_json.h"
 
 #include "exporters/format/jsonify.h"
 #include "exporters/format/wire_text.h"
@@ -24,16 +24,16 @@ static double number(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
-static void add_head(struct buffer *out, const json_t *report)
+static void add_head(struct buffer *out, const json_t *status)
 {
-    add_member(out, "hpmon ", report, "version", "");
-    buffer_printf(out, ", process %.0f\n", number(report, "pid"));
-    add_member(out, "Serving ", report, "url", "\n");
-    if (json_is_number(json_object_get(report, "pause_left_seconds")))
-        buffer_printf(out, "Paused for another %.0f s\n", number(report, "pause_left_seconds"));
-    else if (json_is_true(json_object_get(report, "paused")))
+    add_member(out, "hpmon ", status, "version", "");
+    buffer_printf(out, ", process %.0f\n", number(status, "pid"));
+    add_member(out, "Serving ", status, "url", "\n");
+    if (json_is_number(json_object_get(status, "pause_left_seconds")))
+        buffer_printf(out, "Paused for another %.0f s\n", number(status, "pause_left_seconds"));
+    else if (json_is_true(json_object_get(status, "paused")))
         buffer_add(out, "Paused until `hpmon resume`\n");
-    add_member(out, "The last reload failed: ", report, "reload_error", "\n");
+    add_member(out, "The last reload failed: ", status, "reload_error", "\n");
 }
 
 static void add_config(struct buffer *out, json_t *config)
@@ -145,33 +145,33 @@ static void add_gpu(struct buffer *out, const json_t *gpu)
     add_gpu_state(out, gpu);
 }
 
-static void add_gpus(struct buffer *out, const json_t *report)
+static void add_gpus(struct buffer *out, const json_t *status)
 {
-    const json_t *gpus = json_object_get(report, "gpus");
+    const json_t *gpus = json_object_get(status, "gpus");
     const json_t *drivers = json_object_get(gpus, "drivers");
 
     add_list(out, "GPU drivers", drivers, add_gpu_driver);
     add_list(out, "GPUs", json_object_get(gpus, "devices"), add_gpu);
     if (json_is_true(json_object_get(gpus, "holds_driver")) &&
-        (json_is_true(json_object_get(report, "paused")) || !json_array_size(drivers)))
+        (json_is_true(json_object_get(status, "paused")) || !json_array_size(drivers)))
         buffer_add(out, "\nA GPU driver is still held, by a call that has not returned\n");
 }
 
 int status_as_text(const char *json, struct buffer *out, struct error *err)
 {
     json_error_t mistake;
-    json_t *report = json_loads(json, 0, &mistake);
+    json_t *status = json_loads(json, 0, &mistake);
 
-    if (!report)
+    if (!status)
         return error_set(err, EPROTO, "cannot read the agent's answer: %s", mistake.text);
-    add_head(out, report);
-    add_config(out, json_object_get(report, "config"));
-    add_list(out, "Groups, in the last rotation", json_object_get(report, "groups"), add_group);
-    add_list(out, "Host collectors", json_object_get(report, "host_collectors"), add_collector);
-    add_list(out, "Job collectors", json_object_get(report, "job_collectors"), add_collector);
-    add_gpus(out, report);
-    add_lending(out, json_object_get(report, "lending"));
-    add_list(out, "Sinks", json_object_get(report, "sinks"), add_sink);
-    json_decref(report);
+    add_head(out, status);
+    add_config(out, json_object_get(status, "config"));
+    add_list(out, "Groups, in the last rotation", json_object_get(status, "groups"), add_group);
+    add_list(out, "Host collectors", json_object_get(status, "host_collectors"), add_collector);
+    add_list(out, "Job collectors", json_object_get(status, "job_collectors"), add_collector);
+    add_gpus(out, status);
+    add_lending(out, json_object_get(status, "lending"));
+    add_list(out, "Sinks", json_object_get(status, "sinks"), add_sink);
+    json_decref(status);
     return out->failed ? error_no_memory(err) : 0;
 }

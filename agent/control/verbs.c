@@ -1,14 +1,14 @@
 #include "agent/control/verbs.h"
 
-#include "agent/control/status_report.h"
-#include "agent/lending/relay_store.h"
+#include "agent/control/relay_store.h"
+#include "agent/control/status_json.h"
 
 static int answer_status(const struct control_context *context, const struct control_call *call,
                          struct buffer *body, struct error *err)
 {
     loans_review_if_stale(&agent_lender(context->agent)->loans);
-    return status_report(context->reloader, context->agent, context->exporters, call->caller.uid,
-                         body, err);
+    return status_json(context->reloader, context->agent, context->exporters, call->caller.uid,
+                       body, err);
 }
 
 static int answer_pause(const struct control_context *context, const struct control_call *call,

@@ -30,7 +30,8 @@ static enum finding_level judge_host(const struct runner *runner, struct error *
             continue;
         error_prefix(text, "%s", task->collector->name);
         if (!*text->remedy)
-            error_remedy(text, "if you can do without it, add %s to host.exclude_collectors",
+            error_remedy(text,
+                         "if you can do without this collector, add %s to host.exclude_collectors",
                          task->collector->name);
         return FINDING_WARNING;
     }

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-struct entry {
+struct event_entry {
     struct source source;
     int pmu_instance;
     bool is_time;
@@ -13,7 +13,7 @@ struct entry {
 };
 
 struct event_series {
-    VECTOR(struct entry) entries;
+    VECTOR(struct event_entry) entries;
 };
 
 struct sources {
@@ -68,8 +68,9 @@ static void declare_source(struct event_series *series, struct series_builder *b
                 ->state == STATE_PAUSED)
             continue;
 
-        const struct entry entry = { *source, (int)pmu_instance, is_time,
-                                     builder_add_total(b, is_time ? seconds : events, &labels) };
+        const struct event_entry entry = { *source, (int)pmu_instance, is_time,
+                                           builder_add_total(b, is_time ? seconds : events,
+                                                             &labels) };
         b->failed |= !VECTOR_ADD(b->arena, &series->entries, entry);
     }
 }

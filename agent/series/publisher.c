@@ -1,6 +1,6 @@
 #include "agent/series/publisher.h"
 
-#include "agent/lending/relay_store.h"
+#include "agent/control/relay_store.h"
 #include "agent/series/overview.h"
 
 #include <unistd.h>

@@ -1,5 +1,4 @@
-/* Finds the jobs of Slurm and PBS in the cgroup tree. Nothing here allocates once the buffers have
- * grown to the node's needs. */
+/* Finds the jobs of Slurm and PBS in the cgroup tree. */
 #pragma once
 
 #include "collectors/cgroup/cgroup_tree.h"

@@ -30,12 +30,12 @@ static const struct {
     { "fsync", "fsync" },
 };
 
-struct mount {
+struct lustre_mount {
     const char *name; /* the file system's, a hyphen, and an address */
     const char *filesystem, *stats;
 };
 
-typedef VECTOR(struct mount) mount_list;
+typedef VECTOR(struct lustre_mount) mount_list;
 
 static int add_mounts(struct collection *self, const char *folder, const struct names *names)
 {
@@ -44,7 +44,7 @@ static int add_mounts(struct collection *self, const char *folder, const struct 
 
     VECTOR_FOR_EACH(name, names) {
         const char *end = strrchr(*name, '-');
-        struct mount mount = {
+        struct lustre_mount mount = {
             *name, arena_copy_n(arena, *name, end ? (size_t)(end - *name) : strlen(*name)),
             arena_printf(arena, "%s/%s/stats", folder, *name)
         };

@@ -113,8 +113,8 @@ static const struct {
                              "the spool no longer overflows" },
     [LOST_TO_AGE] = { "points older than max_age are dropped", "points no longer expire" },
     [LOST_TO_DAMAGE] = { "spool files that are damaged or for another api are dropped",
-                         "the spool is sound again" },
-    [LOST_TO_API] = { "unsent points are dropped, since the new api has other lines",
+                         "the spool has no more damaged files" },
+    [LOST_TO_API] = { "unsent points are dropped, since the new api takes another format",
                       "points are no longer dropped for their api" },
 };
 

@@ -30,7 +30,7 @@ int event_set_check(const struct event_set *set, struct warnings *obstacles, str
 {
     bool is_usable = false;
 
-    error_record(err, EINVAL, "it has none");
+    error_record(err, EINVAL, "the set has no events");
     VECTOR_FOR_EACH(event, &set->group->events) {
         if ((*event)->incidental)
             continue;

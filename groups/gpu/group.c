@@ -10,7 +10,7 @@
 /* A formula's input is told by its place in here. */
 static const struct input counter_inputs[GPU_COUNTER_COUNT];
 
-struct binder {
+struct gpu_binder {
     struct group *group;
     struct arena *arena;
     const struct event_specs *specs;
@@ -23,7 +23,7 @@ struct catalogue gpu_catalogue(struct arena *arena, const struct search_paths *p
     return (struct catalogue){ &linux_os, arena, *paths, .for_gpus = true };
 }
 
-static int add_row(struct binder *b, struct metrics *rows, struct metric row)
+static int add_row(struct gpu_binder *b, struct metrics *rows, struct metric row)
 {
     struct metric *copy = ARENA_NEW(b->arena, struct metric);
 
@@ -33,14 +33,14 @@ static int add_row(struct binder *b, struct metrics *rows, struct metric row)
     return 0;
 }
 
-static int add_symbol(struct binder *b, const char *name, const struct formula *body)
+static int add_symbol(struct gpu_binder *b, const char *name, const struct formula *body)
 {
     return name && body && VECTOR_ADD(b->arena, &b->symbols, (struct symbol){ name, body })
                ? 0
                : error_no_memory(b->err);
 }
 
-static bool is_bound(const struct binder *b, const char *label)
+static bool is_bound(const struct gpu_binder *b, const char *label)
 {
     VECTOR_FOR_EACH(event, &b->group->events)
         if (!strcasecmp((*event)->label, label))
@@ -48,7 +48,7 @@ static bool is_bound(const struct binder *b, const char *label)
     return false;
 }
 
-static bool is_written(const struct binder *b, const char *label)
+static bool is_written(const struct gpu_binder *b, const char *label)
 {
     VECTOR_FOR_EACH(spec, b->specs)
         if (spec->label && !strcasecmp(spec->label, label))
@@ -56,7 +56,7 @@ static bool is_written(const struct binder *b, const char *label)
     return false;
 }
 
-static const char *free_label(const struct binder *b)
+static const char *free_label(const struct gpu_binder *b)
 {
     for (size_t number = b->group->events.count;; number++) {
         const char *label = arena_printf(b->arena, COUNTER_FAMILY "%zu", number);
@@ -66,7 +66,7 @@ static const char *free_label(const struct binder *b)
     }
 }
 
-static int check_label(const struct binder *b, const char *label)
+static int check_label(const struct gpu_binder *b, const char *label)
 {
     size_t length = strlen(COUNTER_FAMILY);
 
@@ -77,10 +77,11 @@ static int check_label(const struct binder *b, const char *label)
     if (!is_bound(b, label))
         return 0;
     error_record(b->err, EINVAL, "the counter %.80s is used twice", label);
-    return error_remedy(b->err, "give this event another; the number does not choose a GPU");
+    return error_remedy(
+        b->err, "give this event another counter; the counter's number does not choose a GPU");
 }
 
-static int bind_event(struct binder *b, const struct event_spec *spec)
+static int bind_event(struct gpu_binder *b, const struct event_spec *spec)
 {
     int counter = gpu_counter_find(spec->event);
 
@@ -99,7 +100,7 @@ static int bind_event(struct binder *b, const struct event_spec *spec)
 }
 
 /* The agent exports every GPU counter anyway, so a file's exports mean nothing here. */
-static int bind_formula(struct binder *b, const struct formula_line *line)
+static int bind_formula(struct gpu_binder *b, const struct formula_line *line)
 {
     const struct formula *formula;
 
@@ -111,7 +112,7 @@ static int bind_formula(struct binder *b, const struct formula_line *line)
         return rc;
     if (formula->variables & ~(1U << VAR_TIME)) {
         error_record(b->err, EINVAL, "a GPU's formula has no variable but time");
-        return error_remedy(b->err, "its clock is the event CLOCK");
+        return error_remedy(b->err, "for the GPU's clock, use the event CLOCK");
     }
     if (line->role == ROLE_DEFINITION)
         return add_symbol(b, line->name, formula);
@@ -122,7 +123,7 @@ static int bind_formula(struct binder *b, const struct formula_line *line)
 static int bind_file(const struct group_file *file, struct arena *arena, struct group **out,
                      struct error *err)
 {
-    struct binder b = { ARENA_NEW(arena, struct group), arena, &file->events, .err = err };
+    struct gpu_binder b = { ARENA_NEW(arena, struct group), arena, &file->events, .err = err };
 
     if (!b.group)
         return error_no_memory(err);

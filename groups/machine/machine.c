@@ -238,16 +238,17 @@ bool machine_cpus_changed(const struct machine *machine, struct buffer *scratch)
            cpuset_parse(&now, buffer_text(scratch)) && !cpuset_equal(&now, &machine->cpus);
 }
 
-bool machine_pmus_changed(const struct machine *machine, struct arena *scratch)
+bool machine_pmus_changed(const struct machine *machine)
 {
+    struct arena scratch = { 0 };
     struct pmus now;
     struct error unused;
-    bool listed = !pmus_list(&now, machine->os, scratch, &unused);
+    bool listed = !pmus_list(&now, machine->os, &scratch, &unused);
     bool changed = listed && now.names.count != machine->pmus.names.count;
 
     for (size_t i = 0; listed && !changed && i < now.names.count; i++)
         changed = strcmp(now.names.items[i], machine->pmus.names.items[i]) != 0;
-    arena_clear(scratch);
+    arena_free(&scratch);
     return changed;
 }
 

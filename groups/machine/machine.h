@@ -67,7 +67,7 @@ bool machine_has_smt(const struct machine *machine);
 bool machine_cpus_changed(const struct machine *machine, struct buffer *scratch);
 
 /* True if a driver has added or removed a PMU since then. */
-bool machine_pmus_changed(const struct machine *machine, struct arena *scratch);
+bool machine_pmus_changed(const struct machine *machine);
 
 /* The values of formulas' variables for a measurement of that many seconds. */
 void machine_variables(struct machine *machine, double seconds, double variables[VARIABLE_COUNT]);

@@ -27,11 +27,11 @@ int columns_check(const struct columns *columns, size_t event_count, struct erro
     const struct group *group = columns->group;
 
     if (event_count != group->events.count)
-        return error_set(err, EINVAL, "it has %zu events, but the group %s has %zu", event_count,
-                         group->name, group->events.count);
+        return error_set(err, EINVAL, "the region has %zu events, but the group %s has %zu",
+                         event_count, group->name, group->events.count);
     for (size_t i = 0; columns->machine && i < columns->count; i++)
         if (!cpuset_has(&columns->machine->cpus, columns->cpus[i]))
-            return error_set(err, EINVAL, "it ran on CPU %d, which is not online here",
+            return error_set(err, EINVAL, "the region ran on CPU %d, which is not online here",
                              columns->cpus[i]);
     return columns_prepare(columns, err);
 }

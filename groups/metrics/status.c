@@ -10,7 +10,7 @@ static const struct error starved = {
 };
 static const struct error lent = { EBUSY, "the counters are lent to a user" };
 static const struct error paused = { EAGAIN, "the CPU is not being measured" };
-static const struct error undefined = { ENOTSUP, "this core type cannot give it" };
+static const struct error undefined = { ENOTSUP, "this core type cannot give this value" };
 static const struct error no_instance = { ENOTSUP, "this CPU's socket has no such unit" };
 static const struct error no_export = { ENOTSUP, "the group has no metric that reads a counter",
                                         "add one under METRICS" };

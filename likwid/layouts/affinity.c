@@ -93,6 +93,6 @@ AffinityDomains_t get_affinityDomains(void)
     if (affinity.domains)
         return &affinity;
 
-    const struct node *node = node_get_with_topology();
+    const struct likwid_node *node = node_get_with_topology();
     return node && describe_domains(&node->scope) ? &affinity : NULL;
 }

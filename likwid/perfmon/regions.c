@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-struct region {
+struct perfmon_region {
     char *tag;
     int set;
     struct columns columns;
@@ -17,25 +17,25 @@ struct region {
 };
 
 struct perfmon_regions {
-    struct region *items;
+    struct perfmon_region *items;
     int count;
 };
 
-static int copy_region(struct perfmon *state, const struct marker_region *from, struct region *to,
-                       struct error *err)
+static int copy_region(struct perfmon *state, const struct marker_region *from,
+                       struct perfmon_region *to, struct error *err)
 {
     struct arena *arena = &state->machine->arena;
     size_t count = from->columns.count, size = from->event_count * sizeof(double);
     struct column_events *events = arena_array(arena, count, sizeof *events);
     int *cpus = arena_array(arena, count, sizeof *cpus);
 
-    *to = (struct region){ arena_copy(arena, from->tag),
-                           from->set,
-                           { perfmon_group(from->set), state->machine, cpus, count,
-                             .events = events },
-                           arena_array(arena, count, sizeof *to->calls) };
+    *to = (struct perfmon_region){ arena_copy(arena, from->tag),
+                                   from->set,
+                                   { perfmon_group(from->set), state->machine, cpus, count,
+                                     .events = events },
+                                   arena_array(arena, count, sizeof *to->calls) };
     if (!to->columns.group)
-        return error_set(err, EINVAL, "its event set %d has not been added", from->set);
+        return error_set(err, EINVAL, "the region's event set %d has not been added", from->set);
     if (!events || !cpus || !to->tag || !to->calls)
         return error_no_memory(err);
     for (size_t i = 0; i < count; i++) {
@@ -55,7 +55,7 @@ static int keep_results(struct perfmon *state, struct marker_results *results, s
 {
     struct arena *arena = &state->machine->arena;
     struct perfmon_regions *regions = ARENA_NEW(arena, struct perfmon_regions);
-    struct region *items = arena_array(arena, results->regions.count + 1, sizeof *items);
+    struct perfmon_region *items = arena_array(arena, results->regions.count + 1, sizeof *items);
 
     if (!regions || !items)
         return error_no_memory(err);
@@ -106,58 +106,58 @@ static bool is_below(int index, size_t count)
     return index >= 0 && (size_t)index < count;
 }
 
-static const struct region *region_at(int index)
+static const struct perfmon_region *region_at(int index)
 {
     return is_below(index, (size_t)perfmon_getNumberOfRegions())
                ? &perfmon_state()->regions->items[index]
                : NULL;
 }
 
-static const struct region *region_with_thread(int index, int thread)
+static const struct perfmon_region *region_with_thread(int index, int thread)
 {
-    const struct region *region = region_at(index);
+    const struct perfmon_region *region = region_at(index);
 
     return region && is_below(thread, region->columns.count) ? region : NULL;
 }
 
 char *perfmon_getTagOfRegion(int region)
 {
-    const struct region *r = region_at(region);
+    const struct perfmon_region *r = region_at(region);
 
     return r ? r->tag : NULL;
 }
 
 int perfmon_getGroupOfRegion(int region)
 {
-    const struct region *r = region_at(region);
+    const struct perfmon_region *r = region_at(region);
 
     return r ? r->set : -EINVAL;
 }
 
 int perfmon_getEventsOfRegion(int region)
 {
-    const struct region *r = region_at(region);
+    const struct perfmon_region *r = region_at(region);
 
     return r ? (int)r->columns.group->events.count : -EINVAL;
 }
 
 int perfmon_getMetricsOfRegion(int region)
 {
-    const struct region *r = region_at(region);
+    const struct perfmon_region *r = region_at(region);
 
     return r ? (int)r->columns.group->metrics.count : -EINVAL;
 }
 
 int perfmon_getThreadsOfRegion(int region)
 {
-    const struct region *r = region_at(region);
+    const struct perfmon_region *r = region_at(region);
 
     return r ? (int)r->columns.count : -EINVAL;
 }
 
 int perfmon_getCpulistOfRegion(int region, int count, int *cpulist)
 {
-    const struct region *r = region_at(region);
+    const struct perfmon_region *r = region_at(region);
 
     if (!r || count < 0 || !cpulist)
         return -EINVAL;
@@ -169,21 +169,21 @@ int perfmon_getCpulistOfRegion(int region, int count, int *cpulist)
 
 int perfmon_getCountOfRegion(int region, int thread)
 {
-    const struct region *r = region_with_thread(region, thread);
+    const struct perfmon_region *r = region_with_thread(region, thread);
 
     return r ? r->calls[thread] : -EINVAL;
 }
 
 double perfmon_getTimeOfRegion(int region, int thread)
 {
-    const struct region *r = region_with_thread(region, thread);
+    const struct perfmon_region *r = region_with_thread(region, thread);
 
     return r ? r->columns.events[thread].seconds : NAN;
 }
 
 double perfmon_getResultOfRegionThread(int region, int event, int thread)
 {
-    const struct region *r = region_with_thread(region, thread);
+    const struct perfmon_region *r = region_with_thread(region, thread);
 
     if (!r || !is_below(event, r->columns.group->events.count))
         return NAN;
@@ -192,7 +192,7 @@ double perfmon_getResultOfRegionThread(int region, int event, int thread)
 
 double perfmon_getMetricOfRegionThread(int region, int metric, int thread)
 {
-    const struct region *r = region_with_thread(region, thread);
+    const struct perfmon_region *r = region_with_thread(region, thread);
 
     if (!r || !is_below(metric, r->columns.group->metrics.count))
         return NAN;

@@ -155,7 +155,7 @@ static int take_cpus(struct perfmon *state, size_t count, const int *cpus, struc
 static int open_state(int count, const int *cpus, struct error *err)
 {
     if (count <= 0 || count > MAX_CPUS || !cpus)
-        return error_set(err, EINVAL, "it needs a list of 1 to %d CPUs", MAX_CPUS);
+        return error_set(err, EINVAL, "the call needs a list of 1 to %d CPUs", MAX_CPUS);
 
     int rc = perfmon_check_lock(err);
     if (rc || current)

@@ -81,7 +81,7 @@ static int open_source(struct energy_counter *counter, const char *pmu_name, con
  */
 static int open_counter(struct energy_counter *counter, struct error *err)
 {
-    const struct node *node = node_get();
+    const struct likwid_node *node = node_get();
     struct error refusal = { 0 };
 
     if (!node)

@@ -6,7 +6,7 @@
 
 /* The machine outlives topology_finalize(), so that a caller's every cycle does not pay for hwloc.
  */
-static struct node node;
+static struct likwid_node node;
 static struct arena paths_arena;
 static bool has_scope;
 
@@ -30,14 +30,14 @@ static int refresh_machine(struct error *err)
     return perfmon_open_machine(&paths_arena, &node.machine, err);
 }
 
-static struct node *refuse(const struct error *err)
+static struct likwid_node *refuse(const struct error *err)
 {
     log_error("%s", error_text(err));
     errno = err->code;
     return NULL;
 }
 
-struct node *node_get(void)
+struct likwid_node *node_get(void)
 {
     USE_C_LOCALE;
     struct error err = { 0 };
@@ -49,7 +49,7 @@ struct node *node_get(void)
     return &node;
 }
 
-struct node *node_get_with_topology(void)
+struct likwid_node *node_get_with_topology(void)
 {
     USE_C_LOCALE;
     struct error err = { 0 };

@@ -4,14 +4,14 @@
 #include "collectors/cpu/topology_facts.h"
 #include "groups/machine/cpu_list.h"
 
-struct node {
+struct likwid_node {
     struct machine *machine;
     struct cpu_scope scope; /* as of topology_init() */
 };
 
 /* Both call topology_init(), and give NULL after a message. The second also fills the scope's
  * topology. Copy what must outlive the next topology_finalize(). */
-struct node *node_get(void);
-struct node *node_get_with_topology(void);
+struct likwid_node *node_get(void);
+struct likwid_node *node_get_with_topology(void);
 /* The next use looks at the affinity mask and the online CPUs again. */
 void node_forget_scope(void);

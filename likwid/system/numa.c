@@ -64,6 +64,6 @@ NumaTopology_t get_numaTopology(void)
     if (numa.nodes)
         return &numa;
 
-    const struct node *node = node_get_with_topology();
+    const struct likwid_node *node = node_get_with_topology();
     return node && describe_nodes(node->scope.topology) ? &numa : NULL;
 }

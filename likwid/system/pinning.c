@@ -10,7 +10,7 @@
 int cpustr_to_cpulist(const char *expression, int *cpus, int max)
 {
     USE_C_LOCALE;
-    struct node *node = expression && cpus && max > 0 ? node_get() : NULL;
+    struct likwid_node *node = expression && cpus && max > 0 ? node_get() : NULL;
     struct cpu_list list;
     struct error err = { 0 };
 

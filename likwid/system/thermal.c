@@ -12,7 +12,7 @@ void thermal_init(int cpu)
 int thermal_read(int cpu, uint32_t *celsius)
 {
     USE_C_LOCALE;
-    const struct node *node = node_get_with_topology();
+    const struct likwid_node *node = node_get_with_topology();
     int64_t millidegrees = 0;
 
     if (!celsius)

@@ -61,7 +61,7 @@ static CpuInfo *describe_cpu(struct machine *machine)
 CpuInfo_t get_cpuInfo(void)
 {
     USE_C_LOCALE;
-    const struct node *node = info ? NULL : node_get();
+    const struct likwid_node *node = info ? NULL : node_get();
 
     if (node)
         info = describe_cpu(node->machine);
@@ -107,7 +107,7 @@ static uint32_t describe_caches(const struct topology *t, CacheLevel *levels)
     return count;
 }
 
-static CpuTopology *describe_topology(const struct node *node)
+static CpuTopology *describe_topology(const struct likwid_node *node)
 {
     const struct topology *t = node->scope.topology;
     int cpu_limit = node->machine->cpu_limit;
@@ -135,7 +135,7 @@ static CpuTopology *describe_topology(const struct node *node)
 
 CpuTopology_t get_cpuTopology(void)
 {
-    const struct node *node = topology ? NULL : node_get_with_topology();
+    const struct likwid_node *node = topology ? NULL : node_get_with_topology();
 
     if (node)
         topology = describe_topology(node);
@@ -145,7 +145,7 @@ CpuTopology_t get_cpuTopology(void)
 void print_supportedCPUs(void)
 {
     USE_C_LOCALE;
-    const struct node *node = node_get();
+    const struct likwid_node *node = node_get();
     struct arena scratch = { 0 };
     struct buffer text = { 0 };
     struct error err = { 0 };

@@ -155,7 +155,7 @@ def sensor(tmp_path):
 def test_a_hung_driver_holds_up_no_collector_reload_or_stop(tmp_path, sensor):
     config = write_config(tmp_path, interval='200ms', host={'sys_root': tmp_path / 'sys'})
     with Agent('--config', config) as agent:
-        agent.wait_for_log('warning: host collector hwmon: late: its reading was not ready')
+        agent.wait_for_log('warning: host collector hwmon: late: the collector had not finished')
         for _ in range(3):
             assert agent.reload()
             page = complete_page(agent)

@@ -1,7 +1,7 @@
 /* Loans on the fake machine. fake_agent_rotate() fails for any value that is present and false. */
 #include "fake_agent.h"
 
-#include "agent/lending/relay_store.h"
+#include "agent/control/relay_store.h"
 #include "groups/counting/relay_message.h"
 
 #include <math.h>

@@ -125,7 +125,7 @@ START_TEST(a_local_buffer_moves_to_the_heap_when_it_is_full)
 }
 END_TEST
 
-START_TEST(a_cleared_arena_gives_zeroes_again)
+START_TEST(a_freed_arena_gives_zeroes_again)
 {
     static const char zeroes[100000];
     struct arena arena = { 0 };
@@ -137,9 +137,8 @@ START_TEST(a_cleared_arena_gives_zeroes_again)
             ck_assert(!memcmp(memory, zeroes, bytes));
             memset(memory, 'x', bytes);
         }
-        arena_clear(&arena);
+        arena_free(&arena);
     }
-    arena_free(&arena);
 }
 END_TEST
 
@@ -166,7 +165,7 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, suggests_the_nearest_names, typos);
     tcase_add_test(tests, a_layout_refuses_a_second_series_of_one_name);
     tcase_add_test(tests, a_local_buffer_moves_to_the_heap_when_it_is_full);
-    tcase_add_test(tests, a_cleared_arena_gives_zeroes_again);
+    tcase_add_test(tests, a_freed_arena_gives_zeroes_again);
     tcase_add_loop_test(tests, names_sort_by_their_numbers, 0, 6);
     tcase_add_loop_test(tests, names_sort_by_their_numbers, 1000, 1001);
 }

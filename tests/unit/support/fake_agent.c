@@ -1,7 +1,7 @@
 #include "fake_agent.h"
 #include "fake_gpus.h"
 
-#include "agent/lending/relay_store.h"
+#include "agent/control/relay_store.h"
 #include "groups/counting/relay_message.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "agent/control/status_report.h"
+#include "agent/control/status_json.h"
 
 #include "agent/control/config_json.h"
 #include "collectors/gpu/gpu.h"
@@ -133,9 +133,8 @@ static json_t *jsonify_pause_left(const struct system_ops *os, int64_t until_ns)
     return json_real(ns_to_seconds(MAX(left_ns, 0)));
 }
 
-int status_report(const struct reloader *reloader, struct agent *agent,
-                  const struct exporters *exporters, uid_t uid, struct buffer *out,
-                  struct error *err)
+int status_json(const struct reloader *reloader, struct agent *agent,
+                const struct exporters *exporters, uid_t uid, struct buffer *out, struct error *err)
 {
     const struct cpu_counters *cpu_counters = agent_cpu_counters(agent);
     int64_t until_ns = agent_paused_until(agent);

@@ -1,4 +1,4 @@
-#include "agent/lending/relay_store.h"
+#include "agent/control/relay_store.h"
 
 #include "groups/counting/relay_message.h"
 
@@ -9,7 +9,7 @@
 #define JITTER_ALLOWANCE 0.99
 
 /* A counter at a PMU instance. It may be in several event groups, which take turns. */
-struct entry {
+struct relay_entry {
     const char *key;
     int pmu_instance;
     VECTOR(struct source) sources;
@@ -26,7 +26,7 @@ struct relay_store {
     const struct system_ops *os;
     bool is_on;
     int64_t shortest_ns;
-    VECTOR(struct entry *) entries;
+    VECTOR(struct relay_entry *) entries;
     int64_t growing_since_ns; /* 0 before the first rotation has ended */
     struct relay_window latest;
     struct job_users present_users, growing_users, latest_users;
@@ -36,12 +36,12 @@ static bool add_source(struct relay_store *store, struct arena *arena, struct ma
                        struct source source, size_t pmu_instance)
 {
     const char *key = relay_key(arena, source.event_group->counters[source.position], pmu_instance);
-    struct entry *entry = key ? map_get(known, key) : NULL;
+    struct relay_entry *entry = key ? map_get(known, key) : NULL;
 
     if (!entry) {
-        if (!key || !(entry = ARENA_NEW(arena, struct entry)))
+        if (!key || !(entry = ARENA_NEW(arena, struct relay_entry)))
             return false;
-        *entry = (struct entry){ key, (int)pmu_instance };
+        *entry = (struct relay_entry){ key, (int)pmu_instance };
         if (!map_put(known, arena, key, entry) || !VECTOR_ADD(arena, &store->entries, entry))
             return false;
     }
@@ -101,7 +101,7 @@ void relay_store_note_jobs(struct relay_store *store, const struct job_tracker *
 }
 
 /* True if it counted in this rotation. */
-static bool grow(struct entry *entry, const struct counts *counts)
+static bool grow(struct relay_entry *entry, const struct counts *counts)
 {
     int64_t before_ns = entry->growing.counted_ns;
 
@@ -119,7 +119,7 @@ static bool grow(struct entry *entry, const struct counts *counts)
 static void close_window(struct relay_store *store, int64_t now_ns)
 {
     VECTOR_FOR_EACH(each, &store->entries) {
-        struct entry *entry = *each;
+        struct relay_entry *entry = *each;
         bool is_too_fine = entry->growing.counted_ns < store->shortest_ns;
 
         entry->latest = is_too_fine ? (struct relay_count){ 0 } : entry->growing;
