@@ -44,7 +44,7 @@ struct casualties {
     struct names groups, metrics, events;
 };
 
-struct gaps {
+struct missing_metrics {
     struct arena arena;
     VECTOR(struct casualties) by_cause;
 };
@@ -82,7 +82,7 @@ static const char *explain(struct arena *arena, const struct casualties *of)
     return text ? text : "out of memory";
 }
 
-static void add_gap(struct gaps *gaps, const struct group *group, const char *metric,
+static void add_gap(struct missing_metrics *gaps, const struct group *group, const char *metric,
                     const struct error *reason)
 {
     size_t i = 0;
@@ -96,7 +96,7 @@ static void add_gap(struct gaps *gaps, const struct group *group, const char *me
     add_once(&gaps->arena, &gaps->by_cause.items[i].metrics, metric);
 }
 
-static void find_gaps(struct gaps *gaps, const struct cpu_counters *cpu_counters,
+static void find_gaps(struct missing_metrics *gaps, const struct cpu_counters *cpu_counters,
                       const struct group *group, const struct core_type *type)
 {
     const struct counts *counts = session_counts(cpu_counters->session);
@@ -136,7 +136,7 @@ static void log_gap(struct arena *arena, const struct cpu_counters *cpu_counters
 static void log_missing_metrics(const struct cpu_counters *cpu_counters)
 {
     const struct machine *machine = cpu_counters->machine;
-    struct gaps gaps = { 0 };
+    struct missing_metrics gaps = { 0 };
 
     VECTOR_FOR_EACH(group, &cpu_counters->groups)
         for (size_t type = 0; type < machine->core_type_count; type++)

@@ -1,5 +1,6 @@
 #include "perfctr/markers.h"
 
+#include "collectors/cpu/domain.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "groups/metrics/event_rows.h"
@@ -63,12 +64,6 @@ static void join_event_paths(const struct options *options, struct buffer *out)
     buffer_add(out, inherited ? inherited : "");
 }
 
-static void join_numbers(const int *numbers, size_t count, struct buffer *out)
-{
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(out, "%s%d", i ? "," : "", numbers[i]);
-}
-
 struct assignment {
     const char *name, *value; /* NULL if memory ran out */
 };
@@ -91,7 +86,7 @@ static int set_cpu_variables(const char *folder, struct measurement *m, const ch
 {
     struct buffer cpus = { 0 }, event_paths = { 0 };
 
-    join_numbers(m->cpus.cpus, m->cpus.count, &cpus);
+    cpus_join(m->cpus.cpus, m->cpus.count, ",", &cpus);
     join_event_paths(m->options, &event_paths);
 
     const struct assignment variables[] = {
@@ -119,7 +114,7 @@ static int set_gpu_variables(const char *folder, struct measurement *m, const ch
     const char *visible = getenv(GPU_VISIBLE_VARIABLE);
     struct buffer list = { 0 };
 
-    join_numbers(numbers->items, numbers->count, &list);
+    cpus_join(numbers->items, numbers->count, ",", &list);
 
     const struct assignment variables[] = {
         { "HPMON_NVMON_FOLDER", folder },
@@ -264,11 +259,11 @@ static size_t count_drafts(const char *path)
 }
 
 /* What the warnings call a family of markers. */
-struct family {
+struct marker_kind {
     const char *results, *macros, *api, *define, *reach;
 };
 
-static void warn_of_folder(const struct marker_folder *folder, const struct family *f,
+static void warn_of_folder(const struct marker_folder *folder, const struct marker_kind *f,
                            int command_status)
 {
     size_t missing = count_drafts(folder->path);
@@ -293,10 +288,10 @@ static void warn_of_folder(const struct marker_folder *folder, const struct fami
 
 void markers_warn(const struct markers *markers, int command_status)
 {
-    static const struct family of_cpus = { "results", "LIKWID_MARKER", "Marker API",
-                                           "LIKWID_PERFMON", "thread" },
-                               of_gpus = { "GPU results", "NVMON_MARKER", "GPU markers",
-                                           "LIKWID_NVMON", "process" };
+    static const struct marker_kind of_cpus = { "results", "LIKWID_MARKER", "Marker API",
+                                                "LIKWID_PERFMON", "thread" },
+                                    of_gpus = { "GPU results", "NVMON_MARKER", "GPU markers",
+                                                "LIKWID_NVMON", "process" };
 
     if (markers->cpus.path)
         warn_of_folder(&markers->cpus, &of_cpus, command_status);

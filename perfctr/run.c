@@ -17,7 +17,7 @@ struct command_run {
     const struct options *options;
     const struct system_ops *os;
     struct measurement measurement;
-    struct output *output;
+    struct result_output *output;
     struct signals signals;
     struct command command;
     struct unmeasured_work unmeasured_work;

@@ -35,12 +35,12 @@ struct lustre_mount {
     const char *filesystem, *stats;
 };
 
-typedef VECTOR(struct lustre_mount) mount_list;
+typedef VECTOR(struct lustre_mount) lustre_mounts;
 
 static int add_mounts(struct collection *self, const char *folder, const struct names *names)
 {
     struct arena *arena = &self->arena;
-    mount_list *mounts = self->state = ARENA_NEW(arena, mount_list);
+    lustre_mounts *mounts = self->state = ARENA_NEW(arena, lustre_mounts);
 
     VECTOR_FOR_EACH(name, names) {
         const char *end = strrchr(*name, '-');
@@ -105,7 +105,7 @@ static int parse_stats(char *text, double *counts, double *bytes)
 
 static int read_mounts(struct collection *self)
 {
-    const mount_list *mounts = self->state;
+    const lustre_mounts *mounts = self->state;
 
     VECTOR_FOR_EACH(mount, mounts) {
         double counts[COUNT_OF(operations)] = { 0 }, bytes[WRITE_BYTES + 1] = { 0 };

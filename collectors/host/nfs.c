@@ -27,7 +27,7 @@ struct mount {
     const char *server; /* NULL if the mount is not exported */
 };
 
-typedef VECTOR(struct mount) mount_list;
+typedef VECTOR(struct mount) nfs_mounts;
 
 static bool is_nfs(const char *type)
 {
@@ -40,7 +40,7 @@ static void split(char *line, char **words, size_t count)
         words[i] = text_next_word(&line);
 }
 
-static bool is_exported(const mount_list *mounts, const char *device)
+static bool is_exported(const nfs_mounts *mounts, const char *device)
 {
     VECTOR_FOR_EACH(mount, mounts)
         if (mount->server && !strcmp(mount->device, device))
@@ -49,7 +49,7 @@ static bool is_exported(const mount_list *mounts, const char *device)
 }
 
 /* "ID PARENT DEVICE ROOT PLACE OPTIONS... - TYPE SOURCE OPTIONS". Blanks in names are escaped. */
-static int add_mount(struct collection *self, mount_list *mounts, char *line)
+static int add_mount(struct collection *self, nfs_mounts *mounts, char *line)
 {
     struct arena *arena = &self->arena;
     char *hyphen = strstr(line, " - "), *head[5], *tail[2];
@@ -79,7 +79,7 @@ static int add_mount(struct collection *self, mount_list *mounts, char *line)
 /* mountstats does not name the superblock. mountinfo does, and has the same order. */
 static int find_mounts(struct collection *self)
 {
-    mount_list *mounts = self->state = ARENA_NEW(&self->arena, mount_list);
+    nfs_mounts *mounts = self->state = ARENA_NEW(&self->arena, nfs_mounts);
     char *text, *line;
     int rc = mounts ? collection_read(self, &text, "/proc/self/mountinfo") : -ENOMEM;
 
@@ -150,7 +150,7 @@ static int mounts_changed(struct collection *self)
 
 static int read_mounts(struct collection *self)
 {
-    const mount_list *mounts = self->state;
+    const nfs_mounts *mounts = self->state;
     size_t seen = 0;
     char *text, *line, *words[8];
     int rc = collection_read(self, &text, "/proc/self/mountstats");

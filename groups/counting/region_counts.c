@@ -104,13 +104,14 @@ int region_part_open(const struct region_plan *p, const struct region_part *part
 }
 
 /* A thread as a counting context. Its counts stand for a share of the time 1. */
-struct evaluation {
+struct region_evaluation {
     struct contexts contexts;
     const struct region_plan *plan;
     struct region_counts *counts;
 };
 
-static const uint64_t *sums_of(const struct evaluation *e, const struct event_group *event_group)
+static const uint64_t *sums_of(const struct region_evaluation *e,
+                               const struct event_group *event_group)
 {
     const struct region_part *part = e->plan->parts.items;
 
@@ -131,7 +132,7 @@ static double running_share(const uint64_t *sums)
 
 /* The share of the region in which a core type's counters ran; NaN if it has none. Event groups of
  * one PMU set never run at once, or they would have been packed together. */
-static double presence(const struct evaluation *e, size_t type)
+static double presence(const struct region_evaluation *e, size_t type)
 {
     double share = NAN;
 
@@ -145,7 +146,7 @@ static double presence(const struct evaluation *e, size_t type)
 }
 
 /* On a hybrid, a core type's events are also off their counters while the thread is on another. */
-static double hybrid_share(const struct evaluation *e, const struct event_group *event_group)
+static double hybrid_share(const struct region_evaluation *e, const struct event_group *event_group)
 {
     double here = NAN, anywhere = 0;
     bool accounted = true;
@@ -166,7 +167,8 @@ static double hybrid_share(const struct evaluation *e, const struct event_group 
 }
 
 /* The share of the region for which the event group's counts stand. */
-static double counted_share(const struct evaluation *e, const struct event_group *event_group)
+static double counted_share(const struct region_evaluation *e,
+                            const struct event_group *event_group)
 {
     const uint64_t *sums = sums_of(e, event_group);
 
@@ -182,7 +184,7 @@ static double counted_share(const struct evaluation *e, const struct event_group
 
 /* Shared counters run on while they are read, one after the other, before and after the region.
  * This is their time over the region's, where it is longer. */
-static double overhang(const struct evaluation *e, const struct event_group *event_group)
+static double overhang(const struct region_evaluation *e, const struct event_group *event_group)
 {
     if (plan_counts_task(e->plan->plan, event_group->pmu_set) || e->counts->ns <= 0)
         return 1;
@@ -200,7 +202,7 @@ static const uint64_t *read_shared(const void *evaluation, const struct event_gr
     return sums[COUNTER_READER_RUNNING_NS] ? &sums[COUNTER_READER_COUNTS] : NULL;
 }
 
-static bool is_withheld(const struct evaluation *e, const struct source *source)
+static bool is_withheld(const struct region_evaluation *e, const struct source *source)
 {
     const struct event_group *event_group = source->event_group;
     bool is_trusted = false; /* a region is a first window: it knows of no earlier one */
@@ -217,7 +219,7 @@ static bool is_shared(const struct term *term)
     return term->counter->domain != DOMAIN_THREAD;
 }
 
-static struct event_count read_term(const struct evaluation *e, const struct term *term)
+static struct event_count read_term(const struct region_evaluation *e, const struct term *term)
 {
     const struct event_count unknown = { NAN, 1 };
     double count = 0, share = 0;
@@ -253,7 +255,7 @@ static void read_thread(const struct contexts *contexts, int cpu, struct operand
         const struct term *term = &operand->terms[i];
 
         if (!is_shared(term) || term->counter->pmu_set->pmu_instance_of[cpu] >= 0)
-            operand_add(operand, read_term((const struct evaluation *)contexts, term));
+            operand_add(operand, read_term((const struct region_evaluation *)contexts, term));
     }
 }
 
@@ -269,7 +271,7 @@ double region_counts_event(const struct region_plan *plan, struct region_counts 
 {
     static const double variables[VARIABLE_COUNT] = { [VAR_TIME] = 1 };
     const struct machine *machine = plan->plan->machine;
-    const struct evaluation e = { { machine, read_thread }, plan, counts };
+    const struct region_evaluation e = { { machine, read_thread }, plan, counts };
     int cpus[MAX_CORE_TYPES] = { counts->cpu };
     struct scope scope = { cpus, 1 };
 

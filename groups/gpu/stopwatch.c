@@ -141,9 +141,9 @@ static const char *why_unknown(const struct gpu_column *column, const struct gpu
     if (is_too_brief(counts))
         return "NVML cannot resolve less than 100 ms at a time; measure something longer";
     if (counts->amounts.known_seconds[counter] > 0)
-        return "it was read for only part of the time";
+        return "the GPU was read for only part of the time";
     if (gpu_counters[counter].kind == GPU_AVERAGE && !column->identity.has_averages)
-        return "it has no GPM, which came with Hopper";
+        return "the GPU has no GPM, which came with Hopper";
     return "its driver does not give that";
 }
 

@@ -11,12 +11,12 @@
 
 enum { MOST_NODES = 1 << 20, BUCKETS = 4095 };
 
-struct table {
+struct clock_table {
     atomic_uint nodes_used, buckets[BUCKETS];
 };
 
 static const size_t node_bytes = sizeof(struct clock_node);
-static const size_t table_nodes = sizeof(struct table) / sizeof(struct clock_node);
+static const size_t table_nodes = sizeof(struct clock_table) / sizeof(struct clock_node);
 
 static void *fail(struct column_clocks *clocks, int code)
 {
@@ -63,9 +63,9 @@ static struct clock_node *map_nodes(struct column_clocks *clocks)
     return nodes;
 }
 
-static struct table *table_of(const struct column_clocks *clocks)
+static struct clock_table *table_of(const struct column_clocks *clocks)
 {
-    return (struct table *)clocks->nodes;
+    return (struct clock_table *)clocks->nodes;
 }
 
 static struct clock_node *new_node(struct column_clocks *clocks)

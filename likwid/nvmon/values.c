@@ -6,14 +6,14 @@
 #include <likwid.h>
 #include <math.h>
 
-enum extent { ALL_INTERVALS, LAST_INTERVAL };
+enum gpu_extent { ALL_INTERVALS, LAST_INTERVAL };
 
 static const struct group *group_of(int id)
 {
     return nvmon_set(id) ? nvmon_set(id)->group : NULL;
 }
 
-static double value_of(int id, enum row_kind kind, int number, int gpu, enum extent extent)
+static double value_of(int id, enum row_kind kind, int number, int gpu, enum gpu_extent extent)
 {
     const struct nvmon_set *set = nvmon_set(id);
     const struct metric *row = set ? perfmon_row(set->group, kind, number) : NULL;

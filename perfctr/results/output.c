@@ -16,7 +16,7 @@
 
 enum output_format { FORM_TABLES, FORM_CSV, FORM_JSON, FORM_XML };
 
-struct output {
+struct result_output {
     struct output_options options;
     struct report_info info;
     enum output_format form;
@@ -102,7 +102,7 @@ static bool is_stream(const struct stat *file, int fd)
     return !fstat(fd, &stream) && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino;
 }
 
-static int open_file(struct output *output, struct error *err)
+static int open_file(struct result_output *output, struct error *err)
 {
     struct stat status;
 
@@ -123,13 +123,13 @@ static int open_file(struct output *output, struct error *err)
 }
 
 int output_open(const struct output_options *options, const struct report_info *info,
-                struct output **out, struct error *err)
+                struct result_output **out, struct error *err)
 {
-    struct output *output = malloc(sizeof *output);
+    struct result_output *output = malloc(sizeof *output);
 
     if (!output)
         return error_no_memory(err);
-    *output = (struct output){ *options, *info, choose_form(options) };
+    *output = (struct result_output){ *options, *info, choose_form(options) };
 
     int rc = options->path ? open_file(output, err) : 0;
     if (rc)
@@ -139,7 +139,7 @@ int output_open(const struct output_options *options, const struct report_info *
     return rc;
 }
 
-void output_close(struct output *output)
+void output_close(struct result_output *output)
 {
     if (!output)
         return;
@@ -152,7 +152,7 @@ void output_close(struct output *output)
 }
 
 /* Moves the text to the file, or to this stream if there is none. */
-static int flush(struct output *output, FILE *stream, struct error *err)
+static int flush(struct result_output *output, FILE *stream, struct error *err)
 {
     const char *name = stream == stdout ? "standard output" : "standard error";
     int rc = 0;
@@ -172,7 +172,7 @@ static int flush(struct output *output, FILE *stream, struct error *err)
     return rc;
 }
 
-int output_banner(struct output *output, struct error *err)
+int output_banner(struct result_output *output, struct error *err)
 {
     if (output->file) /* which keeps its old contents until there is something new */
         return 0;
@@ -180,14 +180,14 @@ int output_banner(struct output *output, struct error *err)
     return flush(output, stdout, err);
 }
 
-static struct report as_asked(const struct output *output, struct report report)
+static struct report as_asked(const struct result_output *output, struct report report)
 {
     report.with_statistics = output->options.statistics || report.column_count > 1;
     report.with_zeros = output->options.zeros;
     return report;
 }
 
-static void render(struct output *output, const struct report *reports, size_t count)
+static void render(struct result_output *output, const struct report *reports, size_t count)
 {
     if (!output->file)
         table_rule(&output->text);
@@ -205,7 +205,7 @@ static void render(struct output *output, const struct report *reports, size_t c
                 table_report(&reports[i], &output->text);
 }
 
-int output_reports(struct output *output, const struct report *reports, size_t count,
+int output_reports(struct result_output *output, const struct report *reports, size_t count,
                    struct error *err)
 {
     struct report *copies = calloc(count + 1, sizeof *copies);
@@ -219,14 +219,14 @@ int output_reports(struct output *output, const struct report *reports, size_t c
     return flush(output, stdout, err);
 }
 
-static struct timeline_style sample_style(const struct output *output)
+static struct timeline_style sample_style(const struct result_output *output)
 {
     return (struct timeline_style){ output->options.prefix ? output->options.prefix : "",
                                     output->form == FORM_CSV ? ',' : ' ' };
 }
 
-int output_timeline_headers(struct output *output, const struct report *reports, size_t count,
-                            struct error *err)
+int output_timeline_headers(struct result_output *output, const struct report *reports,
+                            size_t count, struct error *err)
 {
     struct timeline_style style = sample_style(output);
 
@@ -236,7 +236,7 @@ int output_timeline_headers(struct output *output, const struct report *reports,
     return flush(output, stdout, err);
 }
 
-int output_timeline_sample(struct output *output, const struct report *report,
+int output_timeline_sample(struct result_output *output, const struct report *report,
                            double seconds_since_start, struct error *err)
 {
     const struct timeline_style style = sample_style(output);

@@ -70,7 +70,7 @@ static int report_sets(struct measurement *m, struct report *reports, struct err
     return rc ? rc : report_gpus(m, &m->arena, reports + m->set_count, err);
 }
 
-int publish_start(struct measurement *m, struct output *output, struct error *err)
+int publish_start(struct measurement *m, struct result_output *output, struct error *err)
 {
     struct report reports[2 * MAX_SETS];
     int rc = output_banner(output, err);
@@ -83,8 +83,8 @@ int publish_start(struct measurement *m, struct output *output, struct error *er
     return rc ? rc : output_timeline_headers(output, reports, count_sets(m), err);
 }
 
-int publish_sample(struct measurement *m, struct set *set, double seconds, struct output *output,
-                   struct error *err)
+int publish_sample(struct measurement *m, struct set *set, double seconds,
+                   struct result_output *output, struct error *err)
 {
     struct arena scratch = { 0 };
     struct report report;
@@ -98,7 +98,7 @@ int publish_sample(struct measurement *m, struct set *set, double seconds, struc
     return rc;
 }
 
-int publish_gpu_sample(struct measurement *m, double seconds, struct output *output,
+int publish_gpu_sample(struct measurement *m, double seconds, struct result_output *output,
                        struct error *err)
 {
     struct arena scratch = { 0 };
@@ -127,7 +127,7 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
                     set->events.group->name, reasons[m->options->mode]);
 }
 
-int publish_end(struct measurement *m, struct output *output, struct error *err)
+int publish_end(struct measurement *m, struct result_output *output, struct error *err)
 {
     struct report reports[2 * MAX_SETS];
     size_t count = m->options->mode == MODE_TIMELINE ? 0 : count_sets(m);
@@ -141,8 +141,8 @@ int publish_end(struct measurement *m, struct output *output, struct error *err)
     return rc;
 }
 
-int publish_regions(struct measurement *m, const struct markers *markers, struct output *output,
-                    struct error *err)
+int publish_regions(struct measurement *m, const struct markers *markers,
+                    struct result_output *output, struct error *err)
 {
     const struct marker_results *results = &markers->cpus.results,
                                 *of_gpus = &markers->gpus.results;

@@ -17,7 +17,8 @@ static const struct error no_reader = {
     EAGAIN, "no thread read this shared counter in the region, or its count was withheld",
     "if none was withheld, run the region on the first listed CPU of each socket too"
 };
-static const struct error no_row = { ENOTSUP, "it needs a HIDDEN event, which regions do not keep",
+static const struct error no_row = { ENOTSUP,
+                                     "the metric needs a HIDDEN event, which regions do not keep",
                                      "give the event a row in the group's file" };
 
 struct table {

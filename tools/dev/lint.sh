@@ -42,6 +42,11 @@ lint_clang_tidy() {
 	printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_file "$@"' bash "$build/test"
 }
 
+# Always of the whole tree, since a name clashes with one in another file.
+lint_layout() {
+	"$python" tools/check_layout.py
+}
+
 lint_shellcheck() {
 	shellcheck --external-sources "$@"
 }
@@ -67,6 +72,7 @@ command_lint() {
 	cd "$root" || return
 	find_sources "$@"
 	check clang-format "${c_files[@]}"
+	check layout "${c_files[@]}"
 	check shellcheck "${shell_files[@]}"
 	check flake8 "${python_files[@]}"
 	check mypy "${typed_files[@]}"

@@ -93,7 +93,7 @@ def test_what_a_gpu_lacks_is_unknown_and_explained(gpus):
     assert tables.headings[0] == ['Event', 'Counter', 'GPU 7', 'GPU 0']
     assert tables.rows['Memory bandwidth [MBytes/s]']['GPU 7'] == '-'
     assert tables.rows['TEMPERATURE']['GPU 0'] == '-'
-    assert 'GPU 7: MEMORY_ACTIVE, MEMORY_RATE cannot be shown: it has no GPM' in result.stderr
+    assert 'GPU 7: MEMORY_ACTIVE, MEMORY_RATE cannot be shown: the GPU has no GPM' in result.stderr
     assert 'GPU 0: TEMPERATURE cannot be shown: its driver does not give' in result.stderr
 
 

@@ -89,9 +89,9 @@ def test_top_down_shares_of_threads_on_one_cpu_still_make_a_whole():
 
 @pytest.mark.parametrize('text, cause', [
     ('1 1 1\n0:b-0\n0 0 0 1 1 2 1\n', 'line 3'),
-    ('1 1 1\n0:b-0\n0 0 0 1 1 1 1\n', 'b is left out: it has 1 events'),
+    ('1 1 1\n0:b-0\n0 0 0 1 1 1 1\n', 'b is left out: the region has 1 events'),
     ('1 1 1\n0:b-1\n0 1 0 1 1 2 1 1\n', 'b is left out: no -g'),
-    ('1 1 1\n0:b-0\n0 0 99 1 1 2 1 1\n', 'b is left out: it ran on CPU 99'),
+    ('1 1 1\n0:b-0\n0 0 99 1 1 2 1 1\n', 'b is left out: the region ran on CPU 99'),
 ])
 def test_a_bad_file_costs_only_itself(mine, text, cause):
     result = perfctr(f'-c 0 -g {mine}', text, '1 1 1\n0:a-0\n0 0 0 1 1 2 1 1\n')
