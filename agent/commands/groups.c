@@ -1,7 +1,7 @@
 /* hpmon groups: lists the groups, or explains one. It opens no counter. */
 #include "agent/commands/commands.h"
 
-#include "agent/series/outputs.h"
+#include "agent/series/exported_metrics.h"
 #include "common/log.h"
 
 #include <stdio.h>
@@ -71,11 +71,11 @@ static int print_sections(const struct group *group, struct arena *arena, struct
     printf("%s",
            group->exports.count ? "\nSeries of the agent, each as hpmon_<scope>_NAME:\n" : "");
     VECTOR_FOR_EACH(metric, &group->exports) {
-        struct output output;
+        struct exported_metric export;
 
-        if (!output_describe(&output, arena, group, *metric))
+        if (!exported_metric_describe(&export, arena, group, *metric))
             return error_no_memory(err);
-        print_row(output.is_amount ? output.quantity.total : output.quantity.name, (*metric)->text,
+        print_row(export.is_amount ? export.quantity.total : export.quantity.name, (*metric)->text,
                   *metric);
     }
     return 0;

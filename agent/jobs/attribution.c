@@ -5,9 +5,9 @@
 
 struct job_attribution {
     const struct cpu_counters *cpu_counters;
-    struct outputs outputs;
-    const struct output *busy, *instructions, *flops;
-    const struct output *witness; /* has a value on every CPU that was measured */
+    struct exported_metrics exports;
+    const struct exported_metric *busy, *instructions, *flops;
+    const struct exported_metric *witness; /* has a value on every CPU that was measured */
     double variables[VARIABLE_COUNT];
 
     double *busy_ratios; /* by CPU */
@@ -20,15 +20,16 @@ struct job_attribution {
     size_t own_count;
 };
 
-static const struct output *find_witness(const struct outputs *outputs)
+static const struct exported_metric *find_witness(const struct exported_metrics *exports)
 {
-    const struct output *instructions = outputs_find(outputs, "instructions_per_second");
+    const struct exported_metric *instructions =
+        exported_metrics_find(exports, "instructions_per_second");
 
-    VECTOR_FOR_EACH(output, outputs) {
-        const struct metric *metric = output->parts[0];
+    VECTOR_FOR_EACH(export, exports) {
+        const struct metric *metric = export->parts[0];
 
         if (!instructions && !metric->shared && metric->growth == GROWTH_SUM)
-            return output;
+            return export;
     }
     return instructions;
 }
@@ -53,7 +54,7 @@ static void add_up(struct weights *weights, const struct topology *topology)
 }
 
 struct job_attribution *job_attribution_declare(struct series_builder *b,
-                                                const struct outputs *outputs)
+                                                const struct exported_metrics *exports)
 {
     struct job_attribution *a = builder_array(b, 1, sizeof *a);
     size_t cpus = 0;
@@ -63,21 +64,21 @@ struct job_attribution *job_attribution_declare(struct series_builder *b,
     CPUSET_FOR_EACH(cpu, &b->cpu_counters->topology->cpus)
         cpus = (size_t)cpu + 1;
     *a = (struct job_attribution){
-        .outputs = *outputs,
-        .busy = outputs_find(outputs, "busy_ratio"),
-        .instructions = outputs_find(outputs, "instructions_per_second"),
-        .flops = outputs_find(outputs, "flops_per_second"),
-        .witness = find_witness(outputs),
+        .exports = *exports,
+        .busy = exported_metrics_find(exports, "busy_ratio"),
+        .instructions = exported_metrics_find(exports, "instructions_per_second"),
+        .flops = exported_metrics_find(exports, "flops_per_second"),
+        .witness = find_witness(exports),
         .busy_ratios = builder_array(b, cpus, sizeof *a->busy_ratios),
         .busy_weights = new_weights(b, cpus),
         .equal_weights = new_weights(b, cpus),
-        .values = builder_array(b, outputs->count, sizeof *a->values),
+        .values = builder_array(b, exports->count, sizeof *a->values),
         .own_cpus = builder_array(b, cpus, sizeof *a->own_cpus),
         .own = builder_array(b, cpus, sizeof *a->own),
         .on_socket = builder_array(b, cpus, sizeof *a->on_socket),
     };
     if (!a->flops)
-        a->flops = outputs_find(outputs, "dp_flops_per_second");
+        a->flops = exported_metrics_find(exports, "dp_flops_per_second");
     if (b->failed)
         return NULL;
     CPUSET_FOR_EACH(cpu, &b->cpu_counters->topology->cpus)
@@ -86,17 +87,19 @@ struct job_attribution *job_attribution_declare(struct series_builder *b,
     return a;
 }
 
-static double evaluate(const struct job_attribution *a, const struct output *output,
+static double evaluate(const struct job_attribution *a, const struct exported_metric *export,
                        const struct scope *scope)
 {
-    if (!output || !scope->count)
+    if (!export || !scope->count)
         return NAN;
-    return output_evaluate(output, session_counts(a->cpu_counters->session), scope, a->variables);
+    return exported_metric_evaluate(export, session_counts(a->cpu_counters->session), scope,
+                                    a->variables);
 }
 
-static double evaluate_at(const struct job_attribution *a, const struct output *output, int cpu)
+static double evaluate_at(const struct job_attribution *a, const struct exported_metric *export,
+                          int cpu)
 {
-    return evaluate(a, output, &(struct scope){ &cpu, 1 });
+    return evaluate(a, export, &(struct scope){ &cpu, 1 });
 }
 
 /* Where one CPU's busy time is unknown, all of its socket weigh the same. */
@@ -138,24 +141,24 @@ static bool has_whole_domains(const struct job_attribution *a, enum domain domai
 
 /* Much of a socket's power is drawn whether or not it works, while only a busy CPU moves data. */
 static const struct weights *weights_for(const struct job_attribution *a,
-                                         const struct output *output)
+                                         const struct exported_metric *export)
 {
-    const char *name = output->quantity.name;
+    const char *name = export->quantity.name;
 
     return strstr(name, "_watts") || strstr(name, "_joules") ? &a->equal_weights : &a->busy_weights;
 }
 
 static void measure_values(struct job_attribution *a)
 {
-    for (size_t i = 0; i < a->outputs.count; i++) {
-        const struct output *output = &a->outputs.items[i];
+    for (size_t i = 0; i < a->exports.count; i++) {
+        const struct exported_metric *export = &a->exports.items[i];
         bool is_estimate =
-            output->parts[0]->shared && !has_whole_domains(a, output->parts[0]->domain);
+            export->parts[0]->shared && !has_whole_domains(a, export->parts[0]->domain);
         const struct scope scope = { a->own, a->own_count,
-                                     is_estimate ? weights_for(a, output) : NULL };
+                                     is_estimate ? weights_for(a, export) : NULL };
 
-        a->values[i] = (struct job_value){ output->quantity.name,
-                                           output->finest_only ? NAN : evaluate(a, output, &scope),
+        a->values[i] = (struct job_value){ export->quantity.name,
+                                           export->finest_only ? NAN : evaluate(a, export, &scope),
                                            is_estimate };
     }
 }
@@ -190,17 +193,18 @@ void job_attribution_measure(struct job_attribution *a, const struct job *job,
     measure_values(a);
     rotation->coverage = (double)measure_cpus(a) / cpuset_count(&job->cpus);
     rotation->values = a->values;
-    rotation->value_count = a->outputs.count;
+    rotation->value_count = a->exports.count;
     rotation->own_cpus = a->own_cpus;
     rotation->own_cpu_count = a->own_count;
 }
 
-double job_attribution_on_socket(struct job_attribution *a, const struct output *output, int socket)
+double job_attribution_on_socket(struct job_attribution *a, const struct exported_metric *export,
+                                 int socket)
 {
     struct scope scope = { a->on_socket };
 
     for (size_t i = 0; i < a->own_count; i++)
         if (a->own_cpus[i].socket == socket)
             a->on_socket[scope.count++] = a->own[i];
-    return evaluate(a, output, &scope);
+    return evaluate(a, export, &scope);
 }

@@ -26,9 +26,9 @@ static const char *const socket_metrics[] = { "flops_per_second", "instructions_
 
 struct job_series {
     const struct config *config;
-    struct outputs outputs;
-    bool *is_shown; /* by output */
-    const struct output *socket_outputs[COUNT_OF(socket_metrics)];
+    struct exported_metrics exports;
+    bool *is_shown; /* by exported metric */
+    const struct exported_metric *socket_exports[COUNT_OF(socket_metrics)];
     struct job_attribution *attribution;
 };
 
@@ -58,19 +58,20 @@ static bool is_taken(const char *name)
     return taken;
 }
 
-struct job_series *job_series_declare(struct series_builder *b, const struct outputs *outputs)
+struct job_series *job_series_declare(struct series_builder *b,
+                                      const struct exported_metrics *exports)
 {
     struct job_series *series = builder_array(b, 1, sizeof *series);
-    bool *is_shown = builder_array(b, outputs->count, sizeof *is_shown);
+    bool *is_shown = builder_array(b, exports->count, sizeof *is_shown);
 
     if (!series || !is_shown)
         return NULL;
-    *series = (struct job_series){ b->config, *outputs, is_shown };
-    for (size_t i = 0; i < outputs->count; i++)
-        is_shown[i] = !outputs->items[i].finest_only && !is_taken(outputs->items[i].quantity.name);
+    *series = (struct job_series){ b->config, *exports, is_shown };
+    for (size_t i = 0; i < exports->count; i++)
+        is_shown[i] = !exports->items[i].finest_only && !is_taken(exports->items[i].quantity.name);
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++)
-        series->socket_outputs[i] = outputs_find(outputs, socket_metrics[i]);
-    series->attribution = job_attribution_declare(b, outputs);
+        series->socket_exports[i] = exported_metrics_find(exports, socket_metrics[i]);
+    series->attribution = job_attribution_declare(b, exports);
     return series;
 }
 
@@ -84,17 +85,17 @@ struct job_emitter {
 };
 
 /* An ended job has no values, and so keeps only its totals. */
-static void emit_output(const struct job_emitter *e, const struct output *output,
+static void emit_export(const struct job_emitter *e, const struct exported_metric *export,
                         struct job_value got)
 {
-    const struct quantity *quantity = &output->quantity;
-    double amount = got.value * (output->is_amount ? 1 : e->rotation->seconds);
+    const struct quantity *quantity = &export->quantity;
+    double amount = got.value * (export->is_amount ? 1 : e->rotation->seconds);
 
-    for (int is_estimate = 0; is_estimate <= output->parts[0]->shared; is_estimate++) {
+    for (int is_estimate = 0; is_estimate <= export->parts[0]->shared; is_estimate++) {
         const struct labels *labels = is_estimate ? &e->estimate_labels : &e->labels;
         bool applies = is_estimate == got.is_estimate;
 
-        if (!output->is_amount)
+        if (!export->is_amount)
             part_emit(e->part, (struct family){ "job", quantity->name, quantity->help }, labels,
                       applies ? got.value : NAN);
         if (quantity->total)
@@ -147,13 +148,13 @@ static void emit_socket(const struct job_emitter *e, int socket)
     const struct labels labels = labels_with(e->labels, "socket", number);
     part_emit(e->part, socket_cpus, &labels, count);
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++) {
-        const struct output *output = e->series->socket_outputs[i];
+        const struct exported_metric *export = e->series->socket_exports[i];
 
-        if (output)
+        if (export)
             part_emit(
                 e->part,
-                (struct family){ socket_cpus.scope, socket_metrics[i], output->quantity.help },
-                &labels, job_attribution_on_socket(e->series->attribution, output, socket));
+                (struct family){ socket_cpus.scope, socket_metrics[i], export->quantity.help },
+                &labels, job_attribution_on_socket(e->series->attribution, export, socket));
     }
 }
 
@@ -171,9 +172,9 @@ static void emit_job(const struct job_series *series, struct part_builder *part,
     part_emit(part, facts[RUNNING], &labels, !job->has_ended);
     if (!job->has_ended)
         emit_cpus(&e);
-    for (size_t i = 0; i < series->outputs.count; i++)
+    for (size_t i = 0; i < series->exports.count; i++)
         if (series->is_shown[i])
-            emit_output(&e, &series->outputs.items[i],
+            emit_export(&e, &series->exports.items[i],
                         rotation->values ? rotation->values[i] : (struct job_value){ "", NAN });
     for (size_t i = 0; i < rotation->own_cpu_count; i++)
         cpuset_add(&sockets, rotation->own_cpus[i].socket);

@@ -13,7 +13,7 @@ struct place {
 };
 
 struct entry {
-    const struct output *output;
+    const struct exported_metric *export;
     struct scope scope;
     int gauge;
     struct running_total total, seconds; /* without a value where there is no total */
@@ -43,7 +43,7 @@ void metric_series_list(void)
 
 static void declare_total(struct series_builder *b, const struct place *place, struct entry *entry)
 {
-    const struct quantity *quantity = &entry->output->quantity;
+    const struct quantity *quantity = &entry->export->quantity;
     struct labels labels = place->labels;
 
     entry->total = builder_add_total(
@@ -52,31 +52,31 @@ static void declare_total(struct series_builder *b, const struct place *place, s
     entry->seconds = builder_add_total(b, measured_seconds_family(place->scope_name), &labels);
 }
 
-static bool belongs(const struct output *output, const struct place *place)
+static bool belongs(const struct exported_metric *export, const struct place *place)
 {
-    const struct metric *metric = output->parts[0];
+    const struct metric *metric = export->parts[0];
 
-    if (place->is_cpu && (!output->quantity.per_cpu || metric->shared))
+    if (place->is_cpu && (!export->quantity.per_cpu || metric->shared))
         return false;
-    if (output->finest_only && (place->domains[metric->domain] > 1 || !place->labels.count))
+    if (export->finest_only && (place->domains[metric->domain] > 1 || !place->labels.count))
         return false;
     return place->complete || !metric->per_cpu || (metric->tolerates_gaps && !place->is_cpu);
 }
 
 static void declare_place(struct metric_series *series, struct series_builder *b,
-                          const struct outputs *outputs, const struct place *place)
+                          const struct exported_metrics *exports, const struct place *place)
 {
-    VECTOR_FOR_EACH(output, outputs) {
-        const struct quantity *quantity = &output->quantity;
-        struct entry entry = { output, place->scope };
+    VECTOR_FOR_EACH(export, exports) {
+        const struct quantity *quantity = &export->quantity;
+        struct entry entry = { export, place->scope };
 
-        if (!belongs(output, place))
+        if (!belongs(export, place))
             continue;
-        if (!output->is_amount)
+        if (!export->is_amount)
             entry.gauge =
                 builder_add(b, (struct family){ place->scope_name, quantity->name, quantity->help },
                             &place->labels);
-        if (quantity->total && (!place->is_cpu || output->per_cpu_in_full))
+        if (quantity->total && (!place->is_cpu || export->per_cpu_in_full))
             declare_total(b, place, &entry);
         b->failed |= !VECTOR_ADD(b->arena, &series->entries, entry);
     }
@@ -120,7 +120,8 @@ static struct place place_of_cpu(struct series_builder *b, int cpu)
     return place;
 }
 
-struct metric_series *metric_series_declare(struct series_builder *b, const struct outputs *outputs)
+struct metric_series *metric_series_declare(struct series_builder *b,
+                                            const struct exported_metrics *exports)
 {
     const struct topology *topology = b->cpu_counters->topology;
     struct metric_series *series = builder_array(b, 1, sizeof *series);
@@ -128,18 +129,18 @@ struct metric_series *metric_series_declare(struct series_builder *b, const stru
 
     if (!series)
         return NULL;
-    declare_place(series, b, outputs, &place);
+    declare_place(series, b, exports, &place);
     for (int socket = 0; socket < topology->count[DOMAIN_SOCKET]; socket++) {
         struct cpuset cpus;
 
         topology_domain_cpus(topology, DOMAIN_SOCKET, socket, &cpus);
         place = place_of(b, "socket", &cpus);
         place.labels = (struct labels){ { { "socket", builder_number(b, socket) } }, 1 };
-        declare_place(series, b, outputs, &place);
+        declare_place(series, b, exports, &place);
     }
     CPUSET_FOR_EACH(cpu, &topology->cpus) {
         place = place_of_cpu(b, cpu);
-        declare_place(series, b, outputs, &place);
+        declare_place(series, b, exports, &place);
     }
     return series;
 }
@@ -152,13 +153,13 @@ void metric_series_fill(const struct metric_series *series,
 
     machine_variables(finished->cpu_counters->machine, finished->seconds, variables);
     VECTOR_FOR_EACH(entry, &series->entries) {
-        const struct output *output = entry->output;
-        double value = output_evaluate(output, counts, &entry->scope, variables);
+        const struct exported_metric *export = entry->export;
+        double value = exported_metric_evaluate(export, counts, &entry->scope, variables);
 
-        if (!output->is_amount)
+        if (!export->is_amount)
             snapshot->values[entry->gauge] = value;
         if (entry->total.value) {
-            total_add(&entry->total, output->is_amount ? value : value * finished->seconds,
+            total_add(&entry->total, export->is_amount ? value : value * finished->seconds,
                       snapshot);
             total_add(&entry->seconds, isnan(value) ? NAN : finished->seconds, snapshot);
         }

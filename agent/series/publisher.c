@@ -8,13 +8,13 @@
 int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
                    const struct config *config, struct running_totals *totals, struct error *err)
 {
-    struct outputs outputs;
+    struct exported_metrics exports;
 
     *p = (struct publisher){ layout_new(config->labels.items, config->labels.count) };
     if (!p->layout)
         return error_no_memory(err);
 
-    int rc = outputs_select(&outputs, cpu_counters, config, err);
+    int rc = exported_metrics_select(&exports, cpu_counters, config, err);
     if (rc || (rc = runner_check_config(config, err)))
         return rc;
 
@@ -22,8 +22,8 @@ int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
                                       p->layout, totals };
     p->totals = totals;
     p->job_part.config = p->host_part.config = p->gpu_part.config = config;
-    p->metrics = metric_series_declare(&builder, &outputs);
-    p->jobs = job_series_declare(&builder, &outputs);
+    p->metrics = metric_series_declare(&builder, &exports);
+    p->jobs = job_series_declare(&builder, &exports);
     p->groups = group_series_declare(&builder);
     p->events = event_series_declare(&builder);
     p->self = self_series_declare(&builder);

@@ -7,7 +7,7 @@
 #include "agent/exporters.h"
 #include "agent/jobs/gpu_shares.h"
 #include "agent/lending/lender.h"
-#include "agent/series/outputs.h"
+#include "agent/series/exported_metrics.h"
 #include "agent/series/part.h"
 
 /* A rotation that has ended. Its counts are in the CPU counters' session. */
@@ -29,7 +29,7 @@ void family_print(const struct family *family, const char *labels);
 /* hpmon_node_, hpmon_socket_ and hpmon_cpu_ */
 void metric_series_list(void);
 struct metric_series *metric_series_declare(struct series_builder *builder,
-                                            const struct outputs *outputs);
+                                            const struct exported_metrics *exports);
 void metric_series_fill(const struct metric_series *series,
                         const struct finished_rotation *finished, struct snapshot *snapshot);
 
@@ -38,7 +38,7 @@ struct family measured_seconds_family(const char *scope_name);
 /* hpmon_job_. Emitting them also tells the tracker's observer. The config is borrowed. */
 void job_series_list(void);
 struct job_series *job_series_declare(struct series_builder *builder,
-                                      const struct outputs *outputs);
+                                      const struct exported_metrics *exports);
 void job_series_emit(const struct job_series *series, struct part_builder *part,
                      const struct finished_rotation *finished);
 

@@ -65,7 +65,7 @@ int bench_open(struct bench *bench, const struct cpu_counters *discovered,
         rc = start(bench, &plain, topic, true, err);
     }
     if (!rc)
-        rc = outputs_select(&bench->outputs, &bench->cpu_counters, &plain, err);
+        rc = exported_metrics_select(&bench->exports, &bench->cpu_counters, &plain, err);
     return rc ? rc : allocate_counts(bench, err);
 }
 
@@ -75,12 +75,12 @@ void bench_close(struct bench *bench)
     bench->cpu_counters.session = NULL;
 }
 
-static struct status output_status(const struct bench *bench, const struct output *output)
+static struct status export_status(const struct bench *bench, const struct exported_metric *export)
 {
     const struct counts *counts = session_counts(bench->cpu_counters.session);
-    struct status first = metric_status(output->parts[0], counts, bench->cpu);
+    struct status first = metric_status(export->parts[0], counts, bench->cpu);
     struct status second =
-        output->parts[1] ? metric_status(output->parts[1], counts, bench->cpu) : first;
+        export->parts[1] ? metric_status(export->parts[1], counts, bench->cpu) : first;
     struct status worse = second.state > first.state ? second : first;
 
     worse.multiplexed = first.multiplexed || second.multiplexed;
@@ -109,8 +109,8 @@ static struct status explain_absence(const struct bench *bench, const char *name
 
 struct status bench_prospect(const struct bench *bench, const char *metric)
 {
-    const struct output *output = outputs_find(&bench->outputs, metric);
-    struct status status = output ? output_status(bench, output) : explain_absence(bench, metric);
+    const struct exported_metric *export = exported_metrics_find(&bench->exports, metric);
+    struct status status = export ? export_status(bench, export) : explain_absence(bench, metric);
 
     return status.state >= STATE_UNSUPPORTED ? status : (struct status){ STATE_MEASURING };
 }
@@ -161,14 +161,14 @@ void bench_measure(struct bench *bench, const struct work *work, void *data)
 
 struct result bench_result(const struct bench *bench, const char *metric)
 {
-    const struct output *output = outputs_find(&bench->outputs, metric);
+    const struct exported_metric *export = exported_metrics_find(&bench->exports, metric);
     const struct scope scope = { &bench->cpu, 1 };
-    struct result result = { output_status(bench, output), .shared = output->parts[0]->shared };
+    struct result result = { export_status(bench, export), .shared = export->parts[0]->shared };
     double variables[VARIABLE_COUNT];
 
     machine_variables(bench->cpu_counters.machine, 1, variables);
-    for (size_t i = 0; i < COUNT_OF(output->parts) && output->parts[i]; i++)
+    for (size_t i = 0; i < COUNT_OF(export->parts) && export->parts[i]; i++)
         result.value +=
-            output->scale * metric_evaluate(output->parts[i], &bench->per_run, &scope, variables);
+            export->scale * metric_evaluate(export->parts[i], &bench->per_run, &scope, variables);
     return result;
 }

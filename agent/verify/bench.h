@@ -1,14 +1,14 @@
 /* The agent's engine and exported metrics, around one piece of work on one CPU. */
 #pragma once
 
-#include "agent/series/outputs.h"
+#include "agent/series/exported_metrics.h"
 #include "agent/verify/work.h"
 #include "groups/metrics/status.h"
 
 struct bench {
     struct cpu_counters
         cpu_counters; /* borrows its machine, and so is not for cpu_counters_close() */
-    struct outputs outputs;
+    struct exported_metrics exports;
     int cpu;
     struct counts per_run; /* the latest measurement, on a clock that ticks once per run */
     double run_seconds;    /* the mean length of its runs */

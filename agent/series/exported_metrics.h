@@ -1,0 +1,36 @@
+/* What the groups export: each name once, however many groups derive it. */
+#pragma once
+
+#include "agent/cpu_counters.h"
+#include "agent/series/quantities.h"
+#include "groups/metrics/evaluate.h"
+
+struct exported_metric {
+    struct quantity quantity;
+    const struct metric *parts[2]; /* added together; the second may be NULL */
+    double scale;
+    bool finest_only;     /* neither a sum nor a ratio, so it has no value at a wider scope */
+    bool is_amount;       /* not a rate: it has a total, and no gauge */
+    bool per_cpu_in_full; /* asked for per CPU, and so with its total there too */
+};
+
+struct exported_metrics {
+    struct exported_metric *items;
+    size_t count, capacity;
+};
+
+/* Leaves out what the plan cannot count. Checks the config's cpu_metrics, and sets `per_cpu`. */
+int exported_metrics_select(struct exported_metrics *exports,
+                            const struct cpu_counters *cpu_counters, const struct config *config,
+                            struct error *err);
+
+/* By the name of its quantity; NULL if there is none. */
+struct exported_metric *exported_metrics_find(const struct exported_metrics *exports,
+                                              const char *name);
+/* As metric_evaluate(), in base units. */
+double exported_metric_evaluate(const struct exported_metric *export, const struct counts *counts,
+                                const struct scope *scope, const double variables[VARIABLE_COUNT]);
+
+/* One export of a group, before clashes are settled. Returns false when memory runs out. */
+bool exported_metric_describe(struct exported_metric *export, struct arena *arena,
+                              const struct group *group, const struct metric *metric);
