@@ -127,7 +127,7 @@ static double evaluate_variant(const struct evaluation *e, const struct variant 
     struct input_value inputs[FORMULA_MAX_INPUTS], *value = inputs;
     const struct formula_values values = { inputs, e->variables };
     struct operand operand = first_operand(e, variant);
-    bool is_alone = e->scope->count == 1 && !e->scope->weights;
+    bool is_alone = !e->contexts->machine || (e->scope->count == 1 && !e->scope->weights);
 
     VECTOR_FOR_EACH(input, &variant->formula->inputs) {
         turn_to_input(&operand, *input);

@@ -13,7 +13,7 @@
 static struct columns columns;
 
 /* CPU 1 holds the first socket's two channels, for half of CPU 0's time. */
-static const int cpus[] = { 0, 1, 2 };
+static const int cpus[] = { 0, 1, 2 }, one_offline[] = { 0, 1, 4 };
 static const struct column_events traffic[] = {
     { 2, (const double[]){ 800, 0, 0 } },
     { 1, (const double[]){ 100, 30, 10 } },
@@ -71,7 +71,7 @@ START_TEST(a_column_must_fit_the_group_and_the_machine)
 {
     take_traffic();
     ck_assert_int_eq(columns_check(&columns, 4, &engine.err), -EINVAL);
-    columns.cpus = (const int[]){ 0, 1, 4 };
+    columns.cpus = one_offline;
     ck_assert_int_eq(columns_check(&columns, 3, &engine.err), -EINVAL);
 }
 END_TEST
