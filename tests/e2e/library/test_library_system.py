@@ -132,6 +132,14 @@ def test_energy(model, version):
         assert least * 0.99 <= joules / watts <= most * 1.01
 
 
+def test_energy_of_a_cpu_without_a_description():
+    node = Simulation('unknown')
+    _, (started, stopped, joules, least, most) = ask(
+        node, f'lib.power_init(0), measure_energy(0, {PKG})')
+    assert (started, stopped) == (0, 0)
+    assert least * 0.99 <= joules / node.truth()['sockets'][0]['watts_pkg'] <= most * 1.01
+
+
 def test_one_cores_energy_in_amds_powercap_is_not_given_for_another():
     works, (started, _, joules, *_) = ask(
         Simulation('zen3'), f'lib.power_init(3), measure_energy(3, {PP0})', says='no energy')
