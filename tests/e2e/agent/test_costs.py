@@ -68,7 +68,8 @@ def test_other_system_calls_grow_with_the_jobs_and_not_with_the_cpus(tmp_path):
     rotations = [part.split() for part in ' '.join(calls).split('getrusage')[1:-1]]
     assert len(rotations) >= 10
     hand_over = 5  # a timer is set and read, and a condition is awaited, signalled and unlocked
-    most = 4 * case.jobs + 30 + hand_over
+    folders = 4  # that the scan lists; opendir() calls fstat() for each
+    most = 4 * case.jobs + 30 + hand_over + folders
     assert case.jobs < median(map(len, rotations)) <= most, Counter(rotations[-1])
 
 
