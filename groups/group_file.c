@@ -155,8 +155,7 @@ static int explain_absence(const struct group_loader *l, const char **name, stru
     error_record(err, ENOENT, "there is no %sgroup named %.80s", for_gpus ? "GPU " : "", *name);
     if (!nearest_suggest(&nearest, err))
         error_remedy(err, "%s lists them; for a file of your own, give its path",
-                     for_gpus ? "`hpmon-perfctr -G 0 -a`"
-                              : "`hpmon groups`, or -a of the one-shot tool,");
+                     for_gpus ? "`hpmon-perfctr -G 0 -a`" : "`hpmon groups` or `hpmon-perfctr -a`");
     return -ENOENT;
 }
 
