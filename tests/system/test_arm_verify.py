@@ -48,7 +48,7 @@ def test_instructions_pass_and_silent_events_fail(folder, who):
     assert instructions['measured'] == pytest.approx(1e8, rel=1e-4)
     for metric in 'branches_per_instruction', 'l2_load_bytes_per_second', 'l3_bytes_per_second':
         (check,) = findings.of(metric)
-        assert (check['result'], check['measured']) == ('fail', 0)
+        assert (check['result'], check['measured']) == ('fail', None)
     assert findings.results('flops_per_second') == {'skipped'}
     assert [check for check in findings.report['checks'] if check['result'] == 'pass'] == [
         instructions]
@@ -57,7 +57,7 @@ def test_instructions_pass_and_silent_events_fail(folder, who):
 def test_each_check_is_a_line_of_progress(folder):
     lines = (folder / 'lines').read_text()
     assert re.search(r'^ 1/\d+ integer loop +instructions_per_second +pass +1e\+08 ', lines, re.M)
-    assert re.search(r'branches_per_instruction +fail .* the counters read 0$', lines, re.M)
+    assert re.search(r'branches_per_instruction +fail +the events open, but count nothing', lines)
 
 
 def test_a_sites_groups_are_checked(folder):
