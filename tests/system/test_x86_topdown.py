@@ -28,10 +28,11 @@ AGENT = f'''
 echo '{{interval: 200ms, pack: false, groups: [{', '.join(EIGHT)}]}}' >eight.yaml
 hpmon agent --config eight.yaml --listen 127.0.0.1:9000 >&2 &
 await() {{
+    local tries=0
     until exec 3<>/dev/tcp/127.0.0.1/9000 && printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3 &&
         page=$(grep -E '^hpmon_(agent_rotations|node_topdown|group_coverage)' <&3) &&
         [[ $page =~ rotations_total\\ ([0-9]+) ]] && (((rotation = BASH_REMATCH[1]) >= $1))
-    do sleep 0.05; done
+    do ((++tries < 200)); sleep 0.05; done
 }}
 sleep {TURNS * 0.2}; await {TURNS}
 for phase in 1 0 1; do

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +15,8 @@ CACHE = Path(__file__).resolve().parents[3] / "build/x86vm"
 META_PACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
 MODULES = {
     "boot": ("virtio_pci", "9pnet_virtio", "9p", "overlay"),
-    "drivers": ("msr", "rapl", "amd_uncore", "intel_uncore", "intel_cstate", "intel_rapl_msr"),
+    "drivers": ("msr", "rapl", "amd_uncore", "intel_uncore", "intel_cstate", "intel_rapl_msr",
+                "tcp_diag"),
 }
 
 
@@ -64,7 +66,7 @@ def copy_modules(package: Path, folder: Path) -> None:
 
 def prepare(series: str) -> Path:
     """Returns a folder with `vmlinux` and `modules`."""
-    target = CACHE / f"linux-{series}"
+    target = CACHE / f"linux-{series}-{zlib.crc32(repr(MODULES).encode()):08x}"
     if not target.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as name:
