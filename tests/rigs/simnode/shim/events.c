@@ -177,14 +177,14 @@ long event_ioctl(struct event *event, unsigned request, unsigned long argument)
 
     struct instant now = instant_now();
     counting_advance(event->leader, now);
+    if (request == PERF_EVENT_IOC_DISABLE)
+        topdown_update(event->leader, false);
     if (argument & PERF_IOC_FLAG_GROUP) {
         for (struct event *member = event->leader; member; member = member->sibling)
             control(member, request);
     } else {
         control(event, request);
     }
-    if (!event_enabled(event->leader))
-        topdown_update(event->leader, false);
     if (request != PERF_EVENT_IOC_RESET)
         schedule_update(group_hardware(event->leader), event, now);
     return 0;
