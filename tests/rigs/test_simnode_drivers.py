@@ -61,14 +61,14 @@ def test_a_driver_that_the_model_lacks_is_a_mistake():
     assert result.returncode == 125 and "unknown has no uncore" in result.stderr
 
 
-# The thread takes a short turn on a CPU with other shares, after a long one.
+# The thread takes a second turn on a CPU with other shares, after a long first one.
 TWO_TURNS = """
 import os, sys, time
 sys.path.insert(0, sys.argv[1])
 from perf_events import *
 slots = open_event(RAW, 0x400, pid=0, cpu=-1, bits=DISABLED, read_format=FORMAT_GROUP)
 open_event(RAW, 0x8200, pid=0, cpu=-1, group=slots)
-for cpu, seconds in (0, 0.3), (3, 0):
+for cpu, seconds in (0, 1), (3, float(sys.argv[3])):
     os.sched_setaffinity(0, {cpu})
     before = read_words(slots)
     control(slots, ENABLE)
@@ -81,10 +81,10 @@ print((after[2] - before[2]) / (after[1] - before[1]))
 """
 
 
-@pytest.mark.parametrize("read, cpu", [("running", 3), ("stopped", 0)])
-def test_top_down_shares_are_stale_unless_they_are_read_running(read, cpu):
+@pytest.mark.parametrize("read, seconds, cpu", [("running", 0.1, 3), ("stopped", 0, 0)])
+def test_top_down_shares_are_stale_unless_they_are_read_running(read, seconds, cpu):
     node = Simulation("icx-small", skew=True)
     shares = [truth["fe_bound_ratio"] for truth in node.truth(kernel=True)["cpus"]]
     assert abs(shares[0] - shares[3]) > 0.01
-    result = run(node, sys.executable, "-c", TWO_TURNS, PROGRAM.parents[1], read)
+    result = run(node, sys.executable, "-c", TWO_TURNS, PROGRAM.parents[1], read, str(seconds))
     assert float(result.stdout) == pytest.approx(shares[cpu], abs=0.004)
