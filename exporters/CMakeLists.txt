@@ -1,5 +1,5 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-file(GLOB sources CONFIGURE_DEPENDS format/*.c report/*.c)
+file(GLOB sources CONFIGURE_DEPENDS format/*.c tables/*.c)
 list(FILTER sources EXCLUDE REGEX /gzip\\.c$)
 hpmon_layer(exporters ${sources})
 target_link_libraries(exporters PUBLIC common PRIVATE PkgConfig::JANSSON m)

@@ -1,7 +1,7 @@
 /* The part of a measurement that -G and -W ask for. Without -W, each of these does nothing. */
 #pragma once
 
-#include "exporters/report/marker_file.h"
+#include "exporters/tables/marker_file.h"
 #include "groups/gpu/stopwatch.h"
 #include "perfctr/options.h"
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "exporters/report/marker_file.h"
+#include "exporters/tables/marker_file.h"
 #include "perfctr/measurement.h"
 
 struct marker_folder {

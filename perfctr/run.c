@@ -89,7 +89,7 @@ static int open_counters(struct command_run *run, struct error *err)
 
 static int start_output(struct command_run *run, struct error *err)
 {
-    const struct report_info info = results_info(run->measurement.machine);
+    const struct result_info info = results_info(run->measurement.machine);
     int rc = output_open(&run->options->output, &info, &run->output, err);
 
     return rc ? rc : publish_start(&run->measurement, run->output, err);

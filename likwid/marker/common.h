@@ -3,7 +3,7 @@
  * arenas. */
 #pragma once
 
-#include "exporters/report/marker_file.h"
+#include "exporters/tables/marker_file.h"
 
 #include <locale.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/trouble.h"
-#include "exporters/report/marker_file.h"
+#include "exporters/tables/marker_file.h"
 #include "groups/counting/region_counts.h"
 #include "likwid/marker/column_clock.h"
 

@@ -1,5 +1,5 @@
 #include "common/c_locale.h"
-#include "exporters/report/marker_file.h"
+#include "exporters/tables/marker_file.h"
 #include "groups/metrics/columns.h"
 #include "likwid/perfmon/state.h"
 

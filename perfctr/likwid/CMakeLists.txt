@@ -2,7 +2,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LIKWID_PREFIX}/bin)
 
 add_executable(likwid-pin pin.c tool.c)
-add_executable(likwid-topology topology.c topology_drawing.c topology_report.c tool.c)
+add_executable(likwid-topology topology.c topology_drawing.c topology_text.c tool.c)
 foreach(tool likwid-pin likwid-topology)
   target_link_libraries(${tool} PRIVATE perfctr)
   target_compile_options(${tool} PRIVATE -Wpedantic -Wconversion)

@@ -24,7 +24,7 @@ static int describe(struct topology_style style, bool draw, struct buffer *out, 
     if (!rc)
         rc = machine_topology(machine, &scope.topology, err);
     if (!rc)
-        topology_report(machine, &scope, style, out);
+        topology_text(machine, &scope, style, out);
     if (!rc && draw && !style.csv)
         topology_draw(scope.topology, out);
     machine_close(machine);

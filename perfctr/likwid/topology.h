@@ -8,8 +8,8 @@ struct topology_style {
     bool csv, cache_details;
 };
 
-void topology_report(const struct machine *machine, const struct cpu_scope *scope,
-                     struct topology_style style, struct buffer *out);
+void topology_text(const struct machine *machine, const struct cpu_scope *scope,
+                   struct topology_style style, struct buffer *out);
 /* Each socket's cores and caches as boxes. */
 void topology_draw(const struct topology *topology, struct buffer *out);
 

@@ -2,7 +2,7 @@
 #include "perfctr/listing/listing.h"
 
 #include "common/log.h"
-#include "exporters/report/table.h"
+#include "exporters/tables/table.h"
 #include "groups/gpu/group.h"
 #include "groups/group_catalog.h"
 

@@ -1,7 +1,7 @@
 /* -i. */
 #include "perfctr/listing/listing.h"
 
-#include "exporters/report/table.h"
+#include "exporters/tables/table.h"
 #include "groups/machine/cpu_facts.h"
 #include "perfctr/results/results.h"
 
@@ -62,7 +62,7 @@ int listing_info(const struct options *options, struct error *err)
     int rc = listing_open_machine(options, &arena, &machine, err);
 
     if (!rc) {
-        const struct report_info info = results_info(machine);
+        const struct result_info info = results_info(machine);
 
         table_rule(&text);
         table_cpu(&info, &text);

@@ -1,11 +1,11 @@
 #include "perfctr/results/output.h"
 
 #include "common/log.h"
-#include "exporters/report/csv.h"
-#include "exporters/report/json.h"
-#include "exporters/report/table.h"
-#include "exporters/report/timeline.h"
-#include "exporters/report/xml.h"
+#include "exporters/tables/csv.h"
+#include "exporters/tables/json.h"
+#include "exporters/tables/table.h"
+#include "exporters/tables/timeline.h"
+#include "exporters/tables/xml.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ enum output_format { FORM_TABLES, FORM_CSV, FORM_JSON, FORM_XML };
 
 struct result_output {
     struct output_options options;
-    struct report_info info;
+    struct result_info info;
     enum output_format form;
     FILE *file; /* NULL for the standard streams */
     bool holds_old_contents;
@@ -122,7 +122,7 @@ static int open_file(struct result_output *output, struct error *err)
     return 0;
 }
 
-int output_open(const struct output_options *options, const struct report_info *info,
+int output_open(const struct output_options *options, const struct result_info *info,
                 struct result_output **out, struct error *err)
 {
     struct result_output *output = malloc(sizeof *output);
@@ -180,40 +180,40 @@ int output_banner(struct result_output *output, struct error *err)
     return flush(output, stdout, err);
 }
 
-static struct report as_asked(const struct result_output *output, struct report report)
+static struct result as_asked(const struct result_output *output, struct result result)
 {
-    report.with_statistics = output->options.statistics || report.column_count > 1;
-    report.with_zeros = output->options.zeros;
-    return report;
+    result.with_statistics = output->options.statistics || result.column_count > 1;
+    result.with_zeros = output->options.zeros;
+    return result;
 }
 
-static void render(struct result_output *output, const struct report *reports, size_t count)
+static void render(struct result_output *output, const struct result *results, size_t count)
 {
     if (!output->file)
         table_rule(&output->text);
     if (output->form == FORM_JSON)
-        jsonify_reports(&output->info, reports, count, &output->text);
+        jsonify_results(&output->info, results, count, &output->text);
     else if (output->form == FORM_XML)
-        xml_reports(&output->info, reports, count, &output->text);
+        xml_results(&output->info, results, count, &output->text);
     else
         for (size_t i = 0; i < count; i++)
             if (output->form == FORM_CSV)
-                csv_report(&output->info, &reports[i], &output->text);
+                csv_result(&output->info, &results[i], &output->text);
             else if (output->file)
-                table_file_report(&output->info, &reports[i], &output->text);
+                table_file_result(&output->info, &results[i], &output->text);
             else
-                table_report(&reports[i], &output->text);
+                table_result(&results[i], &output->text);
 }
 
-int output_reports(struct result_output *output, const struct report *reports, size_t count,
+int output_results(struct result_output *output, const struct result *results, size_t count,
                    struct error *err)
 {
-    struct report *copies = calloc(count + 1, sizeof *copies);
+    struct result *copies = calloc(count + 1, sizeof *copies);
 
     if (!copies)
         return error_no_memory(err);
     for (size_t i = 0; i < count; i++)
-        copies[i] = as_asked(output, reports[i]);
+        copies[i] = as_asked(output, results[i]);
     render(output, copies, count);
     free(copies);
     return flush(output, stdout, err);
@@ -225,22 +225,22 @@ static struct timeline_style sample_style(const struct result_output *output)
                                     output->form == FORM_CSV ? ',' : ' ' };
 }
 
-int output_timeline_headers(struct result_output *output, const struct report *reports,
+int output_timeline_headers(struct result_output *output, const struct result *results,
                             size_t count, struct error *err)
 {
     struct timeline_style style = sample_style(output);
 
     if (!output->file)
         style.separator = '|';
-    timeline_headers(&style, reports, count, &output->text);
+    timeline_headers(&style, results, count, &output->text);
     return flush(output, stdout, err);
 }
 
-int output_timeline_sample(struct result_output *output, const struct report *report,
+int output_timeline_sample(struct result_output *output, const struct result *result,
                            double seconds_since_start, struct error *err)
 {
     const struct timeline_style style = sample_style(output);
-    const struct report copy = as_asked(output, *report);
+    const struct result copy = as_asked(output, *result);
 
     timeline_sample(&style, &copy, seconds_since_start, &output->text);
     return flush(output, stderr, err);

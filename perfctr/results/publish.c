@@ -48,50 +48,50 @@ static size_t count_sets(const struct measurement *m)
     return m->set_count + gpu_sets_count(&m->gpus);
 }
 
-static int report_gpus(const struct measurement *m, struct arena *arena, struct report *reports,
-                       struct error *err)
+static int make_gpu_results(const struct measurement *m, struct arena *arena,
+                            struct result *results, struct error *err)
 {
     struct marker_region interval;
     int rc = 0;
 
     for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
         rc = gpu_sets_last_interval(&m->gpus, i, arena, &interval)
-                 ? results_of_gpus(m, &interval, arena, &reports[i], err)
+                 ? results_of_gpus(m, &interval, arena, &results[i], err)
                  : error_no_memory(err);
     return rc;
 }
 
-static int report_sets(struct measurement *m, struct report *reports, struct error *err)
+static int make_results(struct measurement *m, struct result *results, struct error *err)
 {
     int rc = 0;
 
     for (size_t i = 0; !rc && i < m->set_count; i++)
-        rc = results_make(m, &m->sets[i], m->sets[i].had_turn, &m->arena, &reports[i], err);
-    return rc ? rc : report_gpus(m, &m->arena, reports + m->set_count, err);
+        rc = results_make(m, &m->sets[i], m->sets[i].had_turn, &m->arena, &results[i], err);
+    return rc ? rc : make_gpu_results(m, &m->arena, results + m->set_count, err);
 }
 
 int publish_start(struct measurement *m, struct result_output *output, struct error *err)
 {
-    struct report reports[2 * MAX_SETS];
+    struct result results[2 * MAX_SETS];
     int rc = output_banner(output, err);
 
     if (!rc && m->options->verbosity)
         rc = describe_run(m, err);
     if (rc || m->options->mode != MODE_TIMELINE)
         return rc;
-    rc = report_sets(m, reports, err);
-    return rc ? rc : output_timeline_headers(output, reports, count_sets(m), err);
+    rc = make_results(m, results, err);
+    return rc ? rc : output_timeline_headers(output, results, count_sets(m), err);
 }
 
 int publish_sample(struct measurement *m, struct set *set, double seconds,
                    struct result_output *output, struct error *err)
 {
     struct arena scratch = { 0 };
-    struct report report;
-    int rc = results_make(m, set, true, &scratch, &report, err);
+    struct result result;
+    int rc = results_make(m, set, true, &scratch, &result, err);
 
     if (!rc)
-        rc = output_timeline_sample(output, &report, seconds, err);
+        rc = output_timeline_sample(output, &result, seconds, err);
     arena_free(&scratch);
     session_clear(set->events.session);
     set->had_sample = true;
@@ -102,11 +102,11 @@ int publish_gpu_sample(struct measurement *m, double seconds, struct result_outp
                        struct error *err)
 {
     struct arena scratch = { 0 };
-    struct report reports[MAX_SETS];
-    int rc = report_gpus(m, &scratch, reports, err);
+    struct result results[MAX_SETS];
+    int rc = make_gpu_results(m, &scratch, results, err);
 
     for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
-        rc = output_timeline_sample(output, &reports[i], seconds, err);
+        rc = output_timeline_sample(output, &results[i], seconds, err);
     arena_free(&scratch);
     return rc;
 }
@@ -129,12 +129,12 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
 
 int publish_end(struct measurement *m, struct result_output *output, struct error *err)
 {
-    struct report reports[2 * MAX_SETS];
+    struct result results[2 * MAX_SETS];
     size_t count = m->options->mode == MODE_TIMELINE ? 0 : count_sets(m);
-    int rc = count ? report_sets(m, reports, err) : 0;
+    int rc = count ? make_results(m, results, err) : 0;
 
     if (!rc)
-        rc = output_reports(output, reports, count, err);
+        rc = output_results(output, results, count, err);
     for (size_t i = 0; i < m->set_count; i++) /* last, or tables would push them off the screen */
         warn_of_set(m, &m->sets[i]);
     gpu_sets_warn(&m->gpus);
@@ -144,26 +144,26 @@ int publish_end(struct measurement *m, struct result_output *output, struct erro
 int publish_regions(struct measurement *m, const struct markers *markers,
                     struct result_output *output, struct error *err)
 {
-    const struct marker_results *results = &markers->cpus.results,
+    const struct marker_results *of_cpus = &markers->cpus.results,
                                 *of_gpus = &markers->gpus.results;
-    struct report *reports = arena_array(
-        &m->arena, results->regions.count + of_gpus->regions.count + 1, sizeof *reports);
+    struct result *results = arena_array(
+        &m->arena, of_cpus->regions.count + of_gpus->regions.count + 1, sizeof *results);
     size_t count = 0;
 
-    if (!reports)
+    if (!results)
         return error_no_memory(err);
-    VECTOR_FOR_EACH(region, &results->regions)
-        if (results_of_region(m, region, &reports[count], err))
+    VECTOR_FOR_EACH(region, &of_cpus->regions)
+        if (results_of_region(m, region, &results[count], err))
             log_warning("the region %.100s is left out: %s", region->tag, error_text(err));
         else
             count++;
 
     bool has_cpu_regions = count > 0;
     VECTOR_FOR_EACH(region, &of_gpus->regions)
-        if (results_of_gpus(m, region, &m->arena, &reports[count++], err))
+        if (results_of_gpus(m, region, &m->arena, &results[count++], err))
             return error_negative(err->code);
 
-    int rc = output_reports(output, reports, count, err);
+    int rc = output_results(output, results, count, err);
     for (size_t i = 0; has_cpu_regions && i < m->set_count; i++)
         warn_of_set(m, &m->sets[i]);
     return rc;

@@ -27,11 +27,11 @@ struct table {
     struct arena *arena;
 };
 
-struct report_info results_info(struct machine *machine)
+struct result_info results_info(struct machine *machine)
 {
     const char *name = machine->identity.name, *type = machine->description->title;
 
-    return (struct report_info){ *name ? name : type, type, machine_nominal_hz(machine) };
+    return (struct result_info){ *name ? name : type, type, machine_nominal_hz(machine) };
 }
 
 /* Why a formula has no value although its counts are known. */
@@ -84,11 +84,11 @@ static bool explain_region(const struct table *t, const struct metric *row, size
     return warnings_add(t->warnings, row, "cannot be shown", reason);
 }
 
-static bool fill_row(const struct table *t, const struct metric *metric, struct report_row *row)
+static bool fill_row(const struct table *t, const struct metric *metric, struct result_row *row)
 {
     double *values = arena_array(t->arena, t->columns.count, sizeof *values);
 
-    *row = (struct report_row){ metric->name, metric->label, values };
+    *row = (struct result_row){ metric->name, metric->label, values };
     for (size_t i = 0; values && i < t->columns.count; i++) {
         values[i] = columns_value(&t->columns, metric, i);
         if (t->warnings &&
@@ -100,22 +100,22 @@ static bool fill_row(const struct table *t, const struct metric *metric, struct 
 
 /* The runtime, which may be NULL, becomes the first row. */
 static bool fill_rows(const struct table *t, const struct metrics *list, const double *runtime,
-                      struct report_rows *out)
+                      struct result_rows *out)
 {
-    struct report_row *rows = arena_array(t->arena, list->count + 1, sizeof *rows);
+    struct result_row *rows = arena_array(t->arena, list->count + 1, sizeof *rows);
 
     if (!rows)
         return false;
-    *out = (struct report_rows){ rows };
+    *out = (struct result_rows){ rows };
     if (runtime)
-        rows[out->count++] = (struct report_row){ "Runtime (RDTSC) [s]", "TSC", runtime, true };
+        rows[out->count++] = (struct result_row){ "Runtime (RDTSC) [s]", "TSC", runtime, true };
     VECTOR_FOR_EACH(metric, list)
         if (!fill_row(t, *metric, &rows[out->count++]))
             return false;
     return true;
 }
 
-static int fill_report(const struct table *t, size_t number, struct report *report,
+static int fill_result(const struct table *t, size_t number, struct result *result,
                        struct error *err)
 {
     const struct columns *columns = &t->columns;
@@ -126,20 +126,20 @@ static int fill_report(const struct table *t, size_t number, struct report *repo
         return error_no_memory(err);
     for (size_t i = 0; i < columns->count; i++)
         seconds[i] = columns_seconds(columns, i);
-    *report = (struct report){ (int)number + 1,
+    *result = (struct result){ (int)number + 1,
                                group->name,
                                columns->cpus,
                                columns->count,
                                .region.seconds = seconds,
                                .of_gpus = !columns->machine };
-    return fill_rows(t, &group->events, group->metrics.count ? NULL : seconds, &report->events) &&
-                   fill_rows(t, &group->metrics, NULL, &report->metrics)
+    return fill_rows(t, &group->events, group->metrics.count ? NULL : seconds, &result->events) &&
+                   fill_rows(t, &group->metrics, NULL, &result->metrics)
                ? 0
                : error_no_memory(err);
 }
 
 int results_make(const struct measurement *m, struct set *set, bool warn, struct arena *arena,
-                 struct report *report, struct error *err)
+                 struct result *result, struct error *err)
 {
     const struct table t = { { set->events.group, m->machine, m->cpus.cpus, m->cpus.count,
                                session_counts(set->events.session) },
@@ -147,11 +147,11 @@ int results_make(const struct measurement *m, struct set *set, bool warn, struct
                              arena };
     int rc = columns_prepare(&t.columns, err);
 
-    return rc ? rc : fill_report(&t, (size_t)(set - m->sets), report, err);
+    return rc ? rc : fill_result(&t, (size_t)(set - m->sets), result, err);
 }
 
 static int fill_region(struct table *t, const struct marker_region *region, size_t number,
-                       struct report *report, struct error *err)
+                       struct result *result, struct error *err)
 {
     size_t count = region->columns.count;
     struct column_events *events = arena_array(t->arena, count, sizeof *events);
@@ -171,22 +171,22 @@ static int fill_region(struct table *t, const struct marker_region *region, size
         (struct columns){ t->columns.group, t->columns.machine, cpus, count, .events = events };
 
     int rc = columns_check(&t->columns, region->event_count, err);
-    if (rc || (rc = fill_report(t, number, report, err)))
+    if (rc || (rc = fill_result(t, number, result, err)))
         return rc;
-    report->region.tag = region->tag;
-    report->region.calls = calls;
+    result->region.tag = region->tag;
+    result->region.calls = calls;
     return 0;
 }
 
 int results_of_region(struct measurement *m, const struct marker_region *region,
-                      struct report *report, struct error *err)
+                      struct result *result, struct error *err)
 {
     if ((size_t)region->set >= m->set_count)
         return error_set(err, EINVAL, "no -g gives its group, number %ld", region->set + 1L);
 
     struct set *set = &m->sets[region->set];
     struct table t = { { set->events.group, m->machine }, &set->warnings, &m->arena };
-    int rc = fill_region(&t, region, (size_t)region->set, report, err);
+    int rc = fill_region(&t, region, (size_t)region->set, result, err);
 
     set->had_turn |= !rc;
     return rc;
@@ -194,9 +194,9 @@ int results_of_region(struct measurement *m, const struct marker_region *region,
 
 /* Their sets are numbered after those of -g. */
 int results_of_gpus(const struct measurement *m, const struct marker_region *region,
-                    struct arena *arena, struct report *report, struct error *err)
+                    struct arena *arena, struct result *result, struct error *err)
 {
     struct table t = { { m->gpus.session->groups.items[region->set] }, NULL, arena };
 
-    return fill_region(&t, region, m->set_count + (size_t)region->set, report, err);
+    return fill_region(&t, region, m->set_count + (size_t)region->set, result, err);
 }

@@ -8,7 +8,7 @@
 #include "exporters/format/line_protocol.h"
 #include "exporters/format/prometheus.h"
 #include "exporters/format/remote_write.h"
-#include "exporters/report/csv.h"
+#include "exporters/tables/csv.h"
 
 #include <stdio.h>
 

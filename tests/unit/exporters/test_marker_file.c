@@ -1,6 +1,6 @@
 #include "test.h"
 
-#include "exporters/report/marker_file.h"
+#include "exporters/tables/marker_file.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "test.h"
 
-#include "exporters/report/table.h"
+#include "exporters/tables/table.h"
 
 #include <math.h>
 
@@ -31,9 +31,9 @@ static const struct {
 
 START_TEST(formats_numbers)
 {
-    char text[REPORT_NUMBER_SIZE];
+    char text[RESULT_NUMBER_SIZE];
 
-    ck_assert_str_eq(report_number(numbers[_i].value, false, text), numbers[_i].text);
+    ck_assert_str_eq(result_number(numbers[_i].value, false, text), numbers[_i].text);
 }
 END_TEST
 
@@ -51,21 +51,21 @@ static const struct {
 START_TEST(computes_statistics)
 {
     double statistics[STAT_COUNT];
-    char text[REPORT_NUMBER_SIZE];
+    char text[RESULT_NUMBER_SIZE];
 
-    report_statistics(columns[_i].values, 4, statistics);
+    result_statistics(columns[_i].values, 4, statistics);
     for (size_t i = 0; i < STAT_COUNT; i++)
-        ck_assert_str_eq(report_number(statistics[i], false, text), columns[_i].statistics[i]);
+        ck_assert_str_eq(result_number(statistics[i], false, text), columns[_i].statistics[i]);
 }
 END_TEST
 
 START_TEST(draws_events_with_statistics)
 {
-    const struct report_row rows[] = { { "Time", "TSC", (double[]){ 0.5, 1 }, true },
+    const struct result_row rows[] = { { "Time", "TSC", (double[]){ 0.5, 1 }, true },
                                        { "LOADS", "PMC0:KERNEL", (double[]){ 7, NAN } } };
     struct buffer out = { 0 };
 
-    table_report(&(struct report){ 1, "Custom", (int[]){ 12, 3 }, 2, true, .events = { rows, 2 } },
+    table_result(&(struct result){ 1, "Custom", (int[]){ 12, 3 }, 2, true, .events = { rows, 2 } },
                  &out);
     ck_assert_str_eq(buffer_text(&out),
                      "Group 1: Custom\n"
@@ -89,10 +89,10 @@ END_TEST
 
 START_TEST(draws_metrics_of_one_cpu)
 {
-    const struct report_row row = { "Wait [µs]", NULL, (double[]){ 0.25 } };
+    const struct result_row row = { "Wait [µs]", NULL, (double[]){ 0.25 } };
     struct buffer out = { 0 };
 
-    table_report(&(struct report){ 2, "MINE", (int[]){ 0 }, 1, .metrics = { &row, 1 } }, &out);
+    table_result(&(struct result){ 2, "MINE", (int[]){ 0 }, 1, .metrics = { &row, 1 } }, &out);
     ck_assert_str_eq(buffer_text(&out), "Group 2: MINE\n"
                                         "+-----------+------------+\n"
                                         "|   Metric  | HWThread 0 |\n"
@@ -108,10 +108,10 @@ START_TEST(writes_the_banner)
 {
     struct buffer out = { 0 };
 
-    table_banner(&(struct report_info){ "Name", "Type", 2.596e9 }, &out);
+    table_banner(&(struct result_info){ "Name", "Type", 2.596e9 }, &out);
     ck_assert_str_eq(buffer_text(&out),
                      RULE "CPU name:\tName\nCPU type:\tType\nCPU clock:\t2.60 GHz\n" RULE);
-    table_banner(&(struct report_info){ "Name", "Type", NAN }, &out);
+    table_banner(&(struct result_info){ "Name", "Type", NAN }, &out);
     ASSERT_CONTAINS(buffer_text(&out), "CPU clock:\t-\n");
     buffer_free(&out);
 }

@@ -3,26 +3,26 @@
 
 #include "common/base.h"
 
-struct report_info {
+struct result_info {
     const char *cpu_name, *cpu_type;
     double clock_hz; /* NaN if unknown */
 };
 
-struct report_row {
+struct result_row {
     const char *name;
     const char *counter;  /* NULL in a row of metrics */
     const double *values; /* by column; NaN is unknown */
     bool with_exponent;   /* always written so, as the runtime among the events is */
 };
 
-struct report_rows {
-    const struct report_row *items;
+struct result_rows {
+    const struct result_row *items;
     size_t count;
 };
 
 /* A region of the Marker API. */
-struct report_region {
-    const char *tag;               /* NULL in a report of a whole run */
+struct result_region {
+    const char *tag;               /* NULL in a result of a whole run */
     const double *seconds, *calls; /* by column */
 };
 
@@ -31,37 +31,37 @@ struct report_region {
 #define REGION_CALLS "call count"
 
 /* One group or event string, for a whole run or for one region. */
-struct report {
+struct result {
     int number; /* from 1 */
     const char *name;
     const int *cpus; /* by column */
     size_t column_count;
     bool with_statistics;
     bool with_zeros; /* 0 is written for what is unknown */
-    struct report_rows events, metrics;
-    struct report_region region;
+    struct result_rows events, metrics;
+    struct result_region region;
     bool of_gpus; /* the numbers in `cpus` are those of GPUs */
 };
 
-/* What the formats call a report's columns. */
+/* What the formats call a result's columns. */
 struct column_words {
     const char *heading, *xml_tag, *json_list, *timeline_list, *timeline_count;
 };
 
-const struct column_words *report_words(const struct report *report);
+const struct column_words *result_words(const struct result *result);
 
-/* The value as the report wants it written. */
-double report_shown(const struct report *report, double value);
+/* The value as the result wants it written. */
+double result_shown(const struct result *result, double value);
 
 enum statistic { STAT_SUM, STAT_MIN, STAT_MAX, STAT_AVG, STAT_COUNT };
 extern const char *const statistic_names[STAT_COUNT];
 
 /* Over the finite values, and NaN without any. As in LIKWID, Avg divides by all the columns. */
-void report_statistics(const double *values, size_t count, double statistics[STAT_COUNT]);
+void result_statistics(const double *values, size_t count, double statistics[STAT_COUNT]);
 
-enum { REPORT_NUMBER_SIZE = 32 };
+enum { RESULT_NUMBER_SIZE = 32 };
 
 /* A cell's text in LIKWID's format. Returns `text`. */
-const char *report_number(double value, bool with_exponent, char text[REPORT_NUMBER_SIZE]);
+const char *result_number(double value, bool with_exponent, char text[RESULT_NUMBER_SIZE]);
 /* The nominal clock in full, such as "2.596 GHz", or "-". Returns `text`. */
-const char *report_clock(const struct report_info *info, char text[REPORT_NUMBER_SIZE]);
+const char *result_clock(const struct result_info *info, char text[RESULT_NUMBER_SIZE]);

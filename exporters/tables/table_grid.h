@@ -1,9 +1,9 @@
-/* A report's tables as cells, which the text tables and CSV share. */
+/* A result's tables as cells, which the text tables and CSV share. */
 #pragma once
 
 #include "common/arena.h"
 #include "common/buffer.h"
-#include "exporters/report/report.h"
+#include "exporters/tables/result.h"
 
 enum cell_kind { CELL_TEXT, CELL_NUMBER, CELL_NO_NUMBER /* "-" or "inf" */ };
 
@@ -21,7 +21,7 @@ struct grid {
     bool failed;
 };
 
-typedef void grid_writer(const struct report *report, const struct grid *grid, struct buffer *out);
+typedef void grid_writer(const struct result *result, const struct grid *grid, struct buffer *out);
 
-/* Calls back for each table that the report has. */
-void grids_write(const struct report *report, grid_writer *write, struct buffer *out);
+/* Calls back for each table that the result has. */
+void grids_write(const struct result *result, grid_writer *write, struct buffer *out);

@@ -68,7 +68,7 @@ static void heading(struct topology_printer *r, const char *title)
 
 #define IN_CSV(r, ...) ((r)->style.csv ? buffer_printf(&(r)->lines, __VA_ARGS__) : (void)0)
 
-static void report_identity(struct topology_printer *r)
+static void put_identity(struct topology_printer *r)
 {
     rule(r);
     IN_CSV(r, "STRUCT\tInfo\t3\n");
@@ -80,7 +80,7 @@ static void report_identity(struct topology_printer *r)
     put_at(r, "CPU stepping", 2);
 }
 
-static void report_counts(struct topology_printer *r)
+static void put_counts(struct topology_printer *r)
 {
     const struct topology *t = r->topology;
 
@@ -94,7 +94,7 @@ static void report_counts(struct topology_printer *r)
     rule(r);
 }
 
-static void report_threads(struct topology_printer *r, const struct cpuset *allowed)
+static void put_threads(struct topology_printer *r, const struct cpuset *allowed)
 {
     const struct topology *t = r->topology;
 
@@ -114,7 +114,7 @@ static void report_threads(struct topology_printer *r, const struct cpuset *allo
     rule(r);
 }
 
-static void report_sockets(struct topology_printer *r)
+static void put_sockets(struct topology_printer *r)
 {
     struct cpu_sequence cpus;
     char label[32];
@@ -128,8 +128,8 @@ static void report_sockets(struct topology_printer *r)
     rule(r);
 }
 
-static void report_geometry(struct topology_printer *r, const struct cache *cache, int level,
-                            size_t threads)
+static void put_geometry(struct topology_printer *r, const struct cache *cache, int level,
+                         size_t threads)
 {
     buffer_add(&r->value, level == 1 ? "Data cache" : "Unified cache");
     put(r, "Type");
@@ -139,7 +139,7 @@ static void report_geometry(struct topology_printer *r, const struct cache *cach
     put_number(r, "Shared by threads", (long long)threads);
 }
 
-static void report_cache(struct topology_printer *r, const struct cpu_sequence *cpus, int level)
+static void put_cache(struct topology_printer *r, const struct cpu_sequence *cpus, int level)
 {
     const struct cache *cache = &r->topology->places[cpus->cpus[0]].caches[level - 1];
 
@@ -150,7 +150,7 @@ static void report_cache(struct topology_printer *r, const struct cpu_sequence *
     topology_add_size(cache->bytes, &r->value);
     put(r, "Size");
     if (r->style.cache_details)
-        report_geometry(r, cache, level, topology_sharing_end(r->topology, cpus, 0, level));
+        put_geometry(r, cache, level, topology_sharing_end(r->topology, cpus, 0, level));
     for (size_t start = 0, end; start < cpus->count; start = end) {
         end = topology_sharing_end(r->topology, cpus, start, level);
         if (start)
@@ -173,7 +173,7 @@ static void put_memory(struct topology_printer *r, const char *label, int64_t ki
     put(r, label);
 }
 
-static void report_node(struct topology_printer *r, int position, int id)
+static void put_node(struct topology_printer *r, int position, int id)
 {
     struct cpu_sequence cpus;
     struct memory_node node;
@@ -224,26 +224,26 @@ static void write_csv(char *lines, struct buffer *out)
         }
 }
 
-void topology_report(const struct machine *machine, const struct cpu_scope *scope,
-                     struct topology_style style, struct buffer *out)
+void topology_text(const struct machine *machine, const struct cpu_scope *scope,
+                   struct topology_style style, struct buffer *out)
 {
     struct topology_printer r = { machine, scope->topology, style };
     struct cpu_sequence cpus;
     int position = 0;
 
-    report_identity(&r);
-    report_counts(&r);
-    report_threads(&r, &scope->allowed);
-    report_sockets(&r);
+    put_identity(&r);
+    put_counts(&r);
+    put_threads(&r, &scope->allowed);
+    put_sockets(&r);
     heading(&r, "Cache Topology");
     topology_list(r.topology, 'N', 0, &cpus);
     for (int level = 1; level <= CACHE_LEVELS; level++)
-        report_cache(&r, &cpus, level);
+        put_cache(&r, &cpus, level);
     heading(&r, "NUMA Topology");
     put_number(&r, "NUMA domains", cpuset_count(&r.topology->nodes));
     rule(&r);
     CPUSET_FOR_EACH(id, &r.topology->nodes)
-        report_node(&r, position++, id);
+        put_node(&r, position++, id);
 
     if (r.lines.failed)
         out->failed = true;

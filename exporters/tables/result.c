@@ -1,26 +1,26 @@
-#include "exporters/report/report.h"
+#include "exporters/tables/result.h"
 
 #include <math.h>
 #include <stdio.h>
 
 const char *const statistic_names[STAT_COUNT] = { "Sum", "Min", "Max", "Avg" };
 
-const struct column_words *report_words(const struct report *report)
+const struct column_words *result_words(const struct result *result)
 {
     static const struct column_words words[] = {
         { "HWThread", "hwthread", "CPU list", "HWThreads", "CpuCount" },
         { "GPU", "gpu", "GPU list", "GPUs", "GpuCount" },
     };
 
-    return &words[report->of_gpus];
+    return &words[result->of_gpus];
 }
 
-double report_shown(const struct report *report, double value)
+double result_shown(const struct result *result, double value)
 {
-    return report->with_zeros && isnan(value) ? 0 : value;
+    return result->with_zeros && isnan(value) ? 0 : value;
 }
 
-void report_statistics(const double *values, size_t count, double statistics[STAT_COUNT])
+void result_statistics(const double *values, size_t count, double statistics[STAT_COUNT])
 {
     double sum = NAN, min = NAN, max = NAN;
 
@@ -43,24 +43,24 @@ static bool write_plainly(double value, char *text)
     enum { LONGEST_DECIMAL = 11 };
 
     if (value == floor(value) && fabs(value) < 0x1p64)
-        return snprintf(text, REPORT_NUMBER_SIZE, "%.0f", value == 0 ? 0 : value) > 0; /* no -0 */
+        return snprintf(text, RESULT_NUMBER_SIZE, "%.0f", value == 0 ? 0 : value) > 0; /* no -0 */
     return fabs(value) >= 0.00005 &&
-           snprintf(text, REPORT_NUMBER_SIZE, "%.4f", value) <= LONGEST_DECIMAL;
+           snprintf(text, RESULT_NUMBER_SIZE, "%.4f", value) <= LONGEST_DECIMAL;
 }
 
-const char *report_number(double value, bool with_exponent, char text[REPORT_NUMBER_SIZE])
+const char *result_number(double value, bool with_exponent, char text[RESULT_NUMBER_SIZE])
 {
     if (isnan(value))
-        snprintf(text, REPORT_NUMBER_SIZE, "-");
+        snprintf(text, RESULT_NUMBER_SIZE, "-");
     else if (with_exponent || !write_plainly(value, text))
-        snprintf(text, REPORT_NUMBER_SIZE, "%e", value);
+        snprintf(text, RESULT_NUMBER_SIZE, "%e", value);
     return text;
 }
 
-const char *report_clock(const struct report_info *info, char text[REPORT_NUMBER_SIZE])
+const char *result_clock(const struct result_info *info, char text[RESULT_NUMBER_SIZE])
 {
     if (isnan(info->clock_hz))
-        return report_number(NAN, false, text);
-    snprintf(text, REPORT_NUMBER_SIZE, "%.14g GHz", info->clock_hz / 1e9);
+        return result_number(NAN, false, text);
+    snprintf(text, RESULT_NUMBER_SIZE, "%.14g GHz", info->clock_hz / 1e9);
     return text;
 }

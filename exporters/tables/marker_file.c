@@ -1,7 +1,7 @@
 /* The file has a line "CPUS REGIONS SETS", a line "REGION:TAG-SET" for each region, and for each
  * column a line "REGION SET CPU CALLS SECONDS EVENTS VALUE...". In a file for the tool, a line
  * "thread-seconds ADDED SHARED SUMMED" comes before each of those. */
-#include "exporters/report/marker_file.h"
+#include "exporters/tables/marker_file.h"
 
 #include "common/c_locale.h"
 #include "common/os/system_ops.h"

@@ -1,21 +1,21 @@
 #include "test.h"
 
-#include "exporters/report/csv.h"
-#include "exporters/report/json.h"
-#include "exporters/report/timeline.h"
-#include "exporters/report/xml.h"
+#include "exporters/tables/csv.h"
+#include "exporters/tables/json.h"
+#include "exporters/tables/timeline.h"
+#include "exporters/tables/xml.h"
 
 #include <math.h>
 
-static const struct report_info info = { "Name", "Type", 2.596e9 };
+static const struct result_info info = { "Name", "Type", 2.596e9 };
 static const int cpus[] = { 12, 3 };
 static const double seconds[] = { 0.5, 1 }, loads[] = { 1234567890123456, NAN },
                     rates[] = { -0.25, 2 };
-static const struct report_row events[] = { { "Time", "TSC", seconds, true },
+static const struct result_row events[] = { { "Time", "TSC", seconds, true },
                                             { "LOADS", "PMC0", loads } };
-static const struct report_row metrics[] = { { "a<b, \"c\" & \xff\x01", NULL, rates } };
-static const struct report custom = { 1, "Custom", cpus, 2, false, .events = { events, 2 } };
-static const struct report mine = {
+static const struct result_row metrics[] = { { "a<b, \"c\" & \xff\x01", NULL, rates } };
+static const struct result custom = { 1, "Custom", cpus, 2, false, .events = { events, 2 } };
+static const struct result mine = {
     2, "MINE", cpus, 2, true, .events = { events + 1, 1 }, { metrics, 1 }
 };
 
@@ -48,7 +48,7 @@ END_TEST
 
 START_TEST(pads_csv_to_the_widest_table)
 {
-    csv_report(&info, &custom, &out);
+    csv_result(&info, &custom, &out);
     ck_assert_str_eq(buffer_text(&out), "STRUCT,Info,3,\n"
                                         "CPU name:,Name,,\n"
                                         "CPU type:,Type,,\n"
@@ -57,7 +57,7 @@ START_TEST(pads_csv_to_the_widest_table)
                                         "Event,Counter,HWThread 12,HWThread 3\n"
                                         "Time,TSC,5.000000e-01,1.000000e+00\n"
                                         "LOADS,PMC0,1234567890123456,-\n");
-    csv_report(&info, &mine, &out);
+    csv_result(&info, &mine, &out);
     ASSERT_CONTAINS(buffer_text(&out),
                     "TABLE,Group 2 Metric STAT,MINE,1,,\n"
                     "Metric,Sum,Min,Max,Avg,\n"
@@ -67,10 +67,10 @@ END_TEST
 
 START_TEST(zeros_stand_in_but_stay_out_of_statistics)
 {
-    struct report report = mine;
+    struct result result = mine;
 
-    report.with_zeros = true;
-    csv_report(&info, &report, &out);
+    result.with_zeros = true;
+    csv_result(&info, &result, &out);
     ASSERT_CONTAINS(buffer_text(&out), "LOADS,PMC0,1234567890123456,0,,\n");
     ASSERT_CONTAINS(buffer_text(&out), "LOADS STAT,PMC0,1234567890123456,1234567890123456,");
 }
@@ -78,10 +78,10 @@ END_TEST
 
 START_TEST(json_keeps_every_set_and_digit)
 {
-    struct report reports[] = { custom, custom, mine };
+    struct result results[] = { custom, custom, mine };
 
-    reports[2].name = "Info";
-    jsonify_reports(&info, reports, COUNT_OF(reports), &out);
+    results[2].name = "Info";
+    jsonify_results(&info, results, COUNT_OF(results), &out);
     ck_assert(!out.failed);
     ASSERT_CONTAINS(buffer_text(&out), "\n    \"Custom\": {\n        \"Custom\": {");
     ASSERT_CONTAINS(buffer_text(&out), "\n    \"Custom (2)\": {\n        \"Custom\": {");
@@ -94,7 +94,7 @@ END_TEST
 
 START_TEST(xml_escapes_text)
 {
-    xml_reports(&info, &mine, 1, &out);
+    xml_results(&info, &mine, 1, &out);
     ASSERT_CONTAINS(buffer_text(&out), "<name>a&lt;b, \"c\" &amp; __</name>\n"
                                        "        <hwthread12>-0.2500</hwthread12>\n");
     ASSERT_CONTAINS(buffer_text(&out), "<hwthread3>-</hwthread3>");
@@ -103,11 +103,11 @@ END_TEST
 
 START_TEST(writes_a_timeline)
 {
-    const struct report reports[] = { custom, mine };
+    const struct result results[] = { custom, mine };
 
-    timeline_headers(&(struct timeline_style){ "> ", '|' }, reports, 1, &out);
-    timeline_sample(&(struct timeline_style){ "> ", ' ' }, &reports[0], 1, &out);
-    timeline_sample(&(struct timeline_style){ "", ',' }, &reports[1], 4.0 / 3, &out);
+    timeline_headers(&(struct timeline_style){ "> ", '|' }, results, 1, &out);
+    timeline_sample(&(struct timeline_style){ "> ", ' ' }, &results[0], 1, &out);
+    timeline_sample(&(struct timeline_style){ "", ',' }, &results[1], 4.0 / 3, &out);
     ck_assert_str_eq(buffer_text(&out), "> # HWThreads: 12|3\n"
                                         "> # GID|EventCount|CpuCount|Total runtime [s]|LOADS\n"
                                         "> 1 1 2 1.0 1.2345678901235e+15 nan\n"

@@ -1,6 +1,6 @@
-#include "exporters/report/csv.h"
+#include "exporters/tables/csv.h"
 
-#include "exporters/report/table_grid.h"
+#include "exporters/tables/table_grid.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -23,16 +23,16 @@ void csv_add_text(struct buffer *out, const char *text, char separator)
 }
 
 /* Pads the line to the width of the widest table. */
-static void end_line(const struct report *report, size_t fields, struct buffer *out)
+static void end_line(const struct result *result, size_t fields, struct buffer *out)
 {
-    size_t numbers = MAX(report->column_count, report->with_statistics ? (size_t)STAT_COUNT : 0);
+    size_t numbers = MAX(result->column_count, result->with_statistics ? (size_t)STAT_COUNT : 0);
 
     for (; fields < LABEL_FIELDS + numbers; fields++)
         buffer_add_char(out, ',');
     buffer_add_char(out, '\n');
 }
 
-static void add_line(const struct report *report, const struct cell *cells, size_t count,
+static void add_line(const struct result *result, const struct cell *cells, size_t count,
                      struct buffer *out)
 {
     for (size_t i = 0; i < count; i++) {
@@ -42,18 +42,18 @@ static void add_line(const struct report *report, const struct cell *cells, size
         else
             buffer_add(out, cells[i].text);
     }
-    end_line(report, count, out);
+    end_line(result, count, out);
 }
 
-static void add_lines(const struct report *report, const struct grid *grid, struct buffer *out)
+static void add_lines(const struct result *result, const struct grid *grid, struct buffer *out)
 {
     for (size_t i = 0; i < grid->cells.count; i += grid->columns)
-        add_line(report, &grid->cells.items[i], grid->columns, out);
+        add_line(result, &grid->cells.items[i], grid->columns, out);
 }
 
-static void add_table(const struct report *report, const struct grid *grid, struct buffer *out)
+static void add_table(const struct result *result, const struct grid *grid, struct buffer *out)
 {
-    const char *tag = report->region.tag;
+    const char *tag = result->region.tag;
     const char *region = tag ? arena_printf(grid->arena, "Region %s", tag) : NULL;
 
     out->failed |= tag && !region;
@@ -62,27 +62,27 @@ static void add_table(const struct report *report, const struct grid *grid, stru
         csv_add_text(out, region, ',');
         buffer_add_char(out, ',');
     }
-    buffer_printf(out, "Group %d %s,", report->number, grid->title);
-    csv_add_text(out, report->name, ',');
+    buffer_printf(out, "Group %d %s,", result->number, grid->title);
+    csv_add_text(out, result->name, ',');
     buffer_printf(out, ",%zu", grid->cells.count / grid->columns - 1);
-    end_line(report, region ? 5 : 4, out);
+    end_line(result, region ? 5 : 4, out);
     if (grid->lead)
-        add_lines(report, grid->lead, out);
-    add_lines(report, grid, out);
+        add_lines(result, grid->lead, out);
+    add_lines(result, grid, out);
 }
 
-void csv_report(const struct report_info *info, const struct report *report, struct buffer *out)
+void csv_result(const struct result_info *info, const struct result *result, struct buffer *out)
 {
-    char clock[REPORT_NUMBER_SIZE];
+    char clock[RESULT_NUMBER_SIZE];
     const struct cell lines[][2] = {
         { { "CPU name:" }, { info->cpu_name } },
         { { "CPU type:" }, { info->cpu_type } },
-        { { "CPU clock:" }, { report_clock(info, clock), CELL_NUMBER } },
+        { { "CPU clock:" }, { result_clock(info, clock), CELL_NUMBER } },
     };
 
     buffer_printf(out, "STRUCT,Info,%zu", COUNT_OF(lines));
-    end_line(report, 3, out);
+    end_line(result, 3, out);
     for (size_t i = 0; i < COUNT_OF(lines); i++)
-        add_line(report, lines[i], COUNT_OF(lines[i]), out);
-    grids_write(report, add_table, out);
+        add_line(result, lines[i], COUNT_OF(lines[i]), out);
+    grids_write(result, add_table, out);
 }

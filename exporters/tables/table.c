@@ -1,7 +1,7 @@
-#include "exporters/report/table.h"
+#include "exporters/tables/table.h"
 
 #include "exporters/format/wire_text.h"
-#include "exporters/report/table_grid.h"
+#include "exporters/tables/table_grid.h"
 
 #include <math.h>
 
@@ -75,15 +75,15 @@ static void draw_with_lead(const struct grid *grid, const char *after_each, stru
     draw(grid, after_each, out);
 }
 
-static void draw_packed(const struct report *report, const struct grid *grid, struct buffer *out)
+static void draw_packed(const struct result *result, const struct grid *grid, struct buffer *out)
 {
-    (void)report;
+    (void)result;
     draw_with_lead(grid, "", out);
 }
 
-static void draw_spaced(const struct report *report, const struct grid *grid, struct buffer *out)
+static void draw_spaced(const struct result *result, const struct grid *grid, struct buffer *out)
 {
-    (void)report;
+    (void)result;
     draw_with_lead(grid, "\n", out);
 }
 
@@ -93,7 +93,7 @@ void table_rule(struct buffer *out)
     buffer_add_char(out, '\n');
 }
 
-void table_cpu(const struct report_info *info, struct buffer *out)
+void table_cpu(const struct result_info *info, struct buffer *out)
 {
     buffer_printf(out, "CPU name:\t%s\nCPU type:\t%s\n", info->cpu_name, info->cpu_type);
     if (isnan(info->clock_hz))
@@ -102,7 +102,7 @@ void table_cpu(const struct report_info *info, struct buffer *out)
         buffer_printf(out, "CPU clock:\t%.2f GHz\n", info->clock_hz / 1e9);
 }
 
-void table_banner(const struct report_info *info, struct buffer *out)
+void table_banner(const struct result_info *info, struct buffer *out)
 {
     table_rule(out);
     table_cpu(info, out);
@@ -114,25 +114,25 @@ static const char *hide_control(char c)
     return (unsigned char)c < ' ' || c == '\x7f' ? "_" : NULL;
 }
 
-static void write_report(const struct report *report, grid_writer *write, struct buffer *out)
+static void write_result(const struct result *result, grid_writer *write, struct buffer *out)
 {
-    if (report->region.tag) {
+    if (result->region.tag) {
         buffer_add(out, "Region ");
-        wire_add_text(out, report->region.tag, hide_control);
+        wire_add_text(out, result->region.tag, hide_control);
         buffer_add(out, ", ");
     }
-    buffer_printf(out, "Group %d: %s\n", report->number, report->name);
-    grids_write(report, write, out);
+    buffer_printf(out, "Group %d: %s\n", result->number, result->name);
+    grids_write(result, write, out);
 }
 
-void table_report(const struct report *report, struct buffer *out)
+void table_result(const struct result *result, struct buffer *out)
 {
-    write_report(report, draw_spaced, out);
+    write_result(result, draw_spaced, out);
 }
 
-void table_file_report(const struct report_info *info, const struct report *report,
+void table_file_result(const struct result_info *info, const struct result *result,
                        struct buffer *out)
 {
     table_banner(info, out);
-    write_report(report, draw_packed, out);
+    write_result(result, draw_packed, out);
 }
