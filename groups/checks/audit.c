@@ -107,6 +107,12 @@ static bool has_whole_traffic(const struct plan *plan)
     return false;
 }
 
+static bool is_untried(const struct plan *plan, const struct counter *counter)
+{
+    return strstr(plan->machine->identity.features, "hypervisor") &&
+           !plan->verdicts[counter->index].had_proof;
+}
+
 void audit_prepare(struct plan *plan)
 {
     VECTOR_FOR_EACH(item, &plan->event_groups) {
@@ -120,6 +126,8 @@ void audit_prepare(struct plan *plan)
 
             if (law)
                 event_group->bound_by[law->kind] |= 1U << i;
+            else if (is_untried(plan, event_group->counters[i]))
+                event_group->untried |= 1U << i;
         }
     }
     plan->has_whole_traffic = has_whole_traffic(plan);
@@ -181,9 +189,9 @@ static uint32_t false_shares(const struct event_group *event_group, const uint64
 uint32_t audit_event_group(const struct event_group *event_group, const uint64_t *counts)
 {
     const uint32_t *bound = event_group->bound_by;
+    uint32_t must_count = bound[LAW_UNCORE_CLOCK] | bound[LAW_ENERGY] | bound[LAW_SIDE_ENERGY];
 
-    return zeros_among(bound[LAW_UNCORE_CLOCK] | bound[LAW_ENERGY] | bound[LAW_SIDE_ENERGY],
-                       counts) |
+    return zeros_among(must_count | event_group->untried, counts) |
            stopped_core_clocks(event_group, counts) | false_shares(event_group, counts);
 }
 
@@ -250,12 +258,25 @@ static uint32_t false_traffic(struct counts *counts, const struct event_group *e
                : 0;
 }
 
+/* The untried counters that have counted on some PMU instance, which makes their zeros true. */
+static uint32_t seen_to_count(struct counts *counts, const struct event_group *event_group)
+{
+    uint32_t *seen = &counts->has_counted[event_group->index];
+
+    for (int i = 0;
+         event_group->untried & ~*seen && i < (int)event_group->pmu_set->pmu_instances.count; i++)
+        *seen |= event_group->untried &
+                 ~zeros_among(event_group->untried, counts_at(counts, event_group, i)->counts);
+    return *seen;
+}
+
 const struct error *audit_counts(struct counts *counts)
 {
     const struct error *failure = NULL;
 
     VECTOR_FOR_EACH(item, &counts->plan->event_groups) {
         const struct event_group *event_group = *item;
+        uint32_t trusted = seen_to_count(counts, event_group);
 
         for (int pmu_instance = 0; pmu_instance < (int)event_group->pmu_set->pmu_instances.count;
              pmu_instance++) {
@@ -264,7 +285,7 @@ const struct error *audit_counts(struct counts *counts)
             reading->withheld = 0;
             if (reading->counted_seconds <= 0)
                 continue;
-            reading->withheld = audit_event_group(event_group, reading->counts);
+            reading->withheld = audit_event_group(event_group, reading->counts) & ~trusted;
             if (event_group->bound_by[LAW_TRAFFIC])
                 reading->withheld |= false_traffic(counts, event_group, pmu_instance);
             FOR_EACH_POSITION(i, reading->withheld) {
@@ -291,6 +312,10 @@ const struct error *audit_reason(const struct event_group *event_group, size_t p
         ENOTSUP, "the time was too short to tell no memory traffic from counters that do not count",
         "measure for longer"
     };
+    static const struct error never_counted = {
+        ENOTSUP, "the event has counted nothing yet, and a hypervisor may keep it at 0",
+        "measure some work that is sure to cause the event"
+    };
     static const struct error reasons[LAW_COUNT] = {
         [LAW_CORE_CLOCK] = { EBADMSG, "the core's clock counts 0 while instructions retire",
                              REMEDY },
@@ -302,6 +327,8 @@ const struct error *audit_reason(const struct event_group *event_group, size_t p
     };
     enum law law = LAW_SHARES; /* the finer shares have none of their own */
 
+    if (event_group->untried >> position & 1)
+        return &never_counted;
     for (enum law each = 0; each < LAW_COUNT; each++)
         if (event_group->bound_by[each] >> position & 1)
             law = each;

@@ -20,7 +20,8 @@ bool counts_allocate(struct counts *counts, const struct plan *plan)
     counts->plan = plan;
     counts->readings = arena_array(arena, plan->event_groups.count, sizeof *counts->readings);
     counts->failures = arena_array(arena, plan->event_groups.count, sizeof *counts->failures);
-    if (!counts->readings || !counts->failures)
+    counts->has_counted = arena_array(arena, plan->event_groups.count, sizeof *counts->has_counted);
+    if (!counts->readings || !counts->failures || !counts->has_counted)
         return false;
     for (size_t i = 0; i < plan->event_groups.count; i++)
         if (!(counts->readings[i] = allocate_readings(arena, plan->event_groups.items[i])))

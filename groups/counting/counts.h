@@ -31,6 +31,7 @@ struct counts {
     struct reading **readings; /* by event group index, then by PMU instance */
     struct error
         *failures; /* by event group index: the latest, for PMU instances that are not measuring */
+    uint32_t *has_counted; /* by event group index: bit p, if position p ever counted anywhere */
 };
 
 /* Makes them all zero and paused, in the machine's arena. False when memory runs out. */

@@ -27,6 +27,7 @@ struct event_group {
     slice_set slices;
     bool is_relayed;              /* has one counter, which is never opened: see session_supply() */
     uint32_t bound_by[LAW_COUNT]; /* bit p: the law holds of the counter at position p */
+    uint32_t untried;             /* bit p: a hypervisor may filter it, and nothing would tell */
 };
 
 /* Where a counter's counts are found. */

@@ -105,6 +105,29 @@ START_TEST(an_event_without_sure_work_is_judged_by_another)
 }
 END_TEST
 
+START_TEST(an_event_that_cannot_be_tried_has_no_zero_until_it_has_counted)
+{
+    use_a_guest(0);
+    engine.options.view = VIEW_TABLES;
+    fake_write(engine.fake, "extends SPR\nevent RARE PMC event=0x11\n", CPU_FOLDER "/SPR.cpu");
+
+    const struct group *group = load_events("RARE:PMC0");
+    start();
+    rotate();
+    ck_assert_double_nan(value(group, "PMC0", NODE));
+    ck_assert_int_ne(group_status(group, session_counts(engine.session), 1).state, STATE_FAILED);
+
+    core_rate(0x11, 2, 1e6);
+    rotate();
+    ck_assert_double_gt(value(group, "PMC0", CPUS(2)), 0);
+    ck_assert_double_eq(value(group, "PMC0", CPUS(1)), 0);
+
+    core_rate(0x11, 2, 0);
+    rotate();
+    ck_assert_double_eq(value(group, "PMC0", NODE), 0);
+}
+END_TEST
+
 #ifdef __x86_64__ /* which has no SVE */
 START_TEST(work_that_the_cpu_lacks_is_not_run)
 {
@@ -153,6 +176,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_real_machine_is_spared_the_proof);
     tcase_add_test(tests, counters_that_others_hold_prove_nothing);
     tcase_add_loop_test(tests, an_event_without_sure_work_is_judged_by_another, 0, 2);
+    tcase_add_test(tests, an_event_that_cannot_be_tried_has_no_zero_until_it_has_counted);
 #ifdef __x86_64__
     tcase_add_test(tests, work_that_the_cpu_lacks_is_not_run);
 #endif
