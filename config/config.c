@@ -77,22 +77,6 @@ int config_parse(struct config *config, const char *name, const char *bytes, siz
     return commit(config, &draft, rc);
 }
 
-int config_load(struct config *config, const struct system_ops *host, const char *path,
-                struct error *err)
-{
-    struct buffer file = { 0 };
-    int rc = host->read_file(host, path, DOCUMENT_MAX_BYTES, &file);
-
-    if (rc == -EFBIG)
-        rc = document_too_large(path, err);
-    else if (rc)
-        error_record(err, -rc, "%s: cannot read the config: %s", path, strerror(-rc));
-    else
-        rc = config_parse(config, path, file.data, file.length, err);
-    buffer_free(&file);
-    return rc;
-}
-
 /* Makes a list of a text's comma-separated parts, without the empty ones. */
 static bool split_at_commas(struct node *node, char *text, struct arena *arena)
 {

@@ -92,16 +92,13 @@ void config_free(struct config *config);
 /* Each of these overrides the settings that it names, and replaces a list as a whole. All text
  * is copied. After a failure the settings are as they were, and the message starts with the
  * place: "FILE:LINE: ", "FILE: " or "--flag: ". */
-int config_load(struct config *config, const struct system_ops *host, const char *path,
-                struct error *err);
+int config_add_file(struct config *config, const struct system_ops *host, const char *path,
+                    struct error *err);
 int config_parse(struct config *config, const char *name, const char *bytes, size_t length,
                  struct error *err);
 /* The flag is "--interval", "--listen", "--socket" or "--groups", which is comma-separated. */
 int config_set_flag(struct config *config, const char *flag, const char *value, struct error *err);
 
-/* Loads a file and adds it to `files`. */
-int config_add_file(struct config *config, const struct system_ops *host, const char *path,
-                    struct error *err);
 /* Adds the YAML files in the folder conf.d beside a path, if there is one, in name order. After a
  * failure, those before the bad one have been applied. */
 int config_add_drop_ins(struct config *config, const struct system_ops *host, const char *beside,

@@ -209,12 +209,6 @@ void document_check_blanks(const char *bytes, size_t length, struct error *err)
     }
 }
 
-int document_too_large(const char *name, struct error *err)
-{
-    return error_set(err, EFBIG, "%s: larger than a config's limit of %d KiB", name,
-                     DOCUMENT_MAX_BYTES / 1024);
-}
-
 int document_parse(struct node *root, struct arena *arena, const char *name, const char *bytes,
                    size_t length, struct error *err)
 {
@@ -224,7 +218,8 @@ int document_parse(struct node *root, struct arena *arena, const char *name, con
 
     *root = (struct node){ .kind = NODE_EMPTY, .origin = name, .text = "" };
     if (length > DOCUMENT_MAX_BYTES)
-        return document_too_large(name, err);
+        return error_set(err, EFBIG, "%s: larger than a config's limit of %d KiB", name,
+                         DOCUMENT_MAX_BYTES / 1024);
     if (!yaml_parser_initialize(&reader.parser))
         return error_no_memory(err);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.bytes, length);

@@ -23,8 +23,6 @@ int document_parse(struct node *root, struct arena *arena, const char *name, con
 /* Replaces an error's remedy if a no-break space stands where YAML wants a blank. It cannot be
  * seen, and its symptom may be any error, some lines further on. */
 void document_check_blanks(const char *bytes, size_t length, struct error *err);
-/* Sets and returns the error for a file of more than DOCUMENT_MAX_BYTES. */
-int document_too_large(const char *name, struct error *err);
 
 /* NULL if the mapping lacks the key. */
 const struct node *node_member(const struct node *mapping, const char *key);

@@ -1,6 +1,8 @@
 /* A config file and the files of the folder conf.d beside it. */
 #include "config/config.h"
 
+#include "config/document.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,8 +46,14 @@ static int list_drop_ins(const struct system_ops *host, const char *beside, stru
 int config_add_file(struct config *config, const struct system_ops *host, const char *path,
                     struct error *err)
 {
-    int rc = config_load(config, host, path, err);
+    struct buffer file = { 0 };
+    int rc = host->read_file(host, path, DOCUMENT_MAX_BYTES, &file);
 
+    if (rc && rc != -EFBIG) /* the parser refuses a file that is too large */
+        error_record(err, -rc, "%s: cannot read the config: %s", path, strerror(-rc));
+    else
+        rc = config_parse(config, path, file.data, file.length, err);
+    buffer_free(&file);
     if (rc)
         return rc;
 
@@ -56,12 +64,10 @@ int config_add_file(struct config *config, const struct system_ops *host, const 
 int config_add_drop_ins(struct config *config, const struct system_ops *host, const char *beside,
                         struct error *err)
 {
-    struct arena arena = { 0 };
     struct names paths = { 0 };
-    int rc = list_drop_ins(host, beside, &arena, &paths, err);
+    int rc = list_drop_ins(host, beside, &config->arena, &paths, err);
 
     for (size_t i = 0; !rc && i < paths.count; i++)
         rc = config_add_file(config, host, paths.items[i], err);
-    arena_free(&arena);
     return rc;
 }

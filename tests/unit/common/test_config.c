@@ -47,7 +47,7 @@ END_TEST
 
 START_TEST(the_example_holds_the_defaults)
 {
-    ck_assert_int_eq(config_load(&config, &linux_os, EXAMPLE_CONFIG, &err), 0);
+    ck_assert_int_eq(config_add_file(&config, &linux_os, EXAMPLE_CONFIG, &err), 0);
     assert_defaults();
 }
 END_TEST
@@ -245,9 +245,9 @@ END_TEST
 
 START_TEST(a_file_that_cannot_be_read_is_named)
 {
-    ck_assert_int_eq(config_load(&config, &linux_os, "/no/such.yaml", &err), -ENOENT);
+    ck_assert_int_eq(config_add_file(&config, &linux_os, "/no/such.yaml", &err), -ENOENT);
     ASSERT_CONTAINS(err.message, "/no/such.yaml: ");
-    ck_assert_int_eq(config_load(&config, &linux_os, "/dev/zero", &err), -EFBIG);
+    ck_assert_int_eq(config_add_file(&config, &linux_os, "/dev/zero", &err), -EFBIG);
     ASSERT_CONTAINS(err.message, "256 KiB");
 }
 END_TEST
