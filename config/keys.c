@@ -1,15 +1,10 @@
 #include "config/keys.h"
 
 #include "common/nearest.h"
-#include "common/shared_arena.h"
-#include "common/text.h"
-#include "config/lending.h"
 #include "config/sinks.h"
 #include "config/values.h"
 
 #include <string.h>
-
-enum { MAX_SINKS = 8 };
 
 #define IN_CONFIG(field) offsetof(struct config, field)
 #define WHOLE_STRUCT 0
@@ -69,6 +64,17 @@ static const struct key host_keys[] = {
     { 0 },
 };
 
+static const struct key lending_keys[] = {
+    { "automatic", read_bool, IN_CONFIG(lending.automatic), "true" },
+    { "on_request", read_bool, IN_CONFIG(lending.on_request), "true" },
+    { "max_duration", read_duration, IN_CONFIG(lending.max_duration_ns), "1h", NS_PER_S,
+      NS_PER_S * 86400 * 365 },
+    { "exempt_programs", read_programs, IN_CONFIG(lending.exempt_programs), "[node_exporter]" },
+    { "exempt_uids", read_uids, IN_CONFIG(lending.exempt_uids), "[0, 998]" },
+    { "likwid_lock", read_file_or_off, IN_CONFIG(lending.likwid_lock), LIKWID_LOCK " or off" },
+    { 0 },
+};
+
 static const struct key gpu_keys[] = {
     { "enabled", read_bool, IN_CONFIG(gpus.enabled), "true" },
     { "gpm", read_bool, IN_CONFIG(gpus.gpm), "true" },
@@ -94,7 +100,7 @@ const struct key config_keys[] = {
     { "labels", read_labels, WHOLE_STRUCT, "{cluster: alpha}" },
     { "jobs", read_members, WHOLE_STRUCT, "{user_label: true}", .members = job_keys },
     { "host", read_members, WHOLE_STRUCT, "{exclude_collectors: [disk]}", .members = host_keys },
-    { "lending", read_members, IN_CONFIG(lending), "{max_duration: 1h}", .members = lending_keys },
+    { "lending", read_members, WHOLE_STRUCT, "{max_duration: 1h}", .members = lending_keys },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },
     { "influxdb", read_influxdbs, WHOLE_STRUCT,
@@ -186,80 +192,6 @@ int read_cpu_metrics(const struct config_reading *reading, const struct node *no
 
     item.text = "all";
     return read_names(reading, strcasecmp(node->text, "all") ? node : &list, field);
-}
-
-static int add_sink(const struct config_reading *reading, const struct node *node,
-                    struct config *config, bool remote_write)
-{
-    struct sink_settings sink = sink_defaults;
-    int rc = read_members(reading, node, &sink);
-
-    sink.memory = config->heir;
-    if (remote_write)
-        sink.api = SINK_API_REMOTE_WRITE;
-    if (rc || (rc = sink_complete(reading, node, &sink)))
-        return rc;
-    VECTOR_FOR_EACH(earlier, &config->sinks) {
-        if (!strcmp(earlier->name, sink.name)) {
-            node_error(node, reading->err, "duplicate entry for %s", sink.name);
-            return error_remedy(reading->err, "list each entry once");
-        }
-        if (earlier->spool_dir && sink.spool_dir && *sink.spool_dir &&
-            !strcmp(earlier->spool_dir, sink.spool_dir)) {
-            node_error(node, reading->err, "an earlier entry has the same spool_dir");
-            return error_remedy(reading->err, "give each sink a folder of its own");
-        }
-    }
-    return VECTOR_ADD(reading->arena, &config->sinks, sink) ? 0 : error_no_memory(reading->err);
-}
-
-static bool wants_hwthreads(const struct config *config)
-{
-    VECTOR_FOR_EACH(sink, &config->sinks)
-        VECTOR_FOR_EACH(metric, &sink->metrics)
-            if (sink->api == SINK_API_CLUSTERCOCKPIT && text_after(metric->from, "hwthread_"))
-                return true;
-    return false;
-}
-
-/* Both keys fill one list, and each replaces only the entries of its own kind. */
-static int read_sinks(const struct config_reading *reading, const struct node *node,
-                      struct config *config, bool remote_write)
-{
-    int rc = expect_kind(reading, node, NODE_LIST);
-
-    if (node->kind == NODE_MAPPING)
-        return error_remedy(reading->err, "put a dash before an entry's first key: - url: ...");
-    if (rc || node->kind == NODE_EMPTY)
-        return rc;
-    if (node->children.count > MAX_SINKS)
-        return node_error(node, reading->err, "there are more than %d entries", MAX_SINKS);
-
-    if (!config->heir && !(config->heir = ARENA_NEW(reading->arena, struct shared_arena)))
-        return error_no_memory(reading->err);
-    config->heir->users = 1; /* the config, since no sink runs before it is whole */
-
-    /* A new list, since the earlier files' must outlast a failure. */
-    __typeof__(config->sinks) earlier = config->sinks;
-    memset(&config->sinks, 0, sizeof config->sinks);
-    VECTOR_FOR_EACH(sink, &earlier)
-        if ((sink->api == SINK_API_REMOTE_WRITE) != remote_write &&
-            !VECTOR_ADD(reading->arena, &config->sinks, *sink))
-            return error_no_memory(reading->err);
-    for (size_t i = 0; !rc && i < node->children.count; i++)
-        rc = add_sink(reading, &node->children.items[i], config, remote_write);
-    config->host.per_cpu = wants_hwthreads(config);
-    return rc;
-}
-
-int read_influxdbs(const struct config_reading *reading, const struct node *node, void *field)
-{
-    return read_sinks(reading, node, field, false);
-}
-
-int read_remote_writes(const struct config_reading *reading, const struct node *node, void *field)
-{
-    return read_sinks(reading, node, field, true);
 }
 
 int keys_apply_file(struct config *config, const struct node *root, struct error *err)

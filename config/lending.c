@@ -1,5 +1,5 @@
-/* The section "lending". */
-#include "config/lending.h"
+/* The exemptions from lending. */
+#include "config/values.h"
 
 #include "common/text.h"
 #include "config/config.h"
@@ -36,19 +36,6 @@ int read_programs(const struct config_reading *reading, const struct node *node,
                            "expected a program's name without its folder");
     return rc;
 }
-
-#define IN_LENDING(field) offsetof(struct lending_settings, field)
-
-const struct key lending_keys[] = {
-    { "automatic", read_bool, IN_LENDING(automatic), "true" },
-    { "on_request", read_bool, IN_LENDING(on_request), "true" },
-    { "max_duration", read_duration, IN_LENDING(max_duration_ns), "1h", NS_PER_S,
-      NS_PER_S * 86400 * 365 },
-    { "exempt_programs", read_programs, IN_LENDING(exempt_programs), "[node_exporter]" },
-    { "exempt_uids", read_uids, IN_LENDING(exempt_uids), "[0, 998]" },
-    { "likwid_lock", read_file_or_off, IN_LENDING(likwid_lock), LIKWID_LOCK " or off" },
-    { 0 },
-};
 
 bool lending_exempts_uid(const struct lending_settings *settings, uid_t uid)
 {

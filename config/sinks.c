@@ -1,11 +1,15 @@
 #include "config/sinks.h"
 
+#include "common/shared_arena.h"
+#include "common/text.h"
+#include "config/config.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_METRICS = 64 };
+enum { MAX_SINKS = 8, MAX_METRICS = 64 };
 
 const char *const sink_api_names[] = { [SINK_API_V1] = "v1",
                                        [SINK_API_V2] = "v2",
@@ -34,7 +38,7 @@ static const struct sink_metric usual_metrics[] = {
 
 #define DAY_NS (86400 * NS_PER_S)
 
-const struct sink_settings sink_defaults = {
+static const struct sink_settings sink_defaults = {
     .api = SINK_API_V1,
     .database = "hpmon",
     .timeout_ns = 10 * NS_PER_S,
@@ -245,20 +249,6 @@ static const char *plain_path(struct arena *arena, const char *path)
     return plain;
 }
 
-/* The path differs between receivers. The default is that of Prometheus and VictoriaMetrics. */
-static int complete_remote_write(const struct config_reading *reading, const struct node *entry,
-                                 struct sink_settings *sink)
-{
-    if (!node_member(entry, "tenant"))
-        sink->database = NULL;
-    if (!path_of(sink->url))
-        sink->url = arena_printf(reading->arena, "%s/api/v1/write", sink->url);
-    sink->name = sink->url && sink->database
-                     ? arena_printf(reading->arena, "%s/%s", sink->url, sink->database)
-                     : sink->url;
-    return sink->name ? 0 : error_no_memory(reading->err);
-}
-
 /* NULL when memory runs out. */
 static const char *spell_out(struct arena *arena, const struct node *node)
 {
@@ -272,8 +262,9 @@ static const char *spell_out(struct arena *arena, const struct node *node)
     return text;
 }
 
-int sink_complete(const struct config_reading *reading, const struct node *entry,
-                  struct sink_settings *sink)
+/* Checks that an entry's keys go together, and gives it its name. */
+static int sink_complete(const struct config_reading *reading, const struct node *entry,
+                         struct sink_settings *sink)
 {
     if (!sink->url) {
         node_error(entry, reading->err, "this entry has no url");
@@ -293,11 +284,89 @@ int sink_complete(const struct config_reading *reading, const struct node *entry
     sink->backlog_rate_is_fixed = node_member(entry, "backlog_rate");
     if (sink->spool_dir && !(sink->spool_dir = plain_path(reading->arena, sink->spool_dir)))
         return error_no_memory(reading->err);
-    if (sink->api == SINK_API_REMOTE_WRITE)
-        return complete_remote_write(reading, entry, sink);
+    if (sink->api == SINK_API_REMOTE_WRITE && !node_member(entry, "tenant"))
+        sink->database = NULL;
+    /* The path differs between receivers. The default is that of Prometheus and VictoriaMetrics. */
+    if (sink->api == SINK_API_REMOTE_WRITE && !path_of(sink->url))
+        sink->url = arena_printf(reading->arena, "%s/api/v1/write", sink->url);
 
-    const char *detail = sink->org ? sink->org : sink->retention_policy;
-    sink->name = arena_printf(reading->arena, "%s/%s%s%s", sink->url, sink->database,
-                              detail ? "/" : "", detail ? detail : "");
+    const char *parts[] = { sink->database, sink->org ? sink->org : sink->retention_policy };
+    sink->name = sink->url;
+    for (size_t i = 0; sink->name && i < COUNT_OF(parts) && parts[i]; i++)
+        sink->name = arena_printf(reading->arena, "%s/%s", sink->name, parts[i]);
     return sink->name ? 0 : error_no_memory(reading->err);
+}
+
+static int add_sink(const struct config_reading *reading, const struct node *node,
+                    struct config *config, bool remote_write)
+{
+    struct sink_settings sink = sink_defaults;
+    int rc = read_members(reading, node, &sink);
+
+    sink.memory = config->heir;
+    if (remote_write)
+        sink.api = SINK_API_REMOTE_WRITE;
+    if (rc || (rc = sink_complete(reading, node, &sink)))
+        return rc;
+    VECTOR_FOR_EACH(earlier, &config->sinks) {
+        if (!strcmp(earlier->name, sink.name)) {
+            node_error(node, reading->err, "duplicate entry for %s", sink.name);
+            return error_remedy(reading->err, "list each entry once");
+        }
+        if (earlier->spool_dir && sink.spool_dir && *sink.spool_dir &&
+            !strcmp(earlier->spool_dir, sink.spool_dir)) {
+            node_error(node, reading->err, "an earlier entry has the same spool_dir");
+            return error_remedy(reading->err, "give each sink a folder of its own");
+        }
+    }
+    return VECTOR_ADD(reading->arena, &config->sinks, sink) ? 0 : error_no_memory(reading->err);
+}
+
+static bool wants_hwthreads(const struct config *config)
+{
+    VECTOR_FOR_EACH(sink, &config->sinks)
+        VECTOR_FOR_EACH(metric, &sink->metrics)
+            if (sink->api == SINK_API_CLUSTERCOCKPIT && text_after(metric->from, "hwthread_"))
+                return true;
+    return false;
+}
+
+/* Both keys fill one list, and each replaces only the entries of its own kind. */
+static int read_sinks(const struct config_reading *reading, const struct node *node,
+                      struct config *config, bool remote_write)
+{
+    int rc = expect_kind(reading, node, NODE_LIST);
+
+    if (node->kind == NODE_MAPPING)
+        return error_remedy(reading->err, "put a dash before an entry's first key: - url: ...");
+    if (rc || node->kind == NODE_EMPTY)
+        return rc;
+    if (node->children.count > MAX_SINKS)
+        return node_error(node, reading->err, "there are more than %d entries", MAX_SINKS);
+
+    if (!config->heir && !(config->heir = ARENA_NEW(reading->arena, struct shared_arena)))
+        return error_no_memory(reading->err);
+    config->heir->users = 1; /* the config, since no sink runs before it is whole */
+
+    /* A new list, since the earlier files' must outlast a failure. */
+    __typeof__(config->sinks) earlier = config->sinks;
+    memset(&config->sinks, 0, sizeof config->sinks);
+    VECTOR_FOR_EACH(sink, &earlier)
+        if ((sink->api == SINK_API_REMOTE_WRITE) != remote_write &&
+            !VECTOR_ADD(reading->arena, &config->sinks, *sink))
+            return error_no_memory(reading->err);
+    for (size_t i = 0; !rc && i < node->children.count; i++)
+        rc = add_sink(reading, &node->children.items[i], config, remote_write);
+    config->host.per_cpu = wants_hwthreads(config);
+    return rc;
+}
+
+int read_influxdbs(const struct config_reading *reading, const struct node *node, void *field)
+{
+    return read_sinks(reading, node, field, false);
+}
+
+int read_remote_writes(const struct config_reading *reading, const struct node *node, void *field)
+{
+    return read_sinks(reading, node, field, true);
 }
