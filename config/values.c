@@ -163,8 +163,7 @@ static int add_cpus(const struct config_reading *reading, const struct node *nod
     if (!cpuset_parse(&more, node->text))
         return bad_value(reading, node, "\"%.40s\" is not a list of CPUs from 0 to %d", node->text,
                          MAX_CPUS - 1);
-    CPUSET_FOR_EACH(cpu, &more)
-        cpuset_add(cpus, cpu);
+    cpuset_unite(cpus, &more);
     return 0;
 }
 

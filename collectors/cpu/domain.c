@@ -1,28 +1,26 @@
 #include "collectors/cpu/domain.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool cpu_scope_is_restricted(const struct cpu_scope *scope)
 {
     return !cpuset_equal(&scope->allowed, &scope->online);
 }
 
+/* For the letters whose domains the topology numbers itself. */
+static enum domain level_of(char letter)
+{
+    return letter == 'S' ? DOMAIN_SOCKET : letter == 'D' ? DOMAIN_DIE : DOMAIN_CACHE;
+}
+
 int cpu_domain_count(const struct topology *topology, char letter)
 {
-    switch (letter) {
-    case 'N':
-        return 1;
-    case 'S':
-        return topology->count[DOMAIN_SOCKET];
-    case 'D':
-        return topology->count[DOMAIN_DIE];
-    case 'C':
-        return topology->count[DOMAIN_CACHE];
-    case 'M':
-        return cpuset_count(&topology->nodes);
-    default:
+    if (!letter || !strchr(CPU_DOMAIN_LETTERS, letter))
         return 0;
-    }
+    if (letter == 'N')
+        return 1;
+    return letter == 'M' ? cpuset_count(&topology->nodes) : topology->count[level_of(letter)];
 }
 
 /* Memory nodes count in the kernel's order. hwloc's differs where HBM follows all the DRAM. */
@@ -39,18 +37,9 @@ static int number_of(const struct topology *topology, int cpu, char letter)
 {
     const struct cpu_place *place = &topology->places[cpu];
 
-    switch (letter) {
-    case 'S':
-        return place->index[DOMAIN_SOCKET];
-    case 'D':
-        return place->index[DOMAIN_DIE];
-    case 'C':
-        return place->index[DOMAIN_CACHE];
-    case 'M':
-        return node_position(topology, place->node_id);
-    default:
+    if (letter == 'N')
         return 0;
-    }
+    return letter == 'M' ? node_position(topology, place->node_id) : place->index[level_of(letter)];
 }
 
 static void list_members(const struct cpu_scope *scope, struct cpu_domain domain,

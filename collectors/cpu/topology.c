@@ -27,44 +27,38 @@ static bool number_domains(struct topology *topology, hwloc_topology_t hwloc, en
                            hwloc_obj_type_t type)
 {
     int count = hwloc_get_nbobjs_by_type(hwloc, type);
-    struct cpuset left = topology->cpus;
+    struct cpuset covered = { 0 };
 
     /* Backwards, so that a CPU near two memory nodes, DRAM and HBM, ends up in the first. */
     for (int i = count - 1; i >= 0; i--) {
         hwloc_const_cpuset_t cpus = hwloc_get_obj_by_type(hwloc, type, (unsigned)i)->cpuset;
-        struct cpuset members = { 0 };
 
         for (int cpu = hwloc_bitmap_first(cpus); cpu >= 0; cpu = hwloc_bitmap_next(cpus, cpu)) {
             topology->places[cpu].index[domain] = i;
-            cpuset_add(&members, cpu);
+            cpuset_add(&covered, cpu);
         }
-        cpuset_subtract(&left, &members);
     }
     topology->count[domain] = count;
-    return !cpuset_count(&left);
+    return cpuset_equal(&covered, &topology->cpus);
 }
 
-static void copy_domains(struct topology *topology, enum domain to, enum domain from)
-{
-    CPUSET_FOR_EACH(cpu, &topology->cpus)
-        topology->places[cpu].index[to] = topology->places[cpu].index[from];
-    topology->count[to] = topology->count[from];
-}
-
+/* A domain is the first of its types that every CPU has. Each has a PU and a machine. */
 static void fill_domains(struct topology *topology, hwloc_topology_t hwloc)
 {
-    number_domains(topology, hwloc, DOMAIN_THREAD, HWLOC_OBJ_PU);
-    if (!number_domains(topology, hwloc, DOMAIN_SOCKET, HWLOC_OBJ_PACKAGE))
-        number_domains(topology, hwloc, DOMAIN_SOCKET, HWLOC_OBJ_MACHINE);
-    if (!number_domains(topology, hwloc, DOMAIN_CORE, HWLOC_OBJ_CORE))
-        copy_domains(topology, DOMAIN_CORE, DOMAIN_THREAD);
-    if (!number_domains(topology, hwloc, DOMAIN_DIE, HWLOC_OBJ_DIE))
-        copy_domains(topology, DOMAIN_DIE, DOMAIN_SOCKET);
-    if (!number_domains(topology, hwloc, DOMAIN_NUMA, HWLOC_OBJ_NUMANODE))
-        copy_domains(topology, DOMAIN_NUMA, DOMAIN_SOCKET);
-    if (!number_domains(topology, hwloc, DOMAIN_CACHE, HWLOC_OBJ_L3CACHE) &&
-        !number_domains(topology, hwloc, DOMAIN_CACHE, HWLOC_OBJ_L2CACHE))
-        copy_domains(topology, DOMAIN_CACHE, DOMAIN_SOCKET);
+    static const hwloc_obj_type_t types[DOMAIN_COUNT][4] = {
+        [DOMAIN_THREAD] = { HWLOC_OBJ_PU },
+        [DOMAIN_CORE] = { HWLOC_OBJ_CORE, HWLOC_OBJ_PU },
+        [DOMAIN_CACHE] = { HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L2CACHE, HWLOC_OBJ_PACKAGE,
+                           HWLOC_OBJ_MACHINE },
+        [DOMAIN_NUMA] = { HWLOC_OBJ_NUMANODE, HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE },
+        [DOMAIN_DIE] = { HWLOC_OBJ_DIE, HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE },
+        [DOMAIN_SOCKET] = { HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE },
+    };
+
+    for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
+        for (size_t i = 0; i < COUNT_OF(types[domain]); i++)
+            if (number_domains(topology, hwloc, domain, types[domain][i]))
+                break;
 }
 
 static void fill_caches(struct cpu_place *place, hwloc_obj_t pu)
