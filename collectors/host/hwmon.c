@@ -28,12 +28,7 @@ typedef VECTOR(struct chip) chip_list;
  * GPUs have series of their own. */
 static bool is_harmless(const char *chip)
 {
-    static const char *const others[] = { "drivetemp", "nvme", "amdgpu", "radeon", "nouveau" };
-
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (!strcmp(chip, others[i]))
-            return false;
-    return true;
+    return !text_has_word(" drivetemp nvme amdgpu radeon nouveau ", chip);
 }
 
 /* Keeps a file's text. If there is no such file, `kept` stays as it is. */

@@ -1,7 +1,5 @@
 /* The load averages. */
-#include "collectors/collector.h"
-
-#include <math.h>
+#include "collectors/host/shapes.h"
 
 static const struct collector_metric metrics[] = {
     { { "host", "load1", "Tasks that run, or wait for a CPU or a disk, averaged over 1 minute." } },
@@ -11,17 +9,11 @@ static const struct collector_metric metrics[] = {
 
 static int read_load(struct collection *self)
 {
+    static const struct host_column columns[] = { { 0, 0, 1 }, { 1, 1, 1 }, { 2, 2, 1 } };
     char *text;
     int rc = collection_read(self, &text, "/proc/loadavg");
 
-    for (size_t i = 0; !rc && i < COUNT_OF(metrics); i++) {
-        double load = host_next_number(&text);
-
-        if (isnan(load))
-            return -EINVAL;
-        collection_emit(self, i, NULL, load);
-    }
-    return rc;
+    return rc ? rc : host_emit_columns(self, text, columns, COUNT_OF(columns), NULL);
 }
 
 const struct collector load_collector = { "load", metrics, COUNT_OF(metrics), .read = read_load };

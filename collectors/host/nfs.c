@@ -91,22 +91,17 @@ static int find_mounts(struct collection *self)
 /* These keep up the connection to a server, and show in each of its superblocks. */
 static bool is_shared(const char *operation)
 {
-    static const char *const shared[] = {
-        "NULL:",           "RENEW:",           "SETCLIENTID:",      "SETCLIENTID_CONFIRM:",
-        "SEQUENCE:",       "EXCHANGE_ID:",     "CREATE_SESSION:",   "BIND_CONN_TO_SESSION:",
-        "GET_LEASE_TIME:", "DESTROY_SESSION:", "RECLAIM_COMPLETE:", "DESTROY_CLIENTID:",
-    };
-
-    for (size_t i = 0; i < COUNT_OF(shared); i++)
-        if (!strcmp(operation, shared[i]))
-            return true;
-    return false;
+    return text_has_word(" NULL: RENEW: SETCLIENTID: SETCLIENTID_CONFIRM: SEQUENCE: EXCHANGE_ID:"
+                         " CREATE_SESSION: BIND_CONN_TO_SESSION: GET_LEASE_TIME: DESTROY_SESSION:"
+                         " RECLAIM_COMPLETE: DESTROY_CLIENTID: ",
+                         operation);
 }
 
 /* Takes the indented lines that follow a mount's. Of "bytes:", the fifth and sixth numbers are the
  * server's. An operation has requests, transmissions, and as its eighth number milliseconds. */
-static void parse_counts(char **text, double *values)
+static void emit_mount(struct collection *self, const struct mount *mount, char **text)
 {
+    double values[METRIC_COUNT];
     bool has_operations = false;
 
     for (size_t i = 0; i < METRIC_COUNT; i++)
@@ -132,13 +127,6 @@ static void parse_counts(char **text, double *values)
         }
     }
     values[REQUEST_SECONDS] /= 1e3;
-}
-
-static void emit_mount(struct collection *self, const struct mount *mount, char **text)
-{
-    double values[METRIC_COUNT];
-
-    parse_counts(text, values);
     for (size_t i = 0; i < METRIC_COUNT; i++)
         collection_emit(self, i, LABELS(mount->server, mount->device), values[i]);
 }

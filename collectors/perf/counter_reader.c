@@ -46,9 +46,7 @@ void counter_reader_ask_kernel(struct counter_reader *reader, uint64_t *words)
     if (!reader->group.count || kernel_group_read(&reader->group, reader->os, &delta)) {
         words[COUNTER_READER_LOSSES] = ++reader->losses;
     } else if (reader->group.files.count) { /* these keep no totals of their own */
-        total->running_ns = total->enabled_ns += delta.enabled_ns;
-        for (size_t i = 0; i < reader->group.count; i++)
-            total->counts[i] += delta.counts[i];
+        kernel_delta_add(total, &delta, reader->group.count);
     }
     words[COUNTER_READER_ENABLED_NS] = total->enabled_ns;
     words[COUNTER_READER_RUNNING_NS] = total->running_ns;

@@ -4,7 +4,6 @@
 #include "common/text.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { TERMS_SIZE = 512 };
