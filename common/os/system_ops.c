@@ -6,7 +6,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { SMALL_FILE_BYTES = 64 * 1024, CPU_LIST_BYTES = 5 * MAX_CPUS };
 

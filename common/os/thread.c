@@ -19,23 +19,6 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
     return errnum ? error_set(err, errnum, "cannot start a thread: %s", strerror(errnum)) : 0;
 }
 
-void thread_condition_init(pthread_cond_t *condition)
-{
-    pthread_condattr_t monotonic;
-
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-}
-
-bool thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns)
-{
-    const struct timespec deadline = ns_to_timespec(deadline_ns);
-
-    return !pthread_cond_timedwait(condition, lock, &deadline);
-}
-
 void thread_set_timer(int timer_fd, int64_t at_ns)
 {
     const struct itimerspec when = { .it_value = ns_to_timespec(MAX(at_ns, 1)) }; /* 0 disarms */

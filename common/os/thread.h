@@ -8,10 +8,5 @@
  * program's own thread gets them, and a broken connection raises no SIGPIPE. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *err);
 
-/* A condition whose deadlines are on the monotonic clock. */
-void thread_condition_init(pthread_cond_t *condition);
-/* False at the deadline. */
-bool thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns);
-
 /* Sets a timerfd to ring at that time of its clock, or at once if that has passed. */
 void thread_set_timer(int timer_fd, int64_t at_ns);

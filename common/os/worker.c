@@ -57,9 +57,11 @@ static bool has_reached(const struct worker *worker, enum phase phase)
 
 static bool await_phase(struct worker *worker, enum phase phase, int64_t deadline_ns)
 {
+    const struct timespec deadline = ns_to_timespec(deadline_ns);
+
     pthread_mutex_lock(&worker->lock);
     while (!has_reached(worker, phase) &&
-           thread_wait_until(&worker->changed, &worker->lock, deadline_ns))
+           !pthread_cond_timedwait(&worker->changed, &worker->lock, &deadline))
         continue;
     pthread_mutex_unlock(&worker->lock);
     return has_reached(worker, phase);
@@ -105,9 +107,10 @@ static bool await_ring(struct worker *worker)
         return read(worker->timer_fd, &(uint64_t){ 0 }, sizeof(uint64_t)) > 0;
 
     int64_t until_ns = worker->ops->between ? worker->ops->between(worker->state) : INT64_MAX;
+    const struct timespec until = ns_to_timespec(until_ns);
     pthread_mutex_lock(&worker->lock);
     if (!worker->is_rung)
-        thread_wait_until(&worker->changed, &worker->lock, until_ns);
+        pthread_cond_timedwait(&worker->changed, &worker->lock, &until);
 
     bool is_rung = worker->is_rung;
     worker->is_rung = false;
@@ -148,6 +151,17 @@ static void *serve(void *context)
     return NULL;
 }
 
+/* Its deadlines are on the monotonic clock. */
+static void init_condition(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
 static int start_thread(struct worker *worker, bool is_timed, struct error *err)
 {
     if (is_timed && (worker->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
@@ -164,7 +178,7 @@ static int start(const struct system_ops *os, const struct worker_ops *ops, void
     if (!worker)
         return error_no_memory(err);
     *worker = (struct worker){ os, ops, state, .timer_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
-    thread_condition_init(&worker->changed);
+    init_condition(&worker->changed);
     if (!worker->os->call_at && start_thread(worker, is_timed, err)) {
         free_worker(worker);
         return error_prefix(err, "%s", ops->name);
