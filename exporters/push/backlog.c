@@ -166,7 +166,7 @@ bool backlog_has_spool(const struct backlog *backlog)
     return backlog->spool.lock_fd >= 0;
 }
 
-void backlog_load(struct backlog *backlog)
+static void load(struct backlog *backlog)
 {
     if (!backlog->spool.folder || backlog_has_spool(backlog))
         return;
@@ -180,10 +180,48 @@ void backlog_load(struct backlog *backlog)
         forget(backlog, backlog->oldest);
 }
 
+static int find_records(struct backlog *backlog, const struct queued_rotation *rotation,
+                        const char **records)
+{
+    struct spool_record record;
+
+    if ((*records = rotation->records))
+        return 0;
+
+    int rc = spool_read(&backlog->spool, rotation->file.number, &record);
+    if (rc)
+        return rc;
+    *records = record.bytes;
+
+    size_t points =
+        push_count_records(push_format_of(backlog->settings), record.bytes, record.length);
+    return record.length == rotation->end && points == record.points ? 0 : -EBADMSG;
+}
+
+static void move_to_memory(struct backlog *backlog, struct queued_rotation *rotation)
+{
+    const char *records;
+
+    if (rotation->records || find_records(backlog, rotation, &records))
+        return;
+
+    char *copy = malloc(rotation->end);
+    if (!copy)
+        return;
+    account(backlog, rotation, -1);
+    rotation->records = memcpy(copy, records, rotation->end);
+    account(backlog, rotation, 1);
+    spool_remove(&backlog->spool, rotation->file.number);
+    rotation->file = (struct spool_file){ 0 };
+}
+
+/* The newest rotation comes along, or a server that keeps up would miss the one on its way. */
 static size_t leave_spool(struct backlog *backlog)
 {
-    size_t points = backlog->disk_points;
+    if (backlog->first_fresh)
+        move_to_memory(backlog, backlog->newest);
 
+    size_t points = backlog->disk_points;
     for (struct queued_rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
         next = rotation->newer;
         if (!rotation->records)
@@ -205,24 +243,6 @@ size_t backlog_change(struct backlog *backlog, const struct sink_settings *setti
         drop(backlog, backlog->oldest, LOST_TO_API);
     enforce_bounds(backlog);
     return left;
-}
-
-static int find_records(struct backlog *backlog, const struct queued_rotation *rotation,
-                        const char **records)
-{
-    struct spool_record record;
-
-    if ((*records = rotation->records))
-        return 0;
-
-    int rc = spool_read(&backlog->spool, rotation->file.number, &record);
-    if (rc)
-        return rc;
-    *records = record.bytes;
-
-    size_t points =
-        push_count_records(push_format_of(backlog->settings), record.bytes, record.length);
-    return record.length == rotation->end && points == record.points ? 0 : -EBADMSG;
 }
 
 /* Writes what is left of it to its file, or to a new one. */
@@ -254,7 +274,7 @@ static bool save(struct backlog *backlog, struct queued_rotation *rotation)
 /* Those in memory are always the newest, so the files' numbers keep the rotations' order. */
 void backlog_save(struct backlog *backlog)
 {
-    backlog_load(backlog);
+    load(backlog);
     if (!backlog_has_spool(backlog) || !backlog->memory_points)
         return;
 
@@ -276,8 +296,6 @@ void backlog_save_exactly(struct backlog *backlog)
 
 void backlog_add(struct backlog *backlog, const struct buffer *records, size_t points)
 {
-    backlog_save(backlog);
-
     const struct queued_rotation model = { .older = backlog->newest,
                                            .records = malloc(records->length),
                                            .born_ns = now_ns(backlog),
@@ -292,6 +310,7 @@ void backlog_add(struct backlog *backlog, const struct buffer *records, size_t p
     memcpy(rotation->records, records->data, records->length);
     if (!backlog->first_fresh)
         backlog->first_fresh = rotation;
+    backlog_save(backlog);
     enforce_bounds(backlog);
 }
 

@@ -1,4 +1,4 @@
-/* The rotations that a server has yet to confirm: in memory, and in the spool once they are saved.
+/* The rotations that a server has yet to confirm: in the spool, or in memory while none works.
  * The newest are "fresh", and the rest "old". For one thread at a time. */
 #pragma once
 
@@ -34,16 +34,15 @@ struct backlog {
 /* Borrows the host, for its clock, and the settings. Does not touch the disk. */
 void backlog_init(struct backlog *backlog, const struct system_ops *os,
                   const struct sink_settings *settings);
-/* Takes over what an earlier run has left in the spool. Does nothing once that has worked. */
-void backlog_load(struct backlog *backlog);
 bool backlog_has_spool(const struct backlog *backlog); /* one that is loaded */
 /* Borrows other settings, while nothing is taken. If the spool is another, what is in the old one
- * stays there; the number of those points is returned. Does not load the new one. */
+ * stays there but for a fresh newest rotation, and the number of those points is returned. Does not
+ * load the new one. */
 size_t backlog_change(struct backlog *backlog, const struct sink_settings *settings);
-/* Saves the rotations that still wait, and copies whole records as a fresh one. So the points for a
- * server that keeps up are neither compressed nor written. */
+/* Copies whole records as a fresh rotation, and saves it, so that a kill cannot lose it. */
 void backlog_add(struct backlog *backlog, const struct buffer *records, size_t points);
-/* Moves what is in memory to the spool, if there is one that works. */
+/* Moves what is in memory to the spool, if there is one that works. The first time that it does, it
+ * takes over what an earlier run has left there. */
 void backlog_save(struct backlog *backlog);
 /* That, and takes out of the spool's files what has been sent. For a stop. */
 void backlog_save_exactly(struct backlog *backlog);

@@ -19,7 +19,6 @@ enum { SMALL_BATCH_BYTES = 64 * 1024 };
 #define NEVER INT64_MAX
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
 #define SPOOL_HANDOVER_NS (3 * NS_PER_S)
-#define LONGEST_UNSAVED_NS (2 * NS_PER_S) /* the default spread, and a second for the answer */
 
 /* A loss is logged once, until the queue has run empty without another. Clearing it at the next
  * success would log every rotation when one of its batches is always refused. */
@@ -44,7 +43,6 @@ struct delivery {
     struct batch_limit limit;
     int64_t next_request_ns, flush_end_ns;
     int64_t last_add_ns;
-    int64_t save_ns;     /* when what still waits in memory goes to the spool */
     size_t own_rate;     /* the bytes that the node renders in a second */
     int64_t next_old_ns; /* old rotations wait for this too */
     unsigned failures;   /* in a row */
@@ -80,7 +78,6 @@ int delivery_open(const struct system_ops *os, const struct sink_settings *setti
                                    .client = client,
                                    .limit = batch_limit_new(),
                                    .flush_end_ns = NEVER,
-                                   .save_ns = NEVER,
                                    .last_add_ns = seed };
     memcpy(delivery->random, &seed, sizeof delivery->random);
     backlog_init(&delivery->backlog, os, settings);
@@ -200,7 +197,7 @@ static void delay_old_rotations(struct delivery *delivery, size_t after_bytes)
 void delivery_load(struct delivery *delivery)
 {
     delivery->handover_end_ns = now_ns(delivery) + SPOOL_HANDOVER_NS;
-    backlog_load(&delivery->backlog);
+    backlog_save(&delivery->backlog);
     review_backlog(delivery);
     delay_old_rotations(delivery, backlog_rate(delivery));
 }
@@ -266,10 +263,6 @@ static void queue_rendered(struct delivery *delivery)
     if (rendered->length && !rendered->failed)
         backlog_add(&delivery->backlog, rendered,
                     push_count_records(format, rendered->data, rendered->length));
-    delivery->save_ns = now_ns(delivery) + LONGEST_UNSAVED_NS;
-    /* Only a write shows that a disk works again. */
-    if (delivery->failures || delivery->backlog.disk_error.code)
-        backlog_save(&delivery->backlog);
     review_backlog(delivery);
 }
 
@@ -442,29 +435,18 @@ static int64_t next_start_ns(const struct delivery *delivery)
     return MAX(delivery->next_request_ns, delivery->next_old_ns);
 }
 
-/* A server that hangs, or a long spread, must not leave a rotation at the mercy of a kill. */
-static void save_overdue(struct delivery *delivery)
-{
-    if (delivery->backlog.memory_points && now_ns(delivery) < delivery->save_ns)
-        return;
-    if (delivery->backlog.memory_points)
-        backlog_save(&delivery->backlog);
-    delivery->save_ns = NEVER;
-}
-
 void delivery_step(struct delivery *delivery, int wake_fd)
 {
     if (next_start_ns(delivery) <= now_ns(delivery))
         start_request(delivery);
     review_backlog(delivery);
 
-    int64_t wake_ns = MIN(next_start_ns(delivery), MIN(delivery->save_ns, delivery->flush_end_ns));
+    int64_t wake_ns = MIN(next_start_ns(delivery), delivery->flush_end_ns);
     int64_t left_ms = (wake_ns - now_ns(delivery)) / NS_PER_MS;
     const struct push_reply *reply =
         push_client_wait(delivery->client, wake_fd, (int)MAX(0, MIN(left_ms + 1, INT_MAX)));
     if (reply)
         on_reply(delivery, reply);
-    save_overdue(delivery);
     review_backlog(delivery);
 }
 

@@ -133,7 +133,8 @@ int spool_open(struct spool *spool, spool_visitor *visit, void *context, struct 
     return error_remedy(err, "spool_dir must be a folder that the agent's user can write to");
 }
 
-/* No fsync: the kernel writes the file when it suits, so that no job feels it. */
+/* No fsync: the kernel writes the file when it suits, so that no job feels it, and not at all if it
+ * is removed before. */
 static int write_file(const struct spool *spool, uint64_t number)
 {
     char draft[PATH_MAX + 32];
@@ -154,6 +155,16 @@ static int write_file(const struct spool *spool, uint64_t number)
     return rc;
 }
 
+/* A new record is usually the next to be sent. */
+static void keep_as_read(struct spool *spool, uint64_t number, const struct spool_record *record)
+{
+    buffer_truncate(&spool->plain, 0);
+    buffer_append(&spool->plain, record->bytes, record->length);
+    spool->last_read = *record;
+    spool->last_read.bytes = spool->plain.data;
+    spool->last_read_number = spool->plain.failed ? 0 : number;
+}
+
 int spool_write(struct spool *spool, const struct spool_record *record, struct spool_file *file,
                 struct error *err)
 {
@@ -167,8 +178,10 @@ int spool_write(struct spool *spool, const struct spool_record *record, struct s
     if (rc)
         return error_set(err, -rc, "cannot write to the spool %s: %s", spool->folder,
                          strerror(-rc));
-    if (number == spool->last_read_number)
+    if (file->number)
         spool->last_read_number = 0;
+    else
+        keep_as_read(spool, number, record);
     spool->last_number = MAX(spool->last_number, number);
     *file = (struct spool_file){ number, spool->file.length };
     return 0;

@@ -132,13 +132,16 @@ def test_a_proxys_page_with_status_200(node, page):
         assert_all_arrived_once(server, least)
 
 
-def test_a_rotation_is_saved_before_the_next_while_the_server_hangs(node):
-    with failing_server(Reply(0)) as server:
-        node.push_to(server.url, timeout='60s')
-        with node.agent(interval='3s') as agent:
-            wait_for('a backlog that is all on disk',
-                     lambda: (state := sink(agent))['spooled_bytes'] and not state['queued_bytes'])
-            assert sink(agent)['failed_requests'] == 0
+def test_a_kill_loses_no_rotation_that_the_server_has_yet_to_answer(node):
+    with write_server(lambda _: Reply(0)) as server:
+        node.push_to(server.url, timeout='60s', spread='0s')
+        with node.agent(interval='1s') as agent:
+            wait_for('a request', lambda: server.requests)
+            agent.kill()
+        unanswered = set(server.requests[0].lines)
+        with node.agent() as agent:
+            wait_for('the rotation', lambda: unanswered <= set(server.lines(1)))
+            assert unanswered and sink(agent)['dropped_points'] == 0
 
 
 def with_two_jobs(node):

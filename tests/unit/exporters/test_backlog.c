@@ -56,7 +56,7 @@ static void restart(void)
 {
     backlog_free(&backlog);
     backlog_init(&backlog, &os, &settings);
-    backlog_load(&backlog);
+    backlog_save(&backlog);
 }
 
 static void add(const char *line)
@@ -64,7 +64,6 @@ static void add(const char *line)
     buffer_truncate(&bytes, 0);
     buffer_add(&bytes, line);
     backlog_add(&backlog, &bytes, 1);
-    backlog_save(&backlog);
 }
 
 static void expect(bool fresh, const char *lines)
@@ -205,13 +204,26 @@ START_TEST(age_goes_on_after_a_reboot)
 }
 END_TEST
 
-START_TEST(only_what_waits_is_written)
+START_TEST(a_rotation_is_on_disk_from_its_arrival_to_its_answer)
 {
-    buffer_add(&bytes, "a\n");
-    backlog_add(&backlog, &bytes, 1);
+    add("a\n");
+    ck_assert(exists(1));
+    ck_assert_uint_eq(backlog_take(&backlog, true, 1, 1 << 20, &bytes), 1);
+    restart(); /* which saves nothing, like a kill */
+    expect(false, "a\n");
     ck_assert(!exists(1));
-    backlog_add(&backlog, &bytes, 1);
+}
+END_TEST
+
+START_TEST(the_rotation_on_its_way_does_not_stay_in_a_former_spool)
+{
+    static const struct sink_settings without_spool = { .queue_bytes = 1 << 20 };
+
+    add("a\n");
+    add("b\n");
+    ck_assert_uint_eq(backlog_change(&backlog, &without_spool), 1);
     ck_assert(exists(1) && !exists(2));
+    expect(true, "b\n");
 }
 END_TEST
 
@@ -273,7 +285,6 @@ START_TEST(a_spool_passes_on_when_its_user_stops)
     backlog_init(&first, &os, &settings);
     buffer_add(&bytes, "a\n");
     backlog_add(&first, &bytes, 1);
-    backlog_save(&first);
     add("b\n");
     ASSERT_CONTAINS(backlog.disk_error.message, "in use");
     backlog_free(&first);
@@ -293,7 +304,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_full_spool_drops_the_oldest);
     tcase_add_test(tests, a_label_is_read_as_it_was_released);
     tcase_add_test(tests, age_goes_on_after_a_reboot);
-    tcase_add_test(tests, only_what_waits_is_written);
+    tcase_add_test(tests, a_rotation_is_on_disk_from_its_arrival_to_its_answer);
+    tcase_add_test(tests, the_rotation_on_its_way_does_not_stay_in_a_former_spool);
     tcase_add_test(tests, what_was_sent_of_a_file_is_not_sent_after_a_stop);
     tcase_add_test(tests, points_in_memory_expire_too);
     tcase_add_test(tests, memory_stands_in_for_a_full_disk);
