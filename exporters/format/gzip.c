@@ -6,12 +6,12 @@
 
 enum { GZIP_FRAMING = 16, MEMORY_LEVEL = 8 };
 
-static z_stream *new_stream(void)
+static z_stream *new_stream(int level)
 {
     z_stream *stream = calloc(1, sizeof *stream);
 
-    if (stream && deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + GZIP_FRAMING,
-                               MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK)
+    if (stream && deflateInit2(stream, level, Z_DEFLATED, MAX_WBITS + GZIP_FRAMING, MEMORY_LEVEL,
+                               Z_DEFAULT_STRATEGY) == Z_OK)
         return stream;
     free(stream);
     return NULL;
@@ -19,7 +19,9 @@ static z_stream *new_stream(void)
 
 const struct buffer *gzip_pack(struct gzip *gzip, const struct buffer *plain)
 {
-    if (!gzip->stream && !(gzip->stream = new_stream()))
+    if (!gzip->stream)
+        gzip->stream = new_stream(gzip->only_frames ? Z_NO_COMPRESSION : Z_BEST_SPEED);
+    if (!gzip->stream)
         return NULL;
 
     z_stream *stream = gzip->stream;

@@ -7,6 +7,7 @@
 struct gzip {
     struct z_stream_s *stream;
     struct buffer packed;
+    bool only_frames; /* and does not compress; set it before the first use */
 };
 
 /* The result lasts until the next call. NULL when memory runs out. */

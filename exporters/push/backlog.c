@@ -258,7 +258,9 @@ static bool save(struct backlog *backlog, struct queued_rotation *rotation)
                                          rotation->born_ns - backlog->spool_start_ns,
                                          rotation->end - rotation->start,
                                          records + rotation->start };
-    if (spool_write(&backlog->spool, &record, &file, &backlog->disk_error))
+    /* While the server keeps up, a file is too short-lived to be worth compressing. */
+    bool compress = backlog->oldest != backlog->newest;
+    if (spool_write(&backlog->spool, &record, compress, &file, &backlog->disk_error))
         return false;
     backlog->disk_error.code = 0;
     account(backlog, rotation, -1);

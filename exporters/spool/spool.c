@@ -165,12 +165,13 @@ static void keep_as_read(struct spool *spool, uint64_t number, const struct spoo
     spool->last_read_number = spool->plain.failed ? 0 : number;
 }
 
-int spool_write(struct spool *spool, const struct spool_record *record, struct spool_file *file,
-                struct error *err)
+int spool_write(struct spool *spool, const struct spool_record *record, bool compress,
+                struct spool_file *file, struct error *err)
 {
     uint64_t number = file->number ? file->number : spool->last_number + 1;
 
-    spool_encode(record, &spool->gzip, &spool->file);
+    spool->framer.only_frames = true;
+    spool_encode(record, compress ? &spool->gzip : &spool->framer, &spool->file);
 
     int rc = spool->file.failed ? -ENOMEM : write_file(spool, number);
     if (rc == -ENOENT && !make_folder(spool->folder)) /* someone has tidied up */
@@ -215,6 +216,7 @@ void spool_close(struct spool *spool)
     spool->lock_fd = -1;
     spool->last_read_number = 0;
     gzip_free(&spool->gzip);
+    gzip_free(&spool->framer);
     buffer_free(&spool->file);
     buffer_free(&spool->plain);
 }

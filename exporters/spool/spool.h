@@ -9,7 +9,7 @@ struct spool {
     const char *folder; /* set this and lock_fd = -1, and zero the rest */
     int lock_fd;        /* not negative once the spool is open */
     uint64_t last_number;
-    struct gzip gzip;
+    struct gzip gzip, framer;
     struct buffer file, plain;
     struct spool_record last_read; /* a large one is sent in many requests */
     uint64_t last_read_number;
@@ -30,8 +30,8 @@ bool spool_owns(const char *name);
  * be called again. */
 int spool_open(struct spool *spool, spool_visitor *visit, void *context, struct error *err);
 /* Adds a file if file->number is 0, and else replaces that one. A failure changes nothing. */
-int spool_write(struct spool *spool, const struct spool_record *record, struct spool_file *file,
-                struct error *err);
+int spool_write(struct spool *spool, const struct spool_record *record, bool compress,
+                struct spool_file *file, struct error *err);
 /* The record is valid until the next call. Returns 0 or -errno. */
 int spool_read(struct spool *spool, uint64_t number, struct spool_record *record);
 void spool_remove(const struct spool *spool, uint64_t number);

@@ -215,6 +215,22 @@ START_TEST(a_rotation_is_on_disk_from_its_arrival_to_its_answer)
 }
 END_TEST
 
+START_TEST(only_a_rotation_that_has_to_queue_is_compressed)
+{
+    static char line[10000];
+
+    memset(line, 'a', sizeof line - 2);
+    line[sizeof line - 2] = '\n';
+    add(line);
+    ck_assert_uint_eq(backlog.disk_bytes, 12288); /* three blocks */
+    add(line);
+    ck_assert_uint_eq(backlog.disk_bytes, 16384);
+    restart();
+    ck_assert_uint_eq(backlog_take(&backlog, false, 1, 1 << 20, &bytes), 1);
+    ck_assert_str_eq(bytes.data, line);
+}
+END_TEST
+
 START_TEST(the_rotation_on_its_way_does_not_stay_in_a_former_spool)
 {
     static const struct sink_settings without_spool = { .queue_bytes = 1 << 20 };
@@ -305,6 +321,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_label_is_read_as_it_was_released);
     tcase_add_test(tests, age_goes_on_after_a_reboot);
     tcase_add_test(tests, a_rotation_is_on_disk_from_its_arrival_to_its_answer);
+    tcase_add_test(tests, only_a_rotation_that_has_to_queue_is_compressed);
     tcase_add_test(tests, the_rotation_on_its_way_does_not_stay_in_a_former_spool);
     tcase_add_test(tests, what_was_sent_of_a_file_is_not_sent_after_a_stop);
     tcase_add_test(tests, points_in_memory_expire_too);
