@@ -74,7 +74,7 @@ static int plan_set(struct measurement *m, struct set *set, struct error *err)
     int rc = event_set_plan(&set->events, m->machine, &m->cpus.set, per_task, err);
 
     if (!rc && m->options->mode != MODE_MARKER) /* regions are finer than the agent's windows */
-        rc = relay_amend_plan(&m->relay, &set->events.plan, err);
+        rc = relay_amend_plan(&m->relay, &m->loan, &set->events.plan, err);
     set->warnings = (struct warnings){ &m->arena, set->events.plan };
     return rc;
 }
@@ -95,7 +95,8 @@ int measurement_plan(struct measurement *m, const struct options *options, struc
         rc = gpu_sets_open(&m->gpus, options, &paths, err);
     if (rc || !m->set_count)
         return rc;
-    machine_borrow(m->machine);
+    if (machine_needs_core_counters(m->machine))
+        agent_loan_take(&m->loan);
     choose_scope(m);
     for (size_t i = 0; !rc && i < m->set_count; i++)
         rc = plan_set(m, &m->sets[i], err);
@@ -236,6 +237,7 @@ void measurement_close(struct measurement *m)
         session_close(m->sets[i].events.session);
     gpu_sets_close(&m->gpus);
     relay_close(&m->relay);
+    agent_loan_end(&m->loan);
     machine_close(m->machine);
     arena_free(&m->arena);
 }

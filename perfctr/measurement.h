@@ -30,6 +30,7 @@ struct measurement {
     bool per_task;                 /* one process is counted, and not whole CPUs */
     struct error cpu_wide_refusal; /* why only the command is counted; code 0 if by choice or not */
     cpu_set_t own_cpus[MAX_CPUS / CPU_SETSIZE]; /* where the tool may run */
+    struct agent_loan loan;
     struct relay relay;
     struct arena arena;
 };

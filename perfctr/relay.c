@@ -41,11 +41,12 @@ static int ask(struct relay *relay, int64_t patience_ns, struct relay_message *m
     return rc;
 }
 
-static void ask_for_offer(struct relay *relay, const struct machine *machine)
+static void ask_for_offer(struct relay *relay, const struct system_ops *os,
+                          const struct agent_loan *loan)
 {
-    *relay = (struct relay){ machine->os, control_client_path() };
-    if (machine->loan_problem.code == ETIMEDOUT)
-        relay->problem = machine->loan_problem;
+    *relay = (struct relay){ os, control_client_path() };
+    if (loan->problem.code == ETIMEDOUT)
+        relay->problem = loan->problem;
     else
         ask(relay, FIRST_PATIENCE_NS, &relay->offer);
 }
@@ -126,7 +127,8 @@ static bool explain_denials(const struct relay *relay, struct plan *plan,
     return true;
 }
 
-int relay_amend_plan(struct relay *relay, struct plan **plan, struct error *err)
+int relay_amend_plan(struct relay *relay, const struct agent_loan *loan, struct plan **plan,
+                     struct error *err)
 {
     struct machine *machine = (*plan)->machine;
     struct group *group = (*plan)->groups.items[0];
@@ -138,7 +140,7 @@ int relay_amend_plan(struct relay *relay, struct plan **plan, struct error *err)
         !list_denied(*plan, &group->metrics, &denied))
         return error_no_memory(err);
     if (denied.count && !relay->os)
-        ask_for_offer(relay, machine);
+        ask_for_offer(relay, machine->os, loan);
     if (!relay->problem.code && !list_offered(relay, &denied, &machine->arena, &options.relayed))
         return error_no_memory(err);
     if (options.relayed.count)

@@ -2,6 +2,7 @@
  * windows of its own choosing. Only those that lie wholly within a set's turn are used. */
 #pragma once
 
+#include "common/os/agent_loan.h"
 #include "groups/counting/relay_message.h"
 #include "groups/counting/session.h"
 
@@ -27,7 +28,8 @@ struct relay {
 
 /* Makes a set's plan anew if the agent has counts that it was denied. Any denial that remains then
  * says why the agent is of no help. A missing agent is no error. */
-int relay_amend_plan(struct relay *relay, struct plan **plan, struct error *err);
+int relay_amend_plan(struct relay *relay, const struct agent_loan *loan, struct plan **plan,
+                     struct error *err);
 /* For a session of such a plan. */
 int relay_attach(struct relayed *relayed, const struct plan *plan, struct session *session,
                  struct error *err);

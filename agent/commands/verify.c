@@ -3,6 +3,7 @@
 
 #include "agent/verify/findings.h"
 #include "common/log.h"
+#include "common/os/agent_loan.h"
 
 #include <sched.h>
 #include <string.h>
@@ -15,6 +16,7 @@ enum { ATTEMPTS = 3 };
 struct verifier {
     const struct invocation *call;
     struct cpu_counters cpu_counters;
+    struct agent_loan loan;
     struct findings findings;
     int64_t start_ns;
     struct names dismissed; /* metrics that this CPU has been said to lack */
@@ -167,7 +169,7 @@ static int verify_machine(struct verifier *v, struct error *err)
         return machine_explain_no_pmu(err);
     if (sched_getaffinity(0, sizeof allowed.words, (cpu_set_t *)allowed.words))
         return error_set(err, errno, "cannot read the affinity mask: %s", strerror(errno));
-    machine_borrow_ahead(machine);
+    agent_loan_take(&v->loan);
     for (size_t i = 0; !rc && i < machine->core_type_count; i++) {
         const struct core_type *type = &machine->core_types[i];
         struct cpuset cpus = type->cpus;
@@ -196,5 +198,6 @@ int command_verify(const struct invocation *call, struct error *err)
         rc = verify_machine(&v, &problem);
     rc = findings_close(&v.findings, rc ? &problem : NULL, err);
     cpu_counters_close(&v.cpu_counters);
+    agent_loan_end(&v.loan);
     return rc;
 }

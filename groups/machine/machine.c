@@ -1,9 +1,6 @@
 #include "groups/machine/machine.h"
 
 #include "collectors/perf/kernel_group.h"
-#include "common/log.h"
-#include "common/os/control_client.h"
-#include "common/os/descriptor.h"
 #include "groups/events/resolve.h"
 
 #include <math.h>
@@ -127,40 +124,10 @@ bool machine_needs_core_counters(const struct machine *machine)
     return false;
 }
 
-void machine_borrow(struct machine *machine)
-{
-    if (!machine->has_asked && machine_needs_core_counters(machine))
-        machine_borrow_ahead(machine);
-}
-
-void machine_borrow_ahead(struct machine *machine)
-{
-    const char *path = control_client_path();
-    struct error *err = &machine->loan_problem;
-
-    if (machine->has_asked || !path)
-        return;
-    machine->has_asked = true;
-    machine->loan = descriptor_keep(control_client_borrow(path, err));
-    machine->has_loan = machine->loan >= 0;
-    if (machine->has_loan && err->code)
-        log_warning("%s", error_text(err));
-    if (!machine->has_loan && err->code != ENOENT && err->code != ECONNREFUSED)
-        log_warning("hpmon's agent may keep the counters: %s", error_text(err));
-}
-
-void machine_end_loan(struct machine *machine)
-{
-    if (machine->has_loan)
-        descriptor_close(machine->loan);
-    machine->has_loan = false;
-}
-
 void machine_close(struct machine *machine)
 {
     if (!machine)
         return;
-    machine_end_loan(machine);
     arena_free(&machine->arena);
     free(machine);
 }

@@ -29,7 +29,6 @@ struct machine {
     int cpu_limit;      /* above every online CPU's number */
     struct core_type core_types[MAX_CORE_TYPES];
     size_t core_type_count;
-    struct error loan_problem; /* why machine_borrow() got no loan or a part; else code 0 */
 
     /* Private. */
     struct nominal_clock clock;
@@ -37,8 +36,6 @@ struct machine {
     struct map pmu_sets;
     struct vendor_lists *vendor_lists; /* NULL until they are needed */
     VECTOR(struct counter *) counters;
-    bool has_asked, has_loan;
-    int loan; /* a handle of common/os/descriptor.h */
 };
 
 /* Borrows the host and the paths' strings. */
@@ -48,12 +45,6 @@ void machine_close(struct machine *machine); /* accepts NULL */
 
 /* True if a group that has been loaded does. */
 bool machine_needs_core_counters(const struct machine *machine);
-/* If so, asks the node's agent to leave them alone
- * until the machine is closed. Asks once, and warns if there is an agent that does not. */
-void machine_borrow(struct machine *machine);
-/* The same, for a caller that knows before it has read its groups. */
-void machine_borrow_ahead(struct machine *machine);
-void machine_end_loan(struct machine *machine); /* before it is closed */
 
 /* Loads the topology on first use. */
 int machine_topology(struct machine *machine, const struct topology **topology, struct error *err);

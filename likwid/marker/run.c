@@ -49,8 +49,8 @@ static int add_set(struct run *run, const char *text, struct error *err)
     if (id < 0)
         return error_set(err, -id, "LIKWID_EVENTS: cannot count %.200s", text);
 
-    if (!run->folder) /* else the tool has the loan */
-        machine_borrow(machine);
+    if (!run->folder && machine_needs_core_counters(machine)) /* with a folder, the tool borrows */
+        agent_loan_take(&run->perfmon->loan);
 
     int rc = region_plan_make(machine, perfmon_group(id), &set.plan, err);
     if (rc)
@@ -142,7 +142,7 @@ void run_end(struct run *run)
 {
     run_start_over(run);
     if (run->perfmon != perfmon_state()) /* perfmon_finalize() came first */
-        machine_end_loan(run->perfmon->machine);
+        agent_loan_end(&run->perfmon->loan);
 }
 
 void run_close(struct run *run)

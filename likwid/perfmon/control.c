@@ -34,7 +34,8 @@ static int set_up(int id, struct error *err)
 
     if (rc || (rc = perfmon_check_lock(err)))
         return rc;
-    machine_borrow(state->machine);
+    if (machine_needs_core_counters(state->machine))
+        agent_loan_take(&state->loan);
     if ((rc = perfmon_choose_scope(state, &process, err)))
         return rc;
     if (before && before->counters->running)

@@ -32,6 +32,7 @@ void perfmon_release(struct perfmon *state)
 {
     if (!state || --state->holders)
         return;
+    agent_loan_end(&state->loan);
     machine_close(state->machine);
     arena_free(&state->arena);
     free(state);

@@ -2,6 +2,7 @@
  * counter. Use from one thread at a time. */
 #pragma once
 
+#include "common/os/agent_loan.h"
 #include "groups/group.h"
 
 struct perfmon_set {
@@ -19,6 +20,7 @@ struct perfmon {
     VECTOR(struct perfmon_set) sets;
     int active;                      /* the set that is set up, or -1 */
     struct perfmon_regions *regions; /* of a marker file; keep them in the machine's arena */
+    struct agent_loan loan;
 
     /* Private. */
     struct arena arena;
