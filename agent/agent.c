@@ -158,8 +158,9 @@ int agent_open(const struct system_ops *os, const struct config *config,
     if (!agent)
         return error_no_memory(err);
     *agent = (struct agent){ os, config, exporters };
-    lender_open(&agent->lender, os, &agent->jobs, config);
     runner_open(&agent->runner, os, ALL_COLLECTORS);
+    runner_configure(&agent->runner, config); /* the lock file's owner may need a scan for jobs */
+    lender_open(&agent->lender, os, &agent->runner, config);
     agent->next = (struct agent_change){ config, file_cache_new(os) };
 
     int rc = agent->next.files ? adopt_next(agent, err) : error_no_memory(err);
@@ -178,8 +179,8 @@ void agent_close(struct agent *agent)
     publisher_close(&agent->publisher);
     cpu_counters_close(&agent->cpu_counters);
     job_tracker_close(&agent->jobs);
-    runner_close(&agent->runner);
     lender_close(&agent->lender);
+    runner_close(&agent->runner);
     file_cache_free(agent->files);
     agent_abandon_reload(&agent->next);
     arena_free(&agent->totals.arena);

@@ -44,8 +44,8 @@ static void learn_identity(struct job_tracker *tracker, struct job *job,
     uid_t uid = found->cgroup.uid;
 
     if (!job->is_named) {
+        job->is_named = found->is_named || *job->id; /* a SLUID gets one more rotation */
         memcpy(job->id, found->id, sizeof job->id);
-        job->is_named = found->is_named;
         tracker->have_ids_changed = true;
     }
     if (uid == JOB_NO_UID || uid == job->identity.uid)

@@ -1,13 +1,25 @@
 #include "agent/lending/borrower.h"
 
 #include "collectors/cgroup/cgroup_tree.h"
+#include "common/os/worker.h"
 #include "common/text.h"
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_FILE_BYTES = 1 << 20 }; /* a status lists all of its user's groups */
+#define READER_PATIENCE_NS (500 * NS_PER_MS)
+
+/* With copies of the roots, since a thread that hangs may outlive the config. */
+struct cpus_query {
+    const struct system_ops *os;
+    char proc_root[PATH_MAX], cgroup_root[PATH_MAX];
+    struct borrower borrower;
+    int rc;
+    struct error err;
+};
 
 static int read_process_file(const struct process_trees *trees, pid_t pid, const char *name,
                              struct buffer *out, struct error *err)
@@ -91,4 +103,48 @@ int borrower_find_cpus(struct borrower *borrower, const struct process_trees *tr
                      trees->cgroup_root, strerror(-rc));
     buffer_free(&text);
     return rc ? rc : require_alive(trees, borrower->pid, err);
+}
+
+static void answer_query(void *context)
+{
+    struct cpus_query *query = context;
+    const struct process_trees trees = { query->os, query->proc_root, query->cgroup_root };
+
+    query->rc = borrower_find_cpus(&query->borrower, &trees, &query->err);
+}
+
+int borrower_reader_find_cpus(struct borrower_reader *reader, struct borrower *borrower,
+                              const struct process_trees *trees, struct error *err)
+{
+    static const struct worker_ops ops = { "hpmon-borrower", answer_query, free };
+    const struct system_ops *os = trees->os;
+
+    if (!reader->query && !(reader->query = malloc(sizeof *reader->query)))
+        return error_no_memory(err);
+    if (!reader->worker && worker_start(os, &ops, reader->query, &reader->worker, err))
+        return error_negative(err->code);
+
+    struct cpus_query *query = reader->query;
+    if (worker_claim(reader->worker) != WORKER_BUSY) {
+        *query = (struct cpus_query){ os, .borrower = *borrower };
+        snprintf(query->proc_root, sizeof query->proc_root, "%s", trees->proc_root);
+        snprintf(query->cgroup_root, sizeof query->cgroup_root, "%s", trees->cgroup_root);
+        worker_ask(reader->worker, 0);
+        worker_await(reader->worker, os->monotonic_ns(os) + READER_PATIENCE_NS);
+    }
+    if (worker_claim(reader->worker) != WORKER_FRESH)
+        return error_set(err, ETIMEDOUT, "cannot read the cpuset of process %d: the cgroups hang",
+                         borrower->pid);
+    if (query->rc)
+        *err = query->err;
+    borrower->cpus = query->borrower.cpus;
+    return query->rc;
+}
+
+void borrower_reader_close(struct borrower_reader *reader)
+{
+    if (reader->worker)
+        worker_stop(reader->worker);
+    else
+        free(reader->query);
 }

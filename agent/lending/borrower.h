@@ -22,3 +22,15 @@ int borrower_identify(struct borrower *borrower, const struct process_trees *tre
                       struct error *err);
 int borrower_find_cpus(struct borrower *borrower, const struct process_trees *trees,
                        struct error *err);
+
+/* A worker for borrower_find_cpus(), whose files may hang on a lock of the kernel's. A zeroed one
+ * is ready. */
+struct borrower_reader {
+    struct worker *worker;
+    struct cpus_query *query;
+};
+
+/* Waits for half a second at most, and not again while that reading hangs. */
+int borrower_reader_find_cpus(struct borrower_reader *reader, struct borrower *borrower,
+                              const struct process_trees *trees, struct error *err);
+void borrower_reader_close(struct borrower_reader *reader);

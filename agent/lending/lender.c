@@ -56,6 +56,8 @@ static void follow_lock(struct lender *lender)
         log_info("uid %u no longer has LIKWID's lock file", lender->lock_owner);
     lender->locked = locked;
     lender->lock_owner = owner;
+    if (locked)
+        job_owners_refresh(&lender->loans.owners, owner);
     choose_lock_claims(lender);
 }
 
@@ -80,10 +82,10 @@ static void watch_lock_folder(struct lender *lender)
                               : -1;
 }
 
-void lender_open(struct lender *lender, const struct system_ops *os, const struct job_tracker *jobs,
+void lender_open(struct lender *lender, const struct system_ops *os, struct runner *runner,
                  const struct config *config)
 {
-    *lender = (struct lender){ .loans = { .trees.os = os, .owners = { jobs, .scan.os = os } },
+    *lender = (struct lender){ .loans = { .trees.os = os, .owners = { os, runner } },
                                .wake_fd = -1,
                                .inotify_fd = -1,
                                .lock_watch = -1 };
@@ -93,7 +95,6 @@ void lender_open(struct lender *lender, const struct system_ops *os, const struc
 void lender_configure(struct lender *lender, const struct config *config)
 {
     lender->loans.settings = &config->lending;
-    lender->loans.owners.settings = &config->jobs;
     lender->loans.trees.proc_root = config->jobs.proc_root;
     lender->loans.trees.cgroup_root = config->jobs.cgroup_root;
     watch_lock_folder(lender);

@@ -17,8 +17,9 @@ struct lender {
     struct open_watcher *watcher;
 };
 
-/* Reads the lock file's owner. Borrows its arguments, the config until the next one comes. */
-void lender_open(struct lender *lender, const struct system_ops *os, const struct job_tracker *jobs,
+/* Reads the lock file's owner. Borrows its arguments, the config until the next one comes. The
+ * runner must be configured. */
+void lender_open(struct lender *lender, const struct system_ops *os, struct runner *runner,
                  const struct config *config);
 void lender_configure(struct lender *lender, const struct config *config);
 void lender_close(struct lender *lender);
@@ -36,7 +37,7 @@ int lender_watched_cpus(const struct lender *lender);
 
 /* Once a rotation: finds out what has been given back. */
 void lender_review(struct lender *lender);
-/* After the tracker's look, so that no job that it has seen begins a rotation on lent CPUs. */
+/* After the rotation's scan, so that no job that it has found begins a rotation on lent CPUs. */
 void lender_follow_jobs(struct lender *lender);
 struct lent lender_claims(const struct lender *lender);
 

@@ -99,14 +99,16 @@ void loans_review_if_stale(struct loans *loans)
 }
 
 /* A user can open an event and then become a setuid program, before the agent looks. */
-static int choose_cpus(struct loans *loans, struct loan *loan, struct error *err)
+static uid_t user_behind(const struct borrower *who)
 {
-    const struct borrower *who = &loan->borrower;
+    return who->uid ? who->uid : who->real_uid;
+}
 
-    loan->cpus = who->cpus;
+static int choose_cpus(const struct loans *loans, struct loan *loan, struct error *err)
+{
+    loan->cpus = loan->borrower.cpus;
 
-    int rc =
-        job_owners_withhold(&loans->owners, who->uid ? who->uid : who->real_uid, &loan->cpus, err);
+    int rc = job_owners_withhold(&loans->owners, user_behind(&loan->borrower), &loan->cpus, err);
     if (rc || cpuset_count(&loan->cpus))
         return rc;
     error_record(err, EBUSY, "other users' jobs have all of this process's CPUs");
@@ -117,7 +119,6 @@ void loans_follow_jobs(struct loans *loans)
 {
     struct error unused;
 
-    job_owners_forget(&loans->owners);
     loans->cpus = (struct cpuset){ 0 };
     VECTOR_FOR_EACH(loan, &loans->book)
         if (!loan->expired && !choose_cpus(loans, loan, &unused))
@@ -151,9 +152,11 @@ static int grant(struct loans *loans, struct loan *loan, struct error *err)
 
     loan->since_ns = now_ns(loans);
     if (!rc)
-        rc = borrower_find_cpus(&loan->borrower, &loans->trees, err);
-    if (!rc)
+        rc = borrower_reader_find_cpus(&loans->reader, &loan->borrower, &loans->trees, err);
+    if (!rc) {
+        job_owners_refresh(&loans->owners, user_behind(&loan->borrower));
         rc = choose_cpus(loans, loan, err);
+    }
     if (!rc && !VECTOR_ADD(&loans->arena, &loans->book, *loan))
         rc = error_no_memory(err);
     if (rc && loan->fd >= 0)
@@ -257,7 +260,7 @@ void loans_close(struct loans *loans)
     VECTOR_FOR_EACH(loan, &loans->book)
         if (loan->fd >= 0)
             close(loan->fd);
-    job_owners_close(&loans->owners);
+    borrower_reader_close(&loans->reader);
     arena_free(&loans->arena);
     *loans = (struct loans){ 0 };
 }

@@ -31,6 +31,7 @@ struct loans {
 
     /* Private. */
     struct arena arena;
+    struct borrower_reader reader;
     int64_t reviewed_ns, log_since_ns;
     unsigned log_lines;
 };

@@ -26,8 +26,8 @@ static const struct found_job *find_known(const struct job_finder *finder,
     return NULL;
 }
 
-/* The slurmstepd that knows a SLUID's id may not have started at first sight, so that gets a second
- * try. Root may only seem to be the owner, since a task begins as root. */
+/* The slurmstepd that knows a SLUID's id may not have started at first sight, so it is asked
+ * for again. Root may only seem to be the owner, since a task begins as root. */
 static void identify(struct job_finder *finder, const struct job_places *places,
                      struct found_job *job)
 {
@@ -37,7 +37,7 @@ static void identify(struct job_finder *finder, const struct job_places *places,
 
     memcpy(job->id, known ? known->id : cgroup->name, sizeof job->id);
     job->is_named = !cgroup->is_sluid || (known && known->is_named) ||
-                    job_find_id(&finder->scan, places, cgroup, job->id) || known;
+                    job_find_id(&finder->scan, places, cgroup, job->id);
     if (cgroup->uid == JOB_NO_UID && (known_uid == JOB_NO_UID || known_uid == 0))
         cgroup->uid = job_find_owner(&finder->scan, places, cgroup);
     if (cgroup->uid == JOB_NO_UID)

@@ -6,7 +6,7 @@
 struct found_job {
     struct job_cgroup cgroup; /* with the owner, as far as that is known */
     char id[JOB_ID_SIZE];
-    bool is_named; /* `id` is final */
+    bool is_named; /* `id` is not just a SLUID that stands in for it */
 };
 
 /* The collection's result. */

@@ -309,6 +309,25 @@ START_TEST(a_job_can_borrow_what_another_has_just_left)
 }
 END_TEST
 
+/* An earlier scan does not stand in for one that is late: a job may have started since. */
+START_TEST(nothing_is_lent_while_the_cgroups_hang)
+{
+    start("");
+
+    struct job_owners *owners = &agent_lender(a.agent)->loans.owners;
+    struct cpuset cpus = { { 0xf } };
+    a.fake->workers_starve = true;
+    ck_assert_int_eq(fake_agent_borrow(&a, "0-1"), -ETIMEDOUT);
+    job_owners_refresh(owners, 1000);
+    ck_assert_int_eq(job_owners_withhold(owners, 1000, &cpus, &a.err), -ETIMEDOUT);
+    ck_assert(!cpuset_count(&cpus) && cpus_with(FAKE_CORE) == 0xf);
+    a.fake->workers_starve = false;
+    fake_agent_rotate(&a);
+    close(borrow("0-1"));
+    finish();
+}
+END_TEST
+
 /* The nanoseconds of energy that the user is told of, or -errno. */
 static int64_t relayed_to(uid_t uid)
 {
@@ -354,6 +373,7 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, only_root_is_lent_the_cpus_of_another_users_job, neighbours);
     tcase_add_test(tests, a_job_that_starts_on_lent_cpus_has_them_until_it_ends);
     tcase_add_test(tests, a_job_can_borrow_what_another_has_just_left);
+    tcase_add_test(tests, nothing_is_lent_while_the_cgroups_hang);
     tcase_add_loop_test(tests, no_window_with_another_users_job_is_relayed, 0, 2);
     tcase_add_test(tests, a_cpu_comes_back_after_its_last_loan);
     tcase_add_test(tests, what_was_counted_before_a_loan_does_not_stand_for_it);
