@@ -39,9 +39,9 @@ static struct job *find_running(const struct tracker_update *update, const struc
 }
 
 static void learn_identity(struct job_tracker *tracker, struct job *job,
-                           const struct found_job *found)
+                           const struct job_cgroup *found)
 {
-    uid_t uid = found->cgroup.uid;
+    uid_t uid = found->uid;
 
     if (!job->is_named) {
         job->is_named = found->is_named || *job->id; /* a SLUID gets one more rotation */
@@ -96,13 +96,13 @@ static bool meet_jobs(const struct tracker_update *update, const struct found_jo
     for (struct job *job = update->tracker->jobs; job; job = job->next)
         job->is_present = false;
     VECTOR_FOR_EACH(found, all) {
-        struct job *job = find_running(update, &found->cgroup);
+        struct job *job = find_running(update, found);
 
         if (!job)
             return false;
         job->is_present = true;
         learn_identity(update->tracker, job, found);
-        learn_cpus(update, job, &found->cgroup);
+        learn_cpus(update, job, found);
     }
     return true;
 }

@@ -5,7 +5,7 @@
 #include "agent/jobs/observer.h"
 #include "agent/jobs/user_names.h"
 #include "agent/series/builder.h"
-#include "collectors/cgroup/collector.h"
+#include "collectors/cgroup/job_cgroups.h"
 #include "common/trouble.h"
 
 typedef uint64_t gpu_set; /* a bit for each index */

@@ -1,6 +1,6 @@
 #include "agent/lending/job_owners.h"
 
-#include "collectors/cgroup/collector.h"
+#include "collectors/cgroup/job_cgroups.h"
 
 #include <sys/param.h>
 
@@ -38,10 +38,10 @@ int job_owners_withhold(const struct job_owners *owners, uid_t uid, struct cpuse
         return error_prefix(err, "cannot tell whose jobs run here");
     }
     VECTOR_FOR_EACH(job, jobs) {
-        if (job->cgroup.uid == uid)
+        if (job->uid == uid)
             continue;
-        if (job->cgroup.is_confined)
-            cpuset_subtract(cpus, &job->cgroup.cpus);
+        if (job->is_confined)
+            cpuset_subtract(cpus, &job->cpus);
         else
             *cpus = (struct cpuset){ 0 };
     }

@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { CPU_LIST_BYTES = 5 * MAX_CPUS };
-
 static const char *const names[] = { "cpuset", "freezer", "cpuacct", "memory", "unified" };
 
 /* A joint hierarchy is named after all of its controllers, as in cpu,cpuacct. */
@@ -41,27 +39,16 @@ int cgroup_find_mounts(const struct system_ops *os, const char *root, struct cgr
     return os->visit_subfolders(os, root, visit_mount, out);
 }
 
-static int read_list(const struct system_ops *os, const char *folder, const char *file,
-                     struct buffer *text, struct cpuset *cpus)
-{
-    char path[PATH_MAX + 32];
-
-    snprintf(path, sizeof path, "%s/%s", folder, file);
-
-    int rc = os->read_file(os, path, CPU_LIST_BYTES, text);
-    return rc || cpuset_parse(cpus, buffer_text(text)) ? rc : -EINVAL;
-}
-
 int cgroup_read_cpus(const struct system_ops *os, enum cgroup_hierarchy hierarchy,
-                     const char *folder, struct buffer *text, struct cpuset *cpus)
+                     const char *folder, struct cpuset *cpus)
 {
     if (hierarchy == CGROUP_UNIFIED)
-        return read_list(os, folder, "cpuset.cpus.effective", text, cpus);
+        return os_read_cpuset(os, cpus, "%s/cpuset.cpus.effective", folder);
     if (hierarchy != CGROUP_CPUSET)
         return -ENOENT;
 
-    int rc = read_list(os, folder, "cpuset.effective_cpus", text, cpus);
-    return rc == -ENOENT ? read_list(os, folder, "cpuset.cpus", text, cpus) : rc;
+    int rc = os_read_cpuset(os, cpus, "%s/cpuset.effective_cpus", folder);
+    return rc == -ENOENT ? os_read_cpuset(os, cpus, "%s/cpuset.cpus", folder) : rc;
 }
 
 /* A line is "ID:CONTROLLERS:PATH". A controller that version 1 has is missing from version 2. */
@@ -92,14 +79,12 @@ static int read_all_cpus(const struct system_ops *os, struct cpuset *cpus)
 static int read_inherited(const struct system_ops *os, enum cgroup_hierarchy hierarchy,
                           char *folder, size_t top_length, struct cpuset *cpus)
 {
-    struct buffer text = { 0 };
     char controllers[256];
     int rc;
 
-    while ((rc = cgroup_read_cpus(os, hierarchy, folder, &text, cpus)) == -ENOENT &&
+    while ((rc = cgroup_read_cpus(os, hierarchy, folder, cpus)) == -ENOENT &&
            hierarchy == CGROUP_UNIFIED && strchr(folder + top_length, '/'))
         *strrchr(folder, '/') = '\0';
-    buffer_free(&text);
     if (rc != -ENOENT || hierarchy != CGROUP_UNIFIED)
         return rc;
     rc = os_read_text(os, controllers, sizeof controllers, "%s/cgroup.controllers", folder);
@@ -112,7 +97,7 @@ int cgroup_cpus_of_process(const struct system_ops *os, const char *root, char *
     enum cgroup_hierarchy hierarchy = CGROUP_UNIFIED;
     const char *path = find_membership(memberships, &hierarchy);
     struct cgroup_mounts mounts;
-    char folder[PATH_MAX];
+    char folder[PATH_MAX - 32]; /* leaves room for a file's name */
 
     if (!strcmp(path, "/"))
         return read_all_cpus(os, cpus);

@@ -19,10 +19,9 @@ struct cgroup_mounts {
 };
 
 int cgroup_find_mounts(const struct system_ops *os, const char *root, struct cgroup_mounts *out);
-/* Reads into `text`, so that a caller who keeps it allocates nothing. Gives -ENOENT
- * if the cgroup has no cpuset, or is gone. */
+/* Gives -ENOENT if the cgroup has no cpuset, or is gone. */
 int cgroup_read_cpus(const struct system_ops *os, enum cgroup_hierarchy hierarchy,
-                     const char *folder, struct buffer *text, struct cpuset *cpus);
+                     const char *folder, struct cpuset *cpus);
 /* The CPUs that a process's cgroup allows, or all if nothing confines it. `memberships` is the text
  * of its /proc/PID/cgroup, which is cut up. */
 int cgroup_cpus_of_process(const struct system_ops *os, const char *root, char *memberships,

@@ -45,15 +45,6 @@ static void enter(struct walk *walk, const char *name, folder_visitor *visit)
     walk->path[length] = '\0';
 }
 
-static void read_confinement(struct walk *walk, struct job_cgroup *job)
-{
-    struct job_scan *scan = walk->scan;
-    int rc = cgroup_read_cpus(scan->os, walk->hierarchy, job->path, &scan->text, &job->cpus);
-
-    job->is_confined = !rc;
-    job->cpus_error = is_failure(rc) ? -rc : 0;
-}
-
 /* Where several slurmd share a host, a job may be under more than one. */
 static bool merge(struct job_scan *scan, const struct job_cgroup *job)
 {
@@ -72,15 +63,17 @@ static void add_job(struct walk *walk, struct job_cgroup *job, const char *folde
 {
     struct job_scan *scan = walk->scan;
 
-    if ((size_t)snprintf(job->path, sizeof job->path, "%s%s", walk->path, folder) >=
-        sizeof job->path)
+    if (walk->failed || (size_t)snprintf(job->path, sizeof job->path, "%s%s", walk->path, folder) >=
+                            sizeof job->path)
         return;
+
+    int rc = cgroup_read_cpus(scan->os, walk->hierarchy, job->path, &job->cpus);
+    job->is_confined = !rc;
+    job->cpus_error = is_failure(rc) ? -rc : 0;
     job->hierarchy = (int)walk->hierarchy;
     job->inode = inode;
     job->uid = walk->uid;
-    if (!walk->failed)
-        read_confinement(walk, job);
-    if (walk->failed || merge(scan, job))
+    if (merge(scan, job))
         return;
     if (scan->jobs.count == MAX_JOBS) {
         error_record(walk->err, E2BIG, "there are more than %d jobs", MAX_JOBS);
@@ -215,4 +208,9 @@ void job_scan_free(struct job_scan *scan)
 {
     arena_free(&scan->arena);
     buffer_free(&scan->text);
+}
+
+bool job_cgroups_match(const struct job_cgroup *a, const struct job_cgroup *b)
+{
+    return (a->hierarchy != b->hierarchy || a->inode == b->inode) && !strcmp(a->name, b->name);
 }

@@ -15,19 +15,27 @@ struct job_places {
 struct job_cgroup {
     char name[JOB_ID_SIZE]; /* the id, or a SLUID */
     bool is_sluid;
+    char id[JOB_ID_SIZE]; /* by the collector */
+    bool is_named;        /* `id` is not just a SLUID that stands in for it */
     char path[JOB_PATH_SIZE];
     int hierarchy; /* inodes compare only within one */
     uint64_t inode;
-    uid_t uid; /* where the path gives it; otherwise JOB_NO_UID */
+    uid_t uid; /* by the path, or else by the collector; JOB_NO_UID if unknown */
     bool is_confined;
     struct cpuset cpus; /* if it is */
     int cpus_error; /* the errno of a cpuset that cannot be read; the job then seems unconfined */
 };
 
+/* Also the result of the jobs collector. */
+struct found_jobs {
+    struct job_cgroup *items;
+    size_t count, capacity;
+};
+
 /* Zero it, and set `os`. */
 struct job_scan {
     const struct system_ops *os;
-    VECTOR(struct job_cgroup) jobs;
+    struct found_jobs jobs;
 
     /* Private. */
     struct arena arena;
@@ -38,3 +46,7 @@ struct job_scan {
 /* Replaces `jobs`. After a failure the list is incomplete, and says nothing of who has ended. */
 int job_scan_run(struct job_scan *scan, const struct job_places *places, struct error *err);
 void job_scan_free(struct job_scan *scan);
+
+/* A requeued job has its old name and a new folder. One that is being set up or torn down may show
+ * in another hierarchy of cgroup v1 for a moment. */
+bool job_cgroups_match(const struct job_cgroup *a, const struct job_cgroup *b);
