@@ -1,11 +1,10 @@
 #include "agent/control/server.h"
 
 #include "agent/control/allowance.h"
-#include "common/os/system_ops.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 
 #include <poll.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -32,13 +31,9 @@ struct client {
 struct control_server {
     int listen_fd, stop_fd, call_fd, answer_fd;
     const struct control_verb *verbs;
-    pthread_t thread;
-    bool has_thread;
+    struct worker *worker;
     struct client clients[MAX_CLIENTS];
-
-    pthread_mutex_t lock;  /* held only to pass `caller` back and forth */
-    struct client *caller; /* on its way to the measuring loop, or back */
-
+    struct client *_Atomic caller; /* on its way to the measuring loop, or back */
     struct allowance allowances[]; /* one for each verb */
 };
 
@@ -182,17 +177,6 @@ static struct client *next_in_line(struct control_server *server)
     return first;
 }
 
-/* Returns the one before. */
-static struct client *swap_caller(struct control_server *server, struct client *client)
-{
-    pthread_mutex_lock(&server->lock);
-
-    struct client *before = server->caller;
-    server->caller = client;
-    pthread_mutex_unlock(&server->lock);
-    return before;
-}
-
 /* Whoever gave up while the agent was busy or stopped must not pause it later. */
 static bool has_left(const struct client *client)
 {
@@ -204,14 +188,14 @@ static bool consult_the_loop(struct control_server *server, struct client *clien
 {
     struct pollfd fds[] = { { server->stop_fd, POLLIN }, { server->answer_fd, POLLIN } };
 
-    swap_caller(server, client);
+    server->caller = client;
     eventfd_write(server->call_fd, 1);
     while (poll(fds, COUNT_OF(fds), -1) <= 0)
         continue;
     if (fds[0].revents)
         return false;
     eventfd_read(server->answer_fd, &(eventfd_t){ 0 });
-    swap_caller(server, NULL);
+    client = server->caller; /* the load makes the answer visible */
     allowance_spend(allowance_of(server, client), client->cost_ns, now_ns());
     write_reply(client);
     return true;
@@ -234,7 +218,7 @@ static bool wait_for_work(struct control_server *server)
     return !fds[0].revents;
 }
 
-static void *serve(void *argument)
+static void serve(void *argument)
 {
     struct control_server *server = argument;
 
@@ -250,9 +234,8 @@ static void *serve(void *argument)
         }
         for (struct client *first; (first = next_in_line(server));)
             if (!consult_the_loop(server, first))
-                return NULL;
+                return;
     }
-    return NULL;
 }
 
 void control_server_answer(struct control_server *server, const struct control_context *context)
@@ -263,7 +246,7 @@ void control_server_answer(struct control_server *server, const struct control_c
         return;
 
     const int64_t start_ns = thread_time_ns();
-    struct client *client = swap_caller(server, NULL);
+    struct client *client = server->caller;
     buffer_add(&client->reply, CONTROL_OK);
     client->phase = PHASE_WRITING;
 
@@ -274,7 +257,7 @@ void control_server_answer(struct control_server *server, const struct control_c
     if (rc)
         refuse(client, &err);
     client->cost_ns = thread_time_ns() - start_ns;
-    swap_caller(server, client);
+    server->caller = client;
     eventfd_write(server->answer_fd, 1);
 }
 
@@ -291,6 +274,7 @@ static bool open_event(int *fd)
 int control_server_start(int listen_fd, const struct control_verb *verbs,
                          struct control_server **out, struct error *err)
 {
+    static const struct worker_ops ops = { "hpmon-control", serve };
     size_t count = 0;
 
     while (verbs[count].name)
@@ -300,17 +284,15 @@ int control_server_start(int listen_fd, const struct control_verb *verbs,
     *out = NULL;
     if (!server)
         return error_no_memory(err);
-    *server =
-        (struct control_server){ listen_fd, -1, -1, -1, verbs, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *server = (struct control_server){ listen_fd, -1, -1, -1, verbs };
 
     bool opened = open_event(&server->stop_fd) && open_event(&server->call_fd) &&
                   open_event(&server->answer_fd);
-    if (opened ? thread_start(&server->thread, serve, server, err)
+    if (opened ? worker_run(&ops, server, &server->worker, err)
                : error_set(err, errno, "%s", strerror(errno))) {
         control_server_stop(server);
         return error_prefix(err, "cannot serve the control socket");
     }
-    server->has_thread = true;
     *out = server;
     return 0;
 }
@@ -319,10 +301,9 @@ void control_server_stop(struct control_server *server)
 {
     if (!server)
         return;
-    if (server->has_thread) {
+    if (server->worker)
         eventfd_write(server->stop_fd, 1);
-        pthread_join(server->thread, NULL);
-    }
+    worker_finish(server->worker, INT64_MAX);
     for (struct client *client = server->clients; client < end_of(server); client++)
         hang_up(client);
 

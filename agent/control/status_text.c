@@ -67,11 +67,16 @@ static void add_group(struct buffer *out, const json_t *group)
     add_member(out, "    ", group, "reason", "\n");
 }
 
+static void add_task_state(struct buffer *out, const json_t *task)
+{
+    add_member(out, ": ", task, "state", "\n");
+    add_member(out, "    ", task, "reason", "\n");
+}
+
 static void add_collector(struct buffer *out, const json_t *collector)
 {
-    add_member(out, "  ", collector, "name", ":");
-    add_member(out, " ", collector, "state", "\n");
-    add_member(out, "    ", collector, "reason", "\n");
+    add_member(out, "  ", collector, "name", "");
+    add_task_state(out, collector);
 }
 
 static void add_sink(struct buffer *out, const json_t *sink)
@@ -125,16 +130,10 @@ static void add_lending(struct buffer *out, const json_t *lending)
                       number(lending, "lock_owner_uid"));
 }
 
-static void add_gpu_state(struct buffer *out, const json_t *item)
-{
-    add_member(out, ": ", item, "state", "\n");
-    add_member(out, "    ", item, "reason", "\n");
-}
-
 static void add_gpu_driver(struct buffer *out, const json_t *driver)
 {
     add_member(out, "  ", driver, "vendor", "");
-    add_gpu_state(out, driver);
+    add_task_state(out, driver);
 }
 
 static void add_gpu(struct buffer *out, const json_t *gpu)
@@ -142,7 +141,7 @@ static void add_gpu(struct buffer *out, const json_t *gpu)
     buffer_printf(out, "  %.0f", number(gpu, "gpu"));
     add_member(out, ", ", gpu, "model", "");
     add_member(out, " at ", gpu, "device", "");
-    add_gpu_state(out, gpu);
+    add_task_state(out, gpu);
 }
 
 static void add_gpus(struct buffer *out, const json_t *status)

@@ -1,8 +1,8 @@
 #include "agent/lending/open_watcher.h"
 
 #include "agent/lending/kprobe.h"
-#include "common/log.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
+#include "common/trouble.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -20,8 +20,7 @@ enum { PROCESSES_PER_PASS = 16, REST_MS = 10, REST_MS_PER_PROCESS = 4 };
 struct open_watcher {
     const struct system_ops *os;
     int order_fd, epoll_fd, pipe[2];
-    pthread_t thread;
-    bool has_thread;
+    struct worker *worker;
     atomic_bool stopping;
     atomic_int watched;
 
@@ -31,7 +30,7 @@ struct open_watcher {
     /* The thread's own. */
     struct cpuset cpus; /* that have a kprobe */
     int next_cpu;       /* they take turns, so that a storm on one hides nothing on another */
-    bool has_complained;
+    struct trouble unwatched;
     struct kprobe kprobes[MAX_CPUS];
 };
 
@@ -63,10 +62,12 @@ static void follow_order(struct open_watcher *w)
         if (w->kprobes[cpu].ring || !add_probe(w, cpu, &err))
             cpuset_add(&w->cpus, cpu);
     w->watched = cpuset_count(&w->cpus);
-    if (err.code && !w->has_complained)
-        log_info("on %d of the CPUs, profilers get the counters only through `hpmon lend`: %s",
-                 cpuset_count(&wanted) - w->watched, error_text(&err));
-    w->has_complained = err.code != 0;
+    if (err.code)
+        trouble_begin(&w->unwatched,
+                      "on %d of the CPUs, profilers get the counters only through `hpmon lend`: %s",
+                      cpuset_count(&wanted) - w->watched, error_text(&err));
+    else
+        w->unwatched = (struct trouble){ 0 };
 }
 
 /* Returns how many processes it has reported. */
@@ -91,7 +92,7 @@ static int report_callers(struct open_watcher *w)
 
 /* A kprobe is readable only once for a record, so the thread sleeps only after a pass found none.
  */
-static void *watch(void *argument)
+static void watch(void *argument)
 {
     struct open_watcher *w = argument;
 
@@ -106,7 +107,6 @@ static void *watch(void *argument)
     }
     CPUSET_FOR_EACH(cpu, &w->cpus)
         kprobe_close(&w->kprobes[cpu], w->os);
-    return NULL;
 }
 
 static bool open_descriptors(struct open_watcher *w)
@@ -119,6 +119,7 @@ static bool open_descriptors(struct open_watcher *w)
 
 int open_watcher_start(const struct system_ops *os, struct open_watcher **out, struct error *err)
 {
+    static const struct worker_ops ops = { "hpmon-watcher", watch };
     struct open_watcher *w = calloc(1, sizeof *w);
 
     *out = NULL;
@@ -128,12 +129,11 @@ int open_watcher_start(const struct system_ops *os, struct open_watcher **out, s
     w->order_fd = w->epoll_fd = w->pipe[0] = w->pipe[1] = -1;
     w->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 
-    if (open_descriptors(w) ? thread_start(&w->thread, watch, w, err)
+    if (open_descriptors(w) ? worker_run(&ops, w, &w->worker, err)
                             : error_set(err, errno, "%s", strerror(errno))) {
         open_watcher_stop(w);
         return error_prefix(err, "cannot watch for profilers");
     }
-    w->has_thread = true;
     *out = w;
     return 0;
 }
@@ -142,11 +142,10 @@ void open_watcher_stop(struct open_watcher *w)
 {
     if (!w)
         return;
-    if (w->has_thread) {
-        w->stopping = true;
+    w->stopping = true;
+    if (w->worker)
         eventfd_write(w->order_fd, 1);
-        pthread_join(w->thread, NULL);
-    }
+    worker_finish(w->worker, INT64_MAX);
 
     const int fds[] = { w->order_fd, w->epoll_fd, w->pipe[0], w->pipe[1] };
     for (size_t i = 0; i < COUNT_OF(fds); i++)

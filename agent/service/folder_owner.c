@@ -52,12 +52,17 @@ static int give_file(int folder_fd, const char *name, uid_t uid, gid_t gid)
     return rc;
 }
 
-static int give_folder(DIR *listing, own_file_test *is_own, uid_t uid, gid_t gid)
+/* For the child, whose exit closes the folder. */
+static int give_folder(const char *path, own_file_test *is_own, uid_t uid, gid_t gid)
 {
-    int rc = 0, fd = dirfd(listing);
+    int rc = 0, fd = make_and_open(path);
     struct stat folder;
 
-    if (flock(fd, LOCK_EX | LOCK_NB) || fstat(fd, &folder))
+    if (fd < 0)
+        return fd;
+
+    DIR *listing = fdopendir(fd);
+    if (!listing || flock(fd, LOCK_EX | LOCK_NB) || fstat(fd, &folder))
         return -errno;
 
     bool shared = folder.st_mode & S_ISVTX;
@@ -68,21 +73,6 @@ static int give_folder(DIR *listing, own_file_test *is_own, uid_t uid, gid_t gid
             shared = true;
     }
     return !rc && !shared && folder.st_uid != uid && fchown(fd, uid, gid) ? -errno : rc;
-}
-
-static int open_and_give(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid)
-{
-    int fd = make_and_open(folder), rc = fd;
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-
-    if (listing) {
-        rc = give_folder(listing, is_own, uid, gid);
-        closedir(listing);
-    } else if (fd >= 0) {
-        rc = -errno;
-        close(fd);
-    }
-    return rc;
 }
 
 /* The pipe closes when the child ends. Its status is an errno. */
@@ -107,7 +97,7 @@ static int give_in_child(const char *folder, own_file_test *is_own, uid_t uid, g
 
     pid_t child = fork();
     if (!child)
-        _exit(-open_and_give(folder, is_own, uid, gid));
+        _exit(-give_folder(folder, is_own, uid, gid));
 
     int rc = child < 0 ? -errno : 0;
     close(ends[1]);

@@ -99,15 +99,20 @@ static int refuse_change(const char *key, const char *old, const char *new, stru
 }
 
 /* The endpoint is the last that can refuse, since it changes at once. */
-static int switch_over(struct reloader *reloader, struct agent *agent, struct exporters *exporters,
-                       const struct config *next, struct error *err)
+static int apply(struct reloader *reloader, struct agent *agent, struct exporters *exporters,
+                 const struct config *next, struct error *err)
 {
     const struct config *old = reloader->config;
     struct sinks_change sinks = { 0 };
     struct agent_change measuring = { 0 };
     struct error undoing;
-    int rc = move_all_threads(reloader, old, next, err);
 
+    if (refuse_change("user", old->user, next->user, err) ||
+        refuse_change("control_socket", old->control_socket, next->control_socket, err) ||
+        refuse_change("reports.dir", old->reports.dir, next->reports.dir, err))
+        return -EINVAL;
+
+    int rc = move_all_threads(reloader, old, next, err);
     if (!rc)
         rc = agent_prepare_reload(agent, next, &measuring, err);
     if (!rc)
@@ -125,19 +130,6 @@ static int switch_over(struct reloader *reloader, struct agent *agent, struct ex
     if (move_all_threads(reloader, next, old, &undoing))
         log_error("%s", error_text(&undoing));
     return rc;
-}
-
-static int apply(struct reloader *reloader, struct agent *agent, struct exporters *exporters,
-                 const struct config *next, struct error *err)
-{
-    const struct config *old = reloader->config;
-    int rc = refuse_change("user", old->user, next->user, err);
-
-    if (!rc)
-        rc = refuse_change("control_socket", old->control_socket, next->control_socket, err);
-    if (!rc)
-        rc = refuse_change("reports.dir", old->reports.dir, next->reports.dir, err);
-    return rc ? rc : switch_over(reloader, agent, exporters, next, err);
 }
 
 /* An endpoint that stays where it is needs no name server. */
