@@ -8,7 +8,7 @@ import pytest
 
 from rigs.simnode import Simulation
 from support.agent import Agent, write_config
-from support.cgroups import JobTrees
+from support.cgroups import SCOPE, JobTrees
 from support.process import AS_NOBODY, NOBODY, needs_root
 from support.programs import HPMON, PERFCTR, run, wait_for, words
 from support.write_server import Reply, write_server
@@ -34,23 +34,23 @@ def shared_node(folder, **settings):
 
 
 @contextmanager
-def borrower(agent, trees, user=AS_NOBODY):
+def borrower(agent, trees, user=AS_NOBODY, cgroup='/'):
     """A loan to a process that no cpuset confines. Yields what `hpmon lend` has said."""
     command = [*user, 'sh', '-c', 'read go; exec "$@"', 'sh', HPMON, 'lend', '--socket',
                agent.socket, '--', 'sh', '-c', 'echo; exec cat']
     with subprocess.Popen(words(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, bufsize=0) as process:
-        place(trees, process.pid)
+        place(trees, process.pid, cgroup)
         process.stdin.write(b'go\n')
         yield process.stdout.readline().decode().strip()
 
 
-def place(trees, pid):
+def place(trees, pid, cgroup='/'):
     folder = trees.proc / str(pid)
     folder.mkdir()
     for name in 'status', 'stat':
         (folder / name).symlink_to(f'/proc/{pid}/{name}')
-    (folder / 'cgroup').write_text('0::/\n')
+    (folder / 'cgroup').write_text(f'0::{cgroup}\n')
 
 
 def coverage(page, job):
@@ -65,6 +65,18 @@ def test_a_loan_leaves_another_users_job_measured_unless_root_asks(tmp_path):
         assert (coverage(page, THEIR_JOB), coverage(page, OWN_JOB)) == (1, 0)
         with borrower(agent, trees, user=[]) as warning:
             assert not warning and coverage(agent.fresh_rotation(), THEIR_JOB) == 0
+
+
+@pytest.mark.parametrize('hung, own, reason', [
+    (f'{SCOPE}/job_1', '/', 'the scan for jobs has not finished'),
+    ('shell', '/shell', 'the cgroups hang')], ids=['of a job', 'of the borrower'])
+def test_a_cpuset_that_hangs_costs_the_loan_and_not_the_measuring(tmp_path, hung, own, reason):
+    with shared_node(tmp_path) as (agent, trees):
+        (trees.root / hung).mkdir()
+        os.mkfifo(trees.root / hung / 'cpuset.cpus.effective')
+        with borrower(agent, trees, cgroup=own):
+            wait_for('the refusal', lambda: reason in agent.log)
+            assert agent.fresh_rotation().states('CPI') == {'measuring': 16}
 
 
 def test_the_lock_file_gives_the_shared_counters_only_without_other_users_jobs(tmp_path):
