@@ -42,7 +42,6 @@ struct event_definition {
     const char *spelling; /* of an event from the vendor's list: LIKWID's name for it */
     enum kernel_mode kernel;
     bool per_numa;    /* any core counts it for its whole NUMA node */
-    bool unpublished; /* the vendor's list does not have it */
     bool placeholder; /* accepted, and never opened */
 };
 
@@ -69,7 +68,6 @@ struct core_assignment {
 struct description {
     const char *name; /* of its file, and of its folder among a user's groups */
     const char *title;
-    const char *evidence, *vendor_list;
     const char *added_events; /* the one-shot tool appends these to an event string */
     bool generic;             /* knows only what the kernel names */
     VECTOR(struct counter_family) families;

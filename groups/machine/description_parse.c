@@ -52,16 +52,6 @@ static int parse_title(struct description_parser *p)
     return set_text(p, &p->description->title);
 }
 
-static int parse_evidence(struct description_parser *p)
-{
-    return set_text(p, &p->description->evidence);
-}
-
-static int parse_vendor_list(struct description_parser *p)
-{
-    return set_text(p, &p->description->vendor_list);
-}
-
 static int parse_adds(struct description_parser *p)
 {
     return set_text(p, &p->description->added_events);
@@ -70,12 +60,6 @@ static int parse_adds(struct description_parser *p)
 static int parse_generic(struct description_parser *p)
 {
     p->description->generic = true;
-    return 0;
-}
-
-static int parse_match(struct description_parser *p)
-{
-    (void)p; /* description_identify() reads these */
     return 0;
 }
 
@@ -223,11 +207,9 @@ static int parse_event(struct description_parser *p)
             event.kernel = KERNEL_IF_ALLOWED;
         else if (!strcasecmp(word, "per-numa"))
             event.per_numa = true;
-        else if (!strcasecmp(word, "unpublished"))
-            event.unpublished = true;
         else if (!strcasecmp(word, "placeholder"))
             event.placeholder = true;
-        else
+        else if (strcasecmp(word, "unpublished") != 0) /* which only the tests read */
             return unknown_attribute(
                 p, word,
                 "per=EVENT, stand-in=TERMS, vendor=NAME, kernel=always, kernel=if-allowed, "
@@ -254,26 +236,67 @@ static int parse_option(struct description_parser *p)
 
 static int parse_law(struct description_parser *p)
 {
-    return expectations_parse_law(&p->description->laws, p->arena, p->rest, p->err);
+    static const char *const names[LAW_COUNT] = {
+        [LAW_INSTRUCTIONS] = "instructions",
+        [LAW_CORE_CLOCK] = "core-clock",
+        [LAW_SHARES] = "shares",
+        [LAW_UNCORE_CLOCK] = "uncore-clock",
+        [LAW_ENERGY] = "energy",
+        [LAW_SIDE_ENERGY] = "side-energy",
+        [LAW_TRAFFIC] = "traffic",
+    };
+    struct expectations *laws = &p->description->laws;
+    struct expectation law = { .line = laws->count };
+    const char *name = text_next_word(&p->rest);
+
+    while (name && law.kind < LAW_COUNT && strcasecmp(names[law.kind], name) != 0)
+        law.kind++;
+    if (law.kind == LAW_COUNT) {
+        error_record(p->err, EINVAL, "\"%.60s\" is not a law", name);
+        return error_remedy(p->err, "use instructions, core-clock, shares, uncore-clock, energy, "
+                                    "side-energy or traffic");
+    }
+    while ((law.events = text_next_word(&p->rest)))
+        if (!VECTOR_ADD(p->arena, laws, law))
+            return error_no_memory(p->err);
+    return laws->count > law.line ? 0 : usage(p, "law LAW EVENT...");
 }
 
 static int parse_proof(struct description_parser *p)
 {
-    return expectations_parse_proof(&p->description->proofs, p->arena, p->rest, p->err);
+    struct expectations *proofs = &p->description->proofs;
+    size_t line = proofs->count;
+
+    for (char *events; (events = text_next_word(&p->rest));) {
+        const char *name = strchr(events, ':') ? strsep(&events, ":") : NULL;
+        enum proof_work work = name ? PROOF_CODE : PROOF_NONE;
+
+        while (work < PROOF_NONE && strcasecmp(proof_work_name(work), name) != 0)
+            work++;
+        if (name && work == PROOF_NONE) {
+            error_record(p->err, EINVAL, "\"%.60s\" is not a kind of work", name);
+            return error_remedy(p->err, "use code, memory, flushed, pages, divide, scalar, "
+                                        "128-bit, 256-bit, 512-bit or SVE");
+        }
+        if (!VECTOR_ADD(p->arena, proofs, (struct expectation){ events, (int)work, line }))
+            return error_no_memory(p->err);
+    }
+    return proofs->count > line ? 0 : usage(p, "proof WORK:EVENT... [EVENT]...");
 }
 
+/* Lines without a parser are for description_identify(), or for the tools and tests. */
 static const struct {
     const char *name;
     int (*parse)(struct description_parser *p);
 } keywords[] = {
-    { "event", parse_event },       { "counter", parse_counter },
-    { "option", parse_option },     { "constraint", parse_constraint },
-    { "title", parse_title },       { "match", parse_match },
-    { "extends", parse_extends },   { "groups", parse_groups },
-    { "lacks", parse_lacks },       { "core", parse_core },
-    { "adds", parse_adds },         { "generic", parse_generic },
-    { "evidence", parse_evidence }, { "vendor-list", parse_vendor_list },
-    { "law", parse_law },           { "proof", parse_proof },
+    { "event", parse_event },     { "counter", parse_counter },
+    { "option", parse_option },   { "constraint", parse_constraint },
+    { "title", parse_title },     { "match", NULL },
+    { "extends", parse_extends }, { "groups", parse_groups },
+    { "lacks", parse_lacks },     { "core", parse_core },
+    { "adds", parse_adds },       { "generic", parse_generic },
+    { "evidence", NULL },         { "vendor-list", NULL },
+    { "law", parse_law },         { "proof", parse_proof },
 };
 
 static int parse_line(struct description_parser *p, const char *keyword)
@@ -282,7 +305,7 @@ static int parse_line(struct description_parser *p, const char *keyword)
 
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         if (!strcasecmp(keyword, keywords[i].name))
-            return keywords[i].parse(p);
+            return keywords[i].parse ? keywords[i].parse(p) : 0;
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         nearest_offer(&nearest, keywords[i].name);
     error_record(p->err, EINVAL, "\"%.60s\" is not a keyword of CPU descriptions", keyword);

@@ -1,8 +1,7 @@
 /* What a description expects its events to count: its `proof` and `law` lines. */
 #pragma once
 
-#include "common/arena.h"
-#include "common/error.h"
+#include "common/base.h"
 
 /* What holds of some events whatever runs. audit.c has the details. */
 enum law {
@@ -41,12 +40,6 @@ struct expectations {
     struct expectation *items;
     size_t count, capacity;
 };
-
-/* Each reads the rest of its line, and keeps pointers into it. */
-int expectations_parse_law(struct expectations *laws, struct arena *arena, char *words,
-                           struct error *err);
-int expectations_parse_proof(struct expectations *proofs, struct arena *arena, char *words,
-                             struct error *err);
 
 bool expectation_covers(const struct expectation *expectation, const char *event);
 /* The first for a counter's name, or NULL. An option other than KERNEL makes it another event. */
