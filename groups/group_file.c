@@ -12,7 +12,8 @@
 enum { MAX_INCLUDES = 32 };
 
 /* In each folder of groups: our name, and LIKWID's. */
-static const char *const gpu_subfolders[] = { "gpu", "nvidia_gpu_cc_ge_7" };
+#define GPU_SUBFOLDER "gpu"
+#define LIKWID_GPU_SUBFOLDER "nvidia_gpu_cc_ge_7"
 
 struct group_loader {
     const struct catalogue *catalogue;
@@ -37,40 +38,7 @@ static bool add_source(struct group_loader *l, const char *folder, const char *s
     return path && VECTOR_ADD(arena, &l->sources, (struct group_source){ path });
 }
 
-static int gather_gpu_sources(struct group_loader *l, struct error *err)
-{
-    VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups)
-        for (size_t i = 0; i < COUNT_OF(gpu_subfolders); i++)
-            if (!add_source(l, *folder, gpu_subfolders[i]))
-                return error_no_memory(err);
-    l->first_built_in = l->sources.count;
-    return add_source(l, BUILT_IN_GPU_GROUPS, NULL) ? 0 : error_no_memory(err);
-}
-
-static bool is_gpu_subfolder(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(gpu_subfolders); i++)
-        if (!strcmp(name, gpu_subfolders[i]))
-            return true;
-    return false;
-}
-
-static int gather_own_sources(struct group_loader *l, struct error *err)
-{
-    if (l->catalogue->for_gpus)
-        return gather_gpu_sources(l, err);
-    VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups)
-        if (!add_source(l, *folder, l->description->name) || !add_source(l, *folder, NULL))
-            return error_no_memory(err);
-    l->first_built_in = l->sources.count;
-    VECTOR_FOR_EACH(source, &l->description->group_sources)
-        if (source->folder ? !add_source(l, BUILT_IN_GROUPS, source->folder)
-                           : !VECTOR_ADD(l->catalogue->arena, &l->sources, *source))
-            return error_no_memory(err);
-    return 0;
-}
-
-static int gather_subfolders(struct group_loader *l, const char *folder, struct error *err)
+static int add_with_subfolders(struct group_loader *l, const char *folder, struct error *err)
 {
     struct names subfolders = { 0 };
     int rc = catalogue_list(l->catalogue, folder, "", &subfolders, err);
@@ -78,21 +46,36 @@ static int gather_subfolders(struct group_loader *l, const char *folder, struct 
     if (!rc && !add_source(l, folder, NULL))
         return error_no_memory(err);
     VECTOR_FOR_EACH(subfolder, &subfolders)
-        if (!is_gpu_subfolder(*subfolder) && !add_source(l, folder, *subfolder))
+        if (strcmp(*subfolder, GPU_SUBFOLDER) != 0 &&
+            strcmp(*subfolder, LIKWID_GPU_SUBFOLDER) != 0 && !add_source(l, folder, *subfolder))
             return error_no_memory(err);
     return rc;
 }
 
-static int gather_all_sources(struct group_loader *l, struct error *err)
+/* Those of the GPUs, of the description's CPU or, without one, of any CPU. */
+static int gather_sources(struct group_loader *l, struct error *err)
 {
-    if (l->catalogue->for_gpus)
-        return gather_gpu_sources(l, err);
+    bool for_gpus = l->catalogue->for_gpus;
+
     VECTOR_FOR_EACH(folder, &l->catalogue->paths.groups) {
-        int rc = gather_subfolders(l, *folder, err);
-        if (rc)
-            return rc;
+        if (!for_gpus && !l->description) {
+            if (add_with_subfolders(l, *folder, err))
+                return error_negative(err->code);
+        } else if (!add_source(l, *folder, for_gpus ? GPU_SUBFOLDER : l->description->name) ||
+                   !add_source(l, *folder, for_gpus ? LIKWID_GPU_SUBFOLDER : NULL)) {
+            return error_no_memory(err);
+        }
     }
-    return gather_subfolders(l, BUILT_IN_GROUPS, err);
+    l->first_built_in = l->sources.count;
+    if (for_gpus)
+        return add_source(l, BUILT_IN_GPU_GROUPS, NULL) ? 0 : error_no_memory(err);
+    if (!l->description)
+        return add_with_subfolders(l, BUILT_IN_GROUPS, err);
+    VECTOR_FOR_EACH(source, &l->description->group_sources)
+        if (source->folder ? !add_source(l, BUILT_IN_GROUPS, source->folder)
+                           : !VECTOR_ADD(l->catalogue->arena, &l->sources, *source))
+            return error_no_memory(err);
+    return 0;
 }
 
 static const char *find_any_case(const struct names *names, const char *name)
@@ -113,7 +96,7 @@ int group_file_list(const struct catalogue *catalogue, const struct description 
 {
     struct group_loader l = { catalogue, description };
     struct names decided = { 0 };
-    int rc = description ? gather_own_sources(&l, err) : gather_all_sources(&l, err);
+    int rc = gather_sources(&l, err);
 
     for (size_t i = 0; !rc && i < l.sources.count; i++) {
         const struct group_source *source = &l.sources.items[i];
@@ -125,7 +108,8 @@ int group_file_list(const struct catalogue *catalogue, const struct description 
             if (is_fragment(*name) || find_any_case(&decided, *name))
                 continue;
             if (!VECTOR_ADD(catalogue->arena, &decided, *name) ||
-                (source->folder && !VECTOR_ADD(catalogue->arena, names, *name)))
+                (source->folder && names_find(names, *name) < 0 &&
+                 !VECTOR_ADD(catalogue->arena, names, *name)))
                 return error_no_memory(err);
         }
     }
@@ -225,7 +209,7 @@ int group_file_load(struct group_file *file, const struct catalogue *catalogue,
 {
     struct group_loader l = { catalogue, description };
     struct frame frame = { &l, name };
-    int rc = gather_own_sources(&l, err);
+    int rc = gather_sources(&l, err);
 
     *file = (struct group_file){ .path = strpbrk(name, "/.") ? name : NULL };
     if (file->path) /* it hides only the built-in group of its name */

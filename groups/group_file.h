@@ -37,7 +37,7 @@ struct group_file {
  * exists, but not for this CPU, and file->name is set. -ENOENT: no CPU has it. */
 int group_file_load(struct group_file *file, const struct catalogue *catalogue,
                     const struct description *description, const char *name, struct error *err);
-/* Appends the groups that there are for this CPU, or for any CPU if it is NULL; sorted. */
+/* Adds the groups of this CPU, or of any CPU if it is NULL, to the names; sorted, each once. */
 int group_file_list(const struct catalogue *catalogue, const struct description *description,
                     struct names *names, struct error *err);
 

@@ -63,17 +63,9 @@ int group_lookup(struct machine *machine, const char *text, struct group **out, 
 /* A hybrid has the groups of any of its core types. */
 int group_list(struct machine *machine, struct names *names, struct error *err)
 {
-    for (size_t i = 0; i < machine->core_type_count; i++) {
-        struct names own = { 0 };
-        int rc =
-            group_file_list(&machine->catalogue, machine->core_types[i].description, &own, err);
+    int rc = 0;
 
-        if (rc)
-            return rc;
-        VECTOR_FOR_EACH(name, &own)
-            if (names_find(names, *name) < 0 && !VECTOR_ADD(&machine->arena, names, *name))
-                return error_no_memory(err);
-    }
-    names_sort(names);
-    return 0;
+    for (size_t i = 0; !rc && i < machine->core_type_count; i++)
+        rc = group_file_list(&machine->catalogue, machine->core_types[i].description, names, err);
+    return rc;
 }
