@@ -120,19 +120,15 @@ static size_t find_formula(const struct group_file *file, const struct names *li
 static const char *join(struct arena *arena, const char *const *words, size_t count,
                         bool is_formula)
 {
-    size_t size = 1;
+    struct buffer text = { .arena = arena };
 
-    for (size_t i = 0; i < count; i++)
-        size += strlen(words[i]) + 1;
-
-    char *text = arena_array(arena, size, 1), *end = text;
-    for (size_t i = 0; text && i < count; i++) {
-        if (i && (!is_formula ||
-                  (!is_in(end[-1], OPERATORS "(,") && !is_in(*words[i], OPERATORS "(),"))))
-            *end++ = ' ';
-        end = stpcpy(end, words[i]);
+    for (size_t i = 0; i < count && !text.failed; i++) {
+        if (i && (!is_formula || (!is_in(text.data[text.length - 1], OPERATORS "(,") &&
+                                  !is_in(*words[i], OPERATORS "(),"))))
+            buffer_add_char(&text, ' ');
+        buffer_add(&text, words[i]);
     }
-    return text;
+    return text.failed ? NULL : text.data;
 }
 
 bool formula_lines_divide(struct group_file *file, struct arena *arena)

@@ -73,41 +73,19 @@ static int read_for_core_type(struct machine *machine, size_t type, const char *
     return rc;
 }
 
-static void take_texts(struct group *group, const struct group_file *file)
-{
-    group->name = file->name;
-    group->path = file->path;
-    group->summary = file->summary ? file->summary : "";
-    group->help = file->help;
-    group->notes = file->notes;
-}
-
-/* A core type that lacks the group still gives those of another type's rows that it can count. */
-static int bind_lacking_types(struct group *group, const struct group_file *file,
-                              struct machine *machine, const struct group_options *options,
-                              struct error *err)
-{
-    int rc = 0;
-
-    for (size_t type = 0; !rc && type < machine->core_type_count; type++)
-        if (group->lacking[type])
-            rc = group_bind(group, file, machine, type, options, err);
-    return rc;
-}
-
 int group_load(struct machine *machine, const char *name, const struct group_options *options,
                struct group **out, struct error *err)
 {
     struct group *group = ARENA_NEW(&machine->arena, struct group);
     struct group_file first = { 0 };
+    int rc;
 
     if (!group || !(name = arena_copy(&machine->arena, name)))
         return error_no_memory(err);
     for (size_t type = 0; type < machine->core_type_count; type++) {
         struct group_file file;
-        int rc = read_for_core_type(machine, type, name, &file, err);
 
-        if (rc == -ENOTSUP) {
+        if ((rc = read_for_core_type(machine, type, name, &file, err)) == -ENOTSUP) {
             group->name = group->name ? group->name : file.name;
             if (!(group->lacking[type] = machine_keep_error(machine, err)))
                 return error_no_memory(err);
@@ -115,21 +93,24 @@ int group_load(struct machine *machine, const char *name, const struct group_opt
         }
         if (!rc && !first.path) {
             first = file;
-            take_texts(group, &file);
+            group->name = file.name;
+            group->path = file.path;
+            group->help = file.help;
+            group->notes = file.notes;
         }
         if (rc || (rc = group_bind(group, &file, machine, type, options, err)))
             return rc;
     }
-    *out = group;
-    if (!first.path) {
-        group->summary = "";
-        group->problem = group->lacking[0];
-        return 0;
-    }
-
-    int rc = bind_lacking_types(group, &first, machine, options, err);
+    group->summary = first.summary ? first.summary : "";
+    group->problem = first.path ? NULL : group->lacking[0];
+    /* A core type that lacks the group still gives those of another type's rows that it can count.
+     */
+    for (size_t type = 0; first.path && type < machine->core_type_count; type++)
+        if (group->lacking[type] && (rc = group_bind(group, &first, machine, type, options, err)))
+            return rc;
     classify_all(group);
-    return rc;
+    *out = group;
+    return 0;
 }
 
 static bool names_counter(const struct event_specs *specs, const struct event_spec *added)
