@@ -109,8 +109,10 @@ struct status metric_status(const struct metric *metric, const struct counts *co
 
         if (pmu_instance < 0)
             continue;
-        keep_worse(&worst,
-                   refusal ? status_of_error(refusal) : term_status(term, counts, pmu_instance));
+        if (refusal)
+            keep_worse(&worst, status_of_error(refusal));
+        else if (counts->readings) /* else only the plan is asked */
+            keep_worse(&worst, term_status(term, counts, pmu_instance));
         inputs_here += term->input != last_input;
         last_input = term->input;
     }
@@ -119,26 +121,7 @@ struct status metric_status(const struct metric *metric, const struct counts *co
 
 const struct error *metric_obstacle(const struct metric *metric, const struct plan *plan, int cpu)
 {
-    const struct variant *variant = metric_variant_at(metric, plan->machine, cpu);
-
-    if (!variant->formula)
-        return variant->problem ? variant->problem : &undefined;
-    VECTOR_FOR_EACH(input, &variant->formula->inputs) {
-        bool is_here = false;
-
-        VECTOR_FOR_EACH(counter, &(*input)->counters) {
-            const struct error *refusal = plan->verdicts[(*counter)->index].refusal;
-
-            if ((*counter)->pmu_set->pmu_instance_of[cpu] < 0)
-                continue;
-            if (refusal)
-                return refusal;
-            is_here = true;
-        }
-        if (!is_here)
-            return &no_instance;
-    }
-    return NULL;
+    return metric_status(metric, &(struct counts){ plan }, cpu).reason;
 }
 
 /* A metric that this CPU can never give, or whose formula is wrong, costs only itself. */
@@ -173,8 +156,7 @@ struct status group_status(const struct group *group, const struct counts *count
     }
     if (any)
         return worst;
-    return first_absent.reason ? first_absent
-                               : status_of_error(group->problem ? group->problem : &no_export);
+    return first_absent.reason ? first_absent : status_of_error(&no_export);
 }
 
 bool status_may_pass(enum count_state state, const struct error *reason)

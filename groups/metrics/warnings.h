@@ -6,10 +6,7 @@
 struct warning {
     const char *verdict;
     const struct error *reason;
-    struct {
-        const struct metric **items;
-        size_t count, capacity;
-    } rows;
+    VECTOR(const struct metric *) rows;
 };
 
 struct warnings {
