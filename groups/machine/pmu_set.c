@@ -36,51 +36,41 @@ static enum domain described_scope(const struct machine *m, const struct pmu *pm
 
 /* Sysfs names only one CPU for each shared instance. The instance serves the widest domain around
  * that CPU that holds no second instance. */
-static void infer_domain(struct pmu_set *pmu_set, const struct topology *topology)
+static enum domain infer_domain(const struct pmu_set *pmu_set, const struct topology *topology)
 {
-    pmu_set->domain = DOMAIN_SOCKET;
-    while (pmu_set->domain > DOMAIN_CORE &&
-           pmu_instances_share_domain(pmu_set, topology, pmu_set->domain))
-        pmu_set->domain--;
+    enum domain domain = DOMAIN_SOCKET;
+
+    while (domain > DOMAIN_CORE && pmu_instances_share_domain(pmu_set, topology, domain))
+        domain--;
+    return domain;
 }
 
-/* PMU instances in one domain are the same counter, listed several times. The first stands for
- * them. */
-static void drop_mirrored_pmu_instances(struct pmu_set *pmu_set, const struct topology *topology)
-{
-    struct cpuset taken = { 0 };
-    size_t kept = 0;
-
-    VECTOR_FOR_EACH(pmu_instance, &pmu_set->pmu_instances) {
-        int index = topology->places[pmu_instance->cpu].index[pmu_set->domain];
-
-        if (!cpuset_has(&taken, index))
-            pmu_set->pmu_instances.items[kept++] = *pmu_instance;
-        cpuset_add(&taken, index);
-    }
-    pmu_set->pmu_instances.count = kept;
-}
-
+/* PMU instances in one described domain are the same counter, listed several times. The first
+ * stands for them. */
 static int spread_shared_pmu_instances(struct machine *m, struct pmu_set *pmu_set,
                                        struct error *err)
 {
     const struct topology *topology;
+    enum domain described = described_scope(m, pmu_set->pmu);
+    struct cpuset served = { 0 };
+    size_t kept = 0;
     int rc = machine_topology(m, &topology, err);
 
     if (rc)
         return rc;
-    pmu_set->domain = described_scope(m, pmu_set->pmu);
-    if (pmu_set->domain == DOMAIN_THREAD)
-        infer_domain(pmu_set, topology);
-    else
-        drop_mirrored_pmu_instances(pmu_set, topology);
-    for (size_t i = 0; i < pmu_set->pmu_instances.count; i++) {
-        int index = topology->places[pmu_set->pmu_instances.items[i].cpu].index[pmu_set->domain];
+    pmu_set->domain = described != DOMAIN_THREAD ? described : infer_domain(pmu_set, topology);
+    VECTOR_FOR_EACH(pmu_instance, &pmu_set->pmu_instances) {
+        int index = topology->places[pmu_instance->cpu].index[pmu_set->domain];
 
+        if (described != DOMAIN_THREAD && cpuset_has(&served, index))
+            continue;
+        cpuset_add(&served, index);
         CPUSET_FOR_EACH(cpu, &m->cpus)
             if (topology->places[cpu].index[pmu_set->domain] == index)
-                pmu_set->pmu_instance_of[cpu] = (int)i;
+                pmu_set->pmu_instance_of[cpu] = (int)kept;
+        pmu_set->pmu_instances.items[kept++] = *pmu_instance;
     }
+    pmu_set->pmu_instances.count = kept;
     return 0;
 }
 
