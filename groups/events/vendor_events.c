@@ -142,19 +142,11 @@ static bool describe_type(struct machine *m, struct vendor_lists *lists, size_t 
 
 static int load(struct machine *m, struct vendor_lists *lists, struct error *err)
 {
-    struct arena scratch = { 0 };
-    struct vendor_files files;
-    int rc = vendor_files_find(m, &scratch, &files, err);
+    int rc = vendor_files_read(m, lists, err);
 
-    if (!rc && files.passed_over &&
-        !(lists->passed_over = arena_copy(&m->arena, files.passed_over)))
-        rc = error_no_memory(err);
-    if (!rc)
-        rc = vendor_files_read(m, &files, lists, err);
     for (size_t type = 0; !rc && type < m->core_type_count; type++)
         if (!describe_type(m, lists, type))
             rc = error_no_memory(err);
-    arena_free(&scratch);
     return rc;
 }
 

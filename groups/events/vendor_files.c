@@ -24,8 +24,7 @@ struct map_row {
 
 static int add_file(struct search *s, const char *path, const char *role)
 {
-    return path && VECTOR_ADD(s->catalogue.arena, &s->files->found,
-                              (struct vendor_file){ path, role })
+    return path && VECTOR_ADD(s->catalogue.arena, s->files, (struct vendor_file){ path, role })
                ? 0
                : error_no_memory(s->err);
 }
@@ -227,7 +226,6 @@ static int add_unmapped(struct search *s, const char *folder)
 static int search_folder(struct search *s, const char *folder)
 {
     const char *const own[] = { ".", "events", s->machine->description->name };
-    size_t before = s->files->found.count;
     int rc = follow_maps_above(s, folder);
     bool mapped = s->saw_map;
 
@@ -236,26 +234,26 @@ static int search_folder(struct search *s, const char *folder)
             add_unmapped(s, i ? arena_printf(s->catalogue.arena, "%s/%s", folder, own[i]) : folder);
     if (!rc && !mapped)
         rc = follow_maps_below(s, folder, 0);
-    if (s->saw_map && s->files->found.count == before && !s->files->passed_over)
-        s->files->passed_over = folder;
     return rc;
 }
 
-int vendor_files_find(const struct machine *machine, struct arena *arena,
-                      struct vendor_files *files, struct error *err)
+int vendor_files_find(struct machine *machine, struct arena *arena, struct vendor_files *files,
+                      const char **passed_over, struct error *err)
 {
-    *files = (struct vendor_files){ 0 };
     VECTOR_FOR_EACH(written, &machine->catalogue.paths.events) {
         struct search s = { machine, { machine->os, arena }, files, .err = err };
         /* A link to one CPU's folder leads to the map above that folder. */
         char *real = realpath(*written, NULL);
-        const char *folder = arena_copy(arena, real ? real : *written);
+        const char *folder = arena_copy(&machine->arena, real ? real : *written);
+        size_t before = files->count;
 
         free(real);
         if (!folder)
             return error_no_memory(err);
         if (search_folder(&s, folder))
             return catalogue_blame(err, *written);
+        if (s.saw_map && files->count == before && !*passed_over)
+            *passed_over = folder;
     }
     return 0;
 }

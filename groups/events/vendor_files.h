@@ -12,15 +12,16 @@ struct vendor_file {
 };
 
 struct vendor_files {
-    VECTOR(struct vendor_file) found;
-    const char *passed_over;
+    struct vendor_file *items;
+    size_t count, capacity;
 };
 
-int vendor_files_find(const struct machine *machine, struct arena *arena,
-                      struct vendor_files *files, struct error *err);
-/* Appends the files' events. */
-int vendor_files_read(struct machine *machine, const struct vendor_files *files,
-                      struct vendor_lists *lists, struct error *err);
+/* Appends to the files, in the arena. Where a folder has lists of other CPUs only, the first such
+ * becomes `passed_over`, which lives as long as the machine. */
+int vendor_files_find(struct machine *machine, struct arena *arena, struct vendor_files *files,
+                      const char **passed_over, struct error *err);
+/* Finds the files, and appends their events. */
+int vendor_files_read(struct machine *machine, struct vendor_lists *lists, struct error *err);
 
 struct json_t;
 /* Fills in an event, whose name is set, from its entry in a list. False when memory runs out. */

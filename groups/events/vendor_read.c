@@ -175,14 +175,14 @@ static int read_list(struct vendor_reader *r, const struct vendor_file *file)
     return rc;
 }
 
-int vendor_files_read(struct machine *machine, const struct vendor_files *files,
-                      struct vendor_lists *lists, struct error *err)
+int vendor_files_read(struct machine *machine, struct vendor_lists *lists, struct error *err)
 {
     struct vendor_reader r = { machine, lists, .err = err };
-    int rc = 0;
+    struct vendor_files files = { 0 };
+    int rc = vendor_files_find(machine, &r.scratch, &files, &lists->passed_over, err);
 
-    for (size_t i = 0; !rc && i < files->found.count; i++)
-        rc = read_list(&r, &files->found.items[i]);
+    for (size_t i = 0; !rc && i < files.count; i++)
+        rc = read_list(&r, &files.items[i]);
     json_decref(r.standard);
     arena_free(&r.scratch);
     return rc;
