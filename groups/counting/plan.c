@@ -13,12 +13,26 @@ struct planner {
     struct error *err;
 };
 
+static int add_event_group(struct planner *p, const struct event_group *model)
+{
+    struct arena *arena = &p->plan->machine->arena;
+    struct event_group *event_group = ARENA_NEW(arena, struct event_group);
+
+    if (!event_group || !VECTOR_ADD(arena, &p->plan->event_groups, event_group))
+        return error_no_memory(p->err);
+    *event_group = *model;
+    return 0;
+}
+
 /* Puts the counters, all of one PMU set, into one event group. Returns 1 if they fit in none. */
 static int place(struct planner *p, const struct counters *counters)
 {
     struct plan *plan = p->plan;
-    struct event_group fresh = { .pmu_set = counters->count ? counters->items[0]->pmu_set : NULL };
 
+    if (!counters->count)
+        return 0;
+
+    struct event_group fresh = { .pmu_set = counters->items[0]->pmu_set };
     for (size_t i = p->first_open; i < plan->event_groups.count; i++)
         if (event_group_holds(plan->event_groups.items[i], counters))
             return 0;
@@ -26,16 +40,7 @@ static int place(struct planner *p, const struct counters *counters)
         if (plan->event_groups.items[i]->pmu_set == fresh.pmu_set &&
             event_group_join(plan, plan->event_groups.items[i], counters))
             return 0;
-    if (!counters->count)
-        return 0;
-    if (!event_group_join(plan, &fresh, counters))
-        return 1;
-
-    struct event_group *event_group = ARENA_NEW(&plan->machine->arena, struct event_group);
-    if (!event_group || !VECTOR_ADD(&plan->machine->arena, &plan->event_groups, event_group))
-        return error_no_memory(p->err);
-    *event_group = fresh;
-    return 0;
+    return event_group_join(plan, &fresh, counters) ? add_event_group(p, &fresh) : 1;
 }
 
 static bool counters_have(const struct counters *counters, const struct counter *counter)
@@ -167,13 +172,16 @@ static int place_on_pmu_set(struct planner *p, const struct metrics *metrics,
 /* The agent spends no counter on the incidental metrics of a group that has no others. */
 static int wanted_metrics(struct planner *p, const struct group *group, struct metrics *wanted)
 {
-    const struct metrics *lists[2];
-    bool useful = p->plan->options.view == VIEW_TABLES;
+    bool for_tables = p->plan->options.view == VIEW_TABLES, useful = for_tables;
+    /* Formulas first: where a group must be split, their counters then stay together. */
+    const struct metrics *lists[] = { for_tables ? &group->metrics : &group->exports,
+                                      for_tables ? &group->events : NULL, NULL };
 
-    for (size_t i = 0, count = plan_metric_lists(p->plan, group, lists); i < count; i++)
-        VECTOR_FOR_EACH(metric, lists[i]) {
+    for (const struct metrics **list = lists; *list; list++)
+        VECTOR_FOR_EACH(metric, *list) {
             useful |= !(*metric)->incidental && metric_any_variant(*metric);
-            if (!VECTOR_ADD(&p->scratch, wanted, *metric))
+            if (!VECTOR_ADD(&p->scratch, wanted, *metric) ||
+                !VECTOR_ADD(&p->plan->machine->arena, &p->plan->metrics, *metric))
                 return error_no_memory(p->err);
         }
     if (!useful)
@@ -275,31 +283,21 @@ static void refuse_wide_counters_for_tasks(struct plan *plan)
                 (struct verdict){ .asked = true, .refusal = &refusal };
 }
 
-/* They need no trial and no slice. */
-static bool place_relayed(struct planner *p)
-{
-    struct plan *plan = p->plan;
-
-    VECTOR_FOR_EACH(counter, &plan->options.relayed) {
-        struct event_group *event_group = ARENA_NEW(&plan->machine->arena, struct event_group);
-
-        if (!event_group || !VECTOR_ADD(&plan->machine->arena, &plan->event_groups, event_group))
-            return false;
-        *event_group = (struct event_group){
-            .pmu_set = (*counter)->pmu_set, .counters = { *counter }, .count = 1, .is_relayed = true
-        };
-        plan->verdicts[(*counter)->index] = (struct verdict){ .asked = true };
-    }
-    p->first_open = plan->event_groups.count;
-    return true;
-}
-
 static int pack(struct planner *p)
 {
     struct plan *plan = p->plan;
 
-    if (!place_relayed(p))
-        return error_no_memory(p->err);
+    /* These need no trial and no slice. */
+    VECTOR_FOR_EACH(counter, &plan->options.relayed) {
+        const struct event_group relayed = {
+            .pmu_set = (*counter)->pmu_set, .counters = { *counter }, .count = 1, .is_relayed = true
+        };
+
+        if (add_event_group(p, &relayed))
+            return -ENOMEM;
+        plan->verdicts[(*counter)->index] = (struct verdict){ .asked = true };
+    }
+    p->first_open = plan->event_groups.count;
     VECTOR_FOR_EACH(group, &plan->groups) {
         int rc = place_group(p, *group);
         if (rc || (!plan->options.pack && (rc = deal_slices(p))))

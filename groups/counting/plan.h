@@ -70,6 +70,7 @@ struct plan {
     struct machine *machine;
     struct plan_options options;
     VECTOR(struct group *) groups;
+    struct metrics metrics;                    /* those of the groups that the view shows */
     VECTOR(struct event_group *) event_groups; /* those of one PMU set are neighbours */
     int slice_count;
     struct verdict *verdicts; /* by counter index */
@@ -91,9 +92,6 @@ struct verdict {
 int plan_make(struct machine *machine, struct group *const *groups, size_t count,
               const struct plan_options *options, struct plan **out, struct error *err);
 
-/* The one or two lists of a group that the plan counts for; returns how many. */
-size_t plan_metric_lists(const struct plan *plan, const struct group *group,
-                         const struct metrics *lists[2]);
 /* The slices in which some of the group's own counters run; EVERY_SLICE if none of them rests. */
 slice_set plan_group_slices(const struct plan *plan, const struct group *group);
 

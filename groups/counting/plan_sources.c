@@ -1,19 +1,6 @@
 /* Tells each metric in which event groups its counts will be. */
 #include "groups/counting/event_group.h"
 
-size_t plan_metric_lists(const struct plan *plan, const struct group *group,
-                         const struct metrics *lists[2])
-{
-    if (plan->options.view == VIEW_EXPORTS) {
-        lists[0] = &group->exports;
-        return 1;
-    }
-    /* Formulas first: where a group must be split, their counters then stay together. */
-    lists[0] = &group->metrics;
-    lists[1] = &group->events;
-    return 2;
-}
-
 static bool holds_variant(const struct event_group *event_group, const struct variant *variant)
 {
     for (size_t i = 0; i < variant->term_count; i++) {
@@ -54,22 +41,11 @@ static bool assign(struct plan *plan, struct variant *variant)
     return true;
 }
 
-static bool assign_all(struct plan *plan, const struct metrics *metrics)
-{
-    VECTOR_FOR_EACH(metric, metrics)
-        for (size_t type = 0; type < MAX_CORE_TYPES; type++)
-            if ((*metric)->variants[type].formula && !assign(plan, &(*metric)->variants[type]))
-                return false;
-    return true;
-}
-
 int plan_assign_sources(struct plan *plan, struct error *err)
 {
-    const struct metrics *lists[2];
-
-    VECTOR_FOR_EACH(group, &plan->groups)
-        for (size_t i = 0, count = plan_metric_lists(plan, *group, lists); i < count; i++)
-            if (!assign_all(plan, lists[i]))
+    VECTOR_FOR_EACH(metric, &plan->metrics)
+        for (size_t type = 0; type < MAX_CORE_TYPES; type++)
+            if ((*metric)->variants[type].formula && !assign(plan, &(*metric)->variants[type]))
                 return error_no_memory(err);
     return 0;
 }

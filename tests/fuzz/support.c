@@ -48,21 +48,16 @@ void fuzz_close_machine(struct machine *machine, struct fake_os *fake)
     fake_free(fake);
 }
 
-static void evaluate(const struct plan *plan, const struct group *group,
-                     const struct counts *counts)
+static void evaluate(const struct plan *plan, const struct counts *counts)
 {
     static const int cpus[] = { 0, 1, 2, 3 };
-    const struct metrics *lists[2];
     double variables[VARIABLE_COUNT];
 
     machine_variables(plan->machine, 1, variables);
-    for (size_t i = plan_metric_lists(plan, group, lists); i-- > 0;)
-        VECTOR_FOR_EACH(metric, lists[i]) {
-            REQUIRE(
-                !isinf(metric_evaluate(*metric, counts, &(struct scope){ cpus, 1 }, variables)));
-            REQUIRE(
-                !isinf(metric_evaluate(*metric, counts, &(struct scope){ cpus, 4 }, variables)));
-        }
+    VECTOR_FOR_EACH(metric, &plan->metrics) {
+        REQUIRE(!isinf(metric_evaluate(*metric, counts, &(struct scope){ cpus, 1 }, variables)));
+        REQUIRE(!isinf(metric_evaluate(*metric, counts, &(struct scope){ cpus, 4 }, variables)));
+    }
 }
 
 static void measure(struct machine *machine, struct group *group, enum plan_view view)
@@ -80,7 +75,7 @@ static void measure(struct machine *machine, struct group *group, enum plan_view
         fake_advance(fake_of(machine->os), NS_PER_S);
     }
     session_switch(session, 0, true);
-    evaluate(plan, group, session_counts(session));
+    evaluate(plan, session_counts(session));
     session_close(session);
 }
 
