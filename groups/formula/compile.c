@@ -237,32 +237,29 @@ static int compile_signed(struct compiler *c)
     return rc || !negate ? rc : emit(c, (struct step){ STEP_NEGATE, 1 });
 }
 
-static int compile_chain(struct compiler *c, const char *signs, const enum step_kind *kinds,
+static int compile_chain(struct compiler *c, const char *signs,
                          int (*compile_part)(struct compiler *))
 {
     int rc = compile_part(c);
 
-    for (const char *sign; !rc && *c->at && (sign = strchr(signs, *c->at));) {
+    while (!rc && *c->at && strchr(signs, *c->at)) {
+        enum step_kind kind = (enum step_kind)c->at[0];
+
         c->at++;
-        rc = compile_part(c);
-        if (!rc)
-            rc = emit(c, (struct step){ kinds[sign - signs], 2 });
+        if (!(rc = compile_part(c)))
+            rc = emit(c, (struct step){ kind, 2 });
     }
     return rc;
 }
 
 static int compile_product(struct compiler *c)
 {
-    static const enum step_kind kinds[] = { STEP_MULTIPLY, STEP_DIVIDE, STEP_REMAINDER };
-
-    return compile_chain(c, "*/%", kinds, compile_signed);
+    return compile_chain(c, "*/%", compile_signed);
 }
 
 static int compile_sum(struct compiler *c)
 {
-    static const enum step_kind kinds[] = { STEP_ADD, STEP_SUBTRACT };
-
-    return compile_chain(c, "+-", kinds, compile_product);
+    return compile_chain(c, "+-", compile_product);
 }
 
 int formula_compile(struct arena *arena, const char *text, const struct symbols *symbols,

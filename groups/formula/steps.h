@@ -9,13 +9,13 @@ enum step_kind {
     STEP_INPUT,
     STEP_INSTANCES,
     STEP_NEGATE,
-    STEP_ADD,
-    STEP_SUBTRACT,
-    STEP_MULTIPLY,
-    STEP_DIVIDE,
-    STEP_REMAINDER,
-    STEP_POWER,
     STEP_CALL,
+    STEP_ADD = '+',
+    STEP_SUBTRACT = '-',
+    STEP_MULTIPLY = '*',
+    STEP_DIVIDE = '/',
+    STEP_REMAINDER = '%',
+    STEP_POWER = '^',
 };
 
 struct function {
