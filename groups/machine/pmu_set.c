@@ -1,6 +1,5 @@
 #include "groups/machine/pmu_set.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
