@@ -119,27 +119,26 @@ static int in_ranges(uint64_t number, char *ranges)
     return inside;
 }
 
-struct matcher {
-    const struct identity *identity;
-    const struct names *pmus;
-    const char *best;
-    int best_conditions;
+/* The description that fits most closely so far. */
+struct match {
+    const char *name;
+    int conditions;
 };
 
 /* 1 if it holds, 0 if not, and -1 if it is no condition. */
-static int test_condition(const struct matcher *m, const char *key, char *value)
+static int test_condition(const struct catalogue *catalogue, const char *key, char *value)
 {
     if (!value)
         return -1;
     if (!strcasecmp(key, "vendor"))
-        return !strcasecmp(value, m->identity->vendor);
+        return !strcasecmp(value, catalogue->identity->vendor);
     if (!strcasecmp(key, "pmu"))
-        return names_find(m->pmus, value) >= 0;
+        return names_find(catalogue->pmus, value) >= 0;
     if (!strcasecmp(key, "family") || !strcasecmp(key, "implementer"))
-        return in_ranges(m->identity->family, value);
+        return in_ranges(catalogue->identity->family, value);
     if (!strcasecmp(key, "model") || !strcasecmp(key, "part"))
-        return in_ranges(m->identity->model, value);
-    return strcasecmp(key, "stepping") ? -1 : in_ranges(m->identity->stepping, value);
+        return in_ranges(catalogue->identity->model, value);
+    return strcasecmp(key, "stepping") ? -1 : in_ranges(catalogue->identity->stepping, value);
 }
 
 /* PMU, or PMU/ALIAS. */
@@ -153,32 +152,26 @@ static bool kernel_has(const struct catalogue *catalogue, char *what)
                                    pmu, what));
 }
 
-static bool core_driver_is(const struct catalogue *catalogue, const char *prefix)
-{
-    char name[64];
-
-    return !os_read_text(catalogue->os, name, sizeof name, PMU_FOLDER "/cpu/caps/pmu_name") &&
-           text_after(name, prefix);
-}
-
 int description_condition_holds(const struct catalogue *catalogue, char *condition)
 {
-    const struct matcher m = { catalogue->identity, catalogue->pmus };
-    char *key = strsep(&condition, "=");
+    char *key = strsep(&condition, "="), driver[64];
 
     if (condition && !strcasecmp(key, "driver"))
-        return core_driver_is(catalogue, condition);
-    return condition ? test_condition(&m, key, condition) : kernel_has(catalogue, key);
+        return !os_read_text(catalogue->os, driver, sizeof driver,
+                             PMU_FOLDER "/cpu/caps/pmu_name") &&
+               text_after(driver, condition);
+    return condition ? test_condition(catalogue, key, condition) : kernel_has(catalogue, key);
 }
 
-static int match_line(struct matcher *m, const char *name, char *conditions, struct error *err)
+/* How many conditions a `match` line has, if all of them hold; else 0, or -errno. */
+static int match_line(const struct catalogue *catalogue, char *conditions, struct error *err)
 {
     int count = 0;
     bool all_hold = true;
 
     for (char *value; (value = text_next_word(&conditions)); count++) {
         const char *key = strsep(&value, "=");
-        int holds = test_condition(m, key, value);
+        int holds = test_condition(catalogue, key, value);
 
         if (holds < 0) {
             error_record(err, EINVAL, "cannot read the condition on \"%.40s\"", key);
@@ -187,14 +180,10 @@ static int match_line(struct matcher *m, const char *name, char *conditions, str
         }
         all_hold &= holds == 1;
     }
-    if (all_hold && count > m->best_conditions) {
-        m->best = name;
-        m->best_conditions = count;
-    }
-    return 0;
+    return all_hold ? count : 0;
 }
 
-static int match_file(struct matcher *m, const struct catalogue *catalogue, const char *folder,
+static int match_file(struct match *best, const struct catalogue *catalogue, const char *folder,
                       const char *name, struct error *err)
 {
     struct arena scratch = { 0 };
@@ -205,18 +194,20 @@ static int match_file(struct matcher *m, const struct catalogue *catalogue, cons
 
     for (char *line; !rc && (line = lines_next(&lines));) {
         const char *keyword = text_next_word(&line);
+        int count = keyword && !strcasecmp(keyword, "match") ? match_line(catalogue, line, err) : 0;
 
-        if (keyword && !strcasecmp(keyword, "match") && match_line(m, name, line, err))
+        if (count < 0)
             rc = error_prefix(err, "%s:%d", path, lines.number);
+        else if (count > best->conditions)
+            *best = (struct match){ name, count };
     }
     arena_free(&scratch);
     return rc;
 }
 
-int description_identify(const struct catalogue *catalogue, const struct identity *identity,
-                         const char **name, struct error *err)
+int description_identify(const struct catalogue *catalogue, const char **name, struct error *err)
 {
-    struct matcher m = { identity, catalogue->pmus, "generic", 0 };
+    struct match best = { "generic" };
 
     for (size_t position = 0; position <= catalogue->paths.cpus.count; position++) {
         const char *folder = folder_at(catalogue, position);
@@ -224,11 +215,11 @@ int description_identify(const struct catalogue *catalogue, const struct identit
         int rc = catalogue_list(catalogue, folder, SUFFIX, &names, err);
 
         for (size_t i = 0; !rc && i < names.count; i++)
-            rc = match_file(&m, catalogue, folder, names.items[i], err);
+            rc = match_file(&best, catalogue, folder, names.items[i], err);
         if (rc)
             return rc;
     }
-    *name = m.best;
+    *name = best.name;
     return 0;
 }
 

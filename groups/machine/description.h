@@ -85,8 +85,7 @@ int description_load(const struct catalogue *catalogue, const char *name, struct
 int description_parse(struct description *description, const struct catalogue *catalogue,
                       struct lines *lines, struct names *parents, struct error *err);
 /* The name of the description whose `match` line fits this CPU most closely. */
-int description_identify(const struct catalogue *catalogue, const struct identity *identity,
-                         const char **name, struct error *err);
+int description_identify(const struct catalogue *catalogue, const char **name, struct error *err);
 
 /* For PMU, PMU/ALIAS or KEY=VALUE: 1 if it holds, 0 if not, -1 if it is no condition. */
 int description_condition_holds(const struct catalogue *catalogue, char *condition);

@@ -87,7 +87,7 @@ static int discover(struct machine *m, struct error *err)
     if (!rc)
         rc = pmus_list(&m->pmus, m->os, &m->arena, err);
     if (!rc)
-        rc = description_identify(&m->catalogue, &m->identity, &name, err);
+        rc = description_identify(&m->catalogue, &name, err);
     if (!rc)
         rc = description_load(&m->catalogue, name, &description, err);
     if (rc)
