@@ -95,7 +95,7 @@ int cpu_facts_supported(const struct catalogue *catalogue, struct buffer *out, s
     for (size_t i = 0; !rc && i < COUNT_OF(vendors); i++) {
         buffer_printf(out, "Supported %s processors:\n", vendors[i].name);
         for (size_t j = 0; !rc && j < names.count; j++) {
-            struct description *description;
+            const struct description *description;
             bool found;
 
             rc = is_for_vendor(catalogue, names.items[j], vendors[i].id, &found, err);

@@ -73,8 +73,8 @@ static bool defines_nothing(const struct description *description)
            !description->group_sources.count && !description->cores.count;
 }
 
-int description_load(const struct catalogue *catalogue, const char *name, struct description **out,
-                     struct error *err)
+int description_load(const struct catalogue *catalogue, const char *name,
+                     const struct description **out, struct error *err)
 {
     struct description_loader l = { catalogue, ARENA_NEW(catalogue->arena, struct description),
                                     .err = err };

@@ -79,8 +79,8 @@ struct description {
     struct expectations laws, proofs;
 };
 
-int description_load(const struct catalogue *catalogue, const char *name, struct description **out,
-                     struct error *err);
+int description_load(const struct catalogue *catalogue, const char *name,
+                     const struct description **out, struct error *err);
 /* Reads one file's lines into a description, and appends the names that it extends. */
 int description_parse(struct description *description, const struct catalogue *catalogue,
                       struct lines *lines, struct names *parents, struct error *err);

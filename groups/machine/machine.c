@@ -6,7 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define ONLINE_FILE "/sys/devices/system/cpu/online"
 
@@ -25,15 +24,10 @@ static int read_online_cpus(struct machine *m, struct error *err)
 static int describe_core(struct machine *m, const struct pmu *pmu, const struct description **out,
                          struct error *err)
 {
-    struct description *own = NULL;
-
-    *out = m->description;
     VECTOR_FOR_EACH(core, &m->description->cores)
-        if (!strcmp(core->pmu, pmu->name)) {
-            int rc = description_load(&m->catalogue, core->description, &own, err);
-            *out = own;
-            return rc;
-        }
+        if (!strcmp(core->pmu, pmu->name))
+            return description_load(&m->catalogue, core->description, out, err);
+    *out = m->description;
     return 0;
 }
 
@@ -78,7 +72,6 @@ static int find_core_types(struct machine *m, struct error *err)
 
 static int discover(struct machine *m, struct error *err)
 {
-    struct description *description;
     const char *name;
     int rc = read_online_cpus(m, err);
 
@@ -89,11 +82,8 @@ static int discover(struct machine *m, struct error *err)
     if (!rc)
         rc = description_identify(&m->catalogue, &name, err);
     if (!rc)
-        rc = description_load(&m->catalogue, name, &description, err);
-    if (rc)
-        return rc;
-    m->description = description;
-    return find_core_types(m, err);
+        rc = description_load(&m->catalogue, name, &m->description, err);
+    return rc ? rc : find_core_types(m, err);
 }
 
 int machine_open(const struct system_ops *os, const struct search_paths *paths,

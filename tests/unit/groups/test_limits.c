@@ -46,7 +46,7 @@ END_TEST
 START_TEST(a_description_has_32_files)
 {
     const int last = 30 + _i; /* from 0, and besides the base of all descriptions */
-    struct description *description;
+    const struct description *description;
     char text[32];
 
     use(fake_intel(4));
