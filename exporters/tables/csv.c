@@ -51,12 +51,10 @@ static void add_lines(const struct result *result, const struct grid *grid, stru
         add_line(result, &grid->cells.items[i], grid->columns, out);
 }
 
-static void add_table(const struct result *result, const struct grid *grid, struct buffer *out)
+/* `region` is the cell that names it, or NULL. */
+static void add_title(const struct result *result, const char *region, const struct grid *grid,
+                      struct buffer *out)
 {
-    const char *tag = result->region.tag;
-    const char *region = tag ? arena_printf(grid->arena, "Region %s", tag) : NULL;
-
-    out->failed |= tag && !region;
     buffer_add(out, "TABLE,");
     if (region) {
         csv_add_text(out, region, ',');
@@ -66,9 +64,22 @@ static void add_table(const struct result *result, const struct grid *grid, stru
     csv_add_text(out, result->name, ',');
     buffer_printf(out, ",%zu", grid->cells.count / grid->columns - 1);
     end_line(result, region ? 5 : 4, out);
-    if (grid->lead)
-        add_lines(result, grid->lead, out);
-    add_lines(result, grid, out);
+}
+
+static void add_tables(const struct result *result, struct buffer *out)
+{
+    struct grids grids = grids_of(result);
+    const char *tag = result->region.tag;
+    const char *region = tag ? arena_printf(&grids.arena, "Region %s", tag) : NULL;
+
+    out->failed |= grids.failed || (tag && !region);
+    for (size_t i = 0; !out->failed && i < grids.tables.count; i++) {
+        add_title(result, region, &grids.tables.items[i], out);
+        if (!i)
+            add_lines(result, &grids.region, out);
+        add_lines(result, &grids.tables.items[i], out);
+    }
+    arena_free(&grids.arena);
 }
 
 void csv_result(const struct result_info *info, const struct result *result, struct buffer *out)
@@ -84,5 +95,5 @@ void csv_result(const struct result_info *info, const struct result *result, str
     end_line(result, 3, out);
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         add_line(result, lines[i], COUNT_OF(lines[i]), out);
-    grids_write(result, add_table, out);
+    add_tables(result, out);
 }

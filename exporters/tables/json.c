@@ -3,7 +3,6 @@
 #include "exporters/format/jsonify.h"
 #include "exporters/format/wire_text.h"
 
-#include <limits.h>
 #include <math.h>
 
 /* Jansson takes over a value even where it fails, and fails on NULL. So the functions here carry
@@ -132,20 +131,19 @@ static void put_result(struct result_writer *w, json_t *group, const struct resu
 static void put_sets(struct result_writer *w, json_t *document, const struct result *results,
                      size_t count)
 {
-    for (int number = 0; count && number < INT_MAX;) {
+    size_t done = 0;
+
+    for (int number = 1; done < count; number++) {
         json_t *group = NULL;
-        int next = INT_MAX;
 
         for (const struct result *result = results; result < results + count; result++) {
-            if (result->number > number && result->number < next)
-                next = result->number;
             if (result->number != number)
                 continue;
             if (!group || !result->region.tag)
                 group = put(w, document, result->name, "", json_object());
             put_result(w, group, result);
+            done++;
         }
-        number = next;
     }
 }
 

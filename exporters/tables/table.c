@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-enum { RULE_WIDTH = 80 };
-
 static void repeat(struct buffer *out, char c, size_t count)
 {
     while (count--)
@@ -47,9 +45,10 @@ static void draw_row(const struct cell *cells, const size_t *widths, size_t colu
     buffer_add(out, "|\n");
 }
 
-static void draw(const struct grid *grid, const char *after, struct buffer *out)
+static void draw(const struct grid *grid, const char *after, struct arena *arena,
+                 struct buffer *out)
 {
-    size_t *widths = arena_array(grid->arena, grid->columns, sizeof *widths);
+    size_t *widths = arena_array(arena, grid->columns, sizeof *widths);
 
     if (!widths) {
         out->failed = true;
@@ -68,31 +67,6 @@ static void draw(const struct grid *grid, const char *after, struct buffer *out)
     buffer_add(out, after);
 }
 
-static void draw_with_lead(const struct grid *grid, const char *after_each, struct buffer *out)
-{
-    if (grid->lead)
-        draw(grid->lead, after_each, out);
-    draw(grid, after_each, out);
-}
-
-static void draw_packed(const struct result *result, const struct grid *grid, struct buffer *out)
-{
-    (void)result;
-    draw_with_lead(grid, "", out);
-}
-
-static void draw_spaced(const struct result *result, const struct grid *grid, struct buffer *out)
-{
-    (void)result;
-    draw_with_lead(grid, "\n", out);
-}
-
-void table_rule(struct buffer *out)
-{
-    repeat(out, '-', RULE_WIDTH);
-    buffer_add_char(out, '\n');
-}
-
 void table_cpu(const struct result_info *info, struct buffer *out)
 {
     buffer_printf(out, "CPU name:\t%s\nCPU type:\t%s\n", info->cpu_name, info->cpu_type);
@@ -104,9 +78,9 @@ void table_cpu(const struct result_info *info, struct buffer *out)
 
 void table_banner(const struct result_info *info, struct buffer *out)
 {
-    table_rule(out);
+    buffer_add(out, TABLE_RULE);
     table_cpu(info, out);
-    table_rule(out);
+    buffer_add(out, TABLE_RULE);
 }
 
 static const char *hide_control(char c)
@@ -114,25 +88,20 @@ static const char *hide_control(char c)
     return (unsigned char)c < ' ' || c == '\x7f' ? "_" : NULL;
 }
 
-static void write_result(const struct result *result, grid_writer *write, struct buffer *out)
+void table_result(const struct result *result, const char *after_each, struct buffer *out)
 {
+    struct grids grids = grids_of(result);
+
+    out->failed |= grids.failed;
     if (result->region.tag) {
         buffer_add(out, "Region ");
         wire_add_text(out, result->region.tag, hide_control);
         buffer_add(out, ", ");
     }
     buffer_printf(out, "Group %d: %s\n", result->number, result->name);
-    grids_write(result, write, out);
-}
-
-void table_result(const struct result *result, struct buffer *out)
-{
-    write_result(result, draw_spaced, out);
-}
-
-void table_file_result(const struct result_info *info, const struct result *result,
-                       struct buffer *out)
-{
-    table_banner(info, out);
-    write_result(result, draw_packed, out);
+    if (!grids.failed && grids.region.columns)
+        draw(&grids.region, after_each, &grids.arena, out);
+    for (size_t i = 0; !grids.failed && i < grids.tables.count; i++)
+        draw(&grids.tables.items[i], after_each, &grids.arena, out);
+    arena_free(&grids.arena);
 }

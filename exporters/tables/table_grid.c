@@ -2,98 +2,90 @@
 
 #include <math.h>
 
-static void add_cell(struct grid *grid, const char *text, enum cell_kind kind)
+static void add_cell(struct grids *grids, struct grid *grid, const char *text, enum cell_kind kind)
 {
-    if (!text || !VECTOR_ADD(grid->arena, &grid->cells, (struct cell){ text, kind }))
-        grid->failed = true;
+    if (!text || !VECTOR_ADD(&grids->arena, &grid->cells, (struct cell){ text, kind }))
+        grids->failed = true;
 }
 
-static void add_numbers(struct grid *grid, const struct result *result, const double *values,
-                        size_t count, bool with_exponent)
+/* Those over the numbers, which end the first row. */
+static void add_headings(struct grids *grids, struct grid *grid, const struct result *result,
+                         bool of_statistics)
 {
+    const char *word = result_words(result)->heading;
+
+    if (of_statistics)
+        for (size_t i = 0; i < STAT_COUNT; i++)
+            add_cell(grids, grid, statistic_names[i], CELL_TEXT);
+    else
+        for (size_t i = 0; i < result->column_count; i++)
+            add_cell(grids, grid, arena_printf(&grids->arena, "%s %d", word, result->cpus[i]),
+                     CELL_TEXT);
+    grid->columns = grid->cells.count;
+}
+
+static void add_row(struct grids *grids, struct grid *grid, const struct result *result,
+                    struct result_row row, bool of_statistics)
+{
+    double statistics[STAT_COUNT];
     char text[RESULT_NUMBER_SIZE];
 
-    for (size_t i = 0; i < count; i++) {
-        double value = result_shown(result, values[i]);
+    if (of_statistics) {
+        result_statistics(row.values, result->column_count, statistics);
+        row = (struct result_row){ arena_printf(&grids->arena, "%s STAT", row.name), row.counter,
+                                   statistics };
+    }
+    add_cell(grids, grid, row.name, CELL_TEXT);
+    if (row.counter)
+        add_cell(grids, grid, row.counter, CELL_TEXT);
+    for (size_t i = 0; i < (of_statistics ? STAT_COUNT : result->column_count); i++) {
+        double value = result_shown(result, row.values[i]);
 
-        add_cell(grid, arena_copy(grid->arena, result_number(value, with_exponent, text)),
+        add_cell(grids, grid,
+                 arena_copy(&grids->arena, result_number(value, row.with_exponent, text)),
                  isfinite(value) ? CELL_NUMBER : CELL_NO_NUMBER);
     }
 }
 
-/* Those over the numbers, which end the first row. */
-static void add_headings(struct grid *grid, const struct result *result, bool of_statistics)
+static void fill_region(struct grids *grids, const struct result *result)
 {
-    if (of_statistics)
-        for (size_t i = 0; i < STAT_COUNT; i++)
-            add_cell(grid, statistic_names[i], CELL_TEXT);
-    else
-        for (size_t i = 0; i < result->column_count; i++)
-            add_cell(
-                grid,
-                arena_printf(grid->arena, "%s %d", result_words(result)->heading, result->cpus[i]),
-                CELL_TEXT);
-    grid->columns = grid->cells.count;
-}
+    const struct result_region *region = &result->region;
+    struct grid *grid = &grids->region;
 
-static void add_row(struct grid *grid, const struct result *result, const struct result_row *row,
-                    bool of_statistics)
-{
-    double statistics[STAT_COUNT];
-
-    add_cell(grid, of_statistics ? arena_printf(grid->arena, "%s STAT", row->name) : row->name,
-             CELL_TEXT);
-    if (row->counter)
-        add_cell(grid, row->counter, CELL_TEXT);
-    if (of_statistics) {
-        result_statistics(row->values, result->column_count, statistics);
-        add_numbers(grid, result, statistics, STAT_COUNT, false);
-    } else {
-        add_numbers(grid, result, row->values, result->column_count, row->with_exponent);
-    }
-}
-
-static void fill_region(struct grid *grid, const struct result *result)
-{
-    add_cell(grid, REGION_TITLE, CELL_TEXT);
-    add_headings(grid, result, false);
-    add_cell(grid, REGION_SECONDS, CELL_TEXT);
+    add_cell(grids, grid, REGION_TITLE, CELL_TEXT);
+    add_headings(grids, grid, result, false);
+    add_cell(grids, grid, REGION_SECONDS, CELL_TEXT);
     for (size_t i = 0; i < result->column_count; i++)
-        add_cell(grid, arena_printf(grid->arena, "%.6f", result->region.seconds[i]), CELL_NUMBER);
-    add_row(grid, result, &(struct result_row){ REGION_CALLS, NULL, result->region.calls }, false);
+        add_cell(grids, grid, arena_printf(&grids->arena, "%.6f", region->seconds[i]), CELL_NUMBER);
+    add_row(grids, grid, result, (struct result_row){ REGION_CALLS, NULL, region->calls }, false);
 }
 
-static void write_grid(const struct result *result, const struct result_rows *rows,
-                       bool of_statistics, const char *title, grid_writer *write,
-                       struct buffer *out)
+static void add_table(struct grids *grids, const char *title, const struct result *result,
+                      const struct result_rows *rows, bool of_statistics)
 {
-    struct arena arena = { 0 };
-    struct grid grid = { .title = title, .arena = &arena }, lead = { .arena = &arena };
+    struct grid grid = { title };
     bool of_events = rows == &result->events;
 
     if (!rows->count || (of_statistics && !result->with_statistics))
         return;
-    if (result->region.tag && of_events && !of_statistics) {
-        fill_region(&lead, result);
-        grid.lead = &lead;
-    }
-    add_cell(&grid, of_events ? "Event" : "Metric", CELL_TEXT);
+    add_cell(grids, &grid, of_events ? "Event" : "Metric", CELL_TEXT);
     if (of_events)
-        add_cell(&grid, "Counter", CELL_TEXT);
-    add_headings(&grid, result, of_statistics);
+        add_cell(grids, &grid, "Counter", CELL_TEXT);
+    add_headings(grids, &grid, result, of_statistics);
     for (size_t i = 0; i < rows->count; i++)
-        add_row(&grid, result, &rows->items[i], of_statistics);
-    if (grid.failed || lead.failed)
-        out->failed = true;
-    else
-        write(result, &grid, out);
-    arena_free(&arena);
+        add_row(grids, &grid, result, rows->items[i], of_statistics);
+    grids->failed |= !VECTOR_ADD(&grids->arena, &grids->tables, grid);
 }
 
-void grids_write(const struct result *result, grid_writer *write, struct buffer *out)
+struct grids grids_of(const struct result *result)
 {
-    write_grid(result, &result->events, false, "Raw", write, out);
-    write_grid(result, &result->events, true, "Raw STAT", write, out);
-    write_grid(result, &result->metrics, false, "Metric", write, out);
-    write_grid(result, &result->metrics, true, "Metric STAT", write, out);
+    struct grids grids = { 0 };
+
+    if (result->region.tag && result->events.count)
+        fill_region(&grids, result);
+    add_table(&grids, "Raw", result, &result->events, false);
+    add_table(&grids, "Raw STAT", result, &result->events, true);
+    add_table(&grids, "Metric", result, &result->metrics, false);
+    add_table(&grids, "Metric STAT", result, &result->metrics, true);
+    return grids;
 }

@@ -26,7 +26,6 @@ static int print_groups(const struct group_catalog *group_catalog, struct error 
 {
     static const char heading[] = "Group name";
     struct names names = { 0 };
-    struct buffer rule = { 0 };
     size_t width = strlen(heading);
     int rc = group_catalog_list(group_catalog, &names, err);
 
@@ -34,10 +33,7 @@ static int print_groups(const struct group_catalog *group_catalog, struct error 
         return rc;
     VECTOR_FOR_EACH(name, &names)
         width = MAX(width, strlen(*name));
-    table_rule(&rule);
-    printf("%*s\tDescription\n%s", (int)width, heading, buffer_text(&rule));
-    rc = rule.failed ? error_no_memory(err) : 0;
-    buffer_free(&rule);
+    printf("%*s\tDescription\n" TABLE_RULE, (int)width, heading);
     VECTOR_FOR_EACH(name, &names) {
         struct group *group;
         struct error why;
@@ -48,7 +44,7 @@ static int print_groups(const struct group_catalog *group_catalog, struct error 
         else if (failure != -ENOTSUP)
             log_warning("%s", error_text(&why));
     }
-    return rc;
+    return 0;
 }
 
 static int print_help(const struct group_catalog *group_catalog, const char *name,

@@ -10,7 +10,7 @@
 
 static void add_intel_counters(const struct cpu_facts *cpu, struct buffer *out)
 {
-    table_rule(out);
+    buffer_add(out, TABLE_RULE);
     buffer_printf(out,
                   "PERFMON version:\t\t\t%u\nPERFMON number of counters:\t\t%u\n"
                   "PERFMON width of counters:\t\t%u\nPERFMON number of fixed counters:\t%u\n",
@@ -32,7 +32,7 @@ static void add_cpu(struct machine *machine, struct buffer *out)
     if (cpu.is_intel)
         add_intel_counters(&cpu, out);
     buffer_printf(out, "PERFMON supports Uncore:\t%d\n", cpu.has_uncore);
-    table_rule(out);
+    buffer_add(out, TABLE_RULE);
 }
 
 /* Frees the text. */
@@ -64,7 +64,7 @@ int listing_info(const struct options *options, struct error *err)
     if (!rc) {
         const struct result_info info = results_info(machine);
 
-        table_rule(&text);
+        buffer_add(&text, TABLE_RULE);
         table_cpu(&info, &text);
         add_cpu(machine, &text);
         rc = cpu_facts_supported(&machine->catalogue, &text, err);

@@ -187,22 +187,29 @@ static struct result as_asked(const struct result_output *output, struct result 
     return result;
 }
 
+/* In a file, each has the banner and no empty lines. */
+static void add_result(struct result_output *output, const struct result *result)
+{
+    if (output->form == FORM_CSV) {
+        csv_result(&output->info, result, &output->text);
+        return;
+    }
+    if (output->file)
+        table_banner(&output->info, &output->text);
+    table_result(result, output->file ? "" : "\n", &output->text);
+}
+
 static void render(struct result_output *output, const struct result *results, size_t count)
 {
     if (!output->file)
-        table_rule(&output->text);
+        buffer_add(&output->text, TABLE_RULE);
     if (output->form == FORM_JSON)
         jsonify_results(&output->info, results, count, &output->text);
     else if (output->form == FORM_XML)
         xml_results(&output->info, results, count, &output->text);
     else
         for (size_t i = 0; i < count; i++)
-            if (output->form == FORM_CSV)
-                csv_result(&output->info, &results[i], &output->text);
-            else if (output->file)
-                table_file_result(&output->info, &results[i], &output->text);
-            else
-                table_result(&results[i], &output->text);
+            add_result(output, &results[i]);
 }
 
 int output_results(struct result_output *output, const struct result *results, size_t count,
