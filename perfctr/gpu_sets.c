@@ -84,25 +84,6 @@ void gpu_sets_stop(struct gpu_sets *gpus)
     gpus->had_sample = true;
 }
 
-bool gpu_sets_last_interval(const struct gpu_sets *gpus, size_t set, struct arena *arena,
-                            struct marker_region *out)
-{
-    const struct gpu_numbers *numbers = &gpus->session->numbers;
-    const struct group *group = gpus->session->groups.items[set];
-
-    *out = (struct marker_region){ NULL, (int)set, group->events.count };
-    for (size_t i = 0; i < numbers->count; i++) {
-        const struct gpu_counts *counts = &gpus->stopwatch->last[i];
-        struct marker_column column = { numbers->items[i], 1, counts->seconds,
-                                        arena_array(arena, group->events.count, sizeof(double)) };
-
-        if (!column.events || !VECTOR_ADD(arena, &out->columns, column))
-            return false;
-        gpu_counts_events(counts, group, column.events);
-    }
-    return true;
-}
-
 static int check_region(const struct gpu_sets *gpus, const struct marker_region *region,
                         struct error *err)
 {

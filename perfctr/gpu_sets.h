@@ -22,9 +22,6 @@ void gpu_sets_start(struct gpu_sets *gpus);
 void gpu_sets_end_interval(struct gpu_sets *gpus);
 void gpu_sets_stop(struct gpu_sets *gpus);
 
-/* As a region without a tag, in the arena. False when memory runs out. */
-bool gpu_sets_last_interval(const struct gpu_sets *gpus, size_t set, struct arena *arena,
-                            struct marker_region *out);
 /* Says why events are unknown. */
 void gpu_sets_warn(const struct gpu_sets *gpus);
 

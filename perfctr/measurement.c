@@ -233,6 +233,7 @@ void measurement_stop(struct measurement *m)
 
 void measurement_close(struct measurement *m)
 {
+    output_close(&m->output);
     for (size_t i = 0; i < m->set_count; i++)
         session_close(m->sets[i].events.session);
     gpu_sets_close(&m->gpus);

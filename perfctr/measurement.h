@@ -1,4 +1,5 @@
-/* What the options ask for, bound to this machine: the CPUs, the sets and their counters. */
+/* What the options ask for, bound to this machine: the CPUs, the sets, their counters and the
+ * output. */
 #pragma once
 
 #include "groups/counting/event_set.h"
@@ -32,6 +33,7 @@ struct measurement {
     cpu_set_t own_cpus[MAX_CPUS / CPU_SETSIZE]; /* where the tool may run */
     struct agent_loan loan;
     struct relay relay;
+    struct result_output output;
     struct arena arena;
 };
 

@@ -5,7 +5,6 @@
 #include "perfctr/launch/process.h"
 #include "perfctr/markers.h"
 #include "perfctr/results/publish.h"
-#include "perfctr/results/results.h"
 #include "perfctr/results/unmeasured_work.h"
 
 #include <stdlib.h>
@@ -17,7 +16,6 @@ struct command_run {
     const struct options *options;
     const struct system_ops *os;
     struct measurement measurement;
-    struct result_output *output;
     struct signals signals;
     struct command command;
     struct unmeasured_work unmeasured_work;
@@ -87,23 +85,6 @@ static int open_counters(struct command_run *run, struct error *err)
     return rc ? rc : unmeasured_work_open(&run->unmeasured_work, &run->measurement, &target, err);
 }
 
-static int start_output(struct command_run *run, struct error *err)
-{
-    const struct result_info info = results_info(run->measurement.machine);
-    int rc = output_open(&run->options->output, &info, &run->output, err);
-
-    return rc ? rc : publish_start(&run->measurement, run->output, err);
-}
-
-static int prepare(struct command_run *run, struct error *err)
-{
-    int rc = run->options->command ? hold_command(run, err) : 0;
-
-    if (rc || (rc = open_counters(run, err)))
-        return rc;
-    return start_output(run, err);
-}
-
 /* Ticks fall on multiples of the period, so lateness does not add up. Missed ones are skipped. */
 static int64_t next_tick_ns(const struct command_run *run, int64_t start_ns)
 {
@@ -124,9 +105,7 @@ static int take_turns(struct command_run *run, int64_t start_ns, struct error *e
         if (run->options->mode != MODE_TIMELINE)
             continue;
         gpu_sets_end_interval(&m->gpus);
-        rc = set ? publish_sample(m, set, seconds, run->output, err) : 0;
-        if (!rc)
-            rc = publish_gpu_sample(m, seconds, run->output, err);
+        rc = publish_sample(m, set, seconds, err);
     }
     return rc;
 }
@@ -163,9 +142,9 @@ static int finish_command(struct command_run *run)
 
 static int count_and_print(struct command_run *run, int *status, struct error *err)
 {
-    int rc = prepare(run, err);
+    int rc = run->options->command ? hold_command(run, err) : 0;
 
-    if (rc)
+    if (rc || (rc = open_counters(run, err)) || (rc = publish_start(&run->measurement, err)))
         return rc;
     measurement_start(&run->measurement);
 
@@ -173,7 +152,7 @@ static int count_and_print(struct command_run *run, int *status, struct error *e
     if (run->command.pid && (rc = command_release(&run->command, err)))
         return rc;
     if (!(rc = count(run, start_ns, err)))
-        rc = publish_end(&run->measurement, run->output, err);
+        rc = publish_end(&run->measurement, err);
     unmeasured_work_warn(&run->unmeasured_work, &run->measurement);
 
     int own_status = run->command.pid ? finish_command(run) : EXIT_SUCCESS;
@@ -201,11 +180,11 @@ static int run_with_markers(struct command_run *run, int *status, struct error *
     int rc = measurement_check(m, err);
 
     if (rc || (rc = markers_open(&run->markers, m, err)) || (rc = hold_command(run, err)) ||
-        (rc = start_output(run, err)) || (rc = command_release(&run->command, err)))
+        (rc = publish_start(m, err)) || (rc = command_release(&run->command, err)))
         return rc;
     outlast_command(run);
     markers_collect(&run->markers, m);
-    rc = publish_regions(m, &run->markers, run->output, err);
+    rc = publish_regions(m, &run->markers, err);
     markers_warn(&run->markers, run->command.status);
     if (run->command.status || !rc)
         *status = run->command.status;
@@ -225,7 +204,6 @@ int run_measurement(const struct options *options, int *status, struct error *er
     }
     unmeasured_work_stop(&run.unmeasured_work, run.os);
     markers_close(&run.markers);
-    output_close(run.output);
     measurement_close(&run.measurement);
     return rc;
 }

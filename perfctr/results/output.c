@@ -8,22 +8,10 @@
 #include "exporters/tables/xml.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum output_format { FORM_TABLES, FORM_CSV, FORM_JSON, FORM_XML };
-
-struct result_output {
-    struct output_options options;
-    struct result_info info;
-    enum output_format form;
-    FILE *file; /* NULL for the standard streams */
-    bool holds_old_contents;
-    struct buffer path, text;
-};
 
 static const char *first_set(const char *const *variables)
 {
@@ -102,16 +90,19 @@ static bool is_stream(const struct stat *file, int fd)
     return !fstat(fd, &stream) && stream.st_dev == file->st_dev && stream.st_ino == file->st_ino;
 }
 
-static int open_file(struct result_output *output, struct error *err)
+int output_open(struct result_output *output, const struct output_options *options,
+                struct result_info info, struct error *err)
 {
     struct stat status;
 
-    if (output->options.timeline && (output->form == FORM_JSON || output->form == FORM_XML)) {
-        error_record(err, EINVAL, "-o %.300s: a timeline is neither JSON nor XML",
-                     output->options.path);
+    *output = (struct result_output){ options, info, choose_form(options) };
+    if (!options->path)
+        return 0;
+    if (options->timeline && (output->form == FORM_JSON || output->form == FORM_XML)) {
+        error_record(err, EINVAL, "-o %.300s: a timeline is neither JSON nor XML", options->path);
         return error_remedy(err, "end the name in .txt or .csv");
     }
-    expand_path(output->options.path, &output->path);
+    expand_path(options->path, &output->path);
     if (output->path.failed)
         return error_no_memory(err);
     output->file = fopen(buffer_text(&output->path), "ae");
@@ -122,52 +113,46 @@ static int open_file(struct result_output *output, struct error *err)
     return 0;
 }
 
-int output_open(const struct output_options *options, const struct result_info *info,
-                struct result_output **out, struct error *err)
-{
-    struct result_output *output = malloc(sizeof *output);
-
-    if (!output)
-        return error_no_memory(err);
-    *output = (struct result_output){ *options, *info, choose_form(options) };
-
-    int rc = options->path ? open_file(output, err) : 0;
-    if (rc)
-        output_close(output);
-    else
-        *out = output;
-    return rc;
-}
-
 void output_close(struct result_output *output)
 {
-    if (!output)
-        return;
     /* A network file system may tell only now. */
     if (output->file && fclose(output->file))
         log_error("cannot write to %s: %s", buffer_text(&output->path), strerror(errno));
     buffer_free(&output->path);
     buffer_free(&output->text);
-    free(output);
+}
+
+static int write_text(const struct buffer *text, FILE *stream, const char *name, struct error *err)
+{
+    if (text->failed)
+        return error_no_memory(err);
+    return fputs(buffer_text(text), stream) == EOF || fflush(stream) ? fail_to_write(name, err) : 0;
+}
+
+int output_print(struct buffer *text, struct error *err)
+{
+    int rc = write_text(text, stdout, "standard output", err);
+
+    buffer_free(text);
+    return rc;
 }
 
 /* Moves the text to the file, or to this stream if there is none. */
 static int flush(struct result_output *output, FILE *stream, struct error *err)
 {
     const char *name = stream == stdout ? "standard output" : "standard error";
-    int rc = 0;
 
     if (output->file) {
         stream = output->file;
         name = buffer_text(&output->path);
     }
-    if (output->text.failed)
-        rc = error_no_memory(err);
-    else if ((output->holds_old_contents && ftruncate(fileno(stream), 0)) ||
-             fputs(buffer_text(&output->text), stream) == EOF || fflush(stream))
-        rc = fail_to_write(name, err);
-    else
+    if (output->holds_old_contents && !output->text.failed) {
+        if (ftruncate(fileno(stream), 0))
+            return fail_to_write(name, err);
         output->holds_old_contents = false;
+    }
+
+    int rc = write_text(&output->text, stream, name, err);
     buffer_truncate(&output->text, 0);
     return rc;
 }
@@ -178,13 +163,6 @@ int output_banner(struct result_output *output, struct error *err)
         return 0;
     table_banner(&output->info, &output->text);
     return flush(output, stdout, err);
-}
-
-static struct result as_asked(const struct result_output *output, struct result result)
-{
-    result.with_statistics = output->options.statistics || result.column_count > 1;
-    result.with_zeros = output->options.zeros;
-    return result;
 }
 
 /* In a file, each has the banner and no empty lines. */
@@ -199,7 +177,8 @@ static void add_result(struct result_output *output, const struct result *result
     table_result(result, output->file ? "" : "\n", &output->text);
 }
 
-static void render(struct result_output *output, const struct result *results, size_t count)
+int output_results(struct result_output *output, const struct result *results, size_t count,
+                   struct error *err)
 {
     if (!output->file)
         buffer_add(&output->text, TABLE_RULE);
@@ -210,25 +189,12 @@ static void render(struct result_output *output, const struct result *results, s
     else
         for (size_t i = 0; i < count; i++)
             add_result(output, &results[i]);
-}
-
-int output_results(struct result_output *output, const struct result *results, size_t count,
-                   struct error *err)
-{
-    struct result *copies = calloc(count + 1, sizeof *copies);
-
-    if (!copies)
-        return error_no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        copies[i] = as_asked(output, results[i]);
-    render(output, copies, count);
-    free(copies);
     return flush(output, stdout, err);
 }
 
 static struct timeline_style sample_style(const struct result_output *output)
 {
-    return (struct timeline_style){ output->options.prefix ? output->options.prefix : "",
+    return (struct timeline_style){ output->options->prefix ? output->options->prefix : "",
                                     output->form == FORM_CSV ? ',' : ' ' };
 }
 
@@ -243,12 +209,12 @@ int output_timeline_headers(struct result_output *output, const struct result *r
     return flush(output, stdout, err);
 }
 
-int output_timeline_sample(struct result_output *output, const struct result *result,
-                           double seconds_since_start, struct error *err)
+int output_timeline_samples(struct result_output *output, const struct result *results,
+                            size_t count, double seconds_since_start, struct error *err)
 {
     const struct timeline_style style = sample_style(output);
-    const struct result copy = as_asked(output, *result);
 
-    timeline_sample(&style, &copy, seconds_since_start, &output->text);
+    for (size_t i = 0; i < count; i++)
+        timeline_sample(&style, &results[i], seconds_since_start, &output->text);
     return flush(output, stderr, err);
 }

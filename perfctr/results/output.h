@@ -2,8 +2,11 @@
  * flushed what it wrote when it returns. */
 #pragma once
 
+#include "common/buffer.h"
 #include "common/error.h"
 #include "exporters/tables/result.h"
+
+#include <stdio.h>
 
 struct output_options {
     const char *path;   /* -o, with its placeholders; NULL for the standard streams */
@@ -14,24 +17,38 @@ struct output_options {
     bool timeline;      /* -t, which a .json or .xml file cannot hold */
 };
 
-struct result_output;
+enum output_format { FORM_TABLES, FORM_CSV, FORM_JSON, FORM_XML };
+
+/* Start with a zeroed one, and close it whatever fails. */
+struct result_output {
+    const struct output_options *options;
+    struct result_info info;
+    enum output_format form;
+    FILE *file; /* NULL for the standard streams */
+    bool holds_old_contents;
+    struct buffer path, text;
+};
 
 /* Creates the file, which the command does not inherit. An old file keeps its contents until the
- * next call, so a run that fails before loses nothing. Borrows the strings of both structs. */
-int output_open(const struct output_options *options, const struct result_info *info,
-                struct result_output **out, struct error *err);
-void output_close(struct result_output *output); /* accepts NULL */
+ * next call, so a run that fails before loses nothing. Borrows the options and the info's strings.
+ */
+int output_open(struct result_output *output, const struct output_options *options,
+                struct result_info info, struct error *err);
+void output_close(struct result_output *output);
 
 /* Before the command runs. Prints nothing where the results go to a file. */
 int output_banner(struct result_output *output, struct error *err);
-/* Once, with every set, and with the rule that ends the command's output. Sets with_statistics
- * itself. With no results, as at the end of a timeline, there is only that rule. */
+/* Once, with every set, and with the rule that ends the command's output. With no results, as
+ * at the end of a timeline, there is only that rule. */
 int output_results(struct result_output *output, const struct result *results, size_t count,
                    struct error *err);
 
 /* Once, with every set. Reads only the CPUs and the rows' names. */
 int output_timeline_headers(struct result_output *output, const struct result *results,
                             size_t count, struct error *err);
-/* One interval's metrics, or the events (without the runtime's row) of a set that has none. */
-int output_timeline_sample(struct result_output *output, const struct result *result,
-                           double seconds_since_start, struct error *err);
+/* For each, one interval's metrics, or the events (without the runtime's row) if it has none. */
+int output_timeline_samples(struct result_output *output, const struct result *results,
+                            size_t count, double seconds_since_start, struct error *err);
+
+/* For all that is no result: writes the text to standard output, and frees it. */
+int output_print(struct buffer *text, struct error *err);

@@ -43,71 +43,44 @@ static int describe_run(struct measurement *m, struct error *err)
     return rc;
 }
 
-static size_t count_sets(const struct measurement *m)
-{
-    return m->set_count + gpu_sets_count(&m->gpus);
-}
-
-static int make_gpu_results(const struct measurement *m, struct arena *arena,
-                            struct result *results, struct error *err)
-{
-    struct marker_region interval;
-    int rc = 0;
-
-    for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
-        rc = gpu_sets_last_interval(&m->gpus, i, arena, &interval)
-                 ? results_of_gpus(m, &interval, arena, &results[i], err)
-                 : error_no_memory(err);
-    return rc;
-}
-
-static int make_results(struct measurement *m, struct result *results, struct error *err)
+static int add_all_sets(struct results *results, struct measurement *m, struct error *err)
 {
     int rc = 0;
 
     for (size_t i = 0; !rc && i < m->set_count; i++)
-        rc = results_make(m, &m->sets[i], m->sets[i].had_turn, &m->arena, &results[i], err);
-    return rc ? rc : make_gpu_results(m, &m->arena, results + m->set_count, err);
+        rc = results_add_set(results, m, &m->sets[i], m->sets[i].had_turn, err);
+    return rc ? rc : results_add_gpus(results, m, err);
 }
 
-int publish_start(struct measurement *m, struct result_output *output, struct error *err)
+int publish_start(struct measurement *m, struct error *err)
 {
-    struct result results[2 * MAX_SETS];
-    int rc = output_banner(output, err);
-
-    if (!rc && m->options->verbosity)
-        rc = describe_run(m, err);
-    if (rc || m->options->mode != MODE_TIMELINE)
-        return rc;
-    rc = make_results(m, results, err);
-    return rc ? rc : output_timeline_headers(output, results, count_sets(m), err);
-}
-
-int publish_sample(struct measurement *m, struct set *set, double seconds,
-                   struct result_output *output, struct error *err)
-{
-    struct arena scratch = { 0 };
-    struct result result;
-    int rc = results_make(m, set, true, &scratch, &result, err);
+    struct results results = { 0 };
+    int rc = output_open(&m->output, &m->options->output, results_info(m->machine), err);
 
     if (!rc)
-        rc = output_timeline_sample(output, &result, seconds, err);
-    arena_free(&scratch);
-    session_clear(set->events.session);
-    set->had_sample = true;
+        rc = output_banner(&m->output, err);
+    if (!rc && m->options->verbosity)
+        rc = describe_run(m, err);
+    if (!rc && m->options->mode == MODE_TIMELINE && !(rc = add_all_sets(&results, m, err)))
+        rc = output_timeline_headers(&m->output, results.list.items, results.list.count, err);
+    arena_free(&results.arena);
     return rc;
 }
 
-int publish_gpu_sample(struct measurement *m, double seconds, struct result_output *output,
-                       struct error *err)
+int publish_sample(struct measurement *m, struct set *set, double seconds, struct error *err)
 {
-    struct arena scratch = { 0 };
-    struct result results[MAX_SETS];
-    int rc = make_gpu_results(m, &scratch, results, err);
+    struct results results = { 0 };
+    int rc = 0;
 
-    for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
-        rc = output_timeline_sample(output, &results[i], seconds, err);
-    arena_free(&scratch);
+    if (set) {
+        rc = results_add_set(&results, m, set, true, err);
+        session_clear(set->events.session);
+        set->had_sample = true;
+    }
+    if (!rc && !(rc = results_add_gpus(&results, m, err)))
+        rc = output_timeline_samples(&m->output, results.list.items, results.list.count, seconds,
+                                     err);
+    arena_free(&results.arena);
     return rc;
 }
 
@@ -127,43 +100,36 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
                     set->events.group->name, reasons[m->options->mode]);
 }
 
-int publish_end(struct measurement *m, struct result_output *output, struct error *err)
+int publish_end(struct measurement *m, struct error *err)
 {
-    struct result results[2 * MAX_SETS];
-    size_t count = m->options->mode == MODE_TIMELINE ? 0 : count_sets(m);
-    int rc = count ? make_results(m, results, err) : 0;
+    struct results results = { 0 };
+    int rc = m->options->mode == MODE_TIMELINE ? 0 : add_all_sets(&results, m, err);
 
     if (!rc)
-        rc = output_results(output, results, count, err);
+        rc = output_results(&m->output, results.list.items, results.list.count, err);
+    arena_free(&results.arena);
     for (size_t i = 0; i < m->set_count; i++) /* last, or tables would push them off the screen */
         warn_of_set(m, &m->sets[i]);
     gpu_sets_warn(&m->gpus);
     return rc;
 }
 
-int publish_regions(struct measurement *m, const struct markers *markers,
-                    struct result_output *output, struct error *err)
+int publish_regions(struct measurement *m, const struct markers *markers, struct error *err)
 {
-    const struct marker_results *of_cpus = &markers->cpus.results,
-                                *of_gpus = &markers->gpus.results;
-    struct result *results = arena_array(
-        &m->arena, of_cpus->regions.count + of_gpus->regions.count + 1, sizeof *results);
-    size_t count = 0;
+    struct results results = { 0 };
+    int rc = 0;
 
-    if (!results)
-        return error_no_memory(err);
-    VECTOR_FOR_EACH(region, &of_cpus->regions)
-        if (results_of_region(m, region, &results[count], err))
+    VECTOR_FOR_EACH(region, &markers->cpus.results.regions)
+        if (results_add_region(&results, m, region, err))
             log_warning("the region %.100s is left out: %s", region->tag, error_text(err));
-        else
-            count++;
 
-    bool has_cpu_regions = count > 0;
-    VECTOR_FOR_EACH(region, &of_gpus->regions)
-        if (results_of_gpus(m, region, &m->arena, &results[count++], err))
-            return error_negative(err->code);
-
-    int rc = output_results(output, results, count, err);
+    bool has_cpu_regions = results.list.count > 0;
+    VECTOR_FOR_EACH(region, &markers->gpus.results.regions)
+        if (!rc)
+            rc = results_add_gpu_region(&results, m, region, err);
+    if (!rc)
+        rc = output_results(&m->output, results.list.items, results.list.count, err);
+    arena_free(&results.arena);
     for (size_t i = 0; has_cpu_regions && i < m->set_count; i++)
         warn_of_set(m, &m->sets[i]);
     return rc;

@@ -23,8 +23,9 @@ static const struct error no_row = { ENOTSUP,
 
 struct table {
     struct columns columns;
+    size_t set;                /* from 0; those of -W come after those of -g */
     struct warnings *warnings; /* or NULL */
-    struct arena *arena;
+    struct result_region region;
 };
 
 struct result_info results_info(struct machine *machine)
@@ -84,9 +85,10 @@ static bool explain_region(const struct table *t, const struct metric *row, size
     return warnings_add(t->warnings, row, "cannot be shown", reason);
 }
 
-static bool fill_row(const struct table *t, const struct metric *metric, struct result_row *row)
+static bool fill_row(const struct table *t, const struct metric *metric, struct arena *arena,
+                     struct result_row *row)
 {
-    double *values = arena_array(t->arena, t->columns.count, sizeof *values);
+    double *values = arena_array(arena, t->columns.count, sizeof *values);
 
     *row = (struct result_row){ metric->name, metric->label, values };
     for (size_t i = 0; values && i < t->columns.count; i++) {
@@ -100,9 +102,9 @@ static bool fill_row(const struct table *t, const struct metric *metric, struct 
 
 /* The runtime, which may be NULL, becomes the first row. */
 static bool fill_rows(const struct table *t, const struct metrics *list, const double *runtime,
-                      struct result_rows *out)
+                      struct arena *arena, struct result_rows *out)
 {
-    struct result_row *rows = arena_array(t->arena, list->count + 1, sizeof *rows);
+    struct result_row *rows = arena_array(arena, list->count + 1, sizeof *rows);
 
     if (!rows)
         return false;
@@ -110,53 +112,58 @@ static bool fill_rows(const struct table *t, const struct metrics *list, const d
     if (runtime)
         rows[out->count++] = (struct result_row){ "Runtime (RDTSC) [s]", "TSC", runtime, true };
     VECTOR_FOR_EACH(metric, list)
-        if (!fill_row(t, *metric, &rows[out->count++]))
+        if (!fill_row(t, *metric, arena, &rows[out->count++]))
             return false;
     return true;
 }
 
-static int fill_result(const struct table *t, size_t number, struct result *result,
-                       struct error *err)
+static int add_table(struct results *results, const struct measurement *m, const struct table *t,
+                     struct error *err)
 {
     const struct columns *columns = &t->columns;
     const struct group *group = columns->group;
-    double *seconds = arena_array(t->arena, columns->count, sizeof *seconds);
+    struct arena *arena = &results->arena;
+    double *seconds = arena_array(arena, columns->count, sizeof *seconds);
+    struct result result = { (int)t->set + 1,
+                             group->name,
+                             columns->cpus,
+                             columns->count,
+                             .with_statistics = m->options->output.statistics || columns->count > 1,
+                             .with_zeros = m->options->output.zeros,
+                             .region = { t->region.tag, seconds, t->region.calls },
+                             .of_gpus = !columns->machine };
 
     if (!seconds)
         return error_no_memory(err);
     for (size_t i = 0; i < columns->count; i++)
         seconds[i] = columns_seconds(columns, i);
-    *result = (struct result){ (int)number + 1,
-                               group->name,
-                               columns->cpus,
-                               columns->count,
-                               .region.seconds = seconds,
-                               .of_gpus = !columns->machine };
-    return fill_rows(t, &group->events, group->metrics.count ? NULL : seconds, &result->events) &&
-                   fill_rows(t, &group->metrics, NULL, &result->metrics)
-               ? 0
-               : error_no_memory(err);
+    if (!fill_rows(t, &group->events, group->metrics.count ? NULL : seconds, arena,
+                   &result.events) ||
+        !fill_rows(t, &group->metrics, NULL, arena, &result.metrics) ||
+        !VECTOR_ADD(arena, &results->list, result))
+        return error_no_memory(err);
+    return 0;
 }
 
-int results_make(const struct measurement *m, struct set *set, bool warn, struct arena *arena,
-                 struct result *result, struct error *err)
+int results_add_set(struct results *results, const struct measurement *m, struct set *set,
+                    bool warn, struct error *err)
 {
     const struct table t = { { set->events.group, m->machine, m->cpus.cpus, m->cpus.count,
                                session_counts(set->events.session) },
-                             warn ? &set->warnings : NULL,
-                             arena };
+                             (size_t)(set - m->sets),
+                             warn ? &set->warnings : NULL };
     int rc = columns_prepare(&t.columns, err);
 
-    return rc ? rc : fill_result(&t, (size_t)(set - m->sets), result, err);
+    return rc ? rc : add_table(results, m, &t, err);
 }
 
-static int fill_region(struct table *t, const struct marker_region *region, size_t number,
-                       struct result *result, struct error *err)
+static int add_region(struct results *results, const struct measurement *m, struct table t,
+                      const struct marker_region *region, struct error *err)
 {
     size_t count = region->columns.count;
-    struct column_events *events = arena_array(t->arena, count, sizeof *events);
-    int *cpus = arena_array(t->arena, count, sizeof *cpus);
-    double *calls = arena_array(t->arena, count, sizeof *calls);
+    struct column_events *events = arena_array(&results->arena, count, sizeof *events);
+    int *cpus = arena_array(&results->arena, count, sizeof *cpus);
+    double *calls = arena_array(&results->arena, count, sizeof *calls);
 
     if (!events || !cpus || !calls)
         return error_no_memory(err);
@@ -167,36 +174,65 @@ static int fill_region(struct table *t, const struct marker_region *region, size
         cpus[i] = column->cpu;
         calls[i] = (double)column->calls;
     }
-    t->columns =
-        (struct columns){ t->columns.group, t->columns.machine, cpus, count, .events = events };
+    t.columns =
+        (struct columns){ t.columns.group, t.columns.machine, cpus, count, .events = events };
+    t.region = (struct result_region){ region->tag, .calls = calls };
 
-    int rc = columns_check(&t->columns, region->event_count, err);
-    if (rc || (rc = fill_result(t, number, result, err)))
-        return rc;
-    result->region.tag = region->tag;
-    result->region.calls = calls;
-    return 0;
+    int rc = columns_check(&t.columns, region->event_count, err);
+    return rc ? rc : add_table(results, m, &t, err);
 }
 
-int results_of_region(struct measurement *m, const struct marker_region *region,
-                      struct result *result, struct error *err)
+int results_add_region(struct results *results, struct measurement *m,
+                       const struct marker_region *region, struct error *err)
 {
     if ((size_t)region->set >= m->set_count)
         return error_set(err, EINVAL, "no -g gives its group, number %ld", region->set + 1L);
 
     struct set *set = &m->sets[region->set];
-    struct table t = { { set->events.group, m->machine }, &set->warnings, &m->arena };
-    int rc = fill_region(&t, region, (size_t)region->set, result, err);
+    const struct table t = { { set->events.group, m->machine },
+                             (size_t)region->set,
+                             &set->warnings };
+    int rc = add_region(results, m, t, region, err);
 
     set->had_turn |= !rc;
     return rc;
 }
 
-/* Their sets are numbered after those of -g. */
-int results_of_gpus(const struct measurement *m, const struct marker_region *region,
-                    struct arena *arena, struct result *result, struct error *err)
+int results_add_gpu_region(struct results *results, const struct measurement *m,
+                           const struct marker_region *region, struct error *err)
 {
-    struct table t = { { m->gpus.session->groups.items[region->set] }, NULL, arena };
+    const struct table t = { { m->gpus.session->groups.items[region->set] },
+                             m->set_count + (size_t)region->set };
 
-    return fill_region(&t, region, m->set_count + (size_t)region->set, result, err);
+    return add_region(results, m, t, region, err);
+}
+
+static int add_gpu_set(struct results *results, const struct measurement *m, size_t set,
+                       struct error *err)
+{
+    const struct gpu_numbers *numbers = &m->gpus.session->numbers;
+    const struct group *group = m->gpus.session->groups.items[set];
+    struct column_events *events = arena_array(&results->arena, numbers->count, sizeof *events);
+    const struct table t = { { group, NULL, numbers->items, numbers->count, .events = events },
+                             m->set_count + set };
+
+    for (size_t i = 0; i < numbers->count; i++) {
+        const struct gpu_counts *counts = &m->gpus.stopwatch->last[i];
+        double *values = arena_array(&results->arena, group->events.count, sizeof *values);
+
+        if (!events || !values)
+            return error_no_memory(err);
+        gpu_counts_events(counts, group, values);
+        events[i] = (struct column_events){ counts->seconds, values };
+    }
+    return add_table(results, m, &t, err);
+}
+
+int results_add_gpus(struct results *results, const struct measurement *m, struct error *err)
+{
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
+        rc = add_gpu_set(results, m, i, err);
+    return rc;
 }

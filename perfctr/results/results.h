@@ -7,14 +7,22 @@
 
 struct result_info results_info(struct machine *machine);
 
-/* What the set has collected, in the arena. With `warn`, the set's warnings learn which rows are
- * unknown or scaled, and why. */
-int results_make(const struct measurement *m, struct set *set, bool warn, struct arena *arena,
-                 struct result *result, struct error *err);
-/* In the measurement's arena. The region's set learns that it had a turn, and which rows are
- * unknown and why. -EINVAL: the region does not fit the sets. */
-int results_of_region(struct measurement *m, const struct marker_region *region,
-                      struct result *result, struct error *err);
-/* Of a merged region of the GPUs, or of their last interval, which is a region without a tag. */
-int results_of_gpus(const struct measurement *m, const struct marker_region *region,
-                    struct arena *arena, struct result *result, struct error *err);
+/* Zeroed means empty. Free the arena. */
+struct results {
+    VECTOR(struct result) list;
+    struct arena arena;
+};
+
+/* What the set has collected. With `warn`, the set's warnings learn which rows are unknown or
+ * scaled, and why. */
+int results_add_set(struct results *results, const struct measurement *m, struct set *set,
+                    bool warn, struct error *err);
+/* The region's set learns that it had a turn, and which rows are unknown and why. -EINVAL: the
+ * region does not fit the sets. */
+int results_add_region(struct results *results, struct measurement *m,
+                       const struct marker_region *region, struct error *err);
+/* A merged region of the GPUs. */
+int results_add_gpu_region(struct results *results, const struct measurement *m,
+                           const struct marker_region *region, struct error *err);
+/* The last interval of each -W. */
+int results_add_gpus(struct results *results, const struct measurement *m, struct error *err);
