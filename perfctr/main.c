@@ -1,5 +1,6 @@
 #include "collectors/gpu/gpu.h"
 #include "common/log.h"
+#include "groups/gpu/group.h"
 #include "perfctr/listing/listing.h"
 #include "perfctr/run.h"
 
@@ -18,35 +19,63 @@ static void print_version(void)
         puts("hpmon-perfctr -- Version " HPMON_VERSION);
 }
 
-static int inform(const struct options *options, struct error *err)
+static bool is_about_cpus(const struct options *options)
 {
+    if (options->action == ACTION_GROUP_HELP)
+        return options->group_count > 0;
+    return options->action == ACTION_INFO || !options_name_gpus(options);
+}
+
+/* The machine is NULL where only GPUs are asked about. */
+static int list(const struct options *options, struct machine *machine, struct catalogue gpu_files,
+                struct error *err)
+{
+    const struct group_catalog cpus = { machine }, gpus = { .gpus = &gpu_files };
+    int rc;
+
     switch (options->action) {
     case ACTION_INFO:
-        return listing_info(options, err);
+        return listing_info(machine, err);
     case ACTION_GROUP_HELP:
-        return listing_group_help(options, err);
+        rc = listing_group_help(&cpus, options->groups, options->group_count, err);
+        return rc ? rc
+                  : listing_group_help(&gpus, options->gpu_groups, options->gpu_group_count, err);
     case ACTION_LIST_GROUPS:
-        return listing_groups(options, err);
-    case ACTION_SEARCH_EVENTS:
-    case ACTION_LIST_EVENTS:
-        return listing_print(options, err);
-    case ACTION_VERSION:
-        print_version();
-        return 0;
+        return listing_groups(machine ? &cpus : &gpus, err);
     default:
-        options_print_help();
-        return 0;
+        return listing_events(
+            machine, options->action == ACTION_SEARCH_EVENTS ? options->pattern : NULL, err);
     }
+}
+
+static int open_and_list(const struct options *options, struct error *err)
+{
+    struct arena arena = { 0 };
+    struct search_paths paths;
+    struct machine *machine = NULL;
+    int rc = options_search_paths(options, &paths, &arena, err);
+
+    if (!rc && is_about_cpus(options))
+        rc = machine_open(&linux_os, &paths, &machine, err);
+    if (!rc)
+        rc = list(options, machine, gpu_catalogue(&arena, &paths), err);
+    machine_close(machine);
+    arena_free(&arena);
+    return rc;
 }
 
 static int act(const struct options *options, int *status, struct error *err)
 {
     if (options->action == ACTION_MEASURE)
         return run_measurement(options, status, err);
-
-    int rc = inform(options, err);
-    *status = rc ? EXIT_FAILURE : EXIT_SUCCESS;
-    return rc;
+    if (options->action == ACTION_HELP)
+        options_print_help();
+    else if (options->action == ACTION_VERSION)
+        print_version();
+    else if (open_and_list(options, err))
+        return -err->code;
+    *status = EXIT_SUCCESS;
+    return 0;
 }
 
 /* Or a counter would become standard output. The command still finds the stream closed. */

@@ -27,6 +27,7 @@ static const struct option_entry {
     const char *letter, *word; /* with their dashes; either may be empty */
     const char *value;         /* empty for a flag */
     const char *help;
+    enum action action;
 } entries[] = {
     [OPT_CPUS] = { "-c", "", "LIST",
                    "CPUs to measure, as in 0,4-7 or S0:0-3 (default: all allowed)" },
@@ -47,15 +48,19 @@ static const struct option_entry {
     [OPT_STATS] = { "", "--stats", "", "Print statistics even for one CPU" },
     [OPT_ZEROS] = { "-Z", "", "", "Print 0 instead of - for what is unknown" },
     [OPT_PREFIX] = { "", "--outprefix", "TEXT", "Start each line of a timeline with this" },
-    [OPT_GROUPS] = { "-a", "", "", "List the groups of this machine, or with -G those of GPUs" },
-    [OPT_GROUP_HELP] = { "-H", "", "", "Explain each group given with -g or -W" },
-    [OPT_LIST] = { "-e", "", "", "List the counters and events, or with -G those of GPUs" },
-    [OPT_SEARCH] = { "-E", "", "PATTERN", "List the events that match, and their counters" },
-    [OPT_INFO] = { "-i", "--info", "", "Describe the CPU" },
+    [OPT_GROUPS] = { "-a", "", "", "List the groups of this machine, or with -G those of GPUs",
+                     ACTION_LIST_GROUPS },
+    [OPT_GROUP_HELP] = { "-H", "", "", "Explain each group given with -g or -W",
+                         ACTION_GROUP_HELP },
+    [OPT_LIST] = { "-e", "", "", "List the counters and events, or with -G those of GPUs",
+                   ACTION_LIST_EVENTS },
+    [OPT_SEARCH] = { "-E", "", "PATTERN", "List the events that match, and their counters",
+                     ACTION_SEARCH_EVENTS },
+    [OPT_INFO] = { "-i", "--info", "", "Describe the CPU", ACTION_INFO },
     [OPT_EVENT_PATH] = { "", "--event-path", "DIR", "A folder of the vendor's event lists" },
     [OPT_VERBOSE] = { "-V", "--verbose", "LEVEL", "Say more about the run, from 0 to 3" },
-    [OPT_HELP] = { "-h", "--help", "", "Show this help" },
-    [OPT_VERSION] = { "-v", "--version", "", "Show the version" },
+    [OPT_HELP] = { "-h", "--help", "", "Show this help", ACTION_HELP },
+    [OPT_VERSION] = { "-v", "--version", "", "Show the version", ACTION_VERSION },
     [OPT_FORCE] = { "-f", "--force", "", "No effect: the kernel shares out the counters" },
     [OPT_ACCESS] = { "-M", "", "MODE", "No effect: all access is through perf_event" },
     [OPT_PERFFLAGS] = { "", "--perfflags", "MASK", "No effect" },
@@ -189,28 +194,6 @@ static int add_set(const char **sets, size_t *count, const char *text, struct er
     return 0;
 }
 
-static enum action action_of(enum option_id id)
-{
-    switch (id) {
-    case OPT_GROUPS:
-        return ACTION_LIST_GROUPS;
-    case OPT_GROUP_HELP:
-        return ACTION_GROUP_HELP;
-    case OPT_LIST:
-        return ACTION_LIST_EVENTS;
-    case OPT_SEARCH:
-        return ACTION_SEARCH_EVENTS;
-    case OPT_INFO:
-        return ACTION_INFO;
-    case OPT_HELP:
-        return ACTION_HELP;
-    case OPT_VERSION:
-        return ACTION_VERSION;
-    default:
-        return ACTION_MEASURE;
-    }
-}
-
 static void apply_to_output(struct output_options *output, enum option_id id, const char *value)
 {
     switch (id) {
@@ -236,7 +219,7 @@ static void apply_to_output(struct output_options *output, enum option_id id, co
 
 static int apply(struct options *options, enum option_id id, const char *value, struct error *err)
 {
-    options->action = MAX(options->action, action_of(id));
+    options->action = MAX(options->action, entries[id].action);
     switch (id) {
     case OPT_CPUS:
     case OPT_PIN:
@@ -352,8 +335,6 @@ int options_parse(struct options *options, char **argv, struct error *err)
     if (*next && !strcmp(*next, "--"))
         next++;
     options->command = *next ? next : NULL;
-    if (options->action == ACTION_LIST_EVENTS)
-        options->pattern = NULL;
     if (options->action == ACTION_GROUP_HELP && !options->group_count && !options->gpu_group_count)
         return error_set(err, EINVAL, "-H needs a group to explain, as in -H -g BRANCH");
     return options->action == ACTION_MEASURE ? check_measurement(options, err) : 0;

@@ -35,7 +35,7 @@ struct options {
     struct gpu_numbers gpus; /* none: all that are visible */
     const char *gpu_groups[MAX_SETS];
     size_t gpu_group_count;
-    const char *pattern; /* of the events to list; NULL for all */
+    const char *pattern; /* of -E */
     const char *event_paths[MAX_EVENT_PATHS];
     size_t event_path_count;
     struct output_options output;

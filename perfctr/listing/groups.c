@@ -3,8 +3,6 @@
 
 #include "common/log.h"
 #include "exporters/tables/table.h"
-#include "groups/gpu/group.h"
-#include "groups/group_catalog.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,7 +20,7 @@ static int load(const struct group_catalog *group_catalog, const char *name, str
     return error_prefix(err, "%s", (*group)->name);
 }
 
-static int print_groups(const struct group_catalog *group_catalog, struct error *err)
+int listing_groups(const struct group_catalog *group_catalog, struct error *err)
 {
     static const char heading[] = "Group name";
     struct names names = { 0 };
@@ -67,39 +65,12 @@ static int print_help(const struct group_catalog *group_catalog, const char *nam
     return 0;
 }
 
-/* The help of the groups or, without any, the list of all. */
-static int print_from(const struct options *options, bool of_gpus, const char *const *groups,
-                      size_t count, struct error *err)
-{
-    struct arena arena = { 0 };
-    struct search_paths paths;
-    int rc = options_search_paths(options, &paths, &arena, err);
-    const struct catalogue gpus = gpu_catalogue(&arena, &paths);
-    struct group_catalog group_catalog = { .gpus = of_gpus ? &gpus : NULL };
-
-    if (!rc && !of_gpus)
-        rc = machine_open(&linux_os, &paths, &group_catalog.machine, err);
-    if (!rc && !count)
-        rc = print_groups(&group_catalog, err);
-    for (size_t i = 0; !rc && i < count; i++)
-        rc = print_help(&group_catalog, groups[i], err);
-    machine_close(group_catalog.machine);
-    arena_free(&arena);
-    return rc;
-}
-
-int listing_groups(const struct options *options, struct error *err)
-{
-    return print_from(options, options_name_gpus(options), NULL, 0, err);
-}
-
-int listing_group_help(const struct options *options, struct error *err)
+int listing_group_help(const struct group_catalog *group_catalog, const char *const *names,
+                       size_t count, struct error *err)
 {
     int rc = 0;
 
-    if (options->group_count)
-        rc = print_from(options, false, options->groups, options->group_count, err);
-    if (!rc && options->gpu_group_count)
-        rc = print_from(options, true, options->gpu_groups, options->gpu_group_count, err);
+    for (size_t i = 0; !rc && i < count; i++)
+        rc = print_help(group_catalog, names[i], err);
     return rc;
 }

@@ -5,9 +5,6 @@
 #include "groups/machine/cpu_facts.h"
 #include "perfctr/results/results.h"
 
-#include <stdio.h>
-#include <string.h>
-
 static void add_intel_counters(const struct cpu_facts *cpu, struct buffer *out)
 {
     buffer_add(out, TABLE_RULE);
@@ -35,44 +32,23 @@ static void add_cpu(struct machine *machine, struct buffer *out)
     buffer_add(out, TABLE_RULE);
 }
 
-/* Frees the text. */
-static int print(struct buffer *text, struct error *err)
-{
-    int rc = text->failed ? error_no_memory(err) : 0;
-
-    if (!rc && (fputs(buffer_text(text), stdout) == EOF || fflush(stdout)))
-        rc = error_set(err, EIO, "cannot write to standard output: %s", strerror(errno));
-    buffer_free(text);
-    return rc;
-}
-
 int listing_cpu(struct machine *machine, struct error *err)
 {
     struct buffer text = { 0 };
 
     add_cpu(machine, &text);
-    return print(&text, err);
+    return output_print(&text, err);
 }
 
-int listing_info(const struct options *options, struct error *err)
+int listing_info(struct machine *machine, struct error *err)
 {
-    struct arena arena = { 0 };
-    struct machine *machine = NULL;
-    struct buffer text = { 0 };
-    int rc = listing_open_machine(options, &arena, &machine, err);
+    const struct result_info info = results_info(machine);
+    struct buffer text = { .arena = &machine->arena };
 
-    if (!rc) {
-        const struct result_info info = results_info(machine);
+    buffer_add(&text, TABLE_RULE);
+    table_cpu(&info, &text);
+    add_cpu(machine, &text);
 
-        buffer_add(&text, TABLE_RULE);
-        table_cpu(&info, &text);
-        add_cpu(machine, &text);
-        rc = cpu_facts_supported(&machine->catalogue, &text, err);
-    }
-    if (!rc)
-        rc = print(&text, err);
-    buffer_free(&text);
-    machine_close(machine);
-    arena_free(&arena);
-    return rc;
+    int rc = cpu_facts_supported(&machine->catalogue, &text, err);
+    return rc ? rc : output_print(&text, err);
 }

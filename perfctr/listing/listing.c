@@ -5,7 +5,6 @@
 #include "groups/events/vendor_events.h"
 
 #include <ctype.h>
-#include <regex.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,8 +12,7 @@ struct listed_counter {
     const char *name, *line;
     const struct core_type *type;
     struct pmu *pmu;
-    bool repeated; /* another core type has listed it */
-    bool wanted;   /* by an event that is listed */
+    bool wanted; /* by -e, or by an event that matches */
 };
 
 struct listing {
@@ -22,19 +20,9 @@ struct listing {
     const regex_t *filter; /* or NULL */
     VECTOR(struct listed_counter) counters;
     struct names events;
-    struct map known; /* counters' names and events' lines */
-    struct buffer line;
+    struct map known; /* the events' lines */
     struct error *err;
 };
-
-/* Takes the line out of the buffer. */
-static char *finish_line(struct listing *l)
-{
-    char *line = l->line.failed ? NULL : arena_copy(&l->machine->arena, buffer_text(&l->line));
-
-    buffer_truncate(&l->line, 0);
-    return line;
-}
 
 /* CONFIG and UMASK are how GENERIC_EVENT gets its code, and LIKWID does not list them. */
 static bool is_listed(const struct description *description, const struct option_definition *option,
@@ -49,6 +37,7 @@ static int add_counter(struct listing *l, const struct description *description,
                        const struct counter_family *family, struct listed_counter counter)
 {
     struct arena *arena = &l->machine->arena;
+    struct buffer line = { .arena = arena };
     const char *joint = ", ";
     int instance;
 
@@ -56,22 +45,17 @@ static int add_counter(struct listing *l, const struct description *description,
         return error_no_memory(l->err);
     if (description_family(description, counter.name, &instance) != family)
         return 0;
-    buffer_printf(&l->line, "%s, %s", counter.name, family->title);
+    buffer_printf(&line, "%s, %s", counter.name, family->title);
     VECTOR_FOR_EACH(option, &description->options)
         if (is_listed(description, option, &counter)) {
-            buffer_printf(&l->line, "%s%s", joint, option->name);
+            buffer_printf(&line, "%s%s", joint, option->name);
             joint = "|";
         }
     if (counter.pmu->kind == PMU_CORE || counter.pmu->kind == PMU_SOFTWARE)
-        buffer_printf(&l->line, "%sKERNEL", joint);
-
-    char *line = finish_line(l);
-    counter.line = line;
-    counter.repeated = map_get(&l->known, counter.name) != NULL;
-    return line && map_put(&l->known, arena, counter.name, line) &&
-                   VECTOR_ADD(arena, &l->counters, counter)
-               ? 0
-               : error_no_memory(l->err);
+        buffer_printf(&line, "%sKERNEL", joint);
+    counter.line = line.data;
+    counter.wanted = !l->filter;
+    return !line.failed && VECTOR_ADD(arena, &l->counters, counter) ? 0 : error_no_memory(l->err);
 }
 
 static bool has_fixed_counter(const struct description *description, const char *name)
@@ -132,26 +116,26 @@ static int add_event_line(struct listing *l, const char *name, const struct even
                           const struct listed_counter *counter, const struct encoding *encoding)
 {
     const struct description *description = counter->type->description;
+    struct arena *arena = &l->machine->arena;
+    struct buffer line = { .arena = arena };
     uint64_t code = encoding->config[0], umask = 0, value;
     const char *joint = ", ";
     struct error unused;
 
     pmu_get_field(counter->pmu, "event", encoding, &code, &unused);
     pmu_get_field(counter->pmu, "umask", encoding, &umask, &unused);
-    buffer_printf(&l->line, "%s, 0x%llX, 0x%llX, %s", name, (unsigned long long)code,
+    buffer_printf(&line, "%s, 0x%llX, 0x%llX, %s", name, (unsigned long long)code,
                   (unsigned long long)umask, event->counters);
     VECTOR_FOR_EACH(option, &description->options)
         if (is_listed(description, option, counter) &&
             (value = event_option_value(option, counter->pmu, encoding))) {
-            buffer_printf(&l->line, "%s%s=0x%llX", joint, option->name, (unsigned long long)value);
+            buffer_printf(&line, "%s%s=0x%llX", joint, option->name, (unsigned long long)value);
             joint = "|";
         }
-
-    struct arena *arena = &l->machine->arena;
-    char *line = finish_line(l);
-    if (line && map_get(&l->known, line))
+    if (!line.failed && map_get(&l->known, line.data))
         return 0;
-    return line && map_put(&l->known, arena, line, line) && VECTOR_ADD(arena, &l->events, line)
+    return !line.failed && map_put(&l->known, arena, line.data, line.data) &&
+                   VECTOR_ADD(arena, &l->events, line.data)
                ? 0
                : error_no_memory(l->err);
 }
@@ -204,16 +188,30 @@ static int gather(struct listing *l)
     return rc;
 }
 
+/* Once for each name, which several core types may have. */
+static bool is_shown(const struct listing *l, const struct listed_counter *counter)
+{
+    for (const struct listed_counter *other = l->counters.items; other < counter; other++)
+        if (other->wanted && !strcmp(other->name, counter->name))
+            return false;
+    return counter->wanted;
+}
+
+static void print_counters(const struct listing *l)
+{
+    VECTOR_FOR_EACH(counter, &l->counters)
+        if (is_shown(l, counter))
+            puts(counter->line);
+}
+
 static void print_all(const struct listing *l)
 {
     size_t count = 0;
 
     VECTOR_FOR_EACH(counter, &l->counters)
-        count += !counter->repeated;
+        count += is_shown(l, counter);
     printf("This architecture has %zu counters.\nCounter tags(name, type<, options>):\n", count);
-    VECTOR_FOR_EACH(counter, &l->counters)
-        if (!counter->repeated)
-            puts(counter->line);
+    print_counters(l);
     printf("\n\n\nThis architecture has %zu events.\n"
            "Event tags (tag, id, umask, counters<, options>):\n",
            l->events.count);
@@ -227,56 +225,25 @@ static void print_matches(const struct listing *l, const char *pattern)
     VECTOR_FOR_EACH(line, &l->events)
         puts(*line);
     printf("\nUsable counter(s) for above event(s):\n");
-    VECTOR_FOR_EACH(counter, &l->counters) {
-        bool is_first = counter->wanted;
-
-        for (const struct listed_counter *other = l->counters.items; other < counter; other++)
-            is_first &= !other->wanted || strcmp(other->name, counter->name) != 0;
-        if (is_first)
-            puts(counter->line);
-    }
+    print_counters(l);
 }
 
-int listing_open_machine(const struct options *options, struct arena *arena,
-                         struct machine **machine, struct error *err)
+int listing_events(struct machine *machine, const char *pattern, struct error *err)
 {
-    struct search_paths paths;
-    int rc = options_search_paths(options, &paths, arena, err);
+    regex_t compiled;
+    struct listing l = { machine, pattern ? &compiled : NULL, .err = err };
 
-    return rc ? rc : machine_open(&linux_os, &paths, machine, err);
-}
+    if (pattern && regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB))
+        return error_set(err, EINVAL, "-E: \"%.80s\" is not a regular expression", pattern);
 
-static int print_cpu_events(const struct options *options, regex_t *filter, struct error *err)
-{
-    struct arena arena = { 0 };
-    struct listing l = { .filter = filter, .err = err };
-    int rc = listing_open_machine(options, &arena, &l.machine, err);
-
-    if (!rc)
-        rc = gather(&l);
-    if (!rc && l.filter)
-        print_matches(&l, options->pattern);
+    int rc = machine ? gather(&l) : 0;
+    if (!machine)
+        listing_gpu_events(l.filter);
+    else if (!rc && pattern)
+        print_matches(&l, pattern);
     else if (!rc)
         print_all(&l);
-    buffer_free(&l.line);
-    machine_close(l.machine);
-    arena_free(&arena);
-    return rc;
-}
-
-int listing_print(const struct options *options, struct error *err)
-{
-    regex_t compiled, *filter = options->pattern ? &compiled : NULL;
-    int rc = 0;
-
-    if (filter && regcomp(filter, options->pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB))
-        return error_set(err, EINVAL, "-E: \"%.80s\" is not a regular expression",
-                         options->pattern);
-    if (options_name_gpus(options))
-        listing_gpu_events(filter);
-    else
-        rc = print_cpu_events(options, filter, err);
-    if (filter)
-        regfree(filter);
+    if (pattern)
+        regfree(&compiled);
     return rc;
 }
