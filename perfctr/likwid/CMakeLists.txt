@@ -1,8 +1,8 @@
 # The programs of the compatible prefix. The build tree has the layout of the installed one.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LIKWID_PREFIX}/bin)
 
-add_executable(likwid-pin pin.c tool.c)
-add_executable(likwid-topology topology.c topology_drawing.c topology_text.c tool.c)
+add_executable(likwid-pin pin.c)
+add_executable(likwid-topology topology.c topology_drawing.c topology_text.c)
 foreach(tool likwid-pin likwid-topology)
   target_link_libraries(${tool} PRIVATE perfctr)
   target_compile_options(${tool} PRIVATE -Wpedantic -Wconversion)

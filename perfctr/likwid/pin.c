@@ -1,7 +1,7 @@
 /* likwid-pin: becomes the command, so its streams, signals and status are the command's own. */
 #include "common/log.h"
 #include "perfctr/launch/pinning.h"
-#include "perfctr/likwid/tool.h"
+#include "perfctr/results/output.h"
 
 #include <getopt.h>
 #include <linux/mempolicy.h>
@@ -92,18 +92,18 @@ static int parse(struct pin_request *request, int argc, char **argv, struct erro
     return rc;
 }
 
-static int print_domains(struct machine *machine, struct cpu_scope *scope, const char *delimiter,
-                         struct error *err)
+static int print_domains(struct machine *machine, const char *delimiter, struct error *err)
 {
     struct buffer text = { 0 };
     struct cpu_sequence cpus;
-    int rc = machine_topology(machine, &scope->topology, err);
+    struct cpu_scope scope;
+    int rc = cpu_list_scope(&scope, 0, &machine->cpus, err);
 
-    if (rc)
+    if (rc || (rc = machine_topology(machine, &scope.topology, err)))
         return rc;
     for (const char *letter = CPU_DOMAIN_LETTERS; *letter; letter++)
-        for (int i = 0; i < cpu_domain_count(scope->topology, *letter); i++) {
-            cpu_domain_compact(scope, (struct cpu_domain){ *letter, i }, &cpus);
+        for (int i = 0; i < cpu_domain_count(scope.topology, *letter); i++) {
+            cpu_domain_compact(&scope, (struct cpu_domain){ *letter, i }, &cpus);
             buffer_printf(&text, "Domain %c", *letter);
             if (*letter != 'N')
                 buffer_printf(&text, "%d", i);
@@ -111,7 +111,7 @@ static int print_domains(struct machine *machine, struct cpu_scope *scope, const
             cpus_join(cpus.cpus, cpus.count, delimiter, &text);
             buffer_add(&text, "\n\n");
         }
-    return tool_print(&text, err);
+    return output_print(&text, err);
 }
 
 static int set_memory_policy(int policy, const struct cpu_list *list, struct machine *machine,
@@ -150,23 +150,22 @@ static int become_command(const struct pin_request *request, const struct cpu_li
 static int act(struct pin_request *request, struct machine **machine, struct error *err)
 {
     struct buffer text = { 0 };
-    struct cpu_scope scope;
     struct cpu_list list;
 
     if (request->answer) {
         buffer_add(&text, request->answer);
-        return tool_print(&text, err);
+        return output_print(&text, err);
     }
 
-    int rc = tool_open(machine, &scope, err);
+    int rc = machine_open(&linux_os, &(struct search_paths){ 0 }, machine, err);
     if (!rc && request->print && !request->cpus)
-        return print_domains(*machine, &scope, request->delimiter, err);
+        return print_domains(*machine, request->delimiter, err);
     if (!rc)
         rc = cpu_list_make_repeating(&list, request->cpus, request->quiet, *machine, err);
     if (!rc && request->print) {
         cpus_join(list.cpus, list.count, request->delimiter, &text);
         buffer_add_char(&text, '\n');
-        return tool_print(&text, err);
+        return output_print(&text, err);
     }
     if (!rc && request->memory_policy != MPOL_DEFAULT)
         rc = set_memory_policy(request->memory_policy, &list, *machine, err);

@@ -2,7 +2,7 @@
 #include "perfctr/likwid/topology.h"
 
 #include "common/log.h"
-#include "perfctr/likwid/tool.h"
+#include "perfctr/results/output.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -19,8 +19,10 @@ static int describe(struct topology_style style, bool draw, struct buffer *out, 
 {
     struct machine *machine = NULL;
     struct cpu_scope scope;
-    int rc = tool_open(&machine, &scope, err);
+    int rc = machine_open(&linux_os, &(struct search_paths){ 0 }, &machine, err);
 
+    if (!rc)
+        rc = cpu_list_scope(&scope, 0, &machine->cpus, err);
     if (!rc)
         rc = machine_topology(machine, &scope.topology, err);
     if (!rc)
@@ -64,7 +66,7 @@ int main(int argc, char **argv)
     struct buffer text = { 0 };
     struct error err = { 0 };
 
-    if (!answer(argc, argv, &text, &err) && !tool_print(&text, &err))
+    if (!answer(argc, argv, &text, &err) && !output_print(&text, &err))
         return EXIT_SUCCESS;
     log_error("%s", error_text(&err));
     return EXIT_FAILURE;

@@ -1,10 +1,10 @@
 #include "perfctr/likwid/topology.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "exporters/tables/csv.h"
+#include "exporters/tables/table.h"
 
-#define RULE "--------------------------------------------------------------------------------\n"
+#include <stdio.h>
+#include <string.h>
 
 /* CSV is gathered with tabs between its cells, since all lines get as many as the longest. */
 struct topology_printer {
@@ -57,7 +57,7 @@ static void put_cpus(struct topology_printer *r, const char *label, const struct
 static void rule(struct topology_printer *r)
 {
     if (!r->style.csv)
-        buffer_add(&r->lines, RULE);
+        buffer_add(&r->lines, TABLE_RULE);
 }
 
 static void heading(struct topology_printer *r, const char *title)
@@ -200,16 +200,6 @@ static size_t count_cells(const char *line)
     return cells;
 }
 
-static void add_cell(const char *cell, struct buffer *out)
-{
-    const char *quote = strpbrk(cell, ",\"") ? "\"" : "";
-
-    buffer_add(out, quote);
-    for (; *cell; cell++)
-        buffer_append(out, *cell == '"' ? "\"\"" : cell, *cell == '"' ? 2 : 1);
-    buffer_add(out, quote);
-}
-
 static void write_csv(char *lines, struct buffer *out)
 {
     size_t width = 0;
@@ -219,7 +209,12 @@ static void write_csv(char *lines, struct buffer *out)
             width = count_cells(line);
     for (char *line; (line = strsep(&lines, "\n")) && *line;)
         for (size_t i = 1; i <= width; i++) {
-            add_cell(line ? strsep(&line, "\t") : "", out);
+            const char *cell = line ? strsep(&line, "\t") : "";
+
+            if (!strcmp(cell, "-")) /* which stands for a number, as in the tool's CSV */
+                buffer_add(out, cell);
+            else
+                csv_add_text(out, cell, ',');
             buffer_add_char(out, i < width ? ',' : '\n');
         }
 }
