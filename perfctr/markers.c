@@ -49,7 +49,7 @@ static int join_set(const char *text, const struct group *group, struct buffer *
     if (strchr(text, '|'))
         return error_set(err, EINVAL, "-m cannot pass on a set with a \"|\": %.300s", text);
     buffer_printf(out, "%s%s", out->length ? "|" : "", text);
-    return out->failed ? error_no_memory(err) : 0;
+    return 0;
 }
 
 /* The library must find the events that the tool found. */
@@ -81,78 +81,54 @@ static int assign(const struct assignment *variables, size_t count, struct error
     return 0;
 }
 
-static int set_cpu_variables(const char *folder, struct measurement *m, const char *sets,
-                             struct error *err)
-{
-    struct buffer cpus = { 0 }, event_paths = { 0 };
-
-    cpus_join(m->cpus.cpus, m->cpus.count, ",", &cpus);
-    join_event_paths(m->options, &event_paths);
-
-    const struct assignment variables[] = {
-        { "HPMON_MARKER_FOLDER", folder },
-        { "HPMON_EVENT_PATH", whole_text(&event_paths) },
-        { "LIKWID_FILEPATH", arena_printf(&m->arena, "%s/" SINGLE_FILE, folder) },
-        { "LIKWID_EVENTS", sets },
-        { "LIKWID_THREADS", whole_text(&cpus) },
-        { "LIKWID_MODE", "-1" },
-        { "LIKWID_DEBUG", arena_printf(&m->arena, "%d", m->options->verbosity) },
-        { "KMP_INIT_AT_FORK", "FALSE" },
-    };
-    int rc = assign(variables, COUNT_OF(variables), err);
-
-    buffer_free(&cpus);
-    buffer_free(&event_paths);
-    return rc;
-}
-
-/* A launcher may give each process another CUDA_VISIBLE_DEVICES, so they get the tool's too. */
-static int set_gpu_variables(const char *folder, struct measurement *m, const char *sets,
-                             struct error *err)
-{
-    const struct gpu_numbers *numbers = &m->gpus.session->numbers;
-    const char *visible = getenv(GPU_VISIBLE_VARIABLE);
-    struct buffer list = { 0 };
-
-    cpus_join(numbers->items, numbers->count, ",", &list);
-
-    const struct assignment variables[] = {
-        { "HPMON_NVMON_FOLDER", folder },
-        { "HPMON_NVMON_VISIBLE", visible ? visible : "" },
-        { "LIKWID_NVMON_FILEPATH", arena_printf(&m->arena, "%s/" SINGLE_FILE, folder) },
-        { "LIKWID_NVMON_EVENTS", sets },
-        { "LIKWID_NVMON_GPUS", whole_text(&list) },
-    };
-    int rc = assign(variables, COUNT_OF(variables), err);
-
-    buffer_free(&list);
-    return rc;
-}
-
 static int open_for_cpus(struct marker_folder *folder, struct measurement *m, struct error *err)
 {
-    struct buffer sets = { 0 };
+    struct arena *arena = &m->arena;
+    struct buffer sets = { .arena = arena }, cpus = sets, event_paths = sets;
     int rc = 0;
 
     for (size_t i = 0; !rc && i < m->set_count; i++)
         rc = join_set(m->options->groups[i], m->sets[i].events.group, &sets, err);
-    if (!rc && !(rc = make_folder(folder, &m->arena, err)))
-        rc = set_cpu_variables(folder->path, m, buffer_text(&sets), err);
-    buffer_free(&sets);
-    return rc;
+    if (rc || (rc = make_folder(folder, arena, err)))
+        return rc;
+    cpus_join(m->cpus.cpus, m->cpus.count, ",", &cpus);
+    join_event_paths(m->options, &event_paths);
+
+    const struct assignment variables[] = {
+        { "HPMON_MARKER_FOLDER", folder->path },
+        { "HPMON_EVENT_PATH", whole_text(&event_paths) },
+        { "LIKWID_FILEPATH", arena_printf(arena, "%s/" SINGLE_FILE, folder->path) },
+        { "LIKWID_EVENTS", whole_text(&sets) },
+        { "LIKWID_THREADS", whole_text(&cpus) },
+        { "LIKWID_MODE", "-1" },
+        { "LIKWID_DEBUG", arena_printf(arena, "%d", m->options->verbosity) },
+        { "KMP_INIT_AT_FORK", "FALSE" },
+    };
+    return assign(variables, COUNT_OF(variables), err);
 }
 
+/* A launcher may give each process another CUDA_VISIBLE_DEVICES, so they get the tool's too. */
 static int open_for_gpus(struct marker_folder *folder, struct measurement *m, struct error *err)
 {
-    struct buffer sets = { 0 };
+    const struct gpu_session *session = m->gpus.session;
+    const char *visible = getenv(GPU_VISIBLE_VARIABLE);
+    struct buffer sets = { .arena = &m->arena }, gpus = sets;
     int rc = 0;
 
-    for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
-        rc = join_set(m->options->gpu_groups[i], m->gpus.session->groups.items[i], &sets, err);
-    if (!rc && !(rc = make_folder(folder, &m->arena, err)))
-        rc = set_gpu_variables(folder->path, m, buffer_text(&sets), err);
-    buffer_free(&sets);
-    return rc;
+    for (size_t i = 0; !rc && i < session->groups.count; i++)
+        rc = join_set(m->options->gpu_groups[i], session->groups.items[i], &sets, err);
+    if (rc || (rc = make_folder(folder, &m->arena, err)))
+        return rc;
+    cpus_join(session->numbers.items, session->numbers.count, ",", &gpus);
+
+    const struct assignment variables[] = {
+        { "HPMON_NVMON_FOLDER", folder->path },
+        { "HPMON_NVMON_VISIBLE", visible ? visible : "" },
+        { "LIKWID_NVMON_FILEPATH", arena_printf(&m->arena, "%s/" SINGLE_FILE, folder->path) },
+        { "LIKWID_NVMON_EVENTS", whole_text(&sets) },
+        { "LIKWID_NVMON_GPUS", whole_text(&gpus) },
+    };
+    return assign(variables, COUNT_OF(variables), err);
 }
 
 int markers_open(struct markers *markers, struct measurement *m, struct error *err)

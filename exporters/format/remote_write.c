@@ -71,18 +71,12 @@ static void start_label(struct buffer *out, const char *name, size_t value_lengt
     add_varint(out, LABEL_VALUE, value_length);
 }
 
-static const char *escape_nothing(char c)
-{
-    (void)c;
-    return NULL;
-}
-
 static void add_label(struct buffer *out, const struct label *label)
 {
     if (!*label->value) /* the protocol forbids it */
         return;
     start_label(out, label->key, strlen(label->value));
-    wire_add_text(out, label->value, escape_nothing); /* mends UTF-8 byte for byte */
+    wire_add_text(out, label->value, NULL); /* mends UTF-8 byte for byte */
 }
 
 /* Of `best` and the labels that sort after `last`, the first. */
