@@ -73,7 +73,7 @@ static int act(const struct options *options, int *status, struct error *err)
     else if (options->action == ACTION_VERSION)
         print_version();
     else if (open_and_list(options, err))
-        return -err->code;
+        return error_negative(err->code);
     *status = EXIT_SUCCESS;
     return 0;
 }

@@ -157,6 +157,16 @@ static int check_perf_flags(const char *text, struct error *err)
     return 0;
 }
 
+/* For an option that may be repeated. */
+static int add_value(const char **values, size_t *count, size_t most, const char *value,
+                     struct error *err)
+{
+    if (*count == most)
+        return error_set(err, E2BIG, "the option may be given at most %zu times", most);
+    values[(*count)++] = value;
+    return 0;
+}
+
 static int add_event_path(struct options *options, const char *folder, struct error *err)
 {
     struct stat status;
@@ -165,10 +175,8 @@ static int add_event_path(struct options *options, const char *folder, struct er
         return error_set(err, EINVAL, "%s: %s", folder, strerror(errno));
     if (!S_ISDIR(status.st_mode))
         return error_set(err, EINVAL, "%s is not a folder", folder);
-    if (options->event_path_count == MAX_EVENT_PATHS)
-        return error_set(err, E2BIG, "the option may be given at most %d times", MAX_EVENT_PATHS);
-    options->event_paths[options->event_path_count++] = folder;
-    return 0;
+    return add_value(options->event_paths, &options->event_path_count, MAX_EVENT_PATHS, folder,
+                     err);
 }
 
 int options_search_paths(const struct options *options, struct search_paths *paths,
@@ -186,37 +194,6 @@ bool options_name_gpus(const struct options *options)
     return options->gpus.count || options->gpu_group_count;
 }
 
-static int add_set(const char **sets, size_t *count, const char *text, struct error *err)
-{
-    if (*count == MAX_SETS)
-        return error_set(err, E2BIG, "the option may be given at most %d times", MAX_SETS);
-    sets[(*count)++] = text;
-    return 0;
-}
-
-static void apply_to_output(struct output_options *output, enum option_id id, const char *value)
-{
-    switch (id) {
-    case OPT_OUTPUT:
-        output->path = value;
-        break;
-    case OPT_CSV:
-        output->csv = true;
-        break;
-    case OPT_STATS:
-        output->statistics = true;
-        break;
-    case OPT_ZEROS:
-        output->zeros = true;
-        break;
-    case OPT_PREFIX:
-        output->prefix = value;
-        break;
-    default:
-        break;
-    }
-}
-
 static int apply(struct options *options, enum option_id id, const char *value, struct error *err)
 {
     options->action = MAX(options->action, entries[id].action);
@@ -229,9 +206,9 @@ static int apply(struct options *options, enum option_id id, const char *value, 
     case OPT_SKIP:
         return pinning_parse_skip_mask(value, &options->skip_mask, err);
     case OPT_GROUP:
-        return add_set(options->groups, &options->group_count, value, err);
+        return add_value(options->groups, &options->group_count, MAX_SETS, value, err);
     case OPT_GPU_GROUP:
-        return add_set(options->gpu_groups, &options->gpu_group_count, value, err);
+        return add_value(options->gpu_groups, &options->gpu_group_count, MAX_SETS, value, err);
     case OPT_GPUS:
         options->gpus.count = 0;
         return gpu_numbers_parse(&options->gpus, value, err);
@@ -259,8 +236,22 @@ static int apply(struct options *options, enum option_id id, const char *value, 
         return check_perf_flags(value, err);
     case OPT_MARKER:
         return set_mode(options, MODE_MARKER, NULL, err);
+    case OPT_OUTPUT:
+        options->output.path = value;
+        break;
+    case OPT_CSV:
+        options->output.csv = true;
+        break;
+    case OPT_STATS:
+        options->output.statistics = true;
+        break;
+    case OPT_ZEROS:
+        options->output.zeros = true;
+        break;
+    case OPT_PREFIX:
+        options->output.prefix = value;
+        break;
     default:
-        apply_to_output(&options->output, id, value);
         break;
     }
     return 0;

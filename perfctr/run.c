@@ -14,7 +14,6 @@ enum { EXIT_INTERRUPTED = 255, GRACE_MS = 100, PROCESS_POLL_MS = 50 };
 
 struct command_run {
     const struct options *options;
-    const struct system_ops *os;
     struct measurement measurement;
     struct signals signals;
     struct command command;
@@ -23,9 +22,9 @@ struct command_run {
     bool interrupted;
 };
 
-static int64_t now_ns(const struct command_run *run)
+static int64_t now_ns(void)
 {
-    return run->os->monotonic_ns(run->os);
+    return linux_os.monotonic_ns(&linux_os);
 }
 
 /* The work is the command or, without one, the process of --perfpid. */
@@ -33,7 +32,7 @@ static bool work_has_ended(struct command_run *run)
 {
     if (run->command.pid)
         return command_has_ended(&run->command);
-    return run->options->process && process_has_ended(run->os, run->options->process);
+    return run->options->process && process_has_ended(&linux_os, run->options->process);
 }
 
 /* True at the deadline. False on an interrupt or, if asked to, once the work has ended. */
@@ -45,9 +44,9 @@ static bool wait_until(struct command_run *run, int64_t deadline_ns, bool or_wor
         int64_t poll_ns = measurement_poll(&run->measurement), next_ns = MIN(deadline_ns, poll_ns);
 
         if (poll)
-            next_ns = MIN(next_ns, now_ns(run) + PROCESS_POLL_MS * NS_PER_MS);
+            next_ns = MIN(next_ns, now_ns() + PROCESS_POLL_MS * NS_PER_MS);
 
-        enum wakeup wakeup = signals_wait(&run->signals, run->os, next_ns);
+        enum wakeup wakeup = signals_wait(&run->signals, next_ns);
         run->interrupted |= wakeup == WAKE_INTERRUPT;
         if (wakeup == WAKE_INTERRUPT)
             return false;
@@ -88,7 +87,7 @@ static int open_counters(struct command_run *run, struct error *err)
 /* Ticks fall on multiples of the period, so lateness does not add up. Missed ones are skipped. */
 static int64_t next_tick_ns(const struct command_run *run, int64_t start_ns)
 {
-    int64_t period_ns = run->options->time_ns, now = now_ns(run);
+    int64_t period_ns = run->options->time_ns, now = now_ns();
 
     return now + period_ns - (now - start_ns) % period_ns;
 }
@@ -99,7 +98,7 @@ static int take_turns(struct command_run *run, int64_t start_ns, struct error *e
     int rc = 0;
 
     while (!rc && wait_until(run, next_tick_ns(run, start_ns), true)) {
-        double seconds = ns_to_seconds(now_ns(run) - start_ns);
+        double seconds = ns_to_seconds(now_ns() - start_ns);
         struct set *set = measurement_advance(m);
 
         if (run->options->mode != MODE_TIMELINE)
@@ -122,7 +121,7 @@ static int count(struct command_run *run, int64_t start_ns, struct error *err)
     else
         wait_until(run, NO_DEADLINE, true);
     measurement_stop(&run->measurement);
-    unmeasured_work_stop(&run->unmeasured_work, run->os);
+    unmeasured_work_stop(&run->unmeasured_work, &linux_os);
     return rc;
 }
 
@@ -133,7 +132,7 @@ static int finish_command(struct command_run *run)
     if (!run->interrupted)
         wait_until(run, NO_DEADLINE, true);
     if (run->interrupted)
-        wait_until(run, now_ns(run) + GRACE_MS * NS_PER_MS, true);
+        wait_until(run, now_ns() + GRACE_MS * NS_PER_MS, true);
     if (command_has_ended(&run->command))
         return run->command.status;
     command_terminate(&run->command);
@@ -148,7 +147,7 @@ static int count_and_print(struct command_run *run, int *status, struct error *e
         return rc;
     measurement_start(&run->measurement);
 
-    int64_t start_ns = now_ns(run);
+    int64_t start_ns = now_ns();
     if (run->command.pid && (rc = command_release(&run->command, err)))
         return rc;
     if (!(rc = count(run, start_ns, err)))
@@ -165,7 +164,7 @@ static int count_and_print(struct command_run *run, int *status, struct error *e
 static void outlast_command(struct command_run *run)
 {
     while (!command_has_ended(&run->command)) {
-        if (signals_wait(&run->signals, run->os, NO_DEADLINE) != WAKE_INTERRUPT)
+        if (signals_wait(&run->signals, NO_DEADLINE) != WAKE_INTERRUPT)
             continue;
         if (!run->interrupted)
             log_info("waiting for the command (process %d), which has the results",
@@ -193,16 +192,14 @@ static int run_with_markers(struct command_run *run, int *status, struct error *
 
 int run_measurement(const struct options *options, int *status, struct error *err)
 {
-    struct command_run run = { options, &linux_os };
+    struct command_run run = { options };
     int rc = measurement_plan(&run.measurement, options, err);
 
     *status = EXIT_FAILURE;
-    if (!rc && !(rc = signals_open(&run.signals, err))) {
+    if (!rc && !(rc = signals_open(&run.signals, err)))
         rc = (options->mode == MODE_MARKER ? run_with_markers : count_and_print)(&run, status, err);
-        command_abandon(&run.command);
-        signals_close(&run.signals);
-    }
-    unmeasured_work_stop(&run.unmeasured_work, run.os);
+    command_abandon(&run.command);
+    unmeasured_work_stop(&run.unmeasured_work, &linux_os);
     markers_close(&run.markers);
     measurement_close(&run.measurement);
     return rc;

@@ -1,5 +1,7 @@
 #include "perfctr/launch/signals.h"
 
+#include "common/os/system_ops.h"
+
 #include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -37,22 +39,16 @@ int signals_open(struct signals *signals, struct error *err)
     return 0;
 }
 
-void signals_close(struct signals *signals)
-{
-    close(signals->fd);
-}
-
 void signals_restore(const struct signals *signals)
 {
     sigaction(SIGCHLD, &signals->original_child_action, NULL);
     sigprocmask(SIG_SETMASK, &signals->original_mask, NULL);
 }
 
-enum wakeup signals_wait(const struct signals *signals, const struct system_ops *os,
-                         int64_t deadline_ns)
+enum wakeup signals_wait(const struct signals *signals, int64_t deadline_ns)
 {
     struct signalfd_siginfo info;
-    int woken = os->wait(os, deadline_ns, signals->fd);
+    int woken = linux_os.wait(&linux_os, deadline_ns, signals->fd);
 
     if (!woken)
         return WAKE_DEADLINE;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/os/system_ops.h"
 
 #include <signal.h>
 
@@ -15,12 +14,10 @@ struct signals {
 enum wakeup { WAKE_DEADLINE, WAKE_CHILD, WAKE_INTERRUPT };
 #define NO_DEADLINE INT64_MAX
 
-/* They stay blocked for the rest of the process, so that none cuts the results short. */
+/* For the rest of the process: they stay blocked, so that none cuts the results short. */
 int signals_open(struct signals *signals, struct error *err);
-void signals_close(struct signals *signals);
 /* For a child before exec: puts back what this process was started with. */
 void signals_restore(const struct signals *signals);
 
 /* The deadline is on the monotonic clock. */
-enum wakeup signals_wait(const struct signals *signals, const struct system_ops *os,
-                         int64_t deadline_ns);
+enum wakeup signals_wait(const struct signals *signals, int64_t deadline_ns);
