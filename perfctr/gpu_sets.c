@@ -54,34 +54,9 @@ int gpu_sets_open(struct gpu_sets *gpus, const struct options *options,
     return (gpus->stopwatch = gpu_stopwatch_new(gpus->session)) ? 0 : error_no_memory(err);
 }
 
-void gpu_sets_close(struct gpu_sets *gpus)
-{
-    gpu_session_close(gpus->session);
-}
-
 size_t gpu_sets_count(const struct gpu_sets *gpus)
 {
     return gpus->session ? gpus->session->groups.count : 0;
-}
-
-void gpu_sets_start(struct gpu_sets *gpus)
-{
-    if (gpus->stopwatch)
-        gpu_stopwatch_start(gpus->stopwatch);
-}
-
-void gpu_sets_end_interval(struct gpu_sets *gpus)
-{
-    if (gpus->stopwatch)
-        gpu_stopwatch_lap(gpus->stopwatch);
-    gpus->had_sample = true;
-}
-
-void gpu_sets_stop(struct gpu_sets *gpus)
-{
-    if (gpus->stopwatch)
-        gpu_stopwatch_stop(gpus->stopwatch);
-    gpus->had_sample = true;
 }
 
 static int check_region(const struct gpu_sets *gpus, const struct marker_region *region,
@@ -93,12 +68,12 @@ static int check_region(const struct gpu_sets *gpus, const struct marker_region 
     return error_set(err, EINVAL, "the region %.100s has other events than -W gives", region->tag);
 }
 
-void gpu_sets_warn(const struct gpu_sets *gpus)
+void gpu_sets_warn(const struct gpu_sets *gpus, bool were_measured)
 {
     if (!gpus->session)
         return;
     VECTOR_FOR_EACH(group, &gpus->session->groups)
-        if (gpus->had_sample)
+        if (were_measured)
             gpu_stopwatch_warn(gpus->stopwatch, *group, (*group)->name);
         else
             log_warning("the GPU group %s was not measured: the run ended before its first "

@@ -5,25 +5,19 @@
 #include "groups/gpu/stopwatch.h"
 #include "perfctr/options.h"
 
-/* Start with a zeroed one, and close it whatever fails. */
+/* Start with a zeroed one, and close its session whatever fails. */
 struct gpu_sets {
-    struct gpu_session *session; /* or NULL */
+    struct gpu_session *session; /* NULL without -W, as is the stopwatch */
     struct gpu_stopwatch *stopwatch;
-    bool had_sample;
 };
 
 /* Opens the GPUs, and prints which they are and the groups' notes. */
 int gpu_sets_open(struct gpu_sets *gpus, const struct options *options,
                   const struct search_paths *paths, struct error *err);
-void gpu_sets_close(struct gpu_sets *gpus);
 size_t gpu_sets_count(const struct gpu_sets *gpus);
 
-void gpu_sets_start(struct gpu_sets *gpus);
-void gpu_sets_end_interval(struct gpu_sets *gpus);
-void gpu_sets_stop(struct gpu_sets *gpus);
-
 /* Says why events are unknown. */
-void gpu_sets_warn(const struct gpu_sets *gpus);
+void gpu_sets_warn(const struct gpu_sets *gpus, bool were_measured);
 
 /* Adds one process's regions to those of others, which may have watched the same GPUs at the same
  * time. So nothing adds up but the calls: a value is a mean weighted by time, and a total is its

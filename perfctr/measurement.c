@@ -185,7 +185,8 @@ static void wake_on_another_cpu(const struct measurement *m, const struct set *s
 void measurement_start(struct measurement *m)
 {
     sched_getaffinity(0, sizeof m->own_cpus, m->own_cpus);
-    gpu_sets_start(&m->gpus); /* first, so that the CPUs do not count the wait for the driver */
+    if (m->gpus.stopwatch) /* first, so that the CPUs do not count the wait for the driver */
+        gpu_stopwatch_start(m->gpus.stopwatch);
     if (m->set_count)
         start_set(m, m->sets);
 }
@@ -227,8 +228,8 @@ void measurement_stop(struct measurement *m)
             session_switch(m->sets[i].events.session, 0, true);
         relay_end_turn(&m->relay, &m->current->relayed);
     }
-    if (m->options->mode != MODE_TIMELINE) /* which has no line for its last part */
-        gpu_sets_stop(&m->gpus);
+    if (m->gpus.stopwatch && m->options->mode != MODE_TIMELINE) /* whose last part has no line */
+        gpu_stopwatch_stop(m->gpus.stopwatch);
 }
 
 void measurement_close(struct measurement *m)
@@ -236,7 +237,7 @@ void measurement_close(struct measurement *m)
     output_close(&m->output);
     for (size_t i = 0; i < m->set_count; i++)
         session_close(m->sets[i].events.session);
-    gpu_sets_close(&m->gpus);
+    gpu_session_close(m->gpus.session);
     relay_close(&m->relay);
     agent_loan_end(&m->loan);
     machine_close(m->machine);

@@ -15,7 +15,7 @@ struct set {
     struct event_set events;
     struct warnings warnings;
     struct relayed relayed;
-    bool had_turn, had_sample;
+    bool had_turn;
     int read_on_cpu; /* where the tool ran when it last collected the set */
 };
 
@@ -27,6 +27,7 @@ struct measurement {
     struct set sets[MAX_SETS];
     size_t set_count;
     struct set *current; /* NULL where there is only -W */
+    size_t sample_count; /* of a timeline, in which the sets take turns from the first */
     struct gpu_sets gpus;
     bool per_task;                 /* one process is counted, and not whole CPUs */
     struct error cpu_wide_refusal; /* why only the command is counted; code 0 if by choice or not */

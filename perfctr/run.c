@@ -103,7 +103,8 @@ static int take_turns(struct command_run *run, int64_t start_ns, struct error *e
 
         if (run->options->mode != MODE_TIMELINE)
             continue;
-        gpu_sets_end_interval(&m->gpus);
+        if (m->gpus.stopwatch)
+            gpu_stopwatch_lap(m->gpus.stopwatch);
         rc = publish_sample(m, set, seconds, err);
     }
     return rc;

@@ -75,8 +75,8 @@ int publish_sample(struct measurement *m, struct set *set, double seconds, struc
     if (set) {
         rc = results_add_set(&results, m, set, true, err);
         session_clear(set->events.session);
-        set->had_sample = true;
     }
+    m->sample_count++;
     if (!rc && !(rc = results_add_gpus(&results, m, err)))
         rc = output_timeline_samples(&m->output, results.list.items, results.list.count, seconds,
                                      err);
@@ -95,7 +95,8 @@ static void warn_of_set(const struct measurement *m, const struct set *set)
 
     relay_credit(&set->relayed);
     warnings_print(&set->warnings);
-    if (m->options->mode == MODE_TIMELINE ? !set->had_sample : !set->had_turn)
+    if (m->options->mode == MODE_TIMELINE ? (size_t)(set - m->sets) >= m->sample_count
+                                          : !set->had_turn)
         log_warning("group %td (%s) was not measured: %s", set - m->sets + 1,
                     set->events.group->name, reasons[m->options->mode]);
 }
@@ -110,7 +111,7 @@ int publish_end(struct measurement *m, struct error *err)
     arena_free(&results.arena);
     for (size_t i = 0; i < m->set_count; i++) /* last, or tables would push them off the screen */
         warn_of_set(m, &m->sets[i]);
-    gpu_sets_warn(&m->gpus);
+    gpu_sets_warn(&m->gpus, m->options->mode != MODE_TIMELINE || m->sample_count);
     return rc;
 }
 
