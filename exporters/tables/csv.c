@@ -23,7 +23,7 @@ void csv_add_text(struct buffer *out, const char *text, char separator)
 }
 
 /* Pads the line to the width of the widest table. */
-static void end_line(const struct result *result, size_t fields, struct buffer *out)
+static void end_line(const struct result_table *result, size_t fields, struct buffer *out)
 {
     size_t numbers = MAX(result->column_count, result->with_statistics ? (size_t)STAT_COUNT : 0);
 
@@ -32,7 +32,7 @@ static void end_line(const struct result *result, size_t fields, struct buffer *
     buffer_add_char(out, '\n');
 }
 
-static void add_line(const struct result *result, const struct cell *cells, size_t count,
+static void add_line(const struct result_table *result, const struct cell *cells, size_t count,
                      struct buffer *out)
 {
     for (size_t i = 0; i < count; i++) {
@@ -45,15 +45,16 @@ static void add_line(const struct result *result, const struct cell *cells, size
     end_line(result, count, out);
 }
 
-static void add_lines(const struct result *result, const struct grid *grid, struct buffer *out)
+static void add_lines(const struct result_table *result, const struct grid *grid,
+                      struct buffer *out)
 {
     for (size_t i = 0; i < grid->cells.count; i += grid->columns)
         add_line(result, &grid->cells.items[i], grid->columns, out);
 }
 
 /* `region` is the cell that names it, or NULL. */
-static void add_title(const struct result *result, const char *region, const struct grid *grid,
-                      struct buffer *out)
+static void add_title(const struct result_table *result, const char *region,
+                      const struct grid *grid, struct buffer *out)
 {
     buffer_add(out, "TABLE,");
     if (region) {
@@ -66,7 +67,7 @@ static void add_title(const struct result *result, const char *region, const str
     end_line(result, region ? 5 : 4, out);
 }
 
-static void add_tables(const struct result *result, struct buffer *out)
+static void add_tables(const struct result_table *result, struct buffer *out)
 {
     struct grids grids = grids_of(result);
     const char *tag = result->region.tag;
@@ -82,7 +83,8 @@ static void add_tables(const struct result *result, struct buffer *out)
     arena_free(&grids.arena);
 }
 
-void csv_result(const struct result_info *info, const struct result *result, struct buffer *out)
+void csv_result(const struct result_info *info, const struct result_table *result,
+                struct buffer *out)
 {
     char clock[RESULT_NUMBER_SIZE];
     const struct cell lines[][2] = {

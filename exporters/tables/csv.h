@@ -8,4 +8,5 @@
  * for a formula. Other text is left as it is, for the readers that only split at commas. */
 void csv_add_text(struct buffer *out, const char *text, char separator);
 /* The block that describes the CPU, then the tables. */
-void csv_result(const struct result_info *info, const struct result *result, struct buffer *out);
+void csv_result(const struct result_info *info, const struct result_table *result,
+                struct buffer *out);

@@ -27,7 +27,7 @@ static json_t *string(struct result_writer *w, const char *text, const char *suf
     return json_string(clean(w, text, suffix));
 }
 
-static json_t *number(const struct result *result, double value)
+static json_t *number(const struct result_table *result, double value)
 {
     value = result_shown(result, value);
     if (!isfinite(value))
@@ -63,7 +63,7 @@ static json_t *put_row(struct result_writer *w, json_t *table, const struct resu
     return object;
 }
 
-static void put_values(struct result_writer *w, json_t *table, const struct result *result,
+static void put_values(struct result_writer *w, json_t *table, const struct result_table *result,
                        const struct result_row *row)
 {
     json_t *values = put(w, put_row(w, table, row, ""), "Values", "", json_array());
@@ -73,7 +73,7 @@ static void put_values(struct result_writer *w, json_t *table, const struct resu
 }
 
 static void put_tables(struct result_writer *w, json_t *set, const char *title,
-                       const struct result *result, const struct result_rows *rows)
+                       const struct result_table *result, const struct result_rows *rows)
 {
     if (!rows->count)
         return;
@@ -95,13 +95,13 @@ static void put_tables(struct result_writer *w, json_t *set, const char *title,
 }
 
 /* Each column that some result of the model's kind has, once. */
-static void put_columns(struct result_writer *w, json_t *object, const struct result *model,
-                        const struct result *results, size_t count)
+static void put_columns(struct result_writer *w, json_t *object, const struct result_table *model,
+                        const struct result_table *results, size_t count)
 {
     json_t *cpus = put(w, object, result_words(model)->json_list, "", json_array());
     struct cpuset listed = { 0 };
 
-    for (const struct result *result = results; result < results + count; result++)
+    for (const struct result_table *result = results; result < results + count; result++)
         for (const int *cpu = result->cpus; cpu < result->cpus + result->column_count; cpu++) {
             if (result->of_gpus != model->of_gpus)
                 break;
@@ -111,7 +111,7 @@ static void put_columns(struct result_writer *w, json_t *object, const struct re
         }
 }
 
-static void put_result(struct result_writer *w, json_t *group, const struct result *result)
+static void put_result(struct result_writer *w, json_t *group, const struct result_table *result)
 {
     const struct result_region *region = &result->region;
     json_t *set = put(w, group, region->tag ? region->tag : result->name, "", json_object());
@@ -128,7 +128,7 @@ static void put_result(struct result_writer *w, json_t *group, const struct resu
 }
 
 /* The regions of a set share its key. */
-static void put_sets(struct result_writer *w, json_t *document, const struct result *results,
+static void put_sets(struct result_writer *w, json_t *document, const struct result_table *results,
                      size_t count)
 {
     size_t done = 0;
@@ -136,7 +136,7 @@ static void put_sets(struct result_writer *w, json_t *document, const struct res
     for (int number = 1; done < count; number++) {
         json_t *group = NULL;
 
-        for (const struct result *result = results; result < results + count; result++) {
+        for (const struct result_table *result = results; result < results + count; result++) {
             if (result->number != number)
                 continue;
             if (!group || !result->region.tag)
@@ -148,12 +148,12 @@ static void put_sets(struct result_writer *w, json_t *document, const struct res
 }
 
 static void put_info(struct result_writer *w, json_t *document, const struct result_info *info,
-                     const struct result *results, size_t count)
+                     const struct result_table *results, size_t count)
 {
     json_t *object = put(w, document, "Info", "", json_object());
     char clock[RESULT_NUMBER_SIZE];
 
-    put_columns(w, object, &(struct result){ 0 }, results, count);
+    put_columns(w, object, &(struct result_table){ 0 }, results, count);
     if (count && results[count - 1].of_gpus) /* which come last */
         put_columns(w, object, &results[count - 1], results, count);
     put(w, object, "CPU name:", "", string(w, info->cpu_name, ""));
@@ -162,8 +162,8 @@ static void put_info(struct result_writer *w, json_t *document, const struct res
         isnan(info->clock_hz) ? json_null() : json_string(result_clock(info, clock)));
 }
 
-void jsonify_results(const struct result_info *info, const struct result *results, size_t count,
-                     struct buffer *out)
+void jsonify_results(const struct result_info *info, const struct result_table *results,
+                     size_t count, struct buffer *out)
 {
     struct result_writer w = { 0 };
     json_t *document = json_object();

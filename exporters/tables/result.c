@@ -5,7 +5,7 @@
 
 const char *const statistic_names[STAT_COUNT] = { "Sum", "Min", "Max", "Avg" };
 
-const struct column_words *result_words(const struct result *result)
+const struct column_words *result_words(const struct result_table *result)
 {
     static const struct column_words words[] = {
         { "HWThread", "hwthread", "CPU list", "HWThreads", "CpuCount" },
@@ -15,7 +15,7 @@ const struct column_words *result_words(const struct result *result)
     return &words[result->of_gpus];
 }
 
-double result_shown(const struct result *result, double value)
+double result_shown(const struct result_table *result, double value)
 {
     return result->with_zeros && isnan(value) ? 0 : value;
 }

@@ -31,7 +31,7 @@ struct result_region {
 #define REGION_CALLS "call count"
 
 /* One group or event string, for a whole run or for one region. */
-struct result {
+struct result_table {
     int number; /* from 1 */
     const char *name;
     const int *cpus; /* by column */
@@ -48,10 +48,10 @@ struct column_words {
     const char *heading, *xml_tag, *json_list, *timeline_list, *timeline_count;
 };
 
-const struct column_words *result_words(const struct result *result);
+const struct column_words *result_words(const struct result_table *result);
 
 /* The value as the result wants it written. */
-double result_shown(const struct result *result, double value);
+double result_shown(const struct result_table *result, double value);
 
 enum statistic { STAT_SUM, STAT_MIN, STAT_MAX, STAT_AVG, STAT_COUNT };
 extern const char *const statistic_names[STAT_COUNT];

@@ -88,7 +88,7 @@ static const char *hide_control(char c)
     return (unsigned char)c < ' ' || c == '\x7f' ? "_" : NULL;
 }
 
-void table_result(const struct result *result, const char *after_each, struct buffer *out)
+void table_result(const struct result_table *result, const char *after_each, struct buffer *out)
 {
     struct grids grids = grids_of(result);
 

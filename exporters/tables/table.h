@@ -12,4 +12,4 @@ void table_cpu(const struct result_info *info, struct buffer *out);
 /* The same between two rules. */
 void table_banner(const struct result_info *info, struct buffer *out);
 /* A heading, then events and metrics, each with its statistics and followed by `after_each`. */
-void table_result(const struct result *result, const char *after_each, struct buffer *out);
+void table_result(const struct result_table *result, const char *after_each, struct buffer *out);

@@ -9,7 +9,7 @@ static void add_cell(struct grids *grids, struct grid *grid, const char *text, e
 }
 
 /* Those over the numbers, which end the first row. */
-static void add_headings(struct grids *grids, struct grid *grid, const struct result *result,
+static void add_headings(struct grids *grids, struct grid *grid, const struct result_table *result,
                          bool of_statistics)
 {
     const char *word = result_words(result)->heading;
@@ -24,7 +24,7 @@ static void add_headings(struct grids *grids, struct grid *grid, const struct re
     grid->columns = grid->cells.count;
 }
 
-static void add_row(struct grids *grids, struct grid *grid, const struct result *result,
+static void add_row(struct grids *grids, struct grid *grid, const struct result_table *result,
                     struct result_row row, bool of_statistics)
 {
     double statistics[STAT_COUNT];
@@ -47,7 +47,7 @@ static void add_row(struct grids *grids, struct grid *grid, const struct result 
     }
 }
 
-static void fill_region(struct grids *grids, const struct result *result)
+static void fill_region(struct grids *grids, const struct result_table *result)
 {
     const struct result_region *region = &result->region;
     struct grid *grid = &grids->region;
@@ -60,7 +60,7 @@ static void fill_region(struct grids *grids, const struct result *result)
     add_row(grids, grid, result, (struct result_row){ REGION_CALLS, NULL, region->calls }, false);
 }
 
-static void add_table(struct grids *grids, const char *title, const struct result *result,
+static void add_table(struct grids *grids, const char *title, const struct result_table *result,
                       const struct result_rows *rows, bool of_statistics)
 {
     struct grid grid = { title };
@@ -77,7 +77,7 @@ static void add_table(struct grids *grids, const char *title, const struct resul
     grids->failed |= !VECTOR_ADD(&grids->arena, &grids->tables, grid);
 }
 
-struct grids grids_of(const struct result *result)
+struct grids grids_of(const struct result_table *result)
 {
     struct grids grids = { 0 };
 

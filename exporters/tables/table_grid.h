@@ -25,4 +25,4 @@ struct grids {
     bool failed; /* memory ran out */
 };
 
-struct grids grids_of(const struct result *result);
+struct grids grids_of(const struct result_table *result);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static struct result_rows sampled_rows(const struct result *result)
+static struct result_rows sampled_rows(const struct result_table *result)
 {
     struct result_rows events = result->events;
 
@@ -26,7 +26,7 @@ static void add_name(const struct timeline_style *style, const char *name, struc
         csv_add_text(out, name, style->separator);
 }
 
-static void add_columns(const struct timeline_style *style, const struct result *result,
+static void add_columns(const struct timeline_style *style, const struct result_table *result,
                         struct buffer *out)
 {
     buffer_printf(out, "%s# %s:", style->prefix, result_words(result)->timeline_list);
@@ -35,7 +35,7 @@ static void add_columns(const struct timeline_style *style, const struct result 
     buffer_add_char(out, '\n');
 }
 
-void timeline_headers(const struct timeline_style *style, const struct result *results,
+void timeline_headers(const struct timeline_style *style, const struct result_table *results,
                       size_t count, struct buffer *out)
 {
     for (size_t i = 0; i < count; i++) {
@@ -62,7 +62,7 @@ static void add_value(const struct timeline_style *style, double value, struct b
                   text[strspn(text, "-0123456789")] ? "" : ".0");
 }
 
-void timeline_sample(const struct timeline_style *style, const struct result *result,
+void timeline_sample(const struct timeline_style *style, const struct result_table *result,
                      double seconds, struct buffer *out)
 {
     struct result_rows rows = sampled_rows(result);

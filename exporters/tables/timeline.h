@@ -10,9 +10,9 @@ struct timeline_style {
 };
 
 /* The CPUs, then a line for each result that names its values. */
-void timeline_headers(const struct timeline_style *style, const struct result *results,
+void timeline_headers(const struct timeline_style *style, const struct result_table *results,
                       size_t count, struct buffer *out);
 /* The metrics, or the events of a result that has none. Unknown is "nan", so that every field
  * still reads as a number. */
-void timeline_sample(const struct timeline_style *style, const struct result *result,
+void timeline_sample(const struct timeline_style *style, const struct result_table *result,
                      double seconds, struct buffer *out);

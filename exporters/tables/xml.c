@@ -25,7 +25,7 @@ static void add_element(int depth, const char *tag, const char *text, struct buf
     buffer_printf(out, "</%s>\n", tag);
 }
 
-static void add_values(const struct result *result, const double *values, bool with_exponent,
+static void add_values(const struct result_table *result, const double *values, bool with_exponent,
                        struct buffer *out)
 {
     char tag[32], text[RESULT_NUMBER_SIZE];
@@ -37,7 +37,7 @@ static void add_values(const struct result *result, const double *values, bool w
     }
 }
 
-static void add_region(const struct result *result, struct buffer *out)
+static void add_region(const struct result_table *result, struct buffer *out)
 {
     buffer_add(out, "    <region>\n");
     add_element(3, "name", result->region.tag, out);
@@ -48,7 +48,8 @@ static void add_region(const struct result *result, struct buffer *out)
     buffer_add(out, "      </calls>\n    </region>\n");
 }
 
-static void add_row(const struct result *result, const struct result_row *row, struct buffer *out)
+static void add_row(const struct result_table *result, const struct result_row *row,
+                    struct buffer *out)
 {
     static const char *const statistic_tags[STAT_COUNT] = { "sum", "min", "max", "avg" };
     const char *kind = row->counter ? "event" : "metric";
@@ -67,8 +68,8 @@ static void add_row(const struct result *result, const struct result_row *row, s
     buffer_printf(out, "      </%s>\n", kind);
 }
 
-static void add_rows(const char *tag, const struct result *result, const struct result_rows *rows,
-                     struct buffer *out)
+static void add_rows(const char *tag, const struct result_table *result,
+                     const struct result_rows *rows, struct buffer *out)
 {
     if (!rows->count)
         return;
@@ -78,7 +79,7 @@ static void add_rows(const char *tag, const struct result *result, const struct 
     buffer_printf(out, "    </%s>\n", tag);
 }
 
-void xml_results(const struct result_info *info, const struct result *results, size_t count,
+void xml_results(const struct result_info *info, const struct result_table *results, size_t count,
                  struct buffer *out)
 {
     char clock[RESULT_NUMBER_SIZE];
@@ -86,7 +87,7 @@ void xml_results(const struct result_info *info, const struct result *results, s
     buffer_add(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<perfctr>\n");
     add_element(1, "name", info->cpu_name, out);
     add_element(1, "clock", result_clock(info, clock), out);
-    for (const struct result *result = results; result < results + count; result++) {
+    for (const struct result_table *result = results; result < results + count; result++) {
         buffer_printf(out, "  <group%d>\n", result->number);
         add_element(2, "name", result->name, out);
         if (result->region.tag)

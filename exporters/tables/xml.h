@@ -5,5 +5,5 @@
 #include "exporters/tables/result.h"
 
 /* Numbers read as in the tables. Appends; a lack of memory shows in out->failed. */
-void xml_results(const struct result_info *info, const struct result *results, size_t count,
+void xml_results(const struct result_info *info, const struct result_table *results, size_t count,
                  struct buffer *out);

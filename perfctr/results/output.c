@@ -166,7 +166,7 @@ int output_banner(struct result_output *output, struct error *err)
 }
 
 /* In a file, each has the banner and no empty lines. */
-static void add_result(struct result_output *output, const struct result *result)
+static void add_result(struct result_output *output, const struct result_table *result)
 {
     if (output->form == FORM_CSV) {
         csv_result(&output->info, result, &output->text);
@@ -177,7 +177,7 @@ static void add_result(struct result_output *output, const struct result *result
     table_result(result, output->file ? "" : "\n", &output->text);
 }
 
-int output_results(struct result_output *output, const struct result *results, size_t count,
+int output_results(struct result_output *output, const struct result_table *results, size_t count,
                    struct error *err)
 {
     if (!output->file)
@@ -198,7 +198,7 @@ static struct timeline_style sample_style(const struct result_output *output)
                                     output->form == FORM_CSV ? ',' : ' ' };
 }
 
-int output_timeline_headers(struct result_output *output, const struct result *results,
+int output_timeline_headers(struct result_output *output, const struct result_table *results,
                             size_t count, struct error *err)
 {
     struct timeline_style style = sample_style(output);
@@ -209,7 +209,7 @@ int output_timeline_headers(struct result_output *output, const struct result *r
     return flush(output, stdout, err);
 }
 
-int output_timeline_samples(struct result_output *output, const struct result *results,
+int output_timeline_samples(struct result_output *output, const struct result_table *results,
                             size_t count, double seconds_since_start, struct error *err)
 {
     const struct timeline_style style = sample_style(output);

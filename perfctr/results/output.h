@@ -40,14 +40,14 @@ void output_close(struct result_output *output);
 int output_banner(struct result_output *output, struct error *err);
 /* Once, with every set, and with the rule that ends the command's output. With no results, as
  * at the end of a timeline, there is only that rule. */
-int output_results(struct result_output *output, const struct result *results, size_t count,
+int output_results(struct result_output *output, const struct result_table *results, size_t count,
                    struct error *err);
 
 /* Once, with every set. Reads only the CPUs and the rows' names. */
-int output_timeline_headers(struct result_output *output, const struct result *results,
+int output_timeline_headers(struct result_output *output, const struct result_table *results,
                             size_t count, struct error *err);
 /* For each, one interval's metrics, or the events (without the runtime's row) if it has none. */
-int output_timeline_samples(struct result_output *output, const struct result *results,
+int output_timeline_samples(struct result_output *output, const struct result_table *results,
                             size_t count, double seconds_since_start, struct error *err);
 
 /* For all that is no result: writes the text to standard output, and frees it. */

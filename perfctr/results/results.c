@@ -124,14 +124,15 @@ static int add_table(struct results *results, const struct measurement *m, const
     const struct group *group = columns->group;
     struct arena *arena = &results->arena;
     double *seconds = arena_array(arena, columns->count, sizeof *seconds);
-    struct result result = { (int)t->set + 1,
-                             group->name,
-                             columns->cpus,
-                             columns->count,
-                             .with_statistics = m->options->output.statistics || columns->count > 1,
-                             .with_zeros = m->options->output.zeros,
-                             .region = { t->region.tag, seconds, t->region.calls },
-                             .of_gpus = !columns->machine };
+    struct result_table result = { (int)t->set + 1,
+                                   group->name,
+                                   columns->cpus,
+                                   columns->count,
+                                   .with_statistics =
+                                       m->options->output.statistics || columns->count > 1,
+                                   .with_zeros = m->options->output.zeros,
+                                   .region = { t->region.tag, seconds, t->region.calls },
+                                   .of_gpus = !columns->machine };
 
     if (!seconds)
         return error_no_memory(err);

@@ -9,7 +9,7 @@ struct result_info results_info(struct machine *machine);
 
 /* Zeroed means empty. Free the arena. */
 struct results {
-    VECTOR(struct result) list;
+    VECTOR(struct result_table) list;
     struct arena arena;
 };
 

@@ -14,8 +14,8 @@ static const double seconds[] = { 0.5, 1 }, loads[] = { 1234567890123456, NAN },
 static const struct result_row events[] = { { "Time", "TSC", seconds, true },
                                             { "LOADS", "PMC0", loads } };
 static const struct result_row metrics[] = { { "a<b, \"c\" & \xff\x01", NULL, rates } };
-static const struct result custom = { 1, "Custom", cpus, 2, false, .events = { events, 2 } };
-static const struct result mine = {
+static const struct result_table custom = { 1, "Custom", cpus, 2, false, .events = { events, 2 } };
+static const struct result_table mine = {
     2, "MINE", cpus, 2, true, .events = { events + 1, 1 }, { metrics, 1 }
 };
 
@@ -67,7 +67,7 @@ END_TEST
 
 START_TEST(zeros_stand_in_but_stay_out_of_statistics)
 {
-    struct result result = mine;
+    struct result_table result = mine;
 
     result.with_zeros = true;
     csv_result(&info, &result, &out);
@@ -78,7 +78,7 @@ END_TEST
 
 START_TEST(json_keeps_every_set_and_digit)
 {
-    struct result results[] = { custom, custom, mine };
+    struct result_table results[] = { custom, custom, mine };
 
     results[2].name = "Info";
     jsonify_results(&info, results, COUNT_OF(results), &out);
@@ -103,7 +103,7 @@ END_TEST
 
 START_TEST(writes_a_timeline)
 {
-    const struct result results[] = { custom, mine };
+    const struct result_table results[] = { custom, mine };
 
     timeline_headers(&(struct timeline_style){ "> ", '|' }, results, 1, &out);
     timeline_sample(&(struct timeline_style){ "> ", ' ' }, &results[0], 1, &out);

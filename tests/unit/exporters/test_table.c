@@ -65,8 +65,9 @@ START_TEST(draws_events_with_statistics)
                                        { "LOADS", "PMC0:KERNEL", (double[]){ 7, NAN } } };
     struct buffer out = { 0 };
 
-    table_result(&(struct result){ 1, "Custom", (int[]){ 12, 3 }, 2, true, .events = { rows, 2 } },
-                 "\n", &out);
+    table_result(
+        &(struct result_table){ 1, "Custom", (int[]){ 12, 3 }, 2, true, .events = { rows, 2 } },
+        "\n", &out);
     ck_assert_str_eq(buffer_text(&out),
                      "Group 1: Custom\n"
                      "+-------+-------------+--------------+--------------+\n"
@@ -92,7 +93,7 @@ START_TEST(draws_metrics_of_one_cpu)
     const struct result_row row = { "Wait [µs]", NULL, (double[]){ 0.25 } };
     struct buffer out = { 0 };
 
-    table_result(&(struct result){ 2, "MINE", (int[]){ 0 }, 1, .metrics = { &row, 1 } }, "\n",
+    table_result(&(struct result_table){ 2, "MINE", (int[]){ 0 }, 1, .metrics = { &row, 1 } }, "\n",
                  &out);
     ck_assert_str_eq(buffer_text(&out), "Group 2: MINE\n"
                                         "+-----------+------------+\n"
