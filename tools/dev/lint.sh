@@ -39,7 +39,9 @@ update_compile_commands() {
 lint_clang_tidy() {
 	with_lock "$build/test.lock" update_compile_commands || return
 	export -f tidy_file
-	printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_file "$@"' bash "$build/test"
+	# The analyzer walks large graphs, which is faster in huge pages.
+	printf '%s\0' "$@" | GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
+		xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_file "$@"' bash "$build/test"
 }
 
 # Always of the whole tree, since a name clashes with one in another file.
