@@ -26,25 +26,34 @@ class RateTable:
         self.rows: list[bytes] = []
         self._workload = workload
         self._first_rows: dict[tuple[Domain, str], int] = {}
-        self._samples: dict[tuple[Domain, Cpu], list[Rates]] = {}
+        self._samples: dict[Domain, list[list[Rates]]] = {}
 
     def first_row(self, domain: Domain, quantity: str) -> int:
         if (domain, quantity) not in self._first_rows:
             self._first_rows[domain, quantity] = len(self.rows)
-            self.rows += [self._row(domain, cpu, quantity) for cpu in self._workload.node.cpus]
+            silent = quantity in self._workload.silent
+            self.rows += [self._row([] if silent else samples, quantity)
+                          for samples in self._of_each_cpu(domain)]
         return self._first_rows[domain, quantity]
 
-    def _row(self, domain: Domain, cpu: Cpu, quantity: str) -> bytes:
-        cpus = self._workload.node.domain_cpus(cpu, domain)
-        if cpu not in cpus or quantity in self._workload.silent:  # no event lives or counts here
+    @staticmethod
+    def _row(samples: Sequence[Rates], quantity: str) -> bytes:
+        if not samples:  # no event lives or counts here
             return bytes(MODE_RATES.size)
-        if (domain, cpus[0]) not in self._samples:
-            self._samples[domain, cpus[0]] = [self._sample(domain, cpus, mode, factor)
-                                              for mode in Mode for factor in (0, 1)]
-        user_steady, user, kernel_steady, kernel = (
-            rates[quantity] for rates in self._samples[domain, cpus[0]])
+        user_steady, user, kernel_steady, kernel = [rates[quantity] for rates in samples]
         return MODE_RATES.pack(user_steady, user - user_steady,
                                kernel_steady, kernel - kernel_steady)
+
+    def _of_each_cpu(self, domain: Domain) -> list[list[Rates]]:
+        if domain not in self._samples:
+            node = self._workload.node
+            of_member: dict[Cpu, list[Rates]] = {}
+            for cpu in node.cpus:
+                if cpu not in of_member and cpu in (cpus := node.domain_cpus(cpu, domain)):
+                    of_member |= dict.fromkeys(cpus, [self._sample(domain, cpus, mode, factor)
+                                                      for mode in Mode for factor in (0, 1)])
+            self._samples[domain] = [of_member.get(cpu, []) for cpu in node.cpus]
+        return self._samples[domain]
 
     def _sample(self, domain: Domain, cpus: Sequence[Cpu], mode: Mode, factor: float) -> Rates:
         if domain is not Domain.SOCKET:

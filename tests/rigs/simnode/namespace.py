@@ -4,6 +4,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +19,8 @@ PMU_FOLDER = "/sys/bus/event_source/devices"
 # The PCI folder stays empty: the host's devices would name the host's CPUs.
 COVERED_FOLDERS = ("/sys/devices", "/sys/bus/cpu/devices", "/sys/bus/node/devices",
                    "/sys/bus/pci/devices", "/sys/class", PMU_FOLDER)
+# Nothing writes to the files in these folders.
+CONSTANT = re.compile("/(cache|topology|format|events)/")
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 
@@ -66,8 +69,10 @@ def rename_host(name: str) -> None:
 
 
 def write_tree(root: Path, entries: Iterable[tuple[str, object]]) -> None:
-    """A large model has 24,000 files, so this avoids Python's file and path objects."""
+    """A large model has 24,000 files, so this avoids Python's file and path objects. Constant files
+    with the same text are hard links."""
     top, folders = str(root), set()
+    constants: dict[str, str] = {}
     for path, content in entries:
         path = top + path
         folder = path.rpartition("/")[0]
@@ -76,6 +81,8 @@ def write_tree(root: Path, entries: Iterable[tuple[str, object]]) -> None:
             folders.add(folder)
         if isinstance(content, Link):
             os.symlink(content.target, path)
+        elif CONSTANT.search(path) and (first := constants.setdefault(str(content), path)) != path:
+            os.link(first, path)
         else:
             file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
             os.write(file, f"{content}\n".encode())

@@ -70,8 +70,9 @@ class Node:
     def domain_cpus(self, cpu: Cpu, domain: Domain) -> tuple[Cpu, ...]:
         if domain is Domain.CPU:
             return (cpu,)
-        cores = {Domain.CORE: 1, Domain.LAST_CACHE: self.model.caches[-1].cores}
-        return self.sharing(cpu, cores.get(domain, WHOLE_SOCKET))
+        if domain is Domain.LAST_CACHE:
+            return self.sharing(cpu, self.model.caches[-1].cores)
+        return self.sharing(cpu, 1 if domain is Domain.CORE else WHOLE_SOCKET)
 
     def memory_node(self, cpu: Cpu) -> int:
         model = self.model

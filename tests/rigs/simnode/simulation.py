@@ -1,6 +1,7 @@
 """simnode for tests."""
 from __future__ import annotations
 
+import functools
 import json
 import subprocess
 import sys
@@ -12,6 +13,12 @@ from . import state
 from .truth import Truth
 
 PROGRAM = Path(__file__).resolve().with_name("simnode")
+
+
+@functools.cache
+def output_of(*command: str) -> bytes:
+    """Many tests ask for the truth of the same machine."""
+    return subprocess.check_output(command)
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Simulation:
     def truth(self, *, kernel: bool = False, factor: float = 1) -> Truth:
         """For user mode, or with `kernel` for both; as it is after step(factor)."""
         options = ["--truth", f"--factor={factor}", *(["--kernel"] if kernel else [])]
-        truth: Truth = json.loads(subprocess.check_output([*self._machine(), *options]))
+        truth: Truth = json.loads(output_of(*self._machine(), *options))
         return truth
 
     def totals(self) -> state.Totals:
@@ -75,7 +82,7 @@ class Simulation:
         return [record for record in records if record["op"] == "open"]
 
     def _machine(self) -> list[str]:
-        return [sys.executable, str(PROGRAM), self.model, *(["--skew"] if self.skew else []),
+        return [sys.executable, "-S", str(PROGRAM), self.model, *(["--skew"] if self.skew else []),
                 *([f"--cores={self.cores}"] if self.cores else []),
                 *([f"--offline={self.offline}"] if self.offline else []),
                 *([] if self.throttle is None else [f"--throttle={self.throttle}"])]

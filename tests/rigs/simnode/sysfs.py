@@ -1,6 +1,7 @@
 """The simulated part of /sys: CPUs, memory nodes and PMUs."""
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -28,10 +29,14 @@ def folder(path: str, **values: object) -> Entries:
     return ((f"{path}/{name}", value) for name, value in values.items())
 
 
-def cpu_set(node: Node, mask_path: str, list_path: str, cpus: Iterable[Cpu]) -> Entries:
+@functools.cache
+def mask_and_list(cpus: tuple[Cpu, ...], limit: int) -> tuple[str, str]:
     numbers = [cpu.number for cpu in cpus]
-    yield mask_path, cpulist.as_mask(numbers, len(node.cpus))
-    yield list_path, cpulist.as_list(numbers)
+    return cpulist.as_mask(numbers, limit), cpulist.as_list(numbers)
+
+
+def cpu_set(node: Node, mask_path: str, list_path: str, cpus: Iterable[Cpu]) -> Entries:
+    return zip((mask_path, list_path), mask_and_list(tuple(cpus), len(node.cpus)))
 
 
 def cpu_overview(node: Node) -> Entries:
