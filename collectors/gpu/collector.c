@@ -120,7 +120,7 @@ static int count_devices(struct collection *self)
     if (!self->held)
         workers_await_release(self->os); /* a driver starts afresh only once all have let go */
 
-    int rc = gpu_list_open(self->os, 1u << vendor_of(self->collector), &list, &self->err);
+    int rc = gpu_list_open(self->os, vendor_of(self->collector), &list, &self->err);
     if (!rc)
         self->instance_count = MAX(self->instance_count, gpu_list_count(list));
     if (self->held)

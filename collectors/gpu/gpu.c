@@ -12,8 +12,9 @@ static const struct gpu_backend *const backends[GPU_VENDOR_COUNT] = {
 
 struct gpu_list {
     const struct system_ops *os;
-    void *drivers[GPU_VENDOR_COUNT];
-    int counts[GPU_VENDOR_COUNT], count;
+    enum gpu_vendor vendor;
+    void *driver;
+    int count;
 };
 
 static atomic_int open_lists; /* like a driver's library, this belongs to the whole process */
@@ -39,46 +40,26 @@ bool gpu_driver_is_installed(const struct system_ops *os, enum gpu_vendor vendor
            (backends[vendor]->has_library && backends[vendor]->has_library());
 }
 
-static void close_driver(struct gpu_list *list, enum gpu_vendor vendor)
-{
-    if (list->drivers[vendor])
-        backends[vendor]->close(list->drivers[vendor]);
-    list->drivers[vendor] = NULL;
-}
-
-int gpu_list_open(const struct system_ops *os, unsigned vendors, struct gpu_list **out,
+int gpu_list_open(const struct system_ops *os, enum gpu_vendor vendor, struct gpu_list **out,
                   struct error *err)
 {
-    struct gpu_list *list = calloc(1, sizeof *list);
-    struct error cause = { 0 };
+    struct gpu_list *list = malloc(sizeof *list);
 
     if (!list)
         return error_no_memory(err);
-    list->os = os;
+    *list = (struct gpu_list){ os, vendor };
     open_lists++;
-    for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++) {
-        struct error failure;
-        int count = vendors & 1u << vendor
-                        ? backends[vendor]->open(os, &list->drivers[vendor], &failure)
-                        : 0;
 
-        if (count < 0 && (!cause.code || (cause.code == ENODEV && count != -ENODEV)))
-            cause = failure;
-        if (count <= 0)
-            close_driver(list, vendor);
-        else
-            list->count += list->counts[vendor] = MIN(count, GPU_LIMIT - list->count);
-    }
-    if (list->count) {
+    int count = backends[vendor]->open(os, &list->driver, err);
+    if (count > 0) {
+        list->count = MIN(count, GPU_LIMIT);
         *out = list;
         return 0;
     }
     gpu_list_close(list);
-    if (!cause.code)
+    if (!count)
         return error_set(err, ENODEV, "no GPU was found");
-    *err = cause;
-    return cause.code == ENODEV ? error_prefix(err, "no GPU was found")
-                                : error_negative(cause.code);
+    return count == -ENODEV ? error_prefix(err, "no GPU was found") : count;
 }
 
 int gpu_list_count(const struct gpu_list *list)
@@ -90,8 +71,8 @@ void gpu_list_close(struct gpu_list *list)
 {
     if (!list)
         return;
-    for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++)
-        close_driver(list, vendor);
+    if (list->driver)
+        backends[list->vendor]->close(list->driver);
     free(list);
     open_lists--;
 }
@@ -103,23 +84,18 @@ bool gpu_drivers_are_held(void)
 
 int gpu_open(struct gpu_list *list, int index, struct gpu **out, struct error *err)
 {
-    enum gpu_vendor vendor = 0;
-    int own_index = index;
-
     if (index < 0 || index >= list->count)
         return error_set(err, EINVAL, "there is no GPU %d: the last is %d", index, list->count - 1);
-    while (vendor + 1 < GPU_VENDOR_COUNT && own_index >= list->counts[vendor])
-        own_index -= list->counts[vendor++];
 
-    struct gpu *gpu = calloc(1, sizeof *gpu + backends[vendor]->device_size);
+    struct gpu *gpu = calloc(1, sizeof *gpu + backends[list->vendor]->device_size);
     if (!gpu)
         return error_no_memory(err);
-    gpu->identity = (struct gpu_identity){ .index = index, .vendor = vendor, .minor = -1 };
-    gpu->backend = backends[vendor];
+    gpu->identity = (struct gpu_identity){ .index = index, .vendor = list->vendor, .minor = -1 };
+    gpu->backend = backends[list->vendor];
     gpu->os = list->os;
-    gpu->driver = list->drivers[vendor];
+    gpu->driver = list->driver;
 
-    int rc = gpu->backend->open_gpu(gpu, own_index, err);
+    int rc = gpu->backend->open_gpu(gpu, index, err);
     if (rc)
         gpu_close(gpu);
     else

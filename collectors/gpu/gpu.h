@@ -39,13 +39,13 @@ struct gpu_identity {
 struct gpu_list;
 struct gpu;
 
-/* Finds the GPUs of the vendors whose bits are set: NVIDIA's in NVML's order, which is that of
- * nvidia-smi, then AMD's by PCI address. A list is never empty. Without a GPU it gives -ENODEV if
- * no driver is installed, and another error if one does not work. Borrows the host. */
-int gpu_list_open(const struct system_ops *os, unsigned vendors, struct gpu_list **out,
+/* Finds a vendor's GPUs: NVIDIA's in NVML's order, which is that of nvidia-smi, and AMD's by PCI
+ * address. A list is never empty. Without a GPU it gives -ENODEV if no driver is installed, and
+ * another error if the driver does not work. Borrows the host. */
+int gpu_list_open(const struct system_ops *os, enum gpu_vendor vendor, struct gpu_list **out,
                   struct error *err);
 int gpu_list_count(const struct gpu_list *list);
-/* Lets go of the drivers. Close the GPUs first. Accepts NULL. */
+/* Lets go of the driver. Close the GPUs first. Accepts NULL. */
 void gpu_list_close(struct gpu_list *list);
 
 /* Whether any thread of this process has a list open, or is opening or closing one. */

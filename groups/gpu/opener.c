@@ -46,7 +46,7 @@ static void open_part(void *context)
     struct vendor_opening *part = context;
     struct gpu_opener *o = part->opener;
     int rc = part == &o->driver
-                 ? gpu_list_open(&linux_os, 1U << GPU_NVIDIA, &o->list, &part->failure)
+                 ? gpu_list_open(&linux_os, GPU_NVIDIA, &o->list, &part->failure)
                  : gpu_open(o->list, (int)(part - o->gpus), &part->gpu, &part->failure);
 
     part->failure.code = -rc;

@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         fake_write(fake, text, "%.200s", path);
     }
-    fuzz_succeeded(gpu_list_open(&fake->os, 1 << GPU_AMD, &list, &err), &err);
+    fuzz_succeeded(gpu_list_open(&fake->os, GPU_AMD, &list, &err), &err);
     for (int i = 0; list && i < gpu_list_count(list); i++) {
         struct gpu *gpu = NULL;
 

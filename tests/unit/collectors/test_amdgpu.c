@@ -23,7 +23,7 @@ static void prepare(void)
 
 static void open_first(void)
 {
-    ck_assert_int_eq(gpu_list_open(&fake->os, 1 << GPU_AMD, &list, &err), 0);
+    ck_assert_int_eq(gpu_list_open(&fake->os, GPU_AMD, &list, &err), 0);
     ck_assert_int_eq(gpu_open(list, 0, &gpu, &err), 0);
 }
 

@@ -34,7 +34,7 @@ static void set_facts(const char *facts)
 static void open_first(const char *facts)
 {
     set_facts(facts);
-    ck_assert_msg(!gpu_list_open(&linux_os, 1 << GPU_NVIDIA, &list, &err), "%s", err.message);
+    ck_assert_msg(!gpu_list_open(&linux_os, GPU_NVIDIA, &list, &err), "%s", err.message);
     ck_assert_int_eq(gpu_open(list, 0, &gpu, &err), 0);
 }
 
