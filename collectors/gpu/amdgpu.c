@@ -5,7 +5,6 @@
 
 #include <limits.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +12,7 @@
 #define DRIVER "/sys/bus/pci/drivers/amdgpu"
 #define KFD "/sys/class/kfd/kfd"
 
-enum { FILE_BYTES = 8192, PATH_BYTES = 512, PARTITION_LIMIT = 8 };
+enum { PROPERTIES_BYTES = 8192, WORD_BYTES = 64, PATH_BYTES = 512, PARTITION_LIMIT = 8 };
 
 /* Of two files for one counter, the first that has a value counts. */
 static const struct {
@@ -44,7 +43,6 @@ struct amdgpu_device {
     char folder[64], hwmon[128];
     uint64_t kfd_ids[PARTITION_LIMIT]; /* KFD knows each partition as a GPU */
     size_t kfd_id_count;
-    struct buffer contents; /* used again, so that a sample does not allocate */
 };
 
 static struct amdgpu_device *device_of(struct gpu *gpu)
@@ -52,31 +50,10 @@ static struct amdgpu_device *device_of(struct gpu *gpu)
     return (struct amdgpu_device *)gpu->device;
 }
 
-/* The text is trimmed, and lasts until the next read. */
-PRINTF_LIKE(3, 4)
-static int read_text(struct gpu *gpu, char **text, const char *format, ...)
-{
-    struct buffer *contents = &device_of(gpu)->contents;
-    char path[PATH_BYTES];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(path, sizeof path, format, args);
-    va_end(args);
-    if (contents->failed)
-        buffer_free(contents);
-
-    int rc = gpu->os->read_file(gpu->os, path, FILE_BYTES, contents);
-    if (rc || !contents->data)
-        return rc < 0 ? rc : -ENODATA;
-    *text = text_trim(contents->data);
-    return 0;
-}
-
 static int read_number(struct gpu *gpu, const char *folder, const char *file, double *number)
 {
-    char *text, *end;
-    int rc = read_text(gpu, &text, "%s/%s", folder, file);
+    char text[WORD_BYTES], *end;
+    int rc = os_read_text(gpu->os, text, sizeof text, "%s/%s", folder, file);
 
     if (rc)
         return rc;
@@ -194,16 +171,16 @@ static void note_kfd_node(void *context, const char *name, uint64_t inode)
     struct gpu *gpu = context;
     struct amdgpu_device *device = device_of(gpu);
     uint64_t domain, location, its_domain = 0, its_location, id;
-    char *text;
+    char text[PROPERTIES_BYTES];
 
     (void)inode;
     if (!parse_address(gpu->identity.pci_address, &domain, &location) ||
-        read_text(gpu, &text, KFD "/topology/nodes/%s/properties", name) ||
+        os_read_text(gpu->os, text, sizeof text, KFD "/topology/nodes/%s/properties", name) ||
         !find_property(text, "location_id", &its_location))
         return;
     find_property(text, "domain", &its_domain);
     if (its_domain == domain && its_location >> 3 == location >> 3 &&
-        !read_text(gpu, &text, KFD "/topology/nodes/%s/gpu_id", name) &&
+        !os_read_text(gpu->os, text, sizeof text, KFD "/topology/nodes/%s/gpu_id", name) &&
         text_to_u64(text, 10, &id) && id && device->kfd_id_count < PARTITION_LIMIT)
         device->kfd_ids[device->kfd_id_count++] = id;
 }
@@ -211,9 +188,9 @@ static void note_kfd_node(void *context, const char *name, uint64_t inode)
 /* The MI250 and MI250X, by libdrm's amdgpu.ids. */
 static bool has_two_dies(struct gpu *gpu, const char *address)
 {
-    char *text;
+    char text[WORD_BYTES];
 
-    return !read_text(gpu, &text, DRIVER "/%s/device", address) &&
+    return !os_read_text(gpu->os, text, sizeof text, DRIVER "/%s/device", address) &&
            (!strcmp(text, "0x7408") || !strcmp(text, "0x740c"));
 }
 
@@ -237,22 +214,22 @@ static int open_gpu(struct gpu *gpu, int index, struct error *err)
     const struct amdgpu *amd = gpu->driver;
     struct amdgpu_device *device = device_of(gpu);
     struct gpu_identity *id = &gpu->identity;
-    char *text;
+    char text[sizeof id->name];
 
     snprintf(id->pci_address, sizeof id->pci_address, "%s", amd->addresses.items[index]);
     snprintf(device->folder, sizeof device->folder, DRIVER "/%s", id->pci_address);
 
-    int rc = read_text(gpu, &text, "%s/device", device->folder);
+    int rc = os_read_text(gpu->os, text, sizeof text, "%s/device", device->folder);
     if (rc)
         return error_set(err, rc == -ENOENT ? ENODEV : -rc, "cannot read %s/device: %s",
                          device->folder, strerror(-rc));
-    snprintf(id->name, sizeof id->name, "AMD GPU %s", text);
-    if (!read_text(gpu, &text, "%s/product_name", device->folder) && *text)
+    snprintf(id->name, sizeof id->name, "AMD GPU %.80s", text);
+    if (!os_read_text(gpu->os, text, sizeof text, "%s/product_name", device->folder) && *text)
         snprintf(id->name, sizeof id->name, "%s", text);
-    if (!read_text(gpu, &text, "%s/unique_id", device->folder) && *text)
-        snprintf(id->uuid, sizeof id->uuid, "GPU-%s", text);
-    if (!read_text(gpu, &text, "/sys/module/amdgpu/version"))
-        snprintf(id->driver_version, sizeof id->driver_version, "%s", text);
+    if (!os_read_text(gpu->os, text, sizeof text, "%s/unique_id", device->folder) && *text)
+        snprintf(id->uuid, sizeof id->uuid, "GPU-%.80s", text);
+    os_read_text(gpu->os, id->driver_version, sizeof id->driver_version,
+                 "/sys/module/amdgpu/version");
     if ((id->is_half = has_two_dies(gpu, id->pci_address)))
         id->other_half = find_other_half(gpu, &amd->addresses, (size_t)index);
     id->minor = find_number(gpu, "drm", "renderD");
@@ -262,21 +239,16 @@ static int open_gpu(struct gpu *gpu, int index, struct error *err)
     return 0;
 }
 
-static void close_gpu(struct gpu *gpu)
-{
-    buffer_free(&device_of(gpu)->contents);
-}
-
 /* Many kernels resume a suspended GPU to read a sensor. */
 static int check_awake(struct gpu *gpu, struct error *err)
 {
     const char *folder = device_of(gpu)->folder;
-    char *text;
-    int rc = read_text(gpu, &text, "%s/power/runtime_status", folder);
+    char text[WORD_BYTES];
+    int rc = os_read_text(gpu->os, text, sizeof text, "%s/power/runtime_status", folder);
 
     if (!rc && text_after(text, "suspend"))
         return error_set(err, EAGAIN, "the GPU is suspended to save power");
-    if (rc == -ENOENT && read_text(gpu, &text, "%s/device", folder) == -ENOENT)
+    if (rc == -ENOENT && os_read_text(gpu->os, text, sizeof text, "%s/device", folder) == -ENOENT)
         return error_set(err, ENODEV, "%s is gone", folder);
     if (rc && rc != -ENOENT)
         return error_set(err, EIO, "cannot read %s/power/runtime_status: %s", folder,
@@ -336,13 +308,13 @@ static void note_process(void *context, const char *name, uint64_t inode)
     struct process_search *search = context;
     const struct amdgpu_device *device = device_of(search->gpu);
     uint64_t pid, bytes;
-    char *text;
+    char text[WORD_BYTES];
 
     (void)inode;
     if (!text_to_u64(name, 10, &pid) || pid > INT_MAX)
         return;
     for (size_t i = 0; i < device->kfd_id_count && !search->rc; i++)
-        if (!read_text(search->gpu, &text, KFD "/proc/%s/vram_%llu", name,
+        if (!os_read_text(search->gpu->os, text, sizeof text, KFD "/proc/%s/vram_%llu", name,
                        (unsigned long long)device->kfd_ids[i]) &&
             text_to_u64(text, 10, &bytes) && bytes)
             search->rc = gpu_processes_add(
@@ -373,5 +345,4 @@ const struct gpu_backend amdgpu_backend = {
     .open_gpu = open_gpu,
     .take = take,
     .list_processes = list_processes,
-    .close_gpu = close_gpu,
 };

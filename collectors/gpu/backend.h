@@ -27,7 +27,6 @@ struct gpu_backend {
 
     /* Each may be NULL. */
     bool (*has_library)(void);
-    void (*close_gpu)(struct gpu *gpu);
     void (*average)(struct gpu *gpu, void *counts_before, void *counts_after, double *values);
     void (*free_counts)(struct gpu *gpu, void *counts);
 };

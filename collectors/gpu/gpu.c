@@ -110,8 +110,6 @@ const struct gpu_identity *gpu_identity(const struct gpu *gpu)
 
 void gpu_close(struct gpu *gpu)
 {
-    if (gpu && gpu->backend->close_gpu)
-        gpu->backend->close_gpu(gpu);
     free(gpu);
 }
 
