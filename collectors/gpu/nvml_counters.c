@@ -8,16 +8,17 @@
 #define MEBI 1048576.0
 
 /* Each reader returns NVML's result, and sets its values only on success. */
-struct gpm_request {
+struct request {
     const struct nvml *nvml;
     struct nv_device *handle;
     struct gpu_sample *sample;
     double *values;
+    gpu_counter_set asked; /* of this reader: some serve several rows of the table */
 };
 
 #define ASK(request, name, ...) NV_CALL((request)->nvml, name, (request)->handle, __VA_ARGS__)
 
-static int read_counts(const struct gpm_request *r)
+static int read_counts(const struct request *r)
 {
     struct nv_gpm_sample *counts = r->sample->counts;
     int result = counts ? 0 : NV_CALL(r->nvml, GpmSampleAlloc, &counts);
@@ -30,7 +31,7 @@ static int read_counts(const struct gpm_request *r)
     return result;
 }
 
-static int read_energy(const struct gpm_request *r)
+static int read_energy(const struct request *r)
 {
     unsigned long long millijoules;
     int result = ASK(r, DeviceGetTotalEnergyConsumption, &millijoules);
@@ -40,7 +41,7 @@ static int read_energy(const struct gpm_request *r)
     return result;
 }
 
-static int read_utilization(const struct gpm_request *r)
+static int read_utilization(const struct request *r)
 {
     struct nv_utilization rates;
     int result = ASK(r, DeviceGetUtilizationRates, &rates);
@@ -52,7 +53,7 @@ static int read_utilization(const struct gpm_request *r)
     return result;
 }
 
-static int read_memory(const struct gpm_request *r)
+static int read_memory(const struct request *r)
 {
     struct nv_memory_v2 memory = { NV_MEMORY_VERSION };
     int result = ASK(r, DeviceGetMemoryInfo_v2, &memory);
@@ -70,59 +71,42 @@ static int read_memory(const struct gpm_request *r)
     return result;
 }
 
-static int store(int result, const unsigned *number, double unit, double *value)
+static int read_power(const struct request *r)
 {
+    bool is_limit = r->asked == BIT(POWER_LIMIT);
+    unsigned milliwatts;
+    int result = is_limit ? ASK(r, DeviceGetEnforcedPowerLimit, &milliwatts)
+                          : ASK(r, DeviceGetPowerUsage, &milliwatts);
+
     if (!result)
-        *value = *number * unit;
+        r->values[is_limit ? GPU_POWER_LIMIT : GPU_POWER] = milliwatts * MILLI;
     return result;
 }
 
-static int read_power(const struct gpm_request *r)
+static int read_clock(const struct request *r)
 {
-    unsigned number;
-
-    return store(ASK(r, DeviceGetPowerUsage, &number), &number, MILLI, &r->values[GPU_POWER]);
-}
-
-static int read_power_limit(const struct gpm_request *r)
-{
-    unsigned number;
-
-    return store(ASK(r, DeviceGetEnforcedPowerLimit, &number), &number, MILLI,
-                 &r->values[GPU_POWER_LIMIT]);
-}
-
-static int read_clock(const struct gpm_request *r)
-{
-    unsigned number;
-
-    return store(ASK(r, DeviceGetClockInfo, NV_CLOCK_SM, &number), &number, MEGA,
-                 &r->values[GPU_CLOCK]);
-}
-
-static int read_memory_clock(const struct gpm_request *r)
-{
-    unsigned number;
-
-    return store(ASK(r, DeviceGetClockInfo, NV_CLOCK_MEM, &number), &number, MEGA,
-                 &r->values[GPU_MEMORY_CLOCK]);
-}
-
-static int read_temperature(const struct gpm_request *r)
-{
-    struct nv_temperature temperature = { NV_TEMPERATURE_VERSION, NV_TEMPERATURE_GPU };
-    unsigned number;
-    int result = ASK(r, DeviceGetTemperatureV, &temperature);
+    bool of_memory = r->asked == BIT(MEMORY_CLOCK);
+    unsigned megahertz;
+    int result = ASK(r, DeviceGetClockInfo, of_memory ? NV_CLOCK_MEM : NV_CLOCK_SM, &megahertz);
 
     if (!result)
-        r->values[GPU_TEMPERATURE] = temperature.celsius;
-    if (!result || nvml_means_lost(result))
-        return result;
-    return store(ASK(r, DeviceGetTemperature, NV_TEMPERATURE_GPU, &number), &number, 1,
-                 &r->values[GPU_TEMPERATURE]);
+        r->values[of_memory ? GPU_MEMORY_CLOCK : GPU_CLOCK] = megahertz * MEGA;
+    return result;
 }
 
-static int read_throttling(const struct gpm_request *r)
+static int read_temperature(const struct request *r)
+{
+    struct nv_temperature temperature = { NV_TEMPERATURE_VERSION, NV_TEMPERATURE_GPU };
+    int result = ASK(r, DeviceGetTemperatureV, &temperature);
+
+    if (result && !nvml_means_lost(result))
+        result = ASK(r, DeviceGetTemperature, NV_TEMPERATURE_GPU, (unsigned *)&temperature.celsius);
+    if (!result)
+        r->values[GPU_TEMPERATURE] = temperature.celsius;
+    return result;
+}
+
+static int read_throttling(const struct request *r)
 {
     const unsigned thermal = NV_REASON_SW_THERMAL | NV_REASON_HW_THERMAL;
     const unsigned hardware =
@@ -140,44 +124,36 @@ static int read_throttling(const struct gpm_request *r)
     return result;
 }
 
-static int read_errors(const struct gpm_request *r, int type, enum gpu_counter counter)
+static int read_errors(const struct request *r)
 {
+    bool corrected = r->asked == BIT(ECC_CORRECTED);
     unsigned long long count;
-    int result = ASK(r, DeviceGetTotalEccErrors, type, NV_VOLATILE_ECC, &count);
+    int result = ASK(r, DeviceGetTotalEccErrors, corrected ? NV_ECC_CORRECTED : NV_ECC_UNCORRECTED,
+                     NV_VOLATILE_ECC, &count);
 
     if (!result)
-        r->values[counter] = (double)count;
+        r->values[corrected ? GPU_ECC_CORRECTED : GPU_ECC_UNCORRECTED] = (double)count;
     return result;
-}
-
-static int read_corrected(const struct gpm_request *r)
-{
-    return read_errors(r, NV_ECC_CORRECTED, GPU_ECC_CORRECTED);
-}
-
-static int read_uncorrected(const struct gpm_request *r)
-{
-    return read_errors(r, NV_ECC_UNCORRECTED, GPU_ECC_UNCORRECTED);
 }
 
 /* What is divided by time comes first, closest to the sample's time. PCIe throughput has a call of
  * its own for GPUs without GPM, which is not used: it blocks for 20 ms, and covers only those. */
 static const struct {
     gpu_counter_set gives;
-    int (*read)(const struct gpm_request *request);
+    int (*read)(const struct request *request);
 } readers[] = {
     { GPU_AVERAGES, read_counts },
     { BIT(ENERGY), read_energy },
     { BIT(UTILIZATION) | BIT(MEMORY_UTILIZATION), read_utilization },
     { BIT(MEMORY_USED) | BIT(MEMORY_SIZE), read_memory },
     { BIT(POWER), read_power },
-    { BIT(POWER_LIMIT), read_power_limit },
+    { BIT(POWER_LIMIT), read_power },
     { BIT(CLOCK), read_clock },
-    { BIT(MEMORY_CLOCK), read_memory_clock },
+    { BIT(MEMORY_CLOCK), read_clock },
     { BIT(TEMPERATURE), read_temperature },
     { BIT(POWER_THROTTLED) | BIT(THERMAL_THROTTLED) | BIT(HARDWARE_THROTTLED), read_throttling },
-    { BIT(ECC_CORRECTED), read_corrected },
-    { BIT(ECC_UNCORRECTED), read_uncorrected },
+    { BIT(ECC_CORRECTED), read_errors },
+    { BIT(ECC_UNCORRECTED), read_errors },
 };
 
 static bool means_unsupported(int result)
@@ -189,8 +165,6 @@ static bool means_unsupported(int result)
 /* A call that fails costs only its own values. The sample fails if none works. */
 int nvml_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample, struct error *err)
 {
-    const struct gpm_request request = { gpu->driver, nvml_device(gpu)->handle, sample,
-                                         sample->values };
     bool has_any = false;
     int failure = 0;
 
@@ -200,7 +174,7 @@ int nvml_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample
         if (!(wanted & readers[i].gives))
             continue;
 
-        int result = readers[i].read(&request);
+        int result = readers[i].read(&(struct request){ gpu->driver, nvml_device(gpu)->handle, sample, sample->values, readers[i].gives });
         has_any |= !result;
         if (result && !means_unsupported(result))
             failure = result;
