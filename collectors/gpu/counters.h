@@ -18,7 +18,7 @@ enum gpu_counter {
     GPU_THERMAL_THROTTLED,
     GPU_HARDWARE_THROTTLED,
 
-    GPU_ENERGY,
+    GPU_ENERGY, /* the gauges come before it */
     GPU_ECC_CORRECTED,
     GPU_ECC_UNCORRECTED,
 
@@ -62,4 +62,5 @@ int gpu_counter_find(const char *name);
 typedef uint64_t gpu_counter_set;
 #define GPU_COUNTER_BIT(counter) ((gpu_counter_set)1 << (counter))
 #define GPU_ALL_COUNTERS (GPU_COUNTER_BIT(GPU_COUNTER_COUNT) - 1)
+#define GPU_GAUGES (GPU_COUNTER_BIT(GPU_ENERGY) - 1)
 #define GPU_AVERAGES (GPU_ALL_COUNTERS & ~(GPU_COUNTER_BIT(GPU_ACTIVE) - 1))

@@ -4,6 +4,8 @@
 
 #include "collectors/gpu/gpu.h"
 
+#define GPU_VISIBLE_VARIABLE "CUDA_VISIBLE_DEVICES"
+
 struct gpu_numbers {
     int items[GPU_LIMIT];
     size_t count;

@@ -24,6 +24,7 @@ struct gpu_opener {
     int64_t begin_ns, timeout_ns;
     struct gpu_list *list;
     struct vendor_opening driver, gpus[GPU_LIMIT];
+    struct gpu_identity identities[GPU_LIMIT]; /* zeroed until that GPU is seen to be open */
 };
 
 static void leave(struct gpu_opener *o)
@@ -151,38 +152,37 @@ size_t gpu_opener_count(const struct gpu_opener *o)
 }
 
 /* Returns the first GPU that has not answered, or -1. */
-static int copy_identities(const struct gpu_opener *o, struct gpu_identity *all)
+static int copy_identities(struct gpu_opener *o)
 {
     int silent = -1;
 
     for (int i = gpu_list_count(o->list); i--;) {
         const struct vendor_opening *part = &o->gpus[i];
 
-        all[i] = (struct gpu_identity){ 0 };
         if (!is_answered(part))
             silent = i;
         else if (part->gpu)
-            all[i] = *gpu_identity(part->gpu);
+            o->identities[i] = *gpu_identity(part->gpu);
     }
     return silent;
 }
 
-int gpu_opener_identify(struct gpu_opener *o, gpu_identities_test *suffice, const void *context,
-                        struct gpu_identity *all, struct error *err)
+int gpu_opener_indices(struct gpu_opener *o, const char *visible, size_t needed,
+                       struct gpu_numbers *indices, struct error *err)
 {
     size_t count = gpu_opener_count(o);
 
-    for (int silent; (silent = copy_identities(o, all)) >= 0 && !suffice(all, count, context);) {
+    for (int silent; (silent = copy_identities(o)) >= 0 && !gpu_visible_is_certain(visible, o->identities, count, needed);) {
         if (linux_os.monotonic_ns(&linux_os) >= o->begin_ns + o->timeout_ns) {
             time_out(o, err);
-            return error_prefix(err, "number %d of nvidia-smi", silent);
+            return error_prefix(err, "cannot tell which GPUs " GPU_VISIBLE_VARIABLE " names: number %d of nvidia-smi", silent);
         }
         for (size_t i = 0; i < count; i++)
             ask(o, &o->gpus[i]);
         if (o->gpus[silent].worker)
             worker_await(o->gpus[silent].worker, worker_deadline(LOOK_EVERY_NS));
     }
-    return 0;
+    return gpu_visible_indices(visible, o->identities, count, indices, err);
 }
 
 void gpu_opener_ask(struct gpu_opener *o, int index)

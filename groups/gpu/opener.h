@@ -2,10 +2,7 @@
  * behind. All waiting shares one time limit. Use from one thread at a time. */
 #pragma once
 
-#include "collectors/gpu/gpu.h"
-
-/* What is known so far, by NVML's index. A GPU that is not open has a zeroed identity. */
-typedef bool gpu_identities_test(const struct gpu_identity *all, size_t count, const void *context);
+#include "groups/gpu/choice.h"
 
 struct gpu_opener;
 
@@ -15,10 +12,10 @@ int gpu_opener_open(struct gpu_opener **out, struct error *err);
 void gpu_opener_close(struct gpu_opener *opener, int64_t patience_ns);
 
 size_t gpu_opener_count(const struct gpu_opener *opener);
-/* Copies the identities. Unless they suffice as they are, it opens all GPUs, and waits until they
- * do or every GPU has answered. */
-int gpu_opener_identify(struct gpu_opener *opener, gpu_identities_test *suffice,
-                        const void *context, struct gpu_identity *all, struct error *err);
+/* As gpu_visible_indices(), of which the first `needed` are certain. Where UUIDs make that depend
+ * on the GPUs, it opens all, and waits until those are certain or every GPU has answered. */
+int gpu_opener_indices(struct gpu_opener *opener, const char *visible, size_t needed,
+                       struct gpu_numbers *indices, struct error *err);
 /* Begins to open a GPU, if that has not begun, and returns at once. */
 void gpu_opener_ask(struct gpu_opener *opener, int index);
 /* Waits for a GPU that was asked for, and hands it over. */

@@ -34,14 +34,6 @@ struct gpu_reader {
     int64_t sample_due_ns;
 };
 
-static gpu_counter_set gauges_of(gpu_counter_set counters)
-{
-    for (int i = 0; i < GPU_COUNTER_COUNT; i++)
-        if (gpu_counters[i].kind != GPU_GAUGE)
-            counters &= ~GPU_COUNTER_BIT(i);
-    return counters;
-}
-
 /* Takes the spare sample, and adds up the gauges by the trapezoid rule. */
 static int take_sample(struct gpu_reader *r, gpu_counter_set wanted, struct error *err)
 {
@@ -108,7 +100,7 @@ static void answer(void *reader)
 
     if (!set_mark(r, &r->request, &r->failure))
         r->failure.code = 0;
-    r->sampled = r->request.keep_sampling ? gauges_of(r->request.wanted) : 0;
+    r->sampled = r->request.keep_sampling ? r->request.wanted & GPU_GAUGES : 0;
     r->sample_due_ns = worker_deadline(SAMPLE_PERIOD_MS * NS_PER_MS);
 }
 

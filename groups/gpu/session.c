@@ -1,6 +1,7 @@
 #include "groups/gpu/session.h"
 
 #include "common/log.h"
+#include "common/os/worker.h"
 #include "groups/gpu/opener.h"
 
 #include <stdlib.h>
@@ -8,17 +9,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 3000 };
-
-struct choice {
-    const char *visible;
-    size_t needed; /* of CUDA's numbers, from 0 */
-};
-
-static int64_t deadline_ns(void)
-{
-    return linux_os.monotonic_ns(&linux_os) + PATIENCE_MS * NS_PER_MS;
-}
+#define PATIENCE_NS (3 * NS_PER_S)
 
 /* CUDA puts the fastest GPU first unless it is told otherwise, and NVML cannot say which that is.
  */
@@ -42,36 +33,16 @@ static int refuse_number(int number, const char *visible, size_t visible_count, 
     return -ENODEV;
 }
 
-static bool is_certain(const struct gpu_identity *all, size_t count, const void *context)
-{
-    const struct choice *choice = context;
-
-    return gpu_visible_is_certain(choice->visible, all, count, choice->needed);
-}
-
-/* NVML's index for each of CUDA's numbers, as far as those that were chosen. */
-static int find_indices(struct gpu_session *session, const char *visible,
-                        struct gpu_numbers *indices, struct error *err)
-{
-    struct choice choice = { visible, session->numbers.count ? 0 : GPU_LIMIT };
-    size_t count = gpu_opener_count(session->opener);
-    struct gpu_identity *all = arena_array(&session->arena, count, sizeof *all);
-
-    if (!all)
-        return error_no_memory(err);
-    for (size_t i = 0; i < session->numbers.count; i++)
-        choice.needed = MAX(choice.needed, (size_t)session->numbers.items[i] + 1);
-    if (gpu_opener_identify(session->opener, is_certain, &choice, all, err))
-        return error_prefix(err, "cannot tell which GPUs " GPU_VISIBLE_VARIABLE " names");
-    return gpu_visible_indices(visible, all, count, indices, err);
-}
-
 static int choose_columns(struct gpu_session *session, const char *visible, struct error *err)
 {
     struct gpu_numbers *numbers = &session->numbers, indices = { 0 };
-    int rc = find_indices(session, visible, &indices, err);
     bool takes_all = !numbers->count;
+    size_t needed = takes_all ? GPU_LIMIT : 0; /* of CUDA's numbers, from 0 */
 
+    for (size_t i = 0; i < numbers->count; i++)
+        needed = MAX(needed, (size_t)numbers->items[i] + 1);
+
+    int rc = gpu_opener_indices(session->opener, visible, needed, &indices, err);
     for (size_t i = 0; !rc && takes_all && i < indices.count; i++)
         rc = gpu_numbers_add(numbers, (int64_t)i, err);
     if (!rc && (!takes_all || visible) && gpu_opener_count(session->opener) > 1)
@@ -141,13 +112,13 @@ void gpu_session_close(struct gpu_session *session)
     if (!session)
         return;
 
-    int64_t until_ns = deadline_ns();
+    int64_t until_ns = worker_deadline(PATIENCE_NS);
     bool is_ours = session->process == getpid(), all_closed = is_ours;
     for (size_t i = 0; is_ours && i < session->numbers.count; i++)
         if (session->columns[i].reader)
             all_closed &= gpu_reader_close(session->columns[i].reader, until_ns);
     if (all_closed)
-        gpu_opener_close(session->opener, PATIENCE_MS * NS_PER_MS);
+        gpu_opener_close(session->opener, PATIENCE_NS);
     arena_free(&session->stopwatch_arena);
     arena_free(&session->arena);
     free(session);
@@ -196,7 +167,7 @@ int gpu_session_mark(struct gpu_session *session, size_t mark, struct gpu_interv
 {
     const struct gpu_request request = { mark, session->wanted, session->running_stopwatches > 0 };
     bool is_ours = session->process == getpid();
-    int64_t until_ns = deadline_ns();
+    int64_t until_ns = worker_deadline(PATIENCE_NS);
     int failed = -1;
 
     for (size_t i = 0; is_ours && i < session->numbers.count; i++)

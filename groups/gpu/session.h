@@ -6,8 +6,6 @@
 #include "groups/gpu/group.h"
 #include "groups/gpu/reader.h"
 
-#define GPU_VISIBLE_VARIABLE "CUDA_VISIBLE_DEVICES"
-
 struct gpu_column {
     struct gpu_identity identity;
     struct gpu_reader *reader; /* NULL if the GPU could not be opened */
