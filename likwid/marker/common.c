@@ -2,9 +2,11 @@
 
 #include "common/c_locale.h"
 #include "common/log.h"
+#include "common/os/system_ops.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -12,6 +14,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define PROCESS_FILE "%s/%s%" PRId64 "-%d" /* the folder, a prefix, the start and the process */
 
 struct marker_shield marker_shield_raise(void)
 {
@@ -70,7 +74,7 @@ void marker_warn_if_incomplete(const char *tag, bool has_calls, bool is_running)
         log_warning("the region %.200s is still running; that call is left out", tag);
 }
 
-const char *marker_absolute_path(struct arena *arena, const char *path)
+static const char *absolute_path(struct arena *arena, const char *path)
 {
     char *here = *path == '/' ? NULL : realpath(".", NULL);
     const char *copy = here ? arena_printf(arena, "%s/%s", here, path) : arena_copy(arena, path);
@@ -79,27 +83,24 @@ const char *marker_absolute_path(struct arena *arena, const char *path)
     return copy;
 }
 
-/* The time tells apart processes that have one number, in turn or in different containers. */
-const char *marker_process_file(struct arena *arena, const char *folder, int64_t start_ns,
-                                bool draft)
+int marker_output_open(struct marker_output *output, const char *path, const char *folder,
+                       struct arena *arena, struct error *err)
 {
-    return arena_printf(arena, "%s/%s%" PRId64 "-%d", folder, draft ? MARKER_DRAFT_PREFIX : "",
-                        start_ns, getpid());
+    *output = (struct marker_output){ absolute_path(arena, path),
+                                      folder ? absolute_path(arena, folder) : NULL,
+                                      linux_os.wall_ns(&linux_os) };
+    return output->path && (!folder || output->folder) ? 0 : error_no_memory(err);
 }
 
-void marker_begin_draft(const char *draft)
+void marker_begin_draft(const struct marker_output *output)
 {
-    if (draft)
-        mknod(draft, S_IFREG | 0666, 0);
-}
+    char draft[PATH_MAX];
 
-int marker_end_draft(const char *draft, const char *path, struct error *err)
-{
-    if (!rename(draft, path))
-        return 0;
-
-    int code = errno;
-    return error_set(err, code, "cannot rename %.300s: %s", draft, strerror(code));
+    if (!output->folder)
+        return;
+    snprintf(draft, sizeof draft, PROCESS_FILE, output->folder, MARKER_DRAFT_PREFIX,
+             output->start_ns, getpid());
+    mknod(draft, S_IFREG | 0666, 0);
 }
 
 static int write_text(const struct buffer *text, const char *path, struct error *err)
@@ -114,15 +115,31 @@ static int write_text(const struct buffer *text, const char *path, struct error 
                 : 0;
 }
 
-int marker_write(const struct marker_results *results, size_t column_count, size_t set_count,
-                 const char *path, struct error *err)
+static int write_to_folder(const struct buffer *text, const struct marker_output *output,
+                           struct error *err)
 {
-    struct arena scratch = { .mapped = true };
-    struct buffer text = { .arena = &scratch };
+    const char *draft = arena_printf(text->arena, PROCESS_FILE, output->folder, MARKER_DRAFT_PREFIX,
+                                     output->start_ns, getpid());
+    const char *path =
+        arena_printf(text->arena, PROCESS_FILE, output->folder, "", output->start_ns, getpid());
+    int rc = draft && path ? write_text(text, draft, err) : error_no_memory(err);
 
+    if (rc || !rename(draft, path))
+        return rc;
+
+    int code = errno;
+    return error_set(err, code, "cannot rename %.300s: %s", draft, strerror(code));
+}
+
+int marker_write(const struct marker_output *output, struct marker_results *results,
+                 size_t column_count, size_t set_count, struct error *err)
+{
+    struct buffer text = { .arena = &results->arena };
+
+    results->for_tool = output->folder != NULL;
     marker_file_format(results, column_count, set_count, &text);
-
-    int rc = text.failed ? error_no_memory(err) : write_text(&text, path, err);
-    arena_free(&scratch);
-    return rc;
+    if (text.failed)
+        return error_no_memory(err);
+    return output->folder ? write_to_folder(&text, output, err)
+                          : write_text(&text, output->path, err);
 }

@@ -1,5 +1,5 @@
 /* What the markers of CPUs and of GPUs do alike: their warnings, their files, and how they stay
- * safe for signal handlers. Only marker_absolute_path() uses the heap or stdio, given mapped
+ * safe for signal handlers. Only marker_output_open() uses the heap or stdio, given mapped
  * arenas. */
 #pragma once
 
@@ -27,16 +27,19 @@ uint64_t marker_key(const char *tag, int set, int kind, int number);
 void marker_complain(const char *tag, const char *what);
 void marker_warn_if_incomplete(const char *tag, bool has_calls, bool is_running);
 
-/* These two give NULL when memory runs out. The program may change its folder before it ends. */
-const char *marker_absolute_path(struct arena *arena, const char *path);
-/* This process's file in the tool's folder. */
-const char *marker_process_file(struct arena *arena, const char *folder, int64_t start_ns,
-                                bool draft);
+/* Where a process's results go. */
+struct marker_output {
+    const char *path;   /* where there is no folder */
+    const char *folder; /* the tool's, which has a file for each process; or NULL */
+    int64_t start_ns;   /* tells apart processes of one number, in turn or in different containers */
+};
 
-/* The tool reads no draft, so it never sees half a file. One that is left behind tells it that
- * this process's results are missing. */
-void marker_begin_draft(const char *draft); /* accepts NULL */
-int marker_end_draft(const char *draft, const char *path, struct error *err);
-
-int marker_write(const struct marker_results *results, size_t column_count, size_t set_count,
-                 const char *path, struct error *err);
+/* Makes both absolute, since the program may change its folder before it ends. */
+int marker_output_open(struct marker_output *output, const char *path, const char *folder,
+                       struct arena *arena, struct error *err);
+/* At the first region. The tool reads no draft, so it never sees half a file. One that is left
+ * behind tells it that this process's results are missing. */
+void marker_begin_draft(const struct marker_output *output);
+/* Works in the arena of the results. */
+int marker_write(const struct marker_output *output, struct marker_results *results,
+                 size_t column_count, size_t set_count, struct error *err);

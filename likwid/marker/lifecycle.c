@@ -175,12 +175,11 @@ static void end_run(struct run *run)
 static void close_run(bool is_asked)
 {
     struct run *run = marker_lock_run();
-    struct error err;
 
     if (!run)
         return;
-    if ((is_asked || run->folder || !run->forked) && results_deliver(run, &err))
-        log_error("%s", error_text(&err));
+    if (is_asked || run->output.folder || !run->forked)
+        results_deliver(run);
     end_run(run);
     marker_leave();
 }
@@ -289,14 +288,11 @@ void likwid_markerNextGroup(void)
 int likwid_markerWriteFile(const char *markerfile)
 {
     struct run *run = markerfile ? marker_lock_run() : NULL;
-    struct error err;
 
     if (!run)
         return -EFAULT;
 
-    int rc = results_write(run, markerfile, &err);
+    int rc = results_write(run, &(struct marker_output){ markerfile });
     marker_leave();
-    if (rc)
-        log_error("%s", error_text(&err));
     return rc;
 }

@@ -149,28 +149,17 @@ static int arrange(struct run *run, struct marker_results *results, struct error
     return 0;
 }
 
-static int write_file(struct run *run, const char *path, bool for_tool, struct error *err)
+int results_write(struct run *run, const struct marker_output *output)
 {
-    struct marker_results results = { .for_tool = for_tool, .arena.mapped = true };
-    int rc = gather(run, &results, err);
+    struct marker_results results = { .arena.mapped = true };
+    struct error err;
+    int rc = gather(run, &results, &err);
 
-    if (!rc && !(rc = arrange(run, &results, err)))
-        rc = marker_write(&results, run->cpus.count, run->sets.count, path, err);
+    if (rc || (rc = arrange(run, &results, &err)) ||
+        (rc = marker_write(output, &results, run->cpus.count, run->sets.count, &err)))
+        log_error("%s", error_text(&err));
     arena_free(&results.arena);
     return rc;
-}
-
-int results_write(struct run *run, const char *path, struct error *err)
-{
-    return write_file(run, path, false, err);
-}
-
-static int write_to_folder(struct run *run, struct error *err)
-{
-    const char *draft = run_file(run, true), *path = draft ? run_file(run, false) : NULL;
-    int rc = path ? write_file(run, draft, true, err) : error_no_memory(err);
-
-    return rc ? rc : marker_end_draft(draft, path, err);
 }
 
 static void warn(const struct run *run)
@@ -198,13 +187,10 @@ static void warn(const struct run *run)
                     starved);
 }
 
-int results_deliver(struct run *run, struct error *err)
+void results_deliver(struct run *run)
 {
     if (run->forked && !run->regions.count)
-        return 0;
-
-    int rc = run->folder ? write_to_folder(run, err) : results_write(run, run->path, err);
-    if (!rc)
+        return;
+    if (!results_write(run, &run->output))
         warn(run);
-    return rc;
 }

@@ -6,7 +6,7 @@
 
 /* Keeps the totals of the calling thread, which is about to end. */
 void results_keep(struct marker_thread *thread);
-/* Writes all results so far. */
-int results_write(struct run *run, const char *path, struct error *err);
+/* Writes all results so far. A failure is reported. */
+int results_write(struct run *run, const struct marker_output *output);
 /* Writes them where the environment asks for them, and warns of what they lack. */
-int results_deliver(struct run *run, struct error *err);
+void results_deliver(struct run *run);

@@ -2,7 +2,6 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "likwid/marker/common.h"
 #include "likwid/marker/shared.h"
 #include "likwid/perfmon/state.h"
 
@@ -34,7 +33,7 @@ static int read_cpus(struct run *run, char *list, struct error *err)
 /* The tool has said this already. */
 static void report_problem(const struct run *run, const struct region_plan *plan)
 {
-    const struct error *problem = run->folder ? NULL : region_plan_problem(plan);
+    const struct error *problem = run->output.folder ? NULL : region_plan_problem(plan);
 
     if (problem)
         log_warning("some events cannot be counted: %s", error_text(problem));
@@ -49,7 +48,8 @@ static int add_set(struct run *run, const char *text, struct error *err)
     if (id < 0)
         return error_set(err, -id, "LIKWID_EVENTS: cannot count %.200s", text);
 
-    if (!run->folder && machine_needs_core_counters(machine)) /* with a folder, the tool borrows */
+    /* With a folder, the tool borrows. */
+    if (!run->output.folder && machine_needs_core_counters(machine))
         agent_loan_take(&run->perfmon->loan);
 
     int rc = region_plan_make(machine, perfmon_group(id), &set.plan, err);
@@ -88,15 +88,13 @@ static int read_environment(struct run *run, struct error *err)
     if (debug && text_to_u64(debug, 10, &level) && level <= DEBUGLEV_DEVELOP)
         perfmon_setVerbosity((int)level);
     run->pin = getenv("LIKWID_PIN") != NULL;
-    run->path = marker_absolute_path(&run->arena, path);
-    run->folder = folder ? marker_absolute_path(&run->arena, folder) : NULL;
 
     char *cpu_list = arena_copy(&run->arena, cpus), *set_list = arena_copy(&run->arena, sets);
-    if (!run->path || (folder && !run->folder) || !cpu_list || !set_list)
+    if (!cpu_list || !set_list)
         return error_no_memory(err);
 
-    int rc = read_cpus(run, cpu_list, err);
-    return rc ? rc : read_sets(run, set_list, err);
+    int rc = marker_output_open(&run->output, path, folder, &run->arena, err);
+    return rc || (rc = read_cpus(run, cpu_list, err)) ? rc : read_sets(run, set_list, err);
 }
 
 int run_open(struct run **out, struct error *err)
@@ -125,8 +123,8 @@ void run_forget(struct run *run)
     run->process_arena = (struct arena){ .mapped = true };
     run->ended = (struct marker_results){ .arena.mapped = true };
     run->threads = NULL;
-    run->clocks = (struct column_clocks){ run->folder };
-    run->start_ns = linux_os.wall_ns(&linux_os);
+    run->clocks = (struct column_clocks){ run->output.folder };
+    run->output.start_ns = linux_os.wall_ns(&linux_os);
 }
 
 void run_start_over(struct run *run)
@@ -155,11 +153,6 @@ void run_close(struct run *run)
     free(run);
 }
 
-const char *run_file(struct run *run, bool draft)
-{
-    return marker_process_file(&run->process_arena, run->folder, run->start_ns, draft);
-}
-
 struct region *run_region(struct run *run, const char *tag, int set)
 {
     struct arena *arena = &run->process_arena;
@@ -168,8 +161,8 @@ struct region *run_region(struct run *run, const char *tag, int set)
 
     if (region || !(region = ARENA_NEW(arena, struct region)))
         return region;
-    if (run->folder && !run->regions.count)
-        marker_begin_draft(run_file(run, true));
+    if (!run->regions.count)
+        marker_begin_draft(&run->output);
     *region = (struct region){ arena_copy(arena, tag), set, run->regions.count };
     return region->tag && VECTOR_ADD(arena, &run->regions, region) &&
                    map_put(regions, arena, region->tag, region)

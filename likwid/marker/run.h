@@ -3,9 +3,9 @@
 #pragma once
 
 #include "common/trouble.h"
-#include "exporters/tables/marker_file.h"
 #include "groups/counting/region_counts.h"
 #include "likwid/marker/column_clock.h"
+#include "likwid/marker/common.h"
 
 #include <pthread.h>
 
@@ -43,12 +43,10 @@ struct run {
     size_t pinned_threads;
     bool pin;
     pthread_t first_thread; /* which INIT has pinned */
-    const char *folder;     /* the tool's, or NULL */
-    const char *path;       /* of the results, where there is no folder */
+    struct marker_output output;
 
     /* What a forked child starts anew. None of it is on the heap. */
     struct arena process_arena;
-    int64_t start_ns;
     bool forked;
     struct trouble opening;
     VECTOR(struct region *) regions; /* in the order of first use */
@@ -69,8 +67,6 @@ void run_forget(struct run *run);
 /* All of run_close() that does not use the heap, and so may run in a signal handler. */
 void run_end(struct run *run);
 
-/* This process's file in the tool's folder. NULL when memory runs out. */
-const char *run_file(struct run *run, bool draft);
 /* Adds the region if it is new. NULL when memory runs out. */
 struct region *run_region(struct run *run, const char *tag, int set);
 /* Opens a counter reader, switched off. A failure is reported, and leaves its counts unknown. */

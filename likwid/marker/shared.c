@@ -49,7 +49,7 @@ static bool lock_claim(struct run *run, uint64_t number, short type)
     char path[PATH_MAX];
 
     if (descriptor_of(run->claims) < 0) {
-        snprintf(path, sizeof path, "%s/.claims", run->folder);
+        snprintf(path, sizeof path, "%s/.claims", run->output.folder);
         run->claims = descriptor_keep(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     }
     return !fcntl(descriptor_of(run->claims), F_SETLK, &byte);
@@ -58,7 +58,7 @@ static bool lock_claim(struct run *run, uint64_t number, short type)
 /* An empty file that outlasts the lock, and tells other processes that there was a reader. */
 static const char *witness_path(const struct run *run, uint64_t number, char path[PATH_MAX])
 {
-    snprintf(path, PATH_MAX, "%s/.claimed-%" PRIx64, run->folder, number);
+    snprintf(path, PATH_MAX, "%s/.claimed-%" PRIx64, run->output.folder, number);
     return path;
 }
 
@@ -95,7 +95,7 @@ static bool take_claim(struct run *run, struct region *region, const struct mark
     struct claim claim = claim_at(run, domain, cpu), *known = find_claim(region, claim);
 
     if ((known && known->holder) || !may_claim(run, claim, cpu) ||
-        (run->folder && !claim_among_processes(run, claim_number(region, claim))))
+        (run->output.folder && !claim_among_processes(run, claim_number(region, claim))))
         return false;
     claim.holder = thread;
     if (known)
@@ -147,7 +147,7 @@ void shared_release(struct run *run, struct region *region, const struct marker_
         if (claim->holder != thread)
             continue;
         claim->holder = NULL;
-        if (run->folder)
+        if (run->output.folder)
             lock_claim(run, claim_number(region, *claim), F_UNLCK);
     }
 }
@@ -159,7 +159,7 @@ bool shared_was_claimed(const struct run *run, const struct region *region, enum
     char path[PATH_MAX];
 
     return find_claim(region, claim) ||
-           (run->folder && !access(witness_path(run, claim_number(region, claim), path), F_OK));
+           (run->output.folder && !access(witness_path(run, claim_number(region, claim), path), F_OK));
 }
 
 void shared_read(const struct region_plan *plan, struct shared_reader *const *readers,

@@ -2,7 +2,6 @@
 
 #include "common/log.h"
 #include "common/os/thread.h"
-#include "likwid/marker/common.h"
 #include "likwid/nvmon/state.h"
 
 #include <stdio.h>
@@ -12,19 +11,6 @@
 enum { CLOSING_MS = 3000 };
 
 static atomic_uint closed_runs;
-
-static int name_files(struct gpu_run *run, const char *path, struct error *err)
-{
-    const char *folder = getenv("HPMON_NVMON_FOLDER");
-    int64_t start_ns = linux_os.wall_ns(&linux_os);
-
-    if (!folder)
-        return (run->path = marker_absolute_path(&run->arena, path)) ? 0 : error_no_memory(err);
-    run->path = marker_process_file(&run->arena, folder, start_ns, false);
-    run->draft = marker_process_file(&run->arena, folder, start_ns, true);
-    run->clocks.folder = arena_copy(&run->arena, folder);
-    return run->path && run->draft && run->clocks.folder ? 0 : error_no_memory(err);
-}
 
 /* Under the tool the numbers are the tool's, and there an empty value stands for none. */
 static const char *visible_gpus(void)
@@ -54,7 +40,9 @@ static int read_environment(struct gpu_run *run, struct error *err)
         return error_prefix(err, "LIKWID_NVMON_EVENTS");
     run->region_arena.mapped = true;
     run->tags = arena_array(&run->arena, run->session->groups.count, sizeof *run->tags);
-    return run->tags ? name_files(run, path, err) : error_no_memory(err);
+    rc = marker_output_open(&run->output, path, getenv("HPMON_NVMON_FOLDER"), &run->arena, err);
+    run->clocks.folder = run->output.folder;
+    return run->tags ? rc : error_no_memory(err);
 }
 
 void gpu_run_leave_seats(struct gpu_run *run)
@@ -126,7 +114,7 @@ struct gpu_region *gpu_run_register(struct gpu_run *run, const char *tag)
     if (region || !(region = ARENA_NEW(arena, struct gpu_region)))
         return region;
     if (!run->regions.count)
-        marker_begin_draft(run->draft);
+        marker_begin_draft(&run->output);
     *region = (struct gpu_region){ arena_copy(arena, tag), run->active_set,
                                    .stopwatch = gpu_stopwatch_new(run->session) };
     if (run->clocks.folder) /* a process has one call of a region at a time */
@@ -158,23 +146,19 @@ static int add_region(struct marker_results *results, const struct gpu_session *
     return rc;
 }
 
-static int write_file(const struct gpu_run *run, const char *path, bool for_tool, struct error *err)
+int gpu_run_write(const struct gpu_run *run, const struct marker_output *output)
 {
     const struct gpu_session *session = run->session;
-    struct marker_results results = { .for_tool = for_tool, .arena.mapped = true };
+    struct marker_results results = { .arena.mapped = true };
+    struct error err;
     int rc = 0;
 
     for (size_t i = 0; !rc && i < run->regions.count; i++)
-        rc = add_region(&results, session, run->regions.items[i], err);
-    if (!rc)
-        rc = marker_write(&results, session->numbers.count, session->groups.count, path, err);
+        rc = add_region(&results, session, run->regions.items[i], &err);
+    if (rc || (rc = marker_write(output, &results, session->numbers.count, session->groups.count, &err)))
+        log_error("%s", error_text(&err));
     arena_free(&results.arena);
     return rc;
-}
-
-int gpu_run_write(const struct gpu_run *run, const char *path, struct error *err)
-{
-    return write_file(run, path, false, err);
 }
 
 static void warn(const struct gpu_run *run, const struct gpu_region *region)
@@ -187,13 +171,10 @@ static void warn(const struct gpu_run *run, const struct gpu_region *region)
         gpu_stopwatch_warn(region->stopwatch, run->session->groups.items[region->set], subject);
 }
 
-int gpu_run_deliver(const struct gpu_run *run, struct error *err)
+void gpu_run_deliver(const struct gpu_run *run)
 {
-    int rc = write_file(run, run->draft ? run->draft : run->path, run->draft != NULL, err);
-
-    if (rc || (run->draft && (rc = marker_end_draft(run->draft, run->path, err))))
-        return rc;
+    if (gpu_run_write(run, &run->output))
+        return;
     VECTOR_FOR_EACH(region, &run->regions)
         warn(run, *region);
-    return 0;
 }

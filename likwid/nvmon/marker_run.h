@@ -3,6 +3,7 @@
 
 #include "groups/gpu/stopwatch.h"
 #include "likwid/marker/column_clock.h"
+#include "likwid/marker/common.h"
 
 #include <semaphore.h>
 
@@ -21,8 +22,7 @@ struct gpu_run {
     int active_set;
     VECTOR(struct gpu_region *) regions; /* in the order of first use */
     struct map *tags;                    /* by set */
-    const char *path;                    /* of the results */
-    const char *draft; /* in the tool's folder, where it is renamed to `path`; or NULL */
+    struct marker_output output;
     struct column_clocks clocks;
     sem_t close_request;
     struct arena arena, region_arena; /* the second is mapped */
@@ -39,7 +39,8 @@ void gpu_run_leave_seats(struct gpu_run *run); /* to later processes, at the exi
 struct gpu_region *gpu_run_find(const struct gpu_run *run, const char *tag);
 struct gpu_region *gpu_run_register(struct gpu_run *run, const char *tag);
 
-/* Neither calls the driver, which an ending process may have shut down, or uses the heap. */
-int gpu_run_write(const struct gpu_run *run, const char *path, struct error *err);
+/* Neither calls the driver, which an ending process may have shut down, or uses the heap. A failure
+ * is reported. */
+int gpu_run_write(const struct gpu_run *run, const struct marker_output *output);
 /* To where the environment says, with a warning for all that is missing. */
-int gpu_run_deliver(const struct gpu_run *run, struct error *err);
+void gpu_run_deliver(const struct gpu_run *run);

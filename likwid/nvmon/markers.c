@@ -69,21 +69,13 @@ int nvmon_markerInit(void)
     return rc ? -EFAULT : 0;
 }
 
-static void deliver(const struct gpu_run *run)
-{
-    struct error err;
-
-    if (gpu_run_deliver(run, &err))
-        log_error("%s", error_text(&err));
-}
-
 void nvmon_markerClose(void)
 {
     struct gpu_run *run = enter();
 
     if (!run)
         return;
-    deliver(run);
+    gpu_run_deliver(run);
     gpu_run_close(run);
     current = NULL;
     owner = 0;
@@ -96,7 +88,7 @@ __attribute__((destructor)) static void at_exit(void)
 
     if (!run)
         return;
-    deliver(run);
+    gpu_run_deliver(run);
     gpu_run_leave_seats(run);
     leave();
 }
@@ -111,31 +103,21 @@ void nvmon_markerNextGroup(void)
     leave();
 }
 
-int nvmon_markerWriteFile(const char *markerfile)
+static int with_run(int (*act)(struct gpu_run *run, const char *text), const char *text)
 {
-    const struct gpu_run *run = markerfile ? enter() : NULL;
-    struct error err;
+    struct gpu_run *run = text ? enter() : NULL;
 
     if (!run)
         return -EFAULT;
 
-    int rc = gpu_run_write(run, markerfile, &err);
+    int rc = act(run, text);
     leave();
-    if (rc)
-        log_error("%s", error_text(&err));
     return rc;
 }
 
-static int with_run(int (*act)(struct gpu_run *run, const char *tag), const char *tag)
+static int write_file(struct gpu_run *run, const char *path)
 {
-    struct gpu_run *run = tag ? enter() : NULL;
-
-    if (!run)
-        return -EFAULT;
-
-    int rc = act(run, tag);
-    leave();
-    return rc;
+    return gpu_run_write(run, &(struct marker_output){ path });
 }
 
 static int register_region(struct gpu_run *run, const char *tag)
@@ -190,6 +172,11 @@ static int reset_region(struct gpu_run *run, const char *tag)
     region->calls = 0;
     region->added_ticks = 0;
     return 0;
+}
+
+int nvmon_markerWriteFile(const char *markerfile)
+{
+    return with_run(write_file, markerfile);
 }
 
 int nvmon_markerRegisterRegion(const char *regionTag)
