@@ -56,14 +56,10 @@ int perfmon_setupCounters(int set)
 
 static int check_thread(const char *call, const struct set_counters *counters, size_t thread)
 {
-    int cpu = counters->state->cpus[thread];
-    const struct error *failure = set_counters_failure(counters, cpu);
+    struct error err;
 
-    if (!failure)
+    if (!set_counters_check(counters, counters->state->cpus[thread], &err))
         return 0;
-
-    struct error err = *failure;
-    error_prefix(&err, "CPU %d", cpu);
     perfmon_complain(call, &err);
     return -(int)thread - 1;
 }

@@ -16,11 +16,6 @@ struct perfmon_region {
     int *calls; /* by column */
 };
 
-struct perfmon_regions {
-    struct perfmon_region *items;
-    int count;
-};
-
 static int copy_region(struct perfmon *state, const struct marker_region *from,
                        struct perfmon_region *to, struct error *err)
 {
@@ -54,17 +49,16 @@ static int copy_region(struct perfmon *state, const struct marker_region *from,
 static int keep_results(struct perfmon *state, struct marker_results *results, struct error *err)
 {
     struct arena *arena = &state->machine->arena;
-    struct perfmon_regions *regions = ARENA_NEW(arena, struct perfmon_regions);
-    struct perfmon_region *items = arena_array(arena, results->regions.count + 1, sizeof *items);
+    struct perfmon_region *regions = arena_array(arena, results->regions.count + 1, sizeof *regions);
 
-    if (!regions || !items)
+    if (!regions)
         return error_no_memory(err);
-    *regions = (struct perfmon_regions){ items };
     marker_results_sort_columns(results, state->cpus, state->cpu_count);
     VECTOR_FOR_EACH(region, &results->regions)
-        if (copy_region(state, region, &items[regions->count++], err))
+        if (copy_region(state, region, &regions[region - results->regions.items], err))
             return error_prefix(err, "the region %.100s", region->tag);
     state->regions = regions;
+    state->region_count = results->regions.count;
     return 0;
 }
 
@@ -98,26 +92,19 @@ int perfmon_getNumberOfRegions(void)
 {
     const struct perfmon *state = perfmon_state();
 
-    return state && state->regions ? state->regions->count : 0;
-}
-
-static bool is_below(int index, size_t count)
-{
-    return index >= 0 && (size_t)index < count;
+    return state ? (int)state->region_count : 0;
 }
 
 static const struct perfmon_region *region_at(int index)
 {
-    return is_below(index, (size_t)perfmon_getNumberOfRegions())
-               ? &perfmon_state()->regions->items[index]
-               : NULL;
+    return index >= 0 && index < perfmon_getNumberOfRegions() ? &perfmon_state()->regions[index] : NULL;
 }
 
 static const struct perfmon_region *region_with_thread(int index, int thread)
 {
     const struct perfmon_region *region = region_at(index);
 
-    return region && is_below(thread, region->columns.count) ? region : NULL;
+    return region && (size_t)thread < region->columns.count ? region : NULL;
 }
 
 char *perfmon_getTagOfRegion(int region)
@@ -181,20 +168,20 @@ double perfmon_getTimeOfRegion(int region, int thread)
     return r ? r->columns.events[thread].seconds : NAN;
 }
 
-double perfmon_getResultOfRegionThread(int region, int event, int thread)
+static double value_of(int region, enum row_kind kind, int number, int thread)
 {
     const struct perfmon_region *r = region_with_thread(region, thread);
+    const struct metric *row = r ? perfmon_row(r->columns.group, kind, number) : NULL;
 
-    if (!r || !is_below(event, r->columns.group->events.count))
-        return NAN;
-    return r->columns.events[thread].values[event];
+    return row ? columns_value(&r->columns, row, (size_t)thread) : NAN;
+}
+
+double perfmon_getResultOfRegionThread(int region, int event, int thread)
+{
+    return value_of(region, EVENT_ROWS, event, thread);
 }
 
 double perfmon_getMetricOfRegionThread(int region, int metric, int thread)
 {
-    const struct perfmon_region *r = region_with_thread(region, thread);
-
-    if (!r || !is_below(metric, r->columns.group->metrics.count))
-        return NAN;
-    return columns_value(&r->columns, r->columns.group->metrics.items[metric], (size_t)thread);
+    return value_of(region, METRIC_ROWS, metric, thread);
 }

@@ -1,6 +1,5 @@
 #include "likwid/perfmon/set_counters.h"
 
-#include "common/log.h"
 #include "groups/checks/audit.h"
 
 static int make_counters(struct set_counters *counters, const char *text, struct error *err)
@@ -19,7 +18,7 @@ static int make_counters(struct set_counters *counters, const char *text, struct
     return session_open(events->plan, &target, &events->session, err);
 }
 
-const struct error *set_counters_failure(const struct set_counters *counters, int cpu)
+int set_counters_check(const struct set_counters *counters, int cpu, struct error *err)
 {
     const struct counts *counts = session_counts(counters->events.session);
 
@@ -27,22 +26,19 @@ const struct error *set_counters_failure(const struct set_counters *counters, in
         int pmu_instance = (*event_group)->pmu_set->pmu_instance_of[cpu];
 
         if (pmu_instance >= 0 &&
-            counts_at(counts, *event_group, pmu_instance)->state >= STATE_FAILED)
-            return &counts->failures[(*event_group)->index];
+            counts_at(counts, *event_group, pmu_instance)->state >= STATE_FAILED) {
+            *err = counts->failures[(*event_group)->index];
+            return error_prefix(err, "CPU %d", cpu);
+        }
     }
-    return NULL;
+    return 0;
 }
 
 static int check_open(const struct set_counters *counters, struct error *err)
 {
-    CPUSET_FOR_EACH(cpu, &counters->state->cpu_set) {
-        const struct error *failure = set_counters_failure(counters, cpu);
-
-        if (failure) {
-            *err = *failure;
-            return error_prefix(err, "CPU %d", cpu);
-        }
-    }
+    CPUSET_FOR_EACH(cpu, &counters->state->cpu_set)
+        if (set_counters_check(counters, cpu, err))
+            return error_negative(err->code);
     return 0;
 }
 
@@ -141,10 +137,9 @@ static void audit(struct set_counters *counters)
     const struct error *failure = audit_counts(&counters->last);
 
     audit_counts(&counters->total);
-    if (failure && !counters->has_withheld)
-        log_warning("some counts of %s are withheld: %s", counters->events.group->name,
-                    error_text(failure));
-    counters->has_withheld |= failure != NULL;
+    if (failure)
+        trouble_begin(&counters->withholding, "some counts of %s are withheld: %s",
+                      counters->events.group->name, error_text(failure));
 }
 
 static void end_interval(struct set_counters *counters, slice_set to_run)

@@ -1,6 +1,7 @@
 /* One set's counters, and what they counted up to each CPU's last read. */
 #pragma once
 
+#include "common/trouble.h"
 #include "groups/counting/event_set.h"
 #include "likwid/perfmon/state.h"
 
@@ -12,7 +13,7 @@ struct set_counters {
     struct counts total, last;
     double total_seconds, last_seconds;
     int64_t since_ns;  /* when the whole set was last started or read */
-    bool has_withheld; /* and has said so */
+    struct trouble withholding;
     bool running;
 };
 
@@ -29,5 +30,5 @@ void set_counters_read(struct set_counters *counters);
 void set_counters_read_cpu(struct set_counters *counters, int cpu);
 void set_counters_stop(struct set_counters *counters);
 
-/* Why some counter of the CPU is out of order, or NULL. */
-const struct error *set_counters_failure(const struct set_counters *counters, int cpu);
+/* Fails if some counter of the CPU is out of order. */
+int set_counters_check(const struct set_counters *counters, int cpu, struct error *err);

@@ -8,13 +8,12 @@
 #include "likwid/perfmon/set_counters.h"
 
 #include <likwid.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static struct perfmon *current;
-static char group_folder[PATH_MAX];
+static const char *group_folder;
 
 struct perfmon *perfmon_state(void)
 {
@@ -111,7 +110,7 @@ int perfmon_check_lock(struct error *err)
 int perfmon_search_paths(struct search_paths *paths, struct arena *arena, struct error *err)
 {
     *paths = (struct search_paths){ 0 };
-    if (*group_folder && !VECTOR_ADD(arena, &paths->groups, group_folder))
+    if (group_folder && !VECTOR_ADD(arena, &paths->groups, group_folder))
         return error_no_memory(err);
     return search_paths_for_user(paths, arena, err);
 }
@@ -129,9 +128,7 @@ int perfmon_set_group_folder(const char *folder)
     USE_C_LOCALE;
     struct error unused;
 
-    if (strlen(folder) >= sizeof group_folder)
-        return -ENAMETOOLONG;
-    memmove(group_folder, folder, strlen(folder) + 1);
+    group_folder = folder;
     return current
                ? perfmon_search_paths(&current->machine->catalogue.paths, &current->arena, &unused)
                : 0;

@@ -19,7 +19,8 @@ struct perfmon {
     struct cpuset cpu_set;
     VECTOR(struct perfmon_set) sets;
     int active;                      /* the set that is set up, or -1 */
-    struct perfmon_regions *regions; /* of a marker file; keep them in the machine's arena */
+    struct perfmon_region *regions; /* of a marker file, in the machine's arena */
+    size_t region_count;
     struct agent_loan loan;
 
     /* Private. */
@@ -58,7 +59,7 @@ int perfmon_list_groups(const char *call, bool of_gpus, char ***names, char ***s
 /* The user's search paths, and a machine on them. Their strings are kept in the arena. */
 int perfmon_search_paths(struct search_paths *paths, struct arena *arena, struct error *err);
 int perfmon_open_machine(struct arena *arena, struct machine **machine, struct error *err);
-/* From now on, groups are first looked for in this folder. */
+/* From now on, groups are first looked for in this folder, which is borrowed; or in none. */
 int perfmon_set_group_folder(const char *folder);
 
 /* -EPERM if LIKWID's lock file gives the counters to another user. */

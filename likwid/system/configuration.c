@@ -33,7 +33,7 @@ Configuration_t get_configuration(void)
 int destroy_configuration(void)
 {
     configuration.groupPath = site_groups;
-    return perfmon_set_group_folder("");
+    return perfmon_set_group_folder(NULL);
 }
 
 int config_setGroupPath(const char *path)
@@ -49,11 +49,11 @@ int config_setGroupPath(const char *path)
     else if (!S_ISDIR(status.st_mode))
         rc = -ENOTDIR;
     else
-        rc = perfmon_set_group_folder(absolute);
+        rc = perfmon_set_group_folder(memcpy(own_groups, absolute, strlen(absolute) + 1));
     if (rc)
         log_error("cannot search %s for groups: %s", path, strerror(-rc));
     else
-        configuration.groupPath = memcpy(own_groups, absolute, strlen(absolute) + 1);
+        configuration.groupPath = own_groups;
     return rc;
 }
 
