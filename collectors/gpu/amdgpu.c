@@ -114,31 +114,25 @@ static void close_driver(void *driver)
     free(amd);
 }
 
-struct numbered_folder {
-    const char *prefix;
-    int number;
-};
-
-static void note_number(void *context, const char *name, uint64_t inode)
-{
-    struct numbered_folder *wanted = context;
-    const char *digits = text_after(name, wanted->prefix);
-    uint64_t number;
-
-    (void)inode;
-    if (digits && text_to_u64(digits, 10, &number) && number <= INT_MAX)
-        wanted->number = (int)number;
-}
-
 /* N of the device's folder PARENT/PREFIXN, or -1. */
 static int find_number(struct gpu *gpu, const char *parent, const char *prefix)
 {
-    struct numbered_folder wanted = { prefix, -1 };
+    struct arena scratch = { 0 };
+    struct names entries = { 0 };
     char path[PATH_BYTES];
+    int found = -1;
 
     snprintf(path, sizeof path, "%s/%s", device_of(gpu)->folder, parent);
-    gpu->os->visit_subfolders(gpu->os, path, note_number, &wanted);
-    return wanted.number;
+    gpu->os->list_folder(gpu->os, path, &scratch, &entries);
+    VECTOR_FOR_EACH(name, &entries) {
+        const char *digits = text_after(*name, prefix);
+        uint64_t number;
+
+        if (digits && text_to_u64(digits, 10, &number) && number <= INT_MAX)
+            found = (int)number;
+    }
+    arena_free(&scratch);
+    return found;
 }
 
 static void find_hwmon(struct gpu *gpu)
@@ -294,46 +288,42 @@ static int take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *samp
     return 0;
 }
 
-struct process_search {
-    struct gpu *gpu;
-    struct gpu_processes *out;
-    struct error *err;
-    int rc;
-};
-
 /* Each process of KFD has a file for every GPU that it may use. It uses those where it has memory.
  */
-static void note_process(void *context, const char *name, uint64_t inode)
+static int add_process(struct gpu *gpu, const char *name, struct gpu_processes *out,
+                       struct error *err)
 {
-    struct process_search *search = context;
-    const struct amdgpu_device *device = device_of(search->gpu);
-    uint64_t pid, bytes;
-    char text[WORD_BYTES];
+    const struct amdgpu_device *device = device_of(gpu);
+    uint64_t pid;
+    int64_t bytes;
+    int rc = 0;
 
-    (void)inode;
     if (!text_to_u64(name, 10, &pid) || pid > INT_MAX)
-        return;
-    for (size_t i = 0; i < device->kfd_id_count && !search->rc; i++)
-        if (!os_read_text(search->gpu->os, text, sizeof text, KFD "/proc/%s/vram_%llu", name,
-                       (unsigned long long)device->kfd_ids[i]) &&
-            text_to_u64(text, 10, &bytes) && bytes)
-            search->rc = gpu_processes_add(
-                search->out, (struct gpu_process){ (pid_t)pid, (double)bytes }, search->err);
+        return 0;
+    for (size_t i = 0; !rc && i < device->kfd_id_count; i++)
+        if (!os_read_number(gpu->os, &bytes, KFD "/proc/%s/vram_%llu", name,
+                            (unsigned long long)device->kfd_ids[i]) && bytes > 0)
+            rc = gpu_processes_add(out, (struct gpu_process){ (pid_t)pid, (double)bytes }, err);
+    return rc;
 }
 
 static int list_processes(struct gpu *gpu, struct gpu_processes *out, struct error *err)
 {
-    struct process_search search = { gpu, out, err };
+    struct arena scratch = { 0 };
+    struct names pids = { 0 };
 
     if (!device_of(gpu)->kfd_id_count) /* it may have been unreadable when the GPU was opened */
         gpu->os->visit_subfolders(gpu->os, KFD "/topology/nodes", note_kfd_node, gpu);
     if (!device_of(gpu)->kfd_id_count)
         return error_set(err, ENOTSUP, KFD "/topology does not show the GPU");
 
-    int rc = gpu->os->visit_subfolders(gpu->os, KFD "/proc", note_process, &search);
+    int rc = gpu->os->list_folder(gpu->os, KFD "/proc", &scratch, &pids);
     if (rc)
-        return error_set(err, -rc, "cannot list " KFD "/proc: %s", strerror(-rc));
-    return search.rc;
+        error_record(err, -rc, "cannot list " KFD "/proc: %s", strerror(-rc));
+    for (size_t i = 0; !rc && i < pids.count; i++)
+        rc = add_process(gpu, pids.items[i], out, err);
+    arena_free(&scratch);
+    return rc;
 }
 
 const struct gpu_backend amdgpu_backend = {
