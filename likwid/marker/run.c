@@ -30,15 +30,6 @@ static int read_cpus(struct run *run, char *list, struct error *err)
     return 0;
 }
 
-/* The tool has said this already. */
-static void report_problem(const struct run *run, const struct region_plan *plan)
-{
-    const struct error *problem = run->output.folder ? NULL : region_plan_problem(plan);
-
-    if (problem)
-        log_warning("some events cannot be counted: %s", error_text(problem));
-}
-
 static int add_set(struct run *run, const char *text, struct error *err)
 {
     struct machine *machine = run->perfmon->machine;
@@ -55,7 +46,10 @@ static int add_set(struct run *run, const char *text, struct error *err)
     int rc = region_plan_make(machine, perfmon_group(id), &set.plan, err);
     if (rc)
         return rc;
-    report_problem(run, &set.plan);
+
+    const struct error *problem = region_plan_problem(&set.plan);
+    if (problem && !run->output.folder) /* the tool has said this already */
+        log_warning("some events cannot be counted: %s", error_text(problem));
     for (size_t i = set.plan.own_parts; i < set.plan.parts.count; i++)
         set.shared_domains |= 1U << set.plan.parts.items[i].event_group->pmu_set->domain;
     if (set.shared_domains && (rc = machine_topology(machine, &run->topology, err)))

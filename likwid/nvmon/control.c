@@ -66,7 +66,7 @@ static int start(const char *call)
 
     if (!set)
         return perfmon_complain(call, &err);
-    set->seconds_at_start = nvmon_total_seconds(set);
+    set->seconds_at_start = set->stopwatch->total->seconds;
     return blame_gpu(call, set->stopwatch->session, gpu_stopwatch_start(set->stopwatch));
 }
 

@@ -22,11 +22,6 @@ struct nvmon_set *nvmon_set(int id)
     return (size_t)id < current.sets.count ? &current.sets.items[id] : NULL;
 }
 
-double nvmon_total_seconds(const struct nvmon_set *set)
-{
-    return set->stopwatch->total->seconds;
-}
-
 void nvmon_setVerbosity(int level)
 {
     if (level >= DEBUGLEV_ONLY_ERROR && level <= DEBUGLEV_DEVELOP)

@@ -6,6 +6,7 @@
 struct nvmon_set {
     const struct group *group;
     const char *help; /* the group's long text */
+    /* A set's time is the first GPU's: each has its own, which differs by the length of a call. */
     struct gpu_stopwatch *stopwatch;
     double seconds_at_start; /* of the stopwatch's total, at the latest start */
     bool has_warned;
@@ -22,8 +23,6 @@ struct nvmon {
 struct nvmon *nvmon_state(void);
 /* A negative id means the active set. NULL if there is no such set. */
 struct nvmon_set *nvmon_set(int id);
-/* Of the first GPU: each has its own time, which differs by the length of a call. */
-double nvmon_total_seconds(const struct nvmon_set *set);
 
 /* Opens a session on the user's search paths, whose strings it keeps in the arena. */
 int nvmon_open_session(const struct gpu_numbers *numbers, const char *visible, struct arena *arena,

@@ -6,14 +6,12 @@
 #include <likwid.h>
 #include <math.h>
 
-enum gpu_extent { ALL_INTERVALS, LAST_INTERVAL };
-
 static const struct group *group_of(int id)
 {
     return nvmon_set(id) ? nvmon_set(id)->group : NULL;
 }
 
-static double value_of(int id, enum row_kind kind, int number, int gpu, enum gpu_extent extent)
+static double value_of(int id, enum row_kind kind, int number, int gpu, enum extent extent)
 {
     const struct nvmon_set *set = nvmon_set(id);
     const struct metric *row = set ? perfmon_row(set->group, kind, number) : NULL;
@@ -52,7 +50,7 @@ double nvmon_getLastMetric(int set, int metric, int gpu)
 
 double nvmon_getTimeOfGroup(int set)
 {
-    return nvmon_set(set) ? nvmon_total_seconds(nvmon_set(set)) : -EINVAL;
+    return nvmon_set(set) ? nvmon_set(set)->stopwatch->total->seconds : -EINVAL;
 }
 
 double nvmon_getLastTimeOfGroup(int set)
@@ -64,7 +62,7 @@ double nvmon_getTimeToLastReadOfGroup(int set)
 {
     const struct nvmon_set *found = nvmon_set(set);
 
-    return found ? nvmon_total_seconds(found) - found->seconds_at_start : -EINVAL;
+    return found ? found->stopwatch->total->seconds - found->seconds_at_start : -EINVAL;
 }
 
 int nvmon_getNumberOfGroups(void)

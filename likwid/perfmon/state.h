@@ -41,6 +41,7 @@ struct perfmon_set *perfmon_set(int id);
 /* The perfmon_ calls plan on a copy, so this group is free for one plan of the caller's. */
 struct group *perfmon_group(int id);
 
+enum extent { ALL_INTERVALS, LAST_INTERVAL };
 enum row_kind { EVENT_ROWS, METRIC_ROWS };
 /* NULL for a NULL group, and for a number out of range. */
 const struct metric *perfmon_row(const struct group *group, enum row_kind kind, int number);

@@ -7,8 +7,6 @@
 #include <likwid.h>
 #include <math.h>
 
-enum extent { ALL_INTERVALS, LAST_INTERVAL };
-
 /* Tells a formula that fails, as by dividing by zero, from one that lacks a count or the clock. */
 static bool has_inputs(const struct metric *row, const struct counts *counts, int cpu)
 {
@@ -46,22 +44,13 @@ static double value_of(int id, enum row_kind kind, int number, int thread, enum 
     return formula_fails ? 0 : value;
 }
 
-static double marked_count(const struct group *group, int event, int thread)
-{
-    const struct perfmon *state = perfmon_state();
-    const struct metric *row = perfmon_row(group, EVENT_ROWS, event);
-
-    if (!row || (size_t)thread >= state->cpu_count)
-        return NAN;
-    return marker_count_so_far(group, row, state->cpus[thread]);
-}
-
 double perfmon_getResult(int set, int event, int thread)
 {
     const struct perfmon_set *found = perfmon_set(set);
+    const struct metric *row = found ? perfmon_row(found->group, EVENT_ROWS, event) : NULL;
 
-    if (found && !found->counters)
-        return marked_count(found->group, event, thread);
+    if (row && !found->counters && (size_t)thread < perfmon_state()->cpu_count)
+        return marker_count_so_far(found->group, row, perfmon_state()->cpus[thread]);
     return value_of(set, EVENT_ROWS, event, thread, ALL_INTERVALS);
 }
 
