@@ -302,7 +302,8 @@ static int add_process(struct gpu *gpu, const char *name, struct gpu_processes *
         return 0;
     for (size_t i = 0; !rc && i < device->kfd_id_count; i++)
         if (!os_read_number(gpu->os, &bytes, KFD "/proc/%s/vram_%llu", name,
-                            (unsigned long long)device->kfd_ids[i]) && bytes > 0)
+                            (unsigned long long)device->kfd_ids[i]) &&
+            bytes > 0)
             rc = gpu_processes_add(out, (struct gpu_process){ (pid_t)pid, (double)bytes }, err);
     return rc;
 }

@@ -174,7 +174,8 @@ int nvml_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *sample
         if (!(wanted & readers[i].gives))
             continue;
 
-        int result = readers[i].read(&(struct request){ gpu->driver, nvml_device(gpu)->handle, sample, sample->values, readers[i].gives });
+        int result = readers[i].read(&(struct request){ gpu->driver, nvml_device(gpu)->handle,
+                                                        sample, sample->values, readers[i].gives });
         has_any |= !result;
         if (result && !means_unsupported(result))
             failure = result;

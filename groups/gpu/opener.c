@@ -172,10 +172,14 @@ int gpu_opener_indices(struct gpu_opener *o, const char *visible, size_t needed,
 {
     size_t count = gpu_opener_count(o);
 
-    for (int silent; (silent = copy_identities(o)) >= 0 && !gpu_visible_is_certain(visible, o->identities, count, needed);) {
+    for (int silent; (silent = copy_identities(o)) >= 0 &&
+                     !gpu_visible_is_certain(visible, o->identities, count, needed);) {
         if (linux_os.monotonic_ns(&linux_os) >= o->begin_ns + o->timeout_ns) {
             time_out(o, err);
-            return error_prefix(err, "cannot tell which GPUs " GPU_VISIBLE_VARIABLE " names: number %d of nvidia-smi", silent);
+            return error_prefix(err,
+                                "cannot tell which GPUs " GPU_VISIBLE_VARIABLE
+                                " names: number %d of nvidia-smi",
+                                silent);
         }
         for (size_t i = 0; i < count; i++)
             ask(o, &o->gpus[i]);

@@ -31,7 +31,7 @@ void marker_warn_if_incomplete(const char *tag, bool has_calls, bool is_running)
 struct marker_output {
     const char *path;   /* where there is no folder */
     const char *folder; /* the tool's, which has a file for each process; or NULL */
-    int64_t start_ns;   /* tells apart processes of one number, in turn or in different containers */
+    int64_t start_ns; /* tells apart processes of one number, in turn or in different containers */
 };
 
 /* Makes both absolute, since the program may change its folder before it ends. */

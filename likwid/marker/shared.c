@@ -159,7 +159,8 @@ bool shared_was_claimed(const struct run *run, const struct region *region, enum
     char path[PATH_MAX];
 
     return find_claim(region, claim) ||
-           (run->output.folder && !access(witness_path(run, claim_number(region, claim), path), F_OK));
+           (run->output.folder &&
+            !access(witness_path(run, claim_number(region, claim), path), F_OK));
 }
 
 void shared_read(const struct region_plan *plan, struct shared_reader *const *readers,

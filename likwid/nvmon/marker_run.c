@@ -155,7 +155,8 @@ int gpu_run_write(const struct gpu_run *run, const struct marker_output *output)
 
     for (size_t i = 0; !rc && i < run->regions.count; i++)
         rc = add_region(&results, session, run->regions.items[i], &err);
-    if (rc || (rc = marker_write(output, &results, session->numbers.count, session->groups.count, &err)))
+    if (rc ||
+        (rc = marker_write(output, &results, session->numbers.count, session->groups.count, &err)))
         log_error("%s", error_text(&err));
     arena_free(&results.arena);
     return rc;

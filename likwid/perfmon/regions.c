@@ -49,7 +49,8 @@ static int copy_region(struct perfmon *state, const struct marker_region *from,
 static int keep_results(struct perfmon *state, struct marker_results *results, struct error *err)
 {
     struct arena *arena = &state->machine->arena;
-    struct perfmon_region *regions = arena_array(arena, results->regions.count + 1, sizeof *regions);
+    struct perfmon_region *regions =
+        arena_array(arena, results->regions.count + 1, sizeof *regions);
 
     if (!regions)
         return error_no_memory(err);
@@ -97,7 +98,8 @@ int perfmon_getNumberOfRegions(void)
 
 static const struct perfmon_region *region_at(int index)
 {
-    return index >= 0 && index < perfmon_getNumberOfRegions() ? &perfmon_state()->regions[index] : NULL;
+    return index >= 0 && index < perfmon_getNumberOfRegions() ? &perfmon_state()->regions[index]
+                                                              : NULL;
 }
 
 static const struct perfmon_region *region_with_thread(int index, int thread)

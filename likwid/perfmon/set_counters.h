@@ -12,7 +12,7 @@ struct set_counters {
     struct event_set events; /* with its own copy of the group */
     struct counts total, last;
     double total_seconds, last_seconds;
-    int64_t since_ns;  /* when the whole set was last started or read */
+    int64_t since_ns; /* when the whole set was last started or read */
     struct trouble withholding;
     bool running;
 };

@@ -18,7 +18,7 @@ struct perfmon {
     size_t cpu_count;
     struct cpuset cpu_set;
     VECTOR(struct perfmon_set) sets;
-    int active;                      /* the set that is set up, or -1 */
+    int active;                     /* the set that is set up, or -1 */
     struct perfmon_region *regions; /* of a marker file, in the machine's arena */
     size_t region_count;
     struct agent_loan loan;
