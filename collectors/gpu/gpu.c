@@ -15,6 +15,7 @@ struct gpu_list {
     enum gpu_vendor vendor;
     void *driver;
     int count;
+    atomic_int holders;
 };
 
 static atomic_int open_lists; /* like a driver's library, this belongs to the whole process */
@@ -47,7 +48,7 @@ int gpu_list_open(const struct system_ops *os, enum gpu_vendor vendor, struct gp
 
     if (!list)
         return error_no_memory(err);
-    *list = (struct gpu_list){ os, vendor };
+    *list = (struct gpu_list){ os, vendor, .holders = 1 };
     open_lists++;
 
     int count = backends[vendor]->open(os, &list->driver, err);
@@ -67,9 +68,14 @@ int gpu_list_count(const struct gpu_list *list)
     return list->count;
 }
 
+void gpu_list_hold(struct gpu_list *list)
+{
+    list->holders++;
+}
+
 void gpu_list_close(struct gpu_list *list)
 {
-    if (!list)
+    if (!list || --list->holders)
         return;
     if (list->driver)
         backends[list->vendor]->close(list->driver);

@@ -45,7 +45,9 @@ struct gpu;
 int gpu_list_open(const struct system_ops *os, enum gpu_vendor vendor, struct gpu_list **out,
                   struct error *err);
 int gpu_list_count(const struct gpu_list *list);
-/* Lets go of the driver. Close the GPUs first. Accepts NULL. */
+/* For another thread, which may outlive the opener, and closes the list too. */
+void gpu_list_hold(struct gpu_list *list);
+/* The last lets go of the driver. Close the GPUs first. Accepts NULL. */
 void gpu_list_close(struct gpu_list *list);
 
 /* Whether any thread of this process has a list open, or is opening or closing one. */

@@ -3,7 +3,6 @@
 #include "common/os/worker.h"
 #include "common/text.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #define TIMEOUT_VARIABLE "HPMON_GPU_OPEN_TIMEOUT"
@@ -11,72 +10,26 @@
 #define DEFAULT_TIMEOUT "60s"
 #define LOOK_EVERY_NS (5 * NS_PER_MS) /* for the answer of any of several GPUs */
 
-/* The driver, or a GPU. */
-struct vendor_opening {
-    struct gpu_opener *opener; /* NULL until it is asked for */
-    struct worker *worker;     /* which has the rest until it is idle */
-    struct gpu *gpu;
-    struct error failure;
-};
-
 struct gpu_opener {
-    atomic_int users; /* the workers. The last closes the driver. */
     int64_t begin_ns, timeout_ns;
+    struct worker *worker; /* which has the next two until it is idle, and frees the opener */
     struct gpu_list *list;
-    struct vendor_opening driver, gpus[GPU_LIMIT];
+    struct error failure;
+    struct gpu_reader *readers[GPU_LIMIT];     /* NULL until that GPU is asked for */
     struct gpu_identity identities[GPU_LIMIT]; /* zeroed until that GPU is seen to be open */
 };
 
-static void leave(struct gpu_opener *o)
+static void open_driver(void *opener)
 {
-    if (--o->users)
-        return;
-    for (size_t i = 0; i < GPU_LIMIT; i++)
-        gpu_close(o->gpus[i].gpu);
-    gpu_list_close(o->list);
-    free(o);
+    struct gpu_opener *o = opener;
+
+    o->failure.code = -gpu_list_open(&linux_os, GPU_NVIDIA, &o->list, &o->failure);
 }
 
-static void release_part(void *part)
+static void release_driver(void *opener)
 {
-    leave(((struct vendor_opening *)part)->opener);
-}
-
-static void open_part(void *context)
-{
-    struct vendor_opening *part = context;
-    struct gpu_opener *o = part->opener;
-    int rc = part == &o->driver
-                 ? gpu_list_open(&linux_os, GPU_NVIDIA, &o->list, &part->failure)
-                 : gpu_open(o->list, (int)(part - o->gpus), &part->gpu, &part->failure);
-
-    part->failure.code = -rc;
-}
-
-static void ask(struct gpu_opener *o, struct vendor_opening *part)
-{
-    static const struct worker_ops ops = { "hpmon-gpu-open", open_part, release_part };
-
-    if (part->opener)
-        return;
-    part->opener = o;
-    if (!worker_run(&ops, part, &part->worker, &part->failure))
-        o->users++;
-}
-
-static bool is_answered(const struct vendor_opening *part)
-{
-    return part->opener && (!part->worker || worker_is_idle(part->worker));
-}
-
-/* One that has not answered is left behind at once. */
-static void finish(struct vendor_opening *part, int64_t patience_ns)
-{
-    struct worker *worker = part->worker;
-    int64_t deadline_ns = worker_deadline(is_answered(part) ? patience_ns : 0);
-
-    part->worker = NULL;
-    worker_finish(worker, deadline_ns);
+    gpu_list_close(((struct gpu_opener *)opener)->list);
+    free(opener);
 }
 
 static int time_out(const struct gpu_opener *o, struct error *err)
@@ -87,13 +40,13 @@ static int time_out(const struct gpu_opener *o, struct error *err)
                              "enable nvidia-persistenced or raise " TIMEOUT_VARIABLE);
 }
 
-static int await(struct gpu_opener *o, const struct vendor_opening *part, struct error *err)
+static int await_driver(struct gpu_opener *o, struct error *err)
 {
-    if (part->worker && !worker_await(part->worker, o->begin_ns + o->timeout_ns))
+    if (!worker_await(o->worker, o->begin_ns + o->timeout_ns))
         return time_out(o, err);
-    if (!part->failure.code)
+    if (!o->failure.code)
         return 0;
-    *err = part->failure;
+    *err = o->failure;
     return error_negative(err->code);
 }
 
@@ -110,6 +63,7 @@ static int read_timeout(int64_t *ns, struct error *err)
 
 int gpu_opener_open(struct gpu_opener **out, struct error *err)
 {
+    static const struct worker_ops ops = { "hpmon-gpu-open", open_driver, release_driver };
     int64_t timeout_ns;
     int rc = read_timeout(&timeout_ns, err);
 
@@ -121,27 +75,29 @@ int gpu_opener_open(struct gpu_opener **out, struct error *err)
         return error_no_memory(err);
     o->begin_ns = linux_os.monotonic_ns(&linux_os);
     o->timeout_ns = timeout_ns;
-    ask(o, &o->driver);
-    if (!await(o, &o->driver, err)) {
+    if (!worker_run(&ops, o, &o->worker, err) && !await_driver(o, err)) {
         *out = o;
         return 0;
     }
-    gpu_opener_close(o, NS_PER_S);
+    gpu_opener_close(o);
     return error_prefix(err, "cannot measure NVIDIA GPUs");
 }
 
-void gpu_opener_close(struct gpu_opener *o, int64_t patience_ns)
+void gpu_opener_close(struct gpu_opener *o)
 {
     if (!o)
         return;
+
     /* After a very short run, healthy GPUs that nobody waited for may still be opening. */
-    for (struct vendor_opening *part = o->gpus; part < o->gpus + GPU_LIMIT; part++) {
-        if (part->worker)
-            worker_await(part->worker, o->begin_ns + patience_ns);
-        finish(part, patience_ns);
-    }
-    if (o->driver.worker)
-        finish(&o->driver, patience_ns);
+    for (size_t i = 0; i < GPU_LIMIT; i++)
+        if (o->readers[i])
+            gpu_reader_await_open(o->readers[i], o->begin_ns + GPU_PATIENCE_NS);
+
+    int64_t until_ns = worker_deadline(GPU_PATIENCE_NS);
+    for (size_t i = 0; i < GPU_LIMIT; i++)
+        gpu_reader_close(o->readers[i], until_ns);
+    if (o->worker)
+        worker_finish(o->worker, worker_deadline(worker_is_idle(o->worker) ? GPU_PATIENCE_NS : 0));
     else
         free(o);
 }
@@ -154,16 +110,14 @@ size_t gpu_opener_count(const struct gpu_opener *o)
 /* Returns the first GPU that has not answered, or -1. */
 static int copy_identities(struct gpu_opener *o)
 {
+    struct error unused; /* it is told if that GPU is chosen */
     int silent = -1;
 
-    for (int i = gpu_list_count(o->list); i--;) {
-        const struct vendor_opening *part = &o->gpus[i];
-
-        if (!is_answered(part))
+    for (int i = gpu_list_count(o->list); i--;)
+        if (o->readers[i] && gpu_reader_await_open(o->readers[i], worker_deadline(0)))
+            gpu_reader_identify(o->readers[i], &o->identities[i], &unused);
+        else
             silent = i;
-        else if (part->gpu)
-            o->identities[i] = *gpu_identity(part->gpu);
-    }
     return silent;
 }
 
@@ -181,28 +135,26 @@ int gpu_opener_indices(struct gpu_opener *o, const char *visible, size_t needed,
                                 " names: number %d of nvidia-smi",
                                 silent);
         }
-        for (size_t i = 0; i < count; i++)
-            ask(o, &o->gpus[i]);
-        if (o->gpus[silent].worker)
-            worker_await(o->gpus[silent].worker, worker_deadline(LOOK_EVERY_NS));
+        for (int i = 0; i < (int)count; i++)
+            if (gpu_opener_ask(o, i, err))
+                return error_negative(err->code);
+        gpu_reader_await_open(o->readers[silent], worker_deadline(LOOK_EVERY_NS));
     }
     return gpu_visible_indices(visible, o->identities, count, indices, err);
 }
 
-void gpu_opener_ask(struct gpu_opener *o, int index)
+int gpu_opener_ask(struct gpu_opener *o, int index, struct error *err)
 {
-    ask(o, &o->gpus[index]);
+    return o->readers[index] ? 0 : gpu_reader_open(o->list, index, &o->readers[index], err);
 }
 
-int gpu_opener_take(struct gpu_opener *o, int index, struct gpu **out, struct error *err)
+struct gpu_reader *gpu_opener_await(struct gpu_opener *o, struct gpu_identity *identity,
+                                    struct error *err)
 {
-    struct vendor_opening *part = &o->gpus[index];
-    int rc = await(o, part, err);
+    struct gpu_reader *reader = o->readers[identity->index];
+    int rc = gpu_reader_await_open(reader, o->begin_ns + o->timeout_ns)
+                 ? gpu_reader_identify(reader, identity, err)
+                 : time_out(o, err);
 
-    if (!rc) {
-        *out = part->gpu;
-        part->gpu = NULL;
-        finish(part, NS_PER_S);
-    }
-    return rc;
+    return rc ? NULL : reader;
 }

@@ -15,7 +15,7 @@ struct mark {
 
 struct gpu_reader {
     struct worker *worker;
-    bool is_overdue; /* the caller's */
+    bool has_answered, is_overdue; /* the caller's: of the opening, and of a request */
 
     /* The thread's while it is asked, and then the caller's. */
     struct gpu_request request;
@@ -23,6 +23,8 @@ struct gpu_reader {
     struct error failure;
 
     /* The thread's. */
+    struct gpu_list *list;
+    int index;
     struct gpu *gpu;
     struct arena arena;
     VECTOR(struct mark) marks;
@@ -98,8 +100,8 @@ static void answer(void *reader)
 {
     struct gpu_reader *r = reader;
 
-    if (!set_mark(r, &r->request, &r->failure))
-        r->failure.code = 0;
+    r->failure.code = r->gpu ? -set_mark(r, &r->request, &r->failure)
+                             : -gpu_open(r->list, r->index, &r->gpu, &r->failure);
     r->sampled = r->request.keep_sampling ? r->request.wanted & GPU_GAUGES : 0;
     r->sample_due_ns = worker_deadline(SAMPLE_PERIOD_MS * NS_PER_MS);
 }
@@ -126,30 +128,55 @@ static void release_reader(void *reader)
         gpu_sample_free(r->gpu, &mark->sample);
     gpu_sample_free(r->gpu, &r->spare);
     gpu_close(r->gpu);
+    gpu_list_close(r->list);
     arena_free(&r->arena);
     free(r);
 }
 
-int gpu_reader_open(struct gpu *gpu, struct gpu_reader **out, struct error *err)
+int gpu_reader_open(struct gpu_list *list, int index, struct gpu_reader **out, struct error *err)
 {
     static const struct worker_ops ops = { "hpmon-gpu", answer, release_reader, sample_gauges };
     struct gpu_reader *r = calloc(1, sizeof *r);
 
     if (!r)
         return error_no_memory(err);
-    r->gpu = gpu;
+    r->list = list;
+    r->index = index;
+    gpu_list_hold(list);
 
-    int rc = worker_start_untimed(&ops, r, &r->worker, err);
+    int rc = worker_run(&ops, r, &r->worker, err);
     if (rc)
-        free(r);
+        release_reader(r);
     else
         *out = r;
     return rc;
 }
 
-bool gpu_reader_close(struct gpu_reader *r, int64_t deadline_ns)
+void gpu_reader_close(struct gpu_reader *r, int64_t deadline_ns)
 {
-    return worker_finish(r->worker, worker_is_idle(r->worker) ? deadline_ns : worker_deadline(0));
+    if (r)
+        worker_finish(r->worker, worker_is_idle(r->worker) ? deadline_ns : worker_deadline(0));
+}
+
+static int last_failure(const struct gpu_reader *r, struct error *err)
+{
+    if (!r->failure.code)
+        return 0;
+    *err = r->failure;
+    return error_negative(err->code);
+}
+
+bool gpu_reader_await_open(struct gpu_reader *r, int64_t deadline_ns)
+{
+    r->has_answered = r->has_answered || worker_await(r->worker, deadline_ns);
+    return r->has_answered;
+}
+
+int gpu_reader_identify(const struct gpu_reader *r, struct gpu_identity *out, struct error *err)
+{
+    if (r->gpu)
+        *out = *gpu_identity(r->gpu);
+    return last_failure(r, err);
 }
 
 void gpu_reader_ask(struct gpu_reader *r, const struct gpu_request *request)
@@ -167,10 +194,6 @@ int gpu_reader_await(struct gpu_reader *r, int64_t deadline_ns, struct gpu_inter
     bool is_answered = !r->is_overdue && worker_await(r->worker, deadline_ns);
 
     *out = is_answered ? r->interval : (struct gpu_interval){ 0 };
-    if (!is_answered)
-        return error_set(err, ETIMEDOUT, "the driver did not answer in time");
-    if (!r->failure.code)
-        return 0;
-    *err = r->failure;
-    return error_negative(err->code);
+    return is_answered ? last_failure(r, err)
+                       : error_set(err, ETIMEDOUT, "the driver did not answer in time");
 }

@@ -24,12 +24,18 @@ struct gpu_request {
 
 struct gpu_reader;
 
-/* Takes over the GPU, if it succeeds. */
-int gpu_reader_open(struct gpu *gpu, struct gpu_reader **out, struct error *err);
-/* False if the thread hangs in the driver. It then keeps the GPU, whose list must stay open. */
-bool gpu_reader_close(struct gpu_reader *reader, int64_t deadline_ns);
+/* Has the GPU opened, and returns at once. The thread holds the list. */
+int gpu_reader_open(struct gpu_list *list, int index, struct gpu_reader **out, struct error *err);
+/* One that hangs in the driver is left behind at once. Accepts NULL. */
+void gpu_reader_close(struct gpu_reader *reader, int64_t deadline_ns);
 
-/* Has a mark set, and returns at once. */
+/* Waits for the opening. False at the deadline. */
+bool gpu_reader_await_open(struct gpu_reader *reader, int64_t deadline_ns);
+/* After that: the GPU's identity, or why it could not be opened. */
+int gpu_reader_identify(const struct gpu_reader *reader, struct gpu_identity *out,
+                        struct error *err);
+
+/* Has a mark set on a GPU that is open, and returns at once. */
 void gpu_reader_ask(struct gpu_reader *reader, const struct gpu_request *request);
 /* Follows each request. -ETIMEDOUT, and at once while an earlier one is unanswered. */
 int gpu_reader_await(struct gpu_reader *reader, int64_t deadline_ns, struct gpu_interval *out,

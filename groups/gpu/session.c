@@ -9,8 +9,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#define PATIENCE_NS (3 * NS_PER_S)
-
 /* CUDA puts the fastest GPU first unless it is told otherwise, and NVML cannot say which that is.
  */
 static void warn_of_order(const char *visible)
@@ -56,30 +54,18 @@ static int choose_columns(struct gpu_session *session, const char *visible, stru
 }
 
 /* A GPU that cannot be opened costs only its column. */
-static int open_column(struct gpu_opener *opener, struct gpu_column *column, struct error *err)
-{
-    struct gpu *gpu;
-
-    if (gpu_opener_take(opener, column->identity.index, &gpu, &column->failure))
-        return 0;
-    column->identity = *gpu_identity(gpu);
-
-    int rc = gpu_reader_open(gpu, &column->reader, err);
-    if (rc)
-        gpu_close(gpu);
-    return rc;
-}
-
 static int open_columns(struct gpu_session *session, struct error *err)
 {
     bool any_works = false;
     int rc = 0;
 
-    for (size_t i = 0; i < session->numbers.count; i++)
-        gpu_opener_ask(session->opener, session->columns[i].identity.index);
+    for (size_t i = 0; !rc && i < session->numbers.count; i++)
+        rc = gpu_opener_ask(session->opener, session->columns[i].identity.index, err);
     for (size_t i = 0; !rc && i < session->numbers.count; i++) {
-        rc = open_column(session->opener, &session->columns[i], err);
-        any_works |= session->columns[i].reader != NULL;
+        struct gpu_column *column = &session->columns[i];
+
+        column->reader = gpu_opener_await(session->opener, &column->identity, &column->failure);
+        any_works |= column->reader != NULL;
     }
     if (rc || any_works)
         return rc;
@@ -111,14 +97,8 @@ void gpu_session_close(struct gpu_session *session)
 {
     if (!session)
         return;
-
-    int64_t until_ns = worker_deadline(PATIENCE_NS);
-    bool is_ours = session->process == getpid(), all_closed = is_ours;
-    for (size_t i = 0; is_ours && i < session->numbers.count; i++)
-        if (session->columns[i].reader)
-            all_closed &= gpu_reader_close(session->columns[i].reader, until_ns);
-    if (all_closed)
-        gpu_opener_close(session->opener, PATIENCE_NS);
+    if (session->process == getpid())
+        gpu_opener_close(session->opener);
     arena_free(&session->stopwatch_arena);
     arena_free(&session->arena);
     free(session);
@@ -167,7 +147,7 @@ int gpu_session_mark(struct gpu_session *session, size_t mark, struct gpu_interv
 {
     const struct gpu_request request = { mark, session->wanted, session->running_stopwatches > 0 };
     bool is_ours = session->process == getpid();
-    int64_t until_ns = worker_deadline(PATIENCE_NS);
+    int64_t until_ns = worker_deadline(GPU_PATIENCE_NS);
     int failed = -1;
 
     for (size_t i = 0; is_ours && i < session->numbers.count; i++)
