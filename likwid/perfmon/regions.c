@@ -6,66 +6,38 @@
 #include <likwid-regions.h>
 #include <limits.h>
 #include <math.h>
-#include <string.h>
 #include <sys/param.h>
 
 struct perfmon_region {
-    char *tag;
-    int set;
+    const struct marker_region *read;
     struct columns columns;
-    int *calls; /* by column */
 };
 
-static int copy_region(struct perfmon *state, const struct marker_region *from,
-                       struct perfmon_region *to, struct error *err)
+static int bind_region(struct perfmon *state, const struct marker_region *read,
+                       struct perfmon_region *out, struct error *err)
 {
-    struct arena *arena = &state->machine->arena;
-    size_t count = from->columns.count, size = from->event_count * sizeof(double);
-    struct column_events *events = arena_array(arena, count, sizeof *events);
-    int *cpus = arena_array(arena, count, sizeof *cpus);
+    const struct group *group = perfmon_group(read->set);
+    size_t count = read->columns.count;
+    struct column_events *events = arena_array(&state->arena, count, sizeof *events);
+    int *cpus = arena_array(&state->arena, count, sizeof *cpus);
 
-    *to = (struct perfmon_region){ arena_copy(arena, from->tag),
-                                   from->set,
-                                   { perfmon_group(from->set), state->machine, cpus, count,
-                                     .events = events },
-                                   arena_array(arena, count, sizeof *to->calls) };
-    if (!to->columns.group)
-        return error_set(err, EINVAL, "the region's event set %d has not been added", from->set);
-    if (!events || !cpus || !to->tag || !to->calls)
+    if (!group)
+        return error_set(err, EINVAL, "the region's event set %d has not been added", read->set);
+    if (!events || !cpus)
         return error_no_memory(err);
     for (size_t i = 0; i < count; i++) {
-        const struct marker_column *column = &from->columns.items[i];
-        double *values = arena_array(arena, 1, size);
+        const struct marker_column *column = &read->columns.items[i];
 
-        if (!values)
-            return error_no_memory(err);
         cpus[i] = column->cpu;
-        events[i] = (struct column_events){ column->seconds, memcpy(values, column->events, size) };
-        to->calls[i] = (int)MIN(column->calls, INT_MAX);
+        events[i] = (struct column_events){ column->seconds, column->events };
     }
-    return columns_check(&to->columns, from->event_count, err);
-}
-
-static int keep_results(struct perfmon *state, struct marker_results *results, struct error *err)
-{
-    struct arena *arena = &state->machine->arena;
-    struct perfmon_region *regions =
-        arena_array(arena, results->regions.count + 1, sizeof *regions);
-
-    if (!regions)
-        return error_no_memory(err);
-    marker_results_sort_columns(results, state->cpus, state->cpu_count);
-    VECTOR_FOR_EACH(region, &results->regions)
-        if (copy_region(state, region, &regions[region - results->regions.items], err))
-            return error_prefix(err, "the region %.100s", region->tag);
-    state->regions = regions;
-    state->region_count = results->regions.count;
-    return 0;
+    *out =
+        (struct perfmon_region){ read, { group, state->machine, cpus, count, .events = events } };
+    return columns_check(&out->columns, read->event_count, err);
 }
 
 static int read_regions(const char *path, struct error *err)
 {
-    struct marker_results results = { 0 };
     struct perfmon *state = perfmon_state();
 
     if (!state)
@@ -73,11 +45,24 @@ static int read_regions(const char *path, struct error *err)
     if (!path)
         return error_set(err, EINVAL, "the file's name is NULL");
 
+    /* In the state's arena, since the caller may keep a tag until perfmon_finalize(). */
+    struct marker_results results = { .arena = state->arena };
     int rc = marker_file_read(&results, path, err);
-    if (!rc)
-        rc = keep_results(state, &results, err);
-    arena_free(&results.arena);
-    return rc;
+    state->arena = results.arena;
+    if (rc)
+        return rc;
+
+    struct perfmon_region *regions =
+        arena_array(&state->arena, results.regions.count + 1, sizeof *regions);
+    if (!regions)
+        return error_no_memory(err);
+    marker_results_sort_columns(&results, state->cpus, state->cpu_count);
+    VECTOR_FOR_EACH(region, &results.regions)
+        if (bind_region(state, region, &regions[region - results.regions.items], err))
+            return error_prefix(err, "the region %.100s", region->tag);
+    state->regions = regions;
+    state->region_count = results.regions.count;
+    return 0;
 }
 
 int perfmon_readMarkerFile(const char *filename)
@@ -113,14 +98,14 @@ char *perfmon_getTagOfRegion(int region)
 {
     const struct perfmon_region *r = region_at(region);
 
-    return r ? r->tag : NULL;
+    return r ? (char *)r->read->tag : NULL;
 }
 
 int perfmon_getGroupOfRegion(int region)
 {
     const struct perfmon_region *r = region_at(region);
 
-    return r ? r->set : -EINVAL;
+    return r ? r->read->set : -EINVAL;
 }
 
 int perfmon_getEventsOfRegion(int region)
@@ -160,7 +145,7 @@ int perfmon_getCountOfRegion(int region, int thread)
 {
     const struct perfmon_region *r = region_with_thread(region, thread);
 
-    return r ? r->calls[thread] : -EINVAL;
+    return r ? (int)MIN(r->read->columns.items[thread].calls, INT_MAX) : -EINVAL;
 }
 
 double perfmon_getTimeOfRegion(int region, int thread)

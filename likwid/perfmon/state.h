@@ -19,13 +19,11 @@ struct perfmon {
     struct cpuset cpu_set;
     VECTOR(struct perfmon_set) sets;
     int active;                     /* the set that is set up, or -1 */
-    struct perfmon_region *regions; /* of a marker file, in the machine's arena */
+    struct perfmon_region *regions; /* of a marker file */
     size_t region_count;
     struct agent_loan loan;
-
-    /* Private. */
     struct arena arena;
-    int holders;
+    int holders; /* private */
 };
 
 /* NULL before perfmon_init() and after perfmon_finalize(). */
