@@ -197,6 +197,15 @@ def test_a_timeline_has_a_line_for_the_gpus_in_each_interval(gpus):
     assert known and known == [approx([0.7708, 0.0112])] * len(known)
 
 
+@pytest.mark.parametrize('run_for', ['-t 1h true', '-t 200ms sleep 1'])
+def test_a_timeline_names_the_sets_that_got_no_line(gpus, run_for):
+    result = perfctr(gpus, f'-W FP32_ACTIVE {"-g PAGE_FAULTS:SW0 " * 20} --execpid {run_for}')
+    printed = {int(number) for number in re.findall(r'^(\d+) ', result.stderr, re.M)}
+    named = {int(number) for number in re.findall(r'group (\d+) .* first sample', result.stderr)}
+    assert named == set(range(1, 21)) - printed
+    assert bool(re.search('GPU group .* first sample', result.stderr)) == (21 not in printed)
+
+
 @pytest.mark.parametrize('folder', ['gpu', 'nvidia_gpu_cc_ge_7'])
 def test_a_users_groups_are_apart_from_those_of_the_cpus(gpus, tmp_path, folder):
     (tmp_path / folder).mkdir()
