@@ -63,16 +63,14 @@ static int64_t now_ns(const struct delivery *delivery)
     return delivery->os->monotonic_ns(delivery->os);
 }
 
-int delivery_open(const struct system_ops *os, const struct sink_settings *settings,
-                  struct push_client *client, struct delivery **out, struct error *err)
+struct delivery *delivery_new(const struct system_ops *os, const struct sink_settings *settings,
+                              struct push_client *client)
 {
     struct delivery *delivery = malloc(sizeof *delivery);
     int64_t seed = os->monotonic_ns(os);
 
-    if (!delivery) {
-        push_client_close(client);
-        return error_no_memory(err);
-    }
+    if (!delivery)
+        return NULL;
     *delivery = (struct delivery){ .os = os,
                                    .settings = settings,
                                    .client = client,
@@ -81,8 +79,7 @@ int delivery_open(const struct system_ops *os, const struct sink_settings *setti
                                    .last_add_ns = seed };
     memcpy(delivery->random, &seed, sizeof delivery->random);
     backlog_init(&delivery->backlog, os, settings);
-    *out = delivery;
-    return 0;
+    return delivery;
 }
 
 static void keep_error(struct delivery *delivery, const char *text)
@@ -219,7 +216,6 @@ static void free_render_state(struct delivery *delivery)
 void delivery_change(struct delivery *delivery, const struct sink_settings *settings,
                      struct push_client *client)
 {
-    push_client_close(delivery->client);
     backlog_settle(&delivery->backlog, false);
     delivery->client = client;
     delivery->sending = 0;
@@ -507,7 +503,6 @@ void delivery_close(struct delivery *delivery)
         log_warning("%s: stopping with %zu points unsent", name, backlog->memory_points);
     if (backlog->disk_points)
         log_info("%s: %zu points stay in the spool", name, backlog->disk_points);
-    push_client_close(delivery->client);
     backlog_free(backlog);
     free_render_state(delivery);
     buffer_free(&delivery->batch);

@@ -7,13 +7,12 @@
 
 struct delivery;
 
-/* Borrows the host and the settings, takes over their client even after a failure, and touches no
- * file. */
-int delivery_open(const struct system_ops *os, const struct sink_settings *settings,
-                  struct push_client *client, struct delivery **out, struct error *err);
+/* Borrows all three, and touches no file. NULL when memory runs out. */
+struct delivery *delivery_new(const struct system_ops *os, const struct sink_settings *settings,
+                              struct push_client *client);
 void delivery_load(struct delivery *delivery); /* what an earlier run has spooled */
 void delivery_reload(struct delivery *delivery);
-/* Borrows other settings, and takes over a client that was opened with them. The backlog and the
+/* Borrows other settings, and a client that was opened with them. The backlog and the
  * figures stay. A request that is under way is given up, and its points are sent again. */
 void delivery_change(struct delivery *delivery, const struct sink_settings *settings,
                      struct push_client *client);

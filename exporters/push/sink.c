@@ -20,8 +20,8 @@ enum { INBOX_SIZE = 64, STOP_PATIENCE_MS = 3000 };
 
 struct sink_revision {
     struct sink_settings settings;
-    struct push_client *client; /* until the delivery takes it */
-    char spool_dir[];           /* a default one is not in the settings' memory */
+    struct push_client *client;
+    char spool_dir[]; /* a default one is not in the settings' memory */
 };
 
 struct sink {
@@ -71,21 +71,13 @@ int sink_revision_new(const struct sink_settings *settings, struct sink_revision
     return rc;
 }
 
-static struct push_client *take_client(struct sink_revision *revision)
-{
-    struct push_client *client = revision->client;
-
-    revision->client = NULL;
-    return client;
-}
-
 static void adopt_pending_revision(struct sink *sink)
 {
     struct sink_revision *next = atomic_exchange(&sink->pending, NULL);
 
     if (!next)
         return;
-    delivery_change(sink->delivery, &next->settings, take_client(next));
+    delivery_change(sink->delivery, &next->settings, next->client);
     sink_revision_free(sink->revision);
     sink->revision = next;
 }
@@ -163,10 +155,13 @@ static void deliver_until_stopped(void *context)
     sink->delivery = NULL;
 }
 
-static int start_thread(struct sink *sink, struct error *err)
+static int start(struct sink *sink, const struct system_ops *os, struct error *err)
 {
     static const struct worker_ops ops = { "hpmon-push", deliver_until_stopped, destroy };
 
+    sink->settings = &sink->revision->settings;
+    if (!(sink->delivery = delivery_new(os, sink->settings, sink->revision->client)))
+        return error_no_memory(err);
     if ((sink->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return error_set(err, errno, "cannot start a thread: %s", strerror(errno));
     return worker_start_untimed(&ops, sink, &sink->worker, err);
@@ -182,13 +177,7 @@ int sink_open(const struct system_ops *os, const struct sink_settings *settings,
         return error_no_memory(err);
     *sink =
         (struct sink){ .wake_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .stats.starting = true };
-
-    int rc = sink_revision_new(settings, &sink->revision, err);
-    if (sink->revision) {
-        sink->settings = &sink->revision->settings;
-        rc = delivery_open(os, sink->settings, take_client(sink->revision), &sink->delivery, err);
-    }
-    if (rc || start_thread(sink, err)) {
+    if (sink_revision_new(settings, &sink->revision, err) || start(sink, os, err)) {
         destroy(sink);
         return error_prefix(err, "%s", settings->name);
     }
