@@ -246,11 +246,6 @@ static int64_t host_offset_ns(const char *hostname, int64_t spread_ns)
     return (int64_t)((double)spread_ns * hash / 0x1p32);
 }
 
-size_t delivery_count(const struct sink_settings *settings, const struct snapshot *snapshot)
-{
-    return push_format_of(settings)->count(snapshot, settings);
-}
-
 static void queue_rendered(struct delivery *delivery)
 {
     const struct push_format *format = push_format_of(delivery->settings);
@@ -470,19 +465,17 @@ static void queue_last_records(struct delivery *delivery)
     queue_rendered(delivery);
 }
 
-void delivery_begin_flush(struct delivery *delivery, int64_t duration_ns)
+void delivery_flush(struct delivery *delivery, int64_t duration_ns)
 {
+    struct backlog *backlog = &delivery->backlog;
+
     queue_last_records(delivery);
-    backlog_save(&delivery->backlog);
+    backlog_save(backlog);
     delivery->next_request_ns = 0;
     delivery->flush_end_ns = now_ns(delivery) + duration_ns;
-}
-
-bool delivery_is_flushed(const struct delivery *delivery)
-{
-    bool urgent = backlog_has_fresh(&delivery->backlog) || delivery->backlog.memory_points;
-
-    return (!urgent && !delivery->sending) || now_ns(delivery) >= delivery->flush_end_ns;
+    while ((delivery->sending || backlog_has_fresh(backlog) || backlog->memory_points) &&
+           now_ns(delivery) < delivery->flush_end_ns)
+        delivery_step(delivery, -1);
 }
 
 void delivery_close(struct delivery *delivery)

@@ -1,5 +1,5 @@
 /* Gets one sink's points from snapshots into the database: queueing, batching, retrying and
- * logging. It waits for the network only in delivery_step(), and is for one thread at a time. */
+ * logging. It waits for the network only in a step or a flush. For one thread at a time. */
 #pragma once
 
 #include "exporters/push/client.h"
@@ -16,8 +16,6 @@ void delivery_reload(struct delivery *delivery);
  * figures stay. A request that is under way is given up, and its points are sent again. */
 void delivery_change(struct delivery *delivery, const struct sink_settings *settings,
                      struct push_client *client);
-/* How many points a snapshot gives this sink. */
-size_t delivery_count(const struct sink_settings *settings, const struct snapshot *snapshot);
 /* Renders the snapshot into the backlog, and does not keep it. */
 void delivery_add(struct delivery *delivery, const struct snapshot *snapshot);
 /* Counts points that were lost before they came here. */
@@ -28,6 +26,5 @@ struct sink_stats delivery_stats(const struct delivery *delivery);
 
 /* Saves the backlog, and sends what is fresh or only in memory without delay, until the first
  * failure or for the given time. */
-void delivery_begin_flush(struct delivery *delivery, int64_t duration_ns);
-bool delivery_is_flushed(const struct delivery *delivery);
+void delivery_flush(struct delivery *delivery, int64_t duration_ns);
 void delivery_close(struct delivery *delivery); /* logs what is lost; accepts NULL */

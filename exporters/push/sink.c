@@ -5,6 +5,7 @@
 #include "common/os/worker.h"
 #include "common/shared_arena.h"
 #include "exporters/push/delivery.h"
+#include "exporters/push/format.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -146,11 +147,7 @@ static void deliver_until_stopped(void *context)
     delivery_load(sink->delivery);
     while (!empty_inbox(sink))
         delivery_step(sink->delivery, sink->wake_fd);
-    delivery_begin_flush(sink->delivery, NS_PER_S);
-    while (!delivery_is_flushed(sink->delivery)) {
-        delivery_step(sink->delivery, sink->wake_fd);
-        empty_inbox(sink); /* clears a wakeup that came after its request to stop was seen */
-    }
+    delivery_flush(sink->delivery, NS_PER_S);
     delivery_close(sink->delivery);
     sink->delivery = NULL;
 }
@@ -203,7 +200,7 @@ void sink_publish(struct sink *sink, struct snapshot *snapshot)
     pthread_mutex_lock(&sink->lock);
     if (sink->count == INBOX_SIZE) {
         displaced = remove_oldest(sink);
-        sink->points_not_taken += delivery_count(sink->settings, displaced);
+        sink->points_not_taken += push_format_of(sink->settings)->count(displaced, sink->settings);
         news = !sink->stuck_wall_ns;
         sink->stuck_wall_ns = snapshot->wall_ns;
     }
