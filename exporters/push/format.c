@@ -1,8 +1,5 @@
 #include "exporters/push/format.h"
 
-#include "exporters/push/line_formats.h"
-#include "exporters/push/remote_write_format.h"
-
 static const struct push_format *const formats[] = {
     [SINK_API_V1] = &influx_v1_format,
     [SINK_API_V2] = &influx_v2_format,

@@ -47,6 +47,9 @@ struct push_format {
     size_t (*count_refused)(const char *body);
 };
 
+extern const struct push_format influx_v1_format, influx_v2_format, influx_v3_format,
+    clustercockpit_format, remote_write_format;
+
 const struct push_format *push_format_of(const struct sink_settings *settings);
 /* How many records the bytes are, or 0 if they are not all whole. */
 size_t push_count_records(const struct push_format *format, const char *bytes, size_t length);

@@ -1,7 +1,7 @@
-#include "exporters/push/line_formats.h"
-
+/* The formats whose records are lines of InfluxDB's protocol. */
 #include "exporters/format/clustercockpit.h"
 #include "exporters/format/line_protocol.h"
+#include "exporters/push/format.h"
 #include "exporters/push/partial_write.h"
 #include "exporters/push/policy.h"
 

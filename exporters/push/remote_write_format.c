@@ -1,6 +1,6 @@
-#include "exporters/push/remote_write_format.h"
-
+/* The row of Prometheus's remote write protocol in the table of formats. */
 #include "exporters/format/remote_write.h"
+#include "exporters/push/format.h"
 #include "exporters/push/policy.h"
 
 #include <snappy-c.h>

@@ -2,7 +2,7 @@
 #include "remote_write_reader.h"
 
 #include "exporters/format/remote_write.h"
-#include "exporters/push/remote_write_format.h"
+#include "exporters/push/format.h"
 
 #include <math.h>
 #include <stdio.h>
