@@ -1,8 +1,7 @@
 #include "exporters/http/server.h"
 
 #include "common/log.h"
-#include "common/os/system_ops.h"
-#include "common/os/thread.h"
+#include "common/os/worker.h"
 #include "common/trouble.h"
 #include "exporters/http/daemon.h"
 #include "exporters/http/listener.h"
@@ -35,12 +34,11 @@ struct arrival {
 
 struct http_server {
     char url[320];
-    pthread_t thread;
-    bool has_thread;
+    struct worker *worker;
     int wake_fd;
+    atomic_bool stopping;
 
     pthread_mutex_t lock; /* over the rest; the thread holds it except while it waits */
-    bool stopping;
     struct listener listener;
     int64_t accept_after_ns;
     struct arrival waiting[MAX_WAITING]; /* for their users to be looked up */
@@ -144,23 +142,20 @@ static int work(struct http_server *server, struct pollfd *watched)
     return until_ns == INT64_MAX ? -1 : (int)((until_ns - now_ns) / NS_PER_MS) + 1;
 }
 
-static void *serve(void *context)
+static void serve(void *context)
 {
     struct http_server *server = context;
     struct pollfd watched[WATCHED];
 
     for (int i = 0; i < WATCHED; i++)
         watched[i] = (struct pollfd){ .events = POLLIN };
-    pthread_mutex_lock(&server->lock);
     while (!server->stopping) {
-        int timeout_ms = work(server, watched);
+        pthread_mutex_lock(&server->lock);
 
+        int timeout_ms = work(server, watched);
         pthread_mutex_unlock(&server->lock);
         poll(watched, WATCHED, timeout_ms);
-        pthread_mutex_lock(&server->lock);
     }
-    pthread_mutex_unlock(&server->lock);
-    return NULL;
 }
 
 static int cannot_start(struct error *err)
@@ -234,22 +229,11 @@ static int configure(struct http_server *server, const struct listen_address *ad
     return rc;
 }
 
-static int start_thread(struct http_server *server, struct error *err)
+static int start(const struct listen_address *address, struct http_server **out, struct error *err)
 {
-    int rc = thread_start(&server->thread, serve, server, err);
-
-    server->has_thread = !rc;
-    return rc;
-}
-
-int http_server_start(const struct listen_address *address, struct http_server **out,
-                      struct error *err)
-{
-    *out = NULL;
-    if (!address->enabled)
-        return 0;
-
+    static const struct worker_ops ops = { "hpmon-http", serve };
     struct http_server *server = malloc(sizeof *server);
+
     if (!server)
         return error_no_memory(err);
     *server = (struct http_server){ .wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
@@ -259,7 +243,7 @@ int http_server_start(const struct listen_address *address, struct http_server *
 
     int rc = server->wake_fd < 0 ? cannot_start(err) : configure(server, address, err);
     if (!rc)
-        rc = start_thread(server, err);
+        rc = worker_run(&ops, server, &server->worker, err);
     if (rc)
         http_server_stop(server);
     else
@@ -270,10 +254,8 @@ int http_server_start(const struct listen_address *address, struct http_server *
 int http_server_reload(struct http_server **server, const struct listen_address *address,
                        struct error *err)
 {
-    if (!*server)
-        return http_server_start(address, server, err);
     if (address->enabled)
-        return configure(*server, address, err);
+        return *server ? configure(*server, address, err) : start(address, server, err);
     http_server_stop(*server);
     *server = NULL;
     return 0;
@@ -309,13 +291,9 @@ void http_server_stop(struct http_server *server)
 {
     if (!server)
         return;
-    if (server->has_thread) {
-        pthread_mutex_lock(&server->lock);
-        server->stopping = true;
-        pthread_mutex_unlock(&server->lock);
-        eventfd_write(server->wake_fd, 1);
-        pthread_join(server->thread, NULL);
-    }
+    server->stopping = true;
+    eventfd_write(server->wake_fd, 1);
+    worker_finish(server->worker, INT64_MAX);
     listener_close(&server->listener);
     for (size_t i = 0; i < server->waiting_count; i++)
         close(server->waiting[i].fd);

@@ -8,12 +8,9 @@
 
 struct http_server;
 
-/* Sets *out to a listening server, or to NULL if the address is not enabled or on failure.
- * /metrics answers 503 until the first publication. Borrows nothing. */
-int http_server_start(const struct listen_address *address, struct http_server **out,
-                      struct error *err);
-/* Applies the settings and rereads certificates and the password, while scrapes go on. Starts or
- * stops the server if `enabled` changes. After an error all is as it was. */
+/* Applies the settings and rereads certificates and the password, while scrapes go on. *server is
+ * NULL while the address is not enabled, so this also starts and stops it. /metrics answers 503
+ * until the first publication. Borrows nothing. After an error all is as it was. */
 int http_server_reload(struct http_server **server, const struct listen_address *address,
                        struct error *err);
 /* Reads the files that the settings name as a start would, and opens no socket. */

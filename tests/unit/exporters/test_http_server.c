@@ -21,7 +21,7 @@ static struct listen_address settings = { true, "127.0.0.1", 0, 16, 60 * NS_PER_
 
 static void start(void)
 {
-    int rc = http_server_start(&settings, &server, &err);
+    int rc = http_server_reload(&server, &settings, &err);
 
     ck_assert_msg(rc == 0, "%s", error_text(&err));
     port = (int)strtol(strrchr(http_server_url(server), ':') + 1, NULL, 10);
@@ -267,19 +267,20 @@ END_TEST
 
 START_TEST(a_port_in_use_gets_a_remedy_and_is_free_after_a_stop)
 {
-    struct http_server *second;
+    struct http_server *second = NULL;
 
     start();
     fetch("GET /");
 
     struct listen_address same = settings;
     same.port = (uint16_t)port;
-    ck_assert_int_eq(http_server_start(&same, &second, &err), -EADDRINUSE);
+    ck_assert_int_eq(http_server_reload(&second, &same, &err), -EADDRINUSE);
     ck_assert_ptr_null(second);
     ASSERT_CONTAINS(err.message, "cannot listen on 127.0.0.1:");
     ASSERT_CONTAINS(err.remedy, "--listen");
     http_server_stop(server);
-    ck_assert_int_eq(http_server_start(&same, &server, &err), 0);
+    server = NULL;
+    ck_assert_int_eq(http_server_reload(&server, &same, &err), 0);
 }
 END_TEST
 
@@ -299,7 +300,7 @@ END_TEST
 
 START_TEST(an_endpoint_that_is_off_is_no_server)
 {
-    ck_assert_int_eq(http_server_start(&(struct listen_address){ 0 }, &server, &err), 0);
+    ck_assert_int_eq(http_server_reload(&server, &(struct listen_address){ 0 }, &err), 0);
     ck_assert_ptr_null(server);
     publish(1, 1);
 }
