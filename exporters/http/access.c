@@ -114,13 +114,18 @@ static int load_authorities(struct http_access *access, const char *path, struct
     return rc;
 }
 
-static int digest_login(struct http_access *access, const char *username, const char *password,
-                        struct error *err)
+static int load_login(struct http_access *access, const struct listen_address *settings,
+                      struct error *err)
 {
+    char password[SECRET_MAX_BYTES + 1];
     struct buffer login = { 0 };
     gnutls_datum_t token = { 0 };
 
-    buffer_printf(&login, "%s:%s", username, password);
+    access->wants_login = true;
+    if (secret_read(settings->password_file, password, err))
+        return error_prefix(err, "prometheus.password_file");
+    buffer_printf(&login, "%s:%s", settings->username, password);
+    explicit_bzero(password, sizeof password);
 
     gnutls_datum_t plain = datum_of(&login);
     bool done = !login.failed && !gnutls_base64_encode2(&plain, &token) &&
@@ -131,20 +136,6 @@ static int digest_login(struct http_access *access, const char *username, const 
     gnutls_free(token.data);
     wipe(&login);
     return done ? 0 : error_no_memory(err);
-}
-
-static int load_login(struct http_access *access, const struct listen_address *settings,
-                      struct error *err)
-{
-    char password[SECRET_MAX_BYTES + 1];
-
-    access->wants_login = true;
-    if (secret_read(settings->password_file, password, err))
-        return error_prefix(err, "prometheus.password_file");
-
-    int rc = digest_login(access, settings->username, password, err);
-    explicit_bzero(password, sizeof password);
-    return rc;
 }
 
 int http_access_load(const struct listen_address *settings, struct http_access **out,
@@ -192,11 +183,6 @@ void http_access_release(struct http_access *access)
 bool http_access_uses_tls(const struct http_access *access)
 {
     return access->credentials;
-}
-
-bool http_access_wants_proof(const struct http_access *access)
-{
-    return access->wants_login || access->wants_certificate;
 }
 
 bool http_access_allows_peer(const struct http_access *access, const struct sockaddr *peer)

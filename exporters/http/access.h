@@ -16,8 +16,6 @@ struct http_access *http_access_retain(struct http_access *access);
 void http_access_release(struct http_access *access); /* accepts NULL */
 
 bool http_access_uses_tls(const struct http_access *access);
-/* Whether clients need a password or a certificate. */
-bool http_access_wants_proof(const struct http_access *access);
 bool http_access_allows_peer(const struct http_access *access, const struct sockaddr *peer);
 /* `authorization` is the header's value, or NULL. */
 bool http_access_allows_login(const struct http_access *access, const char *authorization);

@@ -214,7 +214,7 @@ static int configure(struct http_server *server, const struct listen_address *ad
         return rc;
 
     /* Whoever has the password or a certificate is meant to be served. */
-    bool judges = !address->local.all && !http_access_wants_proof(access);
+    bool judges = !address->local.all && !address->password_file && !address->client_ca_file;
     struct local_users *users = judges ? local_users_new(&linux_os, &address->local) : NULL;
 
     pthread_mutex_lock(&server->lock);
