@@ -324,8 +324,7 @@ void backlog_demote(struct backlog *backlog)
 
 bool backlog_has_fresh(const struct backlog *backlog)
 {
-    if (push_format_of(backlog->settings)->order == OLDEST_FIRST &&
-        backlog->first_fresh != backlog->oldest)
+    if (push_format_of(backlog->settings)->keeps_order && backlog->first_fresh != backlog->oldest)
         return false;
     return backlog->first_fresh != NULL;
 }
@@ -362,12 +361,11 @@ size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size
     buffer_truncate(batch, 0);
 
     const struct push_format *format = push_format_of(backlog->settings);
-    struct queued_rotation *rotation =
-        fresh && format->order == NEWEST_FIRST ? backlog->first_fresh : backlog->oldest;
+    struct queued_rotation *rotation = fresh ? backlog->first_fresh : backlog->oldest;
     for (struct queued_rotation *next; has_room && rotation; rotation = next) {
         const char *records;
 
-        if (!fresh && format->order == NEWEST_FIRST && rotation == backlog->first_fresh)
+        if (!fresh && !format->keeps_order && rotation == backlog->first_fresh)
             break;
         next = rotation->newer;
 
@@ -382,7 +380,7 @@ size_t backlog_take(struct backlog *backlog, bool fresh, size_t max_points, size
         if (!taken && rotation->taken_points)
             backlog->first_taken = rotation;
         taken += rotation->taken_points;
-        has_room &= !format->one_rotation_per_request;
+        has_room &= !format->keeps_order;
     }
     return taken;
 }

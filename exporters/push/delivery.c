@@ -173,7 +173,7 @@ static size_t backlog_rate(const struct delivery *delivery)
 {
     const struct sink_settings *settings = delivery->settings;
 
-    if (push_format_of(settings)->order == OLDEST_FIRST)
+    if (push_format_of(settings)->keeps_order)
         return 0;
     /* A backlog that went out more slowly than it had grown would age until it expired. */
     return settings->backlog_rate_is_fixed

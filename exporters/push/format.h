@@ -10,17 +10,12 @@
 /* Formats of one dialect can send each other's records. Spool files hold these numbers. */
 enum push_dialect { DIALECT_INFLUX, DIALECT_CLUSTERCOCKPIT, DIALECT_REMOTE_WRITE };
 
-enum push_order {
-    NEWEST_FIRST, /* after an outage the present shows at once, and the backlog follows slowly */
-    OLDEST_FIRST, /* for a server that refuses what is older than what it has */
-};
-
 struct push_format {
     enum push_dialect dialect;
-    enum push_order order;
-    /* A request that is repeated, after a kill or a lost reply, then holds nothing older than what
-     * the server has. */
-    bool one_rotation_per_request;
+    /* For a server that refuses what is older than what it has: oldest first, and one rotation in a
+     * request, so that one that is repeated after a kill or a lost reply holds nothing older. Else
+     * the present shows at once after an outage, and the backlog follows slowly. */
+    bool keeps_order;
 
     /* A record is opaque bytes, and counts as one point. Any run of records is a request's body. */
     size_t (*count)(const struct snapshot *snapshot, const struct sink_settings *settings);

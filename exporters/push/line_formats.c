@@ -44,8 +44,8 @@ static void render_cockpit(const struct snapshot *snapshot, const struct sink_se
     .classify = push_classify_silent
 
 #define INFLUX_LINES                                                                               \
-    LINES, .dialect = DIALECT_INFLUX, .order = NEWEST_FIRST, .count = count_influx,                \
-           .render = render_influx, .count_refused = partial_write_count
+    LINES, .dialect = DIALECT_INFLUX, .count = count_influx, .render = render_influx,              \
+           .count_refused = partial_write_count
 
 /* v1 and v2 are told no precision: nanoseconds are the default, and the one that every version
  * gets right. v3 would guess. */
@@ -72,8 +72,7 @@ const struct push_format influx_v3_format = {
 const struct push_format clustercockpit_format = {
     LINES,
     .dialect = DIALECT_CLUSTERCOCKPIT,
-    .order = OLDEST_FIRST,
-    .one_rotation_per_request = true,
+    .keeps_order = true,
     .count = count_cockpit,
     .render = render_cockpit,
     .path = "/api/write?cluster",

@@ -59,9 +59,8 @@ static enum push_outcome classify(const struct push_reply *reply)
 
 const struct push_format remote_write_format = {
     .dialect = DIALECT_REMOTE_WRITE,
-    .order = OLDEST_FIRST,
     /* Prometheus takes a series' newest sample twice, but an older one voids the whole request. */
-    .one_rotation_per_request = true,
+    .keeps_order = true,
     .count = count,
     .render = render,
     .render_end = render_end,
