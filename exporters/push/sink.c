@@ -174,7 +174,8 @@ int sink_open(const struct system_ops *os, const struct sink_settings *settings,
         return error_no_memory(err);
     *sink =
         (struct sink){ .wake_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .stats.starting = true };
-    if (sink_revision_new(settings, &sink->revision, err) || start(sink, os, err)) {
+    sink_revision_new(settings, &sink->revision, err);
+    if (!sink->revision || start(sink, os, err)) {
         destroy(sink);
         return error_prefix(err, "%s", settings->name);
     }
