@@ -25,7 +25,6 @@ struct agent {
     struct agent_change next; /* waits for the rotation's end, if it has a config */
     struct cpu_counters cpu_counters;
     struct publisher publisher;
-    struct running_totals totals;
     struct job_tracker jobs;
     struct runner runner;
     struct gpu_usage gpus[GPU_LIMIT];
@@ -37,8 +36,7 @@ struct agent {
     int position;           /* in the rotation's order */
     int64_t deadline_ns, poll_ns;
     int64_t hurried_slice_ns; /* 0: the rotation takes its planned time */
-    uint64_t sequence;
-    bool has_just_published; /* upkeep waits until then, so that it delays no snapshot */
+    bool has_just_published;  /* upkeep waits until then, so that it delays no snapshot */
 
     unsigned stuck_rotations; /* in a row, in which a new plan might have helped */
     int64_t check_pmus_at_ns;
@@ -111,7 +109,7 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
         rc = start_cpu_counters(agent, &cpu_counters, config, agent->paused_until_ns != 0, err);
     }
     if (!rc)
-        rc = publisher_open(&publisher, &cpu_counters, config, &agent->totals, err);
+        rc = publisher_open(&publisher, &cpu_counters, config, err);
     if (!rc)
         publisher_succeed(&publisher, &agent->publisher);
     publisher_close(rc ? &publisher : &agent->publisher);
@@ -143,7 +141,7 @@ static int adopt_next(struct agent *agent, struct error *err)
     watch_for_profilers(agent);
     if (!agent->plan_is_idle) {
         health_log_introduce(&agent->cpu_counters);
-        sink_metrics_log_missing(config, agent->publisher.layout);
+        sink_metrics_log_missing(config, &agent->publisher);
         health_log_update(&agent->log, &agent->cpu_counters);
     }
     return 0;
@@ -183,7 +181,6 @@ void agent_close(struct agent *agent)
     runner_close(&agent->runner);
     file_cache_free(agent->files);
     agent_abandon_reload(&agent->next);
-    arena_free(&agent->totals.arena);
     arena_free(&agent->log.arena);
     buffer_free(&agent->scratch);
     free(agent);
@@ -403,7 +400,7 @@ static struct snapshot *publish(struct agent *agent, int64_t length_ns, int64_t 
         .runner = &agent->runner, .gpus = agent->gpus,
         .wall_ns = wall_ns,
     };
-    struct snapshot *snapshot = publisher_fill(&agent->publisher, &finished, ++agent->sequence);
+    struct snapshot *snapshot = publisher_fill(&agent->publisher, &finished);
 
     if (!agent->paused_until_ns)
         health_log_update(&agent->log, &agent->cpu_counters);
@@ -465,7 +462,6 @@ static int try_config(const struct agent *agent, const struct agent_change *chan
     const struct config *config = change->config;
     struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
-    struct running_totals totals = { 0 };
     int rc = cpu_counters_discover_with(&cpu_counters, agent->os, &change->files->os, config, err);
 
     if (!rc)
@@ -475,10 +471,9 @@ static int try_config(const struct agent *agent, const struct agent_change *chan
     if (!rc)
         rc = start_cpu_counters(agent, &cpu_counters, config, true, err);
     if (!rc)
-        rc = publisher_open(&publisher, &cpu_counters, config, &totals, err);
+        rc = publisher_open(&publisher, &cpu_counters, config, err);
     publisher_close(&publisher);
     cpu_counters_close(&cpu_counters);
-    arena_free(&totals.arena);
     return rc;
 }
 

@@ -78,7 +78,9 @@ void runner_open(struct runner *runner, const struct system_ops *os, unsigned ki
 {
     struct task *last_sharer = NULL;
 
-    *runner = (struct runner){ .os = os, .kinds = kinds, .poll_at_ns = INT64_MAX };
+    *runner = (struct runner){
+        .os = os, .kinds = kinds, .poll_at_ns = INT64_MAX, .scan_patience_ns = JOB_SCAN_TAKES_NS
+    };
     for (size_t i = 0; i < collector_count; i++) {
         struct task *task = &runner->tasks[i];
 
@@ -449,7 +451,7 @@ void runner_scan_jobs(struct runner *runner)
         make_due(runner, task);
         advance(runner, task, 0);
         if (task->step == STEP_ASKED)
-            worker_await(task->worker, now_ns(runner) + JOB_SCAN_TAKES_NS);
+            worker_await(task->worker, now_ns(runner) + runner->scan_patience_ns);
         if (task->step != STEP_RESTING)
             collect(runner, task);
         task->step = STEP_RESTING;
@@ -486,10 +488,14 @@ void runner_log(struct runner *runner)
     runner->logged_gpus = gpus;
 }
 
-void runner_read_once(struct runner *runner, int64_t patience_ns)
+void runner_read_once(struct runner *runner, const struct system_ops *os,
+                      const struct config *config, unsigned kinds, int64_t patience_ns)
 {
-    int64_t end_ns = now_ns(runner) + patience_ns;
+    runner_open(runner, os, kinds);
+    runner_configure(runner, config);
+    runner->scan_patience_ns = patience_ns;
 
+    int64_t end_ns = now_ns(runner) + patience_ns;
     runner_schedule(runner, now_ns(runner));
     while (runner->poll_at_ns != INT64_MAX && now_ns(runner) < end_ns) {
         runner->os->wait(runner->os, MIN(runner->poll_at_ns, end_ns), -1);

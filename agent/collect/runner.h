@@ -18,7 +18,7 @@ struct runner {
     const struct config *config;
     unsigned kinds;
     bool is_paused;
-    int64_t read_at_ns, poll_at_ns, discover_at_ns;
+    int64_t read_at_ns, poll_at_ns, discover_at_ns, scan_patience_ns;
     struct collection discovery; /* looks for the devices of the collectors that have no thread */
     int logged_gpus;
 };
@@ -50,8 +50,10 @@ void runner_collect(struct runner *runner);
 void runner_scan_jobs(struct runner *runner);
 /* Logs lasting failures and recoveries, each once. */
 void runner_log(struct runner *runner);
-/* For commands: has everything read once, waits no longer than that, and collects. */
-void runner_read_once(struct runner *runner, int64_t patience_ns);
+/* For commands: opens the runner, has everything read once, waits no longer than that, and
+ * collects. */
+void runner_read_once(struct runner *runner, const struct system_ops *os,
+                      const struct config *config, unsigned kinds, int64_t patience_ns);
 
 /* The task of that kind which follows `task`, or the first after NULL. NULL at the end. */
 struct task *runner_next(const struct runner *runner, const struct task *task,

@@ -50,29 +50,44 @@ static void print_plan(const struct cpu_counters *cpu_counters, const struct con
                    cpu_counters->groups.items[i]->name, error_text(cpu_counters->health[i].reason));
 }
 
-/* Returns the number of their series. */
-static size_t print_host_collectors(const struct invocation *call)
+static void print_host_collectors(const struct runner *runner)
 {
-    struct part_builder part = { call->config };
-    struct runner runner;
     int working = 0;
 
-    runner_open(&runner, call->os, 1 << COLLECTS_HOST);
-    runner_configure(&runner, call->config);
-    runner_read_once(&runner, 5 * NS_PER_S);
-    runner_log(&runner);
-    RUNNER_FOR_EACH(task, &runner, COLLECTS_HOST)
+    RUNNER_FOR_EACH(task, runner, COLLECTS_HOST)
         if (task->state == TASK_OK)
             printf("%s%s", working++ ? ", " : "host: ", task->collector->name);
     if (working)
         putchar('\n');
-    host_series_emit(&part, &runner);
-    part_finish(&part, NULL);
+}
 
-    size_t count = part.layout ? part.layout->series.count : 0;
-    part_close(&part);
+/* Those of a rotation without jobs and GPUs. */
+static int print_series(const struct invocation *call, const struct cpu_counters *cpu_counters,
+                        struct publisher *publisher, struct error *err)
+{
+    static const struct exporters no_exporters;
+    static const struct lender no_lender;
+    static struct job_tracker no_jobs;
+    struct runner runner;
+    const struct finished_rotation idle = {
+        cpu_counters,         ns_to_seconds(call->config->interval_ns),
+        &no_exporters,        .jobs = &no_jobs,
+        .lender = &no_lender, .runner = &runner
+    };
+    size_t count = 0;
+
+    runner_read_once(&runner, call->os, call->config, 1 << COLLECTS_HOST, 5 * NS_PER_S);
+    runner_log(&runner);
+    print_host_collectors(&runner);
+
+    const struct snapshot *snapshot = publisher_fill(publisher, &idle);
     runner_close(&runner);
-    return count;
+    if (!snapshot)
+        return error_no_memory(err);
+    SNAPSHOT_FOR_EACH_PART(part, snapshot)
+        count += part->layout->series.count;
+    printf("%zu series\n", count);
+    return 0;
 }
 
 /* Without opening a driver, which may hang. */
@@ -80,8 +95,9 @@ static void print_gpu_series(const struct system_ops *os, const struct config *c
 {
     bool may_have_gpus = false;
 
-    for (enum gpu_vendor vendor = 0; config->gpus.enabled && vendor < GPU_VENDOR_COUNT; vendor++)
-        may_have_gpus |= gpu_driver_is_installed(os, vendor);
+    for (size_t i = 0; config->gpus.enabled && i < collector_count; i++)
+        if (collectors[i]->kind == COLLECTS_GPU_DRIVER)
+            may_have_gpus |= collectors[i]->is_installed(collectors[i], os, true);
     if (may_have_gpus)
         printf("up to %zu more series for each GPU\n", gpu_series_most_per_gpu());
 }
@@ -111,7 +127,6 @@ int command_check_config(const struct invocation *call, struct error *err)
 {
     struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
-    struct running_totals totals = { 0 };
     int rc = become_agents_user(call, err);
 
     if (rc)
@@ -124,19 +139,18 @@ int command_check_config(const struct invocation *call, struct error *err)
     if (!rc)
         rc = cpu_counters_start(&cpu_counters, call->config, err);
     if (!rc)
-        rc = publisher_open(&publisher, &cpu_counters, call->config, &totals, err);
+        rc = publisher_open(&publisher, &cpu_counters, call->config, err);
     if (!rc) {
         health_log_hidden_groups(&cpu_counters);
-        sink_metrics_log_missing(call->config, publisher.layout);
+        sink_metrics_log_missing(call->config, &publisher);
         print_plan(&cpu_counters, call->config);
-
-        size_t host_series = print_host_collectors(call);
-        printf("%zu series\n", publisher.layout->series.count + host_series);
+        rc = print_series(call, &cpu_counters, &publisher, err);
+    }
+    if (!rc) {
         print_gpu_series(call->os, call->config);
         rc = report_mistakes(&cpu_counters) ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     publisher_close(&publisher);
     cpu_counters_close(&cpu_counters);
-    arena_free(&totals.arena);
     return rc;
 }

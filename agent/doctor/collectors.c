@@ -67,9 +67,8 @@ static enum finding_level examine(const struct doctor *d, enum collector_kind ki
     bool is_host = kind == COLLECTS_HOST;
     struct runner runner;
 
-    runner_open(&runner, d->os, is_host ? 1 << COLLECTS_HOST : GPU_COLLECTORS);
-    runner_configure(&runner, d->config);
-    runner_read_once(&runner, (is_host ? HOST_PATIENCE_SECONDS : GPU_PATIENCE_SECONDS) * NS_PER_S);
+    runner_read_once(&runner, d->os, d->config, is_host ? 1 << COLLECTS_HOST : GPU_COLLECTORS,
+                     (is_host ? HOST_PATIENCE_SECONDS : GPU_PATIENCE_SECONDS) * NS_PER_S);
 
     enum finding_level level = is_host ? judge_host(&runner, text) : judge_gpus(&runner, text);
     runner_close(&runner);

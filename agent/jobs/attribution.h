@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/jobs/tracker.h"
+#include "agent/series/builder.h"
 #include "agent/series/exported_metrics.h"
 
 struct job_attribution;

@@ -4,7 +4,7 @@
 
 #include "agent/jobs/observer.h"
 #include "agent/jobs/user_names.h"
-#include "agent/series/builder.h"
+#include "agent/series/part.h"
 #include "collectors/cgroup/job_cgroups.h"
 #include "common/trouble.h"
 

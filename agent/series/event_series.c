@@ -9,7 +9,7 @@ struct event_entry {
     struct source source;
     int pmu_instance;
     bool is_time;
-    struct running_total total;
+    struct labels labels;
 };
 
 struct event_series {
@@ -45,8 +45,7 @@ static const char *set_name(struct series_builder *b, const struct event_group *
 
     while (first && event_groups[first - 1]->pmu_set == event_group->pmu_set)
         first--;
-    return builder_text(b, arena_printf(b->arena, "%s.%zu", event_group->pmu_set->name,
-                                        event_group->index - first));
+    return arena_printf(b->arena, "%s.%zu", event_group->pmu_set->name, event_group->index - first);
 }
 
 static void declare_source(struct event_series *series, struct series_builder *b,
@@ -68,10 +67,8 @@ static void declare_source(struct event_series *series, struct series_builder *b
                 ->state == STATE_PAUSED)
             continue;
 
-        const struct event_entry entry = { *source, (int)pmu_instance, is_time,
-                                           builder_add_total(b, is_time ? seconds : events,
-                                                             &labels) };
-        b->failed |= !VECTOR_ADD(b->arena, &series->entries, entry);
+        const struct event_entry entry = { *source, (int)pmu_instance, is_time, labels };
+        b->failed |= !set || !VECTOR_ADD(b->arena, &series->entries, entry);
     }
 }
 
@@ -117,8 +114,8 @@ struct event_series *event_series_declare(struct series_builder *b)
     return series;
 }
 
-void event_series_fill(const struct event_series *series, const struct finished_rotation *finished,
-                       struct snapshot *snapshot)
+void event_series_emit(const struct event_series *series, struct part_builder *part,
+                       const struct finished_rotation *finished, struct running_totals *totals)
 {
     const struct counts *counts = session_counts(finished->cpu_counters->session);
 
@@ -129,6 +126,7 @@ void event_series_fill(const struct event_series *series, const struct finished_
         double count =
             reading_withholds(reading, position) ? NAN : (double)reading->counts[position];
 
-        total_add(&entry->total, entry->is_time ? reading->counted_seconds : count, snapshot);
+        part_emit_total(part, entry->is_time ? seconds : events, &entry->labels, totals,
+                        entry->is_time ? reading->counted_seconds : count);
     }
 }

@@ -100,12 +100,11 @@ static void emit_gpu(struct part_builder *part, const struct labels *labels, con
         part_emit(part, counter_family(i), labels,
                   gpu_counters[i].kind == GPU_TOTAL ? reading->totals[i] : reading->values[i]);
     for (size_t i = 0; i < COUNT_OF(traffic); i++) {
-        const struct labels of_total = labels_with(*labels, "metric", traffic[i].total.name);
-        double bytes = reading ? reading->values[traffic[i].rate] * reading->seconds : (double)NAN;
+        double seconds = reading ? reading->seconds : (double)NAN;
+        double bytes = reading ? reading->values[traffic[i].rate] * seconds : (double)NAN;
 
         part_emit_total(part, traffic[i].total, labels, totals, bytes);
-        part_emit_total(part, measured_seconds_family("gpu"), &of_total, totals,
-                        !reading || isnan(bytes) ? bytes : reading->seconds);
+        measured_seconds_emit(part, traffic[i].total, labels, totals, bytes, seconds);
     }
 }
 

@@ -5,11 +5,6 @@
 
 #include <math.h>
 
-struct group_series { /* one for each group */
-    int coverage;
-    int cpus[STATE_COUNT];
-};
-
 static const struct family coverage = {
     "group", "coverage_ratio", "Share of the CPUs and of the last rotation that the group counted."
 };
@@ -21,32 +16,20 @@ void group_series_list(void)
     family_print(&cpus, "group,state");
 }
 
-struct group_series *group_series_declare(struct series_builder *b)
-{
-    struct group_series *series = builder_array(b, b->cpu_counters->groups.count, sizeof *series);
-
-    for (size_t i = 0; series && i < b->cpu_counters->groups.count; i++) {
-        struct labels labels = { { { "group", b->cpu_counters->groups.items[i]->name } }, 1 };
-
-        series[i].coverage = builder_add(b, coverage, &labels);
-        labels.count = 2;
-        for (enum count_state state = 0; state < STATE_COUNT; state++) {
-            labels.items[1] = (struct label){ "state", state_name(state) };
-            series[i].cpus[state] = builder_add(b, cpus, &labels);
-        }
-    }
-    return series;
-}
-
-void group_series_fill(const struct group_series *series, const struct finished_rotation *finished,
-                       struct snapshot *snapshot)
+void group_series_emit(struct part_builder *part, const struct finished_rotation *finished)
 {
     for (size_t i = 0; i < finished->cpu_counters->groups.count; i++) {
         const struct group_health *health = &finished->cpu_counters->health[i];
+        const struct labels group = {
+            { { "group", finished->cpu_counters->groups.items[i]->name } }, 1
+        };
 
         /* A CPU is read a moment after the rotation ends, which can add a hair. */
-        snapshot->values[series[i].coverage] = fmin(1, health->mean_seconds / finished->seconds);
-        for (enum count_state state = 0; state < STATE_COUNT; state++)
-            snapshot->values[series[i].cpus[state]] = health->cpus[state];
+        part_emit(part, coverage, &group, fmin(1, health->mean_seconds / finished->seconds));
+        for (enum count_state state = 0; state < STATE_COUNT; state++) {
+            const struct labels labels = labels_with(group, "state", state_name(state));
+
+            part_emit(part, cpus, &labels, health->cpus[state]);
+        }
     }
 }

@@ -25,7 +25,6 @@ static const char *const socket_metrics[] = { "flops_per_second", "instructions_
                                               "busy_ratio" };
 
 struct job_series {
-    const struct config *config;
     struct exported_metrics exports;
     bool *is_shown; /* by exported metric */
     const struct exported_metric *socket_exports[COUNT_OF(socket_metrics)];
@@ -66,7 +65,7 @@ struct job_series *job_series_declare(struct series_builder *b,
 
     if (!series || !is_shown)
         return NULL;
-    *series = (struct job_series){ b->config, *exports, is_shown };
+    *series = (struct job_series){ *exports, is_shown };
     for (size_t i = 0; i < exports->count; i++)
         is_shown[i] = !exports->items[i].finest_only && !is_taken(exports->items[i].quantity.name);
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++)
@@ -88,27 +87,17 @@ struct job_emitter {
 static void emit_export(const struct job_emitter *e, const struct exported_metric *export,
                         struct job_value got)
 {
-    const struct quantity *quantity = &export->quantity;
-    double amount = got.value * (export->is_amount ? 1 : e->rotation->seconds);
+    struct running_totals *totals = &e->job->totals;
+    double seconds = e->rotation->seconds;
 
-    for (int is_estimate = 0; is_estimate <= export->parts[0]->shared; is_estimate++) {
-        const struct labels *labels = is_estimate ? &e->estimate_labels : &e->labels;
-        bool applies = is_estimate == got.is_estimate;
-
-        if (!export->is_amount)
-            part_emit(e->part, (struct family){ "job", quantity->name, quantity->help }, labels,
-                      applies ? got.value : NAN);
-        if (quantity->total)
-            part_emit_total(e->part,
-                            (struct family){ "job", quantity->total, quantity->total_help }, labels,
-                            &e->job->totals, applies ? amount : NAN);
-    }
-    if (!quantity->total)
-        return;
-
-    const struct labels of_total = labels_with(e->labels, "metric", quantity->total);
-    part_emit_total(e->part, measured_seconds_family("job"), &of_total, &e->job->totals,
-                    isnan(amount) ? NAN : e->rotation->seconds);
+    metric_emit(e->part, "job", export, &e->labels, totals, got.is_estimate ? NAN : got.value,
+                seconds);
+    if (export->parts[0]->shared)
+        metric_emit(e->part, "job", export, &e->estimate_labels, totals,
+                    got.is_estimate ? got.value : NAN, seconds);
+    if (export->quantity.total)
+        measured_seconds_emit(e->part, (struct family){ "job", export->quantity.total }, &e->labels,
+                              totals, got.value, seconds);
 }
 
 static void emit_cpus(const struct job_emitter *e)
@@ -164,7 +153,7 @@ static void emit_job(const struct job_series *series, struct part_builder *part,
     struct labels labels = { { { "job_id", job->identity.id } }, 1 };
     struct cpuset sockets = { 0 };
 
-    if (series->config->jobs.user_label)
+    if (part->config->jobs.user_label)
         labels = labels_with(labels, "user", job->identity.user);
 
     const struct job_emitter e = { series,   part,   job,

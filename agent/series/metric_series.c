@@ -2,6 +2,7 @@
 #include "agent/series/series.h"
 
 #include <math.h>
+#include <string.h>
 
 struct place {
     const char *scope_name;
@@ -12,21 +13,38 @@ struct place {
     bool complete;             /* all of its CPUs are measured */
 };
 
-struct entry {
-    const struct exported_metric *export;
-    struct scope scope;
-    int gauge;
-    struct running_total total, seconds; /* without a value where there is no total */
-};
-
 struct metric_series {
-    VECTOR(struct entry) entries;
+    struct exported_metrics exports;
+    VECTOR(struct place) places;
 };
 
-struct family measured_seconds_family(const char *scope_name)
+struct family measured_seconds_family(const char *scope)
 {
-    return (struct family){ scope_name, "measured_seconds_total",
+    return (struct family){ scope, "measured_seconds_total",
                             "The time that a total covers. It stands still during a gap.", true };
+}
+
+void measured_seconds_emit(struct part_builder *part, struct family total,
+                           const struct labels *labels, struct running_totals *totals,
+                           double amount, double seconds)
+{
+    const struct labels of_total = labels_with(*labels, "metric", total.name);
+
+    part_emit_total(part, measured_seconds_family(total.scope), &of_total, totals,
+                    isnan(amount) ? NAN : seconds);
+}
+
+void metric_emit(struct part_builder *part, const char *scope, const struct exported_metric *export,
+                 const struct labels *labels, struct running_totals *totals, double value,
+                 double seconds)
+{
+    const struct quantity *quantity = &export->quantity;
+
+    if (!export->is_amount)
+        part_emit(part, (struct family){ scope, quantity->name, quantity->help }, labels, value);
+    if (quantity->total && totals)
+        part_emit_total(part, (struct family){ scope, quantity->total, quantity->total_help },
+                        labels, totals, export->is_amount ? value : value * seconds);
 }
 
 void metric_series_list(void)
@@ -41,17 +59,6 @@ void metric_series_list(void)
     family_print(&seconds, "metric");
 }
 
-static void declare_total(struct series_builder *b, const struct place *place, struct entry *entry)
-{
-    const struct quantity *quantity = &entry->export->quantity;
-    struct labels labels = place->labels;
-
-    entry->total = builder_add_total(
-        b, (struct family){ place->scope_name, quantity->total, quantity->total_help }, &labels);
-    labels.items[labels.count++] = (struct label){ "metric", quantity->total };
-    entry->seconds = builder_add_total(b, measured_seconds_family(place->scope_name), &labels);
-}
-
 static bool belongs(const struct exported_metric *export, const struct place *place)
 {
     const struct metric *metric = export->parts[0];
@@ -63,30 +70,13 @@ static bool belongs(const struct exported_metric *export, const struct place *pl
     return place->complete || !metric->per_cpu || (metric->tolerates_gaps && !place->is_cpu);
 }
 
-static void declare_place(struct metric_series *series, struct series_builder *b,
-                          const struct exported_metrics *exports, const struct place *place)
-{
-    VECTOR_FOR_EACH(export, exports) {
-        const struct quantity *quantity = &export->quantity;
-        struct entry entry = { export, place->scope };
-
-        if (!belongs(export, place))
-            continue;
-        if (!export->is_amount)
-            entry.gauge =
-                builder_add(b, (struct family){ place->scope_name, quantity->name, quantity->help },
-                            &place->labels);
-        if (quantity->total && (!place->is_cpu || export->per_cpu_in_full))
-            declare_total(b, place, &entry);
-        b->failed |= !VECTOR_ADD(b->arena, &series->entries, entry);
-    }
-}
-
-static struct place place_of(struct series_builder *b, const char *scope_name,
-                             const struct cpuset *cpus)
+static void add_place(struct metric_series *series, struct series_builder *b,
+                      const char *scope_name, const struct cpuset *cpus, struct labels labels)
 {
     int *list = builder_array(b, (size_t)cpuset_count(cpus), sizeof *list);
-    struct place place = { scope_name, { list }, .complete = true };
+    struct place place = {
+        scope_name, { list }, labels, .is_cpu = !strcmp(scope_name, "cpu"), .complete = true
+    };
 
     CPUSET_FOR_EACH(cpu, cpus) {
         if (list)
@@ -100,24 +90,20 @@ static struct place place_of(struct series_builder *b, const char *scope_name,
             cpuset_add(&spanned, b->cpu_counters->topology->places[cpu].index[domain]);
         place.domains[domain] = cpuset_count(&spanned);
     }
-    return place;
+    b->failed |= !VECTOR_ADD(b->arena, &series->places, place);
 }
 
-static struct place place_of_cpu(struct series_builder *b, int cpu)
+static void add_cpu(struct metric_series *series, struct series_builder *b, int cpu)
 {
     const struct cpu_place *where = &b->cpu_counters->topology->places[cpu];
+    const struct labels labels = { { { "cpu", builder_number(b, cpu) },
+                                     { "core", builder_number(b, where->core_id) },
+                                     { "socket", builder_number(b, where->index[DOMAIN_SOCKET]) } },
+                                   3 };
     struct cpuset alone = { 0 };
 
     cpuset_add(&alone, cpu);
-
-    struct place place = place_of(b, "cpu", &alone);
-    place.is_cpu = true;
-    place.labels =
-        (struct labels){ { { "cpu", builder_number(b, cpu) },
-                           { "core", builder_number(b, where->core_id) },
-                           { "socket", builder_number(b, where->index[DOMAIN_SOCKET]) } },
-                         3 };
-    return place;
+    add_place(series, b, "cpu", &alone, labels);
 }
 
 struct metric_series *metric_series_declare(struct series_builder *b,
@@ -125,43 +111,50 @@ struct metric_series *metric_series_declare(struct series_builder *b,
 {
     const struct topology *topology = b->cpu_counters->topology;
     struct metric_series *series = builder_array(b, 1, sizeof *series);
-    struct place place = place_of(b, "node", &topology->cpus);
 
     if (!series)
         return NULL;
-    declare_place(series, b, exports, &place);
+    series->exports = *exports;
+    add_place(series, b, "node", &topology->cpus, (struct labels){ 0 });
     for (int socket = 0; socket < topology->count[DOMAIN_SOCKET]; socket++) {
         struct cpuset cpus;
 
         topology_domain_cpus(topology, DOMAIN_SOCKET, socket, &cpus);
-        place = place_of(b, "socket", &cpus);
-        place.labels = (struct labels){ { { "socket", builder_number(b, socket) } }, 1 };
-        declare_place(series, b, exports, &place);
+        add_place(series, b, "socket", &cpus,
+                  (struct labels){ { { "socket", builder_number(b, socket) } }, 1 });
     }
-    CPUSET_FOR_EACH(cpu, &topology->cpus) {
-        place = place_of_cpu(b, cpu);
-        declare_place(series, b, exports, &place);
-    }
+    CPUSET_FOR_EACH(cpu, &topology->cpus)
+        add_cpu(series, b, cpu);
     return series;
 }
 
-void metric_series_fill(const struct metric_series *series,
-                        const struct finished_rotation *finished, struct snapshot *snapshot)
+bool metric_series_have(const struct metric_series *series, const struct exported_metric *export)
+{
+    VECTOR_FOR_EACH(place, &series->places)
+        if (belongs(export, place))
+            return true;
+    return false;
+}
+
+void metric_series_emit(const struct metric_series *series, struct part_builder *part,
+                        const struct finished_rotation *finished, struct running_totals *totals)
 {
     const struct counts *counts = session_counts(finished->cpu_counters->session);
     double variables[VARIABLE_COUNT];
 
     machine_variables(finished->cpu_counters->machine, finished->seconds, variables);
-    VECTOR_FOR_EACH(entry, &series->entries) {
-        const struct exported_metric *export = entry->export;
-        double value = exported_metric_evaluate(export, counts, &entry->scope, variables);
+    VECTOR_FOR_EACH(place, &series->places)
+        VECTOR_FOR_EACH(export, &series->exports) {
+            if (!belongs(export, place))
+                continue;
 
-        if (!export->is_amount)
-            snapshot->values[entry->gauge] = value;
-        if (entry->total.value) {
-            total_add(&entry->total, export->is_amount ? value : value * finished->seconds,
-                      snapshot);
-            total_add(&entry->seconds, isnan(value) ? NAN : finished->seconds, snapshot);
+            bool has_total = export->quantity.total && (!place->is_cpu || export->per_cpu_in_full);
+            double value = exported_metric_evaluate(export, counts, &place->scope, variables);
+            metric_emit(part, place->scope_name, export, &place->labels, has_total ? totals : NULL,
+                        value, finished->seconds);
+            if (has_total)
+                measured_seconds_emit(part,
+                                      (struct family){ place->scope_name, export->quantity.total },
+                                      &place->labels, totals, value, finished->seconds);
         }
-    }
 }

@@ -6,69 +6,68 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The page charts each of these that the node has. */
-static const struct {
-    const char *scope, *name;
-} charted[] = {
-    { "socket", "memory_bytes_per_second" },
-    { "socket", "package_power_watts" },
-    { "socket", "dram_power_watts" },
-    { "socket", "flops_per_second" },
-    { "socket", "context_switches_per_second" },
-    { "socket", "page_faults_per_second" },
+/* The page charts each of these that the sockets have. */
+static const char *const charted[] = {
+    "memory_bytes_per_second", "package_power_watts",         "dram_power_watts",
+    "flops_per_second",        "context_switches_per_second", "page_faults_per_second",
 };
 
-static void declare_cpus(struct series_builder *b, struct overview *overview)
+static bool add_cpus(struct layout *layout, const struct topology *topology)
 {
-    CPUSET_FOR_EACH(cpu, &b->cpu_counters->topology->cpus) {
-        const struct cpu_place *at = &b->cpu_counters->topology->places[cpu];
+    CPUSET_FOR_EACH(cpu, &topology->cpus) {
+        const struct cpu_place *at = &topology->places[cpu];
         const struct overview_cpu entry = { cpu, at->core_id, at->node_id, at->index[DOMAIN_SOCKET],
                                             at->index[DOMAIN_CORE] };
 
-        b->failed |= !VECTOR_ADD(&b->layout->arena, &overview->cpus, entry);
+        if (!VECTOR_ADD(&layout->arena, &layout->overview.cpus, entry))
+            return false;
     }
+    return true;
 }
 
 /* The layout outlives the CPU counters, and so needs text of its own. */
-static const char *keep(struct series_builder *b, const char *text)
+static const char *keep(struct layout *layout, const char *text)
 {
-    return builder_text(b, arena_copy(&b->layout->arena, text ? text : ""));
+    return arena_copy(&layout->arena, text ? text : "");
 }
 
-static void declare_groups(struct series_builder *b, struct overview *overview)
+static bool add_groups(struct layout *layout, const struct cpu_counters *cpu_counters)
 {
-    VECTOR_FOR_EACH(group, &b->cpu_counters->groups) {
-        const struct overview_group entry = { keep(b, (*group)->name), keep(b, (*group)->summary),
-                                              plan_group_slices(b->cpu_counters->plan, *group) };
+    VECTOR_FOR_EACH(group, &cpu_counters->groups) {
+        const struct overview_group entry = { keep(layout, (*group)->name),
+                                              keep(layout, (*group)->summary),
+                                              plan_group_slices(cpu_counters->plan, *group) };
 
-        b->failed |= !VECTOR_ADD(&b->layout->arena, &overview->groups, entry);
+        if (!entry.name || !entry.summary ||
+            !VECTOR_ADD(&layout->arena, &layout->overview.groups, entry))
+            return false;
     }
+    return true;
 }
 
-static void declare_trends(struct series_builder *b, const char *scope, const char *name)
+static bool add_trends(struct layout *layout)
 {
-    struct layout *layout = b->layout;
+    for (size_t chart = 0; chart < COUNT_OF(charted); chart++)
+        for (int i = 0; i < (int)layout->series.count; i++) {
+            const struct family *family = layout->series.items[i].family;
 
-    VECTOR_FOR_EACH(family, &layout->families) {
-        if (strcmp((*family)->scope, scope) != 0 || strcmp((*family)->name, name) != 0)
-            continue;
-        for (int i = (*family)->first_series; i != SERIES_END;
-             i = layout->series.items[i].next_in_family)
-            b->failed |= !VECTOR_ADD(&layout->arena, &layout->overview.trends, i);
-    }
+            if (!strcmp(family->scope, "socket") && !strcmp(family->name, charted[chart]) &&
+                !VECTOR_ADD(&layout->arena, &layout->overview.trends, i))
+                return false;
+        }
+    return true;
 }
 
-void overview_declare(struct series_builder *b)
+bool overview_describe(struct layout *layout, const struct cpu_counters *cpu_counters,
+                       const struct config *config)
 {
-    struct overview *overview = &b->layout->overview;
+    struct overview *overview = &layout->overview;
 
-    overview->processor = keep(b, b->cpu_counters->machine->description->title);
-    overview->interval_ns = b->config->interval_ns;
-    overview->slice_count = b->cpu_counters->plan->slice_count;
-    declare_cpus(b, overview);
-    declare_groups(b, overview);
-    for (size_t i = 0; i < COUNT_OF(charted); i++)
-        declare_trends(b, charted[i].scope, charted[i].name);
+    overview->processor = keep(layout, cpu_counters->machine->description->title);
+    overview->interval_ns = config->interval_ns;
+    overview->slice_count = cpu_counters->plan->slice_count;
+    return overview->processor && add_cpus(layout, cpu_counters->topology) &&
+           add_groups(layout, cpu_counters) && add_trends(layout);
 }
 
 static bool has_label(const struct subject *subject, const struct label *label)
@@ -83,8 +82,7 @@ static bool has_label(const struct subject *subject, const struct label *label)
 static bool is_same_series(const struct layout *layout, const struct series *own,
                            const struct series *other)
 {
-    if (strcmp(own->family->name, other->family->name) != 0 ||
-        strcmp(own->family->scope, other->family->scope) != 0)
+    if (strcmp(own->family->name, other->family->name) != 0)
         return false;
     for (size_t i = 0; i < own->subject->label_count; i++) {
         const struct label *label = &own->subject->labels[i];

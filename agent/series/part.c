@@ -1,5 +1,8 @@
 #include "agent/series/part.h"
 
+#include "agent/series/overview.h"
+
+#include <math.h>
 #include <string.h>
 
 /* It has no padding, so it compares as bytes. Each label follows it: its key's address, and then
@@ -8,6 +11,11 @@ struct series_key {
     const char *scope, *name, *help;
     struct running_totals *totals;
     uint32_t is_counter, label_count;
+};
+
+struct value_place {
+    int series;    /* negative if it is not shown */
+    double *total; /* NULL for a plain value. The total is NaN until something is added. */
 };
 
 static void drop_layout(struct part_builder *part)
@@ -55,8 +63,34 @@ void part_emit(struct part_builder *part, struct family family, const struct lab
     part_emit_total(part, family, labels, NULL, value);
 }
 
+static double *new_total(struct running_totals *totals, const char *key)
+{
+    double *total = ARENA_NEW(&totals->arena, double);
+
+    key = arena_copy(&totals->arena, key);
+    if (!total || !key || !map_put(&totals->values, &totals->arena, key, total))
+        return NULL;
+    *total = NAN;
+    return total;
+}
+
+static double *find_total(struct running_totals *totals, const struct family *family,
+                          const struct labels *labels)
+{
+    struct buffer key = { 0 };
+    double *total = NULL;
+
+    buffer_printf(&key, "%s_%s", family->scope, family->name);
+    for (size_t i = 0; i < labels->count; i++)
+        buffer_printf(&key, "\n%s", labels->items[i].value);
+    if (!key.failed && !(total = map_get(&totals->values, key.data)))
+        total = new_total(totals, key.data);
+    buffer_free(&key);
+    return total;
+}
+
 /* Moves the cursor to the next key. Of two series that are named alike, the first is shown. */
-static bool declare(struct layout *layout, const char **cursor, struct running_total *place)
+static bool declare(struct layout *layout, const char **cursor, struct value_place *place)
 {
     struct series_key key;
     struct labels labels = { 0 };
@@ -71,8 +105,8 @@ static bool declare(struct layout *layout, const char **cursor, struct running_t
 
     const struct family family = { key.scope, key.name, key.help, key.is_counter };
     place->series = layout_add(layout, &family, labels.items, labels.count);
-    place->value = key.totals ? running_totals_find(key.totals, &family, &labels) : NULL;
-    return place->series != -ENOMEM && (place->value || !key.totals);
+    place->total = key.totals ? find_total(key.totals, &family, &labels) : NULL;
+    return place->series != -ENOMEM && (place->total || !key.totals);
 }
 
 static void make_layout(struct part_builder *part, size_t count)
@@ -85,23 +119,27 @@ static void make_layout(struct part_builder *part, size_t count)
     for (size_t i = 0; part->layout && i < count; i++)
         if (!part->places || !declare(part->layout, &cursor, &part->places[i]))
             drop_layout(part);
+    if (part->layout && part->overview_of &&
+        !overview_describe(part->layout, part->overview_of, part->config))
+        drop_layout(part);
 }
 
 static void fill(const struct part_builder *part, size_t count, struct snapshot *snapshot)
 {
     for (size_t i = 0; i < count; i++) {
-        const struct running_total *place = &part->places[i];
+        const struct value_place *place = &part->places[i];
         double value;
 
         memcpy(&value, part->values.data + i * sizeof value, sizeof value);
-        if (place->series >= 0 && place->value)
-            total_add(place, value, snapshot);
-        else if (place->series >= 0)
-            snapshot->values[place->series] = value;
+        if (place->series < 0)
+            continue;
+        if (place->total && !isnan(value))
+            *place->total = isnan(*place->total) ? value : *place->total + value;
+        snapshot->values[place->series] = place->total ? *place->total : value;
     }
 }
 
-void part_finish(struct part_builder *part, struct snapshot *whole)
+struct snapshot *part_finish(struct part_builder *part)
 {
     bool failed = part->keys.failed || part->values.failed;
     size_t count = failed ? 0 : part->values.length / sizeof(double);
@@ -112,14 +150,12 @@ void part_finish(struct part_builder *part, struct snapshot *whole)
     if (count && !part->layout)
         make_layout(part, count);
 
-    struct snapshot *snapshot =
-        whole && part->layout ? snapshot_pool_take(&part->pool, part->layout) : NULL;
-    if (snapshot) {
+    struct snapshot *snapshot = part->layout ? snapshot_pool_take(&part->pool, part->layout) : NULL;
+    if (snapshot)
         fill(part, count, snapshot);
-        snapshot_attach(whole, snapshot);
-    }
     buffer_truncate(&part->values, 0);
     part->key_bytes = 0;
+    return snapshot;
 }
 
 void part_close(struct part_builder *part)

@@ -1,19 +1,37 @@
-/* Builds one part of a snapshot from series that come and go. Emit all of them in each rotation,
+/* Builds one part of a snapshot. Emit all of its series in each rotation,
  * and then finish. While the same series come in the same order, the layout stays and nothing is
  * allocated. A series that is unknown for a while keeps its place if it is emitted as NaN. */
 #pragma once
 
-#include "agent/series/builder.h"
+#include "agent/cpu_counters.h"
+
+/* The values of counters, by series. They outlive plans and layouts, so that nothing resets. */
+struct running_totals {
+    struct arena arena;
+    struct map values;
+};
+
+struct labels {
+    struct label items[6];
+    size_t count;
+};
+
+static inline struct labels labels_with(struct labels labels, const char *key, const char *value)
+{
+    labels.items[labels.count++] = (struct label){ key, value };
+    return labels;
+}
 
 /* Zero it, and set the config, which gives the site's labels. */
 struct part_builder {
     const struct config *config;
-    struct layout *layout; /* NULL without series */
+    const struct cpu_counters *overview_of; /* set for the first part, which has the overview */
 
     /* Private. */
-    struct buffer keys, values;   /* of what was emitted */
-    size_t key_bytes;             /* emitted in this rotation */
-    struct running_total *places; /* by value; in the layout's arena */
+    struct layout *layout;      /* NULL without series */
+    struct buffer keys, values; /* of what was emitted */
+    size_t key_bytes;           /* emitted in this rotation */
+    struct value_place *places; /* by value; in the layout's arena */
     struct snapshot_pool pool;
 };
 
@@ -24,6 +42,6 @@ void part_emit(struct part_builder *part, struct family family, const struct lab
 /* A counter that is kept in `totals`, and grows by the amount unless that is NaN. */
 void part_emit_total(struct part_builder *part, struct family family, const struct labels *labels,
                      struct running_totals *totals, double amount);
-/* Attaches the part to `whole`, which may be NULL. Without memory, it is left out this once. */
-void part_finish(struct part_builder *part, struct snapshot *whole);
+/* Retain the snapshot to keep it past the next call. NULL without series, or without memory. */
+struct snapshot *part_finish(struct part_builder *part);
 void part_close(struct part_builder *part);

@@ -6,61 +6,63 @@
 #include <unistd.h>
 
 int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
-                   const struct config *config, struct running_totals *totals, struct error *err)
+                   const struct config *config, struct error *err)
 {
-    struct exported_metrics exports;
+    struct series_builder builder = { cpu_counters, config, &cpu_counters->machine->arena };
 
-    *p = (struct publisher){ layout_new(config->labels.items, config->labels.count) };
-    if (!p->layout)
-        return error_no_memory(err);
+    *p = (struct publisher){ 0 };
 
-    int rc = exported_metrics_select(&exports, cpu_counters, config, err);
+    int rc = exported_metrics_select(&p->exports, cpu_counters, config, err);
     if (rc || (rc = runner_check_config(config, err)))
         return rc;
-
-    struct series_builder builder = { cpu_counters, config, &cpu_counters->machine->arena,
-                                      p->layout, totals };
-    p->totals = totals;
-    p->job_part.config = p->host_part.config = p->gpu_part.config = config;
-    p->metrics = metric_series_declare(&builder, &exports);
-    p->jobs = job_series_declare(&builder, &exports);
-    p->groups = group_series_declare(&builder);
+    p->first_part.config = p->job_part.config = p->host_part.config = p->gpu_part.config = config;
+    p->metrics = metric_series_declare(&builder, &p->exports);
+    p->jobs = job_series_declare(&builder, &p->exports);
     p->events = event_series_declare(&builder);
-    p->self = self_series_declare(&builder);
     p->relay = relay_store_declare(&builder);
-    if (!builder.failed)
-        overview_declare(&builder);
     return builder.failed ? error_no_memory(err) : 0;
 }
 
 void publisher_succeed(struct publisher *p, struct publisher *old)
 {
+    p->totals = old->totals;
+    p->sequence = old->sequence;
     p->latest = old->latest;
+    old->totals = (struct running_totals){ 0 };
     old->latest = NULL;
 }
 
-struct snapshot *publisher_fill(struct publisher *p, const struct finished_rotation *finished,
-                                uint64_t sequence)
+/* Without memory, the part is left out this once. */
+static void attach(struct snapshot *whole, struct part_builder *builder)
 {
-    struct snapshot *snapshot = snapshot_pool_take(&p->pool, p->layout);
+    struct snapshot *part = part_finish(builder);
 
+    if (whole && part)
+        snapshot_attach(whole, part);
+}
+
+struct snapshot *publisher_fill(struct publisher *p, const struct finished_rotation *finished)
+{
+    p->first_part.overview_of = finished->cpu_counters;
+    metric_series_emit(p->metrics, &p->first_part, finished, &p->totals);
+    group_series_emit(&p->first_part, finished);
+    event_series_emit(p->events, &p->first_part, finished, &p->totals);
+    self_series_emit(&p->first_part, finished, &p->totals);
     job_series_emit(p->jobs, &p->job_part, finished);
-    part_finish(&p->job_part, snapshot);
     host_series_emit(&p->host_part, finished->runner);
-    part_finish(&p->host_part, snapshot);
-    gpu_series_emit(&p->gpu_part, finished->runner, p->totals);
-    part_finish(&p->gpu_part, snapshot);
+    gpu_series_emit(&p->gpu_part, finished->runner, &p->totals);
+    relay_store_fill(p->relay, finished);
+
+    struct snapshot *snapshot = part_finish(&p->first_part);
+    attach(snapshot, &p->job_part);
+    attach(snapshot, &p->host_part);
+    attach(snapshot, &p->gpu_part);
     if (!snapshot)
         return NULL;
-    snapshot->sequence = sequence;
+    snapshot->sequence = ++p->sequence;
     snapshot->wall_ns = finished->wall_ns;
     /* Each time, since a diskless node may learn its name after the agent has started. */
     gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);
-    metric_series_fill(p->metrics, finished, snapshot);
-    relay_store_fill(p->relay, finished);
-    group_series_fill(p->groups, finished, snapshot);
-    event_series_fill(p->events, finished, snapshot);
-    self_series_fill(p->self, finished, snapshot);
     overview_fill(finished->cpu_counters, p->latest, snapshot);
     snapshot_release(p->latest);
     p->latest = snapshot_retain(snapshot);
@@ -69,11 +71,11 @@ struct snapshot *publisher_fill(struct publisher *p, const struct finished_rotat
 
 void publisher_close(struct publisher *p)
 {
+    part_close(&p->first_part);
     part_close(&p->job_part);
     part_close(&p->host_part);
     part_close(&p->gpu_part);
-    snapshot_pool_free(&p->pool);
     snapshot_release(p->latest);
-    layout_release(p->layout);
+    arena_free(&p->totals.arena);
     *p = (struct publisher){ 0 };
 }

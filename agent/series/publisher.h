@@ -3,29 +3,27 @@
 
 #include "agent/series/series.h"
 
-/* Zeroed means closed. */
+/* Zeroed means closed. It must not be moved once it has been filled. */
 struct publisher {
-    struct layout *layout;
+    struct exported_metrics exports;
+    struct metric_series *metrics;
     struct relay_store *relay;
 
     /* Private. */
-    struct metric_series *metrics;
     struct job_series *jobs;
-    struct group_series *groups;
     struct event_series *events;
-    struct self_series *self;
-    struct part_builder job_part, host_part, gpu_part;
-    struct running_totals *totals;
-    struct snapshot_pool pool;
+    struct part_builder first_part, job_part, host_part, gpu_part;
+    struct running_totals totals;
+    uint64_t sequence;
     struct snapshot *latest; /* a reference of its own: the next history goes on from it */
 };
 
 /* Close it before the CPU counters, also after a failure. */
 int publisher_open(struct publisher *publisher, const struct cpu_counters *cpu_counters,
-                   const struct config *config, struct running_totals *totals, struct error *err);
-/* Takes over the history of the publisher that this new one replaces. */
+                   const struct config *config, struct error *err);
+/* Takes over the totals and the history of the publisher that this new one replaces. */
 void publisher_succeed(struct publisher *publisher, struct publisher *old);
 /* Retain the snapshot to keep it past the next call. NULL when memory runs out. */
 struct snapshot *publisher_fill(struct publisher *publisher,
-                                const struct finished_rotation *finished, uint64_t sequence);
+                                const struct finished_rotation *finished);
 void publisher_close(struct publisher *publisher);

@@ -66,13 +66,6 @@ static const struct family sink_families[SINK_COUNT] = {
                   "1 if the last request failed, or the spool does not work." },
 };
 
-struct self_series {
-    int build, own[OWN_COUNT];
-    struct running_total rotations;
-    int (*sinks)[SINK_COUNT];
-    const struct config *config;
-};
-
 void self_series_list(void)
 {
     family_print(&build, "version,model");
@@ -81,30 +74,6 @@ void self_series_list(void)
         family_print(&own_families[i], "");
     for (int i = 0; i < SINK_COUNT; i++)
         family_print(&sink_families[i], "sink");
-}
-
-struct self_series *self_series_declare(struct series_builder *b)
-{
-    const struct labels none = { 0 },
-                        versions = { { { "version", HPMON_VERSION },
-                                       { "model", b->cpu_counters->machine->description->name } },
-                                     2 };
-    struct self_series *s = builder_array(b, 1, sizeof *s);
-
-    if (!s || !(s->sinks = builder_array(b, b->config->sinks.count, sizeof *s->sinks)))
-        return NULL;
-    s->build = builder_add(b, build, &versions);
-    s->rotations = builder_add_total(b, rotations, &none);
-    for (int i = 0; i < OWN_COUNT; i++)
-        s->own[i] = builder_add(b, own_families[i], &none);
-    s->config = b->config;
-    for (size_t sink = 0; sink < b->config->sinks.count; sink++) {
-        const struct labels name = { { { "sink", b->config->sinks.items[sink].name } }, 1 };
-
-        for (int i = 0; i < SINK_COUNT; i++)
-            s->sinks[sink][i] = builder_add(b, sink_families[i], &name);
-    }
-    return s;
 }
 
 static int count_multiplexed(const struct counts *counts)
@@ -123,65 +92,74 @@ static double seconds_of(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-static void fill_sink(const int series[SINK_COUNT], struct sink_stats stats, double *values)
+/* By name, since a reload changes the sinks before the series. NULL if none of that name runs. */
+static struct sink *find_sink(const struct exporters *exporters, const char *name)
 {
-    values[series[SENT]] = (double)stats.points_sent;
-    values[series[DROPPED]] = stats.starting ? NAN : (double)stats.points_dropped;
-    values[series[FAILURES]] = (double)stats.failed_requests;
-    values[series[QUEUED]] = (double)stats.queued_bytes;
-    values[series[SPOOLED]] = (double)stats.spooled_bytes;
-    values[series[BACKLOG]] = (double)stats.backlog_points;
-    values[series[FILL]] = stats.backlog_fullness;
-    values[series[FAILING]] = stats.failing;
+    for (size_t i = 0; i < exporters->sink_count; i++)
+        if (!strcmp(sink_settings(exporters->sinks[i])->name, name))
+            return exporters->sinks[i];
+    return NULL;
 }
 
-/* By name, since a reload changes the sinks before the series. */
-static void fill_sinks(const struct self_series *s, const struct exporters *exporters,
-                       double *values)
+static void emit_sink(struct part_builder *part, const char *name, struct sink *sink)
 {
-    for (size_t i = 0; i < s->config->sinks.count; i++) {
-        for (int series = 0; series < SINK_COUNT; series++)
-            values[s->sinks[i][series]] = NAN;
-        for (size_t j = 0; j < exporters->sink_count; j++)
-            if (!strcmp(sink_settings(exporters->sinks[j])->name, s->config->sinks.items[i].name))
-                fill_sink(s->sinks[i], sink_stats(exporters->sinks[j]), values);
-    }
+    const struct labels labels = { { { "sink", name } }, 1 };
+    const struct sink_stats stats = sink ? sink_stats(sink) : (struct sink_stats){ 0 };
+    const double values[SINK_COUNT] = {
+        [SENT] = (double)stats.points_sent,
+        [DROPPED] = stats.starting ? NAN : (double)stats.points_dropped,
+        [FAILURES] = (double)stats.failed_requests,
+        [QUEUED] = (double)stats.queued_bytes,
+        [SPOOLED] = (double)stats.spooled_bytes,
+        [BACKLOG] = (double)stats.backlog_points,
+        [FILL] = stats.backlog_fullness,
+        [FAILING] = stats.failing,
+    };
+
+    for (int i = 0; i < SINK_COUNT; i++)
+        part_emit(part, sink_families[i], &labels, sink ? values[i] : NAN);
 }
 
-static void fill_loans(const int series[OWN_COUNT], const struct finished_rotation *finished,
-                       double *values)
+static int count_lent_cpus(const struct cpu_counters *cpu_counters)
 {
+    struct cpuset cpus = cpu_counters->machine->cpus;
+
+    if (!cpu_counters->lent.whole_node)
+        cpuset_intersect(&cpus, &cpu_counters->lent.cpus);
+    return cpuset_count(&cpus);
+}
+
+void self_series_emit(struct part_builder *part, const struct finished_rotation *finished,
+                      struct running_totals *totals)
+{
+    const struct cpu_counters *cpu_counters = finished->cpu_counters;
     const struct loans *loans = &finished->lender->loans;
-    const struct lent *lent = &finished->cpu_counters->lent;
-    struct cpuset cpus = finished->cpu_counters->machine->cpus;
-
-    if (!lent->whole_node)
-        cpuset_intersect(&cpus, &lent->cpus);
-    values[series[LENT_CPUS]] = cpuset_count(&cpus);
-    values[series[WATCHED_CPUS]] = lender_watched_cpus(finished->lender);
-    values[series[LOANS]] = (double)(loans->running + finished->lender->locked);
-    values[series[GRANTED]] = (double)loans->granted;
-    values[series[EXPIRED]] = (double)loans->expired;
-    values[series[REFUSED]] = (double)loans->refused;
-}
-
-void self_series_fill(const struct self_series *s, const struct finished_rotation *finished,
-                      struct snapshot *snapshot)
-{
-    double *values = snapshot->values;
+    const struct labels none = { 0 }, versions = {
+        { { "version", HPMON_VERSION }, { "model", cpu_counters->machine->description->name } }, 2
+    };
     struct rusage usage = { 0 };
 
     getrusage(RUSAGE_SELF, &usage);
-    values[s->build] = 1;
-    total_add(&s->rotations, 1, snapshot);
-    values[s->own[TIMESTAMP]] = ns_to_seconds(snapshot->wall_ns);
-    values[s->own[SECONDS]] = finished->seconds;
-    values[s->own[CPU]] = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
-    values[s->own[MEMORY]] = (double)usage.ru_maxrss * 1024;
-    values[s->own[MULTIPLEXED]] =
-        count_multiplexed(session_counts(finished->cpu_counters->session));
-    values[s->own[RELOAD]] = !finished->reload_failed;
-    values[s->own[LOG_DROPPED]] = (double)log_queue_dropped();
-    fill_loans(s->own, finished, values);
-    fill_sinks(s, finished->exporters, values);
+
+    const double values[OWN_COUNT] = {
+        [TIMESTAMP] = ns_to_seconds(finished->wall_ns),
+        [SECONDS] = finished->seconds,
+        [CPU] = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
+        [MEMORY] = (double)usage.ru_maxrss * 1024,
+        [MULTIPLEXED] = count_multiplexed(session_counts(cpu_counters->session)),
+        [RELOAD] = !finished->reload_failed,
+        [LOG_DROPPED] = (double)log_queue_dropped(),
+        [LENT_CPUS] = count_lent_cpus(cpu_counters),
+        [WATCHED_CPUS] = lender_watched_cpus(finished->lender),
+        [LOANS] = (double)(loans->running + finished->lender->locked),
+        [GRANTED] = (double)loans->granted,
+        [EXPIRED] = (double)loans->expired,
+        [REFUSED] = (double)loans->refused,
+    };
+    part_emit(part, build, &versions, 1);
+    part_emit_total(part, rotations, &none, totals, 1);
+    for (int i = 0; i < OWN_COUNT; i++)
+        part_emit(part, own_families[i], &none, values[i]);
+    VECTOR_FOR_EACH(sink, &part->config->sinks)
+        emit_sink(part, sink->name, find_sink(finished->exporters, sink->name));
 }

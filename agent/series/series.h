@@ -1,12 +1,13 @@
-/* All series of a snapshot. Those that last as long as a plan are declared once, which gives NULL
- * if the builder has failed, and are filled in after every rotation. Those that come and go are
- * emitted into a part. Each file also lists all that it can ever export, for `hpmon metrics`. */
+/* All series of a snapshot. Each file emits its own into a part after every rotation, and lists all
+ * that it can ever export, for `hpmon metrics`. Some first declare what they need of a plan, which
+ * gives NULL if the builder has failed. */
 #pragma once
 
 #include "agent/collect/runner.h"
 #include "agent/exporters.h"
 #include "agent/jobs/gpu_shares.h"
 #include "agent/lending/lender.h"
+#include "agent/series/builder.h"
 #include "agent/series/exported_metrics.h"
 #include "agent/series/part.h"
 
@@ -26,16 +27,26 @@ struct finished_rotation {
 /* One line of that list. The labels are separated by commas. */
 void family_print(const struct family *family, const char *labels);
 
+/* A metric's value in a rotation of that length: its gauge, and its total unless `totals` is NULL.
+ */
+void metric_emit(struct part_builder *part, const char *scope, const struct exported_metric *export,
+                 const struct labels *labels, struct running_totals *totals, double value,
+                 double seconds);
+/* The time that a total covers. It grows by `seconds` unless the total's `amount` is NaN. */
+struct family measured_seconds_family(const char *scope);
+void measured_seconds_emit(struct part_builder *part, struct family total,
+                           const struct labels *labels, struct running_totals *totals,
+                           double amount, double seconds);
+
 /* hpmon_node_, hpmon_socket_ and hpmon_cpu_ */
 void metric_series_list(void);
 struct metric_series *metric_series_declare(struct series_builder *builder,
                                             const struct exported_metrics *exports);
-void metric_series_fill(const struct metric_series *series,
-                        const struct finished_rotation *finished, struct snapshot *snapshot);
+bool metric_series_have(const struct metric_series *series, const struct exported_metric *export);
+void metric_series_emit(const struct metric_series *series, struct part_builder *part,
+                        const struct finished_rotation *finished, struct running_totals *totals);
 
-struct family measured_seconds_family(const char *scope_name);
-
-/* hpmon_job_. Emitting them also tells the tracker's observer. The config is borrowed. */
+/* hpmon_job_. Emitting them also tells the tracker's observer. */
 void job_series_list(void);
 struct job_series *job_series_declare(struct series_builder *builder,
                                       const struct exported_metrics *exports);
@@ -46,7 +57,7 @@ void job_series_emit(const struct job_series *series, struct part_builder *part,
 void host_series_list(void);
 void host_series_emit(struct part_builder *part, const struct runner *runner);
 
-/* hpmon_gpu_ */
+/* hpmon_gpu_ and hpmon_gpu_driver_ */
 void gpu_series_list(void);
 size_t gpu_series_most_per_gpu(void);
 void gpu_series_emit(struct part_builder *part, const struct runner *runner,
@@ -54,18 +65,15 @@ void gpu_series_emit(struct part_builder *part, const struct runner *runner,
 
 /* hpmon_group_ */
 void group_series_list(void);
-struct group_series *group_series_declare(struct series_builder *builder);
-void group_series_fill(const struct group_series *series, const struct finished_rotation *finished,
-                       struct snapshot *snapshot);
+void group_series_emit(struct part_builder *part, const struct finished_rotation *finished);
 
 /* hpmon_events_total and hpmon_measured_seconds_total, on request */
 void event_series_list(void);
 struct event_series *event_series_declare(struct series_builder *builder);
-void event_series_fill(const struct event_series *series, const struct finished_rotation *finished,
-                       struct snapshot *snapshot);
+void event_series_emit(const struct event_series *series, struct part_builder *part,
+                       const struct finished_rotation *finished, struct running_totals *totals);
 
 /* hpmon_agent_ and hpmon_build_info */
 void self_series_list(void);
-struct self_series *self_series_declare(struct series_builder *builder);
-void self_series_fill(const struct self_series *series, const struct finished_rotation *finished,
-                      struct snapshot *snapshot);
+void self_series_emit(struct part_builder *part, const struct finished_rotation *finished,
+                      struct running_totals *totals);

@@ -1,13 +1,9 @@
 #include "agent/series/sink_metrics.h"
 
-#include "agent/series/quantities.h"
-#include "collectors/collector.h"
 #include "collectors/gpu/counters.h"
 #include "common/log.h"
 #include "common/nearest.h"
 #include "exporters/format/clustercockpit.h"
-
-#include <string.h>
 
 /* The names that a `from` may have. Those of the host and the GPUs count without their source,
  * which may come later. */
@@ -16,17 +12,9 @@ struct gauges {
     struct names names;
 };
 
-static bool has_gauge(const struct gauges *gauges, const char *name)
-{
-    VECTOR_FOR_EACH(each, &gauges->names)
-        if (!strcmp(*each, name))
-            return true;
-    return false;
-}
-
 static void add_name(struct gauges *gauges, const char *name)
 {
-    if (name && !has_gauge(gauges, name))
+    if (name && names_find(&gauges->names, name) < 0)
         (void)VECTOR_ADD(&gauges->arena, &gauges->names, name); /* at worst, a needless warning */
 }
 
@@ -38,10 +26,11 @@ static void add_family(struct gauges *gauges, const struct family *family)
         add_name(gauges, arena_printf(&gauges->arena, "%s%s", prefix, family->name));
 }
 
-static void list_gauges(struct gauges *gauges, const struct layout *layout)
+static void list_gauges(struct gauges *gauges, const struct publisher *publisher)
 {
-    VECTOR_FOR_EACH(family, &layout->families)
-        add_family(gauges, *family);
+    VECTOR_FOR_EACH(export, &publisher->exports)
+        if (!export->is_amount && metric_series_have(publisher->metrics, export))
+            add_name(gauges, export->quantity.name);
     for (size_t i = 0; i < collector_count; i++)
         for (size_t metric = 0; metric < collectors[i]->metric_count; metric++)
             add_family(gauges, &collectors[i]->metrics[metric].family);
@@ -57,7 +46,7 @@ static void explain_unknown(const struct gauges *gauges, const char *name, struc
     struct nearest nearest = { .typed = name };
 
     for (const struct quantity *quantity = quantities; quantity->name; quantity++)
-        if (!has_gauge(gauges, quantity->name))
+        if (names_find(&gauges->names, quantity->name) < 0)
             nearest_offer(&nearest, quantity->name);
     VECTOR_FOR_EACH(each, &gauges->names)
         nearest_offer(&nearest, *each);
@@ -71,7 +60,7 @@ static void check_metric(const struct gauges *gauges, const struct sink_metric *
 {
     struct error problem;
 
-    if (!metric->origin || has_gauge(gauges, metric->from))
+    if (!metric->origin || names_find(&gauges->names, metric->from) >= 0)
         return;
     if (quantity_find(metric->from))
         error_record(&problem, ENOENT, "no group measures %s on this node", metric->from);
@@ -80,11 +69,11 @@ static void check_metric(const struct gauges *gauges, const struct sink_metric *
     log_warning("%s: %s is not sent: %s", metric->origin, metric->name, error_text(&problem));
 }
 
-void sink_metrics_log_missing(const struct config *config, const struct layout *layout)
+void sink_metrics_log_missing(const struct config *config, const struct publisher *publisher)
 {
     struct gauges gauges = { 0 };
 
-    list_gauges(&gauges, layout);
+    list_gauges(&gauges, publisher);
     VECTOR_FOR_EACH(sink, &config->sinks)
         VECTOR_FOR_EACH(metric, &sink->metrics)
             check_metric(&gauges, metric);
