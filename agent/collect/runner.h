@@ -4,18 +4,15 @@
 
 #include "agent/collect/task.h"
 
-enum {
-    ALL_COLLECTORS = (1 << COLLECTOR_KIND_COUNT) - 1,
-    GPU_COLLECTORS = 1 << COLLECTS_GPU_DRIVER | 1 << COLLECTS_GPU,
-};
+enum { ALL_COLLECTORS = (1 << COLLECTOR_KIND_COUNT) - 1 };
 
 struct runner {
+    const struct config *config;
     struct task tasks[MAX_COLLECTORS]; /* by row of the table */
     struct error root_fault; /* of the config; its code is 0 without one, or once it is logged */
 
     /* Private. */
     const struct system_ops *os;
-    const struct config *config;
     unsigned kinds;
     bool is_paused;
     int64_t read_at_ns, poll_at_ns, discover_at_ns, scan_patience_ns;

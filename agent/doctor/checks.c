@@ -226,8 +226,6 @@ static const struct {
     { "descriptors", check_descriptors },
     { "kprobes", check_kprobes },
     { "likwid_lock", check_likwid_lock },
-    { "gpus", doctor_check_gpus },
-    { "host", doctor_check_host },
 };
 
 bool doctor_run_checks(struct doctor *d)
@@ -240,5 +238,5 @@ bool doctor_run_checks(struct doctor *d)
             !VECTOR_ADD(&d->cpu_counters.machine->arena, &d->findings, finding))
             return false;
     }
-    return true;
+    return doctor_check_collectors(d);
 }

@@ -16,8 +16,9 @@ enum finding_level doctor_unsupported_level(const struct doctor *doctor);
  * another group, and else FINDING_OK. */
 enum finding_level doctor_cost_of(const struct doctor *doctor, const struct error *cause);
 
-doctor_check doctor_check_pmu, doctor_check_driver, doctor_check_kernel, doctor_check_gpus,
-    doctor_check_host;
+doctor_check doctor_check_pmu, doctor_check_driver, doctor_check_kernel;
+/* Adds a finding for each kind of collector. False without memory. */
+bool doctor_check_collectors(struct doctor *d);
 
 /* Adds the check's ready files to its finding. False without memory. */
 bool doctor_offer_files(const struct doctor *d, struct finding *finding);

@@ -14,17 +14,6 @@ void host_series_list(void)
 {
     family_print(&success, "collector");
     family_print(&duration, "collector");
-    for (size_t i = 0; i < collector_count; i++) {
-        for (size_t index = 0; index < collectors[i]->metric_count; index++) {
-            const struct collector_metric *metric = &collectors[i]->metrics[index];
-            struct buffer labels = { 0 };
-
-            for (size_t at = 0; at < COLLECTOR_MAX_LABELS && metric->labels[at]; at++)
-                buffer_printf(&labels, "%s%s", at ? "," : "", metric->labels[at]);
-            family_print(&metric->family, buffer_text(&labels));
-            buffer_free(&labels);
-        }
-    }
 }
 
 static void emit_samples(struct part_builder *part, const struct collection *reading)

@@ -53,7 +53,7 @@ struct job_series *job_series_declare(struct series_builder *builder,
 void job_series_emit(const struct job_series *series, struct part_builder *part,
                      const struct finished_rotation *finished);
 
-/* What the host collectors have read, and hpmon_collector_ */
+/* What the host collectors have read, which their rows list, and hpmon_collector_ */
 void host_series_list(void);
 void host_series_emit(struct part_builder *part, const struct runner *runner);
 

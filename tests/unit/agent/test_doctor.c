@@ -48,6 +48,7 @@ static const struct row {
     const char *files[13];
     int enforced;          /* the level at which the kernel holds this process */
     int every_open;        /* an errno for each perf_event_open */
+    int every_visit;       /* the same for each visit of a folder */
     const char *without;   /* PMUs whose names start like this */
     const char *root_only; /* files whose paths hold this */
     int held, open_limit;
@@ -161,6 +162,12 @@ static const struct row {
       .without = "power",
       .root_only = "energy_uj",
       .amd = true },
+    { "jobs",
+      0,
+      "jobs: cannot read /sys/fs/cgroup",
+      "",
+      { "/sys/fs/cgroup/cgroup.controllers", "cpuset" },
+      .every_visit = EIO },
     { "watchdog",
       0,
       "holds a counter",
@@ -223,6 +230,12 @@ static int perf_open(const struct system_ops *os, const struct perf_event_attr *
     return row->every_open ? -row->every_open : plain.perf_open(os, attr, pid, cpu, leader_fd);
 }
 
+static int visit_subfolders(const struct system_ops *os, const char *path, folder_visitor *visit,
+                            void *context)
+{
+    return row->every_visit ? -row->every_visit : plain.visit_subfolders(os, path, visit, context);
+}
+
 static void prepare(const struct row *wanted)
 {
     row = wanted;
@@ -234,6 +247,7 @@ static void prepare(const struct row *wanted)
     fake->os.read_file = read_file;
     fake->os.list_folder = list_folder;
     fake->os.perf_open = perf_open;
+    fake->os.visit_subfolders = visit_subfolders;
     fake->paranoid = row->enforced;
     fake->open_limit = row->open_limit ? row->open_limit : fake->open_limit;
     fake_write(fake, "0", PARANOID);
