@@ -40,6 +40,10 @@ static const struct option flags[] = {
 
 enum operand_kind { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_JOB, OPERAND_CONFIG, OPERAND_COMMAND };
 
+static const char *const required[] = { [OPERAND_JOB] = "the id of a job",
+                                        [OPERAND_CONFIG] = "a file",
+                                        [OPERAND_COMMAND] = "a command to run" };
+
 static const struct subcommand {
     const char *name, *arguments, *summary;
     int (*run)(const struct invocation *call, struct error *err);
@@ -137,18 +141,12 @@ static int parse_arguments(const struct subcommand *command, int argc, char **ar
         else
             return unknown_flag(command, argv[at], err);
     }
-    if (command->operand == OPERAND_COMMAND) {
-        arguments->words = argv + optind;
-        return optind < argc || arguments->values[FLAG_HELP]
-                   ? 0
-                   : error_set(err, EINVAL, "%s needs a command to run", command->name);
-    }
-    if (optind < argc)
+    if (optind < argc && command->operand != OPERAND_COMMAND)
         return error_set(err, EINVAL, "%s does not expect \"%s\"", command->name, argv[optind]);
-    if (command->operand == OPERAND_CONFIG && !arguments->operand && !arguments->values[FLAG_HELP])
-        return error_set(err, EINVAL, "%s needs a file", command->name);
-    if (command->operand == OPERAND_JOB && !arguments->operand && !arguments->values[FLAG_HELP])
-        return error_set(err, EINVAL, "%s needs the id of a job", command->name);
+    arguments->words = argv + optind;
+    if (required[command->operand] && !arguments->operand && optind == argc &&
+        !arguments->values[FLAG_HELP])
+        return error_set(err, EINVAL, "%s needs %s", command->name, required[command->operand]);
     return 0;
 }
 
@@ -180,13 +178,10 @@ static void find_socket(struct config *config, const struct arguments *arguments
 
 static int configure(struct config *config, const struct arguments *arguments, struct error *err)
 {
-    static const struct {
-        enum flag flag;
-        const char *name;
-    } overrides[] = { { FLAG_LISTEN, "--listen" },
-                      { FLAG_INTERVAL, "--interval" },
-                      { FLAG_GROUPS, "--groups" },
-                      { FLAG_SOCKET, "--socket" } };
+    static const char *const overrides[FLAG_COUNT] = { [FLAG_LISTEN] = "--listen",
+                                                       [FLAG_INTERVAL] = "--interval",
+                                                       [FLAG_GROUPS] = "--groups",
+                                                       [FLAG_SOCKET] = "--socket" };
     int rc = 0;
 
     config_init(config);
@@ -194,10 +189,9 @@ static int configure(struct config *config, const struct arguments *arguments, s
         find_socket(config, arguments);
     else
         rc = read_files(config, arguments, err);
-    for (size_t i = 0; !rc && i < COUNT_OF(overrides); i++)
-        if (arguments->values[overrides[i].flag])
-            rc = config_set_flag(config, overrides[i].name, arguments->values[overrides[i].flag],
-                                 err);
+    for (enum flag flag = 0; !rc && flag < FLAG_COUNT; flag++)
+        if (overrides[flag] && arguments->values[flag])
+            rc = config_set_flag(config, overrides[flag], arguments->values[flag], err);
     return rc;
 }
 

@@ -25,13 +25,6 @@ static enum finding_level check_cpu(const struct doctor *d, struct error *text)
     return doctor_unsupported_level(d);
 }
 
-/* The very words that the agent logs. */
-static enum finding_level quote_refusal(const struct doctor *d, struct error *text)
-{
-    *text = d->refusal;
-    return FINDING_PROBLEM;
-}
-
 static enum finding_level ok_unless_hidden(const struct doctor *d, bool could_refuse)
 {
     return could_refuse && d->cause != ACCESS_GRANTED ? FINDING_UNKNOWN : FINDING_OK;
@@ -39,23 +32,18 @@ static enum finding_level ok_unless_hidden(const struct doctor *d, bool could_re
 
 static enum finding_level check_syscall(const struct doctor *d, struct error *text)
 {
-    if (d->cause == ACCESS_OTHER)
-        return quote_refusal(d, text);
+    (void)d;
     return FOUND(FINDING_OK, text, "the kernel has perf_event_open");
 }
 
 static enum finding_level check_seccomp(const struct doctor *d, struct error *text)
 {
-    if (d->cause == ACCESS_SECCOMP)
-        return quote_refusal(d, text);
     return FOUND(FINDING_OK, text, "%s",
                  d->facts.filtered ? "a filter is set, and is no obstacle" : "no filter is set");
 }
 
 static enum finding_level check_paranoid(const struct doctor *d, struct error *text)
 {
-    if (d->cause == ACCESS_PARANOID)
-        return quote_refusal(d, text);
     if (!d->facts.has_perf)
         return FOUND(FINDING_UNKNOWN, text, "kernel.perf_event_paranoid cannot be read");
     return FOUND(ok_unless_hidden(d, d->facts.paranoid > 2 && d->cause != ACCESS_CAPABILITY), text,
@@ -64,8 +52,6 @@ static enum finding_level check_paranoid(const struct doctor *d, struct error *t
 
 static enum finding_level check_capability(const struct doctor *d, struct error *text)
 {
-    if (d->cause == ACCESS_CAPABILITY)
-        return quote_refusal(d, text);
     if (d->facts.capable && !d->facts.nested)
         return FOUND(FINDING_OK, text, "this process has %s",
                      d->facts.sys_admin ? "CAP_SYS_ADMIN" : d->facts.capability);
@@ -76,8 +62,6 @@ static enum finding_level check_capability(const struct doctor *d, struct error 
 
 static enum finding_level check_selinux(const struct doctor *d, struct error *text)
 {
-    if (d->cause == ACCESS_SELINUX)
-        return quote_refusal(d, text);
     return FOUND(ok_unless_hidden(d, d->facts.confined), text, "SELinux %s this process",
                  d->facts.confined ? "confines" : "does not confine");
 }
@@ -210,16 +194,18 @@ static enum finding_level check_likwid_lock(const struct doctor *d, struct error
 static const struct {
     const char *name;
     doctor_check *run;
+    enum access_cause
+        cause; /* its refusal is quoted instead, in the very words that the agent logs */
 } checks[] = {
     { "cpu", check_cpu },
     { "pmu", doctor_check_pmu },
     { "driver", doctor_check_driver },
     { "kernel", doctor_check_kernel },
-    { "syscall", check_syscall },
-    { "seccomp", check_seccomp },
-    { "paranoid", check_paranoid },
-    { "capability", check_capability },
-    { "selinux", check_selinux },
+    { "syscall", check_syscall, ACCESS_OTHER },
+    { "seccomp", check_seccomp, ACCESS_SECCOMP },
+    { "paranoid", check_paranoid, ACCESS_PARANOID },
+    { "capability", check_capability, ACCESS_CAPABILITY },
+    { "selinux", check_selinux, ACCESS_SELINUX },
     { "lockdown", check_lockdown },
     { "powercap", check_powercap },
     { "watchdog", check_watchdog },
@@ -231,9 +217,12 @@ static const struct {
 bool doctor_run_checks(struct doctor *d)
 {
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
-        struct finding finding = { checks[i].name };
+        struct finding finding = { checks[i].name, FINDING_PROBLEM };
 
-        finding.level = checks[i].run(d, &finding.text);
+        if (d->cause != ACCESS_GRANTED && d->cause == checks[i].cause)
+            finding.text = d->refusal;
+        else
+            finding.level = checks[i].run(d, &finding.text);
         if (!doctor_offer_files(d, &finding) ||
             !VECTOR_ADD(&d->cpu_counters.machine->arena, &d->findings, finding))
             return false;

@@ -139,11 +139,7 @@ void doctor_write_json(const struct doctor *d, struct buffer *out)
 
     json_t *report = json_pack("{ss si so so}", "version", HPMON_VERSION, "exit_status",
                                doctor_exit_status(d), "checks", checks, "groups", groups);
-    char *text = report ? json_dumps(report, JSON_INDENT(2)) : NULL;
-    if (text)
-        buffer_printf(out, "%s\n", text);
-    else
-        out->failed = true;
-    free(text);
+    buffer_add_json(out, report, JSON_INDENT(2));
+    buffer_add_char(out, '\n');
     json_decref(report);
 }

@@ -167,8 +167,6 @@ struct result bench_result(const struct bench *bench, const char *metric)
     double variables[VARIABLE_COUNT];
 
     machine_variables(bench->cpu_counters.machine, 1, variables);
-    for (size_t i = 0; i < COUNT_OF(export->parts) && export->parts[i]; i++)
-        result.value +=
-            export->scale * metric_evaluate(export->parts[i], &bench->per_run, &scope, variables);
+    result.value = exported_metric_evaluate(export, &bench->per_run, &scope, variables);
     return result;
 }

@@ -14,8 +14,7 @@ static const char *const outcome_names[OUTCOME_COUNT] = {
 
 void findings_open(struct findings *findings, bool json)
 {
-    *findings = (struct findings){ json ? stderr : stdout, json ? json_array() : NULL };
-    findings->out_of_memory = json && !findings->checks;
+    *findings = (struct findings){ json ? stderr : stdout, json, json ? json_array() : NULL };
 }
 
 void findings_begin_cpu(struct findings *findings, int cpu, const char *core_type, size_t steps)
@@ -64,8 +63,8 @@ void findings_add(struct findings *findings, const struct check *check)
 {
     findings->outcomes[check->outcome]++;
     print_line(findings, check);
-    if (findings->checks && json_array_append_new(findings->checks, check_to_json(findings, check)))
-        findings->out_of_memory = true;
+    if (findings->is_json)
+        jsonify_add(&findings->checks, check_to_json(findings, check));
 }
 
 static bool print_json(const struct findings *findings, const char *verdict,
@@ -76,7 +75,7 @@ static bool print_json(const struct findings *findings, const char *verdict,
                   jsonify_text(problem ? problem->message : NULL), "remedy",
                   jsonify_text(problem ? problem->remedy : NULL), "checks", findings->checks);
     char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-    bool complete = text && !findings->out_of_memory;
+    bool complete = text != NULL;
 
     if (complete)
         puts(text);
@@ -97,7 +96,6 @@ int findings_close(struct findings *findings, const struct error *problem, struc
     fprintf(findings->lines, "Result: %s (%d passed, %d failed, %d blocked, %d skipped)\n", verdict,
             count[OUTCOME_PASS], count[OUTCOME_FAIL], count[OUTCOME_BLOCKED],
             count[OUTCOME_SKIPPED]);
-    if (findings->checks ? !print_json(findings, verdict, problem) : findings->out_of_memory)
-        return error_no_memory(err);
-    return status;
+    return findings->is_json && !print_json(findings, verdict, problem) ? error_no_memory(err)
+                                                                        : status;
 }

@@ -8,9 +8,9 @@
 enum { EXIT_INCOMPLETE = 3 };
 
 struct findings {
-    FILE *lines;           /* standard error, where JSON takes standard output */
-    struct json_t *checks; /* NULL unless JSON is wanted */
-    bool out_of_memory;
+    FILE *lines; /* standard error, where JSON takes standard output */
+    bool is_json;
+    struct json_t *checks; /* NULL without JSON, or once memory has run out */
     int outcomes[OUTCOME_COUNT];
 
     /* Of the checks that come next. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,8 +62,7 @@ static void choose_flop_work(struct topic *topic)
 
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 {
-    value = value < least ? least : value;
-    return value > most ? most : value;
+    return MIN(MAX(value, least), most);
 }
 
 /* Sweeps over `bytes`, of which the caches on this side of the link can hold back `nearer`. */
