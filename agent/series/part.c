@@ -25,22 +25,6 @@ static void drop_layout(struct part_builder *part)
     part->layout = NULL;
 }
 
-/* The keys of the last rotation stay for as long as the new ones agree with them. */
-static void add_to_keys(struct part_builder *part, const void *bytes, size_t length)
-{
-    struct buffer *keys = &part->keys;
-
-    if (keys->failed)
-        return;
-    if (part->key_bytes + length > keys->length ||
-        memcmp(keys->data + part->key_bytes, bytes, length) != 0) {
-        drop_layout(part);
-        buffer_truncate(keys, part->key_bytes);
-        buffer_append(keys, bytes, length);
-    }
-    part->key_bytes += length;
-}
-
 void part_emit_total(struct part_builder *part, struct family family, const struct labels *labels,
                      struct running_totals *totals, double amount)
 {
@@ -49,10 +33,10 @@ void part_emit_total(struct part_builder *part, struct family family, const stru
         (uint32_t)labels->count
     };
 
-    add_to_keys(part, &key, sizeof key);
+    buffer_append(&part->keys, &key, sizeof key);
     for (size_t i = 0; i < labels->count; i++) {
-        add_to_keys(part, (const void *)&labels->items[i].key, sizeof(char *));
-        add_to_keys(part, labels->items[i].value, strlen(labels->items[i].value) + 1);
+        buffer_append(&part->keys, (const void *)&labels->items[i].key, sizeof(char *));
+        buffer_append(&part->keys, labels->items[i].value, strlen(labels->items[i].value) + 1);
     }
     buffer_append(&part->values, &amount, sizeof amount);
 }
@@ -139,22 +123,30 @@ static void fill(const struct part_builder *part, size_t count, struct snapshot 
     }
 }
 
+static bool has_same_keys(const struct part_builder *part)
+{
+    return part->keys.length == part->last_keys.length &&
+           !memcmp(buffer_text(&part->keys), buffer_text(&part->last_keys), part->keys.length);
+}
+
 struct snapshot *part_finish(struct part_builder *part)
 {
-    bool failed = part->keys.failed || part->values.failed;
-    size_t count = failed ? 0 : part->values.length / sizeof(double);
+    size_t count =
+        part->keys.failed || part->values.failed ? 0 : part->values.length / sizeof(double);
+    const struct buffer spare = part->last_keys;
 
-    if (failed || part->key_bytes != part->keys.length)
+    if (!count || !has_same_keys(part))
         drop_layout(part);
-    buffer_truncate(&part->keys, failed ? 0 : part->key_bytes);
     if (count && !part->layout)
         make_layout(part, count);
 
     struct snapshot *snapshot = part->layout ? snapshot_pool_take(&part->pool, part->layout) : NULL;
     if (snapshot)
         fill(part, count, snapshot);
+    part->last_keys = part->keys;
+    part->keys = spare;
+    buffer_truncate(&part->keys, 0);
     buffer_truncate(&part->values, 0);
-    part->key_bytes = 0;
     return snapshot;
 }
 
@@ -162,5 +154,6 @@ void part_close(struct part_builder *part)
 {
     drop_layout(part);
     buffer_free(&part->keys);
+    buffer_free(&part->last_keys);
     buffer_free(&part->values);
 }

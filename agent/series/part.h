@@ -30,7 +30,7 @@ struct part_builder {
     /* Private. */
     struct layout *layout;      /* NULL without series */
     struct buffer keys, values; /* of what was emitted */
-    size_t key_bytes;           /* emitted in this rotation */
+    struct buffer last_keys;    /* of the rotation before */
     struct value_place *places; /* by value; in the layout's arena */
     struct snapshot_pool pool;
 };
