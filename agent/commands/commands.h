@@ -5,8 +5,11 @@
 
 enum { EXIT_USAGE = 2 };
 
-/* Sends the running agent a request's line, and appends the body of its reply. */
-int command_ask(const struct invocation *call, const char *line, struct buffer *body,
+typedef int reply_formatter(const char *json, struct buffer *text, struct error *err);
+
+/* Sends the running agent a request's line. It prints the reply as it is with --json, and otherwise
+ * through the formatter, unless that is NULL. */
+int command_ask(const struct invocation *call, const char *line, reply_formatter *as_text,
                 struct error *err);
 
 /* Each returns an exit status, or -errno with the error set. */

@@ -8,41 +8,33 @@
 
 #define PATIENCE_NS (15 * NS_PER_S)
 
-int command_ask(const struct invocation *call, const char *line, struct buffer *body,
+int command_ask(const struct invocation *call, const char *line, reply_formatter *as_text,
                 struct error *err)
 {
+    struct buffer json = { 0 }, text = { 0 };
+
     if (!call->config->control_socket) {
         error_record(err, ENOENT, "the control socket is off");
         return error_remedy(err, "give control_socket a path, and restart the agent");
     }
 
-    int rc = control_client_ask(call->config->control_socket, line, PATIENCE_NS, body, err);
+    int rc = control_client_ask(call->config->control_socket, line, PATIENCE_NS, &json, err);
     if (rc == -ENOENT || rc == -ECONNREFUSED)
         error_remedy(err, "start the agent, or name its socket with --socket or --config");
-    return rc;
-}
-
-static int order(const struct invocation *call, const char *line, struct error *err)
-{
-    struct buffer body = { 0 };
-    int rc = command_ask(call, line, &body, err);
-
-    buffer_free(&body);
-    return rc;
-}
-
-int command_status(const struct invocation *call, struct error *err)
-{
-    struct buffer json = { 0 }, text = { 0 };
-    int rc = command_ask(call, "status\n", &json, err);
-
-    if (!rc && !call->json)
-        rc = status_as_text(buffer_text(&json), &text, err);
+    if (!rc && as_text && !call->json)
+        rc = as_text(buffer_text(&json), &text, err);
+    if (!rc && text.failed)
+        rc = error_no_memory(err);
     if (!rc)
         fputs(buffer_text(call->json ? &json : &text), stdout);
     buffer_free(&json);
     buffer_free(&text);
     return rc;
+}
+
+int command_status(const struct invocation *call, struct error *err)
+{
+    return command_ask(call, "status\n", status_as_text, err);
 }
 
 int command_pause(const struct invocation *call, struct error *err)
@@ -57,10 +49,10 @@ int command_pause(const struct invocation *call, struct error *err)
     if (!rc && snprintf(line, sizeof line, "pause %s\n", call->operand ? call->operand : "") >=
                    (int)sizeof line)
         rc = error_set(err, EINVAL, "the time is too long a text");
-    return rc ? rc : order(call, line, err);
+    return rc ? rc : command_ask(call, line, NULL, err);
 }
 
 int command_resume(const struct invocation *call, struct error *err)
 {
-    return order(call, "resume\n", err);
+    return command_ask(call, "resume\n", NULL, err);
 }
