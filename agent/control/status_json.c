@@ -6,7 +6,6 @@
 #include "groups/metrics/status.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 

@@ -119,7 +119,7 @@ int borrower_reader_find_cpus(struct borrower_reader *reader, struct borrower *b
     static const struct worker_ops ops = { "hpmon-borrower", answer_query, free };
     const struct system_ops *os = trees->os;
 
-    if (!reader->query && !(reader->query = malloc(sizeof *reader->query)))
+    if (!reader->query && !(reader->query = calloc(1, sizeof *reader->query)))
         return error_no_memory(err);
     if (!reader->worker && worker_start(os, &ops, reader->query, &reader->worker, err))
         return error_negative(err->code);

@@ -1,7 +1,5 @@
 #include "collectors/cgroup/job_cgroups.h"
 
-#include "common/text.h"
-
 #include <stdio.h>
 #include <string.h>
 
