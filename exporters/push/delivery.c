@@ -50,7 +50,7 @@ struct delivery {
 
     struct trouble writing;
     unsigned failed_outcomes; /* a bit for each kind of failure since the last success */
-    int logged_disk_error;
+    struct trouble disk;
     int64_t handover_end_ns; /* until then, another sink may still be leaving our spool */
     struct loss refusal, losses[LOSSES];
 
@@ -135,6 +135,24 @@ static void update_label(struct delivery *delivery)
     delivery->labelled_drops = *dropped;
 }
 
+static void report_disk(struct delivery *delivery)
+{
+    const struct error *problem = &delivery->backlog.disk_error;
+    const char *name = delivery->settings->name;
+
+    if (problem->code == EWOULDBLOCK && now_ns(delivery) < delivery->handover_end_ns)
+        return;
+    if (problem->code && !delivery->disk.is_on)
+        keep_error(delivery, error_text(problem));
+    if (problem->code)
+        trouble_begin(&delivery->disk, "%s: points are queued in memory: %s", name,
+                      delivery->stats.last_error);
+    else if (delivery->settings->spool_dir)
+        trouble_end(&delivery->disk, "%s: the spool works again", name);
+    else
+        delivery->disk = (struct trouble){ 0 };
+}
+
 /* Counts and logs what has befallen the backlog since the last call. */
 static void review_backlog(struct delivery *delivery)
 {
@@ -147,17 +165,7 @@ static void review_backlog(struct delivery *delivery)
                           name, loss_texts[i].warning);
     memset(backlog->lost, 0, sizeof backlog->lost);
     update_label(delivery);
-    if (backlog->disk_error.code == delivery->logged_disk_error)
-        return;
-    if (backlog->disk_error.code == EWOULDBLOCK && now_ns(delivery) < delivery->handover_end_ns)
-        return;
-    delivery->logged_disk_error = backlog->disk_error.code;
-    if (backlog->disk_error.code) {
-        keep_error(delivery, error_text(&backlog->disk_error));
-        log_warning("%s: points are queued in memory: %s", name, delivery->stats.last_error);
-    } else if (delivery->settings->spool_dir) {
-        log_info("%s: the spool works again", name);
-    }
+    report_disk(delivery);
 }
 
 static void review_loss(const struct delivery *delivery, struct loss *loss, const char *recovery)
@@ -449,7 +457,7 @@ struct sink_stats delivery_stats(const struct delivery *delivery)
     stats.spooled_bytes = delivery->backlog.disk_bytes;
     stats.backlog_points = backlog_points(delivery);
     stats.backlog_fullness = backlog_fullness(&delivery->backlog);
-    stats.failing |= delivery->logged_disk_error != 0;
+    stats.failing |= delivery->disk.is_on;
     return stats;
 }
 
