@@ -96,10 +96,10 @@ static void scale_totals(const struct gpu_sets *gpus, const struct marker_result
     }
 }
 
-static int weigh_by_time(const void *unused, int set, size_t event)
+static struct marker_rule weigh_by_time(const void *unused, int set, size_t event)
 {
     (void)unused, (void)set;
-    return (int)event;
+    return (struct marker_rule){ (int)event };
 }
 
 int gpu_sets_merge_regions(const struct gpu_sets *gpus, struct marker_results *all,
@@ -115,7 +115,7 @@ int gpu_sets_merge_regions(const struct gpu_sets *gpus, struct marker_results *a
         scale_totals(gpus, all, true);
         scale_totals(gpus, one, true);
     }
-    all->shares = (struct marker_shares){ weigh_by_time };
+    all->rules = (struct marker_rules){ weigh_by_time };
     VECTOR_FOR_EACH(region, &one->regions)
         VECTOR_FOR_EACH(column, &region->columns)
             if (!rc)

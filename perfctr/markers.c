@@ -172,20 +172,16 @@ static void read_folder(struct marker_folder *folder, const struct gpu_sets *gpu
         read_file(folder, SINGLE_FILE, gpus);
 }
 
-static int whole_row(const void *measurement, int set, size_t event)
+/* A file may have sets and events that the tool has not. */
+static struct marker_rule rule_of_row(const void *measurement, int set, size_t event)
 {
     const struct measurement *m = measurement;
+    const struct group *group = (size_t)set < m->set_count ? m->sets[set].events.group : NULL;
 
-    return (size_t)set < m->set_count ? event_rows_whole(m->sets[set].events.group, event) : -1;
-}
-
-static bool is_shared_row(const void *measurement, int set, size_t event)
-{
-    const struct measurement *m = measurement;
-    const struct metrics *rows =
-        (size_t)set < m->set_count ? &m->sets[set].events.group->events : NULL;
-
-    return rows && event < rows->count && rows->items[event]->shared;
+    if (!group || event >= group->events.count)
+        return (struct marker_rule){ -1 };
+    return (struct marker_rule){ event_rows_whole(group, event),
+                                 group->events.items[event]->shared };
 }
 
 void markers_collect(struct markers *markers, const struct measurement *m)
@@ -194,7 +190,7 @@ void markers_collect(struct markers *markers, const struct measurement *m)
         read_folder(&markers->gpus, &m->gpus);
     if (!markers->cpus.path)
         return;
-    markers->cpus.results.shares = (struct marker_shares){ whole_row, m, is_shared_row };
+    markers->cpus.results.rules = (struct marker_rules){ rule_of_row, m };
     read_folder(&markers->cpus, NULL);
     marker_results_sort_columns(&markers->cpus.results, m->cpus.cpus, m->cpus.count);
 }

@@ -74,12 +74,15 @@ static struct marker_column *find_column(struct marker_region *region, int cpu, 
     return &region->columns.items[region->columns.count - 1];
 }
 
-static int whole_of(const struct marker_shares *shares, const struct marker_region *region,
-                    size_t event)
+static struct marker_rule rule_of(const struct marker_rules *rules,
+                                  const struct marker_region *region, size_t event)
 {
-    int whole = shares->whole ? shares->whole(shares->sets, region->set, event) : -1;
+    struct marker_rule rule = rules->of_event ? rules->of_event(rules->sets, region->set, event)
+                                              : (struct marker_rule){ -1 };
 
-    return whole < (int)region->event_count ? whole : -1;
+    if (rule.whole >= (int)region->event_count)
+        rule.whole = -1;
+    return rule;
 }
 
 static double summed_seconds(const struct marker_column *column)
@@ -107,24 +110,23 @@ static double part_of_shared(const struct marker_column *column, size_t event, d
 }
 
 /* Shares first, while their wholes are still apart. */
-static void add_events(const struct marker_shares *shares, const struct marker_region *region,
+static void add_events(const struct marker_rules *rules, const struct marker_region *region,
                        struct marker_column *sum, const struct marker_column *column,
                        double seconds)
 {
     double read_seconds = sum->shared_seconds + column->shared_seconds;
 
     for (size_t i = 0; i < region->event_count; i++) {
-        int whole = whole_of(shares, region, i);
+        int whole = rule_of(rules, region, i).whole;
 
         if (whole >= 0)
             sum->events[i] = join_shares(sum, column, i, (size_t)whole);
     }
     for (size_t i = 0; i < region->event_count; i++)
-        if (read_seconds > 0 && shares->is_shared &&
-            shares->is_shared(shares->sets, region->set, i))
+        if (read_seconds > 0 && rule_of(rules, region, i).is_shared)
             sum->events[i] = part_of_shared(sum, i, seconds / read_seconds) +
                              part_of_shared(column, i, seconds / read_seconds);
-        else if (whole_of(shares, region, i) < 0)
+        else if (rule_of(rules, region, i).whole < 0)
             sum->events[i] += column->events[i];
 }
 
@@ -146,7 +148,7 @@ int marker_results_add(struct marker_results *results, const char *tag, int set,
     sum->added_seconds += fmin(column->added_seconds, column->seconds);
 
     double seconds = fmin(fmax(fmax(sum->seconds, column->seconds), sum->added_seconds), DBL_MAX);
-    add_events(&results->shares, region, sum, column, seconds);
+    add_events(&results->rules, region, sum, column, seconds);
     sum->shared_seconds += column->shared_seconds;
     sum->summed_seconds += summed_seconds(column);
     sum->seconds = seconds;

@@ -28,13 +28,17 @@ struct marker_region {
     VECTOR(struct marker_column) columns;
 };
 
-/* Some events are shares of another, as the top-down fields are of the slots. whole() gives that
- * other event, the event itself where the set lacks it, or -1 for one that is no share. Others
- * count a whole socket, and is_shared(), which is optional, tells them. */
-struct marker_shares {
-    int (*whole)(const void *sets, int set, size_t event);
+/* How the values of an event merge, where they do not simply add up. */
+struct marker_rule {
+    /* For a share of another event, as the top-down fields are of the slots: that other event, or
+     * the event itself where the set lacks it. -1 for one that is no share. */
+    int whole;
+    bool is_shared; /* it counts a whole socket */
+};
+
+struct marker_rules {
+    struct marker_rule (*of_event)(const void *sets, int set, size_t event);
     const void *sets;
-    bool (*is_shared)(const void *sets, int set, size_t event);
 };
 
 /* Zeroed means empty. Free the arena. */
@@ -43,7 +47,7 @@ struct marker_results {
     /* All the CPU time, in regions or not, of the threads that started one; 0 if unknown. */
     double marked_cpu_seconds;
     bool for_tool; /* the file gets the lines that LIKWID's lack, for that and for merging */
-    struct marker_shares shares; /* optional */
+    struct marker_rules rules; /* optional */
     struct arena arena;
     struct map positions; /* private */
 };

@@ -37,14 +37,12 @@ static int add_record(struct marker_results *results, const struct marker_thread
                         : 0;
 }
 
-static int whole_row(const void *run, int set, size_t event)
+static struct marker_rule rule_of_row(const void *run, int set, size_t event)
 {
-    return event_rows_whole(((const struct run *)run)->sets.items[set].plan.group, event);
-}
+    const struct group *group = ((const struct run *)run)->sets.items[set].plan.group;
 
-static bool is_shared_row(const void *run, int set, size_t event)
-{
-    return ((const struct run *)run)->sets.items[set].plan.group->events.items[event]->shared;
+    return (struct marker_rule){ event_rows_whole(group, event),
+                                 group->events.items[event]->shared };
 }
 
 static int add_thread(struct marker_results *results, const struct marker_thread *thread,
@@ -52,7 +50,7 @@ static int add_thread(struct marker_results *results, const struct marker_thread
 {
     struct timespec used;
 
-    results->shares = (struct marker_shares){ whole_row, thread->run, is_shared_row };
+    results->rules = (struct marker_rules){ rule_of_row, thread->run };
     if (thread->cpu >= 0 && !clock_gettime(thread->cpu_clock, &used))
         results->marked_cpu_seconds += ns_to_seconds(used.tv_sec * NS_PER_S + used.tv_nsec);
     VECTOR_FOR_EACH(record, &thread->records)
@@ -73,7 +71,7 @@ static int add_ended(struct marker_results *results, const struct marker_results
                      struct error *err)
 {
     results->marked_cpu_seconds = ended->marked_cpu_seconds;
-    results->shares = ended->shares;
+    results->rules = ended->rules;
     VECTOR_FOR_EACH(region, &ended->regions)
         VECTOR_FOR_EACH(column, &region->columns)
             if (marker_results_add(results, region->tag, region->set, column, region->event_count,

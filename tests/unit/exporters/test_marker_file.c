@@ -75,10 +75,10 @@ START_TEST(files_merge)
 }
 END_TEST
 
-static bool second_is_shared(const void *sets, int set, size_t event)
+static struct marker_rule second_is_shared(const void *sets, int set, size_t event)
 {
     (void)sets, (void)set;
-    return event == 1;
+    return (struct marker_rule){ -1, event == 1 };
 }
 
 /* Two calls of 2 s overlap by 1 s. The first alone reads the energy, at 100 W. */
@@ -87,7 +87,7 @@ START_TEST(overlaps_count_once_and_shared_events_keep_their_rate)
     static const char *const files[] = { "1 1 1\n0:a-0\nthread-seconds 2 2 2\n0 0 0 1 2 2 10 200\n",
                                          "1 1 1\n0:a-0\nthread-seconds 1 0 2\n0 0 0 1 2 2 20 0\n" };
 
-    results.shares.is_shared = second_is_shared;
+    results.rules.of_event = second_is_shared;
     ck_assert_int_eq(parse(files[_i]), 0);
     ck_assert_int_eq(parse(files[!_i]), 0);
 
