@@ -5,23 +5,6 @@
 
 #include <math.h>
 
-static bool has_shared_row(const struct metrics *rows)
-{
-    VECTOR_FOR_EACH(row, rows)
-        if ((*row)->shared)
-            return true;
-    return false;
-}
-
-int columns_prepare(const struct columns *columns, struct error *err)
-{
-    const struct topology *topology;
-
-    return has_shared_row(&columns->group->events) || has_shared_row(&columns->group->metrics)
-               ? machine_topology(columns->machine, &topology, err)
-               : 0;
-}
-
 int columns_check(const struct columns *columns, size_t event_count, struct error *err)
 {
     const struct group *group = columns->group;
@@ -33,7 +16,7 @@ int columns_check(const struct columns *columns, size_t event_count, struct erro
         if (!cpuset_has(&columns->machine->cpus, columns->cpus[i]))
             return error_set(err, EINVAL, "the region ran on CPU %d, which is not online here",
                              columns->cpus[i]);
-    return columns_prepare(columns, err);
+    return 0;
 }
 
 /* How long an event was switched on at a CPU, or 0. A split group has some counters in several

@@ -19,9 +19,7 @@ struct columns {
     const struct column_events *events; /* by column */
 };
 
-/* Loads the topology, if shared rows need it. Call it before columns_value(). */
-int columns_prepare(const struct columns *columns, struct error *err);
-/* The same for columns from a file, which fail unless they fit the group and the machine. */
+/* Columns from a file fail unless they fit the group and the machine. */
 int columns_check(const struct columns *columns, size_t event_count, struct error *err);
 
 /* CPUs start and stop one after another, so each has its own runtime. NaN if nothing ran there. */
@@ -29,6 +27,7 @@ double columns_seconds(const struct columns *columns, size_t column);
 /* An event's or a metric's value; NaN is unknown. Does not allocate. */
 double columns_value(const struct columns *columns, const struct metric *row, size_t column);
 
+/* The topology is there, since resolving a shared event loads it. */
 static inline bool columns_share(const struct columns *columns, enum domain domain, size_t a,
                                  size_t b)
 {

@@ -153,9 +153,8 @@ int results_add_set(struct results *results, const struct measurement *m, struct
                                session_counts(set->events.session) },
                              (size_t)(set - m->sets),
                              warn ? &set->warnings : NULL };
-    int rc = columns_prepare(&t.columns, err);
 
-    return rc ? rc : add_table(results, m, &t, err);
+    return add_table(results, m, &t, err);
 }
 
 static int add_region(struct results *results, const struct measurement *m, struct table t,
