@@ -43,30 +43,19 @@ static int choose_range(const struct option_definition *option, struct pmu *pmu,
     }
 }
 
-bool event_option_applies(const struct option_definition *option, struct pmu *pmu)
-{
-    struct bit_range range;
-    struct error unused;
-    uint64_t value;
-
-    return !choose_range(option, pmu, &(struct encoding){ 0 }, &range, &value, &unused);
-}
-
 static uint64_t mask_of(const struct bit_range *range)
 {
     return range->width >= 64 ? UINT64_MAX : (UINT64_C(1) << range->width) - 1;
 }
 
-uint64_t event_option_value(const struct option_definition *option, struct pmu *pmu,
-                            const struct encoding *encoding)
+int event_option_get(const struct option_definition *option, struct pmu *pmu,
+                     const struct encoding *encoding, uint64_t *value, struct error *err)
 {
     struct bit_range range;
-    struct error unused;
-    uint64_t value;
+    int rc = choose_range(option, pmu, encoding, &range, value, err);
 
-    return choose_range(option, pmu, encoding, &range, &value, &unused)
-               ? 0
-               : value >> range.first & mask_of(&range);
+    *value = rc ? 0 : *value >> range.first & mask_of(&range);
+    return rc;
 }
 
 static int set_option(const struct option_definition *option, uint64_t value, struct pmu *pmu,
@@ -135,9 +124,8 @@ static int imply_threshold(const struct description *description, const char *co
                            struct pmu *pmu, struct encoding *encoding, struct error *err)
 {
     const struct option_definition *option = description_option(description, "THRESHOLD", counter);
-    struct bit_range range;
     uint64_t threshold = 0;
-    int rc = option ? choose_range(option, pmu, encoding, &range, &threshold, err) : -ENOTSUP;
+    int rc = option ? event_option_get(option, pmu, encoding, &threshold, err) : -ENOTSUP;
 
     if (rc || threshold)
         return rc == -ENOTSUP ? 0 : rc;

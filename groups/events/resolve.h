@@ -52,8 +52,6 @@ int event_encode(struct pmu *pmu, const char *alternatives, struct encoding *enc
 int event_apply_options(const struct description *description, const char *counter,
                         const struct names *options, struct pmu *pmu, struct counter *target,
                         struct error *err);
-/* True if the PMU has a field for the option. */
-bool event_option_applies(const struct option_definition *option, struct pmu *pmu);
-/* What an encoding has in the option's bits; 0 if the PMU lacks them. */
-uint64_t event_option_value(const struct option_definition *option, struct pmu *pmu,
-                            const struct encoding *encoding);
+/* What an encoding has in the option's bits. -ENOTSUP, and the value 0, if the PMU lacks them. */
+int event_option_get(const struct option_definition *option, struct pmu *pmu,
+                     const struct encoding *encoding, uint64_t *value, struct error *err);

@@ -28,9 +28,12 @@ struct listing {
 static bool is_listed(const struct description *description, const struct option_definition *option,
                       const struct listed_counter *counter)
 {
+    struct error unused;
+    uint64_t value;
+
     return strcmp(option->name, "CONFIG") != 0 && strcmp(option->name, "UMASK") != 0 &&
            description_option(description, option->name, counter->name) == option &&
-           event_option_applies(option, counter->pmu);
+           !event_option_get(option, counter->pmu, &(struct encoding){ 0 }, &value, &unused);
 }
 
 static int add_counter(struct listing *l, const struct description *description,
@@ -128,7 +131,7 @@ static int add_event_line(struct listing *l, const char *name, const struct even
                   (unsigned long long)umask, event->counters);
     VECTOR_FOR_EACH(option, &description->options)
         if (is_listed(description, option, counter) &&
-            (value = event_option_value(option, counter->pmu, encoding))) {
+            !event_option_get(option, counter->pmu, encoding, &value, &unused) && value) {
             buffer_printf(&line, "%s%s=0x%llX", joint, option->name, (unsigned long long)value);
             joint = "|";
         }
