@@ -64,11 +64,18 @@ static int explain(const char *text, const struct cpu_scope *scope, struct error
     return error_prefix(err, "CPU list \"%.80s\"", text);
 }
 
-static int add_expression(struct cpu_list *list, const char *text, struct cpu_scope *scope,
-                          struct machine *machine, struct error *err)
+int cpu_list_choose(struct cpu_list *list, const char *text, struct cpu_scope *scope, bool quiet,
+                    struct machine *machine, struct error *err)
 {
     struct cpu_choice choice;
 
+    list->count = 0;
+    list->set = (struct cpuset){ 0 };
+    if (!text) {
+        CPUSET_FOR_EACH(cpu, &scope->allowed)
+            add(list, cpu);
+        return 0;
+    }
     if (cpu_expression_needs_topology(text, scope) &&
         machine_topology(machine, &scope->topology, err))
         return error_negative(err->code);
@@ -78,45 +85,20 @@ static int add_expression(struct cpu_list *list, const char *text, struct cpu_sc
         log_warning("%s", choice.warnings[i]);
     for (size_t i = 0; i < choice.chosen.count; i++)
         add(list, choice.chosen.cpus[i]);
-    return 0;
-}
-
-int cpu_list_choose(struct cpu_list *list, const char *text, struct cpu_scope *scope, bool quiet,
-                    struct machine *machine, struct error *err)
-{
-    list->count = 0;
-    list->set = (struct cpuset){ 0 };
-
-    int rc = add_expression(list, text, scope, machine, err);
-    if (!rc && !quiet && cpu_scope_is_restricted(scope))
+    if (!quiet && cpu_scope_is_restricted(scope))
         note_restriction(list, text, scope);
-    return rc;
-}
-
-static int make(struct cpu_list *list, const char *text, pid_t pid, bool quiet,
-                struct machine *machine, struct error *err)
-{
-    struct cpu_scope scope;
-    int rc = cpu_list_scope(&scope, text ? 0 : pid, &machine->cpus, err);
-
-    list->count = 0;
-    list->set = (struct cpuset){ 0 };
-    if (rc)
-        return rc;
-    if (!text) {
-        CPUSET_FOR_EACH(cpu, &scope.allowed)
-            add(list, cpu);
-        return 0;
-    }
-    return cpu_list_choose(list, text, &scope, quiet, machine, err);
+    return 0;
 }
 
 int cpu_list_make(struct cpu_list *list, const char *text, pid_t pid, struct machine *machine,
                   struct error *err)
 {
+    struct cpu_scope scope;
     struct cpuset seen = { 0 };
-    int rc = make(list, text, pid, false, machine, err);
+    int rc = cpu_list_scope(&scope, text ? 0 : pid, &machine->cpus, err);
 
+    if (!rc)
+        rc = cpu_list_choose(list, text, &scope, false, machine, err);
     for (size_t i = 0; !rc && text && i < list->count; i++) {
         if (cpuset_has(&seen, list->cpus[i]))
             rc = error_set(err, EINVAL, "CPU list \"%.80s\": CPU %d is listed twice", text,
@@ -124,10 +106,4 @@ int cpu_list_make(struct cpu_list *list, const char *text, pid_t pid, struct mac
         cpuset_add(&seen, list->cpus[i]);
     }
     return rc;
-}
-
-int cpu_list_make_repeating(struct cpu_list *list, const char *text, bool quiet,
-                            struct machine *machine, struct error *err)
-{
-    return make(list, text, 0, quiet, machine, err);
 }

@@ -15,11 +15,8 @@ struct cpu_list {
  * there twice, and there is at least one. Warnings and notes go to standard error. */
 int cpu_list_make(struct cpu_list *list, const char *text, pid_t pid, struct machine *machine,
                   struct error *err);
-/* The same for this process, except that a CPU may be there several times. `quiet` leaves out the
+/* The same within a scope, except that a CPU may be there several times. `quiet` leaves out the
  * note on a restricted cpuset. */
-int cpu_list_make_repeating(struct cpu_list *list, const char *text, bool quiet,
-                            struct machine *machine, struct error *err);
-/* The same within a scope that was taken earlier. */
 int cpu_list_choose(struct cpu_list *list, const char *text, struct cpu_scope *scope, bool quiet,
                     struct machine *machine, struct error *err);
 

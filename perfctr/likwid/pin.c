@@ -150,6 +150,7 @@ static int become_command(const struct pin_request *request, const struct cpu_li
 static int act(struct pin_request *request, struct machine **machine, struct error *err)
 {
     struct buffer text = { 0 };
+    struct cpu_scope scope;
     struct cpu_list list;
 
     if (request->answer) {
@@ -161,7 +162,9 @@ static int act(struct pin_request *request, struct machine **machine, struct err
     if (!rc && request->print && !request->cpus)
         return print_domains(*machine, request->delimiter, err);
     if (!rc)
-        rc = cpu_list_make_repeating(&list, request->cpus, request->quiet, *machine, err);
+        rc = cpu_list_scope(&scope, 0, &(*machine)->cpus, err);
+    if (!rc)
+        rc = cpu_list_choose(&list, request->cpus, &scope, request->quiet, *machine, err);
     if (!rc && request->print) {
         cpus_join(list.cpus, list.count, request->delimiter, &text);
         buffer_add_char(&text, '\n');
