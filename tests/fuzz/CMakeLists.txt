@@ -16,6 +16,15 @@ function(hpmon_fuzz_target name)
   add_dependencies(fuzz_targets fuzz_${name})
 endfunction()
 
+# Links single files of the product, where their whole layers would double the time of the build.
+function(hpmon_fuzz_sources name)
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  if(HPMON_FUZZ)
+    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE files)
+    target_sources(fuzz_${name} PRIVATE ${files})
+  endif()
+endfunction()
+
 hpmon_fuzz_target(amdgpu)
 hpmon_fuzz_target(config config)
 hpmon_fuzz_target(description)
@@ -25,20 +34,14 @@ hpmon_fuzz_target(markers exporters)
 hpmon_fuzz_target(strings config perfctr)
 hpmon_fuzz_target(vendor)
 
-# Its files alone, since the rest of their layers would double the time of the build.
 hpmon_fuzz_target(messages exporters PkgConfig::ZLIB)
-target_sources(fuzz_messages PRIVATE ../../agent/lending/borrower.c ../../agent/control/request.c
-  ../../exporters/format/gzip.c ../../exporters/push/partial_write.c
-  ../../exporters/spool/format.c)
-target_include_directories(fuzz_messages PRIVATE ${PROJECT_SOURCE_DIR})
+hpmon_fuzz_sources(messages agent/lending/borrower.c agent/control/request.c
+  exporters/format/gzip.c exporters/push/partial_write.c exporters/spool/format.c)
 
 hpmon_fuzz_target(login_defs)
-target_sources(fuzz_login_defs PRIVATE ../../exporters/http/local_users.c)
-target_include_directories(fuzz_login_defs PRIVATE ${PROJECT_SOURCE_DIR})
+hpmon_fuzz_sources(login_defs exporters/http/local_users.c)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 hpmon_fuzz_target(reports exporters PkgConfig::JANSSON)
-foreach(file reports/findings reports/job_report reports/report_json reports/report_text)
-  target_sources(fuzz_reports PRIVATE ../../agent/${file}.c)
-endforeach()
-target_include_directories(fuzz_reports PRIVATE ${PROJECT_SOURCE_DIR})
+hpmon_fuzz_sources(reports agent/reports/findings.c agent/reports/job_report.c
+  agent/reports/report_json.c agent/reports/report_text.c)
