@@ -220,7 +220,7 @@ void agent_start(struct agent *agent, int64_t length_ns)
     runner_scan_jobs(&agent->runner);
     update_jobs(agent);
 
-    int64_t now_ns = agent->os->monotonic_ns(agent->os);
+    int64_t now_ns = os_now_ns(agent->os);
     agent->covers_from_ns = now_ns;
     agent->rotation = rotation_of_length(now_ns, length_ns, agent->cpu_counters.plan->slice_count);
     enter_slice(agent, 0, now_ns);
@@ -256,7 +256,7 @@ static bool is_time_to_plan_again(struct agent *agent)
 
 static bool has_machine_changed(struct agent *agent)
 {
-    int64_t now_ns = agent->os->monotonic_ns(agent->os);
+    int64_t now_ns = os_now_ns(agent->os);
 
     if (machine_cpus_changed(agent->cpu_counters.machine, &agent->scratch))
         return true;
@@ -272,7 +272,7 @@ static void begin_rotation_again(struct agent *agent)
 {
     int64_t start_ns = agent->covers_from_ns;
 
-    begin_aligned_rotation(agent, agent->os->monotonic_ns(agent->os));
+    begin_aligned_rotation(agent, os_now_ns(agent->os));
     if (agent->rotation.start_ns - start_ns < agent->rotation.length_ns)
         agent->covers_from_ns = start_ns;
 }
@@ -429,7 +429,7 @@ int64_t agent_deadline(const struct agent *agent)
 
 struct snapshot *agent_advance(struct agent *agent)
 {
-    int64_t now_ns = agent->os->monotonic_ns(agent->os);
+    int64_t now_ns = os_now_ns(agent->os);
 
     if (agent->has_just_published) {
         agent->has_just_published = false;
@@ -494,7 +494,7 @@ void agent_abandon_reload(struct agent_change *change)
 static void end_rotation_within(struct agent *agent, int64_t limit_ns)
 {
     const struct rotation *rotation = &agent->rotation;
-    int64_t now_ns = agent->os->monotonic_ns(agent->os);
+    int64_t now_ns = os_now_ns(agent->os);
 
     if (rotation->start_ns + rotation->length_ns <= now_ns + limit_ns)
         return;
@@ -525,8 +525,7 @@ void agent_note_reload(struct agent *agent, bool succeeded)
 
 void agent_pause(struct agent *agent, int64_t duration_ns)
 {
-    agent->paused_until_ns =
-        duration_ns ? agent->os->monotonic_ns(agent->os) + duration_ns : INT64_MAX;
+    agent->paused_until_ns = duration_ns ? os_now_ns(agent->os) + duration_ns : INT64_MAX;
     release_counters(agent);
     runner_pause(&agent->runner);
     if (duration_ns)
@@ -544,7 +543,7 @@ void agent_resume(struct agent *agent)
     session_switch(agent->cpu_counters.session, 0, false);
     session_resume(agent->cpu_counters.session);
     runner_resume(&agent->runner);
-    begin_aligned_rotation(agent, agent->os->monotonic_ns(agent->os));
+    begin_aligned_rotation(agent, os_now_ns(agent->os));
     follow_the_machine(agent);
     schedule_collectors(agent);
     cpu_counters_assess(&agent->cpu_counters);

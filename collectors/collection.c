@@ -209,7 +209,7 @@ bool collection_is_due(const struct collection *self, int64_t at_ns)
 
 void collection_run(struct collection *self)
 {
-    int64_t start_ns = self->os->monotonic_ns(self->os);
+    int64_t start_ns = os_now_ns(self->os);
 
     if (!collection_is_due(self, start_ns))
         return;
@@ -220,7 +220,7 @@ void collection_run(struct collection *self)
     self->rc = collector->metrics ? read_samples(self, start_ns) : collector->read(self);
     if (self->rc && !self->err.code)
         explain(self, self->rc);
-    self->duration_ns = self->os->monotonic_ns(self->os) - start_ns;
+    self->duration_ns = os_now_ns(self->os) - start_ns;
 }
 
 bool collection_has_devices(struct collection *self)

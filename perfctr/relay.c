@@ -21,11 +21,6 @@ struct relayed_count {
     struct relay_count sum;
 };
 
-static int64_t now_ns(const struct relay *relay)
-{
-    return relay->os->monotonic_ns(relay->os);
-}
-
 static int ask(struct relay *relay, int64_t patience_ns, struct relay_message *message)
 {
     struct buffer body = { 0 };
@@ -190,7 +185,7 @@ void relay_begin_turn(struct relay *relay, struct relayed *relayed, bool clear)
         VECTOR_FOR_EACH(count, &relayed->counts)
             count->sum = (struct relay_count){ 0 };
     }
-    relayed->turn_start_ns = now_ns(relay);
+    relayed->turn_start_ns = os_now_ns(relay->os);
     relayed->turn_end_ns = INT64_MAX;
     relay->due_ns = MAX(relay->due_ns, relayed->turn_start_ns + rest_ns(relay));
 }
@@ -219,9 +214,9 @@ static void fetch(struct relay *relay, struct relayed *relayed)
 {
     struct relay_message message = { 0 };
     const struct relay_window *window = &message.window;
-    int64_t asked_ns = now_ns(relay);
+    int64_t asked_ns = os_now_ns(relay->os);
     int rc = ask(relay, LATER_PATIENCE_NS, &message);
-    int64_t answered_ns = now_ns(relay);
+    int64_t answered_ns = os_now_ns(relay->os);
 
     if (!rc && window->id && window->id != relayed->last_id &&
         asked_ns - window->age_ns - window->length_ns >= relayed->turn_start_ns &&
@@ -237,7 +232,7 @@ int64_t relay_poll(struct relay *relay, struct relayed *relayed)
 {
     if (relayed->turn_end_ns != INT64_MAX)
         return INT64_MAX;
-    if (now_ns(relay) >= relay->due_ns)
+    if (os_now_ns(relay->os) >= relay->due_ns)
         fetch(relay, relayed);
     return relay->due_ns;
 }
@@ -268,7 +263,7 @@ void relay_end_turn(struct relay *relay, struct relayed *relayed)
 
     if (!relayed->counts.count)
         return;
-    relayed->turn_end_ns = now_ns(relay);
+    relayed->turn_end_ns = os_now_ns(relay->os);
 
     int64_t turn_ns = relayed->turn_end_ns - relayed->turn_start_ns;
     relayed->on_ns += turn_ns;

@@ -22,11 +22,6 @@ struct command_run {
     bool interrupted;
 };
 
-static int64_t now_ns(void)
-{
-    return linux_os.monotonic_ns(&linux_os);
-}
-
 /* The work is the command or, without one, the process of --perfpid. */
 static bool work_has_ended(struct command_run *run)
 {
@@ -44,7 +39,7 @@ static bool wait_until(struct command_run *run, int64_t deadline_ns, bool or_wor
         int64_t poll_ns = measurement_poll(&run->measurement), next_ns = MIN(deadline_ns, poll_ns);
 
         if (poll)
-            next_ns = MIN(next_ns, now_ns() + PROCESS_POLL_MS * NS_PER_MS);
+            next_ns = MIN(next_ns, os_now_ns(&linux_os) + PROCESS_POLL_MS * NS_PER_MS);
 
         enum wakeup wakeup = signals_wait(&run->signals, next_ns);
         run->interrupted |= wakeup == WAKE_INTERRUPT;
@@ -87,7 +82,7 @@ static int open_counters(struct command_run *run, struct error *err)
 /* Ticks fall on multiples of the period, so lateness does not add up. Missed ones are skipped. */
 static int64_t next_tick_ns(const struct command_run *run, int64_t start_ns)
 {
-    int64_t period_ns = run->options->time_ns, now = now_ns();
+    int64_t period_ns = run->options->time_ns, now = os_now_ns(&linux_os);
 
     return now + period_ns - (now - start_ns) % period_ns;
 }
@@ -98,7 +93,7 @@ static int take_turns(struct command_run *run, int64_t start_ns, struct error *e
     int rc = 0;
 
     while (!rc && wait_until(run, next_tick_ns(run, start_ns), true)) {
-        double seconds = ns_to_seconds(now_ns() - start_ns);
+        double seconds = ns_to_seconds(os_now_ns(&linux_os) - start_ns);
         struct set *set = measurement_advance(m);
 
         if (run->options->mode != MODE_TIMELINE)
@@ -133,7 +128,7 @@ static int finish_command(struct command_run *run)
     if (!run->interrupted)
         wait_until(run, NO_DEADLINE, true);
     if (run->interrupted)
-        wait_until(run, now_ns() + GRACE_MS * NS_PER_MS, true);
+        wait_until(run, os_now_ns(&linux_os) + GRACE_MS * NS_PER_MS, true);
     if (command_has_ended(&run->command))
         return run->command.status;
     command_terminate(&run->command);
@@ -148,7 +143,7 @@ static int count_and_print(struct command_run *run, int *status, struct error *e
         return rc;
     measurement_start(&run->measurement);
 
-    int64_t start_ns = now_ns();
+    int64_t start_ns = os_now_ns(&linux_os);
     if (run->command.pid && (rc = command_release(&run->command, err)))
         return rc;
     if (!(rc = count(run, start_ns, err)))

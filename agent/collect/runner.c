@@ -37,11 +37,6 @@ struct task *runner_next(const struct runner *runner, const struct task *task,
     return next;
 }
 
-static int64_t now_ns(const struct runner *runner)
-{
-    return runner->os->monotonic_ns(runner->os);
-}
-
 static bool asks_devices(const struct task *task)
 {
     return task->collector->device_folders[0] != NULL;
@@ -218,7 +213,7 @@ void runner_resume(struct runner *runner)
 static void make_due(const struct runner *runner, struct task *task)
 {
     task->step = STEP_DUE;
-    task->waits_since_ns = now_ns(runner);
+    task->waits_since_ns = os_now_ns(runner->os);
 }
 
 static void fail(struct task *leader, const struct error *err)
@@ -328,7 +323,7 @@ static void advance(const struct runner *runner, struct task *task, int64_t at_n
 /* Each wait is as long as all before it, so that what hangs soon costs no wake-up of its own. */
 void runner_poll(struct runner *runner)
 {
-    int64_t start_ns = now_ns(runner);
+    int64_t start_ns = os_now_ns(runner->os);
 
     runner->poll_at_ns = INT64_MAX;
     FOR_EACH_TASK(task, runner) {
@@ -351,7 +346,7 @@ static void discover_devices(struct runner *runner)
     const struct collector_options roots = { host->proc_root, host->sys_root };
     struct collection *discovery = &runner->discovery;
 
-    runner->discover_at_ns = now_ns(runner) + DISCOVER_EVERY_NS;
+    runner->discover_at_ns = os_now_ns(runner->os) + DISCOVER_EVERY_NS;
     discovery->os = runner->os;
     discovery->options = &roots;
     RUNNER_FOR_EACH(task, runner, COLLECTS_HOST) {
@@ -402,7 +397,7 @@ static bool is_due(const struct runner *runner, struct task *task)
 void runner_schedule(struct runner *runner, int64_t at_ns)
 {
     runner->read_at_ns = at_ns;
-    if (now_ns(runner) >= runner->discover_at_ns)
+    if (os_now_ns(runner->os) >= runner->discover_at_ns)
         discover_devices(runner);
     FOR_EACH_TASK(task, runner) {
         if (task->step == STEP_ASKED) { /* its rotation was given up, and its baseline with it */
@@ -425,7 +420,7 @@ static void collect(const struct runner *runner, struct task *leader)
             task_take_reading(task);
         else if (task_is_present(task) ||
                  (task->state == TASK_ABSENT && is_busy && asks_devices(task)))
-            task_miss(task, now_ns(runner));
+            task_miss(task, os_now_ns(runner->os));
     }
     leader->is_prepared &= is_read;
     if (leader->step == STEP_ASKED)
@@ -436,10 +431,10 @@ static void miss_driver(const struct runner *runner, struct task *driver)
 {
     if (driver->is_prepared || task_has_error(driver))
         return;
-    task_miss(driver, now_ns(runner));
+    task_miss(driver, os_now_ns(runner->os));
     TASK_FOR_EACH_INSTANCE(instance, driver)
         if (!task_has_error(instance))
-            task_miss(instance, now_ns(runner));
+            task_miss(instance, os_now_ns(runner->os));
 }
 
 void runner_scan_jobs(struct runner *runner)
@@ -451,7 +446,7 @@ void runner_scan_jobs(struct runner *runner)
         make_due(runner, task);
         advance(runner, task, 0);
         if (task->step == STEP_ASKED)
-            worker_await(task->worker, now_ns(runner) + runner->scan_patience_ns);
+            worker_await(task->worker, os_now_ns(runner->os) + runner->scan_patience_ns);
         if (task->step != STEP_RESTING)
             collect(runner, task);
         task->step = STEP_RESTING;
@@ -473,7 +468,7 @@ void runner_collect(struct runner *runner)
 
 void runner_log(struct runner *runner)
 {
-    int64_t at_ns = now_ns(runner);
+    int64_t at_ns = os_now_ns(runner->os);
     int gpus = 0;
 
     if (runner->root_fault.code)
@@ -495,9 +490,9 @@ void runner_read_once(struct runner *runner, const struct system_ops *os,
     runner_configure(runner, config);
     runner->scan_patience_ns = patience_ns;
 
-    int64_t end_ns = now_ns(runner) + patience_ns;
-    runner_schedule(runner, now_ns(runner));
-    while (runner->poll_at_ns != INT64_MAX && now_ns(runner) < end_ns) {
+    int64_t end_ns = os_now_ns(runner->os) + patience_ns;
+    runner_schedule(runner, os_now_ns(runner->os));
+    while (runner->poll_at_ns != INT64_MAX && os_now_ns(runner->os) < end_ns) {
         runner->os->wait(runner->os, MIN(runner->poll_at_ns, end_ns), -1);
         runner_poll(runner);
     }

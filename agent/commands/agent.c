@@ -88,7 +88,7 @@ static int print_one_rotation(struct process *process, struct error *err)
 
 static void measure_if_due(struct process *process)
 {
-    if (process->os->monotonic_ns(process->os) < agent_deadline(process->agent))
+    if (os_now_ns(process->os) < agent_deadline(process->agent))
         return;
 
     struct snapshot *snapshot = agent_advance(process->agent);

@@ -78,7 +78,7 @@ static bool attempt(struct bench *bench, const struct work *work, void *data, st
 
 static bool may_retry(const struct verifier *v)
 {
-    return v->call->os->monotonic_ns(v->call->os) - v->start_ns < RETRY_FOR_NS;
+    return os_now_ns(v->call->os) - v->start_ns < RETRY_FOR_NS;
 }
 
 static void run_checks(struct verifier *v, struct bench *bench, const struct work *work,
@@ -188,7 +188,7 @@ static int verify_machine(struct verifier *v, struct error *err)
 
 int command_verify(const struct invocation *call, struct error *err)
 {
-    struct verifier v = { call, .start_ns = call->os->monotonic_ns(call->os) };
+    struct verifier v = { call, .start_ns = os_now_ns(call->os) };
     struct error problem;
 
     findings_open(&v.findings, call->json);

@@ -141,7 +141,7 @@ void relay_store_fill(struct relay_store *store, const struct finished_rotation 
         return;
     relay_store_note_jobs(store, finished->jobs);
 
-    int64_t now_ns = store->os->monotonic_ns(store->os);
+    int64_t now_ns = os_now_ns(store->os);
     if (!store->growing_since_ns)
         store->growing_since_ns = now_ns - llround(finished->seconds * NS_PER_S);
     VECTOR_FOR_EACH(entry, &store->entries)
@@ -163,7 +163,7 @@ int relay_store_answer(const struct relay_store *store, uid_t uid, struct buffer
     if (!is_open_to(store->present_users, uid))
         return error_set(err, EPERM, RELAY_SHARED_NODE);
     if (window.id)
-        window.age_ns = store->os->monotonic_ns(store->os) - window.id;
+        window.age_ns = os_now_ns(store->os) - window.id;
     relay_write_window(body, &window);
     VECTOR_FOR_EACH(entry, &store->entries)
         relay_write_count(body, (*entry)->key,

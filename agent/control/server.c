@@ -42,11 +42,6 @@ static struct client *end_of(struct control_server *server)
     return server->clients + MAX_CLIENTS;
 }
 
-static int64_t now_ns(void)
-{
-    return linux_os.monotonic_ns(&linux_os);
-}
-
 static int64_t thread_time_ns(void)
 {
     struct timespec time = { 0 };
@@ -112,7 +107,7 @@ static void accept_clients(struct control_server *server)
         if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){ sizeof caller }))
             close(fd);
         else
-            *make_room(server) = (struct client){ PHASE_READING, fd, now_ns(),
+            *make_room(server) = (struct client){ PHASE_READING, fd, os_now_ns(&linux_os),
                                                   .call = { .caller = caller, .connection = fd } };
     }
 }
@@ -160,7 +155,7 @@ static struct allowance *allowance_of(struct control_server *server, const struc
 /* Root first, then the user with the fewest connections: who floods, waits. */
 static struct client *next_in_line(struct control_server *server)
 {
-    const int64_t now = now_ns();
+    const int64_t now = os_now_ns(&linux_os);
     struct client *first = NULL;
     int best = 0;
 
@@ -196,7 +191,7 @@ static bool consult_the_loop(struct control_server *server, struct client *clien
         return false;
     eventfd_read(server->answer_fd, &(eventfd_t){ 0 });
     client = server->caller; /* the load makes the answer visible */
-    allowance_spend(allowance_of(server, client), client->cost_ns, now_ns());
+    allowance_spend(allowance_of(server, client), client->cost_ns, os_now_ns(&linux_os));
     write_reply(client);
     return true;
 }
@@ -229,7 +224,8 @@ static void serve(void *argument)
                 read_request(server, client);
             if (client->phase == PHASE_WRITING)
                 write_reply(client);
-            if (client->phase != PHASE_QUEUED && now_ns() - client->since_ns > CLIENT_LIFE_NS)
+            if (client->phase != PHASE_QUEUED &&
+                os_now_ns(&linux_os) - client->since_ns > CLIENT_LIFE_NS)
                 hang_up(client);
         }
         for (struct client *first; (first = next_in_line(server));)

@@ -53,7 +53,7 @@ static void rotate_once(struct cpu_counters *cpu_counters)
          cpu_counters->plan->event_groups.count && slice < cpu_counters->plan->slice_count;
          slice++) {
         session_switch(cpu_counters->session, (slice_set)1 << slice, false);
-        os->wait(os, os->monotonic_ns(os) + SLICE_MS * NS_PER_MS, -1);
+        os->wait(os, os_now_ns(os) + SLICE_MS * NS_PER_MS, -1);
     }
     session_switch(cpu_counters->session, 0, true);
     cpu_counters_assess(cpu_counters);

@@ -179,7 +179,7 @@ void job_tracker_update(struct job_tracker *tracker, const struct found_jobs *fo
 {
     static const struct found_jobs none;
     const struct system_ops *os = machine->os;
-    const struct tracker_update update = { tracker, machine, settings, os->monotonic_ns(os),
+    const struct tracker_update update = { tracker, machine, settings, os_now_ns(os),
                                            os->wall_ns(os) };
 
     found = settings->enabled ? found : &none;

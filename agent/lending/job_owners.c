@@ -12,13 +12,13 @@ enum { REST_FACTOR = 20 };
 void job_owners_refresh(struct job_owners *owners, uid_t uid)
 {
     const struct system_ops *os = owners->os;
-    int64_t start_ns = os->monotonic_ns(os);
+    int64_t start_ns = os_now_ns(os);
 
     if (uid == 0 || start_ns < owners->next_scan_ns)
         return;
     runner_scan_jobs(owners->runner);
     owners->next_scan_ns = MAX(owners->next_scan_ns, start_ns - REST_FACTOR * BURST_NS) +
-                           REST_FACTOR * (os->monotonic_ns(os) - start_ns);
+                           REST_FACTOR * (os_now_ns(os) - start_ns);
 }
 
 int job_owners_withhold(const struct job_owners *owners, uid_t uid, struct cpuset *cpus,

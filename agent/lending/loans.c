@@ -14,18 +14,13 @@
 
 enum { LOG_LINES_PER_MINUTE = 100, STALE_AFTER_MS = 50 };
 
-static int64_t now_ns(const struct loans *loans)
-{
-    return loans->trees.os->monotonic_ns(loans->trees.os);
-}
-
 static void reset_log_limit(struct loans *loans)
 {
-    if (now_ns(loans) - loans->log_since_ns < 60 * NS_PER_S)
+    if (os_now_ns(loans->trees.os) - loans->log_since_ns < 60 * NS_PER_S)
         return;
     if (loans->log_lines > LOG_LINES_PER_MINUTE)
         log_info("left out %u lines about loans", loans->log_lines - LOG_LINES_PER_MINUTE);
-    loans->log_since_ns = now_ns(loans);
+    loans->log_since_ns = os_now_ns(loans->trees.os);
     loans->log_lines = 0;
 }
 
@@ -59,7 +54,8 @@ static bool review(struct loans *loans, struct loan *loan)
             close(loan->fd);
         return false;
     }
-    if (!loan->expired && now_ns(loans) - loan->since_ns >= loans->settings->max_duration_ns) {
+    if (!loan->expired &&
+        os_now_ns(loans->trees.os) - loan->since_ns >= loans->settings->max_duration_ns) {
         log_loan(loans, &loan->borrower, "the loan has reached max_duration, and ends", "");
         loan->expired = true;
         loans->expired++;
@@ -79,7 +75,7 @@ void loans_review(struct loans *loans)
 {
     size_t kept = 0;
 
-    loans->reviewed_ns = now_ns(loans);
+    loans->reviewed_ns = os_now_ns(loans->trees.os);
     loans->cpus = (struct cpuset){ 0 };
     loans->running = 0;
     VECTOR_FOR_EACH(loan, &loans->book) {
@@ -94,7 +90,7 @@ void loans_review(struct loans *loans)
 
 void loans_review_if_stale(struct loans *loans)
 {
-    if (now_ns(loans) - loans->reviewed_ns >= STALE_AFTER_MS * NS_PER_MS)
+    if (os_now_ns(loans->trees.os) - loans->reviewed_ns >= STALE_AFTER_MS * NS_PER_MS)
         loans_review(loans);
 }
 
@@ -150,7 +146,7 @@ static int grant(struct loans *loans, struct loan *loan, struct error *err)
     struct buffer cpus = { 0 };
     int rc = make_room(loans, loan->borrower.uid, err);
 
-    loan->since_ns = now_ns(loans);
+    loan->since_ns = os_now_ns(loans->trees.os);
     if (!rc)
         rc = borrower_reader_find_cpus(&loans->reader, &loan->borrower, &loans->trees, err);
     if (!rc) {

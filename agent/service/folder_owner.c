@@ -80,7 +80,7 @@ static int await_child(pid_t child, int pipe_fd, int64_t patience_ns)
 {
     int status = 0;
 
-    if (linux_os.wait(&linux_os, linux_os.monotonic_ns(&linux_os) + patience_ns, pipe_fd) != 1)
+    if (linux_os.wait(&linux_os, os_now_ns(&linux_os) + patience_ns, pipe_fd) != 1)
         return -ETIMEDOUT;
     waitpid(child, &status, 0);
     return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;

@@ -80,7 +80,7 @@ void notifier_reloading(struct notifier *notifier)
     char notice[64];
 
     snprintf(notice, sizeof notice, "RELOADING=1\nMONOTONIC_USEC=%" PRId64,
-             notifier->os->monotonic_ns(notifier->os) / 1000);
+             os_now_ns(notifier->os) / 1000);
     notify(notifier, notice);
 }
 
@@ -91,7 +91,7 @@ void notifier_stopping(struct notifier *notifier)
 
 void notifier_feed(struct notifier *notifier)
 {
-    int64_t now_ns = notifier->os->monotonic_ns(notifier->os);
+    int64_t now_ns = os_now_ns(notifier->os);
 
     if (now_ns < notifier->feed_at_ns)
         return;

@@ -144,7 +144,7 @@ void bench_measure(struct bench *bench, const struct work *work, void *data)
     const struct system_ops *os = bench->cpu_counters.machine->os;
     struct session *session = bench->cpu_counters.session;
     int slices = bench->cpu_counters.plan->slice_count;
-    int64_t start_ns = os->monotonic_ns(os);
+    int64_t start_ns = os_now_ns(os);
 
     session_clear(session);
     for (int slice = 0; slice < slices; slice++) {
@@ -152,10 +152,10 @@ void bench_measure(struct bench *bench, const struct work *work, void *data)
         if (work)
             work_run(work, data);
         else
-            os->wait(os, os->monotonic_ns(os) + IDLE_NS, -1);
+            os->wait(os, os_now_ns(os) + IDLE_NS, -1);
         session_switch(session, 0, true);
     }
-    bench->run_seconds = ns_to_seconds(os->monotonic_ns(os) - start_ns) / slices;
+    bench->run_seconds = ns_to_seconds(os_now_ns(os) - start_ns) / slices;
     restate_in_runs(bench);
 }
 

@@ -36,7 +36,7 @@ double nominal_clock_hz(struct nominal_clock *clock)
 
     struct tick_sample now = os->sample_ticks(os);
     if (now.ns - clock->start.ns < SHORTEST_SPAN_NS) {
-        os->wait(os, os->monotonic_ns(os) + SHORTEST_SPAN_NS, -1);
+        os->wait(os, os_now_ns(os) + SHORTEST_SPAN_NS, -1);
         now = os->sample_ticks(os);
     }
     clock->hz = (double)(now.ticks - clock->start.ticks) / ns_to_seconds(now.ns - clock->start.ns);

@@ -47,7 +47,7 @@ static int take_sample(struct collection *self, struct device *device)
 
     int rc = gpu_sample_take(device->gpu, wanted, &device->after, &self->err);
     int64_t taken_ns = device->after.monotonic_ns;
-    bool was_slow = self->os->monotonic_ns(self->os) - taken_ns > LONGEST_SAMPLE_NS;
+    bool was_slow = os_now_ns(self->os) - taken_ns > LONGEST_SAMPLE_NS;
 
     device->before.is_taken &= !self->is_baseline && !was_slow;
     gpu_values_between(device->gpu, &device->before, &device->after, reading->values);

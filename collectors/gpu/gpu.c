@@ -130,7 +130,7 @@ int gpu_sample_take(struct gpu *gpu, gpu_counter_set wanted, struct gpu_sample *
 {
     forget_values(sample->values);
     sample->has_counts = false;
-    sample->monotonic_ns = gpu->os->monotonic_ns(gpu->os);
+    sample->monotonic_ns = os_now_ns(gpu->os);
 
     int rc = gpu->backend->take(gpu, wanted, sample, err);
     sample->is_taken = !rc;

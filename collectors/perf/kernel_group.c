@@ -101,7 +101,7 @@ static ssize_t read_patiently(const struct system_ops *os, int fd, uint64_t *wor
     ssize_t got = os->perf_read(os, fd, words, bytes);
 
     for (int i = 0; will_pass(got) && i < REREADS; i++) {
-        os->wait(os, os->monotonic_ns(os) + ((int64_t)FIRST_PAUSE_NS << i), -1);
+        os->wait(os, os_now_ns(os) + ((int64_t)FIRST_PAUSE_NS << i), -1);
         got = os->perf_read(os, fd, words, bytes);
     }
     return will_pass(got) ? -EAGAIN : got;
@@ -156,7 +156,7 @@ static int await_running(struct kernel_group *group, const struct system_ops *os
             return rc;
         if (reads == TRIAL_READS)
             return -EBUSY;
-        os->wait(os, os->monotonic_ns(os) + TRIAL_PAUSE_MS * NS_PER_MS, -1);
+        os->wait(os, os_now_ns(os) + TRIAL_PAUSE_MS * NS_PER_MS, -1);
     }
 }
 

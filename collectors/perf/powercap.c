@@ -156,7 +156,7 @@ static int sample(const struct powercap_group *group, const struct system_ops *o
                   int64_t *when_ns)
 {
     for (int tries = 1;; tries++) {
-        int64_t start_ns = os->monotonic_ns(os);
+        int64_t start_ns = os_now_ns(os);
 
         for (size_t i = 0; i < group->count; i++) {
             int rc = read_microjoules(os, &group->counters[i], "energy_uj", &uj[i]);
@@ -164,7 +164,7 @@ static int sample(const struct powercap_group *group, const struct system_ops *o
                 return rc;
         }
 
-        int64_t took_ns = os->monotonic_ns(os) - start_ns;
+        int64_t took_ns = os_now_ns(os) - start_ns;
         *when_ns = start_ns + took_ns / 2;
         if (took_ns < NS_PER_MS || tries == 3)
             return 0;

@@ -35,7 +35,7 @@ const char *control_client_path(void)
 /* Makes the next call that sends, or receives, give up with EAGAIN at the deadline. */
 static bool limit_wait(int fd, int option, int64_t deadline_ns)
 {
-    int64_t left_us = (deadline_ns - linux_os.monotonic_ns(&linux_os)) / 1000;
+    int64_t left_us = (deadline_ns - os_now_ns(&linux_os)) / 1000;
     const struct timeval left = { left_us / 1000000, left_us % 1000000 };
 
     errno = EAGAIN;
@@ -99,7 +99,7 @@ static int open_reply(const char *path, const char *reply, struct buffer *body, 
 static int ask_and_hold(const char *path, const char *line, int64_t patience_ns,
                         struct buffer *body, struct error *err)
 {
-    int64_t deadline_ns = linux_os.monotonic_ns(&linux_os) + patience_ns;
+    int64_t deadline_ns = os_now_ns(&linux_os) + patience_ns;
     struct buffer reply = { 0 };
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int rc = fd < 0 ? error_negative(errno) : send_line(fd, path, line, deadline_ns);

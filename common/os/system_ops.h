@@ -55,6 +55,12 @@ struct system_ops {
 
 extern const struct system_ops linux_os;
 
+/* The monotonic time. */
+static inline int64_t os_now_ns(const struct system_ops *os)
+{
+    return os->monotonic_ns(os);
+}
+
 static inline struct timespec ns_to_timespec(int64_t ns)
 {
     return (struct timespec){ ns / NS_PER_S, ns % NS_PER_S };

@@ -81,7 +81,7 @@ static void work_if_due(void *context)
 {
     struct worker *worker = context;
 
-    if (worker->os->monotonic_ns(worker->os) < worker->at_ns || !move(worker, ASKED, WORKING))
+    if (os_now_ns(worker->os) < worker->at_ns || !move(worker, ASKED, WORKING))
         return;
     worker->ops->work(worker->state);
     move(worker, WORKING, IDLE);
@@ -265,9 +265,9 @@ static bool any_is_worth_waiting_for(int64_t now_ns, int64_t deadline_ns)
 
 void workers_await_release(const struct system_ops *os)
 {
-    int64_t now_ns = os->monotonic_ns(os), deadline_ns = now_ns + RELEASE_TAKES_NS;
+    int64_t now_ns = os_now_ns(os), deadline_ns = now_ns + RELEASE_TAKES_NS;
 
-    for (; any_is_worth_waiting_for(now_ns, deadline_ns); now_ns = os->monotonic_ns(os))
+    for (; any_is_worth_waiting_for(now_ns, deadline_ns); now_ns = os_now_ns(os))
         os->wait(os, now_ns + NS_PER_MS, -1);
 }
 
@@ -310,7 +310,7 @@ bool worker_await(struct worker *worker, int64_t deadline_ns)
 
     if (!os->call_at)
         return await_phase(worker, IDLE, deadline_ns);
-    for (int64_t now_ns; worker->phase != IDLE && (now_ns = os->monotonic_ns(os)) < deadline_ns;)
+    for (int64_t now_ns; worker->phase != IDLE && (now_ns = os_now_ns(os)) < deadline_ns;)
         os->wait(os, now_ns + NS_PER_MS, -1);
     return worker->phase == IDLE;
 }

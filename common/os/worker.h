@@ -59,5 +59,5 @@ bool worker_await(struct worker *worker, int64_t deadline_ns);
 /* The real monotonic time after that much patience. */
 static inline int64_t worker_deadline(int64_t patience_ns)
 {
-    return linux_os.monotonic_ns(&linux_os) + patience_ns;
+    return os_now_ns(&linux_os) + patience_ns;
 }

@@ -9,11 +9,6 @@
 /* The library's default accepts TLS 1.0. */
 #define TLS_PRIORITIES "NORMAL:-VERS-SSL3.0:-VERS-TLS1.0:-VERS-TLS1.1"
 
-static int64_t now_ns(void)
-{
-    return linux_os.monotonic_ns(&linux_os);
-}
-
 /* NULL if there was no memory for it. */
 static struct http_client *client_of(struct MHD_Connection *connection)
 {
@@ -37,7 +32,7 @@ enum http_verdict http_service_judge_user(const struct http_service *service, in
     if (kind != PEER_LOCAL)
         return kind == PEER_REMOTE ? HTTP_SERVED : HTTP_UNKNOWN_USER;
 
-    enum user_verdict verdict = local_users_judge(service->users, uid, now_ns());
+    enum user_verdict verdict = local_users_judge(service->users, uid, os_now_ns(&linux_os));
     return verdict == USER_SERVED    ? HTTP_SERVED
            : verdict == USER_PENDING ? HTTP_PENDING_USER
                                      : HTTP_WRONG_USER;
@@ -46,7 +41,7 @@ enum http_verdict http_service_judge_user(const struct http_service *service, in
 static struct http_client *welcome(struct http_service *service, struct MHD_Connection *connection)
 {
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    struct http_client *client = http_clients_add(&service->clients, fd, now_ns());
+    struct http_client *client = http_clients_add(&service->clients, fd, os_now_ns(&linux_os));
     gnutls_session_t session = session_of(connection);
 
     if (client)
@@ -78,7 +73,7 @@ static void *on_request_line(void *unused, const char *uri, struct MHD_Connectio
     (void)unused;
     (void)uri;
     if (client_of(connection))
-        http_client_begin_request(client_of(connection), now_ns());
+        http_client_begin_request(client_of(connection), os_now_ns(&linux_os));
     return NULL;
 }
 
@@ -88,7 +83,7 @@ static void on_request_end(void *unused, struct MHD_Connection *connection, void
     (void)unused;
     (void)request;
     if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK && client_of(connection))
-        http_client_end_request(client_of(connection), now_ns());
+        http_client_end_request(client_of(connection), os_now_ns(&linux_os));
 }
 
 /* Every request is judged anew, since a connection may be older than the rules. An answer at this

@@ -204,7 +204,7 @@ static bool is_fresh(const struct http_pages *pages)
 {
     int64_t max_age_ns = pages->max_age_ns;
 
-    return !max_age_ns || linux_os.monotonic_ns(&linux_os) - pages->fresh_at_ns <= max_age_ns;
+    return !max_age_ns || os_now_ns(&linux_os) - pages->fresh_at_ns <= max_age_ns;
 }
 
 bool http_pages_is_probe(const char *path)
@@ -237,7 +237,7 @@ mhd_result http_pages_refuse(struct MHD_Connection *connection, enum http_verdic
 
 void http_pages_publish(struct http_pages *pages, struct snapshot *snapshot)
 {
-    pages->fresh_at_ns = linux_os.monotonic_ns(&linux_os);
+    pages->fresh_at_ns = os_now_ns(&linux_os);
     for (size_t i = 0; i < HTTP_FORMS; i++)
         snapshot_release(
             atomic_exchange(&pages->documents[i].unrendered, snapshot_retain(snapshot)));
@@ -247,7 +247,7 @@ void http_pages_publish(struct http_pages *pages, struct snapshot *snapshot)
 void http_pages_limit_age(struct http_pages *pages, int64_t max_age_ns)
 {
     if (max_age_ns != pages->max_age_ns)
-        pages->fresh_at_ns = linux_os.monotonic_ns(&linux_os);
+        pages->fresh_at_ns = os_now_ns(&linux_os);
     pages->max_age_ns = max_age_ns;
 }
 

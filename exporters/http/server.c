@@ -111,7 +111,7 @@ static void accept_some(struct http_server *server, int64_t now_ns)
 /* Does what is due. Fills in what to wait for, and returns for how many milliseconds. */
 static int work(struct http_server *server, struct pollfd *watched)
 {
-    int64_t now_ns = linux_os.monotonic_ns(&linux_os);
+    int64_t now_ns = os_now_ns(&linux_os);
     bool busy = false;
 
     if (watched[WATCH_WAKE].revents)

@@ -19,11 +19,6 @@ struct queued_rotation {
     size_t taken_bytes, taken_points; /* what of that is in the batch */
 };
 
-static int64_t now_ns(const struct backlog *backlog)
-{
-    return backlog->os->monotonic_ns(backlog->os);
-}
-
 static uint32_t dialect_of(const struct backlog *backlog)
 {
     return push_format_of(backlog->settings)->dialect;
@@ -109,7 +104,7 @@ static void drop(struct backlog *backlog, struct queued_rotation *rotation, enum
 static void enforce_bounds(struct backlog *backlog)
 {
     const struct sink_settings *settings = backlog->settings;
-    int64_t now = now_ns(backlog);
+    int64_t now = os_now_ns(backlog->os);
 
     for (struct queued_rotation *rotation = backlog->oldest, *next; rotation; rotation = next) {
         bool memory_full = backlog->memory_bytes > settings->queue_bytes;
@@ -135,7 +130,7 @@ double backlog_fullness(const struct backlog *backlog)
     if (backlog->disk_bytes)
         share = fmax(share, (double)backlog->disk_bytes / (double)settings->spool_bytes);
     if (backlog->oldest && settings->max_age_ns)
-        share = fmax(share, (double)(now_ns(backlog) - backlog->oldest->born_ns) /
+        share = fmax(share, (double)(os_now_ns(backlog->os) - backlog->oldest->born_ns) /
                                 (double)settings->max_age_ns);
     return fmin(share, 1);
 }
@@ -170,7 +165,7 @@ static void load(struct backlog *backlog)
 {
     if (!backlog->spool.folder || backlog_has_spool(backlog))
         return;
-    backlog->spool_start_ns = backlog->oldest ? backlog->oldest->born_ns : now_ns(backlog);
+    backlog->spool_start_ns = backlog->oldest ? backlog->oldest->born_ns : os_now_ns(backlog->os);
     if (!spool_open(&backlog->spool, adopt, backlog, &backlog->disk_error)) {
         backlog->disk_error.code = 0;
         enforce_bounds(backlog);
@@ -300,7 +295,7 @@ void backlog_add(struct backlog *backlog, const struct buffer *records, size_t p
 {
     const struct queued_rotation model = { .older = backlog->newest,
                                            .records = malloc(records->length),
-                                           .born_ns = now_ns(backlog),
+                                           .born_ns = os_now_ns(backlog->os),
                                            .end = records->length,
                                            .points = points };
     struct queued_rotation *rotation = model.records ? insert(backlog, &model) : NULL;

@@ -250,7 +250,7 @@ static void await_end(struct sink *sink, int64_t deadline_ns)
 
 void sinks_stop(struct sink *const *sinks, size_t count)
 {
-    int64_t deadline_ns = linux_os.monotonic_ns(&linux_os) + STOP_PATIENCE_MS * NS_PER_MS;
+    int64_t deadline_ns = os_now_ns(&linux_os) + STOP_PATIENCE_MS * NS_PER_MS;
 
     for (size_t i = 0; i < count; i++) {
         if (!sinks[i])

@@ -95,10 +95,10 @@ static struct task_instant task_now(struct session *s, const struct open_group *
     struct kernel_delta delta;
 
     if (!may_take_turns(group))
-        return (struct task_instant){ s->os->monotonic_ns(s->os) };
+        return (struct task_instant){ os_now_ns(s->os) };
     if (!per_thread_group_read(&presence->clock, s->os, &delta))
         presence->total_ns += (int64_t)delta.running_ns;
-    return (struct task_instant){ s->os->monotonic_ns(s->os), presence->total_ns };
+    return (struct task_instant){ os_now_ns(s->os), presence->total_ns };
 }
 
 void open_groups_start(struct session *s, struct open_group *first, uint64_t chosen)
@@ -118,7 +118,7 @@ void open_groups_start(struct session *s, struct open_group *first, uint64_t cho
         return;
 
     struct task_instant now =
-        by_exec ? (struct task_instant){ s->os->monotonic_ns(s->os) } : task_now(s, first);
+        by_exec ? (struct task_instant){ os_now_ns(s->os) } : task_now(s, first);
     FOR_EACH_CHOSEN(group, first, chosen)
         task_timer_start(&group->timer, now);
 }

@@ -204,7 +204,7 @@ void session_close(struct session *s)
 
 int64_t session_poll(struct session *s)
 {
-    int64_t now_ns = s->os->monotonic_ns(s->os), due_ns = INT64_MAX;
+    int64_t now_ns = os_now_ns(s->os), due_ns = INT64_MAX;
 
     VECTOR_FOR_EACH(item, &s->powercap_open_groups) {
         struct open_group *group = *item;

@@ -73,7 +73,7 @@ int gpu_opener_open(struct gpu_opener **out, struct error *err)
     struct gpu_opener *o = calloc(1, sizeof *o);
     if (!o)
         return error_no_memory(err);
-    o->begin_ns = linux_os.monotonic_ns(&linux_os);
+    o->begin_ns = os_now_ns(&linux_os);
     o->timeout_ns = timeout_ns;
     if (!worker_run(&ops, o, &o->worker, err) && !await_driver(o, err)) {
         *out = o;
@@ -128,7 +128,7 @@ int gpu_opener_indices(struct gpu_opener *o, const char *visible, size_t needed,
 
     for (int silent; (silent = copy_identities(o)) >= 0 &&
                      !gpu_visible_is_certain(visible, o->identities, count, needed);) {
-        if (linux_os.monotonic_ns(&linux_os) >= o->begin_ns + o->timeout_ns) {
+        if (os_now_ns(&linux_os) >= o->begin_ns + o->timeout_ns) {
             time_out(o, err);
             return error_prefix(err,
                                 "cannot tell which GPUs " GPU_VISIBLE_VARIABLE

@@ -113,7 +113,7 @@ static int64_t sample_gauges(void *reader)
 
     if (!r->sampled)
         return INT64_MAX;
-    if (linux_os.monotonic_ns(&linux_os) >= r->sample_due_ns) {
+    if (os_now_ns(&linux_os) >= r->sample_due_ns) {
         take_sample(r, r->sampled, &unused);
         r->sample_due_ns = worker_deadline(SAMPLE_PERIOD_MS * NS_PER_MS);
     }

@@ -9,11 +9,6 @@
 /* A value stands for the whole time only if it was known for this much of it. */
 static const double least_share = 0.95;
 
-static int64_t now_ns(void)
-{
-    return linux_os.monotonic_ns(&linux_os);
-}
-
 struct gpu_stopwatch *gpu_stopwatch_new(struct gpu_session *session)
 {
     struct arena *arena = &session->stopwatch_arena;
@@ -34,10 +29,10 @@ static int set_mark(struct gpu_stopwatch *stopwatch, bool running)
 {
     stopwatch->session->running_stopwatches += (size_t)running - (size_t)stopwatch->running;
     stopwatch->running = running;
-    stopwatch->asked_ns = now_ns();
+    stopwatch->asked_ns = os_now_ns(&linux_os);
 
     int failed = gpu_session_mark(stopwatch->session, stopwatch->mark, stopwatch->intervals);
-    stopwatch->answered_ns = now_ns();
+    stopwatch->answered_ns = os_now_ns(&linux_os);
     return failed;
 }
 

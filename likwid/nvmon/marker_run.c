@@ -93,11 +93,11 @@ int gpu_run_open(struct gpu_run **out, struct error *err)
 
 void gpu_run_close(struct gpu_run *run)
 {
-    int64_t until_ns = linux_os.monotonic_ns(&linux_os) + CLOSING_MS * NS_PER_MS;
+    int64_t until_ns = os_now_ns(&linux_os) + CLOSING_MS * NS_PER_MS;
     unsigned before = closed_runs;
 
     sem_post(&run->close_request);
-    while (closed_runs == before && linux_os.monotonic_ns(&linux_os) < until_ns)
+    while (closed_runs == before && os_now_ns(&linux_os) < until_ns)
         nanosleep(&(struct timespec){ 0, NS_PER_MS }, NULL);
 }
 

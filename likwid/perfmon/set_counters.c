@@ -103,7 +103,7 @@ static int64_t now_ns(const struct set_counters *counters)
 {
     const struct system_ops *os = counters->state->machine->os;
 
-    return os->monotonic_ns(os);
+    return os_now_ns(os);
 }
 
 void set_counters_start(struct set_counters *counters)

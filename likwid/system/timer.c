@@ -24,7 +24,7 @@ uint64_t timer_getCycleClock(void)
 #else
 static uint64_t read_ticks(void)
 {
-    return (uint64_t)linux_os.monotonic_ns(&linux_os);
+    return (uint64_t)os_now_ns(&linux_os);
 }
 
 uint64_t timer_getCycleClock(void)
@@ -42,7 +42,7 @@ static void calibrate(void)
 
     nominal_clock_start(&clock, os);
     if (!clock.settled)
-        os->wait(os, os->monotonic_ns(os) + CALIBRATION_NS, -1);
+        os->wait(os, os_now_ns(os) + CALIBRATION_NS, -1);
 
     double hz = nominal_clock_hz(&clock);
     nominal_hz = isnan(hz) ? 0 : (uint64_t)hz;
