@@ -3,7 +3,6 @@
 #include "common/log.h"
 #include "common/os/control_client.h"
 
-#include <stdio.h>
 #include <sys/param.h>
 
 /* The user waits in vain only once: after that, the start and the end ask for nothing. */

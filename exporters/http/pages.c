@@ -6,7 +6,6 @@
 #include "exporters/format/prometheus.h"
 #include "exporters/http/page_data.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct fixed_page {

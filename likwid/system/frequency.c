@@ -3,7 +3,6 @@
 #include "common/os/system_ops.h"
 
 #include <likwid.h>
-#include <stdlib.h>
 
 #define CPU_FILE "/sys/devices/system/cpu/cpu%d/cpufreq/%s"
 #define UNCORE_FILE "/sys/devices/system/cpu/intel_uncore_frequency/package_%02d_die_00/%s"
