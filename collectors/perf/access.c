@@ -61,12 +61,8 @@ int access_probe(const struct system_ops *os, int cpu)
     static const struct kernel_event clock = { PERF_TYPE_SOFTWARE,
                                                { PERF_COUNT_SW_CPU_CLOCK },
                                                true };
-    const struct kernel_target target = { cpu == EVERY_CPU ? 0 : EVERY_TASK, cpu };
-    struct kernel_group group;
-    int rc = kernel_group_open(&group, os, &clock, 1, &target);
 
-    kernel_group_close(&group, os);
-    return rc;
+    return kernel_group_probe(os, &clock, cpu == EVERY_CPU ? 0 : EVERY_TASK, cpu);
 }
 
 static enum access_cause blame_seccomp(struct error *err)

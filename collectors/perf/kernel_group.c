@@ -11,6 +11,8 @@ enum { REREADS = 10, FIRST_PAUSE_NS = 50 * 1000 };
 
 enum { WORD_COUNT, WORD_ENABLED, WORD_RUNNING, WORD_VALUES };
 
+const struct kernel_event task_clock = { PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_TASK_CLOCK }, true };
+
 /* Members are opened enabled under a disabled leader. Switching the leader alone then starts or
  * stops them all, with one interrupt instead of one for each. */
 static struct perf_event_attr attributes(const struct kernel_event *event, bool leader,
@@ -144,6 +146,16 @@ void kernel_group_close(struct kernel_group *group, const struct system_ops *os)
     /* The leader goes last, or its members would start to count on their own. */
     while (group->count)
         os->perf_close(os, group->fds[--group->count]);
+}
+
+int kernel_group_probe(const struct system_ops *os, const struct kernel_event *event, pid_t pid,
+                       int cpu)
+{
+    struct kernel_group group;
+    int rc = kernel_group_open(&group, os, event, 1, &(struct kernel_target){ pid, cpu });
+
+    kernel_group_close(&group, os);
+    return rc;
 }
 
 static int await_running(struct kernel_group *group, const struct system_ops *os)

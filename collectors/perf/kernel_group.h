@@ -11,6 +11,8 @@ struct kernel_event {
     bool user_only; /* only core and software PMUs accept this */
 };
 
+extern const struct kernel_event task_clock; /* in user mode */
+
 #define EVERY_TASK ((pid_t)-1)
 #define EVERY_CPU (-1)
 
@@ -49,6 +51,9 @@ int kernel_group_read(struct kernel_group *group, const struct system_ops *os,
                       struct kernel_delta *delta);
 void kernel_group_close(struct kernel_group *group, const struct system_ops *os);
 
+/* Whether the kernel lets one event be opened. */
+int kernel_group_probe(const struct system_ops *os, const struct kernel_event *event, pid_t pid,
+                       int cpu);
 /* Opens the events, lets them count for a moment and closes them. The kernel checks a group
  * against an empty PMU, so one that opens may still never run: that gives -EBUSY. */
 int kernel_group_try(const struct system_ops *os, const struct kernel_event *events, size_t count,

@@ -51,15 +51,12 @@ static bool may_take_turns(const struct open_group *group)
 
 static int open_presence(struct session *s, const struct kernel_target *target)
 {
-    static const struct kernel_event clock = { .type = PERF_TYPE_SOFTWARE,
-                                               .config = { PERF_COUNT_SW_TASK_CLOCK },
-                                               .user_only = true };
     struct per_thread_group *per_thread = &s->presence[target->cpu].clock;
 
     if (per_thread->first.count)
         return 0;
 
-    int rc = per_thread_group_open(per_thread, s->os, &clock, 1, target, &s->threads);
+    int rc = per_thread_group_open(per_thread, s->os, &task_clock, 1, target, &s->threads);
     return rc || target->start_on_exec ? rc : per_thread_group_switch(per_thread, s->os, true);
 }
 

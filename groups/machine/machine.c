@@ -171,12 +171,8 @@ bool machine_may_count_kernel(const struct machine *machine)
 {
     const struct kernel_event clock = { .type = PERF_TYPE_SOFTWARE,
                                         .config = { PERF_COUNT_SW_TASK_CLOCK } };
-    struct kernel_group group;
-    int rc =
-        kernel_group_open(&group, machine->os, &clock, 1, &(struct kernel_target){ 0, EVERY_CPU });
 
-    kernel_group_close(&group, machine->os);
-    return rc != -EACCES;
+    return kernel_group_probe(machine->os, &clock, 0, EVERY_CPU) != -EACCES;
 }
 
 bool machine_has_smt(const struct machine *machine)

@@ -37,14 +37,8 @@ static int check_whole_cpus(const struct perfmon *state, struct error *err)
 
 static int check_process(const struct system_ops *os, pid_t process, struct error *err)
 {
-    static const struct kernel_event clock = { PERF_TYPE_SOFTWARE,
-                                               { PERF_COUNT_SW_TASK_CLOCK },
-                                               true };
-    struct kernel_group group;
-    int rc =
-        kernel_group_open(&group, os, &clock, 1, &(struct kernel_target){ process, EVERY_CPU });
+    int rc = kernel_group_probe(os, &task_clock, process, EVERY_CPU);
 
-    kernel_group_close(&group, os);
     if (rc == -ESRCH && getpgid(process) < 0) /* else only its first thread has ended */
         return error_set(err, ESRCH, "LIKWID_PERF_PID: there is no process %d", process);
     if ((rc != -EACCES && rc != -EPERM) || access_probe(os, EVERY_CPU))

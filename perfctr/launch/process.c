@@ -3,7 +3,6 @@
 #include "collectors/perf/access.h"
 #include "common/log.h"
 #include "groups/counting/per_thread_group.h"
-#include "perfctr/results/unmeasured_work.h"
 
 #include <string.h>
 
@@ -21,14 +20,10 @@ bool process_has_ended(const struct system_ops *os, pid_t pid)
 
 int process_check(const struct system_ops *os, pid_t pid, struct error *err)
 {
-    struct kernel_group clock;
-
     if (process_has_ended(os, pid))
         return error_set(err, ESRCH, "--perfpid: there is no running process %d", pid);
 
-    int rc =
-        kernel_group_open(&clock, os, &task_clock, 1, &(struct kernel_target){ pid, EVERY_CPU });
-    kernel_group_close(&clock, os);
+    int rc = kernel_group_probe(os, &task_clock, pid, EVERY_CPU);
     if ((rc != -EACCES && rc != -EPERM) || access_probe(os, EVERY_CPU))
         return 0; /* any other refusal is explained when the counters open */
     error_record(err, EACCES, "--perfpid: this user may not count process %d", pid);

@@ -6,8 +6,6 @@
 
 enum { REAL_PERCENT = 5 };
 
-const struct kernel_event task_clock = { PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_TASK_CLOCK }, true };
-
 static void close_clocks(struct unmeasured_work *unmeasured_work, const struct system_ops *os)
 {
     while (unmeasured_work->count)

@@ -6,8 +6,6 @@
 #include "groups/counting/per_thread_group.h"
 #include "perfctr/measurement.h"
 
-extern const struct kernel_event task_clock;
-
 /* Zeroed means that nothing is watched. */
 struct unmeasured_work {
     struct per_thread_group *clocks; /* by column, and last the one for any CPU */
