@@ -65,18 +65,18 @@ static bool add_entries(struct relay_store *store, struct arena *arena, const st
     return true;
 }
 
-struct relay_store *relay_store_declare(struct series_builder *b)
+struct relay_store *relay_store_declare(struct series_setup *setup)
 {
-    struct relay_store *store = builder_array(b, 1, sizeof *store);
-    int64_t interval_ns = b->config->interval_ns, period_ns = b->config->relay.period_ns;
+    struct relay_store *store = setup_array(setup, 1, sizeof *store);
+    int64_t interval_ns = setup->config->interval_ns, period_ns = setup->config->relay.period_ns;
 
-    if (!store || !b->config->relay.enabled)
+    if (!store || !setup->config->relay.enabled)
         return store;
-    *store = (struct relay_store){ .os = b->cpu_counters->machine->os,
+    *store = (struct relay_store){ .os = setup->cpu_counters->machine->os,
                                    .is_on = true,
                                    .shortest_ns = (int64_t)(JITTER_ALLOWANCE * (double)period_ns),
                                    .latest.step_ns = roundup(period_ns, interval_ns) };
-    b->failed |= !add_entries(store, b->arena, b->cpu_counters->plan);
+    setup->failed |= !add_entries(store, setup->arena, setup->cpu_counters->plan);
     return store;
 }
 

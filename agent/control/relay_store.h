@@ -5,7 +5,7 @@
 #include "agent/series/series.h"
 
 /* It is declared and filled like the series of a plan, but it has none. */
-struct relay_store *relay_store_declare(struct series_builder *builder);
+struct relay_store *relay_store_declare(struct series_setup *setup);
 /* Call it before the tracker's update, and fill the store after that. */
 void relay_store_note_jobs(struct relay_store *store, const struct job_tracker *jobs);
 void relay_store_fill(struct relay_store *store, const struct finished_rotation *finished);

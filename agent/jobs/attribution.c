@@ -34,13 +34,13 @@ static const struct exported_metric *find_witness(const struct exported_metrics 
     return instructions;
 }
 
-static struct weights new_weights(struct series_builder *b, size_t cpus)
+static struct weights new_weights(struct series_setup *setup, size_t cpus)
 {
-    struct weights weights = { builder_array(b, cpus, sizeof(double)) };
+    struct weights weights = { setup_array(setup, cpus, sizeof(double)) };
 
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++)
-        weights.of_domain[domain] =
-            builder_array(b, (size_t)b->cpu_counters->topology->count[domain], sizeof(double));
+        weights.of_domain[domain] = setup_array(
+            setup, (size_t)setup->cpu_counters->topology->count[domain], sizeof(double));
     return weights;
 }
 
@@ -53,15 +53,15 @@ static void add_up(struct weights *weights, const struct topology *topology)
             weights->of_domain[domain][topology->places[cpu].index[domain]] += weights->of_cpu[cpu];
 }
 
-struct job_attribution *job_attribution_declare(struct series_builder *b,
+struct job_attribution *job_attribution_declare(struct series_setup *setup,
                                                 const struct exported_metrics *exports)
 {
-    struct job_attribution *a = builder_array(b, 1, sizeof *a);
+    struct job_attribution *a = setup_array(setup, 1, sizeof *a);
     size_t cpus = 0;
 
     if (!a)
         return NULL;
-    CPUSET_FOR_EACH(cpu, &b->cpu_counters->topology->cpus)
+    CPUSET_FOR_EACH(cpu, &setup->cpu_counters->topology->cpus)
         cpus = (size_t)cpu + 1;
     *a = (struct job_attribution){
         .exports = *exports,
@@ -69,21 +69,21 @@ struct job_attribution *job_attribution_declare(struct series_builder *b,
         .instructions = exported_metrics_find(exports, "instructions_per_second"),
         .flops = exported_metrics_find(exports, "flops_per_second"),
         .witness = find_witness(exports),
-        .busy_ratios = builder_array(b, cpus, sizeof *a->busy_ratios),
-        .busy_weights = new_weights(b, cpus),
-        .equal_weights = new_weights(b, cpus),
-        .values = builder_array(b, exports->count, sizeof *a->values),
-        .own_cpus = builder_array(b, cpus, sizeof *a->own_cpus),
-        .own = builder_array(b, cpus, sizeof *a->own),
-        .on_socket = builder_array(b, cpus, sizeof *a->on_socket),
+        .busy_ratios = setup_array(setup, cpus, sizeof *a->busy_ratios),
+        .busy_weights = new_weights(setup, cpus),
+        .equal_weights = new_weights(setup, cpus),
+        .values = setup_array(setup, exports->count, sizeof *a->values),
+        .own_cpus = setup_array(setup, cpus, sizeof *a->own_cpus),
+        .own = setup_array(setup, cpus, sizeof *a->own),
+        .on_socket = setup_array(setup, cpus, sizeof *a->on_socket),
     };
     if (!a->flops)
         a->flops = exported_metrics_find(exports, "dp_flops_per_second");
-    if (b->failed)
+    if (setup->failed)
         return NULL;
-    CPUSET_FOR_EACH(cpu, &b->cpu_counters->topology->cpus)
+    CPUSET_FOR_EACH(cpu, &setup->cpu_counters->topology->cpus)
         a->equal_weights.of_cpu[cpu] = 1;
-    add_up(&a->equal_weights, b->cpu_counters->topology);
+    add_up(&a->equal_weights, setup->cpu_counters->topology);
     return a;
 }
 

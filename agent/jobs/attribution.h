@@ -2,13 +2,13 @@
 #pragma once
 
 #include "agent/jobs/tracker.h"
-#include "agent/series/builder.h"
 #include "agent/series/exported_metrics.h"
+#include "agent/series/setup.h"
 
 struct job_attribution;
 
-/* The exported metrics must live as long as the CPU counters. NULL if the builder has failed. */
-struct job_attribution *job_attribution_declare(struct series_builder *builder,
+/* The exported metrics must live as long as the CPU counters. NULL if the setup has failed. */
+struct job_attribution *job_attribution_declare(struct series_setup *setup,
                                                 const struct exported_metrics *exports);
 /* Once for each rotation, before its jobs. */
 void job_attribution_begin(struct job_attribution *attribution,

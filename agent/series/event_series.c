@@ -38,41 +38,42 @@ static const struct counter *counter_of(const struct source *source)
 }
 
 /* The event group's unit, and its turn on that unit. */
-static const char *set_name(struct series_builder *b, const struct event_group *event_group)
+static const char *set_name(struct series_setup *setup, const struct event_group *event_group)
 {
-    struct event_group *const *event_groups = b->cpu_counters->plan->event_groups.items;
+    struct event_group *const *event_groups = setup->cpu_counters->plan->event_groups.items;
     size_t first = event_group->index;
 
     while (first && event_groups[first - 1]->pmu_set == event_group->pmu_set)
         first--;
-    return arena_printf(b->arena, "%s.%zu", event_group->pmu_set->name, event_group->index - first);
+    return arena_printf(setup->arena, "%s.%zu", event_group->pmu_set->name,
+                        event_group->index - first);
 }
 
-static void declare_source(struct event_series *series, struct series_builder *b,
+static void declare_source(struct event_series *series, struct series_setup *setup,
                            const struct group *group, const struct source *source, bool is_time)
 {
     const struct pmu_set *pmu_set = source->event_group->pmu_set;
-    const char *set = set_name(b, source->event_group);
+    const char *set = set_name(setup, source->event_group);
 
     for (size_t pmu_instance = 0; pmu_instance < pmu_set->pmu_instances.count; pmu_instance++) {
         int cpu = pmu_set->pmu_instances.items[pmu_instance].cpu;
-        const struct labels labels = { { { "cpu", builder_number(b, cpu) },
+        const struct labels labels = { { { "cpu", setup_number(setup, cpu) },
                                          { "group", group->name },
                                          { "set", set },
                                          { "event", counter_of(source)->name } },
                                        is_time ? 3 : 4 };
 
-        if (counts_at(session_counts(b->cpu_counters->session), source->event_group,
+        if (counts_at(session_counts(setup->cpu_counters->session), source->event_group,
                       (int)pmu_instance)
                 ->state == STATE_PAUSED)
             continue;
 
         const struct event_entry entry = { *source, (int)pmu_instance, is_time, labels };
-        b->failed |= !set || !VECTOR_ADD(b->arena, &series->entries, entry);
+        setup->failed |= !set || !VECTOR_ADD(setup->arena, &series->entries, entry);
     }
 }
 
-static void declare_once(struct event_series *series, struct series_builder *b,
+static void declare_once(struct event_series *series, struct series_setup *setup,
                          const struct group *group, const struct source *source,
                          struct sources *declared)
 {
@@ -84,13 +85,13 @@ static void declare_once(struct event_series *series, struct series_builder *b,
             return;
         has_time |= other->event_group == source->event_group;
     }
-    b->failed |= !VECTOR_ADD(b->arena, declared, *source);
+    setup->failed |= !VECTOR_ADD(setup->arena, declared, *source);
     if (!has_time)
-        declare_source(series, b, group, source, true);
-    declare_source(series, b, group, source, false);
+        declare_source(series, setup, group, source, true);
+    declare_source(series, setup, group, source, false);
 }
 
-static void declare_group(struct event_series *series, struct series_builder *b,
+static void declare_group(struct event_series *series, struct series_setup *setup,
                           const struct group *group)
 {
     struct sources declared = { 0 };
@@ -101,16 +102,17 @@ static void declare_group(struct event_series *series, struct series_builder *b,
 
             for (size_t i = 0; i < variant->term_count; i++)
                 VECTOR_FOR_EACH(source, &variant->terms[i].sources)
-                    declare_once(series, b, group, source, &declared);
+                    declare_once(series, setup, group, source, &declared);
         }
 }
 
-struct event_series *event_series_declare(struct series_builder *b)
+struct event_series *event_series_declare(struct series_setup *setup)
 {
-    struct event_series *series = builder_array(b, 1, sizeof *series);
+    struct event_series *series = setup_array(setup, 1, sizeof *series);
 
-    for (size_t i = 0; series && b->config->raw_events && i < b->cpu_counters->groups.count; i++)
-        declare_group(series, b, b->cpu_counters->groups.items[i]);
+    for (size_t i = 0; series && setup->config->raw_events && i < setup->cpu_counters->groups.count;
+         i++)
+        declare_group(series, setup, setup->cpu_counters->groups.items[i]);
     return series;
 }
 

@@ -57,11 +57,11 @@ static bool is_taken(const char *name)
     return taken;
 }
 
-struct job_series *job_series_declare(struct series_builder *b,
+struct job_series *job_series_declare(struct series_setup *setup,
                                       const struct exported_metrics *exports)
 {
-    struct job_series *series = builder_array(b, 1, sizeof *series);
-    bool *is_shown = builder_array(b, exports->count, sizeof *is_shown);
+    struct job_series *series = setup_array(setup, 1, sizeof *series);
+    bool *is_shown = setup_array(setup, exports->count, sizeof *is_shown);
 
     if (!series || !is_shown)
         return NULL;
@@ -70,7 +70,7 @@ struct job_series *job_series_declare(struct series_builder *b,
         is_shown[i] = !exports->items[i].finest_only && !is_taken(exports->items[i].quantity.name);
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++)
         series->socket_exports[i] = exported_metrics_find(exports, socket_metrics[i]);
-    series->attribution = job_attribution_declare(b, exports);
+    series->attribution = job_attribution_declare(setup, exports);
     return series;
 }
 

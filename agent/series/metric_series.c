@@ -70,10 +70,10 @@ static bool belongs(const struct exported_metric *export, const struct place *pl
     return place->complete || !metric->per_cpu || (metric->tolerates_gaps && !place->is_cpu);
 }
 
-static void add_place(struct metric_series *series, struct series_builder *b,
+static void add_place(struct metric_series *series, struct series_setup *setup,
                       const char *scope_name, const struct cpuset *cpus, struct labels labels)
 {
-    int *list = builder_array(b, (size_t)cpuset_count(cpus), sizeof *list);
+    int *list = setup_array(setup, (size_t)cpuset_count(cpus), sizeof *list);
     struct place place = {
         scope_name, { list }, labels, .is_cpu = !strcmp(scope_name, "cpu"), .complete = true
     };
@@ -81,50 +81,51 @@ static void add_place(struct metric_series *series, struct series_builder *b,
     CPUSET_FOR_EACH(cpu, cpus) {
         if (list)
             list[place.scope.count++] = cpu;
-        place.complete &= cpuset_has(&b->cpu_counters->plan->options.cpus, cpu);
+        place.complete &= cpuset_has(&setup->cpu_counters->plan->options.cpus, cpu);
     }
     for (enum domain domain = 0; domain < DOMAIN_COUNT; domain++) {
         struct cpuset spanned = { 0 };
 
         CPUSET_FOR_EACH(cpu, cpus)
-            cpuset_add(&spanned, b->cpu_counters->topology->places[cpu].index[domain]);
+            cpuset_add(&spanned, setup->cpu_counters->topology->places[cpu].index[domain]);
         place.domains[domain] = cpuset_count(&spanned);
     }
-    b->failed |= !VECTOR_ADD(b->arena, &series->places, place);
+    setup->failed |= !VECTOR_ADD(setup->arena, &series->places, place);
 }
 
-static void add_cpu(struct metric_series *series, struct series_builder *b, int cpu)
+static void add_cpu(struct metric_series *series, struct series_setup *setup, int cpu)
 {
-    const struct cpu_place *where = &b->cpu_counters->topology->places[cpu];
-    const struct labels labels = { { { "cpu", builder_number(b, cpu) },
-                                     { "core", builder_number(b, where->core_id) },
-                                     { "socket", builder_number(b, where->index[DOMAIN_SOCKET]) } },
+    const struct cpu_place *where = &setup->cpu_counters->topology->places[cpu];
+    const struct labels labels = { { { "cpu", setup_number(setup, cpu) },
+                                     { "core", setup_number(setup, where->core_id) },
+                                     { "socket",
+                                       setup_number(setup, where->index[DOMAIN_SOCKET]) } },
                                    3 };
     struct cpuset alone = { 0 };
 
     cpuset_add(&alone, cpu);
-    add_place(series, b, "cpu", &alone, labels);
+    add_place(series, setup, "cpu", &alone, labels);
 }
 
-struct metric_series *metric_series_declare(struct series_builder *b,
+struct metric_series *metric_series_declare(struct series_setup *setup,
                                             const struct exported_metrics *exports)
 {
-    const struct topology *topology = b->cpu_counters->topology;
-    struct metric_series *series = builder_array(b, 1, sizeof *series);
+    const struct topology *topology = setup->cpu_counters->topology;
+    struct metric_series *series = setup_array(setup, 1, sizeof *series);
 
     if (!series)
         return NULL;
     series->exports = *exports;
-    add_place(series, b, "node", &topology->cpus, (struct labels){ 0 });
+    add_place(series, setup, "node", &topology->cpus, (struct labels){ 0 });
     for (int socket = 0; socket < topology->count[DOMAIN_SOCKET]; socket++) {
         struct cpuset cpus;
 
         topology_domain_cpus(topology, DOMAIN_SOCKET, socket, &cpus);
-        add_place(series, b, "socket", &cpus,
-                  (struct labels){ { { "socket", builder_number(b, socket) } }, 1 });
+        add_place(series, setup, "socket", &cpus,
+                  (struct labels){ { { "socket", setup_number(setup, socket) } }, 1 });
     }
     CPUSET_FOR_EACH(cpu, &topology->cpus)
-        add_cpu(series, b, cpu);
+        add_cpu(series, setup, cpu);
     return series;
 }
 

@@ -8,7 +8,7 @@
 int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
                    const struct config *config, struct error *err)
 {
-    struct series_builder builder = { cpu_counters, config, &cpu_counters->machine->arena };
+    struct series_setup setup = { cpu_counters, config, &cpu_counters->machine->arena };
 
     *p = (struct publisher){ 0 };
 
@@ -16,11 +16,11 @@ int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
     if (rc || (rc = runner_check_config(config, err)))
         return rc;
     p->first_part.config = p->job_part.config = p->host_part.config = p->gpu_part.config = config;
-    p->metrics = metric_series_declare(&builder, &p->exports);
-    p->jobs = job_series_declare(&builder, &p->exports);
-    p->events = event_series_declare(&builder);
-    p->relay = relay_store_declare(&builder);
-    return builder.failed ? error_no_memory(err) : 0;
+    p->metrics = metric_series_declare(&setup, &p->exports);
+    p->jobs = job_series_declare(&setup, &p->exports);
+    p->events = event_series_declare(&setup);
+    p->relay = relay_store_declare(&setup);
+    return setup.failed ? error_no_memory(err) : 0;
 }
 
 void publisher_succeed(struct publisher *p, struct publisher *old)

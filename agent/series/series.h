@@ -1,15 +1,15 @@
 /* All series of a snapshot. Each file emits its own into a part after every rotation, and lists all
  * that it can ever export, for `hpmon metrics`. Some first declare what they need of a plan, which
- * gives NULL if the builder has failed. */
+ * gives NULL if the setup has failed. */
 #pragma once
 
 #include "agent/collect/runner.h"
 #include "agent/exporters.h"
 #include "agent/jobs/gpu_shares.h"
 #include "agent/lending/lender.h"
-#include "agent/series/builder.h"
 #include "agent/series/exported_metrics.h"
 #include "agent/series/part.h"
+#include "agent/series/setup.h"
 
 /* A rotation that has ended. Its counts are in the CPU counters' session. */
 struct finished_rotation {
@@ -40,7 +40,7 @@ void measured_seconds_emit(struct part_builder *part, struct family total,
 
 /* hpmon_node_, hpmon_socket_ and hpmon_cpu_ */
 void metric_series_list(void);
-struct metric_series *metric_series_declare(struct series_builder *builder,
+struct metric_series *metric_series_declare(struct series_setup *setup,
                                             const struct exported_metrics *exports);
 bool metric_series_have(const struct metric_series *series, const struct exported_metric *export);
 void metric_series_emit(const struct metric_series *series, struct part_builder *part,
@@ -48,7 +48,7 @@ void metric_series_emit(const struct metric_series *series, struct part_builder 
 
 /* hpmon_job_. Emitting them also tells the tracker's observer. */
 void job_series_list(void);
-struct job_series *job_series_declare(struct series_builder *builder,
+struct job_series *job_series_declare(struct series_setup *setup,
                                       const struct exported_metrics *exports);
 void job_series_emit(const struct job_series *series, struct part_builder *part,
                      const struct finished_rotation *finished);
@@ -69,7 +69,7 @@ void group_series_emit(struct part_builder *part, const struct finished_rotation
 
 /* hpmon_events_total and hpmon_measured_seconds_total, on request */
 void event_series_list(void);
-struct event_series *event_series_declare(struct series_builder *builder);
+struct event_series *event_series_declare(struct series_setup *setup);
 void event_series_emit(const struct event_series *series, struct part_builder *part,
                        const struct finished_rotation *finished, struct running_totals *totals);
 

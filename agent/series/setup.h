@@ -5,7 +5,7 @@
 #include "agent/cpu_counters.h"
 
 /* A failure is remembered: check `failed` once, at the end. */
-struct series_builder {
+struct series_setup {
     const struct cpu_counters *cpu_counters;
     const struct config *config;
     struct arena *arena; /* lives as long as the CPU counters */
@@ -13,5 +13,5 @@ struct series_builder {
 };
 
 /* Text and zeroed memory in that arena. After a failure they give NULL. */
-const char *builder_number(struct series_builder *builder, int number);
-void *builder_array(struct series_builder *builder, size_t count, size_t size);
+const char *setup_number(struct series_setup *setup, int number);
+void *setup_array(struct series_setup *setup, size_t count, size_t size);
