@@ -12,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 /* LIKWID's own library writes this one. The dot keeps it out of the folder's listing. */
 #define SINGLE_FILE ".likwid.txt"

@@ -73,7 +73,7 @@ static json_t *jsonify_sink(const struct sink_settings *settings, struct sink *s
 static json_t *jsonify_loan(const struct loans *loans, const struct loan *loan)
 {
     const struct borrower *who = &loan->borrower;
-    int64_t age_ns = loans->trees.os->monotonic_ns(loans->trees.os) - loan->since_ns;
+    int64_t age_ns = os_now_ns(loans->trees.os) - loan->since_ns;
 
     return json_pack("{sI si so so sb sf}", "uid", (json_int_t)who->uid, "pid", who->pid, "program",
                      jsonify_text(who->program), "cpus", jsonify_cpus(&loan->cpus), "requested",
@@ -128,7 +128,7 @@ static json_t *jsonify_pause_left(const struct system_ops *os, int64_t until_ns)
     if (!until_ns || until_ns == INT64_MAX)
         return json_null();
 
-    int64_t left_ns = until_ns - os->monotonic_ns(os);
+    int64_t left_ns = until_ns - os_now_ns(os);
     return json_real(ns_to_seconds(MAX(left_ns, 0)));
 }
 

@@ -130,7 +130,7 @@ int borrower_reader_find_cpus(struct borrower_reader *reader, struct borrower *b
         snprintf(query->proc_root, sizeof query->proc_root, "%s", trees->proc_root);
         snprintf(query->cgroup_root, sizeof query->cgroup_root, "%s", trees->cgroup_root);
         worker_ask(reader->worker, 0);
-        worker_await(reader->worker, os->monotonic_ns(os) + READER_PATIENCE_NS);
+        worker_await(reader->worker, os_now_ns(os) + READER_PATIENCE_NS);
     }
     if (worker_claim(reader->worker) != WORKER_FRESH)
         return error_set(err, ETIMEDOUT, "cannot read the cpuset of process %d: the cgroups hang",

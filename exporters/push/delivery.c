@@ -58,16 +58,11 @@ struct delivery {
     uint64_t labelled_drops;
 };
 
-static int64_t now_ns(const struct delivery *delivery)
-{
-    return delivery->os->monotonic_ns(delivery->os);
-}
-
 struct delivery *delivery_new(const struct system_ops *os, const struct sink_settings *settings,
                               struct push_client *client)
 {
     struct delivery *delivery = malloc(sizeof *delivery);
-    int64_t seed = os->monotonic_ns(os);
+    int64_t seed = os_now_ns(os);
 
     if (!delivery)
         return NULL;
@@ -140,7 +135,7 @@ static void report_disk(struct delivery *delivery)
     const struct error *problem = &delivery->backlog.disk_error;
     const char *name = delivery->settings->name;
 
-    if (problem->code == EWOULDBLOCK && now_ns(delivery) < delivery->handover_end_ns)
+    if (problem->code == EWOULDBLOCK && os_now_ns(delivery->os) < delivery->handover_end_ns)
         return;
     if (problem->code && !delivery->disk.is_on)
         keep_error(delivery, error_text(problem));
@@ -196,12 +191,12 @@ static void delay_old_rotations(struct delivery *delivery, size_t after_bytes)
     double seconds = rate ? (double)after_bytes / (double)rate : 0;
 
     delivery->next_old_ns =
-        now_ns(delivery) + (int64_t)(1e9 * seconds * (1 + erand48(delivery->random) / 2));
+        os_now_ns(delivery->os) + (int64_t)(1e9 * seconds * (1 + erand48(delivery->random) / 2));
 }
 
 void delivery_load(struct delivery *delivery)
 {
-    delivery->handover_end_ns = now_ns(delivery) + SPOOL_HANDOVER_NS;
+    delivery->handover_end_ns = os_now_ns(delivery->os) + SPOOL_HANDOVER_NS;
     backlog_save(&delivery->backlog);
     review_backlog(delivery);
     delay_old_rotations(delivery, backlog_rate(delivery));
@@ -267,7 +262,7 @@ static void queue_rendered(struct delivery *delivery)
 
 static void note_own_rate(struct delivery *delivery)
 {
-    int64_t now = now_ns(delivery), since_ns = now - delivery->last_add_ns;
+    int64_t now = os_now_ns(delivery->os), since_ns = now - delivery->last_add_ns;
 
     /* Snapshots that have waited in the inbox come all at once. */
     if (since_ns < SHORTEST_INTERVAL_NS / 2)
@@ -287,7 +282,7 @@ void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
         settings.job_tags |= delivery->is_victoria;
     if (!backlog_has_fresh(&delivery->backlog) && !delivery->failures)
         delivery->next_request_ns =
-            now_ns(delivery) + host_offset_ns(snapshot->hostname, settings.spread_ns);
+            os_now_ns(delivery->os) + host_offset_ns(snapshot->hostname, settings.spread_ns);
     buffer_truncate(rendered, 0);
     format->render(snapshot, &settings, &delivery->render_state, rendered);
     if (rendered->failed)
@@ -377,7 +372,7 @@ static void on_failed(struct delivery *delivery, const struct push_reply *reply,
     backlog_settle(&delivery->backlog, false);
     backlog_save(&delivery->backlog);
     delivery->next_request_ns =
-        now_ns(delivery) +
+        os_now_ns(delivery->os) +
         push_retry_delay_ns(reply, outcome, ++delivery->failures, erand48(delivery->random));
     if (delivery->flush_end_ns != NEVER)
         delivery->flush_end_ns = 0;
@@ -422,7 +417,7 @@ static void start_request(struct delivery *delivery)
     if (delivery->sending)
         push_client_post(delivery->client, &delivery->batch);
     else /* out of memory, or all of it was dropped */
-        delivery->next_request_ns = now_ns(delivery) + NS_PER_S;
+        delivery->next_request_ns = os_now_ns(delivery->os) + NS_PER_S;
 }
 
 static int64_t next_start_ns(const struct delivery *delivery)
@@ -436,12 +431,12 @@ static int64_t next_start_ns(const struct delivery *delivery)
 
 void delivery_step(struct delivery *delivery, int wake_fd)
 {
-    if (next_start_ns(delivery) <= now_ns(delivery))
+    if (next_start_ns(delivery) <= os_now_ns(delivery->os))
         start_request(delivery);
     review_backlog(delivery);
 
     int64_t wake_ns = MIN(next_start_ns(delivery), delivery->flush_end_ns);
-    int64_t left_ms = (wake_ns - now_ns(delivery)) / NS_PER_MS;
+    int64_t left_ms = (wake_ns - os_now_ns(delivery->os)) / NS_PER_MS;
     const struct push_reply *reply =
         push_client_wait(delivery->client, wake_fd, (int)MAX(0, MIN(left_ms + 1, INT_MAX)));
     if (reply)
@@ -480,9 +475,9 @@ void delivery_flush(struct delivery *delivery, int64_t duration_ns)
     queue_last_records(delivery);
     backlog_save(backlog);
     delivery->next_request_ns = 0;
-    delivery->flush_end_ns = now_ns(delivery) + duration_ns;
+    delivery->flush_end_ns = os_now_ns(delivery->os) + duration_ns;
     while ((delivery->sending || backlog_has_fresh(backlog) || backlog->memory_points) &&
-           now_ns(delivery) < delivery->flush_end_ns)
+           os_now_ns(delivery->os) < delivery->flush_end_ns)
         delivery_step(delivery, -1);
 }
 
