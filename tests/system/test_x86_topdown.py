@@ -25,16 +25,20 @@ SERIES = {'frontend_bound': 'fe_bound_ratio', 'bad_speculation': 'bad_spec_ratio
 # The step falls into the rotation after the one that is then published. A register that is cleared
 # by chance could pass once, so the workload also steps back, and forth again.
 AGENT = f'''
-echo '{{interval: 200ms, pack: false, groups: [{', '.join(EIGHT)}]}}' >eight.yaml
+echo '{{interval: 200ms, pack: false, groups: [{', '.join(EIGHT)}],
+       host: {{enabled: false}}, jobs: {{enabled: false}}}}' >eight.yaml
 hpmon agent --config eight.yaml --listen 127.0.0.1:9000 >&2 &
 await() {{
     local tries=0
     until exec 3<>/dev/tcp/127.0.0.1/9000 && printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3 &&
         page=$(grep -E '^hpmon_(agent_rotations|node_topdown|group_coverage)' <&3) &&
         [[ $page =~ rotations_total\\ ([0-9]+) ]] && (((rotation = BASH_REMATCH[1]) >= $1))
-    do ((++tries < 200)); sleep 0.05; done
+    do ((++tries < 200)) || {{ echo "rotation $rotation, not $1" >&2; exit 1; }}
+        sleep ${{2:-0.05}}
+    done
 }}
-sleep {TURNS * 0.2}; await {TURNS}
+# Reading its libraries from a busy host can cost the agent minutes of guest time.
+sleep {TURNS * 0.2}; await {TURNS} 2
 for phase in 1 0 1; do
     await $((rotation + 1)); step $phase; await 0; before=$rotation
     await $((before + 2)); echo "$page"; echo "# $((rotation - before)) later"

@@ -22,9 +22,11 @@ EMULATION = ("-nodefaults -no-user-config -display none -no-reboot -accel tcg "
              "-machine q35,sata=off,smbus=off,smm=off -icount shift=1,sleep=off").split()
 SLOW_INITCALLS = ("jent_mod_init", "trace_eval_init", "ftrace_check_for_weak_functions",
                   "load_system_certificate_list", "bpf_tcp_ca_kfunc_init", "slab_sysfs_init")
+# Clearing and copying memory is slow in QEMU, most of all byte by byte, as a CPU with ERMS does it.
 KERNEL_PARAMETERS = (
     "console=ttyS0 quiet panic=-1 nokaslr mitigations=off cryptomgr.notests no_timer_check "
     f"tsc=reliable tsc_early_khz={TSC_MHZ * 1000} msr.allow_writes=on rodata=off "
+    "init_on_alloc=0 transparent_hugepage=never norandmaps "
     f"initcall_blacklist={','.join(SLOW_INITCALLS)}")
 
 
@@ -38,7 +40,7 @@ def hardware(machine: Machine) -> Iterator[str]:
     model = node.model
     yield from ("-cpu", f"max,vendor={model.vendor},family={model.family},model={model.model},"
                 f"stepping={model.stepping},model-id={node.brand},level=0x20,xlevel=0x80000022,"
-                f"hypervisor={'on' if machine.filtered else 'off'},la57=off,svm=off")
+                f"hypervisor={'on' if machine.filtered else 'off'},la57=off,svm=off,erms=off")
     yield from ("-smp", f"1,maxcpus={model.sockets * model.cores * model.threads},"
                 f"sockets={model.sockets},cores={model.cores},threads={model.threads}")
     for cpu in node.cpus[1:]:
