@@ -25,8 +25,10 @@ def packages(tmp_path_factory):
     """The folder of all five. The checkout that made them is gone."""
     folder = tmp_path_factory.mktemp('packages')
     checkout = fresh_checkout(folder)
-    run('unshare', '--net', checkout / 'dev', 'package', env={'HPMON_BUILD': folder},
-        timeout=BUILD_SECONDS)
+    # Debian's rpm has no distribution's flags to try, so only the debs wait for the optimiser.
+    (folder / '.rpmmacros').write_text('%optflags -O0\n')
+    run('unshare', '--net', checkout / 'dev', 'package', timeout=BUILD_SECONDS,
+        env={'HPMON_BUILD': folder, 'HOME': folder, 'CMAKE_BUILD_TYPE': 'None'})
     shutil.rmtree(checkout)
     assert len(list(folder.glob('packages/*'))) == 5
     return folder / 'packages'
