@@ -17,7 +17,7 @@ struct group_health {
 struct cpu_counters {
     struct machine *machine;
     const struct topology *topology;
-    VECTOR(struct group *) groups;
+    struct groups groups;
     struct plan *plan;
     struct session *session;
     struct group_health *health; /* by group */

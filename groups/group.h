@@ -43,6 +43,11 @@ struct group {
     VECTOR(const struct error *) mistakes; /* in events or formulas; each costs only its own */
 };
 
+struct groups {
+    struct group **items;
+    size_t count, capacity;
+};
+
 struct group_options {
     bool kernel_mode;
 };

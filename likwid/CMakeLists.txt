@@ -10,7 +10,7 @@ file(GLOB layout_sources CONFIGURE_DEPENDS layouts/*.c)
 hpmon_layer(likwid OBJECT ${shared_sources})
 target_include_directories(likwid PUBLIC include)
 target_compile_options(likwid PRIVATE -fvisibility=hidden)
-target_link_libraries(likwid PUBLIC groups exporters)
+target_link_libraries(likwid PUBLIC groups)
 
 foreach(version 5.2 5.5)
   string(REPLACE . "" layout ${version})

@@ -96,12 +96,6 @@ static void scale_totals(const struct gpu_sets *gpus, const struct marker_result
     }
 }
 
-static struct marker_rule weigh_by_time(const void *unused, int set, size_t event)
-{
-    (void)unused, (void)set;
-    return (struct marker_rule){ (int)event };
-}
-
 int gpu_sets_merge_regions(const struct gpu_sets *gpus, struct marker_results *all,
                            const struct marker_results *one, struct error *err)
 {
@@ -115,12 +109,8 @@ int gpu_sets_merge_regions(const struct gpu_sets *gpus, struct marker_results *a
         scale_totals(gpus, all, true);
         scale_totals(gpus, one, true);
     }
-    all->rules = (struct marker_rules){ weigh_by_time };
-    VECTOR_FOR_EACH(region, &one->regions)
-        VECTOR_FOR_EACH(column, &region->columns)
-            if (!rc)
-                rc = marker_results_add(all, region->tag, region->set, column, region->event_count,
-                                        err);
+    all->are_rates = true;
+    rc = marker_results_merge(all, one, err);
     if (!is_first)
         scale_totals(gpus, all, false);
     return rc;

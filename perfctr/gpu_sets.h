@@ -1,8 +1,8 @@
 /* The part of a measurement that -G and -W ask for. Without -W, each of these does nothing. */
 #pragma once
 
-#include "exporters/tables/marker_file.h"
 #include "groups/gpu/stopwatch.h"
+#include "groups/metrics/marker_file.h"
 #include "perfctr/options.h"
 
 /* Start with a zeroed one, and close its session whatever fails. */

@@ -3,7 +3,6 @@
 #include "collectors/cpu/domain.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "groups/metrics/event_rows.h"
 
 #include <dirent.h>
 #include <ftw.h>
@@ -86,8 +85,13 @@ static int open_for_cpus(struct marker_folder *folder, struct measurement *m, st
     struct buffer sets = { .arena = arena }, cpus = sets, event_paths = sets;
     int rc = 0;
 
-    for (size_t i = 0; !rc && i < m->set_count; i++)
-        rc = join_set(m->options->groups[i], m->sets[i].events.group, &sets, err);
+    for (size_t i = 0; !rc && i < m->set_count; i++) {
+        struct group *group = m->sets[i].events.group;
+
+        if (!VECTOR_ADD(arena, &folder->results.groups, group))
+            return error_no_memory(err);
+        rc = join_set(m->options->groups[i], group, &sets, err);
+    }
     if (rc || (rc = make_folder(folder, arena, err)))
         return rc;
     cpus_join(m->cpus.cpus, m->cpus.count, ",", &cpus);
@@ -171,25 +175,12 @@ static void read_folder(struct marker_folder *folder, const struct gpu_sets *gpu
         read_file(folder, SINGLE_FILE, gpus);
 }
 
-/* A file may have sets and events that the tool has not. */
-static struct marker_rule rule_of_row(const void *measurement, int set, size_t event)
-{
-    const struct measurement *m = measurement;
-    const struct group *group = (size_t)set < m->set_count ? m->sets[set].events.group : NULL;
-
-    if (!group || event >= group->events.count)
-        return (struct marker_rule){ -1 };
-    return (struct marker_rule){ event_rows_whole(group, event),
-                                 group->events.items[event]->shared };
-}
-
 void markers_collect(struct markers *markers, const struct measurement *m)
 {
     if (markers->gpus.path)
         read_folder(&markers->gpus, &m->gpus);
     if (!markers->cpus.path)
         return;
-    markers->cpus.results.rules = (struct marker_rules){ rule_of_row, m };
     read_folder(&markers->cpus, NULL);
     marker_results_sort_columns(&markers->cpus.results, m->cpus.cpus, m->cpus.count);
 }

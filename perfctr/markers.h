@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "exporters/tables/marker_file.h"
+#include "groups/metrics/marker_file.h"
 #include "perfctr/measurement.h"
 
 struct marker_folder {

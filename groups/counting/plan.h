@@ -69,7 +69,7 @@ struct plan_options {
 struct plan {
     struct machine *machine;
     struct plan_options options;
-    VECTOR(struct group *) groups;
+    struct groups groups;
     struct metrics metrics;                    /* those of the groups that the view shows */
     VECTOR(struct event_group *) event_groups; /* those of one PMU set are neighbours */
     int slice_count;

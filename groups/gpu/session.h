@@ -17,7 +17,7 @@ struct gpu_session {
     struct catalogue catalogue;
     struct gpu_numbers numbers; /* by column */
     struct gpu_column columns[GPU_LIMIT];
-    VECTOR(struct group *) groups;
+    struct groups groups;
 
     /* Private. */
     struct gpu_opener *opener;

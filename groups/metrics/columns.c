@@ -5,17 +5,29 @@
 
 #include <math.h>
 
-int columns_check(const struct columns *columns, size_t event_count, struct error *err)
+int columns_take_region(struct columns *columns, const struct marker_region *region,
+                        struct arena *arena, struct error *err)
 {
     const struct group *group = columns->group;
+    size_t count = region->columns.count;
+    struct column_events *events = arena_array(arena, count, sizeof *events);
+    int *cpus = arena_array(arena, count, sizeof *cpus);
 
-    if (event_count != group->events.count)
+    if (!events || !cpus)
+        return error_no_memory(err);
+    if (region->event_count != group->events.count)
         return error_set(err, EINVAL, "the region has %zu events, but the group %s has %zu",
-                         event_count, group->name, group->events.count);
-    for (size_t i = 0; columns->machine && i < columns->count; i++)
-        if (!cpuset_has(&columns->machine->cpus, columns->cpus[i]))
+                         region->event_count, group->name, group->events.count);
+    for (size_t i = 0; i < count; i++) {
+        const struct marker_column *column = &region->columns.items[i];
+
+        if (columns->machine && !cpuset_has(&columns->machine->cpus, column->cpu))
             return error_set(err, EINVAL, "the region ran on CPU %d, which is not online here",
-                             columns->cpus[i]);
+                             column->cpu);
+        cpus[i] = column->cpu;
+        events[i] = (struct column_events){ column->seconds, column->events };
+    }
+    *columns = (struct columns){ group, columns->machine, cpus, count, .events = events };
     return 0;
 }
 

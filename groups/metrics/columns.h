@@ -2,6 +2,7 @@
 #pragma once
 
 #include "groups/counting/counts.h"
+#include "groups/metrics/marker_file.h"
 
 /* A column of which only the event rows are kept: a region's, or a GPU's. A shared event stands in
  * one column of the CPUs that share it, and 0 in the others. */
@@ -19,8 +20,10 @@ struct columns {
     const struct column_events *events; /* by column */
 };
 
-/* Columns from a file fail unless they fit the group and the machine. */
-int columns_check(const struct columns *columns, size_t event_count, struct error *err);
+/* Gives columns that have a group and a machine the region's CPUs and events, which they borrow.
+ * -EINVAL: the region does not fit those two. */
+int columns_take_region(struct columns *columns, const struct marker_region *region,
+                        struct arena *arena, struct error *err);
 
 /* CPUs start and stop one after another, so each has its own runtime. NaN if nothing ran there. */
 double columns_seconds(const struct columns *columns, size_t column);

@@ -3,7 +3,7 @@
  * arenas. */
 #pragma once
 
-#include "exporters/tables/marker_file.h"
+#include "groups/metrics/marker_file.h"
 
 #include <locale.h>
 #include <signal.h>

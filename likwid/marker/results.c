@@ -1,7 +1,6 @@
 #include "likwid/marker/results.h"
 
 #include "common/log.h"
-#include "groups/metrics/event_rows.h"
 #include "likwid/marker/common.h"
 
 #include <math.h>
@@ -37,20 +36,11 @@ static int add_record(struct marker_results *results, const struct marker_thread
                         : 0;
 }
 
-static struct marker_rule rule_of_row(const void *run, int set, size_t event)
-{
-    const struct group *group = ((const struct run *)run)->sets.items[set].plan.group;
-
-    return (struct marker_rule){ event_rows_whole(group, event),
-                                 group->events.items[event]->shared };
-}
-
 static int add_thread(struct marker_results *results, const struct marker_thread *thread,
                       struct error *err)
 {
     struct timespec used;
 
-    results->rules = (struct marker_rules){ rule_of_row, thread->run };
     if (thread->cpu >= 0 && !clock_gettime(thread->cpu_clock, &used))
         results->marked_cpu_seconds += ns_to_seconds(used.tv_sec * NS_PER_S + used.tv_nsec);
     VECTOR_FOR_EACH(record, &thread->records)
@@ -67,22 +57,9 @@ void results_keep(struct marker_thread *thread)
         log_error("a thread's regions are lost: %s", error_text(&err));
 }
 
-static int add_ended(struct marker_results *results, const struct marker_results *ended,
-                     struct error *err)
-{
-    results->marked_cpu_seconds = ended->marked_cpu_seconds;
-    results->rules = ended->rules;
-    VECTOR_FOR_EACH(region, &ended->regions)
-        VECTOR_FOR_EACH(column, &region->columns)
-            if (marker_results_add(results, region->tag, region->set, column, region->event_count,
-                                   err))
-                return -err->code;
-    return 0;
-}
-
 static int gather(struct run *run, struct marker_results *results, struct error *err)
 {
-    int rc = add_ended(results, &run->ended, err);
+    int rc = marker_results_merge(results, &run->ended, err);
 
     VECTOR_FOR_EACH(region, &run->regions)
         (*region)->left_open = (*region)->written = false;
@@ -149,7 +126,7 @@ static int arrange(struct run *run, struct marker_results *results, struct error
 
 int results_write(struct run *run, const struct marker_output *output)
 {
-    struct marker_results results = { .arena.mapped = true };
+    struct marker_results results = { .groups = run->groups, .arena.mapped = true };
     struct error err;
     int rc = gather(run, &results, &err);
 

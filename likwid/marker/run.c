@@ -55,7 +55,9 @@ static int add_set(struct run *run, const char *text, struct error *err)
     if (set.shared_domains && (rc = machine_topology(machine, &run->topology, err)))
         return rc;
     set.events = arena_array(&run->arena, set.plan.group->events.count + 1, sizeof *set.events);
-    return set.events && VECTOR_ADD(&run->arena, &run->sets, set) ? 0 : error_no_memory(err);
+    if (!set.events || !VECTOR_ADD(&run->arena, &run->groups, perfmon_group(id)))
+        return error_no_memory(err);
+    return VECTOR_ADD(&run->arena, &run->sets, set) ? 0 : error_no_memory(err);
 }
 
 static int read_sets(struct run *run, char *list, struct error *err)
@@ -115,7 +117,7 @@ void run_forget(struct run *run)
     memset(&run->regions, 0, sizeof run->regions);
     memset(&run->shared_readers, 0, sizeof run->shared_readers);
     run->process_arena = (struct arena){ .mapped = true };
-    run->ended = (struct marker_results){ .arena.mapped = true };
+    run->ended = (struct marker_results){ .groups = run->groups, .arena.mapped = true };
     run->threads = NULL;
     run->clocks = (struct column_clocks){ run->output.folder };
     run->output.start_ns = linux_os.wall_ns(&linux_os);

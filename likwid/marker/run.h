@@ -38,6 +38,7 @@ struct run {
     const struct topology *topology; /* NULL unless a set has shared counters */
     struct arena arena;
     VECTOR(struct marker_set) sets;
+    struct groups groups; /* by set */
     int active_set;
     VECTOR(int) cpus; /* as listed */
     size_t pinned_threads;

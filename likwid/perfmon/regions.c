@@ -1,5 +1,4 @@
 #include "common/c_locale.h"
-#include "exporters/tables/marker_file.h"
 #include "groups/metrics/columns.h"
 #include "likwid/perfmon/state.h"
 
@@ -16,24 +15,10 @@ struct perfmon_region {
 static int bind_region(struct perfmon *state, const struct marker_region *read,
                        struct perfmon_region *out, struct error *err)
 {
-    const struct group *group = perfmon_group(read->set);
-    size_t count = read->columns.count;
-    struct column_events *events = arena_array(&state->arena, count, sizeof *events);
-    int *cpus = arena_array(&state->arena, count, sizeof *cpus);
-
-    if (!group)
+    *out = (struct perfmon_region){ read, { perfmon_group(read->set), state->machine } };
+    if (!out->columns.group)
         return error_set(err, EINVAL, "the region's event set %d has not been added", read->set);
-    if (!events || !cpus)
-        return error_no_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        const struct marker_column *column = &read->columns.items[i];
-
-        cpus[i] = column->cpu;
-        events[i] = (struct column_events){ column->seconds, column->events };
-    }
-    *out =
-        (struct perfmon_region){ read, { group, state->machine, cpus, count, .events = events } };
-    return columns_check(&out->columns, read->event_count, err);
+    return columns_take_region(&out->columns, read, &state->arena, err);
 }
 
 static int read_regions(const char *path, struct error *err)

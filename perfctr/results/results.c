@@ -160,25 +160,15 @@ int results_add_set(struct results *results, const struct measurement *m, struct
 static int add_region(struct results *results, const struct measurement *m, struct table t,
                       const struct marker_region *region, struct error *err)
 {
-    size_t count = region->columns.count;
-    struct column_events *events = arena_array(&results->arena, count, sizeof *events);
-    int *cpus = arena_array(&results->arena, count, sizeof *cpus);
-    double *calls = arena_array(&results->arena, count, sizeof *calls);
+    double *calls = arena_array(&results->arena, region->columns.count, sizeof *calls);
 
-    if (!events || !cpus || !calls)
+    if (!calls)
         return error_no_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        const struct marker_column *column = &region->columns.items[i];
-
-        events[i] = (struct column_events){ column->seconds, column->events };
-        cpus[i] = column->cpu;
-        calls[i] = (double)column->calls;
-    }
-    t.columns =
-        (struct columns){ t.columns.group, t.columns.machine, cpus, count, .events = events };
+    for (size_t i = 0; i < region->columns.count; i++)
+        calls[i] = (double)region->columns.items[i].calls;
     t.region = (struct result_region){ region->tag, .calls = calls };
 
-    int rc = columns_check(&t.columns, region->event_count, err);
+    int rc = columns_take_region(&t.columns, region, &results->arena, err);
     return rc ? rc : add_table(results, m, &t, err);
 }
 

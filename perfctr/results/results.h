@@ -1,8 +1,8 @@
 /* From a set's counts, a region or a GPU's interval to a result. */
 #pragma once
 
-#include "exporters/tables/marker_file.h"
 #include "exporters/tables/result.h"
+#include "groups/metrics/marker_file.h"
 #include "perfctr/measurement.h"
 
 struct result_info results_info(struct machine *machine);

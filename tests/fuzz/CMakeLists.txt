@@ -30,7 +30,7 @@ hpmon_fuzz_target(config config)
 hpmon_fuzz_target(description)
 hpmon_fuzz_target(group)
 hpmon_fuzz_target(host)
-hpmon_fuzz_target(markers exporters)
+hpmon_fuzz_target(markers)
 hpmon_fuzz_target(strings config perfctr)
 hpmon_fuzz_target(vendor)
 

@@ -1,7 +1,7 @@
 /* A result file of the Marker API. What is read must survive being written and read again. */
 #include "support.h"
 
-#include "exporters/tables/marker_file.h"
+#include "groups/metrics/marker_file.h"
 
 #include <string.h>
 

@@ -31,7 +31,7 @@ target_compile_definitions(test_config PRIVATE
   EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/config/hpmon.yaml")
 hpmon_unit_test(renderers exporters)
 hpmon_unit_test(table exporters)
-hpmon_unit_test(marker_file exporters)
+hpmon_unit_test(marker_file groups)
 hpmon_unit_test(read_regions likwid55 common)
 hpmon_unit_test(result_formats exporters)
 foreach(name http_server sink)

@@ -13,7 +13,7 @@
 static struct columns columns;
 
 /* CPU 1 holds the first socket's two channels, for half of CPU 0's time. */
-static const int cpus[] = { 0, 1, 2 }, one_offline[] = { 0, 1, 4 };
+static const int cpus[] = { 0, 1, 2 };
 static const struct column_events traffic[] = {
     { 2, (const double[]){ 800, 0, 0 } },
     { 1, (const double[]){ 100, 30, 10 } },
@@ -24,7 +24,6 @@ static void take_traffic(void)
 {
     use(fake_intel(8));
     columns = (struct columns){ load_text(TRAFFIC), machine(), cpus, 3, .events = traffic };
-    ASSERT_OK(columns_check(&columns, 3, &engine.err));
 }
 
 static struct gaps gaps_of(const char *metric, size_t column)
@@ -67,12 +66,23 @@ START_TEST(what_is_unknown_has_a_cause)
 }
 END_TEST
 
+static int take_region(const struct marker_region *region)
+{
+    return columns_take_region(&columns, region, &machine()->arena, &engine.err);
+}
+
 START_TEST(a_column_must_fit_the_group_and_the_machine)
 {
+    struct marker_column ran[] = { { 0 }, { 1 }, { 2 } };
+    struct marker_region region = { .event_count = 3, .columns = { ran, COUNT_OF(ran) } };
+
     take_traffic();
-    ck_assert_int_eq(columns_check(&columns, 4, &engine.err), -EINVAL);
-    columns.cpus = one_offline;
-    ck_assert_int_eq(columns_check(&columns, 3, &engine.err), -EINVAL);
+    ASSERT_OK(take_region(&region));
+    region.event_count = 4;
+    ck_assert_int_eq(take_region(&region), -EINVAL);
+    region.event_count = 3;
+    ran[2].cpu = 4; /* offline */
+    ck_assert_int_eq(take_region(&region), -EINVAL);
 }
 END_TEST
 
@@ -83,10 +93,10 @@ START_TEST(a_placeholder_has_a_row_that_shifts_no_other)
     const struct group *group = load_text(
         "EVENTSET\nPMC2 RETIRED_SSE_AVX_FLOPS_ALL\nPMC3 MERGE\nPMC4 RETIRED_INSTRUCTIONS\n"
         "METRICS\nRatio (PMC2+PMC3)/PMC4\n");
-    const struct column_events column = { 1, (double[]){ 600, 0, 200 } };
+    struct marker_column column = { .seconds = 1, .events = (double[]){ 600, 0, 200 } };
 
-    columns = (struct columns){ group, machine(), cpus, 1, .events = &column };
-    ASSERT_OK(columns_check(&columns, 3, &engine.err));
+    columns = (struct columns){ group, machine() };
+    ASSERT_OK(take_region(&(struct marker_region){ .event_count = 3, .columns = { &column, 1 } }));
     ASSERT_NEAR(columns_value(&columns, group->metrics.items[0], 0), 3);
 }
 END_TEST

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "common/error.h"
-#include "common/map.h"
+#include "groups/group.h"
 
 /* Begins the name of a process's file in the tool's folder, from its first region until it is
  * whole. The dot keeps it out of the folder's listing. */
@@ -28,26 +27,15 @@ struct marker_region {
     VECTOR(struct marker_column) columns;
 };
 
-/* How the values of an event merge, where they do not simply add up. */
-struct marker_rule {
-    /* For a share of another event, as the top-down fields are of the slots: that other event, or
-     * the event itself where the set lacks it. -1 for one that is no share. */
-    int whole;
-    bool is_shared; /* it counts a whole socket */
-};
-
-struct marker_rules {
-    struct marker_rule (*of_event)(const void *sets, int set, size_t event);
-    const void *sets;
-};
-
 /* Zeroed means empty. Free the arena. */
 struct marker_results {
     VECTOR(struct marker_region) regions; /* in the order of first use */
     /* All the CPU time, in regions or not, of the threads that started one; 0 if unknown. */
     double marked_cpu_seconds;
     bool for_tool; /* the file gets the lines that LIKWID's lack, for that and for merging */
-    struct marker_rules rules; /* optional */
+    /* Optional, by set. They tell which events are shares, and which count a whole socket. */
+    struct groups groups;
+    bool are_rates; /* every event is weighted by time */
     struct arena arena;
     struct map positions; /* private */
 };
@@ -55,9 +43,13 @@ struct marker_results {
 /* Copies one thread's totals in. Where the region has that CPU already, counts and calls add up,
  * shares are weighted by their wholes or else by time, and shared events keep their readers' rate.
  * The time is the sum of the added seconds, and at least the longer one. With a mapped arena, a
- * signal handler may call this and the next two. */
+ * signal handler may call this and the next three. */
 int marker_results_add(struct marker_results *results, const char *tag, int set,
                        const struct marker_column *column, size_t event_count, struct error *err);
+
+/* The same for all columns of other results. */
+int marker_results_merge(struct marker_results *results, const struct marker_results *other,
+                         struct error *err);
 
 /* Puts each region's columns in the order of the list, and those of other CPUs after them. */
 void marker_results_sort_columns(struct marker_results *results, const int *cpus, size_t count);

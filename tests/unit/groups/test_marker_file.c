@@ -1,6 +1,6 @@
 #include "test.h"
 
-#include "exporters/tables/marker_file.h"
+#include "groups/metrics/marker_file.h"
 
 #include <math.h>
 
@@ -75,19 +75,15 @@ START_TEST(files_merge)
 }
 END_TEST
 
-static struct marker_rule second_is_shared(const void *sets, int set, size_t event)
-{
-    (void)sets, (void)set;
-    return (struct marker_rule){ -1, event == 1 };
-}
-
 /* Two calls of 2 s overlap by 1 s. The first alone reads the energy, at 100 W. */
 START_TEST(overlaps_count_once_and_shared_events_keep_their_rate)
 {
     static const char *const files[] = { "1 1 1\n0:a-0\nthread-seconds 2 2 2\n0 0 0 1 2 2 10 200\n",
                                          "1 1 1\n0:a-0\nthread-seconds 1 0 2\n0 0 0 1 2 2 20 0\n" };
+    struct metric own = { 0 }, shared = { .shared = true };
+    struct group group = { .events = { (struct metric *[]){ &own, &shared }, 2 } };
 
-    results.rules.of_event = second_is_shared;
+    results.groups = (struct groups){ (struct group *[]){ &group }, 1 };
     ck_assert_int_eq(parse(files[_i]), 0);
     ck_assert_int_eq(parse(files[!_i]), 0);
 

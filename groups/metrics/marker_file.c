@@ -1,11 +1,12 @@
 /* The file has a line "CPUS REGIONS SETS", a line "REGION:TAG-SET" for each region, and for each
  * column a line "REGION SET CPU CALLS SECONDS EVENTS VALUE...". In a file for the tool, a line
  * "thread-seconds ADDED SHARED SUMMED" comes before each of those. */
-#include "exporters/tables/marker_file.h"
+#include "groups/metrics/marker_file.h"
 
 #include "common/c_locale.h"
 #include "common/os/system_ops.h"
 #include "common/text.h"
+#include "groups/metrics/event_rows.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -73,15 +74,25 @@ static struct marker_column *find_column(struct marker_region *region, int cpu, 
     return &region->columns.items[region->columns.count - 1];
 }
 
-static struct marker_rule rule_of(const struct marker_rules *rules,
+/* How the values of an event merge, where they do not simply add up. */
+struct marker_rule {
+    int whole;      /* of a share, as event_rows_whole() gives it; else -1 */
+    bool is_shared; /* it counts a whole socket */
+};
+
+/* A file may have sets and events that the groups have not. */
+static struct marker_rule rule_of(const struct marker_results *results,
                                   const struct marker_region *region, size_t event)
 {
-    struct marker_rule rule = rules->of_event ? rules->of_event(rules->sets, region->set, event)
-                                              : (struct marker_rule){ -1 };
+    const struct group *group =
+        (size_t)region->set < results->groups.count ? results->groups.items[region->set] : NULL;
 
-    if (rule.whole >= (int)region->event_count)
-        rule.whole = -1;
-    return rule;
+    if (!group || event >= group->events.count)
+        return (struct marker_rule){ results->are_rates ? (int)event : -1 };
+
+    int whole = event_rows_whole(group, event);
+    return (struct marker_rule){ whole < (int)region->event_count ? whole : -1,
+                                 group->events.items[event]->shared };
 }
 
 static double summed_seconds(const struct marker_column *column)
@@ -109,23 +120,23 @@ static double part_of_shared(const struct marker_column *column, size_t event, d
 }
 
 /* Shares first, while their wholes are still apart. */
-static void add_events(const struct marker_rules *rules, const struct marker_region *region,
+static void add_events(const struct marker_results *results, const struct marker_region *region,
                        struct marker_column *sum, const struct marker_column *column,
                        double seconds)
 {
     double read_seconds = sum->shared_seconds + column->shared_seconds;
 
     for (size_t i = 0; i < region->event_count; i++) {
-        int whole = rule_of(rules, region, i).whole;
+        int whole = rule_of(results, region, i).whole;
 
         if (whole >= 0)
             sum->events[i] = join_shares(sum, column, i, (size_t)whole);
     }
     for (size_t i = 0; i < region->event_count; i++)
-        if (read_seconds > 0 && rule_of(rules, region, i).is_shared)
+        if (read_seconds > 0 && rule_of(results, region, i).is_shared)
             sum->events[i] = part_of_shared(sum, i, seconds / read_seconds) +
                              part_of_shared(column, i, seconds / read_seconds);
-        else if (rule_of(rules, region, i).whole < 0)
+        else if (rule_of(results, region, i).whole < 0)
             sum->events[i] += column->events[i];
 }
 
@@ -147,10 +158,22 @@ int marker_results_add(struct marker_results *results, const char *tag, int set,
     sum->added_seconds += fmin(column->added_seconds, column->seconds);
 
     double seconds = fmin(fmax(fmax(sum->seconds, column->seconds), sum->added_seconds), DBL_MAX);
-    add_events(&results->rules, region, sum, column, seconds);
+    add_events(results, region, sum, column, seconds);
     sum->shared_seconds += column->shared_seconds;
     sum->summed_seconds += summed_seconds(column);
     sum->seconds = seconds;
+    return 0;
+}
+
+int marker_results_merge(struct marker_results *results, const struct marker_results *other,
+                         struct error *err)
+{
+    results->marked_cpu_seconds += other->marked_cpu_seconds;
+    VECTOR_FOR_EACH(region, &other->regions)
+        VECTOR_FOR_EACH(column, &region->columns)
+            if (marker_results_add(results, region->tag, region->set, column, region->event_count,
+                                   err))
+                return -err->code;
     return 0;
 }
 
