@@ -35,23 +35,6 @@ static bool is_denied(const struct bench *bench)
     return false;
 }
 
-static int allocate_counts(struct bench *bench, struct error *err)
-{
-    const struct plan *plan = bench->cpu_counters.plan;
-    struct arena *arena = &plan->machine->arena;
-    struct reading **readings = arena_array(arena, plan->event_groups.count, sizeof *readings);
-
-    bench->per_run = *session_counts(bench->cpu_counters.session);
-    bench->per_run.readings = readings;
-    for (size_t i = 0; readings && i < plan->event_groups.count; i++) {
-        readings[i] = arena_array(arena, plan->event_groups.items[i]->pmu_set->pmu_instances.count,
-                                  sizeof **readings);
-        if (!readings[i])
-            return error_no_memory(err);
-    }
-    return readings ? 0 : error_no_memory(err);
-}
-
 int bench_open(struct bench *bench, const struct cpu_counters *discovered,
                const struct topic *topic, int cpu, struct error *err)
 {
@@ -66,7 +49,9 @@ int bench_open(struct bench *bench, const struct cpu_counters *discovered,
     }
     if (!rc)
         rc = exported_metrics_select(&bench->exports, &bench->cpu_counters, &plain, err);
-    return rc ? rc : allocate_counts(bench, err);
+    if (rc)
+        return rc;
+    return counts_allocate(&bench->per_run, bench->cpu_counters.plan) ? 0 : error_no_memory(err);
 }
 
 void bench_close(struct bench *bench)

@@ -6,8 +6,8 @@
 #include "groups/metrics/status.h"
 
 struct bench {
-    struct cpu_counters
-        cpu_counters; /* borrows its machine, and so is not for cpu_counters_close() */
+    /* These borrow their machine, and so are not for cpu_counters_close(). */
+    struct cpu_counters cpu_counters;
     struct exported_metrics exports;
     int cpu;
     struct counts per_run; /* the latest measurement, on a clock that ticks once per run */
