@@ -2,6 +2,14 @@
 
 #include <string.h>
 
+int group_check(const struct group *group, struct error *err)
+{
+    if (!group->problem)
+        return 0;
+    *err = *group->problem;
+    return error_prefix(err, "%s", group->name);
+}
+
 const struct variant *metric_any_variant(const struct metric *metric)
 {
     for (size_t type = 0; type < MAX_CORE_TYPES; type++)

@@ -64,6 +64,9 @@ int group_from_events(struct machine *machine, const char *events,
  * -ENOENT: it is none of these. */
 int group_lookup(struct machine *machine, const char *text, struct group **out, struct error *err);
 
+/* Fails with the group's problem, if it has one. */
+int group_check(const struct group *group, struct error *err);
+
 /* Appends the names that group_load() may know on this machine, sorted. */
 int group_list(struct machine *machine, struct names *names, struct error *err);
 

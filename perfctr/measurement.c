@@ -8,17 +8,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-static int introduce_group(const struct group *group, struct error *err)
+static void introduce_group(const struct group *group)
 {
-    if (group->problem) {
-        *err = *group->problem;
-        return error_prefix(err, "%s", group->name);
-    }
     VECTOR_FOR_EACH(mistake, &group->mistakes)
         log_warning("%s", error_text(*mistake));
     VECTOR_FOR_EACH(note, &group->notes)
         log_info("%s: %s", group->name, *note);
-    return 0;
 }
 
 /* Capabilities, the sysctl and security modules all have a say, so only the kernel can tell. */
@@ -62,8 +57,9 @@ static int load_sets(struct measurement *m, struct error *err)
         struct group **group = &m->sets[m->set_count].events.group;
         int rc = group_lookup(m->machine, m->options->groups[m->set_count], group, err);
 
-        if (rc || (rc = introduce_group(*group, err)))
+        if (rc || (rc = group_check(*group, err)))
             return rc;
+        introduce_group(*group);
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "likwid/marker/lifecycle.h"
 
 #include "common/log.h"
+#include "groups/machine/cpu_list.h"
 #include "likwid/marker/common.h"
 #include "likwid/marker/progress.h"
 #include "likwid/marker/results.h"
@@ -222,12 +223,9 @@ static void pin_next(struct run *run)
     if (!run->pin || sched_getaffinity(0, sizeof mask, mask))
         return;
 
-    size_t cpu = (size_t)run->cpus.items[run->pinned_threads++ % run->cpus.count];
-    if (CPU_COUNT_S(sizeof mask, mask) == 1)
-        return;
-    CPU_ZERO_S(sizeof mask, mask);
-    CPU_SET_S(cpu, sizeof mask, mask);
-    sched_setaffinity(0, sizeof mask, mask);
+    int cpu = run->cpus.items[run->pinned_threads++ % run->cpus.count];
+    if (CPU_COUNT_S(sizeof mask, mask) != 1)
+        cpus_confine(&cpu, 1);
 }
 
 void likwid_markerInit(void)

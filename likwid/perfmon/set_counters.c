@@ -50,8 +50,8 @@ static int ensure_open(struct set_counters *counters, struct error *err)
     if (rc != -EMFILE)
         return rc;
     raise_descriptor_limit();
-    session_close(
-        counters->events.session); /* or there is no descriptor to list the threads with */
+    /* Or there is no descriptor to list the threads with. */
+    session_close(counters->events.session);
     rc = session_reopen(counters->events.session, err);
     return rc ? rc : check_open(counters, err);
 }
@@ -99,16 +99,9 @@ void set_counters_close(struct set_counters *counters)
     counters->running = false;
 }
 
-static int64_t now_ns(const struct set_counters *counters)
-{
-    const struct system_ops *os = counters->state->machine->os;
-
-    return os_now_ns(os);
-}
-
 void set_counters_start(struct set_counters *counters)
 {
-    counters->since_ns = now_ns(counters);
+    counters->since_ns = os_now_ns(counters->state->machine->os);
     event_set_start(&counters->events);
     counters->running = true;
 }
@@ -144,7 +137,7 @@ static void audit(struct set_counters *counters)
 
 static void end_interval(struct set_counters *counters, slice_set to_run)
 {
-    int64_t end_ns = now_ns(counters);
+    int64_t end_ns = os_now_ns(counters->state->machine->os);
 
     session_switch(counters->events.session, to_run, true);
     counters->last_seconds = ns_to_seconds(end_ns - counters->since_ns);

@@ -9,10 +9,6 @@
 
 static int check_usable(const struct group *group, struct error *err)
 {
-    if (group->problem) {
-        *err = *group->problem;
-        return error_prefix(err, "%s", group->name);
-    }
     VECTOR_FOR_EACH(event, &group->events)
         if (!(*event)->incidental && metric_any_variant(*event))
             return 0;
@@ -26,15 +22,12 @@ static int check_usable(const struct group *group, struct error *err)
 
 const char *perfmon_group_help(const struct group *group, struct arena *arena)
 {
-    struct buffer text = { 0 };
+    struct buffer text = { .arena = arena };
 
     VECTOR_FOR_EACH(line, &group->help)
         if (**line != '#')
             buffer_printf(&text, "%s\n", *line);
-
-    const char *copy = text.failed ? NULL : arena_copy(arena, buffer_text(&text));
-    buffer_free(&text);
-    return copy;
+    return text.failed ? NULL : buffer_text(&text);
 }
 
 /* A note on the caller's own events, such as that they leave channels out, is always shown. */
@@ -57,7 +50,7 @@ static int add_set(struct perfmon *state, const char *text, struct error *err)
         return error_no_memory(err);
 
     int rc = group_lookup(state->machine, set.text, &set.group, err);
-    if (rc || (rc = check_usable(set.group, err)))
+    if (rc || (rc = group_check(set.group, err)) || (rc = check_usable(set.group, err)))
         return rc;
     VECTOR_FOR_EACH(mistake, &set.group->mistakes)
         log_warning("%s", error_text(*mistake));

@@ -14,10 +14,7 @@ static int load(const struct group_catalog *group_catalog, const char *name, str
 {
     int rc = group_catalog_load(group_catalog, name, group, err);
 
-    if (rc || !(*group)->problem)
-        return rc;
-    *err = *(*group)->problem;
-    return error_prefix(err, "%s", (*group)->name);
+    return rc ? rc : group_check(*group, err);
 }
 
 int listing_groups(const struct group_catalog *group_catalog, struct error *err)
