@@ -16,18 +16,6 @@ static bool is_lasting(int rc)
     return !rc || rc == -ENOENT || rc == -ENOTDIR;
 }
 
-static const struct cached_file *remember(struct file_cache *memory, struct map *map,
-                                          const char *path, struct cached_file answer)
-{
-    struct cached_file *entry = ARENA_NEW(&memory->arena, struct cached_file);
-
-    path = arena_copy(&memory->arena, path);
-    if (!entry || !path || !map_put(map, &memory->arena, path, entry))
-        return NULL;
-    *entry = answer;
-    return entry;
-}
-
 static int read_file(const struct system_ops *os, const char *path, size_t limit,
                      struct buffer *out)
 {
@@ -45,7 +33,9 @@ static int read_file(const struct system_ops *os, const char *path, size_t limit
         return answer.rc;
     answer.length = out->length;
     answer.bytes = arena_copy_n(&memory->arena, out->data, out->length);
-    return answer.bytes && remember(memory, &memory->files, path, answer) ? answer.rc : -ENOMEM;
+    if (answer.bytes)
+        known = map_get_or_add(&memory->files, &memory->arena, path, &answer, sizeof answer);
+    return known ? known->rc : -ENOMEM;
 }
 
 static int list_folder(const struct system_ops *os, const char *path, struct arena *arena,
@@ -60,7 +50,8 @@ static int list_folder(const struct system_ops *os, const char *path, struct are
         answer.rc = memory->real->list_folder(memory->real, path, &memory->arena, &answer.names);
         if (!is_lasting(answer.rc))
             return answer.rc;
-        if (!(known = remember(memory, &memory->folders, path, answer)))
+        known = map_get_or_add(&memory->folders, &memory->arena, path, &answer, sizeof answer);
+        if (!known)
             return -ENOMEM;
     }
     VECTOR_FOR_EACH(name, &known->names)

@@ -170,16 +170,9 @@ void health_log_introduce(const struct cpu_counters *cpu_counters)
 /* What was last said of a group; STATE_COUNT at first. NULL when memory runs out. */
 static enum count_state *said_of(struct health_log *log, const char *group)
 {
-    enum count_state *said = map_get(&log->states, group);
+    const enum count_state nothing = STATE_COUNT;
 
-    if (said)
-        return said;
-    said = ARENA_NEW(&log->arena, enum count_state);
-    group = arena_copy(&log->arena, group);
-    if (!said || !group || !map_put(&log->states, &log->arena, group, said))
-        return NULL;
-    *said = STATE_COUNT;
-    return said;
+    return map_get_or_add(&log->states, &log->arena, group, &nothing, sizeof nothing);
 }
 
 static bool same_news(const struct group_health *a, const struct group_health *b)

@@ -50,3 +50,15 @@ bool map_put(struct map *map, struct arena *arena, const char *key, void *value)
     *entry = (struct map_entry){ key, value };
     return true;
 }
+
+void *map_get_or_add(struct map *map, struct arena *arena, const char *key, const void *initial,
+                     size_t size)
+{
+    void *value = map_get(map, key);
+
+    if (value)
+        return value;
+    value = arena_array(arena, 1, size);
+    key = arena_copy(arena, key);
+    return value && key && map_put(map, arena, key, value) ? memcpy(value, initial, size) : NULL;
+}

@@ -47,17 +47,6 @@ void part_emit(struct part_builder *part, struct family family, const struct lab
     part_emit_total(part, family, labels, NULL, value);
 }
 
-static double *new_total(struct running_totals *totals, const char *key)
-{
-    double *total = ARENA_NEW(&totals->arena, double);
-
-    key = arena_copy(&totals->arena, key);
-    if (!total || !key || !map_put(&totals->values, &totals->arena, key, total))
-        return NULL;
-    *total = NAN;
-    return total;
-}
-
 static double *find_total(struct running_totals *totals, const struct family *family,
                           const struct labels *labels)
 {
@@ -67,8 +56,9 @@ static double *find_total(struct running_totals *totals, const struct family *fa
     buffer_printf(&key, "%s_%s", family->scope, family->name);
     for (size_t i = 0; i < labels->count; i++)
         buffer_printf(&key, "\n%s", labels->items[i].value);
-    if (!key.failed && !(total = map_get(&totals->values, key.data)))
-        total = new_total(totals, key.data);
+    if (!key.failed)
+        total = map_get_or_add(&totals->values, &totals->arena, key.data, &(double){ NAN },
+                               sizeof *total);
     buffer_free(&key);
     return total;
 }

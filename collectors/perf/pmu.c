@@ -104,11 +104,10 @@ static bool is_file_name(const char *name)
 static int find_field(struct pmu *pmu, const char *name, const struct field **out,
                       struct error *err)
 {
-    struct arena *arena = pmu->owner->arena;
-    struct field *field = map_get(&pmu->fields, name), parsed;
+    struct field parsed;
     char text[128];
 
-    if ((*out = field))
+    if ((*out = map_get(&pmu->fields, name)))
         return 0;
     snprintf(text, sizeof text, "%s", name);
 
@@ -124,13 +123,8 @@ static int find_field(struct pmu *pmu, const char *name, const struct field **ou
     if (rc || !parse_field(text, &parsed))
         return error_set(err, ENOENT, "the PMU %s has no field %s", pmu->name, name);
 
-    field = ARENA_NEW(arena, struct field);
-    name = arena_copy(arena, name);
-    if (!field || !name || !map_put(&pmu->fields, arena, name, field))
-        return error_no_memory(err);
-    *field = parsed;
-    *out = field;
-    return 0;
+    *out = map_get_or_add(&pmu->fields, pmu->owner->arena, name, &parsed, sizeof parsed);
+    return *out ? 0 : error_no_memory(err);
 }
 
 int pmu_set_field(struct pmu *pmu, const char *name, uint64_t value, struct encoding *encoding,

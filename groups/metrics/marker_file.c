@@ -29,15 +29,13 @@ static struct marker_region *add_region(struct marker_results *results, const ch
                                         struct marker_region region)
 {
     struct arena *arena = &results->arena;
-    size_t *position = ARENA_NEW(arena, size_t);
+    size_t position = results->regions.count;
 
-    if (!position || !(key = arena_copy(arena, key)) ||
-        !(region.tag = arena_copy(arena, region.tag)) ||
+    if (!(region.tag = arena_copy(arena, region.tag)) ||
         !VECTOR_ADD(arena, &results->regions, region))
         return NULL;
-    *position = results->regions.count - 1;
-    if (map_put(&results->positions, arena, key, position))
-        return &results->regions.items[*position];
+    if (map_get_or_add(&results->positions, arena, key, &position, sizeof position))
+        return &results->regions.items[position];
     results->regions.count--;
     return NULL;
 }
