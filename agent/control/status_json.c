@@ -5,7 +5,6 @@
 #include "exporters/format/jsonify.h"
 #include "groups/metrics/status.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -156,13 +155,6 @@ int status_json(const struct reloader *reloader, struct agent *agent,
         jsonify_lender(agent_lender(agent), uid), "sinks", sinks);
     jsonify_put(&report, "gpus", jsonify_gpus(agent_runner(agent)));
     jsonify_put(&report, "job_collectors", jsonify_collectors(agent_runner(agent), COLLECTS_JOBS));
-
-    char *text = report ? json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) : NULL;
-
-    json_decref(report);
-    if (!text)
-        return error_no_memory(err);
-    buffer_printf(out, "%s\n", text);
-    free(text);
-    return 0;
+    buffer_add_json(out, report, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    return out->failed ? error_no_memory(err) : 0;
 }

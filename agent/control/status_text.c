@@ -46,8 +46,7 @@ static void add_config(struct buffer *out, json_t *config)
         if (json_is_null(value) || (json_is_array(value) && !json_array_size(value)))
             continue;
         buffer_printf(out, "  %s: ", key);
-        buffer_add_json(out, value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
-        buffer_add_char(out, '\n');
+        buffer_add_json(out, json_incref(value), JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
     }
 }
 

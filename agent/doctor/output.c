@@ -140,6 +140,4 @@ void doctor_write_json(const struct doctor *d, struct buffer *out)
     json_t *report = json_pack("{ss si so so}", "version", HPMON_VERSION, "exit_status",
                                doctor_exit_status(d), "checks", checks, "groups", groups);
     buffer_add_json(out, report, JSON_INDENT(2));
-    buffer_add_char(out, '\n');
-    json_decref(report);
 }

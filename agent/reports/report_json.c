@@ -112,8 +112,6 @@ int job_report_encode(const struct job_report *r, struct buffer *out, struct err
     if (r->earlier_runs)
         jsonify_put(&json, "earlier_runs", json_integer(r->earlier_runs));
     buffer_add_json(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    buffer_add_char(out, '\n');
-    json_decref(json);
     return out->failed ? error_no_memory(err) : 0;
 }
 

@@ -60,8 +60,10 @@ static int add_bytes(const char *bytes, size_t length, void *out)
     return 0;
 }
 
-void buffer_add_json(struct buffer *out, const json_t *json, size_t flags)
+void buffer_add_json(struct buffer *out, json_t *json, size_t flags)
 {
     if (!json || json_dump_callback(json, add_bytes, out, flags))
         out->failed = true;
+    buffer_add_char(out, '\n');
+    json_decref(json);
 }

@@ -13,5 +13,5 @@ void jsonify_put(json_t **object, const char *key, json_t *item); /* the same */
 json_t *jsonify_buffer(struct buffer *text);                      /* frees the buffer */
 json_t *jsonify_cpus(const struct cpuset *cpus);
 
-/* NULL fails the buffer. */
-void buffer_add_json(struct buffer *out, const json_t *json, size_t flags);
+/* Takes over the reference, and ends the line. NULL fails the buffer. */
+void buffer_add_json(struct buffer *out, json_t *json, size_t flags);

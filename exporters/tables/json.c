@@ -170,9 +170,7 @@ void jsonify_results(const struct result_info *info, const struct result_table *
 
     put_info(&w, document, info, results, count);
     put_sets(&w, document, results, count);
-    buffer_add_json(out, w.failed ? NULL : document,
-                    JSON_INDENT(4) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
-    buffer_add_char(out, '\n');
-    json_decref(document);
+    out->failed |= w.failed;
+    buffer_add_json(out, document, JSON_INDENT(4) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
     buffer_free(&w.text);
 }
