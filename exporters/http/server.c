@@ -149,11 +149,13 @@ static void serve(void *context)
 
     for (int i = 0; i < WATCHED; i++)
         watched[i] = (struct pollfd){ .events = POLLIN };
-    while (!server->stopping) {
+    for (;;) {
         pthread_mutex_lock(&server->lock);
 
         int timeout_ms = work(server, watched);
         pthread_mutex_unlock(&server->lock);
+        if (server->stopping) /* asked only here, since work() may have taken the stop's wake-up */
+            return;
         poll(watched, WATCHED, timeout_ms);
     }
 }

@@ -6,8 +6,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -284,6 +286,28 @@ START_TEST(a_port_in_use_gets_a_remedy_and_is_free_after_a_stop)
 }
 END_TEST
 
+static atomic_bool holds_wake_ups, is_held;
+
+/* In place of libc's, to hold the server's thread just before it takes its wake-ups. */
+int eventfd_read(int fd, eventfd_t *value)
+{
+    if (atomic_exchange(&holds_wake_ups, false)) {
+        is_held = true;
+        usleep(100 * 1000);
+    }
+    return read(fd, value, sizeof *value) == sizeof *value ? 0 : -1;
+}
+
+START_TEST(stops_while_its_thread_takes_an_earlier_wake_up)
+{
+    holds_wake_ups = true;
+    ck_assert_int_eq(http_server_reload(&server, &settings, &err), 0);
+    while (!is_held)
+        usleep(1000);
+    ck_assert_int_eq(http_server_reload(&server, &(struct listen_address){ 0 }, &err), 0);
+}
+END_TEST
+
 START_TEST(leaves_signals_to_the_program)
 {
     sigset_t term;
@@ -321,6 +345,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_reload_moves_the_server_or_changes_nothing);
     tcase_add_test(tests, starts_beside_more_descriptors_than_select_takes);
     tcase_add_test(tests, a_port_in_use_gets_a_remedy_and_is_free_after_a_stop);
+    tcase_add_test(tests, stops_while_its_thread_takes_an_earlier_wake_up);
     tcase_add_test(tests, leaves_signals_to_the_program);
     tcase_add_test(tests, an_endpoint_that_is_off_is_no_server);
 }
