@@ -146,8 +146,7 @@ void job_report_add(struct job_report *report, const struct job_rotation *rotati
     }
     report->state = JOB_RUNNING;
     report->last_seen_ns = rotation->wall_ns;
-    CPUSET_FOR_EACH(cpu, rotation->cpus)
-        cpuset_add(&report->cpus, cpu);
+    cpuset_unite(&report->cpus, rotation->cpus);
     for (size_t i = 0; i < rotation->own_cpu_count; i++)
         cpuset_add(&report->cpus, rotation->own_cpus[i].cpu);
     for (size_t i = 0; i < rotation->gpu_count; i++)

@@ -26,7 +26,6 @@ int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
 void publisher_succeed(struct publisher *p, struct publisher *old)
 {
     p->totals = old->totals;
-    p->sequence = old->sequence;
     p->latest = old->latest;
     old->totals = (struct running_totals){ 0 };
     old->latest = NULL;
@@ -59,7 +58,6 @@ struct snapshot *publisher_fill(struct publisher *p, const struct finished_rotat
     attach(snapshot, &p->gpu_part);
     if (!snapshot)
         return NULL;
-    snapshot->sequence = ++p->sequence;
     snapshot->wall_ns = finished->wall_ns;
     /* Each time, since a diskless node may learn its name after the agent has started. */
     gethostname(snapshot->hostname, sizeof snapshot->hostname - 1);

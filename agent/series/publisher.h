@@ -14,7 +14,6 @@ struct publisher {
     struct event_series *events;
     struct part_builder first_part, job_part, host_part, gpu_part;
     struct running_totals totals;
-    uint64_t sequence;
     struct snapshot *latest; /* a reference of its own: the next history goes on from it */
 };
 

@@ -69,8 +69,7 @@ void layout_release(struct layout *layout); /* accepts NULL */
 struct snapshot {
     atomic_int references; /* private */
     struct layout *layout;
-    uint64_t sequence; /* grows with each publication */
-    int64_t wall_ns;   /* when the rotation ended */
+    int64_t wall_ns; /* when the rotation ended */
     char hostname[HOSTNAME_SIZE];
     struct group_note *notes; /* by group of the overview */
     struct cpuset lent_cpus;  /* whose core counters were lent in the rotation */
