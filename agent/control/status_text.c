@@ -66,16 +66,13 @@ static void add_group(struct buffer *out, const json_t *group)
     add_member(out, "    ", group, "reason", "\n");
 }
 
-static void add_task_state(struct buffer *out, const json_t *task)
+/* A collector has a name, a GPU driver has a vendor, and a GPU has neither. */
+static void add_task(struct buffer *out, const json_t *task)
 {
+    add_member(out, "  ", task, "name", "");
+    add_member(out, "  ", task, "vendor", "");
     add_member(out, ": ", task, "state", "\n");
     add_member(out, "    ", task, "reason", "\n");
-}
-
-static void add_collector(struct buffer *out, const json_t *collector)
-{
-    add_member(out, "  ", collector, "name", "");
-    add_task_state(out, collector);
 }
 
 static void add_sink(struct buffer *out, const json_t *sink)
@@ -129,18 +126,12 @@ static void add_lending(struct buffer *out, const json_t *lending)
                       number(lending, "lock_owner_uid"));
 }
 
-static void add_gpu_driver(struct buffer *out, const json_t *driver)
-{
-    add_member(out, "  ", driver, "vendor", "");
-    add_task_state(out, driver);
-}
-
 static void add_gpu(struct buffer *out, const json_t *gpu)
 {
     buffer_printf(out, "  %.0f", number(gpu, "gpu"));
     add_member(out, ", ", gpu, "model", "");
     add_member(out, " at ", gpu, "device", "");
-    add_task_state(out, gpu);
+    add_task(out, gpu);
 }
 
 static void add_gpus(struct buffer *out, const json_t *status)
@@ -148,7 +139,7 @@ static void add_gpus(struct buffer *out, const json_t *status)
     const json_t *gpus = json_object_get(status, "gpus");
     const json_t *drivers = json_object_get(gpus, "drivers");
 
-    add_list(out, "GPU drivers", drivers, add_gpu_driver);
+    add_list(out, "GPU drivers", drivers, add_task);
     add_list(out, "GPUs", json_object_get(gpus, "devices"), add_gpu);
     if (json_is_true(json_object_get(gpus, "holds_driver")) &&
         (json_is_true(json_object_get(status, "paused")) || !json_array_size(drivers)))
@@ -165,8 +156,8 @@ int status_as_text(const char *json, struct buffer *out, struct error *err)
     add_head(out, status);
     add_config(out, json_object_get(status, "config"));
     add_list(out, "Groups, in the last rotation", json_object_get(status, "groups"), add_group);
-    add_list(out, "Host collectors", json_object_get(status, "host_collectors"), add_collector);
-    add_list(out, "Job collectors", json_object_get(status, "job_collectors"), add_collector);
+    add_list(out, "Host collectors", json_object_get(status, "host_collectors"), add_task);
+    add_list(out, "Job collectors", json_object_get(status, "job_collectors"), add_task);
     add_gpus(out, status);
     add_lending(out, json_object_get(status, "lending"));
     add_list(out, "Sinks", json_object_get(status, "sinks"), add_sink);
