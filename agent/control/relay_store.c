@@ -36,15 +36,12 @@ static bool add_source(struct relay_store *store, struct arena *arena, struct ma
                        struct source source, size_t pmu_instance)
 {
     const char *key = relay_key(arena, source.event_group->counters[source.position], pmu_instance);
-    struct relay_entry *entry = key ? map_get(known, key) : NULL;
+    const struct relay_entry fresh = { key, (int)pmu_instance };
+    struct relay_entry *entry =
+        key ? map_get_or_add(known, arena, key, &fresh, sizeof fresh) : NULL;
 
-    if (!entry) {
-        if (!key || !(entry = ARENA_NEW(arena, struct relay_entry)))
-            return false;
-        *entry = (struct relay_entry){ key, (int)pmu_instance };
-        if (!map_put(known, arena, key, entry) || !VECTOR_ADD(arena, &store->entries, entry))
-            return false;
-    }
+    if (!entry || (!entry->sources.count && !VECTOR_ADD(arena, &store->entries, entry)))
+        return false;
     return VECTOR_ADD(arena, &entry->sources, source);
 }
 
