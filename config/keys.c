@@ -2,7 +2,6 @@
 
 #include "common/nearest.h"
 #include "config/sinks.h"
-#include "config/values.h"
 
 #include <string.h>
 
@@ -103,9 +102,9 @@ const struct key config_keys[] = {
     { "lending", read_members, WHOLE_STRUCT, "{max_duration: 1h}", .members = lending_keys },
     { "prometheus", read_members, WHOLE_STRUCT, "{listen: \"127.0.0.1:19476\"}",
       .members = prometheus_keys },
-    { "influxdb", read_influxdbs, WHOLE_STRUCT,
-      "[{url: \"http://127.0.0.1:8086\", database: hpmon}]", .members = sink_keys },
-    { "remote_write", read_remote_writes, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:9090\"}]",
+    { "influxdb", read_sinks, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:8086\", database: hpmon}]",
+      .members = sink_keys },
+    { "remote_write", read_sinks, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:9090\"}]",
       .members = sink_keys },
     { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
     { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },

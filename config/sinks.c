@@ -332,9 +332,10 @@ static bool wants_hwthreads(const struct config *config)
 }
 
 /* Both keys fill one list, and each replaces only the entries of its own kind. */
-static int read_sinks(const struct config_reading *reading, const struct node *node,
-                      struct config *config, bool remote_write)
+int read_sinks(const struct config_reading *reading, const struct node *node, void *field)
 {
+    struct config *config = field;
+    bool remote_write = !strcmp(reading->key->name, "remote_write");
     int rc = expect_kind(reading, node, NODE_LIST);
 
     if (node->kind == NODE_MAPPING)
@@ -359,14 +360,4 @@ static int read_sinks(const struct config_reading *reading, const struct node *n
         rc = add_sink(reading, &node->children.items[i], config, remote_write);
     config->host.per_cpu = wants_hwthreads(config);
     return rc;
-}
-
-int read_influxdbs(const struct config_reading *reading, const struct node *node, void *field)
-{
-    return read_sinks(reading, node, field, false);
-}
-
-int read_remote_writes(const struct config_reading *reading, const struct node *node, void *field)
-{
-    return read_sinks(reading, node, field, true);
 }

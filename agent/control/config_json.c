@@ -114,8 +114,8 @@ static json_t *show_value(const struct key *key, const void *base)
         return json_integer((json_int_t)((const struct address_ranges *)field)->count);
     if (read == read_local_users)
         return show_local_users(field);
-    if (read == read_influxdbs || read == read_remote_writes)
-        return show_sinks(field, read == read_remote_writes);
+    if (read == read_sinks)
+        return show_sinks(field, !strcmp(key->name, "remote_write"));
     if (read == read_api)
         return json_string(sink_api_names[*(const enum sink_api *)field]);
     if (read == read_metrics)
