@@ -126,7 +126,7 @@ static void attend_to_reloads(struct process *process, bool is_wanted)
     reloader_finish(reloader, process->agent, &process->exporters);
     report_store_keep(process->reports, reloader->config->reports.keep);
     if (!reloader_is_busy(reloader))
-        notifier_ready(&process->notifier);
+        notifier_send(&process->notifier, "READY=1");
 }
 
 /* Measuring goes first in every turn. The watchdog is fed from here, so that it bites when this
@@ -209,9 +209,9 @@ static int serve(struct process *process, struct error *err)
         return rc;
     agent_start(process->agent, MIN(config->interval_ns, FIRST_ROTATION_NS));
     notifier_open(&process->notifier, process->os);
-    notifier_ready(&process->notifier);
+    notifier_send(&process->notifier, "READY=1");
     rc = run_until_stopped(process, err);
-    notifier_stopping(&process->notifier);
+    notifier_send(&process->notifier, "STOPPING=1");
     notifier_close(&process->notifier);
     log_info("stopping");
     return rc;

@@ -55,7 +55,7 @@ void notifier_close(struct notifier *notifier)
     notifier->fd = -1;
 }
 
-static void notify(struct notifier *notifier, const char *notice)
+void notifier_send(struct notifier *notifier, const char *notice)
 {
     if (!notifier->address_length)
         return;
@@ -69,11 +69,6 @@ static void notify(struct notifier *notifier, const char *notice)
         trouble_end(&notifier->sending, "notifying systemd again");
 }
 
-void notifier_ready(struct notifier *notifier)
-{
-    notify(notifier, "READY=1");
-}
-
 /* Type=notify-reload wants the time, to tell this reload from an earlier one. */
 void notifier_reloading(struct notifier *notifier)
 {
@@ -81,12 +76,7 @@ void notifier_reloading(struct notifier *notifier)
 
     snprintf(notice, sizeof notice, "RELOADING=1\nMONOTONIC_USEC=%" PRId64,
              os_now_ns(notifier->os) / 1000);
-    notify(notifier, notice);
-}
-
-void notifier_stopping(struct notifier *notifier)
-{
-    notify(notifier, "STOPPING=1");
+    notifier_send(notifier, notice);
 }
 
 void notifier_feed(struct notifier *notifier)
@@ -95,6 +85,6 @@ void notifier_feed(struct notifier *notifier)
 
     if (now_ns < notifier->feed_at_ns)
         return;
-    notify(notifier, "WATCHDOG=1");
+    notifier_send(notifier, "WATCHDOG=1");
     notifier->feed_at_ns = now_ns + notifier->feed_every_ns;
 }

@@ -19,8 +19,7 @@ struct notifier {
 void notifier_open(struct notifier *notifier, const struct system_ops *os);
 void notifier_close(struct notifier *notifier);
 
-void notifier_ready(struct notifier *notifier);
-void notifier_reloading(struct notifier *notifier); /* until it is ready again */
-void notifier_stopping(struct notifier *notifier);
+void notifier_send(struct notifier *notifier, const char *notice); /* such as "READY=1" */
+void notifier_reloading(struct notifier *notifier);                /* until it is ready again */
 /* Feeds the watchdog, if `feed_at_ns` has come. */
 void notifier_feed(struct notifier *notifier);
