@@ -29,7 +29,7 @@ static int read_zone_file(const struct system_ops *os, const struct powercap_cou
                         at->subzone, file);
 }
 
-static int read_microjoules(const struct system_ops *os, const struct powercap_counter *at,
+static int read_zone_number(const struct system_ops *os, const struct powercap_counter *at,
                             const char *file, int64_t *value)
 {
     char text[NAME_SIZE], *end;
@@ -114,13 +114,11 @@ int powercap_encode(const struct system_ops *os, const char *alias, uint64_t *co
 
 int powercap_design_power(const struct system_ops *os, int cpu, int64_t *microwatts)
 {
-    int zone = find_zone(os, cpu);
+    const struct powercap_counter at = { find_zone(os, cpu), -1 };
 
     /* The first constraint is the long-term one. */
-    return zone < 0
-               ? zone
-               : os_read_number(os, microwatts,
-                                POWERCAP_FOLDER "/intel-rapl:%d/constraint_0_max_power_uw", zone);
+    return at.zone < 0 ? at.zone
+                       : read_zone_number(os, &at, "constraint_0_max_power_uw", microwatts);
 }
 
 int powercap_explain(int errnum, struct error *err)
@@ -143,9 +141,9 @@ int powercap_add(struct powercap_group *group, const struct system_ops *os, int 
     struct powercap_counter counter = { find_zone(os, cpu) };
     int rc = counter.zone < 0 ? counter.zone : find_subzone(os, &counter, config);
     if (!rc)
-        rc = read_microjoules(os, &counter, "max_energy_range_uj", &counter.range_uj);
+        rc = read_zone_number(os, &counter, "max_energy_range_uj", &counter.range_uj);
     if (!rc)
-        rc = read_microjoules(os, &counter, "energy_uj", &counter.last_uj);
+        rc = read_zone_number(os, &counter, "energy_uj", &counter.last_uj);
     if (!rc)
         group->counters[group->count++] = counter;
     return rc;
@@ -159,7 +157,7 @@ static int sample(const struct powercap_group *group, const struct system_ops *o
         int64_t start_ns = os_now_ns(os);
 
         for (size_t i = 0; i < group->count; i++) {
-            int rc = read_microjoules(os, &group->counters[i], "energy_uj", &uj[i]);
+            int rc = read_zone_number(os, &group->counters[i], "energy_uj", &uj[i]);
             if (rc)
                 return rc;
         }
