@@ -166,8 +166,6 @@ size_t clustercockpit_render(const struct snapshot *snapshot, const struct sink_
 {
     struct cockpit_writer writer = { snapshot, out, settings->database };
 
-    if (out)
-        buffer_truncate(out, 0);
     name_host(&writer, settings->hostname);
     VECTOR_FOR_EACH(metric, &settings->metrics) {
         if (!strcmp(metric->from, CLUSTERCOCKPIT_USED_MEMORY))

@@ -5,7 +5,7 @@
 #include "common/endpoints.h"
 #include "common/snapshot/snapshot.h"
 
-/* Replaces the buffer's contents, unless it is NULL, and returns the number of lines. */
+/* Appends to the buffer, unless it is NULL, and returns the number of lines. */
 size_t clustercockpit_render(const struct snapshot *snapshot, const struct sink_settings *settings,
                              struct buffer *out);
 /* What a metric's `from` has before this family's name, or NULL if the family cannot be sent. */

@@ -62,8 +62,7 @@ int gzip_unpack(const char *packed, size_t length, size_t max_length, struct buf
 
 void gzip_free(struct gzip *gzip)
 {
-    if (gzip->stream)
-        deflateEnd(gzip->stream);
+    deflateEnd(gzip->stream);
     free(gzip->stream);
     buffer_free(&gzip->packed);
     *gzip = (struct gzip){ 0 };

@@ -300,4 +300,5 @@ void remote_write_end(struct remote_write_stream *stream, int64_t wall_ns, struc
 void remote_write_free(struct remote_write_stream *stream)
 {
     buffer_free(&stream->live);
+    stream->time_ms = 0;
 }

@@ -20,7 +20,7 @@ void remote_write_render(struct remote_write_stream *stream, const struct snapsh
                          struct buffer *out);
 /* Fills the empty `out` with a stale marker for every series. */
 void remote_write_end(struct remote_write_stream *stream, int64_t wall_ns, struct buffer *out);
-void remote_write_free(struct remote_write_stream *stream);
+void remote_write_free(struct remote_write_stream *stream); /* leaves it new */
 
 /* The length of the first record, or 0 if the bytes do not start with a whole one. */
 size_t remote_write_record_length(const char *bytes, size_t length);

@@ -32,8 +32,8 @@ struct delivery {
     const struct sink_settings *settings;
     struct push_client *client;
     struct buffer rendered;
-    void *render_state; /* the format's */
-    bool is_victoria;   /* the server that last stored points */
+    struct remote_write_stream stream;
+    bool is_victoria; /* the server that last stored points */
     struct backlog backlog;
     struct sink_stats stats;
 
@@ -209,13 +209,6 @@ void delivery_reload(struct delivery *delivery)
         delivery->next_request_ns = 0;
 }
 
-static void free_render_state(struct delivery *delivery)
-{
-    if (delivery->render_state)
-        push_format_of(delivery->settings)->free_state(delivery->render_state);
-    delivery->render_state = NULL;
-}
-
 void delivery_change(struct delivery *delivery, const struct sink_settings *settings,
                      struct push_client *client)
 {
@@ -227,7 +220,7 @@ void delivery_change(struct delivery *delivery, const struct sink_settings *sett
     if (strcmp(delivery->settings->name, settings->name) != 0)
         delivery->writing = (struct trouble){ 0 };
     if (delivery->settings->api != settings->api)
-        free_render_state(delivery);
+        remote_write_free(&delivery->stream);
 
     size_t left = backlog_change(&delivery->backlog, settings);
     if (left)
@@ -284,7 +277,7 @@ void delivery_add(struct delivery *delivery, const struct snapshot *snapshot)
         delivery->next_request_ns =
             os_now_ns(delivery->os) + host_offset_ns(snapshot->hostname, settings.spread_ns);
     buffer_truncate(rendered, 0);
-    format->render(snapshot, &settings, &delivery->render_state, rendered);
+    format->render(snapshot, &settings, &delivery->stream, rendered);
     if (rendered->failed)
         delivery->stats.points_dropped += format->count(snapshot, &settings);
     note_own_rate(delivery);
@@ -335,17 +328,11 @@ static void on_stored(struct delivery *delivery, const struct push_reply *reply)
     review_loss(delivery, &delivery->refusal, "all points are accepted again");
 }
 
-static size_t count_refused(const struct delivery *delivery, const struct push_reply *reply)
-{
-    const struct push_format *format = push_format_of(delivery->settings);
-    size_t count = format->count_refused && reply->body ? format->count_refused(reply->body) : 0;
-
-    return count ? MIN(count, delivery->sending) : delivery->sending;
-}
-
 static void on_refused(struct delivery *delivery, const struct push_reply *reply)
 {
-    size_t refused = count_refused(delivery, reply);
+    const struct push_format *format = push_format_of(delivery->settings);
+    size_t told = format->count_refused && reply->body ? format->count_refused(reply->body) : 0;
+    size_t refused = told ? MIN(told, delivery->sending) : delivery->sending;
 
     on_done(delivery);
     delivery->stats.points_sent += delivery->sending - refused;
@@ -461,10 +448,10 @@ static void queue_last_records(struct delivery *delivery)
     const struct push_format *format = push_format_of(delivery->settings);
     int64_t wall_ns = delivery->os->wall_ns(delivery->os);
 
-    if (!format->render_end || !delivery->render_state)
+    if (!format->render_end)
         return;
     buffer_truncate(&delivery->rendered, 0);
-    format->render_end(delivery->render_state, wall_ns, &delivery->rendered);
+    format->render_end(&delivery->stream, wall_ns, &delivery->rendered);
     queue_rendered(delivery);
 }
 
@@ -500,7 +487,7 @@ void delivery_close(struct delivery *delivery)
     if (backlog->disk_points)
         log_info("%s: %zu points stay in the spool", name, backlog->disk_points);
     backlog_free(backlog);
-    free_render_state(delivery);
+    remote_write_free(&delivery->stream);
     buffer_free(&delivery->batch);
     buffer_free(&delivery->rendered);
     free(delivery);

@@ -5,6 +5,7 @@
 #include "common/buffer.h"
 #include "common/endpoints.h"
 #include "common/snapshot/snapshot.h"
+#include "exporters/format/remote_write.h"
 #include "exporters/push/reply.h"
 
 /* Formats of one dialect can send each other's records. Spool files hold these numbers. */
@@ -19,12 +20,11 @@ struct push_format {
 
     /* A record is opaque bytes, and counts as one point. Any run of records is a request's body. */
     size_t (*count)(const struct snapshot *snapshot, const struct sink_settings *settings);
-    /* Appends records to `out`, which is empty. *state is the format's own, and starts as NULL. */
+    /* Appends records to `out`, which is empty. The stream lasts from call to call. */
     void (*render)(const struct snapshot *snapshot, const struct sink_settings *settings,
-                   void **state, struct buffer *out);
+                   struct remote_write_stream *stream, struct buffer *out);
     /* Likewise, the last records before the sink stops. May be NULL. */
-    void (*render_end)(void *state, int64_t wall_ns, struct buffer *out);
-    void (*free_state)(void *state); /* may be NULL */
+    void (*render_end)(struct remote_write_stream *stream, int64_t wall_ns, struct buffer *out);
     /* The length of the first record, or 0 if the bytes do not start with a whole one. */
     size_t (*record_length)(const char *bytes, size_t length);
 

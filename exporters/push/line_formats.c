@@ -21,9 +21,9 @@ static size_t count_influx(const struct snapshot *snapshot, const struct sink_se
 }
 
 static void render_influx(const struct snapshot *snapshot, const struct sink_settings *settings,
-                          void **state, struct buffer *out)
+                          struct remote_write_stream *stream, struct buffer *out)
 {
-    (void)state;
+    (void)stream;
     line_protocol_render(snapshot, settings->job_tags, out);
 }
 
@@ -33,9 +33,9 @@ static size_t count_cockpit(const struct snapshot *snapshot, const struct sink_s
 }
 
 static void render_cockpit(const struct snapshot *snapshot, const struct sink_settings *settings,
-                           void **state, struct buffer *out)
+                           struct remote_write_stream *stream, struct buffer *out)
 {
-    (void)state;
+    (void)stream;
     clustercockpit_render(snapshot, settings, out);
 }
 

@@ -4,7 +4,6 @@
 #include "exporters/push/policy.h"
 
 #include <snappy-c.h>
-#include <stdlib.h>
 
 static size_t count(const struct snapshot *snapshot, const struct sink_settings *settings)
 {
@@ -13,26 +12,10 @@ static size_t count(const struct snapshot *snapshot, const struct sink_settings 
 }
 
 static void render(const struct snapshot *snapshot, const struct sink_settings *settings,
-                   void **state, struct buffer *out)
+                   struct remote_write_stream *stream, struct buffer *out)
 {
     (void)settings;
-    if (!*state)
-        *state = calloc(1, sizeof(struct remote_write_stream));
-    if (*state)
-        remote_write_render(*state, snapshot, out);
-    else
-        out->failed = true;
-}
-
-static void render_end(void *state, int64_t wall_ns, struct buffer *out)
-{
-    remote_write_end(state, wall_ns, out);
-}
-
-static void free_state(void *state)
-{
-    remote_write_free(state);
-    free(state);
+    remote_write_render(stream, snapshot, out);
 }
 
 static void compress(const struct buffer *plain, struct buffer *packed)
@@ -63,8 +46,7 @@ const struct push_format remote_write_format = {
     .keeps_order = true,
     .count = count,
     .render = render,
-    .render_end = render_end,
-    .free_state = free_state,
+    .render_end = remote_write_end,
     .record_length = remote_write_record_length,
     .headers = { "Content-Type: application/x-protobuf", "Content-Encoding: snappy",
                  "X-Prometheus-Remote-Write-Version: 0.1.0" },
