@@ -28,13 +28,6 @@ static const struct host_column columns[] = {
     { 9, BUSY_TIME, 1e-3 },
 };
 
-/* sysfs writes the slash of cciss/c0d0 as "!". */
-static void restore_slashes(char *name)
-{
-    while ((name = strchr(name, '!')))
-        *name = '/';
-}
-
 /* /sys/block has no partitions. It has each path to an NVMe namespace, marked as hidden, beside the
  * namespace itself. */
 static int discover_disks(struct collection *self)
@@ -49,7 +42,9 @@ static int discover_disks(struct collection *self)
         double hidden;
 
         collection_number(self, &hidden, "/sys/block/%s/hidden", *name);
-        restore_slashes((char *)*name);
+        /* sysfs writes the slash of cciss/c0d0 as "!". */
+        for (char *mark; (mark = strchr((char *)*name, '!'));)
+            *mark = '/';
         if (collection_wants(self, *name, hidden != 1))
             disks->items[kept++] = *name;
     }

@@ -73,22 +73,14 @@ typedef VECTOR(struct port) port_list;
 
 /* InfiniBand counts data in words of four bytes. Omni-Path's drivers put their flits, of eight,
  * into the same files. The device's name does not tell, since udev may change it. */
-static int find_unit(struct collection *self, const char *device, double *bytes)
-{
-    char *text;
-    int rc = collection_read(self, &text, FOLDER "/%s/device/uevent", device);
-
-    *bytes = !rc && strstr(text, "DRIVER=hfi") ? 8 : 4;
-    return rc == -ENOENT ? 0 : rc; /* a device in software has no driver */
-}
-
 static int add_ports(struct collection *self, port_list *ports, const char *device)
 {
-    struct port port = { device };
     struct names numbers = { 0 };
-    int rc = find_unit(self, device, &port.unit_bytes);
+    char *text;
+    int rc = collection_read(self, &text, FOLDER "/%s/device/uevent", device);
+    struct port port = { device, .unit_bytes = !rc && strstr(text, "DRIVER=hfi") ? 8 : 4 };
 
-    if (!rc)
+    if (!rc || rc == -ENOENT) /* a device in software has no driver */
         rc = collection_list(self, &numbers, FOLDER "/%s/ports", device);
     VECTOR_FOR_EACH(number, &numbers) {
         port.number = *number;

@@ -55,28 +55,24 @@ static int discover_nodes(struct collection *self)
     return 0;
 }
 
-static int read_node(struct collection *self, const char *node)
-{
-    char *text;
-    int rc = collection_read(self, &text, NODES "/node%s/meminfo", node);
-
-    if (!rc)
-        rc = host_emit_fields(self, text, sizes, COUNT_OF(sizes), LABELS(node));
-    if (!rc)
-        rc = collection_read(self, &text, NODES "/node%s/numastat", node);
-    if (!rc)
-        rc = host_emit_fields(self, text, allocations, COUNT_OF(allocations), LABELS(node));
-    return rc;
-}
-
 static int read_nodes(struct collection *self)
 {
     const struct names *nodes = self->state;
-    int rc = 0;
 
-    for (size_t i = 0; !rc && i < nodes->count; i++)
-        rc = read_node(self, nodes->items[i]);
-    return rc;
+    VECTOR_FOR_EACH(node, nodes) {
+        char *text;
+        int rc = collection_read(self, &text, NODES "/node%s/meminfo", *node);
+
+        if (!rc)
+            rc = host_emit_fields(self, text, sizes, COUNT_OF(sizes), LABELS(*node));
+        if (!rc)
+            rc = collection_read(self, &text, NODES "/node%s/numastat", *node);
+        if (!rc)
+            rc = host_emit_fields(self, text, allocations, COUNT_OF(allocations), LABELS(*node));
+        if (rc)
+            return rc;
+    }
+    return 0;
 }
 
 const struct collector numa_collector = { "numa", metrics, COUNT_OF(metrics), discover_nodes,

@@ -3,14 +3,15 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static void set_address(struct listener *listener, const char *host, const char *port)
+static void set_address(struct listener *listener, const char *host, uint16_t port)
 {
     bool ipv6 = strchr(host, ':');
 
-    snprintf(listener->address, sizeof listener->address, "%s%.255s%s:%.5s", ipv6 ? "[" : "", host,
+    snprintf(listener->address, sizeof listener->address, "%s%.255s%s:%d", ipv6 ? "[" : "", host,
              ipv6 ? "]" : "", port);
 }
 
@@ -23,7 +24,7 @@ static void learn_address(struct listener *listener)
     if (!getsockname(listener->fd, (struct sockaddr *)&bound, &size) &&
         !getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
                      NI_NUMERICHOST | NI_NUMERICSERV))
-        set_address(listener, host, port);
+        set_address(listener, host, (uint16_t)strtoul(port, NULL, 10));
 }
 
 /* Returns the descriptor or -errno. */
@@ -61,13 +62,6 @@ static int explain(const struct listener *listener, int code, const char *reason
     return error_remedy(err, "%s", remedy);
 }
 
-static void name_address(struct listener *listener, const struct listen_address *address,
-                         char port[8])
-{
-    snprintf(port, 8, "%d", address->port);
-    set_address(listener, address->host, port);
-}
-
 int listener_resolve(const struct listen_address *address, struct addrinfo **found,
                      struct error *err)
 {
@@ -75,7 +69,8 @@ int listener_resolve(const struct listen_address *address, struct addrinfo **fou
     struct listener named;
     char port[8];
 
-    name_address(&named, address, port);
+    snprintf(port, sizeof port, "%d", address->port);
+    set_address(&named, address->host, address->port);
 
     int rc = getaddrinfo(address->host, port, &hints, found);
     return rc ? explain(&named, EADDRNOTAVAIL, gai_strerror(rc), err) : 0;
@@ -89,7 +84,7 @@ static int open_at(struct listener *listener, const struct listen_address *addre
 
     if (rc)
         return rc;
-    name_address(listener, address, (char[8]){ 0 });
+    set_address(listener, address->host, address->port);
 
     /* Only an address that this machine lacks is passed over. Going on from a busy one would let
      * a second agent start on the name's other address. */
