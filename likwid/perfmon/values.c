@@ -25,23 +25,29 @@ static bool has_inputs(const struct metric *row, const struct counts *counts, in
     return true;
 }
 
+/* LIKWID gives 0 for an event's last value where it is unknown. Monitors publish that value, so the
+ * 0 must not cover a dead counter. */
 static double value_of(int id, enum row_kind kind, int number, int thread, enum extent extent)
 {
     const struct perfmon *state = perfmon_state();
     const struct perfmon_set *set = perfmon_set(id);
     const struct set_counters *counters = set ? set->counters : NULL;
     const struct metric *row = counters ? perfmon_row(counters->events.group, kind, number) : NULL;
+    double unknown = kind == EVENT_ROWS && extent == LAST_INTERVAL ? 0 : NAN;
 
     if (!row || (size_t)thread >= state->cpu_count)
-        return NAN;
+        return unknown;
 
     const struct columns columns = { counters->events.group, state->machine, state->cpus,
                                      state->cpu_count,
                                      extent == LAST_INTERVAL ? &counters->last : &counters->total };
     double value = columns_value(&columns, row, (size_t)thread);
-    bool formula_fails =
-        kind == METRIC_ROWS && isnan(value) && has_inputs(row, columns.counts, state->cpus[thread]);
-    return formula_fails ? 0 : value;
+    int cpu = state->cpus[thread];
+    if (!isnan(value))
+        return value;
+    if (kind == METRIC_ROWS)
+        return has_inputs(row, columns.counts, cpu) ? 0 : NAN;
+    return is_shown_not_to_count(metric_status(row, columns.counts, cpu).reason) ? NAN : unknown;
 }
 
 double perfmon_getResult(int set, int event, int thread)
@@ -54,24 +60,9 @@ double perfmon_getResult(int set, int event, int thread)
     return value_of(set, EVENT_ROWS, event, thread, ALL_INTERVALS);
 }
 
-static bool is_withheld(int id, int event, int thread)
-{
-    const struct perfmon *state = perfmon_state();
-    const struct perfmon_set *set = perfmon_set(id);
-    const struct set_counters *counters = set ? set->counters : NULL;
-    const struct metric *row =
-        counters ? perfmon_row(counters->events.group, EVENT_ROWS, event) : NULL;
-
-    return row && (size_t)thread < state->cpu_count &&
-           is_shown_not_to_count(metric_status(row, &counters->last, state->cpus[thread]).reason);
-}
-
-/* Monitors publish this value, so LIKWID's 0 for the unknown must not cover a dead counter. */
 double perfmon_getLastResult(int set, int event, int thread)
 {
-    double value = value_of(set, EVENT_ROWS, event, thread, LAST_INTERVAL);
-
-    return isnan(value) && !is_withheld(set, event, thread) ? 0 : value;
+    return value_of(set, EVENT_ROWS, event, thread, LAST_INTERVAL);
 }
 
 double perfmon_getMetric(int set, int metric, int thread)
