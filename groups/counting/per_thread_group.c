@@ -25,8 +25,6 @@ int threads_list(struct threads *threads, const struct system_ops *os, pid_t pid
     struct names names = { 0 };
     char folder[32];
 
-    arena_free(&threads->arena);
-    *threads = (struct threads){ 0 };
     if (!is_process(os, pid))
         return 0;
     snprintf(folder, sizeof folder, "/proc/%d/task", pid);

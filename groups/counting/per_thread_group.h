@@ -11,8 +11,8 @@ struct threads {
     struct arena arena;
 };
 
-/* Replaces the list with the threads of a process. It is empty for an id that names no process but
- * one of its later threads, and where /proc does not tell. */
+/* Fills an empty list with the threads of a process. It stays empty for an id that names no process
+ * but one of its later threads, and where /proc does not tell. */
 int threads_list(struct threads *threads, const struct system_ops *os, pid_t pid);
 bool threads_include(const struct threads *threads, const struct threads *others);
 

@@ -5,15 +5,6 @@
 
 #include <math.h>
 
-static void note_doubts(struct region *region, const struct record *record,
-                        struct region_counts counts)
-{
-    region->scaled |= counts.scaled;
-    region->starved |= counts.starved;
-    region->withheld = counts.withheld ? counts.withheld : region->withheld;
-    region->left_open |= record->state == RECORD_RUNNING;
-}
-
 static int add_record(struct marker_results *results, const struct marker_thread *thread,
                       const struct record *record, struct error *err)
 {
@@ -30,8 +21,12 @@ static int add_record(struct marker_results *results, const struct marker_thread
         .added_seconds = ns_to_seconds(quick_clock_ns(totals->added_ticks)),
         .shared_seconds = record->domains ? seconds : 0,
     };
+    const struct region_counts seen = record_events(thread, record, totals, column.events, count);
 
-    note_doubts(region, record, record_events(thread, record, totals, column.events, count));
+    region->scaled |= seen.scaled;
+    region->starved |= seen.starved;
+    region->withheld = seen.withheld ? seen.withheld : region->withheld;
+    region->left_open |= record->state == RECORD_RUNNING;
     return column.calls ? marker_results_add(results, region->tag, region->set, &column, count, err)
                         : 0;
 }

@@ -162,20 +162,17 @@ int gpu_run_write(const struct gpu_run *run, const struct marker_output *output)
     return rc;
 }
 
-static void warn(const struct gpu_run *run, const struct gpu_region *region)
-{
-    char subject[128];
-
-    marker_warn_if_incomplete(region->tag, region->calls > 0, region->stopwatch->running);
-    snprintf(subject, sizeof subject, "the region %.100s", region->tag);
-    if (region->calls)
-        gpu_stopwatch_warn(region->stopwatch, run->session->groups.items[region->set], subject);
-}
-
 void gpu_run_deliver(const struct gpu_run *run)
 {
     if (gpu_run_write(run, &run->output))
         return;
-    VECTOR_FOR_EACH(region, &run->regions)
-        warn(run, *region);
+    VECTOR_FOR_EACH(item, &run->regions) {
+        const struct gpu_region *region = *item;
+        char subject[128];
+
+        marker_warn_if_incomplete(region->tag, region->calls > 0, region->stopwatch->running);
+        snprintf(subject, sizeof subject, "the region %.100s", region->tag);
+        if (region->calls)
+            gpu_stopwatch_warn(region->stopwatch, run->session->groups.items[region->set], subject);
+    }
 }

@@ -113,11 +113,10 @@ static void end_pmu_instance_interval(struct set_counters *counters,
         counts_at(session_counts(counters->events.session), event_group, (int)pmu_instance);
     struct reading *total = &counters->total.readings[event_group->index][pmu_instance];
     struct reading *last = &counters->last.readings[event_group->index][pmu_instance];
-    bool is_trusted = last->is_trusted;
 
     *last = (struct reading){ now->state, now->on_seconds - total->on_seconds,
                               now->counted_seconds - total->counted_seconds, last->counts,
-                              .is_trusted = is_trusted };
+                              .is_trusted = last->is_trusted };
     *total = (struct reading){ now->state, now->on_seconds, now->counted_seconds, total->counts };
     for (size_t i = 0; i < event_group->count; i++) {
         last->counts[i] = now->counts[i] - total->counts[i];

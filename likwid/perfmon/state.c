@@ -22,8 +22,7 @@ struct perfmon *perfmon_state(void)
 
 struct perfmon *perfmon_hold(void)
 {
-    if (current)
-        current->holders++;
+    current->holders++;
     return current;
 }
 

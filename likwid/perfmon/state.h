@@ -28,7 +28,8 @@ struct perfmon {
 
 /* NULL before perfmon_init() and after perfmon_finalize(). */
 struct perfmon *perfmon_state(void);
-/* The same, kept valid past the host's perfmon_finalize(), until it is released. */
+/* After perfmon_init(): the state, kept valid past the host's perfmon_finalize(), until it is
+ * released. */
 struct perfmon *perfmon_hold(void);
 void perfmon_release(struct perfmon *state); /* accepts NULL */
 
