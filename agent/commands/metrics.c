@@ -5,10 +5,10 @@
 
 #include <stdio.h>
 
-void family_print(const struct family *family, const char *labels)
+void family_print(struct family family, const char *labels)
 {
-    printf("hpmon_%s_%s\t%s\t%s\t%s\n", family->scope, family->name,
-           family->is_counter ? "counter" : "gauge", labels, family->help);
+    printf("hpmon_%s_%s\t%s\t%s\t%s\n", family.scope, family.name,
+           family.is_counter ? "counter" : "gauge", labels, family.help);
 }
 
 static void list_collector(const struct collector *collector)
@@ -19,7 +19,7 @@ static void list_collector(const struct collector *collector)
 
         for (size_t at = 0; at < COLLECTOR_MAX_LABELS && metric->labels[at]; at++)
             buffer_printf(&labels, "%s%s", at ? "," : "", metric->labels[at]);
-        family_print(&metric->family, buffer_text(&labels));
+        family_print(metric->family, buffer_text(&labels));
         buffer_free(&labels);
     }
 }

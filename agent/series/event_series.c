@@ -28,8 +28,8 @@ static const struct family seconds = { "measured", "seconds_total",
 
 void event_series_list(void)
 {
-    family_print(&events, "cpu,group,set,event");
-    family_print(&seconds, "cpu,group,set");
+    family_print(events, "cpu,group,set,event");
+    family_print(seconds, "cpu,group,set");
 }
 
 static const struct counter *counter_of(const struct source *source)

@@ -32,7 +32,7 @@ static const struct {
       { "gpu", "nvlink_transmit_bytes_total", "NVLink traffic from the GPU.", true } },
 };
 
-static struct family counter_family(int counter)
+struct family gpu_counter_family(int counter)
 {
     const struct gpu_counter_info *row = &gpu_counters[counter];
 
@@ -41,21 +41,16 @@ static struct family counter_family(int counter)
 
 void gpu_series_list(void)
 {
-    const struct family seconds = measured_seconds_family("gpu");
-
-    family_print(&info, "gpu,vendor,model,uuid,device,version");
-    family_print(&state, "gpu,state");
-    family_print(&up, "gpu");
-    family_print(&partitioned, "gpu");
-    for (int counter = 0; counter < GPU_COUNTER_COUNT; counter++) {
-        const struct family family = counter_family(counter);
-
-        family_print(&family, "gpu");
-    }
+    family_print(info, "gpu,vendor,model,uuid,device,version");
+    family_print(state, "gpu,state");
+    family_print(up, "gpu");
+    family_print(partitioned, "gpu");
+    for (int counter = 0; counter < GPU_COUNTER_COUNT; counter++)
+        family_print(gpu_counter_family(counter), "gpu");
     for (size_t i = 0; i < COUNT_OF(traffic); i++)
-        family_print(&traffic[i].total, "gpu");
-    family_print(&seconds, "gpu,metric");
-    family_print(&driver_state, "vendor,state");
+        family_print(traffic[i].total, "gpu");
+    family_print(measured_seconds_family("gpu"), "gpu,metric");
+    family_print(driver_state, "vendor,state");
 }
 
 size_t gpu_series_most_per_gpu(void)
@@ -97,7 +92,7 @@ static void emit_gpu(struct part_builder *part, const struct labels *labels, con
     if (reading)
         part_emit(part, partitioned, labels, id->is_partitioned);
     for (int i = 0; reading && i < GPU_COUNTER_COUNT; i++)
-        part_emit(part, counter_family(i), labels,
+        part_emit(part, gpu_counter_family(i), labels,
                   gpu_counters[i].kind == GPU_TOTAL ? reading->totals[i] : reading->values[i]);
     for (size_t i = 0; i < COUNT_OF(traffic); i++) {
         double seconds = reading ? reading->seconds : (double)NAN;

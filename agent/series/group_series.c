@@ -12,8 +12,8 @@ static const struct family cpus = { "group", "cpus", "CPUs on which the group is
 
 void group_series_list(void)
 {
-    family_print(&coverage, "group");
-    family_print(&cpus, "group,state");
+    family_print(coverage, "group");
+    family_print(cpus, "group,state");
 }
 
 void group_series_emit(struct part_builder *part, const struct finished_rotation *finished)

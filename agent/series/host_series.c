@@ -12,8 +12,8 @@ static const struct family duration = { "collector", "duration_seconds",
 
 void host_series_list(void)
 {
-    family_print(&success, "collector");
-    family_print(&duration, "collector");
+    family_print(success, "collector");
+    family_print(duration, "collector");
 }
 
 static void emit_samples(struct part_builder *part, const struct collection *reading)

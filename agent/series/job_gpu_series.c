@@ -1,6 +1,6 @@
-#include "agent/series/job_gpu_series.h"
-
+/* The series of a job that tell of its GPUs. A job that holds none has none of them. */
 #include "agent/series/series.h"
+
 #include "common/text.h"
 
 #include <stdio.h>
@@ -36,15 +36,12 @@ static struct family figure_family(enum job_gpu_figure figure)
 
 void job_gpu_series_list(void)
 {
-    family_print(&gpus, "job_id,state");
-    family_print(&idle_gpus, "job_id");
-    family_print(&shared, "gpu,job_id");
-    for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++) {
-        const struct family family = figure_family(figure);
-
-        family_print(&family, "gpu,job_id");
-    }
-    family_print(&energy, "gpu,job_id");
+    family_print(gpus, "job_id,state");
+    family_print(idle_gpus, "job_id");
+    family_print(shared, "gpu,job_id");
+    for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++)
+        family_print(figure_family(figure), "gpu,job_id");
+    family_print(energy, "gpu,job_id");
 }
 
 bool job_gpu_series_have(const char *name)

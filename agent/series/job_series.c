@@ -2,7 +2,6 @@
 #include "agent/series/series.h"
 
 #include "agent/jobs/attribution.h"
-#include "agent/series/job_gpu_series.h"
 #include "common/text.h"
 
 #include <stdio.h>
@@ -34,13 +33,13 @@ struct job_series {
 void job_series_list(void)
 {
     for (size_t i = 0; i < FACT_COUNT; i++)
-        family_print(&facts[i], "job_id");
-    family_print(&cpus, "job_id,state");
-    family_print(&socket_cpus, "job_id,socket");
+        family_print(facts[i], "job_id");
+    family_print(cpus, "job_id,state");
+    family_print(socket_cpus, "job_id,socket");
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++) {
         const struct quantity *quantity = quantity_find(socket_metrics[i]);
 
-        family_print(&(struct family){ socket_cpus.scope, quantity->name, quantity->help },
+        family_print((struct family){ socket_cpus.scope, quantity->name, quantity->help },
                      "job_id,socket");
     }
     job_gpu_series_list();

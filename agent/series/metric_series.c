@@ -49,14 +49,12 @@ void metric_emit(struct part_builder *part, const char *scope, const struct expo
 
 void metric_series_list(void)
 {
-    const struct family seconds = measured_seconds_family("SCOPE");
-
     for (const struct quantity *q = quantities; q->name; q++) {
-        family_print(&(struct family){ "SCOPE", q->name, q->help }, "");
+        family_print((struct family){ "SCOPE", q->name, q->help }, "");
         if (q->total)
-            family_print(&(struct family){ "SCOPE", q->total, q->total_help, true }, "");
+            family_print((struct family){ "SCOPE", q->total, q->total_help, true }, "");
     }
-    family_print(&seconds, "metric");
+    family_print(measured_seconds_family("SCOPE"), "metric");
 }
 
 static bool belongs(const struct exported_metric *export, const struct place *place)

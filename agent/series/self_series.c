@@ -68,12 +68,12 @@ static const struct family sink_families[SINK_COUNT] = {
 
 void self_series_list(void)
 {
-    family_print(&build, "version,model");
-    family_print(&rotations, "");
+    family_print(build, "version,model");
+    family_print(rotations, "");
     for (int i = 0; i < OWN_COUNT; i++)
-        family_print(&own_families[i], "");
+        family_print(own_families[i], "");
     for (int i = 0; i < SINK_COUNT; i++)
-        family_print(&sink_families[i], "sink");
+        family_print(sink_families[i], "sink");
 }
 
 static int count_multiplexed(const struct counts *counts)

@@ -25,7 +25,7 @@ struct finished_rotation {
 };
 
 /* One line of that list. The labels are separated by commas. */
-void family_print(const struct family *family, const char *labels);
+void family_print(struct family family, const char *labels);
 
 /* A metric's value in a rotation of that length: its gauge, and its total unless `totals` is NULL.
  */
@@ -53,12 +53,19 @@ struct job_series *job_series_declare(struct series_setup *setup,
 void job_series_emit(const struct job_series *series, struct part_builder *part,
                      const struct finished_rotation *finished);
 
+/* hpmon_job_gpu_, and a job's counts of GPUs */
+void job_gpu_series_list(void);
+bool job_gpu_series_have(const char *name); /* whether hpmon_job_<name> is one of them */
+void job_gpu_series_emit(struct part_builder *part, struct job *job, const struct labels *of_job,
+                         const struct job_rotation *rotation);
+
 /* What the host collectors have read, which their rows list, and hpmon_collector_ */
 void host_series_list(void);
 void host_series_emit(struct part_builder *part, const struct runner *runner);
 
 /* hpmon_gpu_ and hpmon_gpu_driver_ */
 void gpu_series_list(void);
+struct family gpu_counter_family(int counter);
 size_t gpu_series_most_per_gpu(void);
 void gpu_series_emit(struct part_builder *part, const struct runner *runner,
                      struct running_totals *totals);

@@ -18,12 +18,12 @@ static void add_name(struct gauges *gauges, const char *name)
         (void)VECTOR_ADD(&gauges->arena, &gauges->names, name); /* at worst, a needless warning */
 }
 
-static void add_family(struct gauges *gauges, const struct family *family)
+static void add_family(struct gauges *gauges, struct family family)
 {
-    const char *prefix = clustercockpit_prefix(family);
+    const char *prefix = clustercockpit_prefix(&family);
 
     if (prefix)
-        add_name(gauges, arena_printf(&gauges->arena, "%s%s", prefix, family->name));
+        add_name(gauges, arena_printf(&gauges->arena, "%s%s", prefix, family.name));
 }
 
 static void list_gauges(struct gauges *gauges, const struct publisher *publisher)
@@ -33,12 +33,10 @@ static void list_gauges(struct gauges *gauges, const struct publisher *publisher
             add_name(gauges, export->quantity.name);
     for (size_t i = 0; i < collector_count; i++)
         for (size_t metric = 0; metric < collectors[i]->metric_count; metric++)
-            add_family(gauges, &collectors[i]->metrics[metric].family);
+            add_family(gauges, collectors[i]->metrics[metric].family);
     add_name(gauges, CLUSTERCOCKPIT_USED_MEMORY);
-    for (const struct gpu_counter_info *row = gpu_counters; row < gpu_counters + GPU_COUNTER_COUNT;
-         row++)
-        add_family(gauges,
-                   &(struct family){ "gpu", row->metric, .is_counter = row->kind == GPU_TOTAL });
+    for (int counter = 0; counter < GPU_COUNTER_COUNT; counter++)
+        add_family(gauges, gpu_counter_family(counter));
 }
 
 static void explain_unknown(const struct gauges *gauges, const char *name, struct error *err)
