@@ -99,10 +99,8 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
 {
     struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
-    int rc = cpu_counters_discover_with(&cpu_counters, agent->os, &files->os, config, err);
+    int rc = cpu_counters_load(&cpu_counters, agent->os, &files->os, config, err);
 
-    if (!rc)
-        rc = cpu_counters_load(&cpu_counters, config, err);
     if (!rc) {
         session_close(agent->cpu_counters.session);
         /* Even a trial run would take counters from the profiler that a pause is for. */
@@ -186,9 +184,9 @@ void agent_close(struct agent *agent)
     free(agent);
 }
 
-void agent_observe_jobs(struct agent *agent, const struct job_observer *observer)
+void agent_observe_jobs(struct agent *agent, struct job_observer observer)
 {
-    agent->jobs.observer = *observer;
+    agent->jobs.observer = observer;
 }
 
 static void enter_slice(struct agent *agent, int position, int64_t now_ns)
@@ -462,10 +460,8 @@ static int try_config(const struct agent *agent, const struct agent_change *chan
     const struct config *config = change->config;
     struct cpu_counters cpu_counters;
     struct publisher publisher = { 0 };
-    int rc = cpu_counters_discover_with(&cpu_counters, agent->os, &change->files->os, config, err);
+    int rc = cpu_counters_load(&cpu_counters, agent->os, &change->files->os, config, err);
 
-    if (!rc)
-        rc = cpu_counters_load(&cpu_counters, config, err);
     if (!rc)
         rc = refuse_new_mistakes(&agent->cpu_counters, &cpu_counters, err);
     if (!rc)

@@ -16,8 +16,8 @@ int agent_open(const struct system_ops *os, const struct config *config,
                const struct exporters *exporters, struct agent **out, struct error *err);
 void agent_close(struct agent *agent); /* accepts NULL */
 
-/* Has a copy of the observer told of every job from the next rotation on. */
-void agent_observe_jobs(struct agent *agent, const struct job_observer *observer);
+/* Has the observer told of every job from the next rotation on. */
+void agent_observe_jobs(struct agent *agent, struct job_observer observer);
 
 /* Starts a first rotation of the given length. Later ones follow the wall clock. */
 void agent_start(struct agent *agent, int64_t length_ns);

@@ -5,14 +5,8 @@
 #include <string.h>
 
 int cpu_counters_discover(struct cpu_counters *cpu_counters, const struct system_ops *os,
-                          const struct config *config, struct error *err)
-{
-    return cpu_counters_discover_with(cpu_counters, os, os, config, err);
-}
-
-int cpu_counters_discover_with(struct cpu_counters *cpu_counters, const struct system_ops *os,
-                               const struct system_ops *files, const struct config *config,
-                               struct error *err)
+                          const struct system_ops *files, const struct config *config,
+                          struct error *err)
 {
     const struct search_paths paths = { config->group_paths, config->cpu_paths, config->event_paths,
                                         files };
@@ -42,31 +36,24 @@ int cpu_counters_add_group(struct cpu_counters *cpu_counters, const struct confi
                : error_no_memory(err);
 }
 
-static int add_groups(struct cpu_counters *cpu_counters, const struct config *config,
-                      const char *const *names, struct error *err)
-{
-    int rc = 0;
-
-    for (; !rc && *names; names++)
-        rc = cpu_counters_add_group(cpu_counters, config, (struct config_name){ *names }, err);
-    return rc;
-}
-
-int cpu_counters_load(struct cpu_counters *cpu_counters, const struct config *config,
+int cpu_counters_load(struct cpu_counters *cpu_counters, const struct system_ops *os,
+                      const struct system_ops *files, const struct config *config,
                       struct error *err)
 {
-    static const char *const hardware[] = { "FLOPS_DP", "FLOPS_SP", "CPI", "MEM", "ENERGY", NULL };
-    static const char *const software[] = { "SCHED", "FAULTS", NULL };
-    int rc = 0;
+    static const struct {
+        const char *name;
+        bool is_stand_in; /* only for a node without a PMU */
+    } defaults[] = { { "FLOPS_DP" }, { "FLOPS_SP" },    { "CPI" },         { "MEM" },
+                     { "ENERGY" },   { "SCHED", true }, { "FAULTS", true } };
+    int rc = cpu_counters_discover(cpu_counters, os, files, config, err);
 
     for (size_t i = 0; !rc && i < config->groups.count; i++)
         rc = cpu_counters_add_group(cpu_counters, config, config->groups.items[i], err);
-    if (config->groups.count)
-        return rc;
-    rc = add_groups(cpu_counters, config, hardware, err);
-    return rc || machine_has_core_pmu(cpu_counters->machine)
-               ? rc
-               : add_groups(cpu_counters, config, software, err);
+    for (size_t i = 0; !rc && !config->groups.count && i < COUNT_OF(defaults); i++)
+        if (!defaults[i].is_stand_in || !machine_has_core_pmu(cpu_counters->machine))
+            rc = cpu_counters_add_group(cpu_counters, config,
+                                        (struct config_name){ defaults[i].name }, err);
+    return rc;
 }
 
 static void leave_out_isolated(const struct system_ops *os, struct cpuset *cpus)

@@ -24,16 +24,14 @@ struct cpu_counters {
     struct lent lent;            /* cpu_counters_start() keeps off these counters */
 };
 
-/* Each step needs the one before. After a failure, close the CPU counters. The config is borrowed.
- */
+/* Finds out the machine, and reads the site's files through the host `files`. After a failure of
+ * any step, close the CPU counters. The hosts and the config are borrowed. */
 int cpu_counters_discover(struct cpu_counters *cpu_counters, const struct system_ops *os,
-                          const struct config *config, struct error *err);
-/* The same, reading the site's files through another host, which is borrowed too. */
-int cpu_counters_discover_with(struct cpu_counters *cpu_counters, const struct system_ops *os,
-                               const struct system_ops *files, const struct config *config,
-                               struct error *err);
-/* Reads the groups' files, and touches no counter. */
-int cpu_counters_load(struct cpu_counters *cpu_counters, const struct config *config,
+                          const struct system_ops *files, const struct config *config,
+                          struct error *err);
+/* The same, and then reads the files of the config's groups. It touches no counter. */
+int cpu_counters_load(struct cpu_counters *cpu_counters, const struct system_ops *os,
+                      const struct system_ops *files, const struct config *config,
                       struct error *err);
 /* Makes the plan, by trial runs, and opens the counters switched off. */
 int cpu_counters_start(struct cpu_counters *cpu_counters, const struct config *config,

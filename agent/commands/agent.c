@@ -171,12 +171,9 @@ static int start_reports(struct process *process, struct error *err)
 {
     int rc = report_store_open(process->os, process->reloader.config, &process->reports, err);
 
-    if (rc)
-        return rc;
-
-    const struct job_observer observer = report_store_observer(process->reports);
-    agent_observe_jobs(process->agent, &observer);
-    return 0;
+    if (!rc)
+        agent_observe_jobs(process->agent, report_store_observer(process->reports));
+    return rc;
 }
 
 static int start_lending(struct process *process, struct error *err)

@@ -125,17 +125,14 @@ static int become_agents_user(const struct invocation *call, struct error *err)
 
 int command_check_config(const struct invocation *call, struct error *err)
 {
-    struct cpu_counters cpu_counters;
+    struct cpu_counters cpu_counters = { 0 };
     struct publisher publisher = { 0 };
     int rc = become_agents_user(call, err);
 
-    if (rc)
-        return rc;
-    rc = cpu_counters_discover(&cpu_counters, call->os, call->config, err);
     if (!rc)
         rc = exporters_check(call->config, err);
     if (!rc)
-        rc = cpu_counters_load(&cpu_counters, call->config, err);
+        rc = cpu_counters_load(&cpu_counters, call->os, call->os, call->config, err);
     if (!rc)
         rc = cpu_counters_start(&cpu_counters, call->config, err);
     if (!rc)

@@ -109,7 +109,7 @@ static int explain(struct cpu_counters *cpu_counters, const struct invocation *c
 int command_groups(const struct invocation *call, struct error *err)
 {
     struct cpu_counters cpu_counters;
-    int rc = cpu_counters_discover(&cpu_counters, call->os, call->config, err);
+    int rc = cpu_counters_discover(&cpu_counters, call->os, call->os, call->config, err);
 
     if (!rc)
         rc = call->operand ? explain(&cpu_counters, call, err)

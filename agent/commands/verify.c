@@ -193,7 +193,7 @@ int command_verify(const struct invocation *call, struct error *err)
 
     findings_open(&v.findings, call->json);
 
-    int rc = cpu_counters_discover(&v.cpu_counters, call->os, call->config, &problem);
+    int rc = cpu_counters_discover(&v.cpu_counters, call->os, call->os, call->config, &problem);
     if (!rc)
         rc = verify_machine(&v, &problem);
     rc = findings_close(&v.findings, rc ? &problem : NULL, err);

@@ -194,8 +194,7 @@ static enum finding_level check_likwid_lock(const struct doctor *d, struct error
 static const struct {
     const char *name;
     doctor_check *run;
-    enum access_cause
-        cause; /* its refusal is quoted instead, in the very words that the agent logs */
+    enum access_cause cause; /* its refusal is quoted instead, in the words that the agent logs */
 } checks[] = {
     { "cpu", check_cpu },
     { "pmu", doctor_check_pmu },

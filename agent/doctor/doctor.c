@@ -190,9 +190,7 @@ int doctor_examine(struct doctor *d, const struct system_ops *os, const struct c
 {
     *d = (struct doctor){ .os = os, .config = config, .facts = access_read_facts(os) };
 
-    int rc = cpu_counters_discover(&d->cpu_counters, survivable_os(d, os), config, err);
-    if (!rc)
-        rc = cpu_counters_load(&d->cpu_counters, config, err);
+    int rc = cpu_counters_load(&d->cpu_counters, survivable_os(d, os), os, config, err);
     if (!rc)
         rc = measure(d, &d->cpu_counters, config, err);
     if (!rc)

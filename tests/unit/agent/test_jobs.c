@@ -48,7 +48,7 @@ static void start(void)
     fake_agent_prepare(&a, "");
     fake_agent_job(&a, 1, "0-1");
     ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
-    agent_observe_jobs(a.agent, &(struct job_observer){ rotated, ended });
+    agent_observe_jobs(a.agent, (struct job_observer){ rotated, ended });
     fake_agent_rotate(&a);
 }
 

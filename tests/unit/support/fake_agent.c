@@ -64,8 +64,7 @@ static int start_reports(struct fake_agent *a)
     if (rc)
         return rc;
 
-    const struct job_observer observer = report_store_observer(a->reports);
-    agent_observe_jobs(a->agent, &observer);
+    agent_observe_jobs(a->agent, report_store_observer(a->reports));
     return 0;
 }
 
