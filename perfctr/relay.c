@@ -80,33 +80,27 @@ static bool list_offered(struct relay *relay, const struct counters *denied, str
     return true;
 }
 
-static void explain_denial(const struct relay *relay, struct error *refusal)
+/* How to get a count from the agent. NULL when memory runs out. */
+static const char *advise(const struct error *problem, struct arena *arena)
 {
-    const struct error own = *refusal;
-    const char *separator = *own.remedy ? "; or " : "";
-    int code = relay->problem.code;
-
-    if (!code)
-        error_remedy(
-            refusal,
-            "%s%sask your administrator to add a group that exports this metric to the hpmon agent",
-            own.remedy, separator);
-    else if (code == EREMOTEIO && strstr(relay->problem.message, RELAY_SHARED_NODE))
-        error_remedy(refusal, "%s%stake a whole node: the agent relays nothing while %s",
-                     own.remedy, separator, RELAY_SHARED_NODE);
-    else if (code == ENOENT || code == ECONNREFUSED || code == EREMOTEIO)
-        error_remedy(refusal,
-                     "%s%sask your administrator to turn on `relay` in the hpmon agent, which then "
-                     "passes its counts on to users",
-                     own.remedy, separator);
-    else
-        error_remedy(refusal, "%s%stry again, since the agent may relay the counts, but %.200s",
-                     own.remedy, separator, relay->problem.message);
+    if (!problem->code)
+        return "ask your administrator to add a group that exports this metric to the hpmon agent";
+    if (problem->code == EREMOTEIO && strstr(problem->message, RELAY_SHARED_NODE))
+        return "take a whole node: the agent relays nothing while " RELAY_SHARED_NODE;
+    if (problem->code == ENOENT || problem->code == ECONNREFUSED || problem->code == EREMOTEIO)
+        return "ask your administrator to turn on `relay` in the hpmon agent, which then passes "
+               "its counts on to users";
+    return arena_printf(arena, "try again, since the agent may relay the counts, but %.200s",
+                        problem->message);
 }
 
 static bool explain_denials(const struct relay *relay, struct plan *plan,
                             const struct counters *denied)
 {
+    const char *advice = advise(&relay->problem, &plan->machine->arena);
+
+    if (!advice)
+        return false;
     VECTOR_FOR_EACH(counter, denied) {
         struct verdict *verdict = &plan->verdicts[(*counter)->index];
 
@@ -114,7 +108,8 @@ static bool explain_denials(const struct relay *relay, struct plan *plan,
             continue;
 
         struct error refusal = *verdict->refusal;
-        explain_denial(relay, &refusal);
+        error_remedy(&refusal, "%s%s%s", verdict->refusal->remedy, *refusal.remedy ? "; or " : "",
+                     advice);
         if (!(verdict->refusal = machine_keep_error(plan->machine, &refusal)))
             return false;
     }
