@@ -5,12 +5,6 @@
 
 #include <math.h>
 
-static void repeat(struct buffer *out, char c, size_t count)
-{
-    while (count--)
-        buffer_add_char(out, c);
-}
-
 /* In characters of UTF-8, for a unit such as µs. */
 static size_t width_of(const char *text)
 {
@@ -25,7 +19,8 @@ static void draw_border(const size_t *widths, size_t columns, struct buffer *out
 {
     for (size_t i = 0; i < columns; i++) {
         buffer_add_char(out, '+');
-        repeat(out, '-', widths[i] + 2);
+        for (size_t j = 0; j < widths[i] + 2; j++)
+            buffer_add_char(out, '-');
     }
     buffer_add(out, "+\n");
 }
@@ -34,13 +29,10 @@ static void draw_row(const struct cell *cells, const size_t *widths, size_t colu
                      struct buffer *out)
 {
     for (size_t i = 0; i < columns; i++) {
-        size_t room = widths[i] - width_of(cells[i].text);
-        size_t after = cells[i].kind == CELL_NUMBER ? 0 : room / 2;
+        int room = (int)(widths[i] - width_of(cells[i].text));
+        int after = cells[i].kind == CELL_NUMBER ? 0 : room / 2;
 
-        buffer_add_char(out, '|');
-        repeat(out, ' ', 1 + room - after);
-        buffer_add(out, cells[i].text);
-        repeat(out, ' ', after + 1);
+        buffer_printf(out, "| %*s%s%*s ", room - after, "", cells[i].text, after, "");
     }
     buffer_add(out, "|\n");
 }

@@ -4,6 +4,9 @@
 #include "collectors/cpu/topology_facts.h"
 #include "groups/machine/cpu_list.h"
 
+#define STAR_RULE                                                                                  \
+    "********************************************************************************\n"
+
 struct topology_style {
     bool csv, cache_details;
 };
@@ -14,4 +17,3 @@ void topology_text(const struct machine *machine, const struct cpu_scope *scope,
 void topology_draw(const struct topology *topology, struct buffer *out);
 
 void topology_add_size(uint64_t bytes, struct buffer *out);
-void topology_add_heading(const char *title, struct buffer *out);

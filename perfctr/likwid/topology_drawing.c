@@ -10,20 +10,6 @@ struct drawing {
     struct buffer *out;
 };
 
-static void repeat(struct buffer *out, char c, int count)
-{
-    while (count-- > 0)
-        buffer_add_char(out, c);
-}
-
-void topology_add_heading(const char *title, struct buffer *out)
-{
-    repeat(out, '*', 80);
-    buffer_printf(out, "\n%s\n", title);
-    repeat(out, '*', 80);
-    buffer_add_char(out, '\n');
-}
-
 /* Labels the box that starts at a CPU, and returns its end. Level 0 is the row of cores. */
 static size_t label_box(struct drawing *d, size_t start, int level)
 {
@@ -52,7 +38,8 @@ static int inner_width(const struct drawing *d, size_t start, size_t end)
 static void draw_edge(struct buffer *out, int width, char after)
 {
     buffer_add_char(out, '+');
-    repeat(out, '-', width + 2);
+    for (int i = 0; i < width + 2; i++)
+        buffer_add_char(out, '-');
     buffer_printf(out, "+%c", after);
 }
 
@@ -95,8 +82,7 @@ void topology_draw(const struct topology *topology, struct buffer *out)
 {
     struct drawing d = { topology, .out = out };
 
-    buffer_add(out, "\n\n");
-    topology_add_heading("Graphical Topology", out);
+    buffer_add(out, "\n\n" STAR_RULE "Graphical Topology\n" STAR_RULE);
     for (int socket = 0; socket < topology->count[DOMAIN_SOCKET]; socket++) {
         buffer_printf(out, "Socket %d:\n", socket);
         topology_list(topology, 'S', socket, &d.cpus);

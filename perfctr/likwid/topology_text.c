@@ -63,7 +63,7 @@ static void rule(struct topology_printer *r)
 static void heading(struct topology_printer *r, const char *title)
 {
     if (!r->style.csv)
-        topology_add_heading(title, &r->lines);
+        buffer_printf(&r->lines, STAR_RULE "%s\n" STAR_RULE, title);
 }
 
 #define IN_CSV(r, ...) ((r)->style.csv ? buffer_printf(&(r)->lines, __VA_ARGS__) : (void)0)
