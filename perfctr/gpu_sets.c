@@ -54,20 +54,6 @@ int gpu_sets_open(struct gpu_sets *gpus, const struct options *options,
     return (gpus->stopwatch = gpu_stopwatch_new(gpus->session)) ? 0 : error_no_memory(err);
 }
 
-size_t gpu_sets_count(const struct gpu_sets *gpus)
-{
-    return gpus->session ? gpus->session->groups.count : 0;
-}
-
-static int check_region(const struct gpu_sets *gpus, const struct marker_region *region,
-                        struct error *err)
-{
-    if ((size_t)region->set < gpu_sets_count(gpus) &&
-        region->event_count == gpus->session->groups.items[region->set]->events.count)
-        return 0;
-    return error_set(err, EINVAL, "the region %.100s has other events than -W gives", region->tag);
-}
-
 void gpu_sets_warn(const struct gpu_sets *gpus, bool were_measured)
 {
     if (!gpus->session)
@@ -100,17 +86,20 @@ int gpu_sets_merge_regions(const struct gpu_sets *gpus, struct marker_results *a
                            const struct marker_results *one, struct error *err)
 {
     bool is_first = !all->regions.count; /* and so stays exact */
-    int rc = 0;
+    const struct groups *groups = &gpus->session->groups;
 
     VECTOR_FOR_EACH(region, &one->regions)
-        if ((rc = check_region(gpus, region, err)))
-            return rc;
+        if ((size_t)region->set >= groups->count ||
+            region->event_count != groups->items[region->set]->events.count)
+            return error_set(err, EINVAL, "the region %.100s has other events than -W gives",
+                             region->tag);
     if (!is_first) {
         scale_totals(gpus, all, true);
         scale_totals(gpus, one, true);
     }
     all->are_rates = true;
-    rc = marker_results_merge(all, one, err);
+
+    int rc = marker_results_merge(all, one, err);
     if (!is_first)
         scale_totals(gpus, all, false);
     return rc;

@@ -1,4 +1,4 @@
-/* The part of a measurement that -G and -W ask for. Without -W, each of these does nothing. */
+/* The part of a measurement that -G and -W ask for. Without -W, opening and warning do nothing. */
 #pragma once
 
 #include "groups/gpu/stopwatch.h"
@@ -14,7 +14,6 @@ struct gpu_sets {
 /* Opens the GPUs, and prints which they are and the groups' notes. */
 int gpu_sets_open(struct gpu_sets *gpus, const struct options *options,
                   const struct search_paths *paths, struct error *err);
-size_t gpu_sets_count(const struct gpu_sets *gpus);
 
 /* Says why events are unknown. */
 void gpu_sets_warn(const struct gpu_sets *gpus, bool were_measured);

@@ -14,30 +14,24 @@ bool gpu_users_have(const struct gpu_users *users, const char *job)
     return false;
 }
 
-static void add_user(struct gpu_users *users, const char *cgroups, const char *pbs_prefix)
-{
-    char job[JOB_ID_SIZE];
-
-    if (!job_name_of_process(cgroups, pbs_prefix, job))
-        users->has_outsider = true;
-    else if (users->count < GPU_USER_LIMIT && !gpu_users_have(users, job))
-        memcpy(users->jobs[users->count++], job, sizeof job);
-}
-
 void gpu_users_find(struct gpu_users *users, const struct gpu_processes *processes,
                     const struct system_ops *os, const struct job_places *places,
                     struct buffer *text)
 {
     *users = (struct gpu_users){ .is_known = true };
     for (size_t i = 0; i < processes->count; i++) {
-        char path[PATH_MAX];
+        char path[PATH_MAX], job[JOB_ID_SIZE];
 
         snprintf(path, sizeof path, "%s/%d/cgroup", places->proc_root, processes->items[i].pid);
 
         int rc = os->read_file(os, path, CGROUPS_BYTES, text);
-        if (!rc)
-            add_user(users, buffer_text(text), places->pbs_prefix);
-        else if (rc != -ENOENT && rc != -ESRCH) /* it has exited since the driver listed it */
+        if (rc == -ENOENT || rc == -ESRCH) /* it has exited since the driver listed it */
+            continue;
+        if (rc)
             users->is_known = false;
+        else if (!job_name_of_process(buffer_text(text), places->pbs_prefix, job))
+            users->has_outsider = true;
+        else if (users->count < GPU_USER_LIMIT && !gpu_users_have(users, job))
+            memcpy(users->jobs[users->count++], job, sizeof job);
     }
 }

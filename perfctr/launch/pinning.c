@@ -134,14 +134,6 @@ static void instruct_runtimes(struct environment *env, const struct pinning *pin
         unsetenv("LIKWID_SKIP");
 }
 
-/* To the whole list: a wrapper script passes it on, and runtimes size themselves by it. */
-static int confine(const struct pinning *pinning, struct error *err)
-{
-    int rc = cpus_confine(pinning->cpus, pinning->count);
-
-    return rc ? error_set(err, -rc, "cannot pin the command: %s", strerror(-rc)) : 0;
-}
-
 int pinning_apply(const struct pinning *pinning, struct error *err)
 {
     struct environment env = { 0 };
@@ -157,5 +149,8 @@ int pinning_apply(const struct pinning *pinning, struct error *err)
     arena_free(&env.arena);
     if (!rc && env.failed)
         rc = error_no_memory(err);
-    return rc || !pinning->pin ? rc : confine(pinning, err);
+    /* To the whole list: a wrapper script passes it on, and runtimes size themselves by it. */
+    if (!rc && pinning->pin && (rc = cpus_confine(pinning->cpus, pinning->count)))
+        return error_set(err, -rc, "cannot pin the command: %s", strerror(-rc));
+    return rc;
 }

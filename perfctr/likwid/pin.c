@@ -91,18 +91,18 @@ static int parse(struct pin_request *request, int argc, char **argv, struct erro
     return rc;
 }
 
-static int print_domains(struct machine *machine, const char *delimiter, struct error *err)
+static int print_domains(struct machine *machine, struct cpu_scope *scope, const char *delimiter,
+                         struct error *err)
 {
     struct buffer text = { 0 };
     struct cpu_sequence cpus;
-    struct cpu_scope scope;
-    int rc = cpu_list_scope(&scope, 0, &machine->cpus, err);
+    int rc = machine_topology(machine, &scope->topology, err);
 
-    if (rc || (rc = machine_topology(machine, &scope.topology, err)))
+    if (rc)
         return rc;
     for (const char *letter = CPU_DOMAIN_LETTERS; *letter; letter++)
-        for (int i = 0; i < cpu_domain_count(scope.topology, *letter); i++) {
-            cpu_domain_compact(&scope, (struct cpu_domain){ *letter, i }, &cpus);
+        for (int i = 0; i < cpu_domain_count(scope->topology, *letter); i++) {
+            cpu_domain_compact(scope, (struct cpu_domain){ *letter, i }, &cpus);
             buffer_printf(&text, "Domain %c", *letter);
             if (*letter != 'N')
                 buffer_printf(&text, "%d", i);
@@ -158,12 +158,11 @@ static int act(struct pin_request *request, struct machine **machine, struct err
     }
 
     int rc = machine_open(&linux_os, &(struct search_paths){ 0 }, machine, err);
-    if (!rc && request->print && !request->cpus)
-        return print_domains(*machine, request->delimiter, err);
-    if (!rc)
-        rc = cpu_list_scope(&scope, 0, &(*machine)->cpus, err);
-    if (!rc)
-        rc = cpu_list_choose(&list, request->cpus, &scope, request->quiet, *machine, err);
+    if (rc || (rc = cpu_list_scope(&scope, 0, &(*machine)->cpus, err)))
+        return rc;
+    if (request->print && !request->cpus)
+        return print_domains(*machine, &scope, request->delimiter, err);
+    rc = cpu_list_choose(&list, request->cpus, &scope, request->quiet, *machine, err);
     if (!rc && request->print) {
         cpus_join(list.cpus, list.count, request->delimiter, &text);
         buffer_add_char(&text, '\n');

@@ -16,7 +16,7 @@ static void add_intel_counters(const struct cpu_facts *cpu, struct buffer *out)
                   cpu->has_client_memory);
 }
 
-static void add_cpu(struct machine *machine, struct buffer *out)
+void listing_add_cpu(struct machine *machine, struct buffer *out)
 {
     const struct cpu_facts cpu = cpu_facts_of(machine);
 
@@ -32,14 +32,6 @@ static void add_cpu(struct machine *machine, struct buffer *out)
     buffer_add(out, TABLE_RULE);
 }
 
-int listing_cpu(struct machine *machine, struct error *err)
-{
-    struct buffer text = { 0 };
-
-    add_cpu(machine, &text);
-    return output_print(&text, err);
-}
-
 int listing_info(struct machine *machine, struct error *err)
 {
     const struct result_info info = results_info(machine);
@@ -47,7 +39,7 @@ int listing_info(struct machine *machine, struct error *err)
 
     buffer_add(&text, TABLE_RULE);
     table_cpu(&info, &text);
-    add_cpu(machine, &text);
+    listing_add_cpu(machine, &text);
 
     int rc = cpu_facts_supported(&machine->catalogue, &text, err);
     return rc ? rc : output_print(&text, err);

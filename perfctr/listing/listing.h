@@ -17,4 +17,4 @@ int listing_group_help(const struct group_catalog *group_catalog, const char *co
 /* -i */
 int listing_info(struct machine *machine, struct error *err);
 /* The CPU's block of -i, for -V. */
-int listing_cpu(struct machine *machine, struct error *err);
+void listing_add_cpu(struct machine *machine, struct buffer *out);

@@ -77,9 +77,7 @@ static enum output_format choose_form(const struct output_options *options)
 
 static int fail_to_write(const char *name, struct error *err)
 {
-    int code = errno;
-
-    return error_set(err, code, "cannot write to %.300s: %s", name, strerror(code));
+    return error_set(err, errno, "cannot write to %.300s: %s", name, strerror(errno));
 }
 
 /* As with -o /dev/stdout, where the shell has already chosen between > and >>. */

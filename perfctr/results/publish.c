@@ -5,7 +5,6 @@
 #include "perfctr/results/results.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static void describe_set(const struct measurement *m, const struct set *set)
 {
@@ -29,15 +28,17 @@ static void describe_set(const struct measurement *m, const struct set *set)
 static int describe_run(struct measurement *m, struct error *err)
 {
     char **command = m->options->command;
-    int rc = listing_cpu(m->machine, err);
+    struct buffer text = { 0 };
 
+    listing_add_cpu(m->machine, &text);
     if (command) {
-        fputs("Executing:", stdout);
+        buffer_add(&text, "Executing:");
         while (*command)
-            printf(" %s", *command++);
-        putchar('\n');
+            buffer_printf(&text, " %s", *command++);
+        buffer_add_char(&text, '\n');
     }
-    fflush(stdout);
+
+    int rc = output_print(&text, err);
     for (size_t i = 0; i < m->set_count; i++)
         describe_set(m, &m->sets[i]);
     return rc;

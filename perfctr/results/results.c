@@ -222,7 +222,7 @@ int results_add_gpus(struct results *results, const struct measurement *m, struc
 {
     int rc = 0;
 
-    for (size_t i = 0; !rc && i < gpu_sets_count(&m->gpus); i++)
+    for (size_t i = 0; !rc && i < m->options->gpu_group_count; i++)
         rc = add_gpu_set(results, m, i, err);
     return rc;
 }
