@@ -56,9 +56,10 @@ static struct status source_status(const struct source *source, const struct cou
         reading->state < STATE_UNSUPPORTED ? reasons[reading->state] : failure;
     bool is_cut_off = reading->has_gap || reading->state == STATE_FAILED;
 
-    if (reading->state == STATE_MEASURING && reading_withholds(reading, source->position))
-        return status_of_error(
-            audit_reason(source->event_group, source->position, reading->counted_seconds));
+    if (reading->state == STATE_MEASURING && reading_withholds(reading, source->position)) {
+        reason = audit_reason(source->event_group, source->position, reading->counted_seconds);
+        return (struct status){ state_of_error(reason), reason, .is_withheld = true };
+    }
     return (struct status){ reading->state, reason, reading->counted_seconds,
                             reading_is_multiplexed(reading), is_cut_off ? failure : NULL };
 }
@@ -78,6 +79,7 @@ static struct status term_status(const struct term *term, const struct counts *c
         }
         best.seconds += status.seconds;
         best.multiplexed |= status.multiplexed;
+        best.is_withheld |= status.is_withheld;
         best.cut_off = best.cut_off ? best.cut_off : status.cut_off;
     }
     return best;
@@ -91,6 +93,7 @@ static void keep_worse(struct status *worst, struct status status)
     }
     worst->seconds = fmin(worst->seconds, status.seconds);
     worst->multiplexed |= status.multiplexed;
+    worst->is_withheld |= status.is_withheld;
     worst->cut_off = worst->cut_off ? worst->cut_off : status.cut_off;
 }
 

@@ -9,6 +9,7 @@ struct status {
     double seconds;              /* for which the least counted of its counters counted */
     bool multiplexed;            /* the kernel made some counter take turns, so it is scaled */
     const struct error *cut_off; /* why the counts lack some of their time, or NULL */
+    bool is_withheld;            /* a counter ran, but the audit does not trust its count */
 };
 
 struct status metric_status(const struct metric *metric, const struct counts *counts, int cpu);

@@ -47,7 +47,9 @@ static double value_of(int id, enum row_kind kind, int number, int thread, enum 
         return value;
     if (kind == METRIC_ROWS)
         return has_inputs(row, columns.counts, cpu) ? 0 : NAN;
-    return is_shown_not_to_count(metric_status(row, columns.counts, cpu).reason) ? NAN : unknown;
+
+    const struct status status = metric_status(row, columns.counts, cpu);
+    return status.is_withheld || is_shown_not_to_count(status.reason) ? NAN : unknown;
 }
 
 double perfmon_getResult(int set, int event, int thread)

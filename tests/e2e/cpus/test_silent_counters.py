@@ -127,6 +127,12 @@ def test_the_library(options, group, row, reason):
     assert reason in said
 
 
+def test_the_library_gives_no_0_for_an_event_that_a_guest_cannot_try():
+    node = machine('zen4-df', virtual=True, silent='l3_*')
+    values, _ = call_library(measure, node.command(), 'L3CACHE', 'L3 request rate')
+    assert all(map(math.isnan, values))
+
+
 def test_no_traffic_from_other_sockets_is_a_true_zero():
     events = 'DRAM_READS_REMOTE_CHANNEL_0:DFC0,DRAM_READS_REMOTE_CHANNEL_1:DFC1'
     node = machine('zen4-df', silent='mem_*_bytes')
