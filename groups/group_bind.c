@@ -150,22 +150,14 @@ static int add_placeholder(struct binder *b, const struct event_spec *spec, cons
     return rc ? rc : add_event(b, &incidental, label, zero, true);
 }
 
-static bool repeats_counter(const struct event_specs *specs, const struct event_spec *spec)
-{
-    for (const struct event_spec *other = specs->items; spec->counter && other < spec; other++)
-        if (other->counter && !strcasecmp(other->counter, spec->counter))
-            return true;
-    return false;
-}
-
-static int bind_event(struct binder *b, const struct event_specs *specs,
-                      const struct event_spec *spec)
+static int bind_event(struct binder *b, const struct event_spec *spec)
 {
     struct resolved_event event;
     struct variant variant = { 0 };
     int rc = event_resolve(&b->resolver, spec, &event, b->err);
 
-    if (!rc && event.label == spec->label && repeats_counter(specs, spec)) {
+    if (!rc && event.label == spec->label &&
+        find_any_case(&b->counters, spec->counter) != spec->counter) {
         error_record(b->err, EINVAL, "the counter %s is used twice", spec->counter);
         rc = error_remedy(b->err, "give this event another counter");
     }
@@ -208,7 +200,7 @@ static int bind_events(struct binder *b, const struct event_specs *specs)
         if (spec->counter && !VECTOR_ADD(b->arena, &b->counters, spec->counter))
             return error_no_memory(b->err);
     VECTOR_FOR_EACH(spec, specs) {
-        int rc = bind_event(b, specs, spec);
+        int rc = bind_event(b, spec);
         if (rc)
             return rc;
         if (spec->counter && strchr(spec->counter, '*'))

@@ -78,14 +78,6 @@ static int gather_sources(struct group_loader *l, struct error *err)
     return 0;
 }
 
-static const char *find_any_case(const struct names *names, const char *name)
-{
-    VECTOR_FOR_EACH(candidate, names)
-        if (!strcasecmp(*candidate, name))
-            return *candidate;
-    return NULL;
-}
-
 static bool is_fragment(const char *name)
 {
     return *name == '_';

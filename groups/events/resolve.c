@@ -250,14 +250,6 @@ static int resolve_terms(const struct event_request *r)
     return rc ? rc : add_counter(r, &event, pmu_set, false);
 }
 
-static bool is_taken(const struct names *taken, const char *counter)
-{
-    VECTOR_FOR_EACH(name, taken)
-        if (!strcasecmp(*name, counter))
-            return true;
-    return false;
-}
-
 /* The first free counter of the first family that the event names; all instances of a shared one.
  */
 static const char *choose_counter(const struct event_request *r)
@@ -265,16 +257,15 @@ static const char *choose_counter(const struct event_request *r)
     const struct event_definition *event = description_event(r->description, r->event, NULL);
     const char *list = event && *event->counters != '*' ? event->counters : "PMC";
     char *name = arena_copy_n(&r->machine->arena, list, strcspn(list, "|"));
-    int instance;
 
     if (!name || !*name || isdigit((unsigned char)name[strlen(name) - 1]) || strstr(name, "FIX"))
         return name;
 
-    const struct counter_family *family = description_family(r->description, name, &instance);
+    const struct counter_family *family = description_family(r->description, name, NULL);
     const char *joint = family && strchr(family->pmus, '#') ? "*C" : "";
     for (int number = 0;; number++) {
         const char *counter = arena_printf(&r->machine->arena, "%s%s%d", name, joint, number);
-        if (!counter || !is_taken(r->resolver->taken, counter))
+        if (!counter || !find_any_case(r->resolver->taken, counter))
             return counter;
     }
 }

@@ -87,6 +87,14 @@ int event_specs_parse(struct event_specs *specs, struct arena *arena, const char
     return 0;
 }
 
+const char *find_any_case(const struct names *names, const char *name)
+{
+    VECTOR_FOR_EACH(candidate, names)
+        if (!strcasecmp(*candidate, name))
+            return *candidate;
+    return NULL;
+}
+
 bool counter_name_parse(const char *name, const char *family, int *instance)
 {
     size_t length = strlen(family);
@@ -105,19 +113,19 @@ bool counter_name_parse(const char *name, const char *family, int *instance)
         return false;
     if (width > 4 || (*rest ? !names_register : *number == '*'))
         return false;
-    *instance = *number == '*' ? EVERY_INSTANCE : names_register ? atoi(number) : 0;
+    if (instance)
+        *instance = *number == '*' ? EVERY_INSTANCE : names_register ? atoi(number) : 0;
     return true;
 }
 
 bool counter_name_in(const char *name, const char *list)
 {
     char family[MAX_EVENT_NAME + 1];
-    int instance;
 
     for (size_t length; *list; list += length + (list[length] == '|')) {
         length = strcspn(list, "|");
         snprintf(family, sizeof family, "%.*s", (int)length, list);
-        if (!strcmp(family, "*") || counter_name_parse(name, family, &instance))
+        if (!strcmp(family, "*") || counter_name_parse(name, family, NULL))
             return true;
     }
     return false;

@@ -28,10 +28,13 @@ int event_specs_add(struct event_specs *specs, struct arena *arena, const char *
 int event_specs_parse(struct event_specs *specs, struct arena *arena, const char *text,
                       struct error *err);
 
+/* The first of the names that differs at most in letter case, or NULL. */
+const char *find_any_case(const struct names *names, const char *name);
+
 /* A counter's name taken apart: MBOX3C1 is register 1 of instance 3 of the family MBOX. */
 #define EVERY_INSTANCE (-1)
 
-/* True if the name belongs to the family, in any letter case. */
+/* True if the name belongs to the family, in any letter case. `instance` may be NULL. */
 bool counter_name_parse(const char *name, const char *family, int *instance);
 /* True if the counter is in a list such as "PMC|FIXC0", or the list is "*". */
 bool counter_name_in(const char *name, const char *list);

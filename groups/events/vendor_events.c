@@ -35,13 +35,6 @@ static bool serves_unit(const struct machine *m, const struct counter_family *fa
     return included;
 }
 
-static bool has_family(const struct description *description, const char *name)
-{
-    int instance;
-
-    return description_family(description, name, &instance) != NULL;
-}
-
 /* LIKWID's name for the unit's counters if it has one, and else the kernel's in capitals. */
 static const char *name_family(struct arena *arena, const struct description *description,
                                const char *unit)
@@ -54,12 +47,12 @@ static const char *name_family(struct arena *arena, const struct description *de
     const char *bare = text_after(unit, "uncore_");
 
     for (size_t i = 0; i < COUNT_OF(usual); i++)
-        if (!strcmp(unit, usual[i][0]) && !has_family(description, usual[i][1]))
+        if (!strcmp(unit, usual[i][0]) && !description_family(description, usual[i][1], NULL))
             return usual[i][1];
 
     const char *name = vendor_spelling(arena, bare ? bare : unit);
-    bool fits =
-        name && !isdigit((unsigned char)unit[strlen(unit) - 1]) && !has_family(description, name);
+    bool fits = name && !isdigit((unsigned char)unit[strlen(unit) - 1]) &&
+                !description_family(description, name, NULL);
     return !name || fits ? name : arena_printf(arena, "%s_BOX", name);
 }
 
@@ -68,11 +61,10 @@ static const char *families_of_unit(struct machine *m, struct description *descr
                                     const char *unit)
 {
     const char *list = NULL;
-    int instance;
 
     VECTOR_FOR_EACH(family, &description->families)
         if (serves_unit(m, family, unit) &&
-            description_family(description, family->name, &instance) == family &&
+            description_family(description, family->name, NULL) == family &&
             !(list = list ? arena_printf(&m->arena, "%s|%s", list, family->name) : family->name))
             return NULL;
     if (list)
@@ -107,7 +99,7 @@ static bool is_for_type(const struct machine *m, const struct core_type *type,
 static bool add_core_family(struct machine *m, struct description *description, const char *name,
                             const char *title)
 {
-    return has_family(description, name) ||
+    return description_family(description, name, NULL) ||
            VECTOR_ADD(&m->arena, &description->families,
                       (struct counter_family){ name, "core", 4, .title = title });
 }
