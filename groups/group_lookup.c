@@ -27,18 +27,16 @@ static int is_event_name(struct machine *machine, const char *name, struct error
 {
     const struct vendor_lists *lists;
     const struct description *listed = NULL;
-    struct error unused;
+    struct error ours; /* err still explains why the name is no group */
 
     for (size_t type = 0; type < machine->core_type_count; type++)
         if (description_event(machine->core_types[type].description, name, NULL))
             return 1;
-
-    struct error unreadable;
-    if (vendor_lists_load(machine, &lists, &unreadable)) {
-        *err = unreadable;
+    if (vendor_lists_load(machine, &lists, &ours)) {
+        *err = ours;
         return error_negative(err->code);
     }
-    return vendor_event_find(machine, machine->core_types, NULL, &name, &listed, &unused) || listed;
+    return vendor_event_find(machine, machine->core_types, NULL, &name, &listed, &ours) || listed;
 }
 
 /* A lone word is a group or its file before it is an event. */

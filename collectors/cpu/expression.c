@@ -35,14 +35,12 @@ PRINTF_LIKE(2, 3) static bool warn(struct expression_parser *p, const char *form
     return false;
 }
 
-static void choose(struct expression_parser *p, int cpu)
+static void append(struct expression_parser *p, struct cpu_sequence *sequence, int cpu)
 {
-    struct cpu_sequence *chosen = &p->choice->chosen;
-
-    if (chosen->count == MAX_CPUS)
+    if (sequence->count == MAX_CPUS)
         p->overflowed = true;
     else
-        chosen->cpus[chosen->count++] = cpu;
+        sequence->cpus[sequence->count++] = cpu;
 }
 
 static bool to_number(const char *text, int *number)
@@ -111,18 +109,13 @@ static bool read_range(struct expression_parser *p, char *item, int *first, int 
 static void read_list(struct expression_parser *p, char *list, struct cpu_sequence *numbers)
 {
     numbers->count = 0;
-    while (list) {
+    while (list && !p->overflowed) {
         int first = 0, last = 0;
 
         if (!read_range(p, text_trim(strsep(&list, ",")), &first, &last))
             continue;
-        for (int i = 0; i <= abs(last - first); i++) {
-            if (numbers->count == MAX_CPUS) {
-                p->overflowed = true;
-                return;
-            }
-            numbers->cpus[numbers->count++] = first < last ? first + i : first - i;
-        }
+        for (int i = 0; i <= abs(last - first); i++)
+            append(p, numbers, first < last ? first + i : first - i);
     }
 }
 
@@ -133,7 +126,7 @@ static void choose_by_number(struct expression_parser *p, char *list)
     read_list(p, list, &numbers);
     for (size_t i = 0; i < numbers.count; i++) {
         if (cpuset_has(&p->scope->allowed, numbers.cpus[i]))
-            choose(p, numbers.cpus[i]);
+            append(p, &p->choice->chosen, numbers.cpus[i]);
         else
             warn(p, "CPU %d not in domain N. It is offline or does not exist", numbers.cpus[i]);
     }
@@ -158,7 +151,7 @@ static void choose_by_index(struct expression_parser *p, const char *tag, char *
         if (index >= cpus.count)
             warn(p, "index %zu is past the %zu CPUs of domain %.20s, and wraps around to CPU %d",
                  index, cpus.count, tag, cpu);
-        choose(p, cpu);
+        append(p, &p->choice->chosen, cpu);
     }
 }
 
@@ -168,7 +161,7 @@ static void choose_domain(struct expression_parser *p, const char *tag)
 
     if (list_domain(p, tag, cpu_domain_compact, &cpus))
         for (size_t i = 0; i < cpus.count; i++)
-            choose(p, cpus.cpus[i]);
+            append(p, &p->choice->chosen, cpus.cpus[i]);
 }
 
 static int at_most(struct expression_parser *p, int wanted, int available)
@@ -198,7 +191,7 @@ static void choose_in_chunks(struct expression_parser *p)
     left = at_most(p, left, cpuset_count(&p->scope->online));
     for (int start = offset; left; start = start + stride < size ? start + stride : offset)
         for (int i = start; left && i < start + chunk && i < size; i++, left--)
-            choose(p, cpus.cpus[i]);
+            append(p, &p->choice->chosen, cpus.cpus[i]);
 }
 
 /* The domains of a policy, and how many CPUs each has and gives. */
@@ -245,7 +238,7 @@ static void deal(struct expression_parser *p, struct shares *shares, int left, b
             continue;
         if (scatter) {
             cpu_domain_cores_first(p->scope, nth_domain(shares, i), &cpus);
-            choose(p, cpus.cpus[shares->taken[i]]);
+            append(p, &p->choice->chosen, cpus.cpus[shares->taken[i]]);
         }
         shares->taken[i]++;
         left--;
@@ -265,7 +258,7 @@ static void choose_share(struct expression_parser *p, struct cpu_domain domain, 
     cpu_domain_compact(p->scope, domain, &cpus);
     for (size_t i = 0; i < cpus.count; i++)
         if (cpuset_has(&taken, cpus.cpus[i]))
-            choose(p, cpus.cpus[i]);
+            append(p, &p->choice->chosen, cpus.cpus[i]);
 }
 
 /* selector:policy[:n] */

@@ -3,25 +3,6 @@
 #include <hwloc.h>
 #include <string.h>
 
-static int open_hwloc(hwloc_topology_t *out, struct error *err)
-{
-    unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
-
-#if HWLOC_API_VERSION >= 0x00020500
-    flags |= HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
-#endif
-    if (hwloc_topology_init(out))
-        return error_no_memory(err);
-    /* The x86 component visits every CPU to run CPUID there; sysfs already says enough. */
-    hwloc_topology_set_components(*out, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-    if (!hwloc_topology_set_flags(*out, flags) && !hwloc_topology_load(*out))
-        return 0;
-
-    int rc = error_set(err, errno, "hwloc cannot read the topology: %s", strerror(errno));
-    hwloc_topology_destroy(*out);
-    return rc;
-}
-
 /* Numbers the objects of a type. Returns false unless each CPU has one. */
 static bool number_domains(struct topology *topology, hwloc_topology_t hwloc, enum domain domain,
                            hwloc_obj_type_t type)
@@ -117,12 +98,21 @@ static int fill(struct topology *topology, hwloc_topology_t hwloc, struct arena 
 
 int topology_load(struct topology *topology, struct arena *arena, struct error *err)
 {
+    unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
     hwloc_topology_t hwloc;
-    int rc = open_hwloc(&hwloc, err);
+    int rc;
 
-    if (rc)
-        return rc;
-    rc = fill(topology, hwloc, arena, err);
+#if HWLOC_API_VERSION >= 0x00020500
+    flags |= HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
+#endif
+    if (hwloc_topology_init(&hwloc))
+        return error_no_memory(err);
+    /* The x86 component visits every CPU to run CPUID there; sysfs already says enough. */
+    hwloc_topology_set_components(hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    if (hwloc_topology_set_flags(hwloc, flags) || hwloc_topology_load(hwloc))
+        rc = error_set(err, errno, "hwloc cannot read the topology: %s", strerror(errno));
+    else
+        rc = fill(topology, hwloc, arena, err);
     hwloc_topology_destroy(hwloc);
     return rc;
 }

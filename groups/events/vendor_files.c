@@ -227,14 +227,11 @@ static int search_folder(struct search *s, const char *folder)
 {
     const char *const own[] = { ".", "events", s->machine->description->name };
     int rc = follow_maps_above(s, folder);
-    bool mapped = s->saw_map;
 
-    for (size_t i = 0; !rc && !mapped && i < COUNT_OF(own); i++)
+    for (size_t i = 0; !rc && !s->saw_map && i < COUNT_OF(own); i++)
         rc =
             add_unmapped(s, i ? arena_printf(s->catalogue.arena, "%s/%s", folder, own[i]) : folder);
-    if (!rc && !mapped)
-        rc = follow_maps_below(s, folder, 0);
-    return rc;
+    return rc || s->saw_map ? rc : follow_maps_below(s, folder, 0);
 }
 
 int vendor_files_find(struct machine *machine, struct arena *arena, struct vendor_files *files,

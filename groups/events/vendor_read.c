@@ -45,8 +45,6 @@ static int read_standard_file(struct vendor_reader *r, const char *path)
     json_t *document = NULL;
     int rc = path ? parse_file(r, path, &document) : error_no_memory(r->err);
 
-    if (rc)
-        return rc;
     for (size_t i = 0; !rc && i < json_array_size(document); i++) {
         json_t *entry = json_array_get(document, i);
         const char *name = text_of(entry, "EventName");

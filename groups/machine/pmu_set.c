@@ -242,7 +242,6 @@ int pmu_sets_of_family(struct machine *machine, const struct core_type *type,
                        struct error *err)
 {
     struct pmu *pmu = type->pmu;
-    const struct pmu_set *pmu_set = NULL;
     int rc = 0;
 
     *pmu_sets = (struct pmu_sets){ 0 };
@@ -252,9 +251,5 @@ int pmu_sets_of_family(struct machine *machine, const struct core_type *type,
         return pmu_sets_by_name(machine, family, pmu_sets, err);
     else if (!pmu)
         return explain_no_pmu(machine, family, err);
-    if (!rc)
-        rc = pmu_set_of_pmu(machine, pmu, &pmu_set, err);
-    if (!rc && !VECTOR_ADD(&machine->arena, pmu_sets, pmu_set))
-        rc = error_no_memory(err);
-    return rc;
+    return rc ? rc : add_pmu_set(machine, &(struct pmu_list){ &pmu, 1 }, pmu_sets, err);
 }
