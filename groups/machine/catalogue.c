@@ -40,33 +40,16 @@ static const struct system_ops *files_of(const struct catalogue *catalogue)
     return catalogue->paths.files ? catalogue->paths.files : catalogue->os;
 }
 
-/* The first built-in file whose path is not before the text. */
-static const struct built_in_file *first_built_in_from(const char *text)
-{
-    const struct built_in_file *low = built_in_files, *high = low;
-
-    while (high->path)
-        high++;
-    while (low < high) {
-        const struct built_in_file *middle = low + (high - low) / 2;
-
-        if (strcmp(middle->path, text) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* The files and subfolders directly in a built-in folder that begin with `start`, in any case. */
 static int list_built_in(const char *folder, const char *start, struct arena *arena,
                          struct names *entries)
 {
-    const struct built_in_file *file = first_built_in_from(folder);
     size_t length = strlen(start);
 
-    for (const char *rest; file->path && (rest = text_after(file->path, folder)); file++) {
-        if (*rest != '/' || strncasecmp(rest + 1, start, length) != 0)
+    for (const struct built_in_file *file = built_in_files; file->path; file++) {
+        const char *rest = text_after(file->path, folder);
+
+        if (!rest || *rest != '/' || strncasecmp(rest + 1, start, length) != 0)
             continue;
 
         const char *slash = strchr(++rest, '/');
