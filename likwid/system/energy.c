@@ -92,9 +92,9 @@ static int open_counter(struct energy_counter *counter, struct error *err)
     const struct description *description = node->machine->core_types->description;
     const struct event_definition *event = find_event(description, counter->type);
     VECTOR_FOR_EACH(family, &description->families) {
-        int instance, rc = -ENOENT;
+        int rc = -ENOENT;
 
-        if (event && counter_name_parse(event->counters, family->name, &instance))
+        if (event && counter_name_parse(event->counters, family->name, NULL))
             rc = open_source(counter, family->pmus, event->terms, node->machine, err);
         if (!rc)
             return 0;

@@ -42,11 +42,10 @@ static int add_counter(struct listing *l, const struct description *description,
     struct arena *arena = &l->machine->arena;
     struct buffer line = { .arena = arena };
     const char *joint = ", ";
-    int instance;
 
     if (!counter.name)
         return error_no_memory(l->err);
-    if (description_family(description, counter.name, &instance) != family)
+    if (description_family(description, counter.name, NULL) != family)
         return 0;
     buffer_printf(&line, "%s, %s", counter.name, family->title);
     VECTOR_FOR_EACH(option, &description->options)
