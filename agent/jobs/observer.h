@@ -2,7 +2,7 @@
  * must not wait, and what they are given is valid only until they return. */
 #pragma once
 
-#include "collectors/cgroup/job_names.h"
+#include "collectors/cgroup/job_facts.h"
 #include "common/cpuset.h"
 
 #include <math.h>
@@ -15,13 +15,14 @@ struct job_identity {
     uid_t uid;             /* JOB_NO_UID until the owner is known */
     const char *user;      /* the name; the uid in digits until that is resolved; else "" */
     int64_t first_seen_ns; /* by this run of the agent, on the wall clock */
+    struct job_description description;
 };
 
 /* A gauge of hpmon_job_, such as "flops_per_second". A rate times `seconds` is its amount. */
 struct job_value {
     const char *name;
     double value;     /* NaN: unknown */
-    bool is_estimate; /* a share of what a socket counted */
+    bool is_estimate; /* a share of what a socket counted, or of a CPU by its time */
 };
 
 /* One of the CPUs that were the job's alone. NaN: unknown. */
@@ -70,11 +71,12 @@ static inline bool job_gpu_is_idle(double busy_ratio, double sm_ratio)
     return fmin(busy_ratio, sm_ratio) < 0.05;
 }
 
+/* The part of one rotation in which the job was there. */
 struct job_rotation {
     const struct job_identity *job;
     const struct cpuset *cpus; /* all that it may use, shared ones included */
-    int64_t wall_ns;           /* when the rotation ended */
-    double seconds;
+    int64_t wall_ns;           /* when that part ended */
+    double seconds;            /* of it in which the job was not dormant; by the monotonic clock */
     /* The share of `cpus` that was measured for the job. It is 0, and both lists are empty, for the
      * rotation in which the job was first seen. */
     double coverage;
@@ -84,6 +86,9 @@ struct job_rotation {
     size_t own_cpu_count;
     const struct job_gpu *gpus;
     size_t gpu_count;
+    double dormant_seconds;
+    double allocated_cpu_seconds; /* a CPU that several jobs hold is divided among them */
+    struct job_usage usage;       /* at the end of that part */
 };
 
 struct job_observer {

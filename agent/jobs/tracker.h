@@ -8,8 +8,6 @@
 #include "collectors/cgroup/job_cgroups.h"
 #include "common/trouble.h"
 
-typedef uint64_t gpu_set; /* a bit for each index */
-
 struct job_gpus {
     gpu_set held;
     gpu_set own, shared;      /* in the last rotation; of the others, nothing is known */

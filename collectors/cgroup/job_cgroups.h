@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/cgroup/cgroup_tree.h"
-#include "collectors/cgroup/job_names.h"
+#include "collectors/cgroup/job_facts.h"
 #include "common/error.h"
 #include "common/os/system_ops.h"
 
@@ -23,7 +23,11 @@ struct job_cgroup {
     uid_t uid; /* by the path, or else by the collector; JOB_NO_UID if unknown */
     bool is_confined;
     struct cpuset cpus; /* if it is */
-    int cpus_error; /* the errno of a cpuset that cannot be read; the job then seems unconfined */
+    int cpus_error;  /* the errno of a cpuset that cannot be read; the job then seems unconfined */
+    bool is_dormant; /* frozen, suspended or without any process: it holds no CPU */
+    bool is_gone;    /* listed once more after its end, for its last usage */
+    struct job_description description;
+    struct job_usage usage;
 };
 
 /* Also the result of the jobs collector. */

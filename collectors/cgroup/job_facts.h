@@ -1,0 +1,58 @@
+/* What is known of a job without any counter. */
+#pragma once
+
+#include "collectors/cgroup/job_names.h"
+
+#include <math.h>
+
+typedef uint64_t gpu_set; /* a bit for each index */
+
+/* What a prolog or the kubelet's folders say. A text that is unknown is empty. */
+enum job_detail {
+    JOB_ACCOUNT, /* a pod's is its namespace */
+    JOB_PARTITION,
+    JOB_ARRAY, /* such as 13_2 */
+    JOB_POD,
+    JOB_NAMESPACE,
+    JOB_DETAIL_COUNT
+};
+
+/* As labels of hpmon_job_info, and in reports. */
+static const char *const job_detail_names[JOB_DETAIL_COUNT] = { "account", "partition", "array",
+                                                                "pod", "namespace" };
+
+enum { JOB_DETAIL_SIZE = 256 };
+
+struct job_description {
+    char details[JOB_DETAIL_COUNT][JOB_DETAIL_SIZE];
+    bool knows_gpus;
+    gpu_set gpus; /* allocated, by the minor number of their device */
+};
+
+/* What the kernel keeps for the job's cgroup, in base units. */
+enum job_usage_figure {
+    /* These add up from the job's start. */
+    USAGE_CPU_SECONDS,
+    USAGE_OOM_KILLS,
+    USAGE_READ_BYTES,
+    USAGE_WRITTEN_BYTES,
+    USAGE_CPU_WAIT_SECONDS, /* pressure: some task waited */
+    USAGE_MEMORY_WAIT_SECONDS,
+    USAGE_IO_WAIT_SECONDS,
+    /* These are levels. */
+    USAGE_MEMORY_BYTES,
+    USAGE_MEMORY_PEAK_BYTES,
+    USAGE_MEMORY_LIMIT_BYTES,
+    USAGE_COUNT
+};
+
+/* Zeroed means that nothing is known. */
+struct job_usage {
+    unsigned known; /* a bit for each figure */
+    double figures[USAGE_COUNT];
+};
+
+static inline double job_usage_get(const struct job_usage *usage, enum job_usage_figure figure)
+{
+    return usage->known >> figure & 1 ? usage->figures[figure] : (double)NAN;
+}
