@@ -89,6 +89,7 @@ struct job_rotation {
     double dormant_seconds;
     double allocated_cpu_seconds; /* a CPU that several jobs hold is divided among them */
     struct job_usage usage;       /* at the end of that part */
+    bool node_has_gpus;
 };
 
 struct job_observer {

@@ -12,6 +12,7 @@ const struct figure_rule figure_rules[FIGURE_COUNT] = {
     [FIGURE_VECTORIZATION] = { "vectorization_ratio", "flops_per_second" },
     [FIGURE_DP_VECTORIZATION] = { "dp_vectorization_ratio", "dp_flops_per_second" },
     [FIGURE_SP_VECTORIZATION] = { "sp_vectorization_ratio", "sp_flops_per_second" },
+    [FIGURE_INSTRUCTIONS] = { "instructions_per_second" },
     [FIGURE_IPC] = { "instructions_per_cycle", "cycles_per_second", "instructions_per_second" },
     [FIGURE_BUSY] = { "busy_ratio" },
     [FIGURE_MEMORY] = { "memory_bytes_per_second" },
@@ -21,7 +22,20 @@ const struct figure_rule figure_rules[FIGURE_COUNT] = {
     [FIGURE_PACKAGE_POWER] = { "package_power_watts" },
     [FIGURE_DRAM_POWER] = { "dram_power_watts" },
     [FIGURE_PAGE_FAULTS] = { "page_faults_per_second" },
+    [FIGURE_CPU_USE] = { "cpu_use_ratio" },
+    [FIGURE_CPU_WAIT] = { "cpu_wait_ratio" },
+    [FIGURE_MEMORY_WAIT] = { "memory_wait_ratio" },
+    [FIGURE_IO_WAIT] = { "io_wait_ratio" },
 };
+
+static const enum job_usage_figure usage_behind[FIGURE_COUNT] = {
+    [FIGURE_CPU_USE] = USAGE_CPU_SECONDS,
+    [FIGURE_CPU_WAIT] = USAGE_CPU_WAIT_SECONDS,
+    [FIGURE_MEMORY_WAIT] = USAGE_MEMORY_WAIT_SECONDS,
+    [FIGURE_IO_WAIT] = USAGE_IO_WAIT_SECONDS,
+};
+
+#define SIGHTING_SECONDS 0.25 /* what a new job may have run before it was seen */
 
 static void add_figure(struct figure_sum *tally, const struct figure_rule *rule,
                        const struct job_rotation *rotation)
@@ -40,6 +54,95 @@ static void add_figure(struct figure_sum *tally, const struct figure_rule *rule,
     tally->weight += weight.value * rotation->seconds;
     tally->seconds += rotation->seconds;
     tally->is_estimate |= value.is_estimate || weight.is_estimate;
+}
+
+/* A job that is older than the agent comes with usage that its time in the report cannot hold. */
+static bool began_unseen(const struct job_report *report, const struct job_rotation *rotation)
+{
+    double most = report->seconds + SIGHTING_SECONDS;
+    const struct job_usage *usage = &rotation->usage;
+
+    for (enum figure figure = FIGURE_CPU_WAIT; figure < FIGURE_COUNT; figure++)
+        if (job_usage_get(usage, usage_behind[figure]) > most)
+            return true;
+    return job_usage_get(usage, USAGE_CPU_SECONDS) > most * cpuset_count(&report->cpus);
+}
+
+/* A reading that is missing loses nothing, since the next one holds what has added up. */
+static void add_usage_share(struct job_report *report, enum figure figure,
+                            const struct job_rotation *rotation)
+{
+    struct figure_sum *tally = &report->tallies[figure];
+    double before = job_usage_get(&report->usage, usage_behind[figure]);
+    double now = job_usage_get(&rotation->usage, usage_behind[figure]);
+
+    if (!isnan(before)) {
+        tally->total += fmax(now - before, 0);
+        tally->weight +=
+            figure == FIGURE_CPU_USE ? rotation->allocated_cpu_seconds : rotation->seconds;
+        tally->seconds += rotation->seconds;
+    } else if (!isnan(now) && !began_unseen(report, rotation)) {
+        tally->total = now;
+        tally->weight = figure == FIGURE_CPU_USE ? report->allocated_cpu_seconds : report->seconds;
+        tally->seconds = report->seconds;
+    }
+}
+
+/* What is unknown in the later one stays as it was. */
+static void update_usage(struct job_usage *usage, const struct job_usage *later)
+{
+    for (enum job_usage_figure figure = 0; figure < USAGE_COUNT; figure++) {
+        double value = job_usage_get(later, figure);
+
+        if (!isfinite(value))
+            continue;
+        if (figure == USAGE_MEMORY_PEAK_BYTES)
+            value = fmax(value, job_usage_get(usage, figure));
+        usage->figures[figure] = value;
+        usage->known |= 1u << figure;
+    }
+}
+
+/* A restarted agent has not heard the prolog. */
+static void update_description(struct job_description *description,
+                               const struct job_description *later)
+{
+    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
+        if (*later->details[detail])
+            memcpy(description->details[detail], later->details[detail], JOB_DETAIL_SIZE);
+    description->knows_gpus |= later->knows_gpus;
+    description->gpus |= later->gpus;
+}
+
+static void add_life(struct job_report *report, const struct job_rotation *rotation)
+{
+    report->state = JOB_RUNNING;
+    report->last_seen_ns = rotation->wall_ns;
+    report->seconds += rotation->seconds;
+    report->suspended_seconds += rotation->dormant_seconds;
+    report->allocated_cpu_seconds += rotation->allocated_cpu_seconds;
+    report->node_has_gpus |= rotation->node_has_gpus;
+    update_description(&report->description, &rotation->job->description);
+    cpuset_unite(&report->cpus, rotation->cpus);
+    for (enum figure figure = FIGURE_CPU_USE; figure < FIGURE_COUNT; figure++)
+        add_usage_share(report, figure, rotation);
+    update_usage(&report->usage, &rotation->usage);
+}
+
+/* The kernel went on adding up the usage, so its shares cover the gap. */
+void job_report_add_gap(struct job_report *report, double seconds)
+{
+    double cpus = report->seconds > 0 ? report->allocated_cpu_seconds / report->seconds
+                                      : cpuset_count(&report->cpus);
+
+    report->seconds += seconds;
+    report->allocated_cpu_seconds += cpus * seconds;
+    for (enum figure figure = FIGURE_CPU_USE; figure < FIGURE_COUNT; figure++) {
+        if (isnan(job_usage_get(&report->usage, usage_behind[figure])))
+            continue;
+        report->tallies[figure].weight += figure == FIGURE_CPU_USE ? cpus * seconds : seconds;
+        report->tallies[figure].seconds += seconds;
+    }
 }
 
 static void add_known(struct timed_sum *sum, double value, double seconds)
@@ -144,9 +247,7 @@ void job_report_add(struct job_report *report, const struct job_rotation *rotati
         report->uid = job->uid;
         snprintf(report->user, sizeof report->user, "%s", job->user);
     }
-    report->state = JOB_RUNNING;
-    report->last_seen_ns = rotation->wall_ns;
-    cpuset_unite(&report->cpus, rotation->cpus);
+    add_life(report, rotation);
     for (size_t i = 0; i < rotation->own_cpu_count; i++)
         cpuset_add(&report->cpus, rotation->own_cpus[i].cpu);
     for (size_t i = 0; i < rotation->gpu_count; i++)
@@ -155,7 +256,7 @@ void job_report_add(struct job_report *report, const struct job_rotation *rotati
         !job_report_reserve(report, (size_t)cpuset_count(&report->cpus), 0))
         return;
     report->covered_seconds += rotation->coverage * rotation->seconds;
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+    for (enum figure figure = 0; figure < FIGURE_CPU_USE; figure++)
         add_figure(&report->tallies[figure], &figure_rules[figure], rotation);
     add_cpus(report, rotation);
 }
@@ -200,6 +301,9 @@ bool job_report_add_earlier(struct job_report *report, const struct job_report *
     }
     report->earlier_runs = earlier->earlier_runs;
     report->first_seen_ns = earlier->first_seen_ns;
+    report->seconds += earlier->seconds;
+    report->suspended_seconds += earlier->suspended_seconds;
+    report->allocated_cpu_seconds += earlier->allocated_cpu_seconds;
     report->covered_seconds += earlier->covered_seconds;
     cpuset_unite(&report->cpus, &earlier->cpus);
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
@@ -239,11 +343,9 @@ void job_report_free(struct job_report *report)
     *report = (struct job_report){ 0 };
 }
 
-/* The wall clock may have been set back. */
 double job_report_seconds(const struct job_report *report)
 {
-    return fmax(ns_to_seconds(report->last_seen_ns - report->first_seen_ns),
-                report->covered_seconds);
+    return fmax(report->seconds, report->covered_seconds);
 }
 
 static double divide(double dividend, double divisor)

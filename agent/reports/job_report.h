@@ -18,6 +18,7 @@ enum figure {
     FIGURE_VECTORIZATION,
     FIGURE_DP_VECTORIZATION,
     FIGURE_SP_VECTORIZATION,
+    FIGURE_INSTRUCTIONS,
     FIGURE_IPC,
     FIGURE_BUSY,
     FIGURE_MEMORY,
@@ -26,6 +27,11 @@ enum figure {
     FIGURE_PACKAGE_POWER,
     FIGURE_DRAM_POWER,
     FIGURE_PAGE_FAULTS,
+    /* These come from the cgroup's usage, and need no counter. */
+    FIGURE_CPU_USE,  /* CPU time over allocated CPU time */
+    FIGURE_CPU_WAIT, /* the share of the time in which some task waited */
+    FIGURE_MEMORY_WAIT,
+    FIGURE_IO_WAIT,
     FIGURE_COUNT
 };
 
@@ -72,7 +78,13 @@ struct job_report {
     int64_t earlier_runs; /* with this id, in this boot */
     uid_t uid;
     enum job_state state;
-    int64_t first_seen_ns, last_seen_ns;
+    struct job_description description; /* of its GPUs, only `knows_gpus` is stored */
+    bool node_has_gpus;
+    int64_t first_seen_ns, last_seen_ns; /* on the wall clock, which may have stepped between */
+    int64_t last_seen_monotonic_ns;      /* 0: unknown */
+    double seconds;                      /* in which it ran, also while no agent did */
+    double suspended_seconds, allocated_cpu_seconds;
+    struct job_usage usage; /* the latest, and the highest peak */
     double covered_seconds; /* each rotation's length times its coverage */
     struct cpuset cpus;     /* all that it was ever given */
     struct figure_sum tallies[FIGURE_COUNT];
@@ -85,6 +97,8 @@ struct job_report {
 /* Allocates only when the job has a CPU or GPU for the first time. If that fails, the rotation
  * counts as not measured. */
 void job_report_add(struct job_report *report, const struct job_rotation *rotation);
+/* Adds time in which the job ran as it did before, and no agent looked. */
+void job_report_add_gap(struct job_report *report, double seconds);
 /* Adds what an earlier agent knew of the same run. False, and no change, if memory runs out. */
 bool job_report_add_earlier(struct job_report *report, const struct job_report *earlier);
 /* Reuses the memory of `to`. False if that is too little, and no more is to be had. */
@@ -92,7 +106,7 @@ bool job_report_copy(struct job_report *to, const struct job_report *from);
 bool job_report_reserve(struct job_report *report, size_t cpus, size_t gpus);
 void job_report_free(struct job_report *report);
 
-/* The time from the first sight to the last. */
+/* The time in which it ran. */
 double job_report_seconds(const struct job_report *report);
 /* These are NaN where nothing is known. */
 double job_report_coverage(const struct job_report *report);
@@ -101,5 +115,11 @@ double report_cpu_mean(const struct report_cpu *cpu, enum cpu_figure figure);
 double report_gpu_mean(const struct report_gpu *gpu, enum job_gpu_figure figure);
 /* The time in which its best-known figure was measured for the job. */
 double report_gpu_seconds(const struct report_gpu *gpu);
+
+/* If so, a GPU that the job was given and never opened is missing from the report. */
+static inline bool job_report_may_lack_gpus(const struct job_report *report)
+{
+    return !report->description.knows_gpus && (report->node_has_gpus || report->gpu_count);
+}
 
 int job_id_check(const char *id, struct error *err);

@@ -19,6 +19,29 @@ static const char *const cpu_figure_names[CPU_FIGURE_COUNT] = {
     [CPU_FLOPS] = "flops_per_second",
 };
 
+static const char *const usage_names[USAGE_COUNT] = {
+    [USAGE_CPU_SECONDS] = "cpu_seconds",
+    [USAGE_OOM_KILLS] = "oom_kills",
+    [USAGE_READ_BYTES] = "read_bytes",
+    [USAGE_WRITTEN_BYTES] = "written_bytes",
+    [USAGE_CPU_WAIT_SECONDS] = "cpu_wait_seconds",
+    [USAGE_MEMORY_WAIT_SECONDS] = "memory_wait_seconds",
+    [USAGE_IO_WAIT_SECONDS] = "io_wait_seconds",
+    [USAGE_MEMORY_BYTES] = "memory_used_bytes",
+    [USAGE_MEMORY_PEAK_BYTES] = "memory_peak_bytes",
+    [USAGE_MEMORY_LIMIT_BYTES] = "memory_limit_bytes",
+};
+
+static json_t *jsonify_usage(const struct job_usage *usage)
+{
+    json_t *json = json_object();
+
+    for (enum job_usage_figure figure = 0; figure < USAGE_COUNT; figure++)
+        if (!isnan(job_usage_get(usage, figure)))
+            jsonify_put(&json, usage_names[figure], json_real(usage->figures[figure]));
+    return json;
+}
+
 static json_t *jsonify_metrics(const struct job_report *report)
 {
     json_t *metrics = json_object();
@@ -90,6 +113,30 @@ static json_t *jsonify_findings(const struct job_report *report)
     return findings;
 }
 
+/* Those that a report may lack. */
+static void put_optional_members(json_t **json, const struct job_report *r)
+{
+    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
+        if (*r->description.details[detail])
+            jsonify_put(json, job_detail_names[detail],
+                        jsonify_text(r->description.details[detail]));
+    if (r->earlier_runs)
+        jsonify_put(json, "earlier_runs", json_integer(r->earlier_runs));
+    if (r->state != JOB_ENDED && r->last_seen_monotonic_ns)
+        jsonify_put(json, "last_seen_monotonic_ms",
+                    json_integer(r->last_seen_monotonic_ns / NS_PER_MS));
+    if (r->suspended_seconds > 0)
+        jsonify_put(json, "suspended_seconds", json_real(r->suspended_seconds));
+    if (r->allocated_cpu_seconds > 0)
+        jsonify_put(json, "allocated_cpu_seconds", json_real(r->allocated_cpu_seconds));
+    if (r->usage.known)
+        jsonify_put(json, "usage", jsonify_usage(&r->usage));
+    if (r->description.knows_gpus || job_report_may_lack_gpus(r))
+        jsonify_put(json, "gpu_allocation_known", json_boolean(r->description.knows_gpus));
+    if (r->gpu_count)
+        jsonify_put(json, "gpus", jsonify_gpus(r));
+}
+
 int job_report_encode(const struct job_report *r, struct buffer *out, struct error *err)
 {
     char instance[24]; /* a text, since it may not fit a JSON reader's numbers */
@@ -107,10 +154,7 @@ int job_report_encode(const struct job_report *r, struct buffer *out, struct err
         "covered_seconds", r->covered_seconds, "coverage_ratio",
         jsonify_number(job_report_coverage(r)), "cpus", jsonify_cpus(&r->cpus), "metrics",
         jsonify_metrics(r), "findings", jsonify_findings(r), "own_cpus", jsonify_own_cpus(r));
-    if (r->gpu_count)
-        jsonify_put(&json, "gpus", jsonify_gpus(r));
-    if (r->earlier_runs)
-        jsonify_put(&json, "earlier_runs", json_integer(r->earlier_runs));
+    put_optional_members(&json, r);
     buffer_add_json(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     return out->failed ? error_no_memory(err) : 0;
 }
@@ -133,6 +177,15 @@ static double read_sum(struct report_reader *reader, const json_t *object, const
     double value = json_number_value(member);
 
     require(reader, json_is_number(member) && fabs(value) <= LARGEST_SUM, key);
+    return value;
+}
+
+/* 0 if it is absent. */
+static double read_amount(struct report_reader *reader, const json_t *object, const char *key)
+{
+    double value = json_object_get(object, key) ? read_sum(reader, object, key) : 0;
+
+    require(reader, value >= 0, key);
     return value;
 }
 
@@ -170,6 +223,28 @@ static void read_identity(struct report_reader *reader, const json_t *json, stru
                  : (uid_t)read_integer(reader, json, "uid", JOB_NO_UID - 1);
 }
 
+static void read_description(struct report_reader *reader, const json_t *json, struct job_report *r)
+{
+    const json_t *knows_gpus = json_object_get(json, "gpu_allocation_known");
+
+    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
+        if (json_object_get(json, job_detail_names[detail]))
+            snprintf(r->description.details[detail], JOB_DETAIL_SIZE, "%s",
+                     read_text(reader, json, job_detail_names[detail]));
+    r->description.knows_gpus = json_is_true(knows_gpus);
+    r->node_has_gpus = json_is_false(knows_gpus);
+}
+
+static void read_usage(struct report_reader *reader, const json_t *json, struct job_usage *usage)
+{
+    require(reader, !json || json_is_object(json), "usage");
+    for (enum job_usage_figure figure = 0; figure < USAGE_COUNT; figure++) {
+        usage->figures[figure] = read_amount(reader, json, usage_names[figure]);
+        if (json_object_get(json, usage_names[figure]))
+            usage->known |= 1u << figure;
+    }
+}
+
 static void read_life(struct report_reader *reader, const json_t *json, struct job_report *r)
 {
     const char *state = read_text(reader, json, "state");
@@ -182,6 +257,12 @@ static void read_life(struct report_reader *reader, const json_t *json, struct j
     r->last_seen_ns = read_integer(reader, json, "last_seen_ms", latest_ms) * NS_PER_MS;
     if (json_object_get(json, "earlier_runs"))
         r->earlier_runs = read_integer(reader, json, "earlier_runs", INT64_MAX - 1);
+    if (json_object_get(json, "last_seen_monotonic_ms"))
+        r->last_seen_monotonic_ns =
+            read_integer(reader, json, "last_seen_monotonic_ms", latest_ms) * NS_PER_MS;
+    r->seconds = read_amount(reader, json, "seconds");
+    r->suspended_seconds = read_amount(reader, json, "suspended_seconds");
+    r->allocated_cpu_seconds = read_amount(reader, json, "allocated_cpu_seconds");
     r->covered_seconds = read_sum(reader, json, "covered_seconds");
     require(reader, r->covered_seconds >= 0, "covered_seconds");
     require(reader, cpuset_parse(&r->cpus, read_text(reader, json, "cpus")), "cpus");
@@ -274,7 +355,9 @@ static int read_report(const json_t *json, struct job_report *report, struct err
         return error_set(err, ENOTSUP, "the report is from a later release of hpmon");
     require(&reader, version > 0, "version");
     read_identity(&reader, json, report);
+    read_description(&reader, json, report);
     read_life(&reader, json, report);
+    read_usage(&reader, json_object_get(json, "usage"), &report->usage);
     read_metrics(&reader, json_object_get(json, "metrics"), report);
 
     const json_t *gpus = json_object_get(json, "gpus");

@@ -180,6 +180,10 @@ static void add_rotation(struct report_store *store, const struct job_rotation *
 
     if (!entry)
         return; /* the next rotation tries again */
+    if (entry->report.state == JOB_INTERRUPTED)
+        job_report_add_gap(&entry->report,
+                           fmax(0, ns_to_seconds(rotation->wall_ns - entry->report.last_seen_ns) -
+                                       rotation->seconds));
     job_report_add(&entry->report, rotation);
     if (!known) {
         report_folder_name(&entry->report, entry->name);

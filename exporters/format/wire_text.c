@@ -80,5 +80,11 @@ static const char *hide_control(char c)
 
 void wire_add_printable(struct buffer *out, const char *text)
 {
+    size_t start = out->length;
+
     wire_add_text(out, text, hide_control);
+    /* A terminal also obeys U+0080 to U+009F. */
+    for (size_t i = start; i + 1 < out->length; i++)
+        if ((unsigned char)out->data[i] == 0xc2 && (unsigned char)out->data[i + 1] < 0xa0)
+            memset(out->data + i, '?', 2);
 }

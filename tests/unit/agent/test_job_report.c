@@ -252,6 +252,72 @@ START_TEST(names_what_is_wrong_with_a_file)
 }
 END_TEST
 
+#define USAGE_OF(cpu, io)                                                                          \
+    ((struct job_usage){ 1 << USAGE_CPU_SECONDS | 1 << USAGE_IO_WAIT_SECONDS,                      \
+                         { [USAGE_CPU_SECONDS] = (cpu), [USAGE_IO_WAIT_SECONDS] = (io) } })
+
+/* On four CPUs without counters, while the wall clock stands still. */
+static void use_cgroup(const struct job_identity *job, double seconds, struct job_usage usage)
+{
+    job_report_add(&report,
+                   &(struct job_rotation){ job, &(struct cpuset){ { 15 } }, .seconds = seconds,
+                                           .dormant_seconds = 100 - seconds,
+                                           .allocated_cpu_seconds = 4 * seconds, .usage = usage,
+                                           .node_has_gpus = true });
+}
+
+static void store_and_format(void)
+{
+    ck_assert_int_eq(job_report_encode(&report, &text, &err), 0);
+    job_report_free(&report);
+    ck_assert_int_eq(job_report_decode(&report, text.data, text.length, &err), 0);
+    buffer_truncate(&text, 0);
+    job_report_format(&report, &text);
+}
+
+START_TEST(a_node_without_counters_gives_a_useful_report)
+{
+    struct job_identity job = { "15", 1, 1000, "", 0, { { "physics", "a\033b\302\233", "13_2" } } };
+
+    use_cgroup(&job, 100, USAGE_OF(100, 10));
+    job.description = (struct job_description){ 0 };
+    use_cgroup(&job, 60, (struct job_usage){ 0 });
+    job_report_add_gap(&report, 40);
+    use_cgroup(&job, 100,
+               (struct job_usage){ (1 << USAGE_COUNT) - 1,
+                                   { 300, 2, 5e9, 7e6, 3, 0, 60, 1, 1 << 28, 1 << 30 } });
+    store_and_format();
+    ASSERT_CONTAINS(text.data, "  Account                   physics\n"
+                               "  Partition                 a?b??\n"
+                               "  Array task                13_2\n");
+    ASSERT_CONTAINS(text.data, "0:05:00, and 0:00:40 suspended");
+    ASSERT_CONTAINS(text.data, "  CPU time                  0:05:00 of 0:20:00 allocated\n"
+                               "  CPU use                   25.0 %\n"
+                               "  Memory peak               256 MiB, 25.0 % of the limit of 1 GiB\n"
+                               "  OOM kills                 2\n"
+                               "  Block I/O, read, written  5 GB, 7 MB\n"
+                               "  Waiting for a CPU         1.0 %\n"
+                               "  Waiting for memory        0.0 %\n"
+                               "  Waiting for I/O           20.0 %\n\n"
+                               "  Hardware counters         not measured\n\n"
+                               "  GPU allocation            unknown");
+}
+END_TEST
+
+START_TEST(what_a_job_used_before_its_report_is_in_no_share)
+{
+    const struct job_identity job = { "7", 1, 1000, "", .description.knows_gpus = true };
+
+    use_cgroup(&job, 100, USAGE_OF(7000, 50));
+    use_cgroup(&job, 100, USAGE_OF(7200, 60));
+    store_and_format();
+    ck_assert_double_eq(job_report_mean(&report, FIGURE_CPU_USE), 0.5);
+    ck_assert_double_eq(job_report_mean(&report, FIGURE_IO_WAIT), 0.1);
+    ASSERT_CONTAINS(text.data, "  CPU time                  2:00:00\n");
+    ck_assert_ptr_null(strstr(text.data, "GPU allocation"));
+}
+END_TEST
+
 START_TEST(a_name_cannot_steer_the_terminal)
 {
     rotate(10, NULL, NULL, 0);
@@ -272,5 +338,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, gpus_add_up_and_survive_a_copy_and_a_file);
     ADD_ROWS(tests, version_1_opens_and_reads_as_in_the_manual, stored);
     ADD_ROWS(tests, names_what_is_wrong_with_a_file, edits);
+    tcase_add_test(tests, a_node_without_counters_gives_a_useful_report);
+    tcase_add_test(tests, what_a_job_used_before_its_report_is_in_no_share);
     tcase_add_test(tests, a_name_cannot_steer_the_terminal);
 }
