@@ -4,6 +4,7 @@
 #include "agent/reports/report_store.h"
 #include "agent/service/folder_owner.h"
 #include "agent/service/privileges.h"
+#include "agent/service/state_file.h"
 #include "common/log.h"
 #include "common/os/worker.h"
 #include "exporters/spool/spool.h"
@@ -107,5 +108,6 @@ void state_folders_hand_over(const struct config *config)
         hand_over(sink->name, sink->spool_dir, spool_owns, &account);
     if (state_folder(SPOOLS_FOLDER, path))
         hand_over_default_spools(path, &account);
+    hand_over("state", state_folder(STATE_FILES_FOLDER, path), state_file_owns, &account);
     hand_over("job reports", report_store_folder(config, path), report_folder_owns, &account);
 }
