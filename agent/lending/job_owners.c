@@ -38,7 +38,7 @@ int job_owners_withhold(const struct job_owners *owners, uid_t uid, struct cpuse
         return error_prefix(err, "cannot tell whose jobs run here");
     }
     VECTOR_FOR_EACH(job, jobs) {
-        if (job->uid == uid)
+        if (job->uid == uid || job->is_background)
             continue;
         if (job->is_confined)
             cpuset_subtract(cpus, &job->cpus);

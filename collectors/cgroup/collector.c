@@ -1,6 +1,7 @@
 /* The jobs as a collector: their cgroups, and what their processes tell. */
 #include "collectors/collector.h"
 #include "collectors/cgroup/job_processes.h"
+#include "collectors/cgroup/pods.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,8 @@ static void identify(struct job_finder *finder, const struct job_places *places,
     memcpy(job->id, known ? known->id : job->name, sizeof job->id);
     job->is_named = !job->is_sluid || (known && known->is_named) ||
                     job_find_id(&finder->scan, places, job, job->id);
+    if (job->is_pod) /* the uids in a container are not the node's users */
+        return;
     if (job->uid == JOB_NO_UID && (known_uid == JOB_NO_UID || known_uid == 0))
         job->uid = job_find_owner(&finder->scan, places, job);
     if (job->uid == JOB_NO_UID)
@@ -49,6 +52,7 @@ static int find_jobs(struct collection *self)
         return rc;
     VECTOR_FOR_EACH(job, &finder->scan.jobs)
         identify(finder, &self->options->jobs, job);
+    pods_give_way(&finder->scan.jobs);
 
     const struct found_jobs spare = finder->known;
     finder->known = finder->scan.jobs;

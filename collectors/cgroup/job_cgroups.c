@@ -1,5 +1,7 @@
 #include "collectors/cgroup/job_cgroups.h"
 
+#include "collectors/cgroup/pods.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -14,9 +16,9 @@ struct walk {
     char path[JOB_PATH_SIZE];
     struct cgroup_mounts mounts;
     enum cgroup_hierarchy hierarchy;
-    uid_t uid;
+    struct job_position at;
     int depth_left, folders_left;
-    bool has_scope;
+    bool has_batch_jobs;
 };
 
 /* A job may end at any moment. A folder that is closed to us is no batch system's. */
@@ -33,7 +35,9 @@ static void note_failure(struct walk *walk, int rc, const char *path)
     error_record(walk->err, -rc, "cannot read %s: %s", path, strerror(-rc));
 }
 
-static void enter(struct walk *walk, const char *name, folder_visitor *visit)
+static folder_visitor visit;
+
+static void enter(struct walk *walk, const char *name)
 {
     const struct system_ops *os = walk->scan->os;
     size_t length = strlen(walk->path), room = sizeof walk->path - length;
@@ -57,121 +61,96 @@ static bool merge(struct job_scan *scan, const struct job_cgroup *job)
     return false;
 }
 
-static void add_job(struct walk *walk, struct job_cgroup *job, const char *folder, uint64_t inode)
+/* False if its path is too long. */
+static bool read_job(const struct walk *walk, const char *folder, struct job_cgroup *job)
 {
-    struct job_scan *scan = walk->scan;
+    const struct system_ops *os = walk->scan->os;
 
-    if (walk->failed || (size_t)snprintf(job->path, sizeof job->path, "%s%s", walk->path, folder) >=
-                            sizeof job->path)
-        return;
+    if ((size_t)snprintf(job->path, sizeof job->path, "%s%s", walk->path, folder) >=
+        sizeof job->path)
+        return false;
 
-    int rc = cgroup_read_cpus(scan->os, walk->hierarchy, job->path, &job->cpus);
+    int rc = cgroup_read_cpus(os, walk->hierarchy, job->path, &job->cpus);
     job->is_confined = !rc;
     job->cpus_error = is_failure(rc) ? -rc : 0;
     job->hierarchy = (int)walk->hierarchy;
-    job->inode = inode;
-    job->uid = walk->uid;
-    if (merge(scan, job))
+    job->uid = walk->at.uid;
+    memcpy(job->name, walk->at.name, sizeof job->name);
+    job->is_sluid = walk->at.is_sluid;
+    job->is_pod = walk->at.system == SYSTEM_KUBERNETES;
+    job->is_pinned = job->is_pod && pod_narrow_cpus(os, job) && walk->at.is_guaranteed;
+    job->is_background = job->is_pod && !job->is_pinned;
+    return true;
+}
+
+static void add_job(struct walk *walk, const char *folder, uint64_t inode)
+{
+    struct job_scan *scan = walk->scan;
+    struct job_cgroup job = { .inode = inode };
+
+    if (walk->failed || !read_job(walk, folder, &job))
+        return;
+    walk->has_batch_jobs |= !job.is_pod;
+    if (merge(scan, &job))
         return;
     if (scan->jobs.count == MAX_JOBS) {
         error_record(walk->err, E2BIG, "there are more than %d jobs", MAX_JOBS);
         walk->failed = true;
-    } else if (!VECTOR_ADD(&scan->arena, &scan->jobs, *job)) {
-        note_failure(walk, -ENOMEM, job->path);
+    } else if (!VECTOR_ADD(&scan->arena, &scan->jobs, job)) {
+        note_failure(walk, -ENOMEM, job.path);
     }
 }
 
-static void visit_slurm_job(void *walk, const char *name, uint64_t inode)
+/* On cgroup v1 a pod is in every hierarchy, and is taken from the one that has its CPUs. */
+static bool is_wanted(const struct walk *walk)
 {
-    struct job_cgroup job = { .is_sluid = false };
-
-    job.is_sluid = job_name_sluid(name, job.name);
-    if (job.is_sluid || job_name_slurm(name, job.name))
-        add_job(walk, &job, name, inode);
+    return walk->at.system != SYSTEM_KUBERNETES || walk->hierarchy == CGROUP_CPUSET ||
+           walk->hierarchy == CGROUP_UNIFIED;
 }
 
-static void visit_pbs_job(void *walk, const char *name, uint64_t inode)
-{
-    struct job_cgroup job = { .is_sluid = false };
-
-    if (job_name_pbs(name, job.name))
-        add_job(walk, &job, name, inode);
-}
-
-static void visit_slurm_user(void *context, const char *name, uint64_t inode)
+static void visit(void *context, const char *name, uint64_t inode)
 {
     struct walk *walk = context;
+    const struct job_position above = walk->at;
 
-    (void)inode;
-    if (job_name_uid(name, &walk->uid))
-        enter(walk, name, visit_slurm_job);
-    walk->uid = JOB_NO_UID;
-}
-
-static void visit_pbs_service(void *walk, const char *name, uint64_t inode)
-{
-    (void)inode;
-    if (job_folder_is_pbs_list(name))
-        enter(walk, name, visit_pbs_job);
-}
-
-static void enter_pbs(struct walk *walk)
-{
-    char name[JOB_PATH_SIZE];
-
-    snprintf(name, sizeof name, "%s.service", walk->places->pbs_prefix);
-    enter(walk, name, visit_pbs_service);
-}
-
-static void visit_v1_top(void *walk, const char *name, uint64_t inode)
-{
-    (void)inode;
-    if (job_folder_is_slurm_v1(name))
-        enter(walk, name, visit_slurm_user);
-}
-
-static void visit_v2(void *context, const char *name, uint64_t inode)
-{
-    struct walk *walk = context;
-
-    (void)inode;
-    if (job_folder_is_slurm_v2(name)) {
-        walk->has_scope = true;
-        enter(walk, name, visit_slurm_job);
-    } else if (walk->depth_left > 1 && job_folder_may_lead_on(name) && walk->folders_left-- > 0) {
+    if (!job_position_enter(&walk->at, name) || !is_wanted(walk)) {
+        /* No job is there. */
+    } else if (walk->at.level == LEVEL_JOB) {
+        add_job(walk, name, inode);
+    } else if (walk->at.level != LEVEL_TOP) {
+        walk->scan->has_tree[walk->at.system] = true;
+        enter(walk, name);
+    } else if (walk->depth_left > 1 && walk->folders_left-- > 0) {
         walk->depth_left--;
-        enter(walk, name, visit_v2);
+        enter(walk, name);
         walk->depth_left++;
     }
+    walk->at = above;
 }
 
-static void search_v2(struct walk *walk, int depth)
+static void search(struct walk *walk, enum cgroup_hierarchy hierarchy, int depth)
 {
+    const char *root = walk->places->cgroup_root;
+
+    walk->hierarchy = hierarchy;
     walk->depth_left = depth;
     walk->folders_left = SEARCHED_FOLDERS;
-    walk->path[0] = '\0';
-    enter(walk, walk->places->cgroup_root, visit_v2);
+    if (hierarchy == CGROUP_UNIFIED) {
+        walk->path[0] = '\0';
+        enter(walk, root);
+    } else {
+        snprintf(walk->path, sizeof walk->path, "%s/", root);
+        enter(walk, walk->mounts.folders[hierarchy]);
+    }
 }
 
 static void scan_v2(struct walk *walk)
 {
-    walk->hierarchy = CGROUP_UNIFIED;
-    search_v2(walk, USUAL_DEPTH);
-    if (!walk->has_scope)
-        search_v2(walk, GREATEST_DEPTH);
-    snprintf(walk->path, sizeof walk->path, "%s/", walk->places->cgroup_root);
-    enter_pbs(walk);
-}
-
-static void scan_v1(struct walk *walk, enum cgroup_hierarchy hierarchy)
-{
-    const char *root = walk->places->cgroup_root, *mount = walk->mounts.folders[hierarchy];
-
-    walk->hierarchy = hierarchy;
-    snprintf(walk->path, sizeof walk->path, "%s/", root);
-    enter(walk, mount, visit_v1_top);
-    snprintf(walk->path, sizeof walk->path, "%s/%s/", root, mount);
-    enter_pbs(walk);
+    search(walk, CGROUP_UNIFIED, USUAL_DEPTH);
+    if (walk->scan->has_tree[SYSTEM_SLURM])
+        return;
+    walk->scan->jobs.count = 0;
+    search(walk, CGROUP_UNIFIED, GREATEST_DEPTH);
 }
 
 /* Which hierarchies have jobs depends on the site's plugins. Where jobs have cpusets, one that is
@@ -181,18 +160,19 @@ static void scan_hierarchies(struct walk *walk)
 {
     struct job_scan *scan = walk->scan;
 
-    for (enum cgroup_hierarchy i = 0; i < CGROUP_UNIFIED && !scan->jobs.count; i++) {
+    for (enum cgroup_hierarchy i = 0; i < CGROUP_UNIFIED && !walk->has_batch_jobs; i++) {
         if (*walk->mounts.folders[i] && (i == CGROUP_CPUSET || !scan->had_cpusets))
-            scan_v1(walk, i);
-        scan->had_cpusets |= i == CGROUP_CPUSET && scan->jobs.count;
+            search(walk, i, USUAL_DEPTH);
+        scan->had_cpusets |= i == CGROUP_CPUSET && walk->has_batch_jobs;
     }
 }
 
 int job_scan_run(struct job_scan *scan, const struct job_places *places, struct error *err)
 {
-    struct walk walk = { scan, places, err, .uid = JOB_NO_UID };
+    struct walk walk = { scan, places, err, .at = job_position_at_root(places->pbs_prefix) };
 
     scan->jobs.count = 0;
+    memset(scan->has_tree, 0, sizeof scan->has_tree);
     note_failure(&walk, cgroup_find_mounts(scan->os, places->cgroup_root, &walk.mounts),
                  places->cgroup_root);
     if (walk.mounts.is_v1)

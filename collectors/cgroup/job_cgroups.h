@@ -1,8 +1,9 @@
-/* Finds the jobs of Slurm and PBS in the cgroup tree. */
+/* Finds the jobs of Slurm, PBS and Kubernetes in the cgroup tree. */
 #pragma once
 
 #include "collectors/cgroup/cgroup_tree.h"
 #include "collectors/cgroup/job_facts.h"
+#include "collectors/cgroup/job_layouts.h"
 #include "common/error.h"
 #include "common/os/system_ops.h"
 
@@ -13,8 +14,10 @@ struct job_places {
 };
 
 struct job_cgroup {
-    char name[JOB_ID_SIZE]; /* the id, or a SLUID */
-    bool is_sluid;
+    char name[JOB_ID_SIZE]; /* the id, a SLUID or a pod's uid */
+    bool is_sluid, is_pod;
+    bool is_pinned;       /* a pod of the class to which the kubelet gives CPUs of its own */
+    bool is_background;   /* a pod that is neither pinned nor busy: it counts like a daemon */
     char id[JOB_ID_SIZE]; /* by the collector */
     bool is_named;        /* `id` is not just a SLUID that stands in for it */
     char path[JOB_PATH_SIZE];
@@ -40,6 +43,7 @@ struct found_jobs {
 struct job_scan {
     const struct system_ops *os;
     struct found_jobs jobs;
+    bool has_tree[SYSTEM_COUNT]; /* with or without jobs */
 
     /* Private. */
     struct arena arena;

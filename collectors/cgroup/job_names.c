@@ -3,10 +3,10 @@
 #include "common/text.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdef"
 
 enum { SLUID_LENGTH = 14 };
 
@@ -87,79 +87,44 @@ bool job_name_status_uid(const char *status, uid_t *uid)
     return line && read_uid(line + strlen(key), '\t', uid);
 }
 
-static bool ends_with(const char *text, const char *end)
+/* systemd writes a character that a unit's name cannot have, such as a dash, as \x2d. */
+static bool unescape_slice(const char *text, char plain[NAME_MAX + 1])
 {
-    size_t length = strlen(text);
+    size_t length = 0;
 
-    return length >= strlen(end) && !strcmp(text + length - strlen(end), end);
-}
+    for (; strcmp(text, ".slice") != 0; length++) {
+        uint64_t code = (unsigned char)*text++;
 
-/* Users may make cgroups of any name in their own slice and in their pods. */
-bool job_folder_may_lead_on(const char *folder)
-{
-    return strcmp(folder, "user.slice") != 0 && !text_after(folder, "kubepods") &&
-           (ends_with(folder, ".slice") || ends_with(folder, ".scope") || !strchr(folder, '.'));
-}
-
-bool job_folder_is_slurm_v1(const char *folder)
-{
-    return !strcmp(folder, "slurm") || text_after(folder, "slurm_");
-}
-
-bool job_folder_is_slurm_v2(const char *folder)
-{
-    return !strcmp(folder, "slurmstepd.scope") || ends_with(folder, "_slurmstepd.scope");
-}
-
-bool job_folder_is_pbs_list(const char *folder)
-{
-    return !strcmp(folder, "jobid") || !strcmp(folder, "jobs");
-}
-
-struct path_reader {
-    const char *rest;
-    char folder[NAME_MAX + 1];
-};
-
-/* Valid until the next call, and "" at the end of the line. */
-static const char *next_folder(struct path_reader *path)
-{
-    path->rest += *path->rest == '/';
-
-    size_t length = strcspn(path->rest, "/\n");
-    snprintf(path->folder, sizeof path->folder, "%.*s", (int)length, path->rest);
-    path->rest += length;
-    return path->folder;
-}
-
-/* The outermost job counts, since it may name the cgroups in its own as it likes. An agent in a
- * cgroup namespace sees paths that begin with "..". */
-static bool name_path(struct path_reader *path, const char *pbs_prefix, char id[JOB_ID_SIZE])
-{
-    for (const char *folder; *(folder = next_folder(path));) {
-        const char *suffix = text_after(folder, pbs_prefix);
-        uid_t uid;
-
-        if (suffix && !strcmp(suffix, ".service"))
-            return job_folder_is_pbs_list(next_folder(path)) && job_name_pbs(next_folder(path), id);
-        if (job_folder_is_slurm_v2(folder))
-            return job_name_sluid(next_folder(path), id) || job_name_slurm(path->folder, id);
-        if (job_folder_is_slurm_v1(folder))
-            return job_name_uid(next_folder(path), &uid) && job_name_slurm(next_folder(path), id);
-        if (strcmp(folder, "..") != 0 && !job_folder_may_lead_on(folder))
-            break;
+        if (code == '\\' && *text == 'x' && strspn(text + 1, HEX_DIGITS) >= 2) {
+            text_to_u64((char[]){ text[1], text[2], '\0' }, 16, &code);
+            text += 3;
+        }
+        if (!code || length == NAME_MAX)
+            return false;
+        plain[length] = (char)code;
     }
-    return false;
+    plain[length] = '\0';
+    return true;
 }
 
-/* Each line is HIERARCHY:CONTROLLERS:PATH, and the kernel allows no newline in a cgroup's name. */
-bool job_name_of_process(const char *cgroups, const char *pbs_prefix, char id[JOB_ID_SIZE])
+bool job_name_pbs_slice(const char *folder, char id[JOB_ID_SIZE])
 {
-    for (const char *line = cgroups; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-        struct path_reader path = { line + strcspn(line, "/\n") };
+    const char *dash = strchr(folder, '-');
+    char plain[NAME_MAX + 1];
 
-        if (name_path(&path, pbs_prefix, id))
-            return true;
-    }
-    return false;
+    return dash && unescape_slice(dash + 1, plain) && job_name_pbs(plain, id);
+}
+
+/* A static pod's uid is a hash, without dashes. In a slice's name they become underscores. */
+bool job_name_pod(const char *folder, char id[JOB_ID_SIZE])
+{
+    const char *dash = strrchr(folder, '-'), *plain = text_after(folder, "pod");
+    const char *uid = plain || !dash ? plain : text_after(dash, "-pod");
+    size_t length = uid ? strspn(uid, plain ? HEX_DIGITS "-" : HEX_DIGITS "_") : 0;
+
+    if (!length || strcmp(uid + length, plain ? "" : ".slice") != 0 || !keep(id, uid, length))
+        return false;
+    for (char *underscore = id; (underscore = strchr(underscore, '_'));)
+        *underscore = '-';
+    return true;
 }

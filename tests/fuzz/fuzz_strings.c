@@ -1,7 +1,7 @@
 /* The input is a letter that chooses a parser from the table below, and a short text for it. */
 #include "support.h"
 
-#include "collectors/cgroup/job_names.h"
+#include "collectors/cgroup/job_layouts.h"
 #include "collectors/cpu/expression.h"
 #include "common/address_range.h"
 #include "config/config.h"
@@ -161,16 +161,16 @@ static bool name_process(const char *cgroups, char *id)
 /* An id becomes a label and a file's name. */
 static void parse_job_names(char *text, struct scratch *s)
 {
-    static bool (*const readers[])(const char *, char *) = { job_name_slurm, job_name_sluid,
-                                                             job_name_pbs, job_name_stepd,
-                                                             name_process };
+    static bool (*const readers[])(
+        const char *, char *) = { job_name_slurm, job_name_sluid,     job_name_pbs, job_name_stepd,
+                                  job_name_pod,   job_name_pbs_slice, name_process };
     char id[JOB_ID_SIZE];
     uid_t uid;
 
     (void)s;
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         if (readers[i](text, id))
-            REQUIRE(*id && *id != '.' && strstr(text, id) && !strpbrk(id, "/\\\"' ,=\n"));
+            REQUIRE(*id && *id != '.' && strlen(id) <= strlen(text) && !strpbrk(id, "/\\\"' ,=\n"));
     if (job_name_uid(text, &uid) || job_name_status_uid(text, &uid))
         REQUIRE(uid != JOB_NO_UID);
 }

@@ -83,17 +83,12 @@ def test_pbs(trees, path, file, settings, tasks):
     assert found(trees, **settings) == {path.split('/')[-1]: (str(NAMELESS), 2)}
 
 
-@pytest.mark.parametrize('v1', [False, True])
-def test_pods_are_no_jobs_and_take_no_cpus_from_one(trees, v1):
-    prefix, file = ('cpuset/', 'cpuset.cpus') if v1 else ('', 'cpuset.cpus.effective')
-    for pod in ['kubepods/pod0a-1b/c0ffee', 'kubepods/burstable/pod0a-1c/c0ffee',
-                'kubepods.slice/kubepods-pod0a_1d.slice/cri-containerd-c0ffee.scope',
-                'kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod0a_1e.slice/'
-                'cri-containerd-c0ffee.scope']:
-        trees.add(prefix + pod, {file: '0-15\n', 'cgroup.procs': trees.process(NAMELESS)})
-    trees.add(f'cpuset/slurm/uid_{NAMELESS}/job_7' if v1 else f'{SCOPE}/job_7',
-              {file: '0-1\n', 'cgroup.procs': trees.process(NAMELESS)})
-    assert found(trees) == {'7': (str(NAMELESS), 2)}
+@pytest.mark.parametrize('folder, job', [
+    ('pbspro/41.head', '41.head'), ('torque/41[2].head', '41[2].head'),
+    (r'pbspro.slice/pbspro-41\x5b2\x5d.head\x2d1.slice', '41[2].head-1')])
+def test_older_pbs_and_torque(trees, folder, job):
+    trees.add(f'cpuset/{folder}', {'cpuset.cpus': '0-3', 'cgroup.procs': trees.process(NAMELESS)})
+    assert found(trees) == {job: (str(NAMELESS), 4)}
 
 
 def test_names_that_only_resemble_a_job_are_passed_over(trees):

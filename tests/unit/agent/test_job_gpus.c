@@ -27,6 +27,14 @@ static const struct {
     { "0::/user.slice/slurmstepd.scope/job_12\n", "" },
     { "0::/kubepods.slice/slurm/uid_5/job_12\n", "" },
     { "0::/system.slice/other.service/pbs_jobs.service/jobs/12\n", "" },
+    { "4:cpuset:/torque/12.server\n", "12.server" },
+    { "4:cpuset:/pbspro.slice/pbspro-12.a\\x2db.slice\n", "12.a-b" },
+    { "4:cpuset:/kubepods/burstable/pod0a-1b/c0ffee\n", "0a-1b" },
+    { "0::/kubepods.slice/kubepods-pod0a_1b.slice/cri-containerd-c0ffee.scope/pod2c\n", "0a-1b" },
+    { "0::/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-besteffort.slice/"
+      "kubelet-kubepods-besteffort-pod0a1b.slice/crio-c0ffee.scope\n",
+      "0a1b" },
+    { "0::/user.slice/kubepods/pod0a-1b\n", "" },
     { "", "" },
 };
 
