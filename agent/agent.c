@@ -189,6 +189,11 @@ void agent_observe_jobs(struct agent *agent, struct job_observer observer)
     agent->jobs.observer = observer;
 }
 
+struct ledger *agent_ledger(struct agent *agent)
+{
+    return &agent->publisher.ledger;
+}
+
 static void enter_slice(struct agent *agent, int position, int64_t now_ns)
 {
     agent->position = position;

@@ -19,6 +19,9 @@ void agent_close(struct agent *agent); /* accepts NULL */
 /* Has the observer told of every job from the next rotation on. */
 void agent_observe_jobs(struct agent *agent, struct job_observer observer);
 
+/* For the totals of jobs and accounts over a restart. Valid until the agent is next called. */
+struct ledger *agent_ledger(struct agent *agent);
+
 /* Starts a first rotation of the given length. Later ones follow the wall clock. */
 void agent_start(struct agent *agent, int64_t length_ns);
 int64_t agent_deadline(const struct agent *agent);

@@ -24,6 +24,7 @@ void config_init(struct config *config)
         .control_socket = CONTROL_DEFAULT_SOCKET,
         .jobs = { .enabled = true,
                   .expire_after_ns = 300 * NS_PER_S,
+                  .account_delay_ns = 60 * NS_PER_S,
                   .cgroup_root = "/sys/fs/cgroup",
                   .proc_root = "/proc",
                   .pbs_prefix = "pbs_jobs" },

@@ -69,6 +69,10 @@ jobs:
   user_label: false
   # How long a job's totals stay after its end.
   expire_after: 5m
+  # More series for each job: metrics by name, the sets cpus, sockets, io and pressure, or all.
+  metrics: []
+  # How long a new account's counters show 0. At least Prometheus's scrape interval.
+  account_delay: 1m
   # Where the host's trees are, for an agent in a container.
   cgroup_root: /sys/fs/cgroup
   proc_root: /proc

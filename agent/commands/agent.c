@@ -4,10 +4,12 @@
 #include "agent/control/server.h"
 #include "agent/control/socket.h"
 #include "agent/control/verbs.h"
+#include "agent/jobs/ledger.h"
 #include "agent/lending/open_watcher.h"
 #include "agent/service/log_queue.h"
 #include "agent/service/notifier.h"
 #include "agent/service/privileges.h"
+#include "agent/service/state_file.h"
 #include "agent/service/state_folders.h"
 #include "common/log.h"
 #include "common/os/thread.h"
@@ -34,6 +36,7 @@ struct process {
     struct exporters exporters;
     struct control_server *control;
     struct report_store *reports;
+    struct state_file *totals;
     struct notifier notifier;
 };
 
@@ -176,6 +179,25 @@ static int start_reports(struct process *process, struct error *err)
     return rc;
 }
 
+/* They are stored only by a clean stop. Totals from shortly before a crash would come back lower
+ * than they were scraped, which reads as a reset and counts all of their past again. */
+static void restore_totals(struct process *process)
+{
+    json_t *records;
+
+    process->totals = state_file_open("totals", STATE_FILE_TAKE, &records);
+    ledger_restore(agent_ledger(process->agent), records, os_now_ns(process->os));
+    json_decref(records);
+}
+
+static void save_totals(struct process *process)
+{
+    if (process->totals)
+        state_file_save(process->totals,
+                        ledger_save(agent_ledger(process->agent), &process->reloader.config->jobs,
+                                    os_now_ns(process->os)));
+}
+
 static int start_lending(struct process *process, struct error *err)
 {
     int fd = agent_offer_loans(process->agent, err);
@@ -204,6 +226,7 @@ static int serve(struct process *process, struct error *err)
         rc = exporters_start(&process->exporters, process->os, config, err);
     if (rc)
         return rc;
+    restore_totals(process);
     agent_start(process->agent, MIN(config->interval_ns, FIRST_ROTATION_NS));
     notifier_open(&process->notifier, process->os);
     notifier_send(&process->notifier, "READY=1");
@@ -253,9 +276,11 @@ int command_agent(const struct invocation *call, struct error *err)
     /* Waited for last, so that a stop that is cut short has saved the reports and the backlog. */
     struct open_watcher *watcher =
         process.agent ? lender_dismiss_watcher(agent_lender(process.agent)) : NULL;
+    save_totals(&process);
     agent_close(process.agent);
     exporters_stop(&process.exporters);
     report_store_close(process.reports);
+    state_file_close(process.totals);
     open_watcher_stop(watcher);
     reloader_close(&process.reloader);
 

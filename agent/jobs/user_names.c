@@ -106,3 +106,10 @@ const char *user_names_get(struct user_names *names, uid_t uid, int64_t now_ns)
     ask(names, slot, uid, now_ns);
     return NULL;
 }
+
+bool user_names_lack(struct user_names *names, uid_t uid)
+{
+    const struct name_slot *slot = slot_for(names, uid);
+
+    return slot && slot->state == ANSWERED && slot->uid == uid && !*slot->name;
+}

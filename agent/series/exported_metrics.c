@@ -118,10 +118,9 @@ static bool add_sums(struct exported_metrics *exports, struct arena *arena)
     return true;
 }
 
-/* A name may be one that only other nodes of the fleet can give. */
-static int check_cpu_metric(const struct exported_metrics *exports,
-                            const struct cpu_counters *cpu_counters,
-                            const struct config_name *wanted, struct error *err)
+int exported_metrics_check_name(const struct exported_metrics *exports,
+                                const struct cpu_counters *cpu_counters,
+                                const struct config_name *wanted, struct error *err)
 {
     struct nearest nearest = { .typed = wanted->name };
 
@@ -155,7 +154,7 @@ static int choose_cpu_metrics(struct exported_metrics *exports,
             if (all || !strcasecmp(export->quantity.name, wanted->name))
                 found = export->per_cpu_in_full = export->quantity.per_cpu = true;
 
-        int rc = found ? 0 : check_cpu_metric(exports, cpu_counters, wanted, err);
+        int rc = found ? 0 : exported_metrics_check_name(exports, cpu_counters, wanted, err);
         if (rc)
             return rc;
     }

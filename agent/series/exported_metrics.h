@@ -24,6 +24,11 @@ int exported_metrics_select(struct exported_metrics *exports,
                             const struct cpu_counters *cpu_counters, const struct config *config,
                             struct error *err);
 
+/* For a name in the config that is no export's. It passes if other nodes may give that metric. */
+int exported_metrics_check_name(const struct exported_metrics *exports,
+                                const struct cpu_counters *cpu_counters,
+                                const struct config_name *wanted, struct error *err);
+
 /* By the name of its quantity; NULL if there is none. */
 struct exported_metric *exported_metrics_find(const struct exported_metrics *exports,
                                               const char *name);

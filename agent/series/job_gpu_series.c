@@ -56,8 +56,8 @@ static enum state state_of(const struct job *job, const struct job_gpu *gpu)
     return job->gpus.own >> gpu->gpu & 1 ? OWN : UNKNOWN;
 }
 
-static void emit_gpu(struct part_builder *part, struct job *job, const struct labels *of_job,
-                     const struct job_gpu *gpu, double seconds)
+static void emit_gpu(struct part_builder *part, const struct job *job, const struct labels *of_job,
+                     struct running_totals *totals, const struct job_gpu *gpu, double seconds)
 {
     enum state state = state_of(job, gpu);
     char number[16];
@@ -68,10 +68,11 @@ static void emit_gpu(struct part_builder *part, struct job *job, const struct la
     part_emit(part, shared, &labels, state == UNKNOWN ? (double)NAN : state == SHARED);
     for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++)
         part_emit(part, figure_family(figure), &labels, gpu->figures[figure]);
-    part_emit_total(part, energy, &labels, &job->totals, gpu->figures[JOB_GPU_POWER] * seconds);
+    part_emit_total(part, energy, &labels, totals, gpu->figures[JOB_GPU_POWER] * seconds);
 }
 
-void job_gpu_series_emit(struct part_builder *part, struct job *job, const struct labels *of_job,
+void job_gpu_series_emit(struct part_builder *part, const struct job *job,
+                         const struct labels *of_job, struct running_totals *totals,
                          const struct job_rotation *rotation)
 {
     int counts[STATE_KINDS] = { 0 }, judged = 0, idle = 0;
@@ -82,7 +83,7 @@ void job_gpu_series_emit(struct part_builder *part, struct job *job, const struc
         counts[state_of(job, &rotation->gpus[i])]++;
         judged += !isnan(figures[JOB_GPU_BUSY]) || !isnan(figures[JOB_GPU_SM]);
         idle += job_gpu_is_idle(figures[JOB_GPU_BUSY], figures[JOB_GPU_SM]);
-        emit_gpu(part, job, of_job, &rotation->gpus[i], rotation->seconds);
+        emit_gpu(part, job, of_job, totals, &rotation->gpus[i], rotation->seconds);
     }
     if (!rotation->gpu_count || job->has_ended)
         return;

@@ -5,15 +5,19 @@
 #include "common/text.h"
 
 #include <stdio.h>
+#include <strings.h>
 
-enum { RUNNING, COVERAGE, CORES, IDLE_CORES, FACT_COUNT };
+enum { RUNNING, COVERAGE, CORES, IDLE_CORES, ESTIMATE, FACT_COUNT };
 
 static const struct family facts[FACT_COUNT] = {
     { "job", "running", "1 while the job is on this node, and 0 after its end." },
     { "job", "coverage_ratio", "Share of the job's CPUs that were its own and were measured." },
     { "job", "cores", "Cores on which the job has a CPU of its own." },
     { "job", "idle_cores", "Cores on which each CPU of the job did next to nothing." },
+    { "job", "estimate_level",
+      "0: all is exact. 1: the sockets' counts are shares. 2: the cores' counts are too." },
 };
+static const struct family info = { "job", "info", "Always 1. Its labels describe the job." };
 static const struct family cpus = {
     "job", "cpus", "CPUs of the job that were its own for the whole rotation, or shared."
 };
@@ -23,17 +27,41 @@ static const char *const socket_metrics[] = { "flops_per_second", "instructions_
                                               "instructions_per_cycle", "clock_hertz",
                                               "busy_ratio" };
 
+/* The series of an exported metric. */
+enum { GAUGE = 1, TOTAL = 2, MEASURED_SECONDS = 4 };
+
+/* These eight, the six above and six from the cgroup make a job's 20 series. */
+static const struct {
+    const char *name;
+    unsigned shown;
+} defaults[] = {
+    { "flops_per_second", GAUGE | TOTAL },    { "memory_bytes_per_second", GAUGE | TOTAL },
+    { "package_power_watts", GAUGE | TOTAL }, { "instructions_per_cycle", GAUGE },
+    { "instructions_per_second", TOTAL },
+};
+
+/* By the bits of enum job_extra. */
+static const char *const extra_names[] = { "cpus", "sockets", "io", "pressure" };
+
 struct job_series {
     struct exported_metrics exports;
-    bool *is_shown; /* by exported metric */
+    unsigned *shown; /* by exported metric */
+    unsigned extras;
     const struct exported_metric *socket_exports[COUNT_OF(socket_metrics)];
     struct job_attribution *attribution;
+
+    /* Of the rotation that is being emitted. */
+    struct ledger *ledger;
+    const struct job_tracker *tracker;
+    int64_t now_ns;
 };
 
 void job_series_list(void)
 {
     for (size_t i = 0; i < FACT_COUNT; i++)
         family_print(facts[i], "job_id");
+    family_print(info, "account,array,job_id,namespace,partition,pod");
+    job_usage_series_list();
     family_print(cpus, "job_id,state");
     family_print(socket_cpus, "job_id,socket");
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++) {
@@ -43,30 +71,79 @@ void job_series_list(void)
                      "job_id,socket");
     }
     job_gpu_series_list();
+    account_series_list();
 }
 
 /* A metric of the user's may have the name of one of this file's. */
 static bool is_taken(const char *name)
 {
-    bool taken =
-        !strcmp(name, cpus.name) || text_after(name, "socket_") || job_gpu_series_have(name);
+    bool taken = !strcmp(name, cpus.name) || text_after(name, "socket_") ||
+                 !strcmp(name, info.name) || job_gpu_series_have(name) ||
+                 job_usage_series_have(name);
 
     for (size_t i = 0; i < FACT_COUNT; i++)
         taken |= !strcmp(name, facts[i].name);
     return taken;
 }
 
+static bool asks_for(const struct config_name *wanted, const char *name)
+{
+    return !strcasecmp(wanted->name, name) || !strcasecmp(wanted->name, "all");
+}
+
+static bool is_asked_for(const struct config *config, const char *name)
+{
+    VECTOR_FOR_EACH(wanted, &config->jobs.metrics)
+        if (asks_for(wanted, name))
+            return true;
+    return false;
+}
+
+int job_series_check_config(const struct series_setup *setup,
+                            const struct exported_metrics *exports, struct error *err)
+{
+    VECTOR_FOR_EACH(wanted, &setup->config->jobs.metrics) {
+        bool found = false;
+
+        for (size_t i = 0; i < COUNT_OF(extra_names); i++)
+            found |= asks_for(wanted, extra_names[i]);
+        VECTOR_FOR_EACH(export, exports)
+            found |= asks_for(wanted, export->quantity.name);
+
+        int rc = found ? 0 : exported_metrics_check_name(exports, setup->cpu_counters, wanted, err);
+        if (rc)
+            return rc;
+    }
+    return 0;
+}
+
+static unsigned choose_series(const struct config *config, const struct exported_metric *export)
+{
+    const char *name = export->quantity.name;
+
+    if (export->finest_only || is_taken(name))
+        return 0;
+    if (is_asked_for(config, name))
+        return GAUGE | TOTAL | MEASURED_SECONDS;
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (!strcmp(name, defaults[i].name))
+            return defaults[i].shown;
+    return 0;
+}
+
 struct job_series *job_series_declare(struct series_setup *setup,
                                       const struct exported_metrics *exports)
 {
     struct job_series *series = setup_array(setup, 1, sizeof *series);
-    bool *is_shown = setup_array(setup, exports->count, sizeof *is_shown);
+    unsigned *shown = setup_array(setup, exports->count, sizeof *shown);
 
-    if (!series || !is_shown)
+    if (!series || !shown)
         return NULL;
-    *series = (struct job_series){ *exports, is_shown };
+    *series = (struct job_series){ *exports, shown };
     for (size_t i = 0; i < exports->count; i++)
-        is_shown[i] = !exports->items[i].finest_only && !is_taken(exports->items[i].quantity.name);
+        shown[i] = choose_series(setup->config, &exports->items[i]);
+    for (size_t i = 0; i < COUNT_OF(extra_names); i++)
+        series->extras |= (unsigned)is_asked_for(setup->config, extra_names[i]) << i;
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++)
         series->socket_exports[i] = exported_metrics_find(exports, socket_metrics[i]);
     series->attribution = job_attribution_declare(setup, exports);
@@ -77,26 +154,46 @@ struct job_series *job_series_declare(struct series_setup *setup,
 struct job_emitter {
     const struct job_series *series;
     struct part_builder *part;
-    struct job *job;
+    struct running_totals *totals;
     const struct job_rotation *rotation;
-    struct labels labels, estimate_labels;
+    struct labels labels;
 };
 
 /* An ended job has no values, and so keeps only its totals. */
 static void emit_export(const struct job_emitter *e, const struct exported_metric *export,
-                        struct job_value got)
+                        unsigned shown, double value)
 {
-    struct running_totals *totals = &e->job->totals;
+    struct exported_metric chosen = *export;
     double seconds = e->rotation->seconds;
 
-    metric_emit(e->part, "job", export, &e->labels, totals, got.is_estimate ? NAN : got.value,
+    if (!(shown & GAUGE) && !export->is_amount) {
+        chosen.is_amount = true;
+        value *= seconds;
+    }
+    metric_emit(e->part, "job", &chosen, &e->labels, shown & TOTAL ? e->totals : NULL, value,
                 seconds);
-    if (export->parts[0]->shared)
-        metric_emit(e->part, "job", export, &e->estimate_labels, totals,
-                    got.is_estimate ? got.value : NAN, seconds);
-    if (export->quantity.total)
+    if (export->quantity.total && shown & MEASURED_SECONDS)
         measured_seconds_emit(e->part, (struct family){ "job", export->quantity.total }, &e->labels,
-                              totals, got.value, seconds);
+                              e->totals, value, seconds);
+}
+
+static void emit_exports(const struct job_emitter *e)
+{
+    double estimate_level = NAN;
+
+    for (size_t i = 0; i < e->series->exports.count; i++) {
+        const struct exported_metric *export = &e->series->exports.items[i];
+        const struct job_value got =
+            e->rotation->values ? e->rotation->values[i] : (struct job_value){ "", NAN };
+
+        if (!e->series->shown[i])
+            continue;
+        emit_export(e, export, e->series->shown[i], got.value);
+        if (!isnan(got.value))
+            estimate_level =
+                fmax(estimate_level, got.is_estimate * (export->parts[0]->shared ? 1 : 2));
+    }
+    part_emit(e->part, facts[ESTIMATE], &e->labels, estimate_level);
 }
 
 static void emit_cpus(const struct job_emitter *e)
@@ -119,6 +216,8 @@ static void emit_cpus(const struct job_emitter *e)
     part_emit(e->part, facts[CORES], &e->labels, cpuset_count(&cores));
     part_emit(e->part, facts[IDLE_CORES], &e->labels,
               is_known ? cpuset_count(&cores) - cpuset_count(&busy_cores) : (double)NAN);
+    if (!(e->series->extras & JOB_EXTRA_CPUS))
+        return;
     part_emit(e->part, cpus, &own, (double)rotation->own_cpu_count);
     part_emit(e->part, cpus, &shared,
               cpuset_count(rotation->cpus) - (double)rotation->own_cpu_count);
@@ -146,29 +245,96 @@ static void emit_socket(const struct job_emitter *e, int socket)
     }
 }
 
-static void emit_job(const struct job_series *series, struct part_builder *part, struct job *job,
-                     const struct job_rotation *rotation)
+static void emit_sockets(const struct job_emitter *e)
 {
-    struct labels labels = { { { "job_id", job->identity.id } }, 1 };
     struct cpuset sockets = { 0 };
 
-    if (part->config->jobs.user_label)
-        labels = labels_with(labels, "user", job->identity.user);
+    for (size_t i = 0; i < e->rotation->own_cpu_count; i++)
+        cpuset_add(&sockets, e->rotation->own_cpus[i].socket);
+    CPUSET_FOR_EACH(socket, &sockets)
+        emit_socket(e, socket);
+}
 
-    const struct job_emitter e = { series,   part,   job,
-                                   rotation, labels, labels_with(labels, "estimate", "true") };
-    part_emit(part, facts[RUNNING], &labels, !job->has_ended);
+static void emit_info(const struct job_emitter *e, const struct ledger_job *entry)
+{
+    struct labels labels = e->labels;
+
+    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
+        if (*entry->details[detail] || detail == JOB_ACCOUNT)
+            labels =
+                labels_with(labels, job_detail_names[detail],
+                            *entry->details[detail] ? entry->details[detail] : UNKNOWN_ACCOUNT);
+    part_emit(e->part, info, &labels, 1);
+}
+
+/* While a label is not final, the series stay out and their totals grow unseen. */
+static void emit_entry(const struct job_series *series, struct part_builder *part,
+                       struct ledger_job *entry, const struct job *job,
+                       const struct job_rotation *rotation)
+{
+    struct job_emitter e = {
+        series, part, &entry->totals, rotation, { { { "job_id", entry->id } }, 1 }
+    };
+
+    if (part->config->jobs.user_label) {
+        e.labels = labels_with(e.labels, "user", entry->user);
+        part->is_muted = !entry->has_user;
+    }
+    entry->totals.owner_labels = e.labels.count;
+    part_emit(part, facts[RUNNING], &e.labels, !job->has_ended);
+    if (entry->has_details)
+        emit_info(&e, entry);
     if (!job->has_ended)
         emit_cpus(&e);
-    for (size_t i = 0; i < series->exports.count; i++)
-        if (series->is_shown[i])
-            emit_export(&e, &series->exports.items[i],
-                        rotation->values ? rotation->values[i] : (struct job_value){ "", NAN });
-    for (size_t i = 0; i < rotation->own_cpu_count; i++)
-        cpuset_add(&sockets, rotation->own_cpus[i].socket);
-    CPUSET_FOR_EACH(socket, &sockets)
-        emit_socket(&e, socket);
-    job_gpu_series_emit(part, job, &labels, rotation);
+    emit_exports(&e);
+    job_usage_series_emit(part, &e.labels, e.totals, &rotation->usage, series->extras);
+    if (series->extras & JOB_EXTRA_SOCKETS)
+        emit_sockets(&e);
+    job_gpu_series_emit(part, job, &e.labels, e.totals, rotation);
+    part->is_muted = false;
+}
+
+static void emit_job(const struct job_series *series, struct part_builder *part,
+                     const struct job *job, const struct job_rotation *rotation)
+{
+    struct ledger_job *entry = ledger_enter(series->ledger, series->tracker, job, series->now_ns);
+
+    account_series_add(&series->ledger->accounts, rotation, series->now_ns);
+    if (entry)
+        emit_entry(series, part, entry, job, rotation);
+}
+
+void job_series_begin(struct job_series *series, struct part_builder *part, struct ledger *ledger,
+                      const struct finished_rotation *finished)
+{
+    series->ledger = ledger;
+    series->tracker = finished->jobs;
+    series->now_ns = os_now_ns(finished->cpu_counters->machine->os);
+    if (ledger_tidy(ledger, finished->jobs, &part->config->jobs, series->now_ns))
+        part_drop_layout(part);
+}
+
+/* Their last totals may not have been scraped before the agent stopped. */
+static void emit_left_over(const struct job_series *series, struct part_builder *part)
+{
+    static const struct job ended = { .has_ended = true };
+
+    for (struct ledger_job *entry = series->ledger->jobs; entry; entry = entry->next)
+        if (entry->left_over_until_ns) {
+            entry->has_user = entry->has_details = true;
+            emit_entry(series, part, entry, &ended, &(struct job_rotation){ 0 });
+        }
+}
+
+void job_series_finish(const struct job_series *series, struct part_builder *part)
+{
+    bool knows_all_jobs = !series->tracker->is_blind;
+
+    for (const struct job *job = series->tracker->jobs; job; job = job->next)
+        knows_all_jobs &= job->is_named || job->has_ended;
+    if (knows_all_jobs)
+        emit_left_over(series, part);
+    account_series_emit(&series->ledger->accounts, part, series->now_ns);
 }
 
 void job_series_emit(const struct job_series *series, struct part_builder *part,

@@ -18,11 +18,46 @@ struct value_place {
     double *total; /* NULL for a plain value. The total is NaN until something is added. */
 };
 
-static void drop_layout(struct part_builder *part)
+void part_drop_layout(struct part_builder *part)
 {
     snapshot_pool_free(&part->pool);
     layout_release(part->layout);
     part->layout = NULL;
+}
+
+double *running_totals_find(struct running_totals *totals, const char *key)
+{
+    double *total = map_get(&totals->values, key);
+
+    if (total)
+        return total;
+    total = arena_array(&totals->arena, 1, sizeof *total);
+    key = arena_copy(&totals->arena, key);
+    if (!total || !key || !VECTOR_ADD(&totals->arena, &totals->keys, key))
+        return NULL;
+    *total = NAN;
+    return map_put(&totals->values, &totals->arena, key, total) ? total : NULL;
+}
+
+/* The keys of jobs' totals are stored over a restart. */
+static double *find_total(struct running_totals *totals, const struct family *family,
+                          const struct labels *labels)
+{
+    struct buffer key = LOCAL_BUFFER(256);
+
+    buffer_printf(&key, "%s_%s", family->scope, family->name);
+    for (size_t i = totals->owner_labels; i < labels->count; i++)
+        buffer_printf(&key, "\n%s", labels->items[i].value);
+
+    double *total = key.failed ? NULL : running_totals_find(totals, key.data);
+    buffer_free(&key);
+    return total;
+}
+
+static void add_to(double *total, double amount)
+{
+    if (total && !isnan(amount))
+        *total = isnan(*total) ? amount : *total + amount;
 }
 
 void part_emit_total(struct part_builder *part, struct family family, const struct labels *labels,
@@ -33,6 +68,10 @@ void part_emit_total(struct part_builder *part, struct family family, const stru
         (uint32_t)labels->count
     };
 
+    if (part->is_muted) {
+        add_to(totals ? find_total(totals, &family, labels) : NULL, amount);
+        return;
+    }
     buffer_append(&part->keys, &key, sizeof key);
     for (size_t i = 0; i < labels->count; i++) {
         buffer_append(&part->keys, (const void *)&labels->items[i].key, sizeof(char *));
@@ -45,22 +84,6 @@ void part_emit(struct part_builder *part, struct family family, const struct lab
                double value)
 {
     part_emit_total(part, family, labels, NULL, value);
-}
-
-static double *find_total(struct running_totals *totals, const struct family *family,
-                          const struct labels *labels)
-{
-    struct buffer key = { 0 };
-    double *total = NULL;
-
-    buffer_printf(&key, "%s_%s", family->scope, family->name);
-    for (size_t i = 0; i < labels->count; i++)
-        buffer_printf(&key, "\n%s", labels->items[i].value);
-    if (!key.failed)
-        total = map_get_or_add(&totals->values, &totals->arena, key.data, &(double){ NAN },
-                               sizeof *total);
-    buffer_free(&key);
-    return total;
 }
 
 /* Moves the cursor to the next key. Of two series that are named alike, the first is shown. */
@@ -92,10 +115,10 @@ static void make_layout(struct part_builder *part, size_t count)
     part->places = arena_array(&part->layout->arena, count, sizeof *part->places);
     for (size_t i = 0; part->layout && i < count; i++)
         if (!part->places || !declare(part->layout, &cursor, &part->places[i]))
-            drop_layout(part);
+            part_drop_layout(part);
     if (part->layout && part->overview_of &&
         !overview_describe(part->layout, part->overview_of, part->config))
-        drop_layout(part);
+        part_drop_layout(part);
 }
 
 static void fill(const struct part_builder *part, size_t count, struct snapshot *snapshot)
@@ -107,8 +130,7 @@ static void fill(const struct part_builder *part, size_t count, struct snapshot 
         memcpy(&value, part->values.data + i * sizeof value, sizeof value);
         if (place->series < 0)
             continue;
-        if (place->total && !isnan(value))
-            *place->total = isnan(*place->total) ? value : *place->total + value;
+        add_to(place->total, value);
         snapshot->values[place->series] = place->total ? *place->total : value;
     }
 }
@@ -126,7 +148,7 @@ struct snapshot *part_finish(struct part_builder *part)
     const struct buffer spare = part->last_keys;
 
     if (!count || !has_same_keys(part))
-        drop_layout(part);
+        part_drop_layout(part);
     if (count && !part->layout)
         make_layout(part, count);
 
@@ -142,7 +164,7 @@ struct snapshot *part_finish(struct part_builder *part)
 
 void part_close(struct part_builder *part)
 {
-    drop_layout(part);
+    part_drop_layout(part);
     buffer_free(&part->keys);
     buffer_free(&part->last_keys);
     buffer_free(&part->values);

@@ -9,10 +9,15 @@
 struct running_totals {
     struct arena arena;
     struct map values;
+    struct names keys;
+    size_t owner_labels; /* so many leading labels say whose the totals are, and are in no key */
 };
 
+/* A new total is NaN. NULL when memory runs out. */
+double *running_totals_find(struct running_totals *totals, const char *key);
+
 struct labels {
-    struct label items[6];
+    struct label items[8];
     size_t count;
 };
 
@@ -26,6 +31,7 @@ static inline struct labels labels_with(struct labels labels, const char *key, c
 struct part_builder {
     const struct config *config;
     const struct cpu_counters *overview_of; /* set for the first part, which has the overview */
+    bool is_muted;                          /* what is emitted is left out, but adds to its total */
 
     /* Private. */
     struct layout *layout;      /* NULL without series */
@@ -44,4 +50,6 @@ void part_emit_total(struct part_builder *part, struct family family, const stru
                      struct running_totals *totals, double amount);
 /* Retain the snapshot to keep it past the next call. NULL without series, or without memory. */
 struct snapshot *part_finish(struct part_builder *part);
+/* Call it when totals that it was given have been freed: others may get their address. */
+void part_drop_layout(struct part_builder *part);
 void part_close(struct part_builder *part);

@@ -13,7 +13,8 @@ int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
     *p = (struct publisher){ 0 };
 
     int rc = exported_metrics_select(&p->exports, cpu_counters, config, err);
-    if (rc || (rc = runner_check_config(config, err)))
+    if (rc || (rc = runner_check_config(config, err)) ||
+        (rc = job_series_check_config(&setup, &p->exports, err)))
         return rc;
     p->first_part.config = p->job_part.config = p->host_part.config = p->gpu_part.config = config;
     p->metrics = metric_series_declare(&setup, &p->exports);
@@ -26,8 +27,10 @@ int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
 void publisher_succeed(struct publisher *p, struct publisher *old)
 {
     p->totals = old->totals;
+    p->ledger = old->ledger;
     p->latest = old->latest;
     old->totals = (struct running_totals){ 0 };
+    old->ledger = (struct ledger){ 0 };
     old->latest = NULL;
 }
 
@@ -47,7 +50,9 @@ struct snapshot *publisher_fill(struct publisher *p, const struct finished_rotat
     group_series_emit(&p->first_part, finished);
     event_series_emit(p->events, &p->first_part, finished, &p->totals);
     self_series_emit(&p->first_part, finished, &p->totals);
+    job_series_begin(p->jobs, &p->job_part, &p->ledger, finished);
     job_series_emit(p->jobs, &p->job_part, finished);
+    job_series_finish(p->jobs, &p->job_part);
     host_series_emit(&p->host_part, finished->runner);
     gpu_series_emit(&p->gpu_part, finished->runner, &p->totals);
     relay_store_fill(p->relay, finished);
@@ -74,6 +79,7 @@ void publisher_close(struct publisher *p)
     part_close(&p->host_part);
     part_close(&p->gpu_part);
     snapshot_release(p->latest);
+    ledger_clear(&p->ledger);
     arena_free(&p->totals.arena);
     *p = (struct publisher){ 0 };
 }

@@ -8,6 +8,7 @@ struct publisher {
     struct exported_metrics exports;
     struct metric_series *metrics;
     struct relay_store *relay;
+    struct ledger ledger;
 
     /* Private. */
     struct job_series *jobs;

@@ -6,6 +6,7 @@
 #include "agent/collect/runner.h"
 #include "agent/exporters.h"
 #include "agent/jobs/gpu_shares.h"
+#include "agent/jobs/ledger.h"
 #include "agent/lending/lender.h"
 #include "agent/series/exported_metrics.h"
 #include "agent/series/part.h"
@@ -46,17 +47,45 @@ bool metric_series_have(const struct metric_series *series, const struct exporte
 void metric_series_emit(const struct metric_series *series, struct part_builder *part,
                         const struct finished_rotation *finished, struct running_totals *totals);
 
-/* hpmon_job_. Emitting them also tells the tracker's observer. */
+/* The sets of series that `jobs.metrics` can add. */
+enum job_extra {
+    JOB_EXTRA_CPUS = 1,
+    JOB_EXTRA_SOCKETS = 2,
+    JOB_EXTRA_IO = 4,
+    JOB_EXTRA_PRESSURE = 8,
+};
+
+/* hpmon_job_. Emitting them also tells the tracker's observer. It is framed by job_series_begin()
+ * and job_series_finish(), which adds the accounts and the jobs that ended during a restart. */
 void job_series_list(void);
+int job_series_check_config(const struct series_setup *setup,
+                            const struct exported_metrics *exports, struct error *err);
 struct job_series *job_series_declare(struct series_setup *setup,
                                       const struct exported_metrics *exports);
+void job_series_begin(struct job_series *series, struct part_builder *part, struct ledger *ledger,
+                      const struct finished_rotation *finished);
 void job_series_emit(const struct job_series *series, struct part_builder *part,
                      const struct finished_rotation *finished);
+void job_series_finish(const struct job_series *series, struct part_builder *part);
+
+/* The hpmon_job_ series that come from cgroups */
+void job_usage_series_list(void);
+bool job_usage_series_have(const char *name);
+void job_usage_series_emit(struct part_builder *part, const struct labels *labels,
+                           struct running_totals *totals, const struct job_usage *usage,
+                           unsigned extras);
+
+/* hpmon_account_ */
+void account_series_list(void);
+void account_series_add(struct accounts *accounts, const struct job_rotation *rotation,
+                        int64_t now_ns);
+void account_series_emit(struct accounts *accounts, struct part_builder *part, int64_t now_ns);
 
 /* hpmon_job_gpu_, and a job's counts of GPUs */
 void job_gpu_series_list(void);
 bool job_gpu_series_have(const char *name); /* whether hpmon_job_<name> is one of them */
-void job_gpu_series_emit(struct part_builder *part, struct job *job, const struct labels *of_job,
+void job_gpu_series_emit(struct part_builder *part, const struct job *job,
+                         const struct labels *of_job, struct running_totals *totals,
                          const struct job_rotation *rotation);
 
 /* What the host collectors have read, which their rows list, and hpmon_collector_ */

@@ -6,9 +6,9 @@ static const struct {
     const char *owner, *names;
 } reserved[] = {
     { "hpmon", " cpu core socket group state metric event set job_id user gpu hostname version"
-               " model sink collector numa_node resource device estimate " },
+               " model sink collector numa_node resource device " },
     { "hpmon", " port kind filesystem operation server chip sensor controller " },
-    { "hpmon", " vendor uuid " },
+    { "hpmon", " vendor uuid account partition array pod namespace " },
     { "Prometheus", " job instance le quantile " },
     { "InfluxDB", " time value " },
 };

@@ -63,11 +63,18 @@ static bool field_gives_way(const struct layout *layout, const char *name)
 
 /* The field that stands for a label of a job, or NULL. It has a name of its own, so that it fits
  * into a database that knows the tag. */
-static const char *job_field(const struct label *label)
+static const char *job_field(const struct subject *subject, const struct label *label)
 {
-    if (!strcmp(label->key, "job_id"))
-        return "job.id";
-    return !strcmp(label->key, "user") ? "job.user" : NULL;
+    static const char *const fields[][2] = {
+        { "job_id", "job.id" },           { "user", "job.user" },   { "account", "job.account" },
+        { "partition", "job.partition" }, { "array", "job.array" }, { "pod", "job.pod" },
+        { "namespace", "job.namespace" },
+    };
+
+    for (size_t i = 0; text_after(subject->scope, "job") && i < COUNT_OF(fields); i++)
+        if (!strcmp(label->key, fields[i][0]))
+            return fields[i][1];
+    return NULL;
 }
 
 /* The points that are being made. */
@@ -92,7 +99,7 @@ static void add_tags(const struct points *points, const struct subject *subject)
             line_protocol_add_tag(points->out, &host);
             has_host = true;
         }
-        if (points->job_tags || !job_field(label))
+        if (points->job_tags || !job_field(subject, label))
             add_tag(points->out, label, is_plain_field(label->key) ? ".label" : "");
     }
     if (!has_host)
@@ -107,9 +114,9 @@ static int64_t add_job_fields(struct points *points, const struct subject *subje
     for (size_t i = 0; !points->job_tags && i < subject->label_count; i++) {
         const struct label *label = &subject->labels[i];
 
-        if (!job_field(label) || !*label->value)
+        if (!job_field(subject, label) || !*label->value)
             continue;
-        buffer_printf(points->out, ",%s=\"", job_field(label));
+        buffer_printf(points->out, ",%s=\"", job_field(subject, label));
         wire_add_text(points->out, label->value, escape_string);
         buffer_add_char(points->out, '"');
         if (strcmp(label->key, "job_id") != 0)

@@ -17,8 +17,9 @@ class JobTrees:
         self._numbers = itertools.count(1000)
 
     def settings(self, **more: object) -> dict[str, object]:
-        """The config's jobs section."""
-        return {'cgroup_root': str(self.root), 'proc_root': str(self.proc), **more}
+        """The config's jobs section, with all series unless `metrics` says otherwise."""
+        return {'cgroup_root': str(self.root), 'proc_root': str(self.proc), 'metrics': 'all',
+                **more}
 
     def process(self, uid: int, command: str = 'work') -> str:
         """Returns its line for cgroup.procs. Its effective uid is root's, as if it were setuid."""

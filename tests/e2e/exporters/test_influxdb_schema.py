@@ -31,7 +31,7 @@ def every_series():
         for scope, more in SCOPE_LABELS.items() if 'SCOPE' in name else [('', set())]:
             own = more | set(filter(None, labels.split(',')))
             yield (*SCOPE.fullmatch(name.replace('SCOPE', scope)).groups(),
-                   own | ({'user', 'estimate'} if 'job_id' in own else set()))
+                   own | ({'user'} if 'job_id' in own else set()))
 
 
 def names_in(points):

@@ -1,0 +1,128 @@
+#include "agent/jobs/ledger.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool is_run(const struct ledger_job *entry, const struct job_identity *job)
+{
+    return entry->instance == job->instance && !strcmp(entry->id, job->id);
+}
+
+static struct ledger_job *find(struct ledger *ledger, const struct job_identity *job)
+{
+    struct ledger_job *entry = ledger->latest ? ledger->latest->next : NULL;
+
+    if (!entry || !is_run(entry, job))
+        for (entry = ledger->jobs; entry && !is_run(entry, job);)
+            entry = entry->next;
+    return ledger->latest = entry;
+}
+
+/* It takes over the series of a left-over run with its id. */
+static struct ledger_job *add(struct ledger *ledger, const struct job_identity *job, int64_t now_ns)
+{
+    struct ledger_job **link = &ledger->jobs;
+
+    for (; *link; link = &(*link)->next)
+        if (!strcmp((*link)->id, job->id))
+            (*link)->left_over_until_ns = 0;
+    if (!(*link = calloc(1, sizeof **link)))
+        return NULL;
+    snprintf((*link)->id, sizeof(*link)->id, "%s", job->id);
+    (*link)->instance = job->instance;
+    (*link)->since_ns = now_ns;
+    return *link;
+}
+
+/* NULL while something better may come. The tracker gives the uid in digits until it has a name,
+ * and asks no more once the job has ended. */
+static const char *final_user(const struct job_tracker *tracker, const struct job *job,
+                              int64_t now_ns)
+{
+    const struct job_identity *identity = &job->identity;
+
+    if (identity->uid == JOB_NO_UID)
+        return job->has_ended ? "" : NULL;
+    if (identity->user[strspn(identity->user, "0123456789")] || !tracker->names ||
+        user_names_lack(tracker->names, identity->uid))
+        return identity->user;
+    return user_names_get(tracker->names, identity->uid, now_ns);
+}
+
+static void settle_labels(struct ledger_job *entry, const struct job_tracker *tracker,
+                          const struct job *job, int64_t now_ns)
+{
+    const struct job_description *description = &job->identity.description;
+    bool is_late = now_ns - entry->since_ns >= LABEL_PATIENCE_NS, is_described = false;
+
+    if (!entry->has_user) {
+        const char *user = final_user(tracker, job, now_ns);
+
+        entry->has_user = user || is_late;
+        snprintf(entry->user, sizeof entry->user, "%s", user ? user : job->identity.user);
+    }
+    if (entry->has_details)
+        return;
+    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
+        is_described |= *description->details[detail] != '\0';
+    entry->has_details = is_described || is_late || job->has_ended;
+    memcpy(entry->details, description->details, sizeof entry->details);
+}
+
+struct ledger_job *ledger_enter(struct ledger *ledger, const struct job_tracker *tracker,
+                                const struct job *job, int64_t now_ns)
+{
+    struct ledger_job *entry = find(ledger, &job->identity);
+
+    if (!entry && !(entry = add(ledger, &job->identity, now_ns)))
+        return NULL;
+    entry->left_over_until_ns = 0;
+    settle_labels(entry, tracker, job, now_ns);
+    return entry;
+}
+
+static void remove_job(struct ledger *ledger, struct ledger_job **link)
+{
+    struct ledger_job *entry = *link;
+
+    *link = entry->next;
+    ledger->latest = NULL;
+    arena_free(&entry->totals.arena);
+    free(entry);
+}
+
+bool ledger_tidy(struct ledger *ledger, const struct job_tracker *tracker,
+                 const struct job_settings *settings, int64_t now_ns)
+{
+    bool has_freed = !settings->enabled;
+
+    if (!settings->enabled)
+        ledger_clear(ledger);
+    for (const struct job *job = tracker->jobs; job; job = job->next) {
+        struct ledger_job *entry = find(ledger, &job->identity);
+
+        if (entry)
+            entry->is_tracked = true;
+    }
+    for (struct ledger_job **link = &ledger->jobs; *link;) {
+        struct ledger_job *entry = *link;
+
+        if (entry->is_tracked || entry->left_over_until_ns > now_ns) {
+            entry->is_tracked = false;
+            link = &entry->next;
+        } else {
+            remove_job(ledger, link);
+            has_freed = true;
+        }
+    }
+    accounts_expire(&ledger->accounts, now_ns,
+                    settings->account_delay_ns + settings->expire_after_ns);
+    return has_freed;
+}
+
+void ledger_clear(struct ledger *ledger)
+{
+    while (ledger->jobs)
+        remove_job(ledger, &ledger->jobs);
+    accounts_clear(&ledger->accounts);
+}
