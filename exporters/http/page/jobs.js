@@ -9,22 +9,24 @@ const COLUMNS = [
   ['Page faults', 'page_faults_per_second'], ['Coverage', 'coverage_ratio'],
 ];
 
-const isEstimate = series => series.labels.estimate === 'true';
+// From this hpmon_job_estimate_level on, the series is an estimate.
+const ESTIMATED_FROM = { memory_bytes_per_second: 1, package_power_watts: 1, coverage_ratio: Infinity };
 
 function cell(rotation, job_id, name) {
   const [series] = rotation.series('job', name, { job_id });
   if (!series) return html('span.muted', {}, 'unknown');
-  return `${isEstimate(series) ? '≈ ' : ''}${amount(name, series.value)}`;
+  const isEstimate = rotation.value('job', 'estimate_level', { job_id }) >= (ESTIMATED_FROM[name] ?? 2);
+  return `${isEstimate ? '≈ ' : ''}${amount(name, series.value)}`;
 }
 
 // Of the series hpmon_job_<name>, and of hpmon_job_<idleName>, which counts so many of `noun`.
-const HOLDINGS = [['Own CPUs', 'cpus', 'idle_cores', 'core'], ['Own GPUs', 'gpus', 'idle_gpus', 'GPU']];
+const HOLDINGS = [['Cores', 'cores', 'idle_cores', 'core'], ['Own GPUs', 'gpus', 'idle_gpus', 'GPU']];
 
 function holding(rotation, job_id, [, name, idleName, noun]) {
   const [own, shared] = ['own', 'shared'].map(state => rotation.value('job', name, { job_id, state }));
   const idle = rotation.value('job', idleName, { job_id });
   return [
-    `${own ?? 0} `, shared > 0 && badge('paused', `${shared} shared`),
+    `${own ?? rotation.value('job', name, { job_id }) ?? 0} `, shared > 0 && badge('paused', `${shared} shared`),
     idle > 0 && badge('starved', count(idle, `idle ${noun}`)),
   ];
 }
@@ -34,9 +36,9 @@ export function jobs(rotation) {
     .sort((a, b) => a.job_id.localeCompare(b.job_id, 'en', { numeric: true }));
   const isKnown = ([, name]) => rotation.series('job', name).length;
   const holdings = HOLDINGS.filter(isKnown), columns = COLUMNS.filter(isKnown);
-  const hasEstimate = columns.some(([, name]) => rotation.series('job', name).some(isEstimate));
+  const hasEstimate = rotation.series('job', 'estimate_level').some(each => each.value > 0);
   return running.length > 0 && card('Jobs',
-    hasEstimate && html('span.muted', {}, '≈ marks an estimated share of a socket'),
+    hasEstimate && html('span.muted', {}, '≈ marks an estimated share'),
     table(['Job', ...[...holdings, ...columns].map(([heading]) => heading)],
       running.map(({ job_id, user }) => [
         [html('bdi.name', {}, job_id), user && html('bdi.muted', {}, user)],

@@ -60,11 +60,12 @@ def test_part_of_a_socket_a_whole_one_and_overlapping_cpus(tmp_path, model):
     for metric, key in SHARED.items():
         name = f'hpmon_job_{metric}'
         assert page.select(name, job_id=1) == [({'job_id': '1'}, near(truth['sockets'][1][key]))]
-        shares = page.by('job_id', name, estimate='true')
+        shares = {job: share for job, share in page.by('job_id', name).items() if job != 1}
         weigh = len if 'power' in metric else lambda cpus: total(cpus, 'busy')
         assert shares == {job: near(truth['sockets'][0][key] * weigh(own[job]) / weigh(first))
                           for job in (2, 3, 4)}
         assert sum(shares.values()) < page.value(f'hpmon_socket_{metric}', socket=0)
+    assert page.by('job_id', 'hpmon_job_estimate_level') == {1: 0, 2: 1, 3: 1, 4: 1}
     assert promtool_findings(page.text) == ''
     assert_listed(page)
 
@@ -75,7 +76,7 @@ def test_the_shares_of_a_full_node_add_up_to_it(tmp_path):
     first, second = by_socket(truth)
     page = measure(tmp_path, node, {1: first + second[:3], 2: second[3:]})
     for metric in [*SHARED, 'package_energy_joules_total', 'memory_bytes_total']:
-        shares = page.by('job_id', f'hpmon_job_{metric}', estimate='true')
+        shares = page.by('job_id', f'hpmon_job_{metric}')
         assert len(shares) == 2
         assert sum(shares.values()) == pytest.approx(page.value(f'hpmon_node_{metric}'), rel=1e-8)
     for socket, cpus in enumerate([first, second[:3]]):
@@ -83,9 +84,9 @@ def test_the_shares_of_a_full_node_add_up_to_it(tmp_path):
     assert page.by('socket', 'hpmon_job_socket_cpus', job_id=1) == {0: 8, 1: 3}
 
     traffic = page.value('hpmon_job_memory_bytes_per_second', job_id=2)
-    assert page.value('hpmon_job_dp_flops_per_byte', job_id=2, estimate='true') == near(
+    assert page.value('hpmon_job_dp_flops_per_byte', job_id=2) == near(
         total(second[3:], 'flops_dp') / traffic)
-    assert page.value('hpmon_job_uncore_clock_hertz', job_id=2, estimate='true') == near(
+    assert page.value('hpmon_job_uncore_clock_hertz', job_id=2) == near(
         page.value('hpmon_socket_uncore_clock_hertz', socket=1))
 
 
