@@ -22,7 +22,7 @@ enum collector_kind {
     COLLECTS_HOST,       /* shortly before each rotation's end */
     COLLECTS_GPU_DRIVER, /* at once, and then ever more rarely, to find its instances */
     COLLECTS_GPU,        /* shortly before each rotation's end, after a baseline */
-    COLLECTS_JOBS,       /* where two rotations meet */
+    COLLECTS_JOBS,       /* where two rotations meet, and when a cgroup changes */
     COLLECTOR_KIND_COUNT
 };
 
@@ -88,6 +88,8 @@ struct collection {
     const struct collection *parent;
     int index;
     bool is_baseline; /* this reading is only what the next one is compared with */
+
+    bool reads_changes_only; /* for the jobs, between rotations */
 
     /* Of the last collection_run(). */
     struct collector_samples samples;

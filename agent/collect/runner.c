@@ -87,6 +87,7 @@ void runner_open(struct runner *runner, const struct system_ops *os, unsigned ki
         task->is_follower = last_sharer != NULL;
         last_sharer = task;
     }
+    job_scans_open(&runner->scans, os, runner_next(runner, NULL, COLLECTS_JOBS));
 }
 
 static void stop_workers(struct task *task)
@@ -117,6 +118,7 @@ void runner_close(struct runner *runner)
 {
     for (size_t i = 0; i < collector_count; i++)
         forget(&runner->tasks[i], TASK_OFF);
+    job_scans_close(&runner->scans);
     collection_reset(&runner->discovery);
     workers_await_release(runner->os);
     gpu_prepare_exit();
@@ -321,7 +323,7 @@ static void advance(const struct runner *runner, struct task *task, int64_t at_n
 }
 
 /* Each wait is as long as all before it, so that what hangs soon costs no wake-up of its own. */
-void runner_poll(struct runner *runner)
+static void advance_all(struct runner *runner)
 {
     int64_t start_ns = os_now_ns(runner->os);
 
@@ -334,9 +336,21 @@ void runner_poll(struct runner *runner)
     }
 }
 
+bool runner_poll(struct runner *runner)
+{
+    if (os_now_ns(runner->os) >= runner->poll_at_ns)
+        advance_all(runner);
+    return job_scans_poll(&runner->scans, runner->config);
+}
+
 int64_t runner_deadline(const struct runner *runner)
 {
-    return runner->poll_at_ns;
+    return MIN(runner->poll_at_ns, job_scans_deadline(&runner->scans));
+}
+
+int runner_fd(const struct runner *runner)
+{
+    return runner->scans.wake_fd;
 }
 
 /* A collector that asks devices has no thread until one has shown. */
@@ -407,7 +421,7 @@ void runner_schedule(struct runner *runner, int64_t at_ns)
         if (!task->is_follower && is_due(runner, task) && task->step == STEP_RESTING)
             make_due(runner, task);
     }
-    runner_poll(runner);
+    advance_all(runner);
 }
 
 static void collect(const struct runner *runner, struct task *leader)
@@ -439,18 +453,7 @@ static void miss_driver(const struct runner *runner, struct task *driver)
 
 void runner_scan_jobs(struct runner *runner)
 {
-    RUNNER_FOR_EACH(task, runner, COLLECTS_JOBS) {
-        task->reading = NULL;
-        if (task->state == TASK_OFF)
-            continue;
-        make_due(runner, task);
-        advance(runner, task, 0);
-        if (task->step == STEP_ASKED)
-            worker_await(task->worker, os_now_ns(runner->os) + runner->scan_patience_ns);
-        if (task->step != STEP_RESTING)
-            collect(runner, task);
-        task->step = STEP_RESTING;
-    }
+    job_scans_run(&runner->scans, runner->config, runner->scan_patience_ns);
 }
 
 void runner_collect(struct runner *runner)
@@ -458,6 +461,7 @@ void runner_collect(struct runner *runner)
     FOR_EACH_TASK(task, runner)
         task->reading = NULL;
     runner_scan_jobs(runner);
+    runner->scans.has_news = false;
     FOR_EACH_TASK(task, runner) {
         if (task->step != STEP_RESTING && task->collector->instances)
             miss_driver(runner, task);
@@ -494,7 +498,7 @@ void runner_read_once(struct runner *runner, const struct system_ops *os,
     runner_schedule(runner, os_now_ns(runner->os));
     while (runner->poll_at_ns != INT64_MAX && os_now_ns(runner->os) < end_ns) {
         runner->os->wait(runner->os, MIN(runner->poll_at_ns, end_ns), -1);
-        runner_poll(runner);
+        advance_all(runner);
     }
     FOR_EACH_TASK(task, runner)
         if (task->step == STEP_ASKED)

@@ -2,7 +2,7 @@
  * a reload neither waits for a hung collector nor leaves another thread hanging. */
 #pragma once
 
-#include "agent/collect/task.h"
+#include "agent/collect/job_scans.h"
 
 enum { ALL_COLLECTORS = (1 << COLLECTOR_KIND_COUNT) - 1 };
 
@@ -17,6 +17,7 @@ struct runner {
     bool is_paused;
     int64_t read_at_ns, poll_at_ns, discover_at_ns, scan_patience_ns;
     struct collection discovery; /* looks for the devices of the collectors that have no thread */
+    struct job_scans scans;
     int logged_gpus;
 };
 
@@ -36,14 +37,20 @@ void runner_resume(struct runner *runner);
 
 /* As a rotation begins: has the collectors read at that time. */
 void runner_schedule(struct runner *runner, int64_t at_ns);
-/* Opening a driver and taking a baseline are steps that lead up to a reading. While one is under
- * way, runner_poll() is due at this time; otherwise it is INT64_MAX. */
+/* runner_poll() is due at this time, which is INT64_MAX while nothing is under way, and whenever
+ * the descriptor is readable. That is the same from the runner's opening to its closing. */
 int64_t runner_deadline(const struct runner *runner);
-void runner_poll(struct runner *runner);
+int runner_fd(const struct runner *runner);
+/* Takes the steps that lead up to a reading, such as opening a driver, and follows the changes of
+ * the jobs. It never waits. True if task_result() of the jobs' task has a new list.
+ *
+ * A job that is gone is listed until this or runner_collect() has given it once. Between rotations
+ * the usage is fresh only of the jobs that have changed. */
+bool runner_poll(struct runner *runner);
 /* Where two rotations meet: brings the tasks up to date. It waits only for the scan for jobs, for
  * half a second at most, and not again while that scan hangs. */
 void runner_collect(struct runner *runner);
-/* That scan alone, for the start of the first rotation. */
+/* That scan alone. The next runner_poll() gives its result too. */
 void runner_scan_jobs(struct runner *runner);
 /* Logs lasting failures and recoveries, each once. */
 void runner_log(struct runner *runner);

@@ -1,5 +1,6 @@
 /* The jobs as a collector: their cgroups, and what their processes tell. */
 #include "collectors/collector.h"
+#include "collectors/cgroup/cgroup_watch.h"
 #include "collectors/cgroup/job_processes.h"
 #include "collectors/cgroup/pods.h"
 
@@ -7,6 +8,8 @@
 #include <string.h>
 
 struct job_finder {
+    struct system_ops watching_os; /* watches each folder that the scan lists */
+    struct cgroup_watch watch;
     struct job_scan scan;
     struct found_jobs known; /* the last whole scan, which spares the questions to processes */
 };
@@ -39,24 +42,55 @@ static void identify(struct job_finder *finder, const struct job_places *places,
         job->uid = known_uid;
 }
 
+static int watch_and_visit(const struct system_ops *os, const char *path, folder_visitor *visit,
+                           void *context)
+{
+    struct cgroup_watch *watch = &((struct job_finder *)os)->watch;
+
+    cgroup_watch_add(watch, WATCHED_TREE, WATCH_FOLDERS, path);
+    return watch->os->visit_subfolders(watch->os, path, visit, context);
+}
+
+static int read_through(const struct system_ops *os, const char *path, size_t limit,
+                        struct buffer *out)
+{
+    os = ((const struct job_finder *)os)->watch.os;
+    return os->read_file(os, path, limit, out);
+}
+
+static void ignore_change(void *context, uint64_t owner, uint32_t mask, const char *name)
+{
+    (void)context, (void)owner, (void)mask, (void)name;
+}
+
 static int find_jobs(struct collection *self)
 {
     if (!self->held && !(self->held = calloc(1, sizeof(struct job_finder))))
         return error_no_memory(&self->err);
 
     struct job_finder *finder = self->held;
-    finder->scan.os = self->os;
+    finder->watching_os =
+        (struct system_ops){ .read_file = read_through, .visit_subfolders = watch_and_visit };
+    finder->scan.os = &finder->watching_os;
+    cgroup_watch_begin(&finder->watch, self->os);
+    cgroup_watch_read(&finder->watch, ignore_change, NULL);
 
     int rc = job_scan_run(&finder->scan, &self->options->jobs, &self->err);
     if (rc)
         return rc;
-    VECTOR_FOR_EACH(job, &finder->scan.jobs)
+    finder->scan.os = self->os;
+    VECTOR_FOR_EACH(job, &finder->scan.jobs) {
+        cgroup_watch_add(&finder->watch, WATCHED_TREE, WATCH_FOLDERS | WATCH_WRITES, job->path);
         identify(finder, &self->options->jobs, job);
+    }
+    cgroup_watch_sweep(&finder->watch, WATCHED_TREE);
     pods_give_way(&finder->scan.jobs);
 
     const struct found_jobs spare = finder->known;
     finder->known = finder->scan.jobs;
     finder->scan.jobs = spare;
+    finder->known.watch_fd = finder->watch.fd;
+    finder->known.is_watched = !finder->watch.has_failed;
     self->result = &finder->known;
     return 0;
 }
@@ -67,6 +101,7 @@ static void free_finder(struct collection *self)
 
     if (!finder)
         return;
+    cgroup_watch_close(&finder->watch);
     job_scan_free(&finder->scan);
     free(finder);
 }

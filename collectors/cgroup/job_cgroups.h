@@ -37,6 +37,9 @@ struct job_cgroup {
 struct found_jobs {
     struct job_cgroup *items;
     size_t count, capacity;
+    /* By the collector. */
+    int watch_fd;    /* readable when a scan would find a change; -1 if there is none */
+    bool is_watched; /* no job can start unnoticed */
 };
 
 /* Zero it, and set `os`. */

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -104,6 +105,47 @@ static int visit_subfolders(const struct system_ops *os, const char *path, folde
     return close_folder(folder, errno);
 }
 
+static int watch_open(const struct system_ops *os)
+{
+    int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+    (void)os;
+    return fd < 0 ? -errno : fd;
+}
+
+static int watch_add(const struct system_ops *os, int fd, const char *path, uint32_t mask)
+{
+    int watch = inotify_add_watch(fd, path, mask);
+
+    (void)os;
+    return watch < 0 ? -errno : watch;
+}
+
+static void watch_remove(const struct system_ops *os, int fd, int watch)
+{
+    (void)os;
+    inotify_rm_watch(fd, watch);
+}
+
+/* A read that leaves room for one more event has emptied the queue. */
+static void watch_read(const struct system_ops *os, int fd, change_visitor *visit, void *context)
+{
+    enum { SIZE = 8192, FULL = SIZE - 512, MOST_READS = 256 };
+    _Alignas(struct inotify_event) char events[SIZE];
+    ssize_t got = SIZE;
+
+    (void)os;
+    for (int i = 0; i < MOST_READS && got > FULL; i++) {
+        got = read(fd, events, sizeof events);
+        for (ssize_t at = 0; at < got;) {
+            const struct inotify_event *event = (const void *)(events + at);
+
+            visit(context, event->wd, event->mask, event->len ? event->name : "");
+            at += (ssize_t)(sizeof *event + event->len);
+        }
+    }
+}
+
 static int64_t clock_ns(clockid_t clock)
 {
     struct timespec now;
@@ -202,7 +244,7 @@ static int perf_switch(const struct system_ops *os, int fd, bool on)
     return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) ? -errno : 0;
 }
 
-static void perf_close(const struct system_ops *os, int fd)
+static void close_descriptor(const struct system_ops *os, int fd)
 {
     (void)os;
     close(fd);
@@ -226,6 +268,11 @@ const struct system_ops linux_os = {
     .read_file = read_file,
     .list_folder = list_folder,
     .visit_subfolders = visit_subfolders,
+    .watch_open = watch_open,
+    .watch_add = watch_add,
+    .watch_remove = watch_remove,
+    .watch_read = watch_read,
+    .watch_close = close_descriptor,
     .monotonic_ns = monotonic_ns,
     .wall_ns = wall_ns,
     .sample_ticks = sample_ticks,
@@ -233,7 +280,7 @@ const struct system_ops linux_os = {
     .perf_open = perf_open,
     .perf_read = perf_read,
     .perf_switch = perf_switch,
-    .perf_close = perf_close,
+    .perf_close = close_descriptor,
     .perf_map = perf_map,
     .perf_unmap = perf_unmap,
 };

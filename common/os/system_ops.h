@@ -16,6 +16,8 @@ struct tick_sample {
 };
 
 typedef void folder_visitor(void *context, const char *name, uint64_t inode);
+/* The members of an inotify event. The name is "" for the watched file or folder itself. */
+typedef void change_visitor(void *context, int watch, uint32_t mask, const char *name);
 
 struct system_ops {
     /* Replaces the contents of `out`. Past `limit` bytes it stops, keeps those, and gives -EFBIG.
@@ -46,6 +48,14 @@ struct system_ops {
      * `visit` may call it again. */
     int (*visit_subfolders)(const struct system_ops *os, const char *path, folder_visitor *visit,
                             void *context);
+
+    /* As inotify. The descriptor is readable while changes wait. */
+    int (*watch_open)(const struct system_ops *os);
+    int (*watch_add)(const struct system_ops *os, int fd, const char *path, uint32_t mask);
+    void (*watch_remove)(const struct system_ops *os, int fd, int watch);
+    /* Never waits. In a flood it may leave some changes for the next call. */
+    void (*watch_read)(const struct system_ops *os, int fd, change_visitor *visit, void *context);
+    void (*watch_close)(const struct system_ops *os, int fd);
 
     /* NULL where threads can sleep on the monotonic clock. A host with a clock of its own calls the
      * function when that gets there, in place of the context's earlier one. NULL calls it off. */

@@ -63,7 +63,8 @@ hpmon_unit_test(job_gpus agent fake_os)
 hpmon_unit_test(report_store agent fake_os)
 
 # The fake host needs only the seam, so that a test of any layer can link it.
-add_library(fake_os STATIC support/fake_gpus.c support/fake_os.c support/fake_machines.c support/fake_perf.c)
+add_library(fake_os STATIC support/fake_gpus.c support/fake_os.c support/fake_machines.c support/fake_perf.c
+  support/fake_watch.c)
 target_include_directories(fake_os PUBLIC support)
 target_link_libraries(fake_os PUBLIC common m)
 add_library(fake_engine STATIC support/engine.c)

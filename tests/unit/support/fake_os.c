@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 
 #define PMU_FILE "/sys/bus/event_source/devices/%s/%s"
 
@@ -197,6 +198,7 @@ struct fake_os *fake_new(void)
     fake->os.visit_subfolders = visit_subfolders;
     fake->os.call_at = call_at;
     fake_perf_install(&fake->os);
+    fake_watch_install(fake);
     fake->now_ns = 100 * NS_PER_S;
     fake->wall_offset_ns = 1700000000 * NS_PER_S;
     fake->open_limit = FAKE_MAX_EVENTS;
@@ -227,6 +229,12 @@ void fake_write(struct fake_os *fake, const char *text, const char *path, ...)
     }
     if (text && strcmp(text, file->last_text) != 0)
         file->last_text = keep(fake, text);
+
+    uint32_t what = !file->text ? IN_CREATE : text ? IN_MODIFY : IN_DELETE;
+    if (!text && !file->text)
+        return;
+    file->text = NULL;
+    fake_watch_notify(fake, whole, what);
     file->text = text ? file->last_text : NULL;
 }
 

@@ -6,6 +6,8 @@
 
 enum { FAKE_MAX_CPUS = 64, FAKE_MAX_EVENTS = 4096, FAKE_MAX_ALARMS = 64, FAKE_ANY_CPU = -1 };
 
+enum { FAKE_MAX_WATCHES = 4096 };
+
 struct fake_pmu {
     uint32_t type;
     int counters; /* 0: its events need none */
@@ -55,6 +57,13 @@ struct fake_alarm {
     void *context;
 };
 
+struct fake_watch {
+    char path[256];
+    int number; /* 0: the slot is free */
+    uint32_t mask, happened;
+    char name[64]; /* of the last change */
+};
+
 struct fake_os {
     struct system_ops os;
     _Atomic int64_t now_ns, wall_offset_ns; /* the sinks' threads read them too */
@@ -70,6 +79,9 @@ struct fake_os {
     struct fake_calls calls;
     int open_count;
     bool workers_starve; /* their reads do not begin */
+    int watch_limit;     /* past this many watches, ENOSPC */
+    int watch_count;
+    bool loses_changes; /* the queue of the watch overflows */
 
     /* Private. */
     struct arena arena;
@@ -79,13 +91,20 @@ struct fake_os {
     struct fake_event events[FAKE_MAX_EVENTS]; /* by descriptor */
     int event_limit;
     struct fake_alarm alarms[FAKE_MAX_ALARMS];
+    struct {
+        struct fake_watch items[FAKE_MAX_WATCHES]; /* since tests make allocations fail */
+        size_t count;
+    } watches;
+    int watch_fd, last_watch;
+    bool has_overflowed;
 };
 
 /* Has only the software PMU, and no files. Building a fake aborts when memory runs out. */
 struct fake_os *fake_new(void);
 void fake_free(struct fake_os *fake);
 
-/* Creates or replaces a file, or removes it for a NULL text. The path is a format. */
+/* Creates or replaces a file, or removes it for a NULL text. The path is a format. A folder exists
+ * while it has a file. A watch learns of all of that. */
 void fake_write(struct fake_os *fake, const char *text, const char *path, ...) PRINTF_LIKE(3, 4);
 void fake_advance(struct fake_os *fake, int64_t ns);
 
@@ -100,7 +119,10 @@ void fake_step_back(struct fake_os *fake, int cpu);
 /* The counted process calls exec. */
 void fake_exec(struct fake_os *fake);
 
-/* Between fake_os.c and fake_perf.c. */
+/* Between fake_os.c, fake_perf.c and fake_watch.c. */
+void fake_watch_install(struct fake_os *fake);
+/* While the file has no text, if it comes or goes. */
+void fake_watch_notify(struct fake_os *fake, const char *path, uint32_t what);
 struct fake_os *fake_of(const struct system_ops *os);
 int fake_fault(struct fake_os *fake);
 void fake_perf_install(struct system_ops *os);
