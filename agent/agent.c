@@ -158,6 +158,7 @@ int agent_open(const struct system_ops *os, const struct config *config,
     runner_configure(&agent->runner, config); /* the lock file's owner may need a scan for jobs */
     lender_open(&agent->lender, os, &agent->runner, config);
     agent->next = (struct agent_change){ config, file_cache_new(os) };
+    job_notes_restore(&agent->jobs.notes, os_now_ns(os));
 
     int rc = agent->next.files ? adopt_next(agent, err) : error_no_memory(err);
     if (rc) {
@@ -182,6 +183,11 @@ void agent_close(struct agent *agent)
     arena_free(&agent->log.arena);
     buffer_free(&agent->scratch);
     free(agent);
+}
+
+int agent_describe_job(struct agent *agent, const struct job_note *note, struct error *err)
+{
+    return job_tracker_describe(&agent->jobs, note, os_now_ns(agent->os), err);
 }
 
 void agent_observe_jobs(struct agent *agent, struct job_observer observer)

@@ -5,6 +5,7 @@
 #include "agent/collect/runner.h"
 #include "agent/cpu_counters.h"
 #include "agent/exporters.h"
+#include "agent/jobs/note.h"
 #include "agent/jobs/observer.h"
 #include "agent/lending/lender.h"
 
@@ -18,6 +19,7 @@ void agent_close(struct agent *agent); /* accepts NULL */
 
 /* Has the observer told of every job from the next rotation on. */
 void agent_observe_jobs(struct agent *agent, struct job_observer observer);
+int agent_describe_job(struct agent *agent, const struct job_note *note, struct error *err);
 
 /* For the totals of jobs and accounts over a restart. Valid until the agent is next called. */
 struct ledger *agent_ledger(struct agent *agent);

@@ -38,11 +38,19 @@ static const struct option flags[] = {
     [FLAG_COUNT] = { NULL },
 };
 
-enum operand_kind { OPERAND_NONE, OPERAND_OPTIONAL, OPERAND_JOB, OPERAND_CONFIG, OPERAND_COMMAND };
+enum operand_kind {
+    OPERAND_NONE,
+    OPERAND_OPTIONAL,
+    OPERAND_JOB,
+    OPERAND_CONFIG,
+    OPERAND_COMMAND,
+    OPERAND_FACTS
+};
 
 static const char *const required[] = { [OPERAND_JOB] = "the id of a job",
                                         [OPERAND_CONFIG] = "a file",
-                                        [OPERAND_COMMAND] = "a command to run" };
+                                        [OPERAND_COMMAND] = "a command to run",
+                                        [OPERAND_FACTS] = "the id of a job, and facts" };
 
 static const struct subcommand {
     const char *name, *arguments, *summary;
@@ -63,6 +71,9 @@ static const struct subcommand {
     { "job", "[--json] [--config FILE] [--socket PATH] ID",
       "Report what a job did on this node, while it runs or afterwards.", command_job,
       BIT(FLAG_JSON) | BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_JOB, .asks_agent = true },
+    { "describe", "[--config FILE] [--socket PATH] ID NAME=VALUE...",
+      "Tell the agent a job's uid, account, partition, array or gpus, as the prolog does.",
+      command_describe, BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_FACTS, .asks_agent = true },
     { "pause", "[--config FILE] [--socket PATH] [TIME]",
       "Have the agent release every counter and GPU, for a time or until resumed.", command_pause,
       BIT(FLAG_CONFIG) | BIT(FLAG_SOCKET), OPERAND_OPTIONAL, .asks_agent = true },
@@ -87,7 +98,7 @@ struct arguments {
     const struct subcommand *command;
     const char *values[FLAG_COUNT]; /* "" for a flag without one; NULL if not given */
     const char *operand;
-    char **words; /* of a command to run */
+    char **words; /* of a command to run, or a job's id and facts */
 };
 
 static void print_usage(FILE *out, const struct subcommand *only)
@@ -120,11 +131,13 @@ static int unknown_flag(const struct subcommand *command, const char *typed, str
 static int parse_arguments(const struct subcommand *command, int argc, char **argv,
                            struct arguments *arguments, struct error *err)
 {
+    bool takes_words = command->operand == OPERAND_COMMAND || command->operand == OPERAND_FACTS;
+
     for (int at = 1, flag; (flag = getopt_long(argc, argv, "-:h", flags, NULL)) != -1;
          at = optind) {
         bool is_operand = argv[at][0] != '-' || !argv[at][1];
 
-        if (is_operand && command->operand == OPERAND_COMMAND) {
+        if (is_operand && takes_words) {
             optind = at;
             break;
         }
@@ -141,7 +154,7 @@ static int parse_arguments(const struct subcommand *command, int argc, char **ar
         else
             return unknown_flag(command, argv[at], err);
     }
-    if (optind < argc && command->operand != OPERAND_COMMAND)
+    if (optind < argc && !takes_words)
         return error_set(err, EINVAL, "%s does not expect \"%s\"", command->name, argv[optind]);
     arguments->words = argv + optind;
     if (required[command->operand] && !arguments->operand && optind == argc &&

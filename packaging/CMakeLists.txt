@@ -6,7 +6,7 @@ install(FILES systemd/hpmon.sysusers DESTINATION lib/sysusers.d RENAME hpmon.con
 install(FILES udev/60-hpmon.rules DESTINATION lib/udev/rules.d)
 install(FILES ../config/hpmon.yaml DESTINATION share/hpmon)
 install(DIRECTORY modulefiles permissions DESTINATION share/hpmon)
-install(PROGRAMS epilog DESTINATION share/hpmon)
+install(PROGRAMS epilog prolog DESTINATION share/hpmon)
 install(FILES ../README.md ../CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
@@ -15,8 +15,10 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/hpmon)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/permissions
   ${PROJECT_BINARY_DIR}/share/hpmon/permissions SYMBOLIC)
 
-# It finds hpmon by its own place.
-configure_file(epilog ${PROJECT_BINARY_DIR}/share/hpmon/epilog COPYONLY)
+# They find hpmon by their own place.
+foreach(script epilog prolog)
+  configure_file(${script} ${PROJECT_BINARY_DIR}/share/hpmon/${script} COPYONLY)
+endforeach()
 
 add_subdirectory(completions)
 add_subdirectory(grafana)

@@ -15,6 +15,7 @@ int command_ask(const struct invocation *call, const char *line, reply_formatter
 /* Each returns an exit status, or -errno with the error set. */
 int command_agent(const struct invocation *call, struct error *err);
 int command_check_config(const struct invocation *call, struct error *err);
+int command_describe(const struct invocation *call, struct error *err);
 int command_doctor(const struct invocation *call, struct error *err);
 int command_groups(const struct invocation *call, struct error *err);
 int command_job(const struct invocation *call, struct error *err);

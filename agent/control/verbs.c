@@ -44,6 +44,16 @@ static int answer_job(const struct control_context *context, const struct contro
                                err);
 }
 
+static int answer_describe(const struct control_context *context, const struct control_call *call,
+                           struct buffer *body, struct error *err)
+{
+    struct job_note note;
+    int rc = job_note_parse(&note, call->request.argument, err);
+
+    (void)body;
+    return rc ? rc : agent_describe_job(context->agent, &note, err);
+}
+
 static int answer_lend(const struct control_context *context, const struct control_call *call,
                        struct buffer *body, struct error *err)
 {
@@ -59,6 +69,7 @@ const struct control_verb control_verbs[] = {
     { "status", answer_status },
     { "relay", answer_relay },
     { "job", answer_job, .takes_argument = true },
+    { "describe", answer_describe, .takes_argument = true, .needs_root = true },
     { "pause", answer_pause, .takes_argument = true, .needs_root = true },
     { "resume", answer_resume, .needs_root = true },
     { "lend", answer_lend },

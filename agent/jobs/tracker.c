@@ -38,21 +38,65 @@ static struct job *find_running(const struct tracker_update *update, const struc
     return job;
 }
 
-static void learn_identity(struct job_tracker *tracker, struct job *job,
-                           const struct job_cgroup *found)
+static void learn_uid(struct job *job, uid_t uid)
 {
-    uid_t uid = found->uid;
-
-    if (!job->is_named) {
-        job->is_named = found->is_named || *job->id; /* a SLUID gets one more rotation */
-        memcpy(job->id, found->id, sizeof job->id);
-        tracker->have_ids_changed = true;
-    }
     if (uid == JOB_NO_UID || uid == job->identity.uid)
         return;
     job->identity.uid = uid;
     job->has_user_name = false;
     snprintf(job->user, sizeof job->user, "%u", uid);
+}
+
+static void learn_note(struct job *job, const struct job_note *note, int64_t now_ns)
+{
+    job_description_merge(&job->identity.description, &note->description);
+    learn_uid(job, note->uid);
+    job->has_told_uid |= note->uid != JOB_NO_UID;
+    job->has_note = true;
+    job->noted_ns = now_ns;
+}
+
+/* A running job's note must not expire, since the next agent will need it. */
+static void keep_note(const struct tracker_update *update, struct job *job)
+{
+    if (!job->has_note || update->now_ns - job->noted_ns < JOB_NOTE_LIFE_NS / 12)
+        return;
+
+    struct job_note note = { .uid = job->has_told_uid ? job->identity.uid : JOB_NO_UID,
+                             .description = job->identity.description };
+    struct error err;
+
+    memcpy(note.id, job->id, sizeof note.id);
+    if (!job_notes_add(&update->tracker->notes, &note, update->now_ns, &err))
+        job->noted_ns = update->now_ns;
+}
+
+int job_tracker_describe(struct job_tracker *tracker, const struct job_note *note, int64_t now_ns,
+                         struct error *err)
+{
+    for (struct job *job = tracker->jobs; job; job = job->next)
+        if (!job->has_ended && job_note_is_about(note->id, job->id))
+            learn_note(job, note, now_ns);
+    return job_notes_add(&tracker->notes, note, now_ns, err);
+}
+
+static void learn_identity(const struct tracker_update *update, struct job *job,
+                           const struct job_cgroup *found)
+{
+    struct job_tracker *tracker = update->tracker;
+    struct job_note note;
+
+    if (!job->is_named) {
+        job->is_named = found->is_named || *job->id; /* a SLUID gets one more rotation */
+        memcpy(job->id, found->id, sizeof job->id);
+        tracker->have_ids_changed = true;
+        if (job_notes_find(&tracker->notes, job->id, update->now_ns, &note))
+            learn_note(job, &note, update->now_ns);
+    }
+    job_description_merge(&job->identity.description, &found->description);
+    if (!job->has_told_uid)
+        learn_uid(job, found->uid);
+    keep_note(update, job);
 }
 
 static void learn_user_name(const struct tracker_update *update, struct job *job)
@@ -101,7 +145,7 @@ static bool meet_jobs(const struct tracker_update *update, const struct found_jo
         if (!job)
             return false;
         job->is_present = true;
-        learn_identity(update->tracker, job, found);
+        learn_identity(update, job, found);
         learn_cpus(update, job, found);
     }
     return true;
@@ -191,6 +235,7 @@ void job_tracker_update(struct job_tracker *tracker, const struct found_jobs *fo
     for (struct job *job = tracker->jobs; job && tracker->have_ids_changed; job = job->next)
         job->is_superseded = is_superseded(job);
     tracker->have_ids_changed = false;
+    job_notes_save(&tracker->notes);
 }
 
 void job_tracker_close(struct job_tracker *tracker)
@@ -198,4 +243,5 @@ void job_tracker_close(struct job_tracker *tracker)
     while (tracker->jobs)
         remove_job(tracker, &tracker->jobs);
     user_names_free(tracker->names);
+    job_notes_close(&tracker->notes);
 }

@@ -2,6 +2,7 @@
  * outlives plans. */
 #pragma once
 
+#include "agent/jobs/notes.h"
 #include "agent/jobs/observer.h"
 #include "agent/jobs/user_names.h"
 #include "agent/series/part.h"
@@ -32,11 +33,14 @@ struct job {
     struct cpuset alone; /* at the last scan */
     struct trouble unreadable;
     int64_t ended_ns;
+    bool has_note, has_told_uid; /* of a prolog */
+    int64_t noted_ns;
 };
 
 struct job_tracker {
     struct job *jobs; /* running, or ended and not yet expired */
     struct job_observer observer;
+    struct job_notes notes;
     bool is_blind; /* the last scan failed, or was late */
 
     /* Private. */
@@ -48,4 +52,7 @@ struct job_tracker {
  * if it gave no answer. A zeroed tracker is ready. */
 void job_tracker_update(struct job_tracker *tracker, const struct found_jobs *found,
                         const struct machine *machine, const struct job_settings *settings);
+/* A prolog's note, for a job that runs or is to come. */
+int job_tracker_describe(struct job_tracker *tracker, const struct job_note *note, int64_t now_ns,
+                         struct error *err);
 void job_tracker_close(struct job_tracker *tracker);

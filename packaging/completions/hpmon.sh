@@ -34,7 +34,10 @@ _hpmon() {
 		_hpmon_offer '' "$word" < <(compgen -c -- "$word")
 	elif [[ $previous == --groups || ($command == groups && $previous != --config) ]]; then
 		_hpmon_offer "${word%"${word##*,}"}" "${word##*,}" < <(_hpmon_groups "$program")
-	elif [[ $command == job && $previous != --config && $previous != --socket ]]; then
+	elif [[ $command == describe && $previous != describe && $previous != --* ]]; then
+		compopt -o nospace 2>/dev/null
+		mapfile -t COMPREPLY < <(compgen -S = -W 'uid account partition array gpus' -- "$word")
+	elif [[ $command =~ ^(job|describe)$ && $previous != --config && $previous != --socket ]]; then
 		_hpmon_offer '' "$word" < <(printenv SLURM_JOB_ID PBS_JOBID)
 	fi
 }

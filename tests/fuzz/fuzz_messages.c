@@ -5,6 +5,7 @@
 #include "support.h"
 
 #include "agent/control/request.h"
+#include "agent/jobs/note.h"
 #include "agent/lending/borrower.h"
 #include "exporters/format/remote_write.h"
 #include "exporters/push/partial_write.h"
@@ -19,11 +20,31 @@
 /* Places in a spool file's header. */
 enum { LENGTH_AT = 28, LINES_CRC_AT = 32, HEADER_CRC_AT = 36 };
 
+static void read_note(const char *text)
+{
+    struct job_note note, again;
+    struct buffer formatted = { 0 };
+    struct error err = { 0 };
+
+    if (!fuzz_succeeded(job_note_parse(&note, text, &err), &err))
+        return;
+    job_note_format(&note, &formatted);
+    REQUIRE(!job_note_parse(&again, buffer_text(&formatted), &err));
+    REQUIRE(again.uid == note.uid && again.description.gpus == note.description.gpus);
+    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++) {
+        REQUIRE(!strcmp(again.description.details[detail], note.description.details[detail]));
+        REQUIRE(!strpbrk(note.description.details[detail], "\n\033"));
+    }
+    buffer_free(&formatted);
+}
+
 static void read_request(const char *bytes, size_t length)
 {
-    static const struct control_verb verbs[] = {
-        { "status" }, { "lend" }, { "pause", .takes_argument = true }, { 0 }
-    };
+    static const struct control_verb verbs[] = { { "status" },
+                                                 { "lend" },
+                                                 { "pause", .takes_argument = true },
+                                                 { "describe", .takes_argument = true },
+                                                 { 0 } };
     struct control_request request;
     struct error err = { 0 };
     int rc = control_request_parse(verbs, bytes, length, &request, &err);
@@ -34,6 +55,7 @@ static void read_request(const char *bytes, size_t length)
         return;
     REQUIRE(request.verb->takes_argument || !*request.argument);
     REQUIRE(strlen(request.argument) < length);
+    read_note(request.argument);
 
     int64_t duration_ns;
     if (fuzz_succeeded(control_read_pause(request.argument, &duration_ns, &err), &err))

@@ -83,6 +83,7 @@ def assert_installed(root):
     assert page.value('hpmon_build_info') == 1 and page.states('FAULTS')
     assert faults_in(booted(root, MEASURE)) > 0
     assert 'no agent is listening' in booted(root, 'env -i /usr/share/hpmon/epilog 1')
+    booted(root, 'env -i /usr/share/hpmon/prolog 1 root')
     pc, = (path for path in traces(root) if path.endswith('.pc') and 'hpmon' not in path)
     assert run('pkg-config', '--cflags', root / pc).stdout.split() == [
         '-I/usr/lib/hpmon/likwid/include']

@@ -65,8 +65,13 @@ static void turn_over_jobs(int minute)
     static const char *const cpus[] = { "1", "2-3", "1-2" };
     int hour = minute / 60;
 
-    if (minute % 60 == 0)
+    if (minute % 60 == 0) {
+        struct job_note note = { .uid = FAKE_JOB_UID, .description.details[JOB_PARTITION] = "all" };
+
+        snprintf(note.id, sizeof note.id, "%d", 100 + hour % 3);
+        ck_assert_int_eq(agent_describe_job(a.agent, &note, &a.err), 0);
         fake_agent_job(&a, 100 + hour % 3, cpus[hour % 3]);
+    }
     if (minute % 60 == 20)
         fake_agent_job(&a, 100 + (hour + 2) % 3, NULL);
 }
