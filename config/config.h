@@ -23,7 +23,7 @@ struct job_settings {
     int64_t expire_after_ns;     /* from a job's end until its series go */
     struct config_names metrics; /* beside the default series */
     int64_t account_delay_ns;    /* for which a new counter of an account shows 0 */
-    const char *cgroup_root, *proc_root, *pbs_prefix;
+    const char *cgroup_root, *proc_root, *pbs_prefix, *container_logs;
 };
 
 struct host_settings {

@@ -78,6 +78,8 @@ jobs:
   proc_root: /proc
   # The cgroup_prefix of PBS's cgroup hook.
   pbs_prefix: pbs_jobs
+  # The kubelet's links to the containers' logs, which give pods their names.
+  container_logs: /var/log/containers
 
 # CPU time, memory, network, disks, the interconnect and more; see docs/reference/metrics.md.
 host:

@@ -52,6 +52,7 @@ static const struct key job_keys[] = {
       3600 * NS_PER_S },
     { "cgroup_root", read_folder, IN_CONFIG(jobs.cgroup_root), "/sys/fs/cgroup" },
     { "proc_root", read_folder, IN_CONFIG(jobs.proc_root), "/proc" },
+    { "container_logs", read_folder, IN_CONFIG(jobs.container_logs), "/var/log/containers" },
     { "pbs_prefix", read_text, IN_CONFIG(jobs.pbs_prefix), "pbs_jobs" },
     { 0 },
 };

@@ -109,10 +109,12 @@ static bool copy_options(struct worker_state *state, const struct config *config
         .finds_jobs = config->jobs.enabled,
         .jobs = { arena_copy(arena, config->jobs.cgroup_root),
                   arena_copy(arena, config->jobs.proc_root),
-                  arena_copy(arena, config->jobs.pbs_prefix) },
+                  arena_copy(arena, config->jobs.pbs_prefix),
+                  arena_copy(arena, config->jobs.container_logs) },
     };
     return to->proc_root && to->sys_root && to->jobs.cgroup_root && to->jobs.proc_root &&
-           to->jobs.pbs_prefix && names_copy(arena, &to->include_devices, &host->include_devices) &&
+           to->jobs.pbs_prefix && to->jobs.container_logs &&
+           names_copy(arena, &to->include_devices, &host->include_devices) &&
            names_copy(arena, &to->exclude_devices, &host->exclude_devices);
 }
 

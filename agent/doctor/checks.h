@@ -17,6 +17,10 @@ enum finding_level doctor_unsupported_level(const struct doctor *doctor);
 enum finding_level doctor_cost_of(const struct doctor *doctor, const struct error *cause);
 
 doctor_check doctor_check_pmu, doctor_check_driver, doctor_check_kernel;
+struct found_jobs;
+/* A warning if a batch system runs of which the scan found no tree. Else it leaves `text` alone. */
+enum finding_level doctor_check_job_trees(const struct doctor *d, const struct found_jobs *jobs,
+                                          struct error *text);
 /* Adds a finding for each kind of collector. False without memory. */
 bool doctor_check_collectors(struct doctor *d);
 

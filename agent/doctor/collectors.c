@@ -72,9 +72,14 @@ static void sum_up_gpus(const struct runner *runner, struct error *text)
                      runner->config->gpus.enabled ? "there is none" : "switched off in the config");
 }
 
+static const struct found_jobs *found_jobs(const struct runner *runner)
+{
+    return task_result(runner_next(runner, NULL, COLLECTS_JOBS));
+}
+
 static void sum_up_jobs(const struct runner *runner, struct error *text)
 {
-    const struct found_jobs *jobs = task_result(runner_next(runner, NULL, COLLECTS_JOBS));
+    const struct found_jobs *jobs = found_jobs(runner);
 
     if (runner->config->jobs.enabled)
         error_record(text, 0, "%zu found", jobs ? jobs->count : 0);
@@ -104,6 +109,8 @@ bool doctor_check_collectors(struct doctor *d)
             finding.level = find_fault(&runner, kind, &finding.text);
         if (!(finding.check = kinds[kind].check))
             continue;
+        if (finding.level == FINDING_OK && kind == COLLECTS_JOBS && found_jobs(&runner))
+            finding.level = doctor_check_job_trees(d, found_jobs(&runner), &finding.text);
         if (finding.level == FINDING_OK)
             kinds[kind].sum_up(&runner, &finding.text);
         has_memory &= VECTOR_ADD(&d->cpu_counters.machine->arena, &d->findings, finding);

@@ -1,6 +1,7 @@
 #include "agent/lending/borrower.h"
 
 #include "collectors/cgroup/cgroup_tree.h"
+#include "collectors/cgroup/job_layouts.h"
 #include "common/os/worker.h"
 #include "common/text.h"
 
@@ -97,6 +98,8 @@ int borrower_find_cpus(struct borrower *borrower, const struct process_trees *tr
     struct buffer text = { 0 };
     int rc = read_process_file(trees, borrower->pid, "cgroup", &text, err);
 
+    if (!rc)
+        job_name_of_process(buffer_text(&text), "", borrower->job);
     if (!rc &&
         (rc = cgroup_cpus_of_process(trees->os, trees->cgroup_root, text.data, &borrower->cpus)))
         error_record(err, -rc, "cannot read the cpuset of process %d under %s: %s", borrower->pid,
@@ -137,7 +140,7 @@ int borrower_reader_find_cpus(struct borrower_reader *reader, struct borrower *b
                          borrower->pid);
     if (query->rc)
         *err = query->err;
-    borrower->cpus = query->borrower.cpus;
+    *borrower = query->borrower;
     return query->rc;
 }
 

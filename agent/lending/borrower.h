@@ -1,6 +1,7 @@
 /* What the kernel says of a process that wants the counters. */
 #pragma once
 
+#include "collectors/cgroup/job_names.h"
 #include "common/error.h"
 #include "common/os/system_ops.h"
 
@@ -13,8 +14,9 @@ struct borrower {
     pid_t pid;
     uid_t uid; /* the effective one */
     uid_t real_uid;
-    char program[16];   /* the process's own to set, so it proves nothing */
-    struct cpuset cpus; /* of its cgroup; all of them if nothing confines it */
+    char program[16];      /* the process's own to set, so it proves nothing */
+    struct cpuset cpus;    /* of its cgroup; all of them if nothing confines it */
+    char job[JOB_ID_SIZE]; /* the name of the job that it is in, if any; found with the CPUs */
 };
 
 /* Both give -ESRCH for a process that has ended or is hidden, and for a thread of the kernel. */

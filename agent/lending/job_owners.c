@@ -2,6 +2,7 @@
 
 #include "collectors/cgroup/job_cgroups.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 /* After a burst, a scan serves this many times as long as it took, which bounds what borrowers can
@@ -21,8 +22,8 @@ void job_owners_refresh(struct job_owners *owners, uid_t uid)
                            REST_FACTOR * (os_now_ns(os) - start_ns);
 }
 
-int job_owners_withhold(const struct job_owners *owners, uid_t uid, struct cpuset *cpus,
-                        struct error *err)
+int job_owners_withhold(const struct job_owners *owners, uid_t uid, const char *own_job,
+                        struct cpuset *cpus, struct error *err)
 {
     const struct task *scan = runner_next(owners->runner, NULL, COLLECTS_JOBS);
     const struct found_jobs *jobs = task_result(scan);
@@ -38,7 +39,7 @@ int job_owners_withhold(const struct job_owners *owners, uid_t uid, struct cpuse
         return error_prefix(err, "cannot tell whose jobs run here");
     }
     VECTOR_FOR_EACH(job, jobs) {
-        if (job->uid == uid || job->is_background)
+        if (job->uid == uid || job->is_background || (job->is_pod && !strcmp(job->name, own_job)))
             continue;
         if (job->is_confined)
             cpuset_subtract(cpus, &job->cpus);

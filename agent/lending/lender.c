@@ -37,7 +37,7 @@ static void choose_lock_claims(struct lender *lender)
     if (!lender->locked)
         return;
     memset(&claims->cpus, 0xff, sizeof claims->cpus);
-    job_owners_withhold(&lender->loans.owners, lender->lock_owner, &claims->cpus, &unused);
+    job_owners_withhold(&lender->loans.owners, lender->lock_owner, "", &claims->cpus, &unused);
     claims->whole_node = cpuset_count(&claims->cpus) == MAX_CPUS;
 }
 

@@ -104,7 +104,8 @@ static int choose_cpus(const struct loans *loans, struct loan *loan, struct erro
 {
     loan->cpus = loan->borrower.cpus;
 
-    int rc = job_owners_withhold(&loans->owners, user_behind(&loan->borrower), &loan->cpus, err);
+    int rc = job_owners_withhold(&loans->owners, user_behind(&loan->borrower), loan->borrower.job,
+                                 &loan->cpus, err);
     if (rc || cpuset_count(&loan->cpus))
         return rc;
     error_record(err, EBUSY, "other users' jobs have all of this process's CPUs");

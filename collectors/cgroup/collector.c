@@ -1,6 +1,7 @@
 /* The jobs as a collector: their cgroups, and what their processes tell. */
 #include "collectors/collector.h"
 #include "collectors/cgroup/cgroup_watch.h"
+#include "collectors/cgroup/job_devices.h"
 #include "collectors/cgroup/job_processes.h"
 #include "collectors/cgroup/pods.h"
 
@@ -34,8 +35,11 @@ static void identify(struct job_finder *finder, const struct job_places *places,
     memcpy(job->id, known ? known->id : job->name, sizeof job->id);
     job->is_named = !job->is_sluid || (known && known->is_named) ||
                     job_find_id(&finder->scan, places, job, job->id);
-    if (job->is_pod) /* the uids in a container are not the node's users */
-        return;
+    job_read_gpus(&finder->scan, places, job);
+    if (job->is_pod) {
+        pod_follow(job, known, os_now_ns(finder->scan.os));
+        return; /* the uids in a container are not the node's users */
+    }
     if (job->uid == JOB_NO_UID && (known_uid == JOB_NO_UID || known_uid == 0))
         job->uid = job_find_owner(&finder->scan, places, job);
     if (job->uid == JOB_NO_UID)
@@ -84,6 +88,7 @@ static int find_jobs(struct collection *self)
         identify(finder, &self->options->jobs, job);
     }
     cgroup_watch_sweep(&finder->watch, WATCHED_TREE);
+    pods_find_names(self->os, self->options->jobs.container_logs, &finder->scan.jobs);
     pods_give_way(&finder->scan.jobs);
 
     const struct found_jobs spare = finder->known;

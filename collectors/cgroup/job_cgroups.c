@@ -78,8 +78,8 @@ static bool read_job(const struct walk *walk, const char *folder, struct job_cgr
     memcpy(job->name, walk->at.name, sizeof job->name);
     job->is_sluid = walk->at.is_sluid;
     job->is_pod = walk->at.system == SYSTEM_KUBERNETES;
-    job->is_pinned = job->is_pod && pod_narrow_cpus(os, job) && walk->at.is_guaranteed;
-    job->is_background = job->is_pod && !job->is_pinned;
+    job->is_narrowed = job->is_pod && pod_narrow_cpus(os, job);
+    job->is_pinned = job->is_narrowed && walk->at.is_guaranteed;
     return true;
 }
 
@@ -118,7 +118,7 @@ static void visit(void *context, const char *name, uint64_t inode)
     } else if (walk->at.level == LEVEL_JOB) {
         add_job(walk, name, inode);
     } else if (walk->at.level != LEVEL_TOP) {
-        walk->scan->has_tree[walk->at.system] = true;
+        walk->scan->jobs.has_tree[walk->at.system] = true;
         enter(walk, name);
     } else if (walk->depth_left > 1 && walk->folders_left-- > 0) {
         walk->depth_left--;
@@ -147,7 +147,7 @@ static void search(struct walk *walk, enum cgroup_hierarchy hierarchy, int depth
 static void scan_v2(struct walk *walk)
 {
     search(walk, CGROUP_UNIFIED, USUAL_DEPTH);
-    if (walk->scan->has_tree[SYSTEM_SLURM])
+    if (walk->scan->jobs.has_tree[SYSTEM_SLURM])
         return;
     walk->scan->jobs.count = 0;
     search(walk, CGROUP_UNIFIED, GREATEST_DEPTH);
@@ -172,7 +172,7 @@ int job_scan_run(struct job_scan *scan, const struct job_places *places, struct 
     struct walk walk = { scan, places, err, .at = job_position_at_root(places->pbs_prefix) };
 
     scan->jobs.count = 0;
-    memset(scan->has_tree, 0, sizeof scan->has_tree);
+    memset(scan->jobs.has_tree, 0, sizeof scan->jobs.has_tree);
     note_failure(&walk, cgroup_find_mounts(scan->os, places->cgroup_root, &walk.mounts),
                  places->cgroup_root);
     if (walk.mounts.is_v1)

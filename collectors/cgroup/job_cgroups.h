@@ -10,14 +10,23 @@
 enum { MAX_JOBS = 1024, JOB_PATH_SIZE = 512 };
 
 struct job_places {
-    const char *cgroup_root, *proc_root, *pbs_prefix;
+    const char *cgroup_root, *proc_root, *pbs_prefix, *container_logs;
+};
+
+/* Where the present look at a pod's CPU time began, and what the last one showed. */
+struct pod_load {
+    int64_t since_ns;
+    double cpu_seconds;
+    bool is_busy;
 };
 
 struct job_cgroup {
     char name[JOB_ID_SIZE]; /* the id, a SLUID or a pod's uid */
     bool is_sluid, is_pod;
-    bool is_pinned;       /* a pod of the class to which the kubelet gives CPUs of its own */
-    bool is_background;   /* a pod that is neither pinned nor busy: it counts like a daemon */
+    bool is_narrowed;   /* a pod whose containers have fewer CPUs than its folder */
+    bool is_pinned;     /* a pod to which the kubelet has given CPUs of its own */
+    bool is_background; /* a pod that is neither pinned nor busy: it counts like a daemon */
+    struct pod_load load;
     char id[JOB_ID_SIZE]; /* by the collector */
     bool is_named;        /* `id` is not just a SLUID that stands in for it */
     char path[JOB_PATH_SIZE];
@@ -37,6 +46,7 @@ struct job_cgroup {
 struct found_jobs {
     struct job_cgroup *items;
     size_t count, capacity;
+    bool has_tree[SYSTEM_COUNT]; /* with or without jobs */
     /* By the collector. */
     int watch_fd;    /* readable when a scan would find a change; -1 if there is none */
     bool is_watched; /* no job can start unnoticed */
@@ -46,7 +56,6 @@ struct found_jobs {
 struct job_scan {
     const struct system_ops *os;
     struct found_jobs jobs;
-    bool has_tree[SYSTEM_COUNT]; /* with or without jobs */
 
     /* Private. */
     struct arena arena;

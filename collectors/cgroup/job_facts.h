@@ -23,10 +23,19 @@ static const char *const job_detail_names[JOB_DETAIL_COUNT] = { "account", "part
 
 enum { JOB_DETAIL_SIZE = 256 };
 
+/* What the numbers of allocated GPUs are. */
+enum gpu_numbering {
+    BY_INDEX,        /* as in SLURM_JOB_GPUS: the order of nvidia-smi, or of AMD's PCI addresses */
+    BY_NVIDIA_MINOR, /* N of /dev/nvidiaN */
+    BY_RENDER_MINOR, /* N of /dev/dri/renderDN, less the first */
+};
+enum { FIRST_RENDER_MINOR = 128 };
+
 struct job_description {
     char details[JOB_DETAIL_COUNT][JOB_DETAIL_SIZE];
     bool knows_gpus;
-    gpu_set gpus; /* allocated, by the minor number of their device */
+    gpu_set gpus; /* allocated */
+    enum gpu_numbering gpu_numbering;
 };
 
 /* What the kernel keeps for the job's cgroup, in base units. */

@@ -3,6 +3,12 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+
+/* The pods that serve a node, such as its network's and its monitors, use a few percent of a CPU.
+ */
+#define BUSY_CPUS 0.25
+#define SHORTEST_LOOK_NS NS_PER_S
 
 struct containers {
     const struct system_ops *os;
@@ -37,6 +43,87 @@ bool pod_narrow_cpus(const struct system_ops *os, struct job_cgroup *pod)
     return true;
 }
 
+static void follow_load(struct pod_load *load, double cpu_seconds, int64_t now_ns)
+{
+    if (now_ns - load->since_ns < SHORTEST_LOOK_NS)
+        return;
+    load->is_busy =
+        cpu_seconds - load->cpu_seconds >= BUSY_CPUS * ns_to_seconds(now_ns - load->since_ns);
+    load->since_ns = now_ns;
+    load->cpu_seconds = cpu_seconds;
+}
+
+void pod_follow(struct job_cgroup *pod, const struct job_cgroup *known, int64_t now_ns)
+{
+    double cpu_seconds = job_usage_get(&pod->usage, USAGE_CPU_SECONDS);
+
+    pod->load = known ? known->load : (struct pod_load){ now_ns, cpu_seconds };
+    follow_load(&pod->load, cpu_seconds, now_ns);
+    if (known)
+        memcpy(pod->description.details, known->description.details,
+               sizeof pod->description.details);
+}
+
+/* As Kubernetes allows them: no name has an underscore. */
+static bool is_name(const char *text)
+{
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789.-");
+
+    return length && length < JOB_DETAIL_SIZE && !text[length];
+}
+
+bool pod_read_log_path(char *path, const char **uid, struct job_description *description)
+{
+    char *slash = NULL;
+
+    for (int i = 0; i < 3; i++) {
+        if (!(slash = strrchr(path, '/')))
+            return false;
+        *slash = '\0';
+    }
+
+    char *rest = slash + 1;
+    const char *namespace = strsep(&rest, "_"), *name = strsep(&rest, "_");
+    if (!rest || !is_name(namespace) || !is_name(name))
+        return false;
+    *uid = rest;
+    snprintf(description->details[JOB_POD], JOB_DETAIL_SIZE, "%s", name);
+    snprintf(description->details[JOB_NAMESPACE], JOB_DETAIL_SIZE, "%s", namespace);
+    snprintf(description->details[JOB_ACCOUNT], JOB_DETAIL_SIZE, "%s", namespace);
+    return true;
+}
+
+static void name_by_link(const char *folder, const char *link, struct found_jobs *jobs)
+{
+    char path[PATH_MAX], target[PATH_MAX] = "";
+    struct job_description named = { .knows_gpus = false };
+    const char *uid;
+
+    snprintf(path, sizeof path, "%s/%s", folder, link);
+    if (readlink(path, target, sizeof target - 1) < 0 || !pod_read_log_path(target, &uid, &named))
+        return;
+    VECTOR_FOR_EACH(pod, jobs)
+        if (pod->is_pod && !strcmp(pod->name, uid))
+            memcpy(pod->description.details, named.details, sizeof named.details);
+}
+
+/* The kubelet closes /var/log/pods to all but root, and leaves the links into it open. */
+void pods_find_names(const struct system_ops *os, const char *container_logs,
+                     struct found_jobs *jobs)
+{
+    struct arena arena = { 0 };
+    struct names links = { 0 };
+    bool is_any_nameless = false;
+
+    VECTOR_FOR_EACH(pod, jobs)
+        is_any_nameless |= pod->is_pod && !*pod->description.details[JOB_POD];
+    if (is_any_nameless)
+        os->list_folder(os, container_logs, &arena, &links);
+    VECTOR_FOR_EACH(link, &links)
+        name_by_link(container_logs, *link, jobs);
+    arena_free(&arena);
+}
+
 static struct cpuset cpus_of(const struct job_cgroup *job)
 {
     struct cpuset cpus = job->cpus;
@@ -46,6 +133,15 @@ static struct cpuset cpus_of(const struct job_cgroup *job)
     return cpus;
 }
 
+/* A guaranteed pod that asks for a fraction of a CPU runs in the pool that all others share. */
+static bool is_in_pool(const struct job_cgroup *pod, const struct found_jobs *jobs)
+{
+    VECTOR_FOR_EACH(other, jobs)
+        if (other != pod && other->is_narrowed && cpuset_equal(&other->cpus, &pod->cpus))
+            return true;
+    return false;
+}
+
 void pods_give_way(struct found_jobs *jobs)
 {
     struct cpuset taken = { 0 };
@@ -53,6 +149,8 @@ void pods_give_way(struct found_jobs *jobs)
     VECTOR_FOR_EACH(job, jobs) {
         struct cpuset cpus = cpus_of(job);
 
+        job->is_pinned = job->is_pinned && !is_in_pool(job, jobs);
+        job->is_background = job->is_pod && !job->is_pinned && !job->load.is_busy;
         if ((!job->is_pod || job->is_pinned) && !job->is_dormant && !job->is_gone &&
             !job->cpus_error)
             cpuset_unite(&taken, &cpus);

@@ -1,7 +1,9 @@
 /* The input is a letter that chooses a parser from the table below, and a short text for it. */
 #include "support.h"
 
+#include "collectors/cgroup/job_devices.h"
 #include "collectors/cgroup/job_layouts.h"
+#include "collectors/cgroup/pods.h"
 #include "collectors/cpu/expression.h"
 #include "common/address_range.h"
 #include "config/config.h"
@@ -173,6 +175,12 @@ static void parse_job_names(char *text, struct scratch *s)
             REQUIRE(*id && *id != '.' && strlen(id) <= strlen(text) && !strpbrk(id, "/\\\"' ,=\n"));
     if (job_name_uid(text, &uid) || job_name_status_uid(text, &uid))
         REQUIRE(uid != JOB_NO_UID);
+    allowed_gpus_add(&(struct allowed_gpus){ 0 }, text);
+
+    struct job_description pod = { .knows_gpus = false };
+    const char *pod_uid;
+    if (pod_read_log_path(text, &pod_uid, &pod))
+        REQUIRE(*pod.details[JOB_ACCOUNT] && !strpbrk(pod.details[JOB_POD], "/\\\"' ,=\n"));
 }
 
 static void parse_agent_flags(char *text, struct scratch *s)

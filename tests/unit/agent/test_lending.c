@@ -276,6 +276,35 @@ START_TEST(only_root_is_lent_the_cpus_of_another_users_job)
 }
 END_TEST
 
+#define POD "/kubepods.slice/kubepods-pod0a_1b.slice"
+
+static const struct {
+    const char *folder, *cpus; /* of a pod's one container */
+    const char *cgroups;       /* of the profiler */
+    uint64_t kept;
+} pods[] = {
+    { POD, "0-3", "0::/\n", 0 },
+    { POD, "2-3", "0::/\n", 0xc },
+    { POD, "2-3", "0::" POD "/main.scope\n", 0x3 },
+    { "/kubepods/burstable/pod0a-1b", "2-3", "0::/\n", 0 },
+};
+
+START_TEST(a_pinned_pods_cpus_are_lent_only_to_its_own_processes)
+{
+    start("");
+    fake_write(a.fake, "0-3", "/sys/fs/cgroup%s/cpuset.cpus.effective", pods[_i].folder);
+    fake_write(a.fake, pods[_i].cpus, "/sys/fs/cgroup%s/main.scope/cpuset.cpus.effective",
+               pods[_i].folder);
+    fake_write(a.fake, STATUS("perf"), "/proc/%d/status", getpid());
+    fake_write(a.fake, pods[_i].cgroups, "/proc/%d/cgroup", getpid());
+    fake_write(a.fake, "9 (perf) R 1 9 9 0 -1 4194304 0\n", "/proc/%d/stat", getpid());
+    loans_notice(&agent_lender(a.agent)->loans, getpid());
+    agent_honour_loans(a.agent);
+    ck_assert_uint_eq(cpus_with(FAKE_CORE), pods[_i].kept);
+    fake_agent_finish(&a);
+}
+END_TEST
+
 START_TEST(a_job_that_starts_on_lent_cpus_has_them_until_it_ends)
 {
     start("");
@@ -319,7 +348,7 @@ START_TEST(nothing_is_lent_while_the_cgroups_hang)
     a.fake->workers_starve = true;
     ck_assert_int_eq(fake_agent_borrow(&a, "0-1"), -ETIMEDOUT);
     job_owners_refresh(owners, 1000);
-    ck_assert_int_eq(job_owners_withhold(owners, 1000, &cpus, &a.err), -ETIMEDOUT);
+    ck_assert_int_eq(job_owners_withhold(owners, 1000, "", &cpus, &a.err), -ETIMEDOUT);
     ck_assert(!cpuset_count(&cpus) && cpus_with(FAKE_CORE) == 0xf);
     a.fake->workers_starve = false;
     fake_agent_rotate(&a);
@@ -371,6 +400,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_ROWS(tests, only_root_is_lent_the_cpus_of_another_users_job, neighbours);
+    ADD_ROWS(tests, a_pinned_pods_cpus_are_lent_only_to_its_own_processes, pods);
     tcase_add_test(tests, a_job_that_starts_on_lent_cpus_has_them_until_it_ends);
     tcase_add_test(tests, a_job_can_borrow_what_another_has_just_left);
     tcase_add_test(tests, nothing_is_lent_while_the_cgroups_hang);
