@@ -254,3 +254,13 @@ groups:
           description: >-
             If the job dashboard shows a low clock there, check the node's cooling and power caps.
             Otherwise check its memory modules, and whether the job gives that socket other work.
+
+      # The count stays for some minutes after the job's end, which a kill often brings about.
+      - alert: HpmonJobOutOfMemory
+        expr: sum by (cluster, job_id, user) (hpmon_job_oom_kills_total) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "The kernel has killed {{ $value }} processes of job {{ $labels.job_id }} for lack of memory."
+          description: >-
+            The job dashboard shows its memory beside its limit. Ask its owner to request more
+            memory, or to run fewer tasks on each node.

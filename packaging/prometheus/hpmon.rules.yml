@@ -106,23 +106,23 @@ groups:
       - record: job_id:hpmon_flops:rate5m
         expr: |
           sum by (cluster, job_id, user) (
-            sum without (estimate) (rate(hpmon_job_flops_total[5m]))
-              / ignoring (metric) (rate(hpmon_job_measured_seconds_total{metric="flops_total"}[5m]) > 0)
-              and hpmon_job_running == 1
+            avg_over_time(hpmon_job_flops_per_second[5m]) and hpmon_job_running == 1
           )
       - record: job_id:hpmon_memory_bytes:rate5m
         expr: |
           sum by (cluster, job_id, user) (
-            sum without (estimate) (rate(hpmon_job_memory_bytes_total[5m]))
-              / ignoring (metric) (rate(hpmon_job_measured_seconds_total{metric="memory_bytes_total"}[5m]) > 0)
-              and hpmon_job_running == 1
+            avg_over_time(hpmon_job_memory_bytes_per_second[5m]) and hpmon_job_running == 1
           )
       - record: job_id:hpmon_package_joules:rate5m
         expr: |
           sum by (cluster, job_id, user) (
-            sum without (estimate) (rate(hpmon_job_package_energy_joules_total[5m]))
-              / ignoring (metric) (rate(hpmon_job_measured_seconds_total{metric="package_energy_joules_total"}[5m]) > 0)
-              and hpmon_job_running == 1
+            avg_over_time(hpmon_job_package_power_watts[5m]) and hpmon_job_running == 1
+          )
+      # Of its most affected node.
+      - record: job_id:hpmon_io_wait:ratio_rate5m
+        expr: |
+          max by (cluster, job_id, user) (
+            rate(hpmon_job_io_wait_seconds_total[5m]) and hpmon_job_running == 1
           )
       - record: job_id:hpmon_idle_cores:avg5m
         expr: |
@@ -166,13 +166,21 @@ groups:
           )
 
       # A socket's pace: instructions in a second of a busy CPU's time. Ranks that wait for each
-      # other all have the FLOP/s of the slowest, so those would not show it.
+      # other all have the FLOP/s of the slowest, so those would not show it. Without the jobs'
+      # own series of sockets, the sockets of a node that runs one job stand for that job.
       - record: job_socket:hpmon_instructions_per_busy_second:avg5m
         expr: |
           (
             avg_over_time((hpmon_job_socket_instructions_per_second / hpmon_job_socket_cpus and hpmon_job_socket_busy_ratio)[5m:])
               / (avg_over_time((hpmon_job_socket_busy_ratio and hpmon_job_socket_instructions_per_second)[5m:]) > 0.4)
               and hpmon_job_socket_cpus
+            or on (job, instance)
+            avg_over_time((hpmon_socket_instructions_per_second and hpmon_socket_busy_ratio)[5m:])
+              / (avg_over_time((hpmon_socket_busy_ratio and hpmon_socket_instructions_per_second)[5m:]) > 0.4)
+              / count without (cpu, core) (hpmon_cpu_busy_ratio)
+              * on (job, instance) group_left (job_id, user) (
+                hpmon_job_running == 1 and on (job, instance) sum by (job, instance) (hpmon_job_running) == 1
+              )
           )
             * on (job, instance) group_left (model) node:hpmon_model:info
       # Of two sockets, either may be the odd one.
@@ -183,3 +191,14 @@ groups:
               quantile by (cluster, job_id, model) (0.5, job_socket:hpmon_instructions_per_busy_second:avg5m)
                 and count by (cluster, job_id, model) (job_socket:hpmon_instructions_per_busy_second:avg5m) >= 3
             )
+
+  # The cluster dashboard adds these up, and relies on their interval.
+  - name: hpmon.accounts
+    interval: 1m
+    rules:
+      - record: account:hpmon_package_joules:rate5m
+        expr: sum by (cluster, account) (rate(hpmon_account_package_energy_joules_total[5m]))
+      - record: account:hpmon_flops:rate5m
+        expr: sum by (cluster, account) (rate(hpmon_account_flops_total[5m]))
+      - record: account:hpmon_allocated_cpu_seconds:rate5m
+        expr: sum by (cluster, account) (rate(hpmon_account_allocated_cpu_seconds_total[5m]))

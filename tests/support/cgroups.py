@@ -5,6 +5,16 @@ from pathlib import Path
 from typing import Optional
 
 SCOPE = 'system.slice/slurmstepd.scope'
+# What cgroup v2 keeps for a job, in the forms of the kernel's admin-guide/cgroup-v2.rst.
+USAGE_FILES = {
+    'cpu.stat': 'usage_usec 12500000\nuser_usec 12000000\nsystem_usec 500000\n',
+    'memory.current': f'{1 << 30}\n', 'memory.peak': f'{2 << 30}\n', 'memory.max': f'{4 << 30}\n',
+    'memory.stat': f'anon {1 << 30}\nfile 0\ninactive_file 0\nactive_file 0\n',
+    'memory.events': 'low 0\nhigh 0\nmax 0\noom 0\noom_kill 0\n',
+    'io.stat': '8:0 rbytes=4096 wbytes=8192 rios=1 wios=2 dbytes=0 dios=0\n',
+    **{f'{resource}.pressure': 'some avg10=0.00 avg60=0.00 avg300=0.00 total=3000000\n'
+                               'full avg10=0.00 avg60=0.00 avg300=0.00 total=1000000\n'
+       for resource in ('cpu', 'memory', 'io')}}
 
 
 class JobTrees:

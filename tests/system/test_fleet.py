@@ -13,7 +13,7 @@ import pytest
 from rigs.simnode import Simulation
 from support.agent import Agent, write_config
 from support.dashboards import DASHBOARDS, Viewer, panels, targets, variables
-from support.cgroups import JobTrees
+from support.cgroups import SCOPE, USAGE_FILES, JobTrees
 from support.devices import Devices
 from support.gpus import LOADS, StandIn
 from support.peers import configured_prometheus, influxdb
@@ -29,13 +29,16 @@ NODES = {name: Simulation(MODELS[number % len(MODELS)], skew=number % len(MODELS
 GROUPS = ['FLOPS_DP', 'FLOPS_SP', 'CPI', 'MEM', 'ENERGY', 'TMA']
 # The wide job has these nodes to itself. The narrow one has a core of another.
 WIDE, WIDE_NODES, NARROW, NARROW_NODE = '7', [INTEL, 'node05', SICK], '8', 'node10'
+ON_REQUEST = {panel['title'] for panel in panels(DASHBOARDS['hpmon-job'])
+              if 'jobs.metrics' in panel['description']}
 GPU_LOADS = ['bf16', 'stream']  # of the wide job, on its first node
 
 
 def shipped_config(folder, agents):
     """The shipped files, with only the intervals and the alerts' waiting times cut short."""
     shutil.copytree(REPOSITORY / 'packaging/prometheus', folder)
-    for name, key in ('prometheus.yml', '_interval'), ('hpmon.alerts.yml', ' for'):
+    for name, key in [('prometheus.yml', '_interval'), ('hpmon.alerts.yml', ' for'),
+                      ('hpmon.rules.yml', ' interval')]:
         text = (folder / name).read_text()
         (folder / name).write_text(re.sub(rf'{key}: \w+', f'{key}: 2s', text))
     (folder / 'hpmon.nodes.yml').write_text(json.dumps([
@@ -71,6 +74,10 @@ def busy_gpus(folder, pid):
     return gpus
 
 
+def start_job(jobs, job, cpus):
+    jobs.add(f'{SCOPE}/job_{job}', {**jobs.slurm_v2_files(job, 0, cpus), **USAGE_FILES})
+
+
 @pytest.fixture(scope='module')
 def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp('fleet')
@@ -83,14 +90,15 @@ def fleet(tmp_path_factory):
             (own := folder / node.hostname).mkdir()
             jobs = JobTrees(own)
             if node.hostname in WIDE_NODES:
-                jobs.start(WIDE, '0-15')
+                start_job(jobs, WIDE, '0-15')
             if node.hostname == NARROW_NODE:
-                jobs.start(NARROW, '0,8')
+                start_job(jobs, NARROW, '0,8')
             launcher = node.command()
             if node.hostname == INTEL:
                 launcher = [*busy_gpus(own, jobs.task(WIDE)).command(), *launcher]
             config = write_config(own, interval='2s', groups=GROUPS, labels={'cluster': 'alpha'},
-                                  influxdb=[database.sink], jobs=jobs.settings(),
+                                  influxdb=[database.sink], jobs=jobs.settings(
+                                      metrics='all' if node.hostname == NARROW_NODE else []),
                                   host={**host, 'enabled': node.hostname == INTEL})
             return stack.enter_context(Agent('--config', config, launcher=launcher))
 
@@ -127,10 +135,11 @@ def test_every_query_returns_data(fleet, uid):
     dashboard = DASHBOARDS[uid]
     for name, target in targets(dashboard):
         # No CPU has all metrics: only Intel's have DRAM power, and only AMD's SMT contention.
-        # Only the narrow job has estimates.
+        # Only the narrow job has more than the default series.
+        other_job = NARROW if name.split(': ')[1].split(' (')[0] in ON_REQUEST else WIDE
         wait_for(f'data for {name}', lambda: any(
             fleet.values(dashboard, target, hostname=node, job_id=job)
-            for node, job in [(INTEL, WIDE), (AMD, NARROW)]))
+            for node, job in [(INTEL, WIDE), (AMD, other_job)]))
     for variable in variables(dashboard, 'query'):
         assert fleet.choices(variable), variable
 

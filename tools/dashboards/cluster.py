@@ -25,6 +25,22 @@ def top_jobs(title: str, unit: str, name: str, about: str) -> Panel:
                  ["job_id", "user", "cluster"], f"{about} Of all CPU models, over five minutes.")
 
 
+def of_accounts(name: str) -> str:
+    return f'account:hpmon_{name}:rate5m{{cluster=~"$cluster"}}'
+
+
+def by_account(name: str) -> Json:
+    return promql(f"sum by (account) ({of_accounts(name)})", "{{account}}")
+
+
+def top_accounts(title: str, unit: str, name: str, about: str, scale: str = "") -> Panel:
+    """The rule has a sample for each minute."""
+    amount = f"sum by (account) (sum_over_time({of_accounts(name)}[$__range])) * 60{scale}"
+    return table(title, unit, promql(f"topk(20, {amount})"), ["account"],
+                 f"{about} Of all CPU models, over the time range.")
+
+
+HELD = "The CPUs that its jobs held, whether or not they used them."
 SHARES = "With estimated shares of the sockets that a job does not have to itself."
 BUSY_NODES = f"({rule('node:hpmon_busy_ratio:avg5m')} > 0.4)"
 IPC = "node:hpmon_instructions_per_cycle:ratio_rate5m"
@@ -63,10 +79,25 @@ DASHBOARDS = [Dashboard("hpmon-cluster", "hpmon / Cluster", "prometheus", VARIAB
         top_jobs("Package power", "watt", "job_id:hpmon_package_joules:rate5m", SHARES),
     ], [
         top_jobs("Idle cores", "none", "job_id:hpmon_idle_cores:avg5m", "Allocated and not used."),
+        top_jobs("Waiting for I/O", "percentunit", "job_id:hpmon_io_wait:ratio_rate5m",
+                 "The share of the time in which a task waited, on the job's worst node."),
         table("Slowest sockets within their jobs", "percentunit",
               promql(f"bottomk(10, {rule('job_socket:hpmon_pace_to_median:ratio')})"),
               ["job_id", "hostname", "socket"], lowest_first=True,
               about="Instructions per busy second, as a share of the job's median. x86 only."),
+    ]],
+    "Accounts": [[
+        top_accounts("CPU hours by account", "short", "allocated_cpu_seconds", HELD, " / 3600"),
+        top_accounts("Package energy by account", "joule", "package_joules", SHARES),
+        top_accounts("Floating-point operations by account", "short", "flops",
+                     "Of both precisions."),
+    ], [
+        lines("CPUs by account", "none", by_account("allocated_cpu_seconds"), about=HELD,
+              stacked=True),
+        lines("Package power by account", "watt", by_account("package_joules"), about=SHARES,
+              stacked=True),
+        lines("FLOP/s by account", "flops", by_account("flops"), about="Of both precisions.",
+              stacked=True),
     ]],
     "GPUs": gpus.of_cluster(rule, top_jobs),
     "Outliers": [[

@@ -54,7 +54,7 @@ def of_job(source: JobSource) -> Rows:
         stat("Shared GPUs", "none", source.overall("sum", "job_gpu", "shared"),
              "That it did not have to itself at some time. They then count for no job."),
         stat("GPU energy", "joule", source.overall("sum", "job_gpu", "energy_joules_total"),
-             f"From its start, or the agent's, to the end of the time range. {OWN}"),
+             f"From its start to the end of the time range. {OWN}"),
     ], [
         lines("GPU busy", "percentunit", each("busy_ratio"),
               about=f"The share of the time in which any kernel ran. {OWN}"),

@@ -6,61 +6,98 @@ from roofline import PEAKS, roofline
 
 SOCKET = "{{hostname}}, socket {{socket}}"
 SHARES = "Where the job does not have a socket to itself, its share is an estimate."
-FLOPS = "flops_per_second", "flops_total"
-TRAFFIC = "memory_bytes_per_second", "memory_bytes_total"
-POWER = "package_power_watts", "package_energy_joules_total"
+WHOLE = "From its start to the end of the time range."
+
+
+def asks(name: str) -> str:
+    return f"Needs `{name}` in the agents' `jobs.metrics`."
 
 
 def describe(uid: str, title: str, source: JobSource) -> Dashboard:
     def nodes(gauge: str, part: str = "") -> Json:
         return source.series("job", gauge, f"{NODE} {part}".strip())
 
-    def shares(gauge: str, total: str) -> list[Json]:
-        return [source.share(gauge, total, estimated) for estimated in (False, True)]
+    def rates(total: str, part: str = "") -> Json:
+        return source.query("job", source.rate("job", total), f"{NODE} {part}".strip())
 
-    flops, traffic = source.mean("job", *FLOPS), source.mean("job", *TRAFFIC)
-    pace = " / ".join(source.mean("job_socket", gauge)
-                      for gauge in ("instructions_per_second", "cpus"))
+    def summed(name: str) -> Json:
+        return source.overall("sum", "job", name)
+
+    flops, traffic = (source.mean("job", f"{name}_per_second")
+                      for name in ("flops", "memory_bytes"))
+    pace = " / ".join(source.rate("job", total)
+                      for total in ("instructions_total", "cpu_seconds_total"))
+    socket_pace = " / ".join(source.mean("job_socket", gauge)
+                             for gauge in ("instructions_per_second", "cpus"))
     return Dashboard(uid, title, source.type, [*source.variables(), *PEAKS], {
         "The whole job": [[
             stat("Nodes", "none", source.overall("count", "job", "running"),
                  "On which it was seen in the time range."),
-            stat("Cores", "none", source.overall("sum", "job", "cores"),
-                 "On which it had a CPU of its own. Shared CPUs count for no job."),
-            stat("Floating-point operations", "short", source.overall("sum", "job", "flops_total"),
-                 "From its start, or the agent's, to the end of the time range, while measured."),
-            stat("Package energy", "joule",
-                 source.overall("sum", "job", "package_energy_joules_total"),
-                 f"From its start, or the agent's, to the end of the time range. {SHARES}"),
+            stat("Cores", "none", summed("cores"), "On which it had a CPU of its own."),
+            stat("Floating-point operations", "short", summed("flops_total"), WHOLE),
+            stat("Package energy", "joule", summed("package_energy_joules_total"),
+                 f"{WHOLE} {SHARES}"),
         ], [
-            lines("FLOP/s", "flops", source.query("job", flops, NODE), about="Of both precisions.",
+            lines("FLOP/s", "flops", nodes("flops_per_second"), about="Of both precisions.",
                   stacked=True),
-            lines("Memory bandwidth", "Bps", *shares(*TRAFFIC), about=SHARES, stacked=True),
-            lines("Package power", "watt", *shares(*POWER), about=SHARES, stacked=True),
+            lines("Memory bandwidth", "Bps", nodes("memory_bytes_per_second"), about=SHARES,
+                  stacked=True),
+            lines("Package power", "watt", nodes("package_power_watts"), about=SHARES,
+                  stacked=True),
+        ]],
+        "CPU time, memory and I/O": [[
+            stat("CPU time", "s", summed("cpu_seconds_total"), WHOLE),
+            stat("Peak memory", "bytes", summed("memory_peak_bytes"),
+                 "The sum of its nodes' peaks."),
+            stat("Memory limit", "bytes", summed("memory_limit_bytes"), "The sum over its nodes."),
+            stat("OOM kills", "none", summed("oom_kills_total"),
+                 "Its processes that the kernel killed for lack of memory."),
+        ], [
+            lines("CPUs in use", "none", rates("cpu_seconds_total"), stacked=True,
+                  about="The CPU time of its processes in each second."),
+            lines("Memory", "bytes", nodes("memory_used_bytes"),
+                  nodes("memory_limit_bytes", "limit"), about="As the job's cgroup counts it."),
+            lines("Waiting for I/O", "percentunit", rates("io_wait_seconds_total"),
+                  about="The share of the time in which one of its tasks waited. cgroup v2 only."),
         ]],
         "Efficiency": [[
             roofline(source, *source.of_nodes(flops, traffic),
                      f"The mean of the job's nodes. {SHARES}", "job"),
-            lines("Instructions per cycle", "none", source.ipc(),
+            lines("Instructions per cycle", "none", nodes("instructions_per_cycle"),
                   about="The job's instructions on a node over its cycles there."),
-            lines("Vectorization", "percentunit", nodes("dp_vectorization_ratio", "DP"),
-                  nodes("sp_vectorization_ratio", "SP"),
-                  about="The share of floating-point instructions that are packed."),
+            lines("Estimates", "none", nodes("estimate_level"),
+                  about="0: all is exact. 1: memory traffic and power are shares of a socket. "
+                        "2: the cores' counts are estimates too."),
         ]],
         "Balance": [[
             lines("Idle cores", "none", nodes("idle_cores"), stacked=True,
                   about="The job's cores on which no CPU was busy for 5 % of the time."),
-            lines("Instructions per second and CPU", "short",
-                  source.query("job_socket", pace, SOCKET),
-                  about="A slow or idle socket lies below the band."),
-        ], [
-            lines("Clock", "hertz", source.series("job_socket", "clock_hertz", SOCKET),
-                  about="Of the job's CPUs, while not halted. x86 only."),
+            lines("Instructions per CPU second", "short", source.query("job", pace, NODE),
+                  about="A slow node lies below the band."),
             lines("Coverage", "percentunit", nodes("coverage_ratio"),
-                  about="The share of the job's CPUs that were its own and were measured. It falls "
-                        "while they are shared with another job, or lent to a profiler."),
+                  about="The share of the job's CPUs that were measured. It falls while they are "
+                        "lent to a profiler."),
         ]],
         "GPUs": gpus.of_job(source),
+        "On request, with jobs.metrics": [[
+            lines("Block I/O", "Bps", rates("io_read_bytes_total", "read"),
+                  rates("io_written_bytes_total", "written"),
+                  about=f"Network file systems are not included. {asks('io')}"),
+            lines("Waiting for a CPU or for memory", "percentunit",
+                  rates("cpu_wait_seconds_total", "CPU"),
+                  rates("memory_wait_seconds_total", "memory"),
+                  about=f"The share of the time in which a task waited. {asks('pressure')}"),
+        ], [
+            lines("Vectorization", "percentunit", nodes("dp_vectorization_ratio", "DP"),
+                  nodes("sp_vectorization_ratio", "SP"),
+                  about="The share of floating-point instructions that are packed. "
+                        + asks("dp_vectorization_ratio, sp_vectorization_ratio")),
+            lines("Instructions per second and CPU", "short",
+                  source.query("job_socket", socket_pace, SOCKET),
+                  about=f"A slow or idle socket lies below the band. {asks('sockets')}"),
+            lines("Clock", "hertz", source.series("job_socket", "clock_hertz", SOCKET),
+                  about=f"Of the job's CPUs, while not halted. x86 only. {asks('sockets')}"),
+        ]],
     })
 
 

@@ -15,24 +15,12 @@ class JobSource(Source):
         """To choose the cluster and the job."""
 
     @abstractmethod
-    def share(self, gauge: str, total: str, estimated: bool) -> Json:
-        """Only the exact values of a quantity, or only the estimated ones."""
-
-    @abstractmethod
-    def ipc(self) -> Json:
-        """The job's instructions on a node over its cycles there."""
-
-    @abstractmethod
     def of_nodes(self, first: str, second: str) -> tuple[str, str]:
         """For two of the means: their means over the nodes."""
 
     @abstractmethod
     def overall(self, function: str, scope: str, name: str) -> Json:
         """The `sum` or `count` of the highest values that its series had in the time range."""
-
-
-def legend_of_share(estimated: bool) -> str:
-    return f"{NODE} (estimate)" if estimated else NODE
 
 
 class PrometheusJob(Prometheus, JobSource):
@@ -43,24 +31,11 @@ class PrometheusJob(Prometheus, JobSource):
             choice("cluster", "Cluster", "label_values(hpmon_job_running, cluster)", several=True),
             choice("job_id", "Job", 'label_values(hpmon_job_running{cluster=~"$cluster"}, job_id)')]
 
-    def _rate(self, total: str, kind: str = "") -> str:
-        """By node, per second of measured time. Exact and estimated parts add up."""
-        window = "[$__rate_interval]"
-        amount = f"rate(hpmon_job_{total}{{{self.job}{kind}}}{window})"
-        seconds = f'rate(hpmon_job_measured_seconds_total{{{self.job},metric="{total}"}}{window})'
-        return f"(sum by (hostname) ({amount}) / sum by (hostname) ({seconds} > 0))"
-
     def mean(self, scope: str, gauge: str, total: str = "") -> str:
-        if total:
-            return self._rate(total)
         return f"avg_over_time(hpmon_{scope}_{gauge}{{{self.job}}}[$__rate_interval])"
 
-    def share(self, gauge: str, total: str, estimated: bool) -> Json:
-        return promql(self._rate(total, ',estimate="true"' if estimated else ',estimate=""'),
-                      legend_of_share(estimated))
-
-    def ipc(self) -> Json:
-        return promql(f"{self._rate('instructions_total')} / {self._rate('cycles_total')}", NODE)
+    def rate(self, scope: str, total: str) -> str:
+        return f"rate(hpmon_{scope}_{total}{{{self.job}}}[$__rate_interval])"
 
     def of_nodes(self, first: str, second: str) -> tuple[str, str]:
         return f"avg({first} and {second})", f"avg({second} and {first})"
@@ -78,15 +53,6 @@ class InfluxDBJob(InfluxDB, JobSource):
         jobs = ('SELECT distinct("job.id") AS "value" FROM "hpmon_job"'
                 f' WHERE {self.cluster} AND "metric" = \'\' AND $timeFilter')
         return [choice("cluster", "Cluster", clusters, several=True), choice("job_id", "Job", jobs)]
-
-    def share(self, gauge: str, total: str, estimated: bool) -> Json:
-        kind = f""" AND "estimate" = '{"true" if estimated else ""}'"""
-        return self.query("job", self.mean("job", gauge), legend_of_share(estimated), kind)
-
-    def ipc(self) -> Json:
-        instructions, cycles = (self.mean("job", f"{each}_per_second")
-                                for each in ("instructions", "cycles"))
-        return self.query("job", f"{instructions} / {cycles}", NODE)
 
     def of_nodes(self, first: str, second: str) -> tuple[str, str]:
         return first, second  # InfluxQL cannot leave out the nodes that have only one

@@ -75,10 +75,10 @@ class InfluxDB(Source):
     def at_most(self, expression: str, limit: str) -> str:
         return f"({expression} + {limit} - abs({expression} - {limit})) / 2"
 
-    def query(self, scope: str, expression: str, legend: str, condition: str = "") -> Json:
+    def query(self, scope: str, expression: str, legend: str) -> Json:
         label = re.compile(r"\{\{(\w+)\}\}")
         tags = "".join(f', "{tag}"' for tag in label.findall(legend))
         return influxql(f'SELECT {expression} FROM "hpmon_{scope}"'
-                        f" WHERE {self.chosen}{condition} AND $timeFilter"
+                        f" WHERE {self.chosen} AND $timeFilter"
                         f" GROUP BY time($__interval){tags} fill(none)",
                         label.sub(r"$tag_\1", legend))

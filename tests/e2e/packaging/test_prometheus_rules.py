@@ -25,7 +25,8 @@ def check_rules(folder, inputs, minute, query, expected, scrape_seconds=60):
         {'expr': query, 'eval_time': f'{minute}m', 'exp_samples': samples}]}
     (folder / 'test.yml').write_text(json.dumps({
         'rule_files': [str(FOLDER / 'hpmon.rules.yml'), str(FOLDER / 'hpmon.alerts.yml')],
-        'group_eval_order': ['hpmon.rules', 'hpmon.alerts'], 'tests': [case]}))
+        'group_eval_order': ['hpmon.rules', 'hpmon.accounts', 'hpmon.alerts'],
+        'tests': [case]}))
     run(peer('promtool'), 'test', 'rules', folder / 'test.yml')
 
 
@@ -89,6 +90,20 @@ def job_socket(node, pace, cpus=8, busy=1, job_id=7, model='SPR'):
             of_socket('busy_ratio', f'{busy}x{len(pace) - 1}{end}'),
             of_socket('instructions_per_second',
                       ' '.join(str(each * cpus * busy) for each in pace) + end)]
+
+
+def whole_node(node, pace, jobs=(7,), cpus=2):
+    """The default series, which have no job's own sockets."""
+    return [series('hpmon_build_info', '1x40', node, model='SPR', version='1'),
+            series('hpmon_socket_busy_ratio', '1x40', node, socket=0),
+            series('hpmon_socket_instructions_per_second', f'{pace * cpus}x40', node, socket=0),
+            *(series('hpmon_cpu_busy_ratio', '1x40', node, socket=0, cpu=cpu, core=cpu)
+              for cpu in range(cpus)),
+            *(series('hpmon_job_running', '1x40', node, job_id=job) for job in jobs)]
+
+
+def oom_kills(values):
+    return [series('hpmon_job_oom_kills_total', values, job_id=7)]
 
 
 def gpu_driver(state, values):
@@ -167,6 +182,9 @@ FIRING = {
         job_runs(job_id=8) + job_gpu('1x40', job_id=8) + job_cores('n1', '7x40'),
     ('HpmonJobCpusIdle', 'one of two nodes'): job_cores('n1', '0x40') + job_cores('n2', '8x40'),
     ('HpmonJobSocketSlow', 'half the pace'): job_socket('n1', SLOW) + PEERS,
+    ('HpmonJobSocketSlow', 'by default'):
+        whole_node('n1', 2e9) + whole_node('n2', 4e9) + whole_node('n3', 4e9),
+    ('HpmonJobOutOfMemory', 'before the first scrape'): oom_kills('_x39 1x1'),
 }
 QUIET = {
     ('HpmonAgentDown', 'a reboot'): [series('up', '1x36 0x3')],
@@ -244,12 +262,18 @@ QUIET = {
     ('HpmonJobSocketSlow', 'another job'): job_socket('n1', SLOW, job_id=8) + PEERS,
     ('HpmonJobSocketSlow', 'another model'): job_socket('n1', SLOW, model='SRF') + PEERS,
     ('HpmonJobSocketSlow', 'one peer'): job_socket('n1', [1e9] * 41) + job_socket('n2', FAST),
+    ('HpmonJobSocketSlow', 'by default, beside nodes with more series'):
+        whole_node('n1', 4e9) + PEERS,
+    ('HpmonJobSocketSlow', 'the work of two jobs'): whole_node('n1', 2e9, jobs=(7, 8)) + PEERS,
+    ('HpmonJobOutOfMemory', 'none'): oom_kills('0x40'),
+    ('HpmonJobOutOfMemory', 'long ended'): oom_kills('1x30 stale'),
 }
 
 
 @pytest.mark.parametrize('case', [*FIRING, *QUIET], ids=': '.join)
 def test_alert(tmp_path, case):
     who = {'HpmonJobCpusIdle': 'job_id="7"', 'HpmonJobGpusIdle': 'job_id="7"',
+           'HpmonJobOutOfMemory': 'job_id="7"',
            'HpmonJobSocketSlow': 'hostname="n1",job_id="7"'}.get(case[0], 'hostname="n1"')
     expected = {f'{{alertname="{case[0]}",{who}}}': 1} if case in FIRING else {}
     check_rules(tmp_path, {**FIRING, **QUIET}[case], 150 if case[0] == 'HpmonNodeLent' else 40,
@@ -323,16 +347,19 @@ def test_an_upgraded_node_counts_once(tmp_path):
 
 @pytest.mark.parametrize('running, expected', [('1x15', {'{job_id="7"}': 300}), ('1x13 0 0', {})],
                          ids=['running', 'ended'])
-def test_a_jobs_rate_adds_its_nodes_and_counts_estimates_once(tmp_path, running, expected):
-    """n1 moves 100 B/s, by turns exact and estimated. n2 moves 200, and measures half the time."""
-    def of_job(name, values, node, **labels):
-        return series(f'hpmon_job_{name}', values, node, job_id=7, **labels)
+def test_a_jobs_rate_adds_its_nodes_from_its_first_minute(tmp_path, running, expected):
+    def of_job(name, values, node):
+        return series(f'hpmon_job_{name}', values, node, job_id=7)
 
-    total = 'memory_bytes_total'
     check_rules(tmp_path, [
-        of_job(total, '0+1500x15', 'n1'), of_job(total, '0+4500x15', 'n1', estimate='true'),
-        of_job('measured_seconds_total', '0+60x15', 'n1', metric=total),
-        of_job(total, '0+6000x15', 'n2'),
-        of_job('measured_seconds_total', '0+30x15', 'n2', metric=total),
+        of_job('memory_bytes_per_second', '100x15', 'n1'),
+        of_job('memory_bytes_per_second', '_x14 200 200', 'n2'),
         of_job('running', running, 'n1'), of_job('running', running, 'n2'),
     ], 15, 'round(job_id:hpmon_memory_bytes:rate5m)', expected)
+
+
+def test_an_accounts_rate_adds_its_nodes(tmp_path):
+    nodes = [series('hpmon_account_flops_total', '0+600x15', node, account=account)
+             for node, account in (('n1', 'a'), ('n2', 'a'), ('n2', 'b'))]
+    check_rules(tmp_path, nodes, 15, 'round(account:hpmon_flops:rate5m)',
+                {'{account="a"}': 20, '{account="b"}': 10})
