@@ -101,8 +101,8 @@ def test_jobs_come_and_go_with_their_true_values(browser, tmp_path):
         assert browser.all('#jobs', 'e.hidden') == [True]
         jobs.start(10, '4-7,12-15')
         jobs.start(9, '0,9')
-        wait_for('both jobs', lambda: [row['Own CPUs'] for row in table_rows(browser).values()] == [
-            '2 1 idle core', '8'])
+        wait_for('both jobs', lambda: [row['Cores'] for row in table_rows(browser).values()] == [
+            '2 1 idle core', '4'])
         part, whole = table_rows(browser).values()
         assert (part['Job'], whole['Job']) == ('9root', '10root')
         assert number(whole['Memory bandwidth'], 'GB/s') == pytest.approx(

@@ -79,7 +79,8 @@ def site():
         furnish(folder)
         config = write_config(folder, interval='200ms', groups=['FAULTS'],
                               cpu_metrics=['page_faults_per_second'],
-                              jobs={'user_label': True}, reports={'dir': folder / 'reports'})
+                              jobs={'user_label': True, 'metrics': 'all'},
+                              reports={'dir': folder / 'reports'})
         site = SimpleNamespace(folder=folder)
         with slurm(folder, Epilog=folder / 'epilog') as node, \
                 Agent('--config', config, launcher=node.observer) as agent:

@@ -26,7 +26,7 @@ def config_for(trees, groups=('FAULTS',), **settings):
 
 def found(trees, **settings):
     """Each job's user and number of own CPUs."""
-    page, log = once('--config', config_for(trees, user_label=True, **settings),
+    page, log = once('--config', config_for(trees, **{'user_label': True, **settings}),
                      launcher=NODE.command())
     assert 'the scan for jobs' not in log
     return {labels['job_id']: (labels.get('user'), cpus)
@@ -67,7 +67,8 @@ def test_slurm_on_v2(trees, scope, folder):
 
 def test_a_sluid_stands_for_the_id_where_proc_hides_it(trees):
     trees.add(f'{SCOPE}/{SLUID}', trees.slurm_v2_files(7, NAMELESS, '4-7'))
-    assert found(trees, proc_root=str(trees.proc / 'hidden')) == {SLUID: (None, 4)}
+    assert found(trees, proc_root=str(trees.proc / 'hidden'), user_label=False) == {
+        SLUID: (None, 4)}
 
 
 @pytest.mark.parametrize('path, file, settings', [
@@ -123,7 +124,7 @@ def test_totals_outlast_the_job_until_they_expire(trees):
         trees.end(7)
         page = agent.fresh_rotation()
         assert page.value('hpmon_job_running', job_id=7) == 0
-        assert all(name.endswith(('_total', '_running'))
+        assert all(name.endswith(('_total', '_running', '_info'))
                    for name in page.families if name.startswith('hpmon_job_'))
         total = page.value('hpmon_job_page_faults_total')
         assert agent.fresh_rotation().value('hpmon_job_page_faults_total') == total > 0
