@@ -45,3 +45,7 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 hpmon_fuzz_target(reports exporters PkgConfig::JANSSON)
 hpmon_fuzz_sources(reports agent/reports/findings.c agent/reports/job_report.c
   agent/reports/report_json.c agent/reports/report_text.c)
+
+hpmon_fuzz_target(totals config exporters PkgConfig::JANSSON PkgConfig::ZLIB)
+hpmon_fuzz_sources(totals agent/jobs/accounts.c agent/jobs/ledger.c agent/jobs/ledger_records.c
+  agent/jobs/user_names.c agent/running_totals.c agent/service/state_format.c)

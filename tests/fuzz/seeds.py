@@ -2,6 +2,7 @@
 import json
 import re
 import struct
+import zlib
 from pathlib import Path
 from typing import Callable, Iterator
 
@@ -153,6 +154,15 @@ def strings() -> Iterator[str]:
                 'salias,event=0x1c7,config1=1\fconfig:0-7,32-35\fevent=2,umask=1\f2.3e-10\f0,2']
 
 
+def totals() -> Iterator[str]:
+    records = [dict(account='a', idle_ns=5, flops_total=dict(total=1.5, shown=True)),
+               dict(job_id='7', instance=9, stays_ns=5, user='u', has_user=True, has_details=True,
+                    details=dict(account='a'), totals={'job_gpu_energy_joules_total\n0': 2.5})]
+    yield json.dumps(records)
+    yield 'hpmon state 1\n' + ''.join(f'{zlib.crc32(text.encode()):08x} {text}\n'
+                                      for text in map(json.dumps, records))
+
+
 def vendor() -> Iterator[str]:
     core = dict(EventName='A.B', EventCode='0xc4,0xbb', UMask='0x01', CounterMask='1', Invert='1',
                 EdgeDetect='0', AnyThread='0', Equal='0', MSRIndex='0x1a6', MSRValue='0x10001')
@@ -178,4 +188,4 @@ def vendor() -> Iterator[str]:
 SEEDS: dict[str, Callable[[], Iterator[str]]] = {
     seeds.__name__: seeds
     for seeds in (amdgpu, config, description, group, host, login_defs, markers, messages, reports,
-                  strings, vendor)}
+                  strings, totals, vendor)}
