@@ -36,24 +36,80 @@ int cpu_counters_add_group(struct cpu_counters *cpu_counters, const struct confi
                : error_no_memory(err);
 }
 
-int cpu_counters_load(struct cpu_counters *cpu_counters, const struct system_ops *os,
-                      const struct system_ops *files, const struct config *config,
-                      struct error *err)
+static bool gives_something(const struct group *group)
+{
+    VECTOR_FOR_EACH(metric, &group->exports)
+        if (!(*metric)->incidental && metric_any_variant(*metric))
+            return true;
+    return false;
+}
+
+static bool counts_traffic(const struct cpu_counters *cpu_counters)
+{
+    VECTOR_FOR_EACH(group, &cpu_counters->groups)
+        if (!strcmp((*group)->name, "MEM") && gives_something(*group))
+            return true;
+    return false;
+}
+
+/* A group that serves only the jobs' figures, and that this CPU lacks, is passed over in silence.
+ */
+static int add_for_jobs(struct cpu_counters *cpu_counters, const struct config *config,
+                        const char *name, struct error *err)
+{
+    struct groups *groups = &cpu_counters->groups;
+    int rc = cpu_counters_add_group(cpu_counters, config, (struct config_name){ name }, err);
+
+    if (!rc && !gives_something(groups->items[groups->count - 1]))
+        groups->count--;
+    return rc;
+}
+
+static int add_spare(struct cpu_counters *cpu_counters, const struct config *config,
+                     const char *name, struct error *err)
+{
+    const struct group_options options = { config->kernel_mode };
+    struct group *group;
+    int rc = group_load(cpu_counters->machine, name, &options, &group, err);
+
+    if (!rc && !VECTOR_ADD(&cpu_counters->machine->arena, &cpu_counters->spares, group))
+        rc = error_no_memory(err);
+    return rc;
+}
+
+static int add_defaults(struct cpu_counters *cpu_counters, const struct config *config,
+                        struct error *err)
 {
     static const struct {
         const char *name;
         bool is_stand_in; /* only for a node without a PMU */
     } defaults[] = { { "FLOPS_DP" }, { "FLOPS_SP" },    { "CPI" },         { "MEM" },
                      { "ENERGY" },   { "SCHED", true }, { "FAULTS", true } };
+    bool has_pmu = machine_has_core_pmu(cpu_counters->machine);
+    int rc = 0;
+
+    for (size_t i = 0; !rc && i < COUNT_OF(defaults); i++)
+        if (!defaults[i].is_stand_in || !has_pmu)
+            rc = cpu_counters_add_group(cpu_counters, config,
+                                        (struct config_name){ defaults[i].name }, err);
+    if (rc || !has_pmu)
+        return rc;
+    if (config->jobs.enabled && counts_traffic(cpu_counters))
+        rc = add_for_jobs(cpu_counters, config, "FETCH", err);
+    if (!rc && config->jobs.enabled)
+        rc = add_for_jobs(cpu_counters, config, "VECTOR", err);
+    return rc ? rc : add_spare(cpu_counters, config, "TMA", err);
+}
+
+int cpu_counters_load(struct cpu_counters *cpu_counters, const struct system_ops *os,
+                      const struct system_ops *files, const struct config *config,
+                      struct error *err)
+{
     int rc = cpu_counters_discover(cpu_counters, os, files, config, err);
 
     for (size_t i = 0; !rc && i < config->groups.count; i++)
         rc = cpu_counters_add_group(cpu_counters, config, config->groups.items[i], err);
-    for (size_t i = 0; !rc && !config->groups.count && i < COUNT_OF(defaults); i++)
-        if (!defaults[i].is_stand_in || !machine_has_core_pmu(cpu_counters->machine))
-            rc = cpu_counters_add_group(cpu_counters, config,
-                                        (struct config_name){ defaults[i].name }, err);
-    return rc;
+    return rc || config->groups.count ? rc : add_defaults(cpu_counters, config, err);
 }
 
 static void leave_out_isolated(const struct system_ops *os, struct cpuset *cpus)
@@ -89,17 +145,19 @@ int cpu_counters_start(struct cpu_counters *cpu_counters, const struct config *c
 {
     const struct plan_options options = { VIEW_EXPORTS, config->pack,
                                           .cpus = wanted_cpus(cpu_counters, config),
-                                          .lent = cpu_counters->lent };
+                                          .lent = cpu_counters->lent, .spares = cpu_counters->spares };
 
-    cpu_counters->health = arena_array(&cpu_counters->machine->arena, cpu_counters->groups.count,
+    cpu_counters->health = arena_array(&cpu_counters->machine->arena, cpu_counters->groups.count + cpu_counters->spares.count,
                                        sizeof *cpu_counters->health);
     if (!cpu_counters->health)
         return error_no_memory(err);
 
     int rc = plan_make(cpu_counters->machine, cpu_counters->groups.items,
                        cpu_counters->groups.count, &options, &cpu_counters->plan, err);
-    if (!rc)
-        rc = session_open(cpu_counters->plan, &(struct session_target){ 0 }, &cpu_counters->session,
+    if (rc)
+        return rc;
+    cpu_counters->groups = cpu_counters->plan->groups;
+    rc = session_open(cpu_counters->plan, &(struct session_target){ 0 }, &cpu_counters->session,
                           err);
     if (!rc)
         cpu_counters_assess(cpu_counters);

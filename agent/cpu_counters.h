@@ -18,6 +18,7 @@ struct cpu_counters {
     struct machine *machine;
     const struct topology *topology;
     struct groups groups;
+    struct groups spares; /* join `groups` at the start, if they add no slice */
     struct plan *plan;
     struct session *session;
     struct group_health *health; /* by group */

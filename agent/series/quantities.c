@@ -46,6 +46,8 @@ const struct quantity quantities[] = {
       "l3_bytes_total", "Bytes moved between the L2 cache and all beyond it." },
     { "l3_load_bytes_per_second", "Traffic into the L2 cache from beyond it.",
       "l3_load_bytes_total", "Bytes loaded into the L2 cache." },
+    { "fetches_per_second",
+      "Fetches from beyond the core's caches, per second. Their size depends on the CPU." },
     { "l2_miss_ratio", "Share of the L2 cache's requests that miss." },
     { "l3_miss_ratio", "Share of the L3 cache's requests that miss." },
     { "l1i_misses_per_instruction", "Instruction cache misses per instruction." },

@@ -10,6 +10,7 @@ struct planner {
     struct plan *plan;
     struct arena scratch;
     size_t first_open; /* earlier event groups belong to groups that have their own slices */
+    bool lacks_memory;
     struct error *err;
 };
 
@@ -64,6 +65,13 @@ static bool is_refused(const struct plan *plan, const struct formula *formula)
             if (plan->verdicts[(*counter)->index].refusal)
                 return true;
     return false;
+}
+
+static bool is_countable(const struct plan *plan, const struct metric *metric)
+{
+    const struct variant *variant = metric_any_variant(metric);
+
+    return variant && !is_refused(plan, variant->formula);
 }
 
 /* Appends a metric's counters on one PMU set, or on all for NULL. A metric that cannot be had
@@ -214,6 +222,64 @@ static int place_group(struct planner *p, const struct group *group)
     return rc;
 }
 
+/* False if the metrics need nothing of the event group's PMU set, or do not fit. */
+static bool top_up(struct planner *p, struct event_group *event_group,
+                   const struct metrics *metrics)
+{
+    struct counters counters;
+
+    if (event_group->pmu_set->pmu->kind != PMU_CORE)
+        return false;
+    p->lacks_memory |= gather_all(p, metrics, event_group->pmu_set, &counters) != 0;
+    return counters.count && (event_group_holds(event_group, &counters) ||
+                              event_group_join(p->plan, event_group, &counters));
+}
+
+/* A job that lives for one slice has only what that slice counts. */
+static void repeat_group(struct planner *p, const struct group *group)
+{
+    VECTOR_FOR_EACH(event_group, &p->plan->event_groups)
+        if (!top_up(p, *event_group, &group->exports))
+            VECTOR_FOR_EACH(metric, &group->exports)
+                if ((*metric)->incidental)
+                    top_up(p, *event_group, &(struct metrics){ metric, 1 });
+}
+
+static int place_spare(struct planner *p, struct group *group)
+{
+    struct plan *plan = p->plan;
+    struct counters counters;
+    bool has_room = false;
+    int rc = gather_all(p, &group->exports, NULL, &counters);
+
+    if (rc || (rc = plan_prove(plan, &counters, p->err)))
+        return rc;
+    VECTOR_FOR_EACH(metric, &group->exports)
+        if (!(*metric)->incidental && !is_countable(plan, *metric))
+            return 0;
+    VECTOR_FOR_EACH(event_group, &plan->event_groups)
+        has_room |= top_up(p, *event_group, &group->exports);
+    if (!has_room)
+        return 0;
+    if (!VECTOR_ADD(&plan->machine->arena, &plan->groups, group))
+        return error_no_memory(p->err);
+    return wanted_metrics(p, group, &(struct metrics){ 0 });
+}
+
+static int use_free_counters(struct planner *p)
+{
+    const struct groups *spares = &p->plan->options.spares;
+    int rc = 0;
+
+    if (!spares->count || !p->plan->options.pack)
+        return 0;
+    VECTOR_FOR_EACH(group, &p->plan->groups)
+        repeat_group(p, *group);
+    for (size_t i = 0; !rc && i < spares->count; i++)
+        rc = place_spare(p, spares->items[i]);
+    return p->lacks_memory ? error_no_memory(p->err) : rc;
+}
+
 /* How many open event groups, before position `end`, are on the PMU set. */
 static int count_on_pmu_set(const struct planner *p, const struct pmu_set *pmu_set, size_t end)
 {
@@ -304,7 +370,9 @@ static int pack(struct planner *p)
             return rc;
     }
 
-    int rc = deal_slices(p);
+    int rc = use_free_counters(p);
+    if (!rc)
+        rc = deal_slices(p);
     if (!plan->slice_count)
         plan->slice_count = 1;
     order_by_pmu_set(plan);

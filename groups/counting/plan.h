@@ -64,6 +64,10 @@ struct plan_options {
     struct cpuset cpus;      /* to be measured */
     struct lent lent;        /* no trial runs there, and a session starts without them */
     struct counters relayed; /* another process counts these */
+    /* With these, the core counters that the groups leave free in any slice are put to use: first
+     * for the groups themselves, then for the spares. A spare never adds a slice, and is among the
+     * plan's groups only if it found room. */
+    struct groups spares;
 };
 
 struct plan {

@@ -71,6 +71,14 @@ int event_encode(struct pmu *pmu, const char *alternatives, struct encoding *enc
     }
 }
 
+static enum split split_of(const struct event_request *r, const struct pmu *pmu)
+{
+    VECTOR_FOR_EACH(split, &r->description->splits)
+        if (expectation_covers(split, r->event) || expectation_covers(split, pmu->name))
+            return (enum split)split->kind;
+    return SPLIT_BY_BUSY_TIME;
+}
+
 /* Encodes the event for one unit, and adds the counter to the result. */
 static int add_counter(const struct event_request *r, const struct event_definition *event,
                        const struct pmu_set *pmu_set, bool with_core)
@@ -79,6 +87,7 @@ static int add_counter(const struct event_request *r, const struct event_definit
     struct counter wanted = { .pmu_set = pmu_set,
                               .domain = event->per_numa ? DOMAIN_NUMA : pmu_set->domain,
                               .kernel = event->kernel,
+                              .split = split_of(r, pmu),
                               .dispensable = event->stand_in && event->terms == event->stand_in };
     const struct topology *topology;
     struct input *input = r->out->input;

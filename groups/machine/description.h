@@ -76,7 +76,7 @@ struct description {
     VECTOR(struct group_source) group_sources;
     VECTOR(struct core_assignment) cores;
     VECTOR(struct constraint) constraints;
-    struct expectations laws, proofs;
+    struct expectations laws, proofs, splits;
 };
 
 int description_load(const struct catalogue *catalogue, const char *name,

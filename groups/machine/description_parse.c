@@ -234,6 +234,34 @@ static int parse_option(struct description_parser *p)
     return stored(p, VECTOR_ADD(p->arena, &p->description->options, option));
 }
 
+static int parse_patterns(struct description_parser *p, struct expectations *list, int kind,
+                          const char *form)
+{
+    struct expectation expectation = { .kind = kind, .line = list->count };
+
+    while ((expectation.events = text_next_word(&p->rest)))
+        if (!VECTOR_ADD(p->arena, list, expectation))
+            return error_no_memory(p->err);
+    return list->count > expectation.line ? 0 : usage(p, form);
+}
+
+static int parse_split(struct description_parser *p)
+{
+    static const char *const names[SPLIT_COUNT] = {
+        [SPLIT_BY_BUSY_TIME] = "busy-time", [SPLIT_BY_CPUS] = "cpus", [SPLIT_BY_FETCHES] = "fetches"
+    };
+    const char *name = text_next_word(&p->rest);
+    int split = 0;
+
+    while (name && split < SPLIT_COUNT && strcasecmp(names[split], name) != 0)
+        split++;
+    if (split == SPLIT_COUNT) {
+        error_record(p->err, EINVAL, "\"%.60s\" is no way to split a counter", name);
+        return error_remedy(p->err, "use cpus, fetches or busy-time");
+    }
+    return parse_patterns(p, &p->description->splits, split, "split WEIGHT EVENT|PMU...");
+}
+
 static int parse_law(struct description_parser *p)
 {
     static const char *const names[LAW_COUNT] = {
@@ -245,21 +273,17 @@ static int parse_law(struct description_parser *p)
         [LAW_SIDE_ENERGY] = "side-energy",
         [LAW_TRAFFIC] = "traffic",
     };
-    struct expectations *laws = &p->description->laws;
-    struct expectation law = { .line = laws->count };
     const char *name = text_next_word(&p->rest);
+    int law = 0;
 
-    while (name && law.kind < LAW_COUNT && strcasecmp(names[law.kind], name) != 0)
-        law.kind++;
-    if (law.kind == LAW_COUNT) {
+    while (name && law < LAW_COUNT && strcasecmp(names[law], name) != 0)
+        law++;
+    if (law == LAW_COUNT) {
         error_record(p->err, EINVAL, "\"%.60s\" is not a law", name);
         return error_remedy(p->err, "use instructions, core-clock, shares, uncore-clock, energy, "
                                     "side-energy or traffic");
     }
-    while ((law.events = text_next_word(&p->rest)))
-        if (!VECTOR_ADD(p->arena, laws, law))
-            return error_no_memory(p->err);
-    return laws->count > law.line ? 0 : usage(p, "law LAW EVENT...");
+    return parse_patterns(p, &p->description->laws, law, "law LAW EVENT...");
 }
 
 static int parse_proof(struct description_parser *p)
@@ -297,6 +321,7 @@ static const struct {
     { "adds", parse_adds },       { "generic", parse_generic },
     { "evidence", NULL },         { "vendor-list", NULL },
     { "law", parse_law },         { "proof", parse_proof },
+    { "split", parse_split },
 };
 
 static int parse_line(struct description_parser *p, const char *keyword)

@@ -1,4 +1,4 @@
-/* What a description expects its events to count: its `proof` and `law` lines. */
+/* What a description expects its events to count: its `proof`, `law` and `split` lines. */
 #pragma once
 
 #include "common/base.h"
@@ -14,6 +14,9 @@ enum law {
     LAW_TRAFFIC,
     LAW_COUNT
 };
+
+/* In what proportion the jobs on a socket caused what one of its counters counted. */
+enum split { SPLIT_BY_BUSY_TIME, SPLIT_BY_CPUS, SPLIT_BY_FETCHES, SPLIT_COUNT };
 
 /* Known work that makes an event count. */
 enum proof_work {
@@ -32,7 +35,7 @@ enum proof_work {
 
 struct expectation {
     const char *events; /* a pattern, as in the shell */
-    int kind;           /* an enum law, or an enum proof_work */
+    int kind;           /* an enum law, split or proof_work */
     size_t line;        /* the same for all of one line */
 };
 

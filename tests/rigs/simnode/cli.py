@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from . import drivers, host, launcher, state, truth
+from . import cpulist, drivers, host, launcher, state, truth
 from .models import MODELS
 from .node import Node
 from .simulation import Simulation
@@ -38,6 +38,7 @@ def model_parser() -> Parser:
     add("--cores", type=int, metavar="N", help="in each socket; the other units stay as they are")
     add("--offline", default="", metavar="LIST", help="these CPUs are offline")
     add("--throttle", type=int, metavar="SOCKET", help="this socket runs at a low clock")
+    add("--in-cache", default="", metavar="LIST", help="these CPUs work within their L2 cache")
     add("--hostname", default="", metavar="NAME", help="the host's name")
     add("--watchdog", action="store_true", help="the NMI watchdog holds a counter on every CPU")
     add("--paranoid", type=int, default=0, metavar="N", help="perf_event_paranoid, even for root")
@@ -68,7 +69,9 @@ def simulate(arguments: list[str]) -> int:
     real = host.probe()
     model = drivers.without(MODELS[options.model], options.without)
     model = dataclasses.replace(model, cores=options.cores or model.cores)
-    workload = Workload(Node(model, real.tsc_mhz, options.offline), options.skew, options.throttle)
+    node = Node(model, real.tsc_mhz, options.offline)
+    workload = Workload(node, options.skew, options.throttle,
+                        cpulist.parse(options.in_cache, len(node.cpus)))
     if options.truth:
         factor = state.checked_factor(options.factor)
         print(json.dumps(truth.compute(workload, options.kernel, factor), indent=1))
@@ -79,7 +82,8 @@ def simulate(arguments: list[str]) -> int:
         options.model, skew=options.skew, watchdog=options.watchdog, paranoid=options.paranoid,
         offline=options.offline, cpuid=options.cpuid, log=options.log, state_dir=options.state_dir,
         without=options.without, unreadable_powercap=options.unreadable_powercap,
-        throttle=options.throttle, hostname=options.hostname, virtual=options.virtual)
+        throttle=options.throttle, in_cache=options.in_cache, hostname=options.hostname,
+        virtual=options.virtual)
     return launcher.run(simulation, workload, real, command)
 
 

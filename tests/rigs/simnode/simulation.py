@@ -37,6 +37,7 @@ class Simulation:
     unreadable_powercap: bool = False
     cpuid: str = "auto"
     throttle: int | None = None
+    in_cache: str = ""
     hostname: str = ""
     log: Path | None = None  # for opens()
     state_dir: Path | None = None  # for totals() and step(); one for each run
@@ -85,6 +86,7 @@ class Simulation:
         return [sys.executable, "-S", str(PROGRAM), self.model, *(["--skew"] if self.skew else []),
                 *([f"--cores={self.cores}"] if self.cores else []),
                 *([f"--offline={self.offline}"] if self.offline else []),
+                *([f"--in-cache={self.in_cache}"] if self.in_cache else []),
                 *([] if self.throttle is None else [f"--throttle={self.throttle}"])]
 
     @staticmethod

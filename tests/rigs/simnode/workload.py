@@ -5,7 +5,7 @@ Every quantity is of the form a + b x the load factor, which the shim relies on.
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ BUS_HERTZ, CRYSTAL_HERTZ, UNCORE_HERTZ, DRAM_HERTZ = 100e6, 25e6, 2.4e9, 1.6e9
 KERNEL_IPC, KERNEL_MISS_RATIO = 0.25, 0.15
 DYNAMIC_POWER_SHARE = 0.3  # the part of the watts that follows the load factor
 THROTTLED_CLOCK_SHARE = 0.4
+IN_CACHE_TRAFFIC_SHARE = 0.02
 
 ALWAYS_BUSY_CPUS = 6  # the first CPUs, on which tests pin their commands, are never idle
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -59,6 +60,7 @@ class Profile(NamedTuple):
     branch_miss_ratio: float = 0.02
     scalar_weight: float = 1
     packed_weight: float = 1
+    traffic_weight: float = 1  # of all that leaves L2, in both modes
 
 
 def skewed_profile(cpu: Cpu) -> Profile:
@@ -105,7 +107,8 @@ def scaled(rates: Rates, weight: float) -> Rates:
 
 
 class Workload:
-    def __init__(self, node: Node, skew: bool, throttled_socket: int | None = None) -> None:
+    def __init__(self, node: Node, skew: bool, throttled_socket: int | None = None,
+                 in_cache: Container[int] = ()) -> None:
         self.node = node
         self.silent: set[str] = set()
         self._rates: dict[tuple[object, ...], Rates] = {}
@@ -114,6 +117,9 @@ class Workload:
             self.profiles[cpu] = self.profiles[cpu]._replace(busy=0)
         if throttled_socket is not None:
             self._throttle(throttled_socket)
+        for cpu, profile in self.profiles.items():
+            if cpu.number in in_cache:
+                self.profiles[cpu] = profile._replace(traffic_weight=IN_CACHE_TRAFFIC_SHARE)
 
     def silence(self, patterns: str) -> None:
         """The work goes on, but no counter sees the quantities that match, between commas."""
@@ -162,13 +168,15 @@ class Workload:
         instructions = seconds * profile.hertz * (profile.ipc if user else KERNEL_IPC) * factor
         work = instructions / WORK["instructions"]
         miss_ratio = profile.branch_miss_ratio if user else KERNEL_MISS_RATIO
-        read_lines = MEMORY_READ_BYTES[cpu.socket] / LINE_BYTES * work
+        traffic = work * profile.traffic_weight
+        read_lines = MEMORY_READ_BYTES[cpu.socket] / LINE_BYTES * traffic
         return {
             **scaled(WORK, work),
+            **{name: WORK[name] * traffic for name in ("l2_fills", "l2_writebacks")},
             "branch_misses": WORK["branches"] * work * miss_ratio,
             "l3_misses": read_lines,
-            "l3_hits": WORK["l2_fills"] * work - read_lines,
-            "l3_writebacks": MEMORY_WRITE_BYTES[cpu.socket] / LINE_BYTES * work,
+            "l3_hits": WORK["l2_fills"] * traffic - read_lines,
+            "l3_writebacks": MEMORY_WRITE_BYTES[cpu.socket] / LINE_BYTES * traffic,
             **scaled(self._floating_point(profile), work if user else 0),
             **scaled(self._busy_clocks(cpu), seconds),
             **scaled(FAULTS, seconds * factor),

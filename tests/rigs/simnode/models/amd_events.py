@@ -8,8 +8,7 @@ from .pmu import UMASK_BITS, Count, exact, umask_bits
 REF_CYCLES = 0x100000120
 # Shares of the FLOPs by umask bit: additions, multiplications, divisions, and no FMA.
 OPERATIONS = {0x01: 0.55, 0x02: 0.44, 0x04: 0.01, 0x08: 0}
-# Shares of the lines that enter the L2: on demand, and prefetched from the L3 and from beyond.
-DEMANDED, PREFETCH_L3_HIT, PREFETCH_L3_MISS = 0.6, 0.15, 0.25
+DEMANDED = 0.6  # of the lines that enter the L2; the others are prefetched
 
 
 def config(event: int, umask: int = 0) -> int:
@@ -55,10 +54,17 @@ def level_2(data_requests: int, prefetchers: int) -> Iterator[Count]:
     yield from spread(0x064, 0x08, l2_fills=DEMANDED)
     yield from spread(0x064, 0xF0, l1d_fills=1, l2_fills=-DEMANDED)
     yield from spread(0x070, prefetchers, l2_requests=1, l1d_fills=-1, l2_fills=DEMANDED - 1)
-    yield from spread(0x071, prefetchers, l2_fills=PREFETCH_L3_HIT)
-    yield from spread(0x072, prefetchers, l2_fills=PREFETCH_L3_MISS)
+    yield from spread(0x071, prefetchers, l2_fills=1 - DEMANDED, l3_misses=DEMANDED - 1)
+    yield from spread(0x072, prefetchers, l3_misses=1 - DEMANDED)
     for event in (0x070, 0x071, 0x072):  # the L1's prefetchers, where they are not part of the sum
         yield from spread(event, 0xFF & ~prefetchers, l1d_fills=0.05)
+
+
+def fetches_from_memory(zen: int) -> Iterator[Count]:
+    """From near and far memory: 043 has only what L1 demands, and 165 all that enters L2."""
+    yield from spread(0x043, 0x48, l3_misses=DEMANDED)
+    if zen >= 5:
+        yield from spread(0x165, 0x48, l3_misses=1)
 
 
 def translation(page_sizes: int) -> Iterator[Count]:
@@ -85,6 +91,7 @@ def counts(zen: int) -> Iterator[Count]:
     yield from translation(0x07 if zen == 2 else 0x0F)
     yield from level_2(0xE0, 0x1F) if zen >= 5 else level_2(0xE8, 0xFF)
     yield from flops_by_type() if zen >= 5 else flops(0, 0, {"flops": 1})
+    yield from fetches_from_memory(zen)
     if zen <= 3:
         yield from (Count("loads", 0x40), Count("stores", 0x40))
         yield from (Count("instructions", 0x80, 0.2), Count("instructions", 0x81, 0.001))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .arm_pmus import (ARMV8_ALIASES, NEOVERSE_ALIASES, NEOVERSE_V_ALIASES, a64fx_counts,
                        ampere_counts, coherency_fabric, core, false_stalls, flops, grace_link, mesh,
-                       neoverse_counts, top_down, top_down_with_flushes)
+                       neoverse_counts, sve_operations, top_down, top_down_with_flushes)
 from .common import SOFTWARE
 from .model import ARM, WHOLE_SOCKET, Cache, Model, Registers
 from .pmu import Count, Pmu
@@ -18,8 +18,8 @@ SLOTS = 8
 
 
 def armv9_core(slots: int, *slot_counts: Iterable[Count]) -> Pmu:
-    return core(NEOVERSE_V_ALIASES, neoverse_counts(), flops(0x80C0, 128, "dp", "sp"), *slot_counts,
-                slots=slots)
+    return core(NEOVERSE_V_ALIASES, neoverse_counts(), flops(0x80C0, 128, "dp", "sp"),
+                sve_operations(), *slot_counts, slots=slots)
 
 
 N1 = Model(
@@ -43,7 +43,8 @@ V1 = replace(
     vector_bits=256,
     slots_per_cycle=SLOTS,
     pmus=[core(NEOVERSE_V_ALIASES, neoverse_counts(), flops(0x80C0, 256, "dp", "sp"),
-               top_down(SLOTS, front_cycles=4, back_cycles=0), slots=SLOTS), SOFTWARE],
+               sve_operations(), top_down(SLOTS, front_cycles=4, back_cycles=0), slots=SLOTS),
+          SOFTWARE],
 )
 V2 = replace(
     V1,

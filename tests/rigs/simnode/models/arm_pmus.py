@@ -12,6 +12,7 @@ EVERY_CORE = range(1024)
 SCALABLE_SHARE = 0.8  # of the packed FLOPs, where there is SVE
 SPECULATED = 1.05  # instructions for each that retires
 A64FX_LINE_BYTES = 256
+BEAT_BYTES = 32
 LINK_SHARE = 0.1
 RETRIED = 0.2  # requests that a memory controller turns back, for each that it takes
 
@@ -68,6 +69,7 @@ def neoverse_counts() -> Iterator[Count]:
                      stores=0x67)
     for event in (0x13, 0x25):
         yield from total(event, loads=1, stores=1)
+    yield from total(0x60, l2_fills=LINE_BYTES / BEAT_BYTES)
     yield from total(0x26, instructions=0.2)
     yield from total(0x34, loads=0.001)
     yield from total(0x35, instructions=5e-5)
@@ -80,6 +82,12 @@ def flops(scalable: int, vector_bits: int, *precisions: str) -> Iterator[Count]:
         everything, scalar = f"flops_{precision}", f"{precision}_scalar"
         yield from total(scalable, **{everything: weight, scalar: -weight})
         yield from total(scalable + 1, **{everything: 1 - SCALABLE_SHARE, scalar: SCALABLE_SHARE})
+
+
+def sve_operations() -> Iterator[Count]:
+    """They are no part of the Advanced SIMD operations."""
+    yield from total(0x8006, dp_packed=SCALABLE_SHARE, sp_packed=SCALABLE_SHARE)
+    yield from total(0x74, dp_packed=-SCALABLE_SHARE, sp_packed=-SCALABLE_SHARE)
 
 
 def top_down(slots: int, front_cycles: int, back_cycles: int) -> Iterator[Count]:
