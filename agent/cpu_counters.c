@@ -145,9 +145,11 @@ int cpu_counters_start(struct cpu_counters *cpu_counters, const struct config *c
 {
     const struct plan_options options = { VIEW_EXPORTS, config->pack,
                                           .cpus = wanted_cpus(cpu_counters, config),
-                                          .lent = cpu_counters->lent, .spares = cpu_counters->spares };
+                                          .lent = cpu_counters->lent,
+                                          .spares = cpu_counters->spares };
 
-    cpu_counters->health = arena_array(&cpu_counters->machine->arena, cpu_counters->groups.count + cpu_counters->spares.count,
+    cpu_counters->health = arena_array(&cpu_counters->machine->arena,
+                                       cpu_counters->groups.count + cpu_counters->spares.count,
                                        sizeof *cpu_counters->health);
     if (!cpu_counters->health)
         return error_no_memory(err);
@@ -158,7 +160,7 @@ int cpu_counters_start(struct cpu_counters *cpu_counters, const struct config *c
         return rc;
     cpu_counters->groups = cpu_counters->plan->groups;
     rc = session_open(cpu_counters->plan, &(struct session_target){ 0 }, &cpu_counters->session,
-                          err);
+                      err);
     if (!rc)
         cpu_counters_assess(cpu_counters);
     return rc;

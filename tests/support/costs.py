@@ -20,8 +20,9 @@ class Case:
     cpus: int
     settings: dict[str, Any]  # of the agent
     jobs: int
-    # The fewest kernel groups that give these metrics, from the vendors' event lists: each CPU's
-    # core events fit into one, and each memory channel and each socket's energy needs its own.
+    # The fewest kernel groups that give these metrics, from the vendors' event lists: a CPU's core
+    # events take turns if they do not fit into one, and each memory channel and each socket's
+    # energy needs its own.
     floor_groups: tuple[str, ...]
 
     def simulation(self, state_dir: Path) -> Simulation:
@@ -52,7 +53,9 @@ FLOPS_AND_MEMORY = Case(
     'spr', 224, {'groups': ['FLOPS_DP', 'MEM'], 'host': {'enabled': False}}, 0,
     ('cpu:0xc0,0x3c,0x300,0x1c7,0x4c7,0x10c7,0x40c7', 'uncore_imc_[0-9]*:0xcf05,0xf005'))
 SHARED_NODE = Case(
-    'zen4', 384, {}, 16, ('cpu:0xc0,0x76,0x1f03', 'amd_umc_*:0x10a,0x20a', 'power:0x2'))
+    'zen4', 384, {}, 16,
+    ('amd_umc_*:0x10a,0x20a', 'power:0x2',
+     '--turns', 'cpu:0xc0,0x76,0x1f03,0x4843,0xff72', 'cpu:0xc0,0x76,0x1f03,0x408,0x3808'))
 BARE_NODE = replace(SHARED_NODE, jobs=0).with_settings(host={'enabled': False})
 
 

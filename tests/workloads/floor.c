@@ -1,10 +1,10 @@
 /* The least that a monitor can do: one read of each kernel group in each rotation, and nothing with
  * the counts. It shares no code with hpmon.
  *
- *     floor ROTATIONS PERIOD_MS [--turns] PMU:CONFIG,CONFIG...
+ *     floor ROTATIONS PERIOD_MS [PMU:CONFIG,CONFIG...]... [--turns PMU:CONFIG,CONFIG...]...
  *
- * PMU is a pattern of the shell. Each PMU that matches gets the group on each of its CPUs. With
- * --turns the groups, all of one PMU, run one after the other. */
+ * PMU is a pattern of the shell. Each PMU that matches gets the group on each of its CPUs. The
+ * groups after --turns, all of one PMU, run one after the other. */
 #include <err.h>
 #include <glob.h>
 #include <linux/perf_event.h>
@@ -89,14 +89,14 @@ static void open_on_pmus(char *spec)
     globfree(&found);
 }
 
-/* A group that is off is read without an interrupt. */
+/* A group that is off is read without an interrupt. Without `next`, the groups stay on. */
 static void end_turn(const int *groups, const int *next, int count)
 {
     uint64_t words[64];
 
     for (int i = 0; i < count; i++) {
-        if (takes_turns && (ioctl(groups[i], PERF_EVENT_IOC_DISABLE, 0) ||
-                            ioctl(next[i], PERF_EVENT_IOC_ENABLE, 0)))
+        if (next && (ioctl(groups[i], PERF_EVENT_IOC_DISABLE, 0) ||
+                     ioctl(next[i], PERF_EVENT_IOC_ENABLE, 0)))
             err(1, "cannot switch a group");
         if (read(groups[i], words, sizeof words) <= 0)
             err(1, "cannot read a group");
@@ -106,20 +106,30 @@ static void end_turn(const int *groups, const int *next, int count)
 int main(int argc, char **argv)
 {
     struct rlimit files;
+    int steady = 0, turns = 0;
 
-    takes_turns = argc > 3 && !strcmp(argv[3], "--turns");
-    if (argc < 4 + takes_turns)
-        errx(2, "usage: floor ROTATIONS PERIOD_MS [--turns] PMU:CONFIG,CONFIG...");
+    if (argc < 4)
+        errx(2, "usage: floor ROTATIONS PERIOD_MS [PMU:CONFIG...]... [--turns PMU:CONFIG...]...");
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-    for (int i = 3 + takes_turns; i < argc; i++)
+    for (int i = 3; i < argc; i++) {
+        if (!strcmp(argv[i], "--turns")) {
+            takes_turns = true;
+            continue;
+        }
         open_on_pmus(argv[i]);
+        turns += takes_turns;
+        steady = takes_turns ? steady : leader_count;
+    }
+    turns = turns ? turns : 1;
 
-    long turns = takes_turns && argc > 4 ? argc - 4 : 1, count = leader_count / turns;
-    long all_turns = turns * strtol(argv[1], NULL, 10);
+    long count = (leader_count - steady) / turns, all_turns = turns * strtol(argv[1], NULL, 10);
+    const int *rivals = &leaders[steady];
     for (long turn = 0; turn < all_turns; turn++) {
         usleep((useconds_t)(strtol(argv[2], NULL, 10) * 1000 / turns));
-        end_turn(&leaders[turn % turns * count], &leaders[(turn + 1) % turns * count], (int)count);
+        end_turn(&rivals[turn % turns * count], &rivals[(turn + 1) % turns * count], (int)count);
+        if ((turn + 1) % turns == 0)
+            end_turn(leaders, NULL, steady);
     }
     return 0;
 }

@@ -26,7 +26,7 @@ def start(case, folder, interval, before=(), inside=()):
 
 @pytest.mark.parametrize('make_case, calls', [
     pytest.param(lambda _: FLOPS_AND_MEMORY, 224 + 16, id='spr'),
-    pytest.param(lambda _: SHARED_NODE, 384 + 24 + 2, id='zen4'),
+    pytest.param(lambda _: SHARED_NODE, 2 * 3 * 384 + 24 + 2, id='zen4'),
     pytest.param(lambda folder: with_groups(folder, 3, 1, cpus=16), 3 * 3 * 16, id='turns'),
 ])
 def test_perf_calls_and_interrupts_are_those_of_the_floor(tmp_path, make_case, calls):
@@ -46,7 +46,7 @@ def test_perf_calls_and_interrupts_are_those_of_the_floor(tmp_path, make_case, c
 
     cost, rotations, floor = after - before, last - first, case.floor()
     assert {cpus for _, cpus in page.select('hpmon_group_cpus', state='measuring')} == {case.cpus}
-    if '--turns' not in case.floor_groups:
+    if case.floor_groups[0] != '--turns':
         assert page.value('hpmon_node_memory_bytes_per_second') > 0
     assert floor.syscalls == calls
     # A slice that ends one rotation and starts the next needs no switch.
@@ -101,9 +101,10 @@ def test_memory_is_flat_evaluation_allocates_nothing_and_each_thread_wakes_once(
     devices.busy_node(100)
     # The measuring thread, that of the host, and one each for ports, Lustre and sensors.
     # The scan for jobs takes two more: its own, and the end of the measuring thread's wait.
+    # A second slice takes one as well.
     askers = {'exclude_collectors': ['infiniband', 'lustre', 'hwmon']}
-    cases = {4: SHARED_NODE.with_settings(host={**devices.settings, **askers}),
-             7: ENERGY_FROM_FILES.with_settings(host=devices.settings)}
+    cases = {5: SHARED_NODE.with_settings(host={**devices.settings, **askers}),
+             8: ENERGY_FROM_FILES.with_settings(host=devices.settings)}
     tallies = {workers: Tally(case, tmp_path / case.model) for workers, case in cases.items()}
     only_counters = SHARED_NODE.with_settings(host={'enabled': False}, jobs={'enabled': False})
     tallies[1] = Tally(only_counters, tmp_path / 'counters')
