@@ -49,9 +49,10 @@ static void perf_close(const struct system_ops *os, int handle)
     descriptor_close(handle);
 }
 
-static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int handle)
+static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int handle,
+                                             size_t ring_bytes)
 {
-    return linux_os.perf_map(os, descriptor_of(handle));
+    return linux_os.perf_map(os, descriptor_of(handle), ring_bytes);
 }
 
 static void make_host(void)

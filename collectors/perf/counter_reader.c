@@ -5,7 +5,7 @@
 static void unmap_pages(struct counter_reader *reader)
 {
     for (size_t i = 0; reader->pages[i]; i++)
-        reader->os->perf_unmap(reader->os, reader->pages[i]);
+        reader->os->perf_unmap(reader->os, reader->pages[i], 0);
     reader->pages[0] = NULL;
 }
 
@@ -13,7 +13,7 @@ static void unmap_pages(struct counter_reader *reader)
 static void map_pages(struct counter_reader *reader)
 {
     for (size_t i = 0; i < reader->group.count; i++) {
-        reader->pages[i] = reader->os->perf_map(reader->os, reader->group.fds[i]);
+        reader->pages[i] = reader->os->perf_map(reader->os, reader->group.fds[i], 0);
         if (!reader->pages[i] || !reader->pages[i]->cap_user_rdpmc) {
             unmap_pages(reader);
             return;

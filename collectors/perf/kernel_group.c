@@ -45,6 +45,27 @@ static int open_files(struct kernel_group *group, const struct system_ops *os,
     return rc;
 }
 
+int kernel_group_add(struct kernel_group *group, const struct system_ops *os,
+                     const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+    if (group->count == MAX_GROUP_EVENTS)
+        return -E2BIG;
+
+    int fd = os->perf_open(os, attr, pid, cpu, group->count ? group->fds[0] : -1);
+    if (fd < 0)
+        return fd;
+    group->total.counts[group->count] = 0;
+    group->fds[group->count++] = fd;
+    return 0;
+}
+
+/* The leader goes last, or its members would start to count on their own. */
+void kernel_group_shorten(struct kernel_group *group, const struct system_ops *os, size_t count)
+{
+    while (group->count > count)
+        os->perf_close(os, group->fds[--group->count]);
+}
+
 int kernel_group_open(struct kernel_group *group, const struct system_ops *os,
                       const struct kernel_event *events, size_t count,
                       const struct kernel_target *target)
@@ -56,13 +77,12 @@ int kernel_group_open(struct kernel_group *group, const struct system_ops *os,
         return open_files(group, os, events, count, target->cpu);
     for (size_t i = 0; i < count; i++) {
         struct perf_event_attr attr = attributes(&events[i], i == 0, target);
-        int fd = os->perf_open(os, &attr, target->pid, target->cpu, i ? group->fds[0] : -1);
+        int rc = kernel_group_add(group, os, &attr, target->pid, target->cpu);
 
-        if (fd < 0) {
+        if (rc) {
             kernel_group_close(group, os);
-            return fd;
+            return rc;
         }
-        group->fds[group->count++] = fd;
     }
     return 0;
 }
@@ -143,9 +163,7 @@ void kernel_group_close(struct kernel_group *group, const struct system_ops *os)
 {
     if (group->files.count)
         group->count = 0;
-    /* The leader goes last, or its members would start to count on their own. */
-    while (group->count)
-        os->perf_close(os, group->fds[--group->count]);
+    kernel_group_shorten(group, os, 0);
 }
 
 int kernel_group_probe(const struct system_ops *os, const struct kernel_event *event, pid_t pid,

@@ -43,6 +43,11 @@ struct kernel_group {
 int kernel_group_open(struct kernel_group *group, const struct system_ops *os,
                       const struct kernel_event *events, size_t count,
                       const struct kernel_target *target);
+/* Adds a member, also to a group that runs. Reads then give its count after the others'. */
+int kernel_group_add(struct kernel_group *group, const struct system_ops *os,
+                     const struct perf_event_attr *attr, pid_t pid, int cpu);
+/* Closes all but the first `count` events, which go on counting. */
+void kernel_group_shorten(struct kernel_group *group, const struct system_ops *os, size_t count);
 int kernel_group_switch(struct kernel_group *group, const struct system_ops *os, bool on);
 /* -ESTALE: the kernel has dissolved the group, as it does when its CPU goes offline.
  * -ERANGE: a count stepped back, so this delta is unknown; the next will be good.

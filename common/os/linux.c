@@ -250,18 +250,36 @@ static void close_descriptor(const struct system_ops *os, int fd)
     close(fd);
 }
 
-static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int fd)
+static size_t mapped_bytes(size_t ring_bytes)
 {
-    void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+    size_t page = (size_t)getpagesize();
+
+    return page + roundup(ring_bytes, page);
+}
+
+/* The kernel overwrites the samples of a ring that cannot be written to. */
+static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int fd, size_t ring_bytes)
+{
+    void *page = mmap(NULL, mapped_bytes(ring_bytes), PROT_READ | (ring_bytes ? PROT_WRITE : 0),
+                      MAP_SHARED, fd, 0);
 
     (void)os;
     return page == MAP_FAILED ? NULL : page;
 }
 
-static void perf_unmap(const struct system_ops *os, struct perf_event_mmap_page *page)
+static void perf_unmap(const struct system_ops *os, struct perf_event_mmap_page *page,
+                       size_t ring_bytes)
 {
     (void)os;
-    munmap(page, (size_t)getpagesize());
+    munmap(page, mapped_bytes(ring_bytes));
+}
+
+static int perf_redirect(const struct system_ops *os, int fd, int ring_fd, uint64_t *id)
+{
+    (void)os;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) || ioctl(fd, PERF_EVENT_IOC_ID, id))
+        return -errno;
+    return 0;
 }
 
 const struct system_ops linux_os = {
@@ -283,4 +301,5 @@ const struct system_ops linux_os = {
     .perf_close = close_descriptor,
     .perf_map = perf_map,
     .perf_unmap = perf_unmap,
+    .perf_redirect = perf_redirect,
 };

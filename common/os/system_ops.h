@@ -40,9 +40,14 @@ struct system_ops {
     ssize_t (*perf_read)(const struct system_ops *os, int fd, uint64_t *words, size_t bytes);
     int (*perf_switch)(const struct system_ops *os, int fd, bool on);
     void (*perf_close)(const struct system_ops *os, int fd);
-    /* The page through which a thread reads its own event without a system call, or NULL. */
-    struct perf_event_mmap_page *(*perf_map)(const struct system_ops *os, int fd);
-    void (*perf_unmap)(const struct system_ops *os, struct perf_event_mmap_page *page);
+    /* The page through which a thread reads its own event without a system call, or NULL. A ring
+     * for samples follows it if `ring_bytes`, a power of two, is not 0. */
+    struct perf_event_mmap_page *(*perf_map)(const struct system_ops *os, int fd,
+                                             size_t ring_bytes);
+    void (*perf_unmap)(const struct system_ops *os, struct perf_event_mmap_page *page,
+                       size_t ring_bytes);
+    /* Sends an event's samples to another's ring, and gives the id that they carry. */
+    int (*perf_redirect)(const struct system_ops *os, int fd, int ring_fd, uint64_t *id);
 
     /* Calls `visit` for each folder in a folder, except links and names that start with a dot.
      * `visit` may call it again. */

@@ -15,8 +15,15 @@ static const struct error stale_shares = {
     "leave a second CPU to the tool, or count whole CPUs"
 };
 
+void open_group_stop_splitting(struct session *s, struct open_group *group)
+{
+    cgroup_split_detach(group->split, &group->per_thread.first, s->os);
+    group->split = NULL;
+}
+
 void open_group_close(struct session *s, struct open_group *group)
 {
+    open_group_stop_splitting(s, group);
     per_thread_group_close(&group->per_thread, s->os);
     group->on = group->is_unread = false;
     group->timer = (struct task_timer){ 0 };
@@ -189,6 +196,11 @@ void open_group_collect(struct session *s, struct open_group *group)
         fail_call(s, group, rc);
     else
         add_delta(group, &delta);
+    /* While a group waits for its turn on the PMU, it samples no switch. */
+    if (group->split)
+        group->split->is_whole &=
+            !rc && count_is_whole((double)delta.running_ns, (double)delta.enabled_ns);
+    split_cpus_catch_up(s, group, !group->on);
 }
 
 void open_group_stop(struct session *s, struct open_group *group)
@@ -198,6 +210,7 @@ void open_group_stop(struct session *s, struct open_group *group)
     group->on = false;
     if (rc)
         fail_call(s, group, rc);
+    split_cpus_catch_up(s, group, true); /* it may have been collected already */
 }
 
 void open_group_clear(struct open_group *group)

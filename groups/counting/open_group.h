@@ -2,6 +2,7 @@
  * to the session, which decides when. A failure closes the group, and shows in its reading. */
 #pragma once
 
+#include "collectors/perf/cgroup_split.h"
 #include "groups/counting/per_thread_group.h"
 #include "groups/counting/session.h"
 #include "groups/counting/task_timer.h"
@@ -16,12 +17,20 @@ struct open_group {
     struct task_timer timer; /* kept only where a task is counted */
     /* Of a task's top-down shares: the slots in the register now, and those of earlier readings. */
     uint64_t uncleared_slots, earlier_slots;
+    struct cgroup_split *split; /* NULL unless its CPU is shared */
 };
 
 /* The task's time on one CPU. */
 struct presence {
     struct per_thread_group clock;
     int64_t total_ns;
+};
+
+struct split_cpus {
+    struct split_cpu *cpus; /* by CPU */
+    int ring_count;
+    int64_t drain_ns;
+    struct error failure;
 };
 
 struct session {
@@ -35,6 +44,7 @@ struct session {
     struct threads threads;    /* of the target, when the open groups were opened */
     slice_set running;
     struct lent lent;
+    struct split_cpus split;
 };
 
 /* `chosen` is a set of positions among a PMU instance's open groups. */
@@ -49,6 +59,7 @@ static inline bool open_group_counts_task(const struct session *s, const struct 
 
 void open_group_open(struct session *s, struct open_group *group); /* switched off */
 void open_group_close(struct session *s, struct open_group *group);
+void open_group_stop_splitting(struct session *s, struct open_group *group);
 void open_groups_start(struct session *s, struct open_group *first, uint64_t chosen);
 void open_group_stop(struct session *s, struct open_group *group);
 
@@ -59,3 +70,11 @@ void open_group_collect(struct session *s, struct open_group *group);
 void open_group_clear(struct open_group *group); /* its reading */
 /* True if a counter nears its end, so that the group should be opened anew. */
 bool open_group_may_saturate(const struct open_group *group);
+
+/* In split_cpus.c. */
+bool split_cpus_allocate(struct session *s, struct arena *arena);
+void split_cpus_close(struct session *s);
+/* Returns when it is next due. */
+int64_t split_cpus_poll(struct session *s, int64_t now_ns);
+/* Gives the group's counts, as far as they have been read, to their cgroups. */
+void split_cpus_catch_up(struct session *s, struct open_group *group, bool is_last);

@@ -137,7 +137,7 @@ static bool allocate(struct session *s, struct arena *arena)
         if (group->pmu_instance->pmu->type == POWERCAP_TYPE &&
             !VECTOR_ADD(arena, &s->powercap_open_groups, group))
             return false;
-    return true;
+    return split_cpus_allocate(s, arena);
 }
 
 /* Shared counters first: if descriptors run out, these few still serve every CPU. */
@@ -194,6 +194,7 @@ void session_close(struct session *s)
 {
     if (!s)
         return;
+    split_cpus_close(s);
     VECTOR_FOR_EACH(group, &s->open_groups)
         open_group_close(s, group);
     for (int cpu = 0; s->presence && cpu < s->plan->machine->cpu_limit; cpu++)
@@ -204,7 +205,7 @@ void session_close(struct session *s)
 
 int64_t session_poll(struct session *s)
 {
-    int64_t now_ns = os_now_ns(s->os), due_ns = INT64_MAX;
+    int64_t now_ns = os_now_ns(s->os), due_ns = split_cpus_poll(s, now_ns);
 
     VECTOR_FOR_EACH(item, &s->powercap_open_groups) {
         struct open_group *group = *item;
@@ -274,6 +275,7 @@ static void suspend(struct session *s, struct open_group *group, enum count_stat
 
 void session_pause(struct session *s)
 {
+    split_cpus_close(s);
     VECTOR_FOR_EACH(group, &s->open_groups)
         suspend(s, group, STATE_PAUSED);
 }

@@ -26,8 +26,9 @@ void session_switch(struct session *session, slice_set slices, bool collect_all)
 /* Collects only the running counters of one CPU, with those that it shares. */
 void session_collect_cpu(struct session *session, int cpu);
 
-/* Collects the counters that would otherwise wrap. Call it after a switch, and again no later than
- * the monotonic time that it returns, which is INT64_MAX on most machines. */
+/* Collects the counters that would otherwise wrap, and the samples of shared CPUs. Call it after a
+ * switch or session_split_cpu(), and again no later than the monotonic time that it returns, which
+ * is INT64_MAX on most machines. */
 int64_t session_poll(struct session *session);
 
 /* What has been collected since the last session_clear(). */

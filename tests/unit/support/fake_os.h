@@ -15,10 +15,21 @@ struct fake_pmu {
     bool shared;  /* counts no task */
 };
 
+/* A cgroup's time on a CPU, in which all rates are multiplied by `speed`. At 0 the CPU is idle. */
+struct fake_turn {
+    uint64_t cgroup;
+    int64_t ns;
+    double speed;
+};
+
 struct fake_cpu {
     bool offline;
     int held;           /* core counters that a pinned user has, such as the NMI watchdog */
     double others_turn; /* the share of the time for which another user has all core counters */
+    /* They repeat, up to the first of no length. A CPU without any refuses events that sample. */
+    struct fake_turn turns[8];
+    int turn;
+    int64_t turn_ns;
 };
 
 struct fake_event {
@@ -28,7 +39,9 @@ struct fake_event {
     int cpu;
     struct fake_event *leader, *next; /* a leader is its own */
     uint64_t count, enabled_ns, running_ns;
-    double fraction; /* of a count */
+    double fraction;      /* of a count */
+    uint64_t id, sampled; /* the count at its last sample */
+    struct perf_event_mmap_page *ring;
 };
 
 struct fake_calls {
@@ -78,6 +91,7 @@ struct fake_os {
     int refused_reads;   /* ... for this many reads */
     struct fake_calls calls;
     int open_count;
+    size_t ring_bytes;   /* of all that are mapped */
     bool workers_starve; /* their reads do not begin */
     int watch_limit;     /* past this many watches, ENOSPC */
     int watch_count;

@@ -5,9 +5,12 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Intel's top-down metrics open only in a group that the slots event leads. */
 enum { SLOTS = 0x400, FIRST_TOPDOWN = 0x8000, TOPDOWN_MASK = ~0x700 };
+
+enum { CGROUP_SWITCHES = 11, PAGE_BYTES = 4096 };
 
 static struct fake_event *next_open(struct fake_os *fake, struct fake_event *event)
 {
@@ -87,6 +90,42 @@ static double running_share(struct fake_os *fake, const struct fake_event *leade
            (pmu->core ? 1 - fake->cpus[cpu].others_turn : 1);
 }
 
+static bool is_software(const struct fake_event *event, uint64_t config)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
+}
+
+static bool is_timer(const struct fake_event *event)
+{
+    return event->attr.sample_period && is_software(event, PERF_COUNT_SW_CPU_CLOCK);
+}
+
+static struct fake_turn current_turn(const struct fake_cpu *cpu)
+{
+    return cpu->turns[0].ns ? cpu->turns[cpu->turn] : (struct fake_turn){ 1, INT64_MAX, 1 };
+}
+
+/* With PERF_SAMPLE_IDENTIFIER, _READ and _CGROUP. One that does not fit is lost. */
+static void write_sample(const struct fake_event *event, uint64_t cgroup)
+{
+    struct perf_event_mmap_page *page = event->ring;
+    union {
+        struct perf_event_header header;
+        uint64_t words[64];
+    } record = { .words = { 0, event->id } };
+    size_t count = 3;
+
+    for (const struct fake_event *member = event->leader; member; member = member->next)
+        record.words[count++] = member->count;
+    record.words[2] = count - 3;
+    record.words[count++] = cgroup;
+    record.header = (struct perf_event_header){ PERF_RECORD_SAMPLE, 0, (uint16_t)(8 * count) };
+    if (!page || page->data_head - page->data_tail + record.header.size >= page->data_size)
+        return;
+    for (size_t i = 0; i < count; i++, page->data_head += 8)
+        ((uint64_t *)page)[(PAGE_BYTES + page->data_head % page->data_size) / 8] = record.words[i];
+}
+
 static void run_group(struct fake_os *fake, struct fake_event *leader, int64_t ns)
 {
     int cpu = active_cpu(fake, leader);
@@ -102,17 +141,69 @@ static void run_group(struct fake_os *fake, struct fake_event *leader, int64_t n
     for (struct fake_event *event = leader; event; event = event->next) {
         double whole, rate = find_rule(fake, &event->attr, cpu).per_second;
 
+        rate *= current_turn(&fake->cpus[cpu]).speed;
         event->fraction = modf(event->fraction + rate * ns_to_seconds(running_ns), &whole);
-        event->count += (uint64_t)whole;
+        event->count += is_timer(event) ? (uint64_t)running_ns : (uint64_t)whole;
+    }
+}
+
+static void sample_if_due(struct fake_os *fake, struct fake_event *event, bool switches)
+{
+    struct fake_turn turn = current_turn(&fake->cpus[event->cpu]);
+
+    if (active_cpu(fake, event->leader) < 0)
+        return;
+    if (is_timer(event) && event->count >= event->sampled + event->attr.sample_period) {
+        event->sampled = event->count;
+        if (turn.speed > 0 || !event->attr.exclude_idle)
+            write_sample(event, turn.cgroup);
+    } else if (switches && is_software(event, CGROUP_SWITCHES)) {
+        event->count++;
+        write_sample(event, turn.cgroup);
+    }
+}
+
+/* Until the CPU's next switch or timer, and no longer than `ns`. */
+static int64_t next_step(struct fake_os *fake, int cpu, int64_t ns)
+{
+    ns = MIN(ns, current_turn(&fake->cpus[cpu]).ns - fake->cpus[cpu].turn_ns);
+    for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event))
+        if (event->cpu == cpu && is_timer(event) && active_cpu(fake, event->leader) >= 0)
+            ns = MIN(ns, (int64_t)(event->sampled + event->attr.sample_period - event->count));
+    return MAX(ns, 1);
+}
+
+static void take_turns(struct fake_os *fake, int cpu, int64_t ns)
+{
+    struct fake_cpu *state = &fake->cpus[cpu];
+
+    for (int64_t step; ns > 0; ns -= step) {
+        step = next_step(fake, cpu, ns);
+        state->turn_ns += step;
+
+        bool switches = state->turn_ns >= current_turn(state).ns;
+        for (struct fake_event *e = next_open(fake, NULL); e; e = next_open(fake, e))
+            if (e->cpu == cpu && e->leader == e)
+                run_group(fake, e, step);
+        for (struct fake_event *e = next_open(fake, NULL); e; e = next_open(fake, e))
+            if (e->cpu == cpu && e->attr.sample_period)
+                sample_if_due(fake, e, switches);
+        if (switches) {
+            state->turn = state->turns[state->turn + 1].ns ? state->turn + 1 : 0;
+            state->turn_ns = 0;
+        }
     }
 }
 
 void fake_perf_run(struct fake_os *fake, int64_t ns)
 {
     for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
-        if (event->leader == event)
+        if (event->leader == event && (event->cpu < 0 || !fake->cpus[event->cpu].turns[0].ns))
             run_group(fake, event, ns);
     }
+    for (int cpu = 0; cpu < FAKE_MAX_CPUS; cpu++)
+        if (fake->cpus[cpu].turns[0].ns)
+            take_turns(fake, cpu, ns);
 }
 
 static int check_event(const struct fake_os *fake, const struct perf_event_attr *attr, pid_t pid,
@@ -127,6 +218,8 @@ static int check_event(const struct fake_os *fake, const struct perf_event_attr 
         return -EMFILE;
     if (!pmu)
         return -ENOENT;
+    if (attr->sample_period && (cpu < 0 || !fake->cpus[cpu].turns[0].ns))
+        return -EINVAL;
     if (cpu >= FAKE_MAX_CPUS || (cpu < 0 && pid < 0) || (pmu->shared && pid >= 0) ||
         (attr->exclude_kernel && !pmu->core && pmu->type != PERF_TYPE_SOFTWARE))
         return -EINVAL;
@@ -157,6 +250,7 @@ static int perf_open(const struct system_ops *os, const struct perf_event_attr *
     struct fake_event *event = &fake->events[fd];
     *event = (struct fake_event){ true, !attr->disabled, false, *attr, pid, cpu };
     event->leader = last ? last : event;
+    event->id = (uint64_t)fake->calls.opens;
     while (last && last->next)
         last = last->next;
     if (last)
@@ -230,11 +324,38 @@ static void perf_close(const struct system_ops *os, int fd)
 }
 
 /* Its counters are no registers, so there is nothing to read from user space. */
-static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int fd)
+static struct perf_event_mmap_page *perf_map(const struct system_ops *os, int fd, size_t ring_bytes)
 {
-    (void)os;
-    (void)fd;
-    return NULL;
+    struct fake_os *fake = fake_of(os);
+    struct perf_event_mmap_page *page =
+        ring_bytes && !fake_fault(fake) ? calloc(1, PAGE_BYTES + ring_bytes) : NULL;
+
+    if (!page)
+        return NULL;
+    page->data_offset = PAGE_BYTES;
+    page->data_size = ring_bytes;
+    fake->ring_bytes += ring_bytes;
+    return event_of(fake, fd)->ring = page;
+}
+
+static void perf_unmap(const struct system_ops *os, struct perf_event_mmap_page *page,
+                       size_t ring_bytes)
+{
+    fake_of(os)->ring_bytes -= ring_bytes;
+    free(page);
+}
+
+static int perf_redirect(const struct system_ops *os, int fd, int ring_fd, uint64_t *id)
+{
+    struct fake_os *fake = fake_of(os);
+    struct fake_event *event = event_of(fake, fd), *owner = event_of(fake, ring_fd);
+    int rc = fake_fault(fake);
+
+    if (rc || !owner->ring || owner->cpu != event->cpu)
+        return rc ? rc : -EINVAL;
+    event->ring = owner->ring;
+    *id = event->id;
+    return 0;
 }
 
 void fake_perf_install(struct system_ops *os)
@@ -244,6 +365,8 @@ void fake_perf_install(struct system_ops *os)
     os->perf_switch = perf_switch;
     os->perf_close = perf_close;
     os->perf_map = perf_map;
+    os->perf_unmap = perf_unmap;
+    os->perf_redirect = perf_redirect;
 }
 
 void fake_dissolve(struct fake_os *fake, int cpu)

@@ -102,10 +102,10 @@ static int find_pmu(struct event *event, const struct open_request *request)
     return event->pmu ? 0 : -ENOENT;
 }
 
-static bool filters_or_samples(const struct perf_event_attr *attr)
+static bool filters(const struct perf_event_attr *attr)
 {
     return attr->exclude_user || attr->exclude_kernel || attr->exclude_hv || attr->exclude_idle ||
-           attr->exclude_host || attr->exclude_guest || attr->sample_period;
+           attr->exclude_host || attr->exclude_guest;
 }
 
 static int ask_driver(struct event *event, const struct open_request *request)
@@ -119,7 +119,10 @@ static int ask_driver(struct event *event, const struct open_request *request)
             return pmu->flags & PMU_CORE ? -ENOENT : -ENODEV;
         event->cpu = pmu->home[event->cpu];
     }
-    if (pmu->flags & PMU_NO_EXCLUDE && filters_or_samples(&event->attr))
+    if (pmu->flags & PMU_NO_EXCLUDE && filters(&event->attr))
+        return -EINVAL;
+
+    if (event->attr.sample_period) /* nothing would ever be written to its ring */
         return -EINVAL;
 
     const struct rule *constraint = constraint_of(pmu, event->config);
