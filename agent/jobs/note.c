@@ -12,9 +12,9 @@ enum { LONGEST_NOTE = 4096 }; /* as text, with every byte of every fact encoded 
 
 static const enum job_detail told[] = { JOB_ACCOUNT, JOB_PARTITION, JOB_ARRAY };
 
-void job_note_encode(const char *fact, struct buffer *out)
+void job_note_encode(const char *word, struct buffer *out)
 {
-    for (const unsigned char *c = (const unsigned char *)fact; *c; c++)
+    for (const unsigned char *c = (const unsigned char *)word; *c; c++)
         if (*c > ' ' && *c <= '~' && *c != '%')
             buffer_add_char(out, (char)*c);
         else
@@ -118,7 +118,7 @@ void job_note_format(const struct job_note *note, struct buffer *out)
         buffer_printf(out, " %s=", job_detail_names[told[i]]);
         job_note_encode(description->details[told[i]], out);
     }
-    if (description->knows_gpus) {
+    if (description->knows_gpus && description->gpu_numbering == BY_INDEX) {
         buffer_add(out, " gpus=");
         cpuset_format(&(struct cpuset){ { description->gpus } }, out);
     }
@@ -138,7 +138,9 @@ void job_description_merge(struct job_description *description, const struct job
     for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
         if (*news->details[detail])
             memcpy(description->details[detail], news->details[detail], JOB_DETAIL_SIZE);
-    if (news->knows_gpus) {
+    if (news->knows_gpus &&
+        (news->gpu_numbering != BY_INDEX || description->gpu_numbering == BY_INDEX)) {
+        description->gpu_numbering = news->gpu_numbering;
         description->knows_gpus = true;
         description->gpus = news->gpus;
     }

@@ -19,5 +19,5 @@ int job_note_parse(struct job_note *note, const char *text, struct error *err);
 
 /* PBS's prologue knows "12.server" and "12[3].server", whose cgroups may be "12" and "12.3". */
 bool job_note_is_about(const char *note_id, const char *id);
-/* Takes over what `news` knows, and keeps the rest. */
+/* Takes over what `news` knows, and keeps the rest. The kernel's word on GPUs beats a prolog's. */
 void job_description_merge(struct job_description *description, const struct job_description *news);

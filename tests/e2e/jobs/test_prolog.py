@@ -86,7 +86,8 @@ def test_the_prolog_does_not_wait_for_a_hung_agent(agent, trees, tmp_path):
 
 
 @pytest.mark.parametrize('fact, message', [
-    ('account=' + 'x' * 300, 'too long'), ('account=a\nb', 'control character'),
+    pytest.param('account=' + 'x' * 300, 'too long', id='long'),
+    ('account=a\nb', 'control character'),
     ('gpus=64', 'not a list of GPUs'), ('pod=x', 'not a fact'), ('array=1 2', 'not the id')])
 def test_a_bad_fact_spoils_no_other(agent, trees, fact, message):
     trees.start(7, '0', uid=5)

@@ -33,6 +33,18 @@ START_TEST(facts_add_up)
 }
 END_TEST
 
+START_TEST(the_kernel_knows_the_gpus_best)
+{
+    const struct job_description kernel = { .knows_gpus = true, .gpus = 4, BY_NVIDIA_MINOR };
+    const struct job_description prolog = { .knows_gpus = true, .gpus = 1 };
+    struct job_description description = prolog;
+
+    job_description_merge(&description, &kernel);
+    job_description_merge(&description, &prolog);
+    ck_assert(description.gpus == 4 && description.gpu_numbering == BY_NVIDIA_MINOR);
+}
+END_TEST
+
 static const char *const refused[] = { "",
                                        "a/b uid=1",
                                        "1 uid",
@@ -97,6 +109,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, facts_add_up);
+    tcase_add_test(tests, the_kernel_knows_the_gpus_best);
     tcase_add_loop_test(tests, refuses, 0, COUNT_OF(refused));
     tcase_add_loop_test(tests, knows_the_short_ids_of_pbs, 0, COUNT_OF(ids));
     tcase_add_test(tests, is_bounded_in_count_and_age);
