@@ -47,6 +47,7 @@ target_sources(test_http_users PRIVATE support/loopback.c)
 hpmon_unit_test(remote_write exporters_net)
 hpmon_unit_test(agent_parts agent)
 hpmon_unit_test(verify agent)
+hpmon_unit_test(ledger agent)
 hpmon_unit_test(nvml agent)
 add_dependencies(test_nvml stand_in)
 set_tests_properties(nvml PROPERTIES
