@@ -39,6 +39,15 @@ static void notice_changes(struct job_scans *scans)
     scans->has_changed |= epoll_wait(scans->wake_fd, &(struct epoll_event){ 0 }, 1, 0) > 0;
 }
 
+static bool add_jobs(struct job_scans *scans, const struct found_jobs *found, bool are_gone)
+{
+    VECTOR_FOR_EACH(job, found)
+        if (job->history.has_run && job->is_gone == are_gone &&
+            !VECTOR_ADD(&scans->arena, &scans->jobs, *job))
+            return false;
+    return true;
+}
+
 /* The jobs that are gone stay until they have been passed on, and come first. */
 static bool copy_list(struct job_scans *scans, const struct found_jobs *found)
 {
@@ -48,9 +57,8 @@ static bool copy_list(struct job_scans *scans, const struct found_jobs *found)
         if (job->is_gone && scans->has_news && kept < MAX_JOBS)
             scans->jobs.items[kept++] = *job;
     scans->jobs.count = kept;
-    VECTOR_FOR_EACH(job, found)
-        if (!VECTOR_ADD(&scans->arena, &scans->jobs, *job))
-            return false;
+    if (!add_jobs(scans, found, true) || !add_jobs(scans, found, false))
+        return false;
 
     const struct found_jobs copy = scans->jobs;
     scans->jobs = *found;
@@ -159,6 +167,15 @@ void job_scans_run(struct job_scans *scans, const struct config *config, int64_t
     }
 }
 
+static int64_t next_scan_time(const struct job_scans *scans)
+{
+    int64_t wanted_ns = scans->has_changed              ? scans->asked_ns
+                        : scans->task->state == TASK_OK ? scans->jobs.look_at_ns
+                                                        : INT64_MAX;
+
+    return MAX(wanted_ns, scans->rests_until_ns);
+}
+
 int64_t job_scans_deadline(const struct job_scans *scans)
 {
     if (scans->task->state == TASK_OFF)
@@ -167,15 +184,15 @@ int64_t job_scans_deadline(const struct job_scans *scans)
         return scans->asked_ns;
     if (scans->is_asked)
         return scans->look_at_ns;
-    return scans->has_changed ? MAX(scans->rests_until_ns, scans->asked_ns) : INT64_MAX;
+    return next_scan_time(scans);
 }
 
 bool job_scans_poll(struct job_scans *scans, const struct config *config)
 {
     notice_changes(scans);
     end_scan_if_done(scans);
-    if (scans->task->state != TASK_OFF && scans->has_changed && !scans->is_asked &&
-        os_now_ns(scans->os) >= scans->rests_until_ns) {
+    if (scans->task->state != TASK_OFF && !scans->is_asked &&
+        os_now_ns(scans->os) >= next_scan_time(scans)) {
         begin_scan(scans, config, true);
         end_scan_if_done(scans);
     }

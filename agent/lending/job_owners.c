@@ -39,7 +39,8 @@ int job_owners_withhold(const struct job_owners *owners, uid_t uid, const char *
         return error_prefix(err, "cannot tell whose jobs run here");
     }
     VECTOR_FOR_EACH(job, jobs) {
-        if (job->uid == uid || job->is_background || (job->is_pod && !strcmp(job->name, own_job)))
+        if (job->uid == uid || job->is_gone || job->is_background ||
+            (job->is_pod && !strcmp(job->name, own_job)))
             continue;
         if (job->is_confined)
             cpuset_subtract(cpus, &job->cpus);

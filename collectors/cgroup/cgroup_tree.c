@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const names[] = { "cpuset", "freezer", "cpuacct", "memory", "unified" };
+static const char *const names[] = { "cpuset", "freezer", "cpuacct", "memory", "blkio", "unified" };
 
 /* A joint hierarchy is named after all of its controllers, as in cpu,cpuacct. */
 static bool lists(const char *controllers, enum cgroup_hierarchy hierarchy)

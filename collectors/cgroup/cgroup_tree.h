@@ -9,6 +9,7 @@ enum cgroup_hierarchy {
     CGROUP_FREEZER,
     CGROUP_CPUACCT,
     CGROUP_MEMORY,
+    CGROUP_BLKIO, /* no job is looked for in it */
     CGROUP_UNIFIED,
 };
 

@@ -73,8 +73,9 @@ static void deliver(void *context, int number, uint32_t mask, const char *name)
     const struct delivery *delivery = context;
     const struct watched_file *file = find(delivery->watch, number);
 
+    (void)name;
     if (file || mask & IN_Q_OVERFLOW)
-        delivery->visit(delivery->context, file ? file->owner : WATCHED_TREE, mask, name);
+        delivery->visit(delivery->context, file ? file->owner : WATCHED_TREE, mask);
 }
 
 void cgroup_watch_read(struct cgroup_watch *watch, cgroup_change_visitor *visit, void *context)

@@ -33,7 +33,7 @@ struct cgroup_watch {
 };
 
 /* After an overflow the mask is IN_Q_OVERFLOW, and anything may have changed. */
-typedef void cgroup_change_visitor(void *context, uint64_t owner, uint32_t mask, const char *name);
+typedef void cgroup_change_visitor(void *context, uint64_t owner, uint32_t mask);
 
 /* Before each scan. Without a descriptor, it tries to get one. */
 void cgroup_watch_begin(struct cgroup_watch *watch, const struct system_ops *os);

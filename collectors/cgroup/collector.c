@@ -1,70 +1,282 @@
-/* The jobs as a collector: their cgroups, and what their processes tell. */
+/* The jobs as a collector: their cgroups, and what their processes tell. Each scan lists the jobs,
+ * but looks closer only at those that have changed. */
 #include "collectors/collector.h"
-#include "collectors/cgroup/cgroup_watch.h"
+#include "collectors/cgroup/job_activity.h"
 #include "collectors/cgroup/job_devices.h"
 #include "collectors/cgroup/job_processes.h"
+#include "collectors/cgroup/job_usage.h"
 #include "collectors/cgroup/pods.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* Past that many in a rotation a job is polled, so that its flood delays the news of no other. */
+enum { MOST_LOOKS = 256 };
+#define POLL_NS NS_PER_S
+#define FIRST_LOOK_NS (50 * NS_PER_MS)
+#define YOUTH_NS (4 * NS_PER_S)
+#define IDLE_CPUS 0.01
 
 struct job_finder {
-    struct system_ops watching_os; /* watches each folder that the scan lists */
-    struct cgroup_watch watch;
-    struct job_scan scan;
-    struct found_jobs known; /* the last whole scan, which spares the questions to processes */
+    struct job_scan scan; /* first, so that examine() gets from it to the rest */
+    struct usage_reader usage;
+    struct removed_account removed;
+    struct found_jobs known; /* the last whole scan */
+
+    /* Of this scan. */
+    const struct job_places *places;
+    int64_t now_ns;
+    bool reads_all;
 };
 
-static const struct job_cgroup *find_known(const struct job_finder *finder,
-                                           const struct job_cgroup *job)
+static struct job_cgroup *find_known(const struct job_finder *finder, const struct job_cgroup *job)
 {
     VECTOR_FOR_EACH(known, &finder->known)
-        if (job_cgroups_match(known, job))
+        if (known->history.key == job->history.key && !known->is_gone &&
+            job_cgroups_match(known, job))
             return known;
     return NULL;
 }
 
-/* The slurmstepd that knows a SLUID's id may not have started at first sight, so it is asked for
- * again. Root may only seem to be the owner, since a task begins as root. */
-static void identify(struct job_finder *finder, const struct job_places *places,
-                     struct job_cgroup *job)
+/* FNV-1a, and never that of the tree. */
+static uint64_t key_of(const char *name)
 {
-    const struct job_cgroup *known = find_known(finder, job);
-    uid_t known_uid = known ? known->uid : JOB_NO_UID;
+    uint64_t hash = 0xcbf29ce484222325;
 
-    memcpy(job->id, known ? known->id : job->name, sizeof job->id);
-    job->is_named = !job->is_sluid || (known && known->is_named) ||
-                    job_find_id(&finder->scan, places, job, job->id);
-    job_read_gpus(&finder->scan, places, job);
-    if (job->is_pod) {
-        pod_follow(job, known, os_now_ns(finder->scan.os));
-        return; /* the uids in a container are not the node's users */
+    for (; *name; name++)
+        hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
+    return hash | 1;
+}
+
+static void note_change(void *context, uint64_t owner, uint32_t mask)
+{
+    struct job_finder *finder = context;
+
+    VECTOR_FOR_EACH(job, &finder->known)
+        job->history.is_changed |= job->history.key == owner || mask & IN_Q_OVERFLOW;
+}
+
+static void read_usage(struct job_finder *finder, struct job_cgroup *job)
+{
+    if (job_read_usage(&finder->usage, job, job->history.is_changed))
+        job->history.read_ns = finder->now_ns;
+}
+
+/* No watch tells of SIGSTOP, nor on version 1 of the last process's end. The CPU time does. */
+static void end_rotation(const struct job_finder *finder, struct job_cgroup *job)
+{
+    struct job_history *history = &job->history;
+    double cpu_seconds = job_usage_get(&job->usage, USAGE_CPU_SECONDS);
+    bool was_busy = cpu_seconds - history->rotated_cpu_seconds >
+                    IDLE_CPUS * ns_to_seconds(finder->now_ns - history->rotated_ns);
+
+    history->is_changed |= was_busy != (history->activity == JOB_ACTIVE);
+    history->rotated_cpu_seconds = cpu_seconds;
+    history->rotated_ns = finder->now_ns;
+    history->looks = 0;
+}
+
+/* This comes before all else, since a change may be the sign of a job's end. */
+static void read_known(struct job_finder *finder)
+{
+    cgroup_watch_read(&finder->scan.watch, note_change, finder);
+    VECTOR_FOR_EACH(job, &finder->known) {
+        struct job_history *history = &job->history;
+
+        history->is_listed_again = false;
+        history->is_changed |=
+            finder->now_ns >= history->look_at_ns || (finder->reads_all && !history->is_watched);
+        if (!job->is_gone && (history->is_changed || (finder->reads_all && history->has_run)))
+            read_usage(finder, job);
+        if (finder->reads_all)
+            end_rotation(finder, job);
     }
-    if (job->uid == JOB_NO_UID && (known_uid == JOB_NO_UID || known_uid == 0))
-        job->uid = job_find_owner(&finder->scan, places, job);
-    if (job->uid == JOB_NO_UID)
-        job->uid = known_uid;
 }
 
-static int watch_and_visit(const struct system_ops *os, const char *path, folder_visitor *visit,
-                           void *context)
+/* Root may only seem to be the owner, since a task begins as root. The uids in a container are not
+ * the node's users. */
+static bool lacks_owner(const struct job_cgroup *job)
 {
-    struct cgroup_watch *watch = &((struct job_finder *)os)->watch;
-
-    cgroup_watch_add(watch, WATCHED_TREE, WATCH_FOLDERS, path);
-    return watch->os->visit_subfolders(watch->os, path, visit, context);
+    return !job->is_pod && (job->uid == JOB_NO_UID || job->uid == 0);
 }
 
-static int read_through(const struct system_ops *os, const char *path, size_t limit,
-                        struct buffer *out)
+/* The slurmstepd that knows a SLUID's id may not have started at first sight, so it is asked for
+ * again. */
+static void identify(struct job_finder *finder, struct job_cgroup *job, bool has_uid_in_path)
 {
-    os = ((const struct job_finder *)os)->watch.os;
-    return os->read_file(os, path, limit, out);
+    job->is_named = job->is_named || job_find_id(&finder->scan, finder->places, job, job->id);
+    if (has_uid_in_path || !lacks_owner(job))
+        return;
+
+    uid_t uid = job_find_owner(&finder->scan, finder->places, job);
+    if (uid != JOB_NO_UID)
+        job->uid = uid;
 }
 
-static void ignore_change(void *context, uint64_t owner, uint32_t mask, const char *name)
+/* Nothing tells when a young job's task has become its user's, or has got its account on version 1.
+ * And where the kernel keeps no peak, a short job must be sampled before its end. */
+static int64_t next_look(const struct job_finder *finder, const struct job_cgroup *job)
 {
-    (void)context, (void)owner, (void)mask, (void)name;
+    const struct job_history *history = &job->history;
+    int64_t age_ns = finder->now_ns - history->started_ns;
+    bool lacks_account = *finder->scan.mounts.folders[CGROUP_CPUACCT] &&
+                         isnan(job_usage_get(&job->usage, USAGE_CPU_SECONDS));
+
+    if (history->activity == JOB_STOPPED || history->looks > MOST_LOOKS)
+        return finder->now_ns + POLL_NS;
+    if (history->activity != JOB_ACTIVE || age_ns >= YOUTH_NS ||
+        !(lacks_owner(job) || lacks_account || history->samples_peak))
+        return INT64_MAX;
+    return finder->now_ns + MIN(MAX(age_ns, FIRST_LOOK_NS), POLL_NS / 2);
+}
+
+static void look_at(struct job_finder *finder, struct job_cgroup *job)
+{
+    struct cgroup_watch *watch = &finder->scan.watch;
+    struct job_history *history = &job->history;
+    bool had_failed = watch->has_failed, floods = ++history->looks > MOST_LOOKS;
+
+    watch->has_failed = watch->fd < 0;
+    history->activity =
+        job_find_activity(&finder->scan, finder->places, job, floods ? NULL : watch);
+    history->is_watched = !floods && !watch->has_failed;
+    watch->has_failed = had_failed;
+    job->is_dormant = history->activity != JOB_ACTIVE;
+    if (!history->has_run && history->activity != JOB_EMPTY) {
+        history->has_run = true;
+        history->started_ns = finder->now_ns;
+    }
+    job_read_gpus(&finder->scan, finder->places, job);
+}
+
+/* Takes over all that is known of the job, but where it was found. */
+static void recall(struct job_cgroup *job, struct job_cgroup *known)
+{
+    const struct job_cgroup found = *job;
+
+    known->history.is_listed_again = true;
+    *job = *known;
+    if (!strcmp(job->path, found.path))
+        return;
+    memcpy(job->path, found.path, sizeof job->path);
+    job->root_length = found.root_length;
+    job->hierarchy = found.hierarchy;
+    job->inode = found.inode;
+    job->history.is_changed = true;
+}
+
+/* The CPUs are read after the look: a job that has a task has been given its cpuset. */
+static bool examine(struct job_scan *scan, struct job_cgroup *job)
+{
+    struct job_finder *finder = (struct job_finder *)scan;
+    struct job_history *history = &job->history;
+    bool has_uid_in_path = job->uid != JOB_NO_UID;
+
+    history->key = key_of(job->name);
+
+    struct job_cgroup *known = find_known(finder, job);
+    if (known) {
+        recall(job, known);
+    } else {
+        memcpy(job->id, job->name, sizeof job->id);
+        job->is_named = !job->is_sluid;
+        history->is_changed = true;
+        history->rotated_ns = finder->now_ns;
+    }
+    if (history->is_changed)
+        look_at(finder, job);
+    if (!known)
+        read_usage(finder, job);
+    if (history->has_run && (history->is_changed || finder->reads_all))
+        identify(finder, job, has_uid_in_path);
+    if (history->is_changed)
+        history->look_at_ns = next_look(finder, job);
+    if (job->is_pod && history->read_ns == finder->now_ns)
+        pod_follow(job, known, finder->now_ns);
+    return history->is_changed || finder->reads_all || job->is_pod;
+}
+
+/* A job that begins on another's CPUs may have preempted it by a signal. */
+static void find_preempted(struct job_finder *finder)
+{
+    struct cpuset taken = { 0 };
+
+    VECTOR_FOR_EACH(job, &finder->scan.jobs)
+        if (job->history.started_ns == finder->now_ns && job->history.is_changed &&
+            job->is_confined)
+            cpuset_unite(&taken, &job->cpus);
+    if (!cpuset_count(&taken))
+        return;
+    VECTOR_FOR_EACH(job, &finder->scan.jobs) {
+        struct cpuset shared = job->cpus;
+
+        cpuset_intersect(&shared, &taken);
+        if (job->history.is_changed || job->is_dormant || job->is_pod || !cpuset_count(&shared))
+            continue;
+        job->history.is_changed = true;
+        look_at(finder, job);
+        job->history.look_at_ns = next_look(finder, job);
+    }
+}
+
+static int add_gone(struct job_finder *finder, struct error *err)
+{
+    struct found_jobs *jobs = &finder->scan.jobs;
+
+    VECTOR_FOR_EACH(job, &finder->known) {
+        if (job->is_gone || job->history.is_listed_again)
+            continue;
+        if (!VECTOR_ADD(&finder->scan.arena, jobs, *job))
+            return error_no_memory(err);
+
+        struct job_cgroup *gone = &jobs->items[jobs->count - 1];
+        gone->is_gone = gone->is_dormant = gone->history.is_changed = true;
+    }
+    return 0;
+}
+
+/* A requeued job has the key of its last run, so each key is swept once. */
+static bool is_first_with_key(const struct found_jobs *jobs, const struct job_cgroup *job)
+{
+    for (const struct job_cgroup *other = jobs->items; job->is_gone && other < job; other++)
+        if (other->history.key == job->history.key)
+            return false;
+    return true;
+}
+
+static void settle_watches(struct job_finder *finder)
+{
+    struct cgroup_watch *watch = &finder->scan.watch;
+    struct found_jobs *jobs = &finder->scan.jobs;
+
+    cgroup_watch_sweep(watch, WATCHED_TREE);
+    jobs->watch_fd = watch->fd;
+    jobs->is_watched = !watch->has_failed;
+    jobs->look_at_ns = INT64_MAX;
+    VECTOR_FOR_EACH(job, jobs) {
+        if (job->history.is_changed && is_first_with_key(jobs, job))
+            cgroup_watch_sweep(watch, job->history.key);
+        job->history.is_changed = false;
+        if (job->is_gone)
+            continue;
+        jobs->is_watched &= job->history.is_watched;
+        jobs->look_at_ns = MIN(jobs->look_at_ns, job->history.look_at_ns);
+    }
+}
+
+static void begin(struct job_finder *finder, const struct collection *self)
+{
+    finder->scan.os = self->os;
+    finder->scan.examine = examine;
+    finder->usage.scan = &finder->scan;
+    finder->usage.sys_root = self->options->sys_root;
+    finder->usage.proc_root = self->options->jobs.proc_root;
+    finder->usage.knows_node_kills = false;
+    finder->places = &self->options->jobs;
+    finder->now_ns = os_now_ns(self->os);
+    finder->reads_all = !self->reads_changes_only;
+    cgroup_watch_begin(&finder->scan.watch, self->os);
 }
 
 static int find_jobs(struct collection *self)
@@ -73,29 +285,23 @@ static int find_jobs(struct collection *self)
         return error_no_memory(&self->err);
 
     struct job_finder *finder = self->held;
-    finder->watching_os =
-        (struct system_ops){ .read_file = read_through, .visit_subfolders = watch_and_visit };
-    finder->scan.os = &finder->watching_os;
-    cgroup_watch_begin(&finder->watch, self->os);
-    cgroup_watch_read(&finder->watch, ignore_change, NULL);
+    begin(finder, self);
+    read_known(finder);
 
-    int rc = job_scan_run(&finder->scan, &self->options->jobs, &self->err);
+    int rc = job_scan_run(&finder->scan, finder->places, &self->err);
     if (rc)
         return rc;
-    finder->scan.os = self->os;
-    VECTOR_FOR_EACH(job, &finder->scan.jobs) {
-        cgroup_watch_add(&finder->watch, WATCHED_TREE, WATCH_FOLDERS | WATCH_WRITES, job->path);
-        identify(finder, &self->options->jobs, job);
-    }
-    cgroup_watch_sweep(&finder->watch, WATCHED_TREE);
-    pods_find_names(self->os, self->options->jobs.container_logs, &finder->scan.jobs);
+    find_preempted(finder);
+    pods_find_names(self->os, finder->places->container_logs, &finder->scan.jobs);
     pods_give_way(&finder->scan.jobs);
+    if ((rc = add_gone(finder, &self->err)))
+        return rc;
+    job_settle_removed(&finder->usage, &finder->removed, &finder->scan.jobs, finder->now_ns);
+    settle_watches(finder);
 
     const struct found_jobs spare = finder->known;
     finder->known = finder->scan.jobs;
     finder->scan.jobs = spare;
-    finder->known.watch_fd = finder->watch.fd;
-    finder->known.is_watched = !finder->watch.has_failed;
     self->result = &finder->known;
     return 0;
 }
@@ -106,7 +312,6 @@ static void free_finder(struct collection *self)
 
     if (!finder)
         return;
-    cgroup_watch_close(&finder->watch);
     job_scan_free(&finder->scan);
     free(finder);
 }

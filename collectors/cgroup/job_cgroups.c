@@ -14,7 +14,6 @@ struct walk {
     struct error *err;
     bool failed;
     char path[JOB_PATH_SIZE];
-    struct cgroup_mounts mounts;
     enum cgroup_hierarchy hierarchy;
     struct job_position at;
     int depth_left, folders_left;
@@ -42,8 +41,10 @@ static void enter(struct walk *walk, const char *name)
     const struct system_ops *os = walk->scan->os;
     size_t length = strlen(walk->path), room = sizeof walk->path - length;
 
-    if (!walk->failed && (size_t)snprintf(walk->path + length, room, "%s/", name) < room)
+    if (!walk->failed && (size_t)snprintf(walk->path + length, room, "%s/", name) < room) {
+        cgroup_watch_add(&walk->scan->watch, WATCHED_TREE, WATCH_FOLDERS, walk->path);
         note_failure(walk, os->visit_subfolders(os, walk->path, visit, walk), walk->path);
+    }
     walk->path[length] = '\0';
 }
 
@@ -53,6 +54,10 @@ static bool merge(struct job_scan *scan, const struct job_cgroup *job)
     VECTOR_FOR_EACH(known, &scan->jobs) {
         if (strcmp(known->name, job->name) != 0)
             continue;
+        if (job->is_dormant)
+            return true;
+        if (known->is_dormant)
+            *known = *job;
         known->is_confined &= job->is_confined;
         known->cpus_error = known->cpus_error ? known->cpus_error : job->cpus_error;
         cpuset_unite(&known->cpus, &job->cpus);
@@ -70,14 +75,19 @@ static bool read_job(const struct walk *walk, const char *folder, struct job_cgr
         sizeof job->path)
         return false;
 
-    int rc = cgroup_read_cpus(os, walk->hierarchy, job->path, &job->cpus);
-    job->is_confined = !rc;
-    job->cpus_error = is_failure(rc) ? -rc : 0;
+    job->root_length = strlen(walk->places->cgroup_root);
     job->hierarchy = (int)walk->hierarchy;
     job->uid = walk->at.uid;
     memcpy(job->name, walk->at.name, sizeof job->name);
     job->is_sluid = walk->at.is_sluid;
     job->is_pod = walk->at.system == SYSTEM_KUBERNETES;
+    if (!walk->scan->examine(walk->scan, job))
+        return true;
+
+    /* A job that loses its cpuset is being removed, and does not get the whole node by that. */
+    int rc = cgroup_read_cpus(os, walk->hierarchy, job->path, &job->cpus);
+    job->cpus_error = is_failure(rc) ? -rc : 0;
+    job->is_confined = !rc || (job->is_confined && !job->cpus_error);
     job->is_narrowed = job->is_pod && pod_narrow_cpus(os, job);
     job->is_pinned = job->is_narrowed && walk->at.is_guaranteed;
     return true;
@@ -140,7 +150,7 @@ static void search(struct walk *walk, enum cgroup_hierarchy hierarchy, int depth
         enter(walk, root);
     } else {
         snprintf(walk->path, sizeof walk->path, "%s/", root);
-        enter(walk, walk->mounts.folders[hierarchy]);
+        enter(walk, walk->scan->mounts.folders[hierarchy]);
     }
 }
 
@@ -160,8 +170,8 @@ static void scan_hierarchies(struct walk *walk)
 {
     struct job_scan *scan = walk->scan;
 
-    for (enum cgroup_hierarchy i = 0; i < CGROUP_UNIFIED && !walk->has_batch_jobs; i++) {
-        if (*walk->mounts.folders[i] && (i == CGROUP_CPUSET || !scan->had_cpusets))
+    for (enum cgroup_hierarchy i = 0; i <= CGROUP_MEMORY && !walk->has_batch_jobs; i++) {
+        if (*walk->scan->mounts.folders[i] && (i == CGROUP_CPUSET || !scan->had_cpusets))
             search(walk, i, USUAL_DEPTH);
         scan->had_cpusets |= i == CGROUP_CPUSET && walk->has_batch_jobs;
     }
@@ -173,9 +183,11 @@ int job_scan_run(struct job_scan *scan, const struct job_places *places, struct 
 
     scan->jobs.count = 0;
     memset(scan->jobs.has_tree, 0, sizeof scan->jobs.has_tree);
-    note_failure(&walk, cgroup_find_mounts(scan->os, places->cgroup_root, &walk.mounts),
+    scan->watch.has_failed |=
+        !cgroup_watch_add(&scan->watch, WATCHED_TREE, WATCH_FOLDERS, places->cgroup_root);
+    note_failure(&walk, cgroup_find_mounts(scan->os, places->cgroup_root, &scan->mounts),
                  places->cgroup_root);
-    if (walk.mounts.is_v1)
+    if (scan->mounts.is_v1)
         scan_hierarchies(&walk);
     else
         scan_v2(&walk);
@@ -184,6 +196,7 @@ int job_scan_run(struct job_scan *scan, const struct job_places *places, struct 
 
 void job_scan_free(struct job_scan *scan)
 {
+    cgroup_watch_close(&scan->watch);
     arena_free(&scan->arena);
     buffer_free(&scan->text);
 }
@@ -191,4 +204,20 @@ void job_scan_free(struct job_scan *scan)
 bool job_cgroups_match(const struct job_cgroup *a, const struct job_cgroup *b)
 {
     return (a->hierarchy != b->hierarchy || a->inode == b->inode) && !strcmp(a->name, b->name);
+}
+
+bool job_folder_in(const struct job_scan *scan, const struct job_cgroup *job,
+                   enum cgroup_hierarchy hierarchy, char *path, size_t size)
+{
+    const char *mount = job->path + job->root_length + 1, *other = scan->mounts.folders[hierarchy];
+
+    if ((int)hierarchy == job->hierarchy)
+        return (size_t)snprintf(path, size, "%s", job->path) < size;
+    return *other && (size_t)snprintf(path, size, "%.*s/%s%s", (int)job->root_length, job->path,
+                                      other, mount + strcspn(mount, "/")) < size;
+}
+
+size_t job_parent_length(const struct job_cgroup *job)
+{
+    return (size_t)(strrchr(job->path, '/') - job->path);
 }

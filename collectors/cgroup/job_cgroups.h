@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/cgroup/cgroup_tree.h"
+#include "collectors/cgroup/cgroup_watch.h"
 #include "collectors/cgroup/job_facts.h"
 #include "collectors/cgroup/job_layouts.h"
 #include "common/error.h"
@@ -20,6 +21,23 @@ struct pod_load {
     bool is_busy;
 };
 
+enum job_activity { JOB_EMPTY, JOB_ACTIVE, JOB_FROZEN, JOB_STOPPED };
+
+/* What the collector remembers of a job from one scan to the next. */
+struct job_history {
+    uint64_t key; /* of its watches */
+    enum job_activity activity;
+    bool has_run;    /* until then it is being set up, or a leftover, and is not passed on */
+    bool is_changed; /* so that it is looked at in this scan */
+    bool is_watched;
+    bool is_listed_again; /* neither new nor gone */
+    int looks;            /* in this rotation */
+    int64_t started_ns, look_at_ns, read_ns, rotated_ns;
+    double rotated_cpu_seconds;
+    bool samples_peak; /* the kernel keeps none */
+    double cache_bytes, kernel_peak_bytes, listed_kills, node_kills;
+};
+
 struct job_cgroup {
     char name[JOB_ID_SIZE]; /* the id, a SLUID or a pod's uid */
     bool is_sluid, is_pod;
@@ -30,7 +48,8 @@ struct job_cgroup {
     char id[JOB_ID_SIZE]; /* by the collector */
     bool is_named;        /* `id` is not just a SLUID that stands in for it */
     char path[JOB_PATH_SIZE];
-    int hierarchy; /* inodes compare only within one */
+    size_t root_length; /* in the path */
+    int hierarchy;      /* inodes compare only within one */
     uint64_t inode;
     uid_t uid; /* by the path, or else by the collector; JOB_NO_UID if unknown */
     bool is_confined;
@@ -40,6 +59,7 @@ struct job_cgroup {
     bool is_gone;    /* listed once more after its end, for its last usage */
     struct job_description description;
     struct job_usage usage;
+    struct job_history history;
 };
 
 /* Also the result of the jobs collector. */
@@ -48,14 +68,19 @@ struct found_jobs {
     size_t count, capacity;
     bool has_tree[SYSTEM_COUNT]; /* with or without jobs */
     /* By the collector. */
-    int watch_fd;    /* readable when a scan would find a change; -1 if there is none */
-    bool is_watched; /* no job can start unnoticed */
+    int watch_fd;       /* readable when a scan would find a change; -1 if there is none */
+    bool is_watched;    /* no job can start unnoticed */
+    int64_t look_at_ns; /* when to scan for what no watch tells; INT64_MAX for never */
 };
 
-/* Zero it, and set `os`. */
+/* Zero it, and set the first two. */
 struct job_scan {
     const struct system_ops *os;
+    /* Gets each job before its CPUs are read. False if it has filled them in itself. */
+    bool (*examine)(struct job_scan *scan, struct job_cgroup *job);
     struct found_jobs jobs;
+    struct cgroup_mounts mounts;
+    struct cgroup_watch watch; /* gets each folder that leads to jobs */
 
     /* Private. */
     struct arena arena;
@@ -70,3 +95,8 @@ void job_scan_free(struct job_scan *scan);
 /* A requeued job has its old name and a new folder. One that is being set up or torn down may show
  * in another hierarchy of cgroup v1 for a moment. */
 bool job_cgroups_match(const struct job_cgroup *a, const struct job_cgroup *b);
+/* The job's folder in a hierarchy of its version. False if that is not mounted. */
+bool job_folder_in(const struct job_scan *scan, const struct job_cgroup *job,
+                   enum cgroup_hierarchy hierarchy, char *path, size_t size);
+/* Of its path, without the last slash and the job's own folder. */
+size_t job_parent_length(const struct job_cgroup *job);

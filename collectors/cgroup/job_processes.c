@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* A job may nest cgroups of its own, and have any number of processes. */
-enum { MOST_FOLDERS = 32, MOST_PIDS = 4, START_BYTES = 1024 };
+enum { MOST_FOLDERS = 32, MOST_PIDS = 64, FIRST_PIDS = 4, START_BYTES = 1024 };
 
 struct inquiry {
     struct job_scan *scan;
@@ -17,7 +17,9 @@ struct inquiry {
     int folders_left;
     uid_t uid;
     char *id;
-    bool answered;
+    bool answered, has_stopped;
+    bool (*judge_task)(struct inquiry *inquiry, const char *status);
+    size_t most_pids; /* of a folder */
 };
 
 /* The start of a file, valid until the next call; "" if it cannot be read. */
@@ -26,7 +28,7 @@ static const char *read_start(struct inquiry *inquiry, const char *folder, const
     struct job_scan *scan = inquiry->scan;
     char path[PATH_MAX + 32];
 
-    snprintf(path, sizeof path, "%s/%s", folder, file);
+    snprintf(path, sizeof path, "%s%s%s", folder, folder == inquiry->path ? "" : "/", file);
 
     int rc = scan->os->read_file(scan->os, path, START_BYTES, &scan->text);
     return !rc || rc == -EFBIG ? buffer_text(&scan->text) : "";
@@ -40,7 +42,8 @@ static void ask_processes(struct inquiry *inquiry, const char *list, const char 
     long pids[MOST_PIDS];
     size_t count = 0;
 
-    for (char *end; count < MOST_PIDS && (pids[count] = strtol(text, &end, 10)) > 0; text = end)
+    for (char *end; count < inquiry->most_pids && (pids[count] = strtol(text, &end, 10)) > 0;
+         text = end)
         count++;
     for (size_t i = 0; i < count && !inquiry->answered; i++) {
         char name[32];
@@ -77,7 +80,7 @@ static void ask_tasks(struct inquiry *inquiry)
 {
     const struct system_ops *os = inquiry->scan->os;
 
-    ask_processes(inquiry, "cgroup.procs", "status", judge_status);
+    ask_processes(inquiry, "cgroup.procs", "status", inquiry->judge_task);
     if (!inquiry->answered)
         os->visit_subfolders(os, inquiry->path, visit_tasks, inquiry);
 }
@@ -92,10 +95,36 @@ static void visit_tasks(void *inquiry, const char *name, uint64_t inode)
 uid_t job_find_owner(struct job_scan *scan, const struct job_places *places,
                      const struct job_cgroup *job)
 {
-    struct inquiry inquiry = { scan, places->proc_root, "", MOST_FOLDERS, JOB_NO_UID };
+    struct inquiry inquiry = { scan,
+                               places->proc_root,
+                               "",
+                               MOST_FOLDERS,
+                               JOB_NO_UID,
+                               .judge_task = judge_status,
+                               .most_pids = FIRST_PIDS };
 
     descend(&inquiry, job->path, ask_tasks);
     return inquiry.uid;
+}
+
+/* Content with the first process that can run. A debugger's stop is a small t. */
+static bool judge_state(struct inquiry *inquiry, const char *status)
+{
+    bool is_stopped = strstr(status, "\nState:\tT");
+
+    inquiry->has_stopped |= is_stopped;
+    return !is_stopped && *status && !strstr(status, "\nState:\tZ") &&
+           !text_after(status, "Name:\tslurmstepd\n") && !strstr(inquiry->path, "/step_extern/");
+}
+
+bool job_is_stopped(struct job_scan *scan, const struct job_places *places,
+                    const struct job_cgroup *job)
+{
+    struct inquiry inquiry = { scan, places->proc_root, .folders_left = MOST_FOLDERS,
+                               .judge_task = judge_state, .most_pids = MOST_PIDS };
+
+    descend(&inquiry, job->path, ask_tasks);
+    return inquiry.has_stopped && !inquiry.answered;
 }
 
 static bool judge_command(struct inquiry *inquiry, const char *command)
@@ -118,7 +147,8 @@ static void visit_step(void *inquiry, const char *name, uint64_t inode)
 bool job_find_id(struct job_scan *scan, const struct job_places *places,
                  const struct job_cgroup *job, char id[JOB_ID_SIZE])
 {
-    struct inquiry inquiry = { scan, places->proc_root, .folders_left = MOST_FOLDERS };
+    struct inquiry inquiry = { scan, places->proc_root, .folders_left = MOST_FOLDERS,
+                               .most_pids = FIRST_PIDS };
 
     inquiry.id = id;
     snprintf(inquiry.path, sizeof inquiry.path, "%s/", job->path);

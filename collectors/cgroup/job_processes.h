@@ -1,5 +1,5 @@
 /* What a job's processes tell where its cgroup's path does not. Never their environment, which is
- * the user's to set. Both look at a bounded number of processes. */
+ * the user's to set. All look at a bounded number of processes. */
 #pragma once
 
 #include "collectors/cgroup/job_cgroups.h"
@@ -11,3 +11,6 @@ uid_t job_find_owner(struct job_scan *scan, const struct job_places *places,
 /* The id behind a SLUID, from the command line of a slurmstepd. */
 bool job_find_id(struct job_scan *scan, const struct job_places *places,
                  const struct job_cgroup *job, char id[JOB_ID_SIZE]);
+/* Whether it has processes, and a signal has stopped all of them but the batch system's. */
+bool job_is_stopped(struct job_scan *scan, const struct job_places *places,
+                    const struct job_cgroup *job);

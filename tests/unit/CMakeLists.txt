@@ -81,6 +81,7 @@ hpmon_unit_test(proof fake_engine)
 hpmon_unit_test(split_cpus fake_engine)
 hpmon_unit_test(shared_units fake_engine)
 hpmon_unit_test(doctor agent fake_os)
+hpmon_unit_test(job_events agent fake_os)
 hpmon_unit_test(cpu_expression collectors)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # the guest has arm64's real registers
   hpmon_unit_test(user_page collectors)

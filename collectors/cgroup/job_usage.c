@@ -1,0 +1,332 @@
+#include "collectors/cgroup/job_usage.h"
+
+#include "common/text.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FILE_BYTES = 1 << 16, MOST_FOLDERS = 512, MOST_SIBLINGS = 32, LOOP_MAJOR = 7 };
+#define NO_LIMIT 0x1p62 /* version 1 shows none as the greatest number of pages */
+#define TOLERANCE_SECONDS 0.02
+#define UNKNOWN ((double)NAN)
+
+struct reading {
+    struct usage_reader *reader;
+    struct job_cgroup *job;
+    char folder[PATH_MAX];
+    int folders_left;
+    double sum, cpu_seconds;
+};
+
+/* False if there is no such hierarchy. */
+static bool enter(struct reading *reading, enum cgroup_hierarchy hierarchy)
+{
+    return job_folder_in(reading->reader->scan, reading->job, hierarchy, reading->folder,
+                         sizeof reading->folder);
+}
+
+/* Valid until the next call. NULL if it cannot be read. */
+static char *read_text(const struct reading *reading, const char *file)
+{
+    struct job_scan *scan = reading->reader->scan;
+    char path[2 * PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/%s", reading->folder, file);
+    return scan->os->read_file(scan->os, path, FILE_BYTES, &scan->text) ? NULL : scan->text.data;
+}
+
+static double number_at(const char *text)
+{
+    return text && *text >= '0' && *text <= '9' ? (double)strtoull(text, NULL, 10) : UNKNOWN;
+}
+
+/* The key begins a line or a word, and includes what parts it from its number. */
+static double number_after(const char *text, const char *key)
+{
+    for (const char *at = text; at && (at = strstr(at, key)); at++)
+        if (at == text || at[-1] == '\n' || at[-1] == ' ')
+            return number_at(at + strlen(key));
+    return UNKNOWN;
+}
+
+static void set(struct job_cgroup *job, enum job_usage_figure figure, double value)
+{
+    job->usage.figures[figure] = isnan(value) ? 0 : value;
+    job->usage.known = (job->usage.known & ~(1U << figure)) | (unsigned)!isnan(value) << figure;
+}
+
+/* A total steps back when a disk is removed, or a folder of version 1 is made anew. */
+static void raise_to(struct job_cgroup *job, enum job_usage_figure figure, double value)
+{
+    set(job, figure, fmax(job_usage_get(&job->usage, figure), value));
+}
+
+/* The kernel's peak includes the page cache, which a job that streams files fills up to its limit.
+ * If the peak is now, so is its cache. Of an earlier one, only the cache that was there both before
+ * and after is taken off, so that a job is not said to need less than it did. */
+static void note_memory(struct job_cgroup *job, double charged, double cache, double kernel_peak)
+{
+    struct job_history *history = &job->history;
+    double in_use = charged < cache ? 0 : charged - cache;
+
+    set(job, USAGE_MEMORY_BYTES, in_use);
+    raise_to(job, USAGE_MEMORY_PEAK_BYTES, in_use);
+    history->samples_peak = !isnan(in_use) && isnan(kernel_peak);
+    cache = isnan(cache) ? history->cache_bytes : cache;
+    if (kernel_peak > history->kernel_peak_bytes) {
+        double off = charged >= 0.97 * kernel_peak ? cache : fmin(cache, history->cache_bytes);
+
+        raise_to(job, USAGE_MEMORY_PEAK_BYTES, fmax(0, kernel_peak - off));
+        history->kernel_peak_bytes = kernel_peak;
+    }
+    history->cache_bytes = cache;
+}
+
+struct memory_files {
+    const char *charged, *limit, *active_cache, *inactive_cache;
+};
+
+/* Shared memory and tmpfs are on neither list of the cache, and so count as in use. */
+static void read_memory(struct reading *reading, const struct memory_files *files, double peak,
+                        bool in_full)
+{
+    double charged = number_at(read_text(reading, files->charged));
+    const char *text = read_text(reading, "memory.stat");
+
+    note_memory(reading->job, charged,
+                number_after(text, files->active_cache) + number_after(text, files->inactive_cache),
+                peak);
+    if (in_full && (text = read_text(reading, files->limit)))
+        set(reading->job, USAGE_MEMORY_LIMIT_BYTES,
+            number_at(text) < NO_LIMIT ? number_at(text) : UNKNOWN);
+}
+
+/* What goes to LVM, RAID or a loop device is counted again on the disks below it. */
+static bool is_stacked(struct usage_reader *reader, const char *device)
+{
+    const struct system_ops *os = reader->scan->os;
+    double major = number_at(device);
+    struct arena arena = { 0 };
+    struct names below = { 0 };
+    char path[PATH_MAX];
+
+    for (size_t i = 0; i < reader->driver_count; i++)
+        if (reader->drivers[i].major == major)
+            return reader->drivers[i].is_stacked;
+    snprintf(path, sizeof path, "%s/dev/block/%.32s/slaves", reader->sys_root, device);
+
+    int rc = os->list_folder(os, path, &arena, &below);
+    bool answer = below.count || major == LOOP_MAJOR;
+    arena_free(&arena);
+    if ((!rc || rc == -ENOENT) && reader->driver_count < COUNT_OF(reader->drivers)) {
+        reader->drivers[reader->driver_count].major = major;
+        reader->drivers[reader->driver_count++].is_stacked = answer;
+    }
+    return answer;
+}
+
+/* Lines are "8:0 rbytes=1 wbytes=2 ..." in version 2, and "8:0 Read 1" in version 1. */
+static void read_io(struct reading *reading, const char *file)
+{
+    char *text = read_text(reading, file);
+    double bytes_read = 0, bytes_written = 0;
+    bool counts = false;
+
+    if (!text)
+        return;
+    for (char *word; (word = strsep(&text, " \n"));) {
+        if (strchr(word, ':'))
+            counts = !is_stacked(reading->reader, word);
+        if (!counts)
+            continue;
+        bytes_read += fmax(0, number_at(strcmp(word, "Read") ? text_after(word, "rbytes=") : text));
+        bytes_written +=
+            fmax(0, number_at(strcmp(word, "Write") ? text_after(word, "wbytes=") : text));
+    }
+    raise_to(reading->job, USAGE_READ_BYTES, bytes_read);
+    raise_to(reading->job, USAGE_WRITTEN_BYTES, bytes_written);
+}
+
+static double read_cpu_seconds(const struct reading *reading, const char *subfolder)
+{
+    char file[NAME_MAX + 16];
+
+    snprintf(file, sizeof file, "%s%scpu.stat", subfolder, *subfolder ? "/" : "");
+    return number_after(read_text(reading, file), "usage_usec ") / 1e6;
+}
+
+static void read_v2(struct reading *reading, bool in_full)
+{
+    static const struct memory_files memory = { "memory.current", "memory.max", "active_file ",
+                                                "inactive_file " };
+    static const struct {
+        enum job_usage_figure figure;
+        const char *file, *key;
+        double per_unit;
+    } totals[] = {
+        { USAGE_OOM_KILLS, "memory.events", "oom_kill ", 1 },
+        { USAGE_CPU_WAIT_SECONDS, "cpu.pressure", "total=", 1e6 }, /* "some" is the first line */
+        { USAGE_MEMORY_WAIT_SECONDS, "memory.pressure", "total=", 1e6 },
+        { USAGE_IO_WAIT_SECONDS, "io.pressure", "total=", 1e6 },
+    };
+
+    enter(reading, CGROUP_UNIFIED);
+    /* The peak and the CPU time come first, since the folder may be about to go. */
+    double peak = number_at(read_text(reading, "memory.peak"));
+    reading->cpu_seconds = read_cpu_seconds(reading, "");
+    for (size_t i = 0; i < COUNT_OF(totals); i++)
+        raise_to(reading->job, totals[i].figure,
+                 number_after(read_text(reading, totals[i].file), totals[i].key) /
+                     totals[i].per_unit);
+    read_memory(reading, &memory, peak, in_full);
+    read_io(reading, "io.stat");
+}
+
+static void add_oom_kills(void *context, const char *name, uint64_t inode)
+{
+    struct reading *reading = context;
+    const struct system_ops *os = reading->reader->scan->os;
+    size_t length = strlen(reading->folder), room = sizeof reading->folder - length;
+
+    (void)inode;
+    if (reading->folders_left-- > 0 &&
+        (size_t)snprintf(reading->folder + length, room, "%s%s", *name ? "/" : "", name) < room) {
+        double kills = number_after(read_text(reading, "memory.oom_control"), "oom_kill ");
+
+        reading->sum = isnan(reading->sum) ? kills : reading->sum + fmax(0, kills);
+        os->visit_subfolders(os, reading->folder, add_oom_kills, reading);
+    }
+    reading->folder[length] = '\0';
+}
+
+static double read_node_kills(struct usage_reader *reader)
+{
+    if (!reader->knows_node_kills) {
+        struct reading reading = { reader };
+
+        snprintf(reading.folder, sizeof reading.folder, "%s", reader->proc_root);
+        reader->node_kills = number_after(read_text(&reading, "vmstat"), "oom_kill ");
+        reader->knows_node_kills = true;
+    }
+    return reader->node_kills;
+}
+
+/* Version 1 counts a kill only in the victim's own cgroup, and forgets it with that. All of the
+ * job's are read only if the node has had a kill, or one that had some may be gone. */
+static void read_oom_kills_v1(struct reading *reading, bool in_full)
+{
+    struct job_cgroup *job = reading->job;
+    double node_kills = read_node_kills(reading->reader);
+
+    if (node_kills == job->history.node_kills && !(in_full && job->history.listed_kills > 0) &&
+        !isnan(job_usage_get(&job->usage, USAGE_OOM_KILLS)))
+        return;
+    job->history.node_kills = node_kills;
+    reading->folders_left = MOST_FOLDERS;
+    reading->sum = UNKNOWN;
+    add_oom_kills(reading, "", 0);
+    if (isnan(reading->sum))
+        return;
+    set(job, USAGE_OOM_KILLS,
+        job->usage.figures[USAGE_OOM_KILLS] + fmax(0, reading->sum - job->history.listed_kills));
+    job->history.listed_kills = reading->sum;
+}
+
+static void read_v1(struct reading *reading, bool in_full)
+{
+    static const struct memory_files memory = { "memory.usage_in_bytes", "memory.limit_in_bytes",
+                                                "total_active_file ", "total_inactive_file " };
+
+    if (enter(reading, CGROUP_CPUACCT))
+        reading->cpu_seconds = number_at(read_text(reading, "cpuacct.usage")) / 1e9;
+    if (enter(reading, CGROUP_MEMORY)) {
+        read_memory(reading, &memory, number_at(read_text(reading, "memory.max_usage_in_bytes")),
+                    in_full);
+        read_oom_kills_v1(reading, in_full);
+    }
+    if (enter(reading, CGROUP_BLKIO))
+        read_io(reading, "blkio.throttle.io_service_bytes_recursive");
+}
+
+bool job_read_usage(struct usage_reader *reader, struct job_cgroup *job, bool in_full)
+{
+    struct reading reading = { reader, job, .cpu_seconds = UNKNOWN };
+
+    if (job->hierarchy == CGROUP_UNIFIED)
+        read_v2(&reading, in_full);
+    else
+        read_v1(&reading, in_full);
+    raise_to(job, USAGE_CPU_SECONDS, reading.cpu_seconds);
+    return !isnan(reading.cpu_seconds);
+}
+
+static void add_sibling(void *context, const char *name, uint64_t inode)
+{
+    struct reading *reading = context;
+
+    (void)inode;
+    reading->sum += reading->folders_left-- > 0 ? read_cpu_seconds(reading, name) : UNKNOWN;
+}
+
+/* NaN if the children that are there run too much while they are read. */
+static double read_removed(struct usage_reader *reader, const char *parent)
+{
+    const struct system_ops *os = reader->scan->os;
+    struct reading reading = { reader, .folders_left = MOST_SIBLINGS };
+
+    snprintf(reading.folder, sizeof reading.folder, "%s", parent);
+
+    double before = read_cpu_seconds(&reading, "");
+    if (isnan(before) || os->visit_subfolders(os, parent, add_sibling, &reading))
+        return UNKNOWN;
+
+    double after = read_cpu_seconds(&reading, "");
+    return after - before <= TOLERANCE_SECONDS ? (before + after) / 2 - reading.sum : UNKNOWN;
+}
+
+static bool is_child(const struct job_cgroup *job, const char *parent)
+{
+    return job_parent_length(job) == strlen(parent) && text_after(job->path, parent);
+}
+
+/* More than its CPUs could do since its last reading includes a job that no scan saw. */
+static void credit_removed(struct found_jobs *jobs, const char *parent, double seconds,
+                           int64_t now_ns)
+{
+    struct job_cgroup *missed = NULL;
+
+    VECTOR_FOR_EACH(job, jobs) {
+        if (!job->is_gone || !is_child(job, parent))
+            continue;
+        if (job->history.activity != JOB_EMPTY && missed)
+            return;
+        if (job->history.activity != JOB_EMPTY)
+            missed = job;
+        seconds -= job->usage.figures[USAGE_CPU_SECONDS];
+    }
+    if (missed && missed->is_confined &&
+        seconds <= TOLERANCE_SECONDS + cpuset_count(&missed->cpus) *
+                                           ns_to_seconds(now_ns - missed->history.read_ns))
+        raise_to(missed, USAGE_CPU_SECONDS, missed->usage.figures[USAGE_CPU_SECONDS] + seconds);
+}
+
+void job_settle_removed(struct usage_reader *reader, struct removed_account *account,
+                        struct found_jobs *jobs, int64_t now_ns)
+{
+    const struct job_cgroup *mover = NULL;
+
+    VECTOR_FOR_EACH(job, jobs)
+        if (job->hierarchy == CGROUP_UNIFIED && !job->history.is_listed_again)
+            mover = job;
+    if (!mover)
+        return;
+
+    double before = is_child(mover, account->parent) ? account->cpu_seconds : UNKNOWN;
+    snprintf(account->parent, sizeof account->parent, "%.*s", (int)job_parent_length(mover),
+             mover->path);
+    account->cpu_seconds =
+        jobs->count <= MOST_SIBLINGS ? read_removed(reader, account->parent) : UNKNOWN;
+    credit_removed(jobs, account->parent, account->cpu_seconds - before, now_ns);
+}

@@ -1,0 +1,384 @@
+/* The scan for jobs between rotations, on the fake host: who holds CPUs, and what they used. */
+#include "fake_os.h"
+#include "test.h"
+
+#include "agent/collect/runner.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#define SCOPE "/sys/fs/cgroup/system.slice/slurmstepd.scope"
+#define V2 SCOPE "/job_%d/"
+#define V1(hierarchy) "/sys/fs/cgroup/" hierarchy "/slurm/uid_1000/job_1/"
+#define RUNS "populated 1\nfrozen 0\n"
+#define FROZEN "populated 1\nfrozen 1\n"
+#define EMPTY "populated 0\nfrozen 0\n"
+
+static struct fake_os *fake;
+static struct config config;
+static struct runner runner;
+
+static void rotate(void)
+{
+    fake_advance(fake, 10 * NS_PER_S);
+    runner_collect(&runner);
+}
+
+static void start(void)
+{
+    fake = fake_new();
+    fake_write(fake, "", "/sys/fs/cgroup/cgroup.procs");
+    config = (struct config){ .host = { .proc_root = "/proc", .sys_root = "/sys" },
+                              .jobs = { .enabled = true,
+                                        .cgroup_root = "/sys/fs/cgroup",
+                                        .proc_root = "/proc",
+                                        .pbs_prefix = "pbs_jobs",
+                                        .container_logs = "/var/log/containers" } };
+    runner_open(&runner, &fake->os, 1 << COLLECTS_JOBS);
+    runner_configure(&runner, &config);
+    rotate();
+}
+
+static void finish(void)
+{
+    runner_close(&runner);
+    fake_free(fake);
+}
+
+/* As the main loop, which polls only when it is woken. */
+static bool wake(void)
+{
+    return (poll(&(struct pollfd){ runner_fd(&runner), POLLIN }, 1, 0) ||
+            runner_deadline(&runner) <= fake->now_ns) &&
+           runner_poll(&runner);
+}
+
+static const struct job_cgroup *job(const char *id)
+{
+    const struct found_jobs *jobs = task_result(runner_next(&runner, NULL, COLLECTS_JOBS));
+
+    VECTOR_FOR_EACH(each, jobs)
+        if (!strcmp(each->id, id))
+            return each;
+    return NULL;
+}
+
+static double figure(enum job_usage_figure which)
+{
+    return job_usage_get(&job("1")->usage, which);
+}
+
+static void remove_folder(const char *path)
+{
+    VECTOR_FOR_EACH(file, &fake->files)
+        if (!strncmp(file->path, path, strlen(path)))
+            fake_write(fake, NULL, "%s", file->path);
+}
+
+/* As the kernel changes an account: without a notification. */
+static void count(const char *text, const char *path)
+{
+    size_t watches = fake->watches.count;
+
+    fake->watches.count = 0;
+    fake_write(fake, text, "%s", path);
+    fake->watches.count = watches;
+}
+
+static void run_v2(int id, const char *cpus)
+{
+    char pid[16];
+
+    snprintf(pid, sizeof pid, "%d\n", 100 + id);
+    fake_write(fake, "Name:\twork\nState:\tR (running)\nUid:\t1000\t", "/proc/%d/status", 100 + id);
+    fake_write(fake, pid, V2 "step_batch/user/cgroup.procs", id);
+    fake_write(fake, cpus, V2 "cpuset.cpus.effective", id);
+    fake_write(fake, RUNS, V2 "cgroup.events", id);
+    fake_write(fake, RUNS, V2 "step_batch/user/cgroup.events", id);
+}
+
+static void run_v1(void)
+{
+    fake_write(fake, "2", V1("cpuset") "cpuset.effective_cpus");
+    fake_write(fake, "", V1("cpuset") "tasks");
+    fake_write(fake, "90\n101\n", V1("cpuset") "step_0/tasks");
+    fake_write(fake, "THAWED\n", V1("freezer") "step_0/freezer.state");
+    fake_write(fake, "101\n", V1("freezer") "step_0/tasks");
+}
+
+START_TEST(a_job_is_listed_once_it_has_a_task_and_so_its_cpuset)
+{
+    fake_write(fake, "0-7", V2 "cpuset.cpus.effective", 1);
+    fake_write(fake, RUNS, V2 "cgroup.events", 1); /* the step's daemon */
+    fake_write(fake, EMPTY, V2 "step_batch/user/cgroup.events", 1);
+    ck_assert(wake() && !job("1"));
+    run_v2(1, "2-3");
+    ck_assert(wake() && !job("1")->is_dormant);
+    ck_assert_int_eq(cpuset_count(&job("1")->cpus), 2);
+    ck_assert_int_eq(job("1")->uid, 1000);
+    ck_assert_int_eq(runner_deadline(&runner), INT64_MAX);
+    fake_write(fake, "2", V2 "cpuset.cpus.effective", 1);
+    ck_assert(wake());
+    ck_assert_int_eq(cpuset_count(&job("1")->cpus), 1);
+}
+END_TEST
+
+START_TEST(on_v1_the_daemon_in_the_freezer_is_no_job_with_the_whole_node)
+{
+    fake_write(fake, "90\n", V1("freezer") "tasks");
+    fake_write(fake, "", V1("freezer") "step_0/tasks");
+    ck_assert(wake() && !job("1"));
+    run_v1();
+    ck_assert(wake() && job("1")->is_confined && !job("1")->is_dormant);
+    fake_write(fake, "FROZEN\n", V1("freezer") "step_0/freezer.state");
+    ck_assert(wake() && job("1")->is_dormant);
+    fake_write(fake, "THAWED\n", V1("freezer") "step_0/freezer.state");
+    ck_assert(wake() && !job("1")->is_dormant);
+    count("", V1("cpuset") "step_0/tasks");
+    rotate();
+    ck_assert(job("1")->is_dormant);
+}
+END_TEST
+
+START_TEST(a_job_is_suspended_when_its_steps_are_frozen)
+{
+    run_v2(1, "2");
+    fake_write(fake, RUNS, V2 "step_extern/user/cgroup.events", 1);
+    fake_write(fake, RUNS, V2 "step_0/user/cgroup.events", 1);
+    ck_assert(wake());
+    fake_write(fake, FROZEN, V2 "step_batch/user/cgroup.events", 1);
+    ck_assert(wake() && !job("1")->is_dormant);
+    fake_write(fake, FROZEN, V2 "step_0/user/cgroup.events", 1);
+    ck_assert(wake() && job("1")->is_dormant);
+    fake_write(fake, RUNS, V2 "step_0/user/cgroup.events", 1);
+    ck_assert(wake() && !job("1")->is_dormant);
+}
+END_TEST
+
+START_TEST(a_job_that_a_signal_stopped_gives_way_to_the_next)
+{
+    run_v2(1, "2");
+    rotate();
+    fake_write(fake, "Name:\twork\nState:\tT (stopped)\n", "/proc/101/status");
+    run_v2(2, "2");
+    ck_assert(wake() && job("1")->is_dormant && !job("2")->is_dormant);
+    fake_write(fake, "Name:\twork\nState:\tR (running)\n", "/proc/101/status");
+    fake_advance(fake, NS_PER_S);
+    ck_assert(wake() && !job("1")->is_dormant);
+}
+END_TEST
+
+START_TEST(an_orphan_of_pbs_is_no_job)
+{
+    fake_write(fake, "7\n", "/sys/fs/cgroup/cpuset/pbs_jobs.service/jobid/1.s.orphan/tasks");
+    fake_write(fake, "8\n", "/sys/fs/cgroup/cpuset/pbs_jobs.service/jobid/2.s/tasks");
+    ck_assert(wake() && !job("1.s.orphan") && job("2.s"));
+}
+END_TEST
+
+START_TEST(the_owner_is_asked_for_again_while_the_task_is_root)
+{
+    run_v2(1, "2");
+    fake_write(fake, "Name:\twork\nUid:\t0\t", "/proc/101/status");
+    ck_assert(wake());
+    fake_write(fake, "Name:\twork\nUid:\t1000\t", "/proc/101/status");
+    fake_advance(fake, 100 * NS_PER_MS);
+    ck_assert(wake());
+    ck_assert_int_eq(job("1")->uid, 1000);
+}
+END_TEST
+
+START_TEST(the_accounts_of_v2_are_read)
+{
+    static const double expected[USAGE_COUNT] = {
+        2.5, 3, 110, 220, 0.25, 0.5, NAN, 700, 700, 4096
+    };
+
+    run_v2(1, "2");
+    fake_write(fake, "usage_usec 2500000\nuser_usec 1\n", V2 "cpu.stat", 1);
+    fake_write(fake, "oom 9\noom_kill 3\noom_group_kill 8\n", V2 "memory.events", 1);
+    fake_write(fake, "1000\n", V2 "memory.current", 1);
+    fake_write(fake, "1000\n", V2 "memory.peak", 1);
+    fake_write(fake, "4096\n", V2 "memory.max", 1);
+    fake_write(fake, "file 400\ninactive_file 200\nactive_file 100\n", V2 "memory.stat", 1);
+    fake_write(fake, "some avg10=0.00 total=250000\nfull total=1\n", V2 "cpu.pressure", 1);
+    fake_write(fake, "some avg10=0.00 total=500000\nfull total=1\n", V2 "memory.pressure", 1);
+    fake_write(fake, "", "/sys/dev/block/253:0/slaves/sda1");
+    fake_write(fake,
+               "253:0 rbytes=100 wbytes=200 rios=1\n7:0 rbytes=5 wbytes=5\n"
+               "8:0 rbytes=100 wbytes=200 rios=1 dbytes=9\n259:0 rbytes=10 wbytes=20\n",
+               V2 "io.stat", 1);
+    ck_assert(wake());
+    for (enum job_usage_figure i = 0; i < USAGE_COUNT; i++)
+        ck_assert_msg(isnan(expected[i]) ? isnan(figure(i)) : figure(i) == expected[i], "%d: %g",
+                      (int)i, figure(i));
+    fake_write(fake, "max\n", V2 "memory.max", 1);
+    ck_assert(wake() && isnan(figure(USAGE_MEMORY_LIMIT_BYTES)));
+}
+END_TEST
+
+START_TEST(the_accounts_of_v1_are_read_in_other_hierarchies)
+{
+    run_v1();
+    fake_write(fake, "1500000000\n", V1("cpu,cpuacct") "cpuacct.usage");
+    fake_write(fake, "1000\n", V1("memory") "memory.usage_in_bytes");
+    fake_write(fake, "5000\n", V1("memory") "memory.max_usage_in_bytes");
+    fake_write(fake, "9223372036854771712\n", V1("memory") "memory.limit_in_bytes");
+    fake_write(fake, "active_file 0\ntotal_inactive_file 200\ntotal_active_file 100\n",
+               V1("memory") "memory.stat");
+    fake_write(fake, "oom_kill_disable 0\noom_kill 0\n", V1("memory") "memory.oom_control");
+    fake_write(fake, "oom_kill 2\n", V1("memory") "step_0/task_0/memory.oom_control");
+    fake_write(fake, "oom_kill 2\n", "/proc/vmstat");
+    fake_write(fake, "8:0 Read 10\n8:0 Write 20\n8:0 Total 30\nTotal 30\n",
+               V1("blkio") "blkio.throttle.io_service_bytes_recursive");
+    ck_assert(wake() && isnan(figure(USAGE_MEMORY_LIMIT_BYTES)));
+    ck_assert_double_eq(figure(USAGE_CPU_SECONDS), 1.5);
+    ck_assert_double_eq(figure(USAGE_MEMORY_BYTES), 700);
+    ck_assert_double_eq(figure(USAGE_MEMORY_PEAK_BYTES), 5000);
+    ck_assert_double_eq(figure(USAGE_WRITTEN_BYTES), 20);
+    remove_folder(V1("memory") "step_0");
+    ck_assert(wake());
+    fake_write(fake, "oom_kill 1\n", V1("memory") "step_1/memory.oom_control");
+    fake_write(fake, "oom_kill 3\n", "/proc/vmstat");
+    ck_assert(wake());
+    ck_assert_double_eq(figure(USAGE_OOM_KILLS), 3);
+}
+END_TEST
+
+START_TEST(without_a_peak_of_the_kernel_a_young_job_is_sampled)
+{
+    run_v2(1, "2");
+    fake_write(fake, "inactive_file 0\nactive_file 0\n", V2 "memory.stat", 1);
+    for (int step = 0; step < 30; step++) {
+        count(step >= 10 && step < 20 ? "900" : "100", SCOPE "/job_1/memory.current");
+        wake();
+        fake_advance(fake, 100 * NS_PER_MS);
+    }
+    ck_assert_double_eq(figure(USAGE_MEMORY_PEAK_BYTES), 900);
+}
+END_TEST
+
+/* First its end is seen in time, and then only the parent's account tells. */
+START_TEST(a_job_that_is_gone_is_listed_once_with_its_last_usage)
+{
+    fake_write(fake, "usage_usec 50000000\n", SCOPE "/cpu.stat");
+    fake_write(fake, "usage_usec 1000000\n", SCOPE "/system/cpu.stat");
+    run_v2(1, "2");
+    fake_write(fake, "usage_usec 0\n", V2 "cpu.stat", 1);
+    ck_assert(wake());
+    fake_advance(fake, 3 * NS_PER_S);
+    count("usage_usec 2750000\n", SCOPE "/job_1/cpu.stat");
+    if (_i) {
+        count("usage_usec 2000000\n", SCOPE "/system/cpu.stat");
+        count("usage_usec 53750000\n", SCOPE "/cpu.stat");
+    } else {
+        fake_write(fake, EMPTY, V2 "step_batch/user/cgroup.events", 1);
+        ck_assert(wake() && job("1")->is_dormant);
+    }
+    remove_folder(SCOPE "/job_1");
+    runner_scan_jobs(&runner); /* as for a borrower, which must not swallow the news */
+    runner_scan_jobs(&runner);
+    ck_assert(wake() && job("1")->is_gone);
+    ck_assert_double_eq_tol(figure(USAGE_CPU_SECONDS), 2.75, 1e-6);
+    rotate();
+    ck_assert(!job("1"));
+    ck_assert_int_eq(fake->watch_count, 3); /* the root, the slice and the scope */
+}
+END_TEST
+
+START_TEST(an_idle_node_is_not_scanned_and_a_change_costs_only_its_job)
+{
+    long calls = fake->calls.fallible;
+
+    rotate();
+    ck_assert_int_eq(fake->calls.fallible, calls);
+    for (int id = 1; id <= 30; id++)
+        run_v2(id, "2");
+    ck_assert(wake());
+    fake_advance(fake, NS_PER_S);
+    calls = fake->calls.fallible;
+    fake_write(fake, FROZEN, V2 "step_batch/user/cgroup.events", 1);
+    ck_assert(wake() && job("1")->is_dormant);
+    ck_assert_int_lt(fake->calls.fallible - calls, 30);
+}
+END_TEST
+
+START_TEST(a_job_that_floods_is_polled_and_delays_no_other)
+{
+    int scans = 0;
+
+    run_v2(1, "2");
+    for (int i = 0; i < 5000; i++) {
+        fake_write(fake, i % 2 ? NULL : "", V2 "own/cgroup.procs", 1);
+        scans += wake();
+    }
+    ck_assert_int_lt(scans, 300);
+    run_v2(2, "3");
+    ck_assert(wake() && job("2"));
+    fake_write(fake, FROZEN, V2 "step_batch/user/cgroup.events", 1);
+    fake_advance(fake, NS_PER_S);
+    ck_assert(wake() && job("1")->is_dormant);
+}
+END_TEST
+
+START_TEST(after_an_overflow_all_jobs_are_looked_at)
+{
+    run_v2(1, "2");
+    ck_assert(wake());
+    fake->loses_changes = true;
+    fake_write(fake, FROZEN, V2 "step_batch/user/cgroup.events", 1);
+    ck_assert(wake() && job("1")->is_dormant);
+}
+END_TEST
+
+START_TEST(without_enough_watches_each_rotation_finds_the_changes)
+{
+    fake->watch_limit = 1 + _i;
+    fake_write(fake, "", SCOPE "/system/cgroup.procs");
+    rotate();
+    run_v2(1, "2");
+    fake_write(fake, FROZEN, V2 "step_batch/user/cgroup.events", 1);
+    rotate();
+    ck_assert(job("1")->is_dormant);
+    fake_write(fake, RUNS, V2 "step_batch/user/cgroup.events", 1);
+    rotate();
+    ck_assert(!job("1")->is_dormant);
+}
+END_TEST
+
+START_TEST(the_poll_waits_for_no_scan_and_keeps_the_last_list)
+{
+    run_v2(1, "2");
+    ck_assert(wake());
+    fake->workers_starve = true;
+    run_v2(2, "3");
+
+    int64_t start_ns = fake->now_ns;
+    ck_assert(!wake() && job("1") && !job("2"));
+    ck_assert_int_eq(fake->now_ns, start_ns);
+    fake->workers_starve = false;
+    fake_advance(fake, NS_PER_MS);
+    ck_assert(wake() && job("2"));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, start, finish);
+    tcase_add_test(tests, a_job_is_listed_once_it_has_a_task_and_so_its_cpuset);
+    tcase_add_test(tests, on_v1_the_daemon_in_the_freezer_is_no_job_with_the_whole_node);
+    tcase_add_test(tests, a_job_is_suspended_when_its_steps_are_frozen);
+    tcase_add_test(tests, a_job_that_a_signal_stopped_gives_way_to_the_next);
+    tcase_add_test(tests, an_orphan_of_pbs_is_no_job);
+    tcase_add_test(tests, the_owner_is_asked_for_again_while_the_task_is_root);
+    tcase_add_test(tests, the_accounts_of_v2_are_read);
+    tcase_add_test(tests, the_accounts_of_v1_are_read_in_other_hierarchies);
+    tcase_add_test(tests, without_a_peak_of_the_kernel_a_young_job_is_sampled);
+    tcase_add_loop_test(tests, a_job_that_is_gone_is_listed_once_with_its_last_usage, 0, 2);
+    tcase_add_test(tests, an_idle_node_is_not_scanned_and_a_change_costs_only_its_job);
+    tcase_add_test(tests, a_job_that_floods_is_polled_and_delays_no_other);
+    tcase_add_test(tests, after_an_overflow_all_jobs_are_looked_at);
+    tcase_add_loop_test(tests, without_enough_watches_each_rotation_finds_the_changes, 0, 6);
+    tcase_add_test(tests, the_poll_waits_for_no_scan_and_keeps_the_last_list);
+}
