@@ -95,6 +95,37 @@ START_TEST(a_pod_has_the_cpus_of_its_containers_and_no_user)
 }
 END_TEST
 
+static void use_cpu(int milliseconds)
+{
+    char text[64];
+
+    snprintf(text, sizeof text, *layout->mount ? "%d000000\n" : "usage_usec %d000\n", milliseconds);
+    if (*layout->mount)
+        fake_write(fake, text, "/cg/cpu,cpuacct/%s/cpuacct.usage", layout->burstable);
+    else
+        fake_write(fake, text, "/cg/%s/cpu.stat", layout->burstable);
+}
+
+START_TEST(a_pod_shares_a_batch_jobs_cpus_only_while_it_is_busy)
+{
+    static const struct {
+        int milliseconds;
+        uint64_t cpus;
+    } looks[] = { { 1, 0xf0 }, { 300, 0xf0 }, { 10300, 0xff }, { 10400, 0xf0 } };
+
+    layout = &layouts[_i];
+    add_pod(layout->burstable, "0-7");
+    set_cpus(layout->slurm, "", "0-3");
+    set_cpus(layout->slurm, "step_0/", "0-3");
+    for (size_t i = 0; i < COUNT_OF(looks); i++) {
+        use_cpu(looks[i].milliseconds);
+        fake_advance(fake, 10 * NS_PER_S);
+        ck_assert_uint_eq(cpus_of(STATIC_UID), looks[i].cpus);
+        ck_assert_uint_eq(cpus_of("7"), 0x0f);
+    }
+}
+END_TEST
+
 START_TEST(pods_do_not_hide_batch_jobs_that_have_no_cpuset)
 {
     layout = &layouts[2];
@@ -171,6 +202,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, finish);
     ADD_ROWS(tests, a_pod_has_the_cpus_of_its_containers_and_no_user, layouts);
+    ADD_ROWS(tests, a_pod_shares_a_batch_jobs_cpus_only_while_it_is_busy, layouts);
     tcase_add_test(tests, pods_do_not_hide_batch_jobs_that_have_no_cpuset);
     tcase_add_test(tests, a_pod_is_named_once_its_container_has_a_log_and_keeps_that_name);
     ADD_ROWS(tests, the_devices_list_of_a_job_or_of_a_pods_containers_gives_its_gpus, device_lists);
