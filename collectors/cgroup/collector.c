@@ -192,6 +192,8 @@ static bool examine(struct job_scan *scan, struct job_cgroup *job)
         identify(finder, job, has_uid_in_path);
     if (history->is_changed)
         history->look_at_ns = next_look(finder, job);
+    if (job->is_pod && finder->reads_all) /* a runtime's hook allows them after the last change */
+        job_read_gpus(scan, finder->places, job);
     if (job->is_pod && history->read_ns == finder->now_ns)
         pod_follow(job, known, finder->now_ns);
     return history->is_changed || finder->reads_all || job->is_pod;

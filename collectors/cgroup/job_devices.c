@@ -73,8 +73,15 @@ void job_read_gpus(struct job_scan *scan, const struct job_places *places, struc
         read_list(&lists, "", 0);
     if (!lists.has_any || lists.gpus.is_open)
         return;
-    /* NVIDIA's GPUs have render nodes too. */
     description->knows_gpus = true;
-    description->gpu_numbering = lists.gpus.nvidia ? BY_NVIDIA_MINOR : BY_RENDER_MINOR;
-    description->gpus = lists.gpus.nvidia ? lists.gpus.nvidia : lists.gpus.render;
+    if (lists.gpus.nvidia && description->gpu_numbering != BY_NVIDIA_MINOR) {
+        description->gpu_numbering = BY_NVIDIA_MINOR; /* its GPUs have render nodes too */
+        description->gpus = 0;
+    }
+    if (description->gpu_numbering == BY_NVIDIA_MINOR) {
+        description->gpus |= lists.gpus.nvidia;
+    } else {
+        description->gpu_numbering = BY_RENDER_MINOR;
+        description->gpus |= lists.gpus.render;
+    }
 }

@@ -11,5 +11,6 @@ struct allowed_gpus {
 
 /* Adds what the text of a devices.list allows. */
 void allowed_gpus_add(struct allowed_gpus *gpus, const char *list);
-/* Sets the GPUs in the job's description, if its list names them. */
+/* Adds the GPUs that its list names to the job's description. A pod thus keeps those of a container
+ * that has ended. */
 void job_read_gpus(struct job_scan *scan, const struct job_places *places, struct job_cgroup *job);

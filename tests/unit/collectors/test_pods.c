@@ -198,11 +198,25 @@ START_TEST(the_devices_list_of_a_job_or_of_a_pods_containers_gives_its_gpus)
 }
 END_TEST
 
+START_TEST(a_pod_gets_the_gpus_of_a_late_container_and_keeps_them)
+{
+    static const char *const lists[] = { USUAL, USUAL "c 195:1 rw\n", USUAL };
+
+    layout = &layouts[2];
+    add_pod(layout->guaranteed, "0-7");
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        fake_write(fake, lists[i], "/cg/devices/%s/main/devices.list", layout->guaranteed);
+        ck_assert_uint_eq(scan_for("0a-1b")->description.gpus, i ? 0x2 : 0);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, finish);
     ADD_ROWS(tests, a_pod_has_the_cpus_of_its_containers_and_no_user, layouts);
     ADD_ROWS(tests, a_pod_shares_a_batch_jobs_cpus_only_while_it_is_busy, layouts);
+    tcase_add_test(tests, a_pod_gets_the_gpus_of_a_late_container_and_keeps_them);
     tcase_add_test(tests, pods_do_not_hide_batch_jobs_that_have_no_cpuset);
     tcase_add_test(tests, a_pod_is_named_once_its_container_has_a_log_and_keeps_that_name);
     ADD_ROWS(tests, the_devices_list_of_a_job_or_of_a_pods_containers_gives_its_gpus, device_lists);
