@@ -69,6 +69,12 @@ def test_slurm_describes_a_job_before_it_exists(agent, trees, tmp_path):
     await_facts(agent, '13_2', NOBODY, 'physics', 'short', '13_2')
 
 
+def test_an_older_slurm_gives_the_account_through_squeue(agent, trees, tmp_path):
+    trees.start(14, '0')
+    prolog(agent, tmp_path, SLURM_JOB_ID=14, SLURM_JOB_UID=NOBODY, SLURM_JOB_PARTITION='short')
+    await_facts(agent, 14, NOBODY, 'physics', 'short', '13_1')
+
+
 def test_torque_describes_a_job_by_arguments(agent, trees, tmp_path):
     trees.add('pbs_jobs.service/jobs/12', {'cgroup.procs': trees.process(0)})
     prolog(agent, tmp_path, '12.head', 'nobody', 'users', 'a name', 'nodes=1', 'batch', 'a "é" 5%')
