@@ -20,7 +20,7 @@ void config_init(struct config *config)
         .event_paths = { event_paths, COUNT_OF(event_paths), COUNT_OF(event_paths) },
         .pack = true,
         .relay.period_ns = NS_PER_S,
-        .reports.keep = 250,
+        .reports = { .max_age_ns = NS_PER_S * 86400 * 30, .max_bytes = 1 << 30 },
         .control_socket = CONTROL_DEFAULT_SOCKET,
         .jobs = { .enabled = true,
                   .expire_after_ns = 300 * NS_PER_S,

@@ -50,6 +50,14 @@ struct lending_settings {
 
 bool lending_exempts_uid(const struct lending_settings *settings, uid_t uid);
 
+struct report_settings {
+    const char *dir; /* NULL: in systemd's state folder, if there is one; "": off */
+    /* Limits on the reports of jobs that are over. */
+    size_t keep; /* 0: none is set */
+    int64_t max_age_ns;
+    size_t max_bytes;
+};
+
 struct config {
     int64_t interval_ns;
     struct config_names groups; /* none: the default set for this CPU */
@@ -75,10 +83,7 @@ struct config {
     struct lending_settings lending;
     struct listen_address listen;
     VECTOR(struct sink_settings) sinks; /* those of the keys influxdb and remote_write */
-    struct {
-        const char *dir; /* NULL: in systemd's state folder, if there is one; "": off */
-        size_t keep;     /* of jobs that are over */
-    } reports;
+    struct report_settings reports;
     const char *control_socket; /* NULL: none */
     const char *user;           /* whom root becomes; NULL: nobody else */
 

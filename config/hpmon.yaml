@@ -60,8 +60,11 @@ reports:
   # Where reports outlast the agent, or off. Without this key: $STATE_DIRECTORY/jobs, which for the
   # packaged service is the folder below. Without that variable, reports stay in memory.
   #dir: /var/lib/hpmon/jobs
-  # How many reports of past jobs to keep.
-  keep: 250
+  # The oldest reports of past jobs go when they pass this age, or when all take more than this.
+  max_age: 30d
+  max_size: 1GiB
+  # A limit on their number. Without this key there is none on disk, and memory holds 1000.
+  #keep: 5000
 
 # The numbers of each Slurm or PBS job; see docs/reference/jobs.md.
 jobs:

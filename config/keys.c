@@ -38,7 +38,10 @@ static const struct key relay_keys[] = {
 
 static const struct key report_keys[] = {
     { "dir", read_folder_or_off, IN_CONFIG(reports.dir), "/var/lib/hpmon/jobs or off" },
-    { "keep", read_count, IN_CONFIG(reports.keep), "250", 1, 10000 },
+    { "keep", read_count, IN_CONFIG(reports.keep), "5000", 1, 10000000 },
+    { "max_age", read_duration, IN_CONFIG(reports.max_age_ns), "30d", 3600 * NS_PER_S,
+      NS_PER_S * 86400 * 3650 },
+    { "max_size", read_bytes, IN_CONFIG(reports.max_bytes), "1GiB", 1 << 20, INT64_C(64) << 30 },
     { 0 },
 };
 
@@ -110,7 +113,7 @@ const struct key config_keys[] = {
       .members = sink_keys },
     { "remote_write", read_sinks, WHOLE_STRUCT, "[{url: \"http://127.0.0.1:9090\"}]",
       .members = sink_keys },
-    { "reports", read_members, WHOLE_STRUCT, "{keep: 250}", .members = report_keys },
+    { "reports", read_members, WHOLE_STRUCT, "{max_age: 30d}", .members = report_keys },
     { "relay", read_members, WHOLE_STRUCT, "{enabled: true}", .members = relay_keys },
     { "gpus", read_members, WHOLE_STRUCT, "{enabled: false}", .members = gpu_keys },
     { 0 },

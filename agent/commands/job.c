@@ -2,6 +2,7 @@
 #include "agent/commands/commands.h"
 
 #include "agent/reports/report_json.h"
+#include "agent/reports/report_names.h"
 #include "agent/reports/report_text.h"
 
 #include <stdio.h>
@@ -21,7 +22,7 @@ static int report_as_text(const char *json, struct buffer *text, struct error *e
 int command_job(const struct invocation *call, struct error *err)
 {
     char line[CONTROL_MAX_REQUEST_BYTES];
-    int rc = job_id_check(call->operand, err);
+    int rc = report_name_check(call->operand, err);
 
     if (rc)
         return rc;

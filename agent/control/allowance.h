@@ -10,6 +10,14 @@ enum { ALLOWANCE_ONE_IN = 100 };
 #define ALLOWANCE_LEAST_COST_NS (NS_PER_MS / 20)    /* for waking the thread that does the work */
 #define ALLOWANCE_LONGEST_WAIT_NS (500 * NS_PER_MS) /* a borrower waits for less than a second */
 
+static inline int64_t thread_cpu_ns(void)
+{
+    struct timespec time = { 0 };
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
 /* Zeroed, it is whole. */
 struct allowance {
     int64_t due_ns;

@@ -8,7 +8,8 @@
 struct control_call;
 struct control_context;
 
-/* Runs on the measuring thread. Appends the body of the reply, or fails. */
+/* Runs on the measuring thread. Appends the body of the reply, or fails. With -EINPROGRESS it has
+ * appended nothing, and is called again some milliseconds later: it must give up within seconds. */
 typedef int control_handler(const struct control_context *context, const struct control_call *call,
                             struct buffer *body, struct error *err);
 
@@ -28,6 +29,8 @@ struct control_call {
     struct control_request request;
     struct ucred caller; /* by the kernel's word */
     int connection;      /* a duplicate of it tells when the caller hangs up */
+    int64_t since_ns;    /* when the caller connected, on the real monotonic clock */
+    int64_t *cost_ns;    /* a handler adds the CPU time that other threads have spent for it */
 };
 
 /* Reads the first line of the bytes, which may be anything. Returns -EAGAIN, with the error set,

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 /* A pass over the clients is followed by a rest, and each verb has an allowance of the measuring
@@ -21,7 +20,8 @@ enum client_phase { PHASE_FREE, PHASE_READING, PHASE_QUEUED, PHASE_WRITING };
 struct client {
     enum client_phase phase;
     int fd;
-    int64_t since_ns, cost_ns;
+    int64_t cost_ns;
+    bool is_put_off; /* until the next pass */
     struct control_call call;
     char input[CONTROL_MAX_REQUEST_BYTES];
     size_t received, sent;
@@ -42,14 +42,6 @@ static struct client *end_of(struct control_server *server)
     return server->clients + MAX_CLIENTS;
 }
 
-static int64_t thread_time_ns(void)
-{
-    struct timespec time = { 0 };
-
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 static void hang_up(struct client *client)
 {
     if (client->phase != PHASE_FREE) {
@@ -65,6 +57,13 @@ static void refuse(struct client *client, const struct error *err)
     buffer_truncate(&client->reply, 0);
     buffer_printf(&client->reply, CONTROL_ERROR "%s", error_text(err));
     client->phase = PHASE_WRITING;
+}
+
+static void put_off(struct client *client)
+{
+    buffer_truncate(&client->reply, 0);
+    client->phase = PHASE_QUEUED;
+    client->is_put_off = true;
 }
 
 static int held_by_user_of(struct control_server *server, const struct client *client)
@@ -87,7 +86,7 @@ static struct client *make_room(struct control_server *server)
             return client;
 
         int held = held_by_user_of(server, client);
-        if (held > most || (held == most && client->since_ns < victim->since_ns)) {
+        if (held > most || (held == most && client->call.since_ns < victim->call.since_ns)) {
             most = held;
             victim = client;
         }
@@ -107,8 +106,10 @@ static void accept_clients(struct control_server *server)
         if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){ sizeof caller }))
             close(fd);
         else
-            *make_room(server) = (struct client){ PHASE_READING, fd, os_now_ns(&linux_os),
-                                                  .call = { .caller = caller, .connection = fd } };
+            *make_room(server) = (struct client){
+                PHASE_READING, fd,
+                .call = { .caller = caller, .connection = fd, .since_ns = os_now_ns(&linux_os) }
+            };
     }
 }
 
@@ -160,11 +161,13 @@ static struct client *next_in_line(struct control_server *server)
     int best = 0;
 
     for (struct client *client = server->clients; client < end_of(server); client++) {
-        if (client->phase != PHASE_QUEUED || !allowance_is_left(allowance_of(server, client), now))
+        if (client->phase != PHASE_QUEUED || client->is_put_off ||
+            !allowance_is_left(allowance_of(server, client), now))
             continue;
 
         int rank = client->call.caller.uid ? held_by_user_of(server, client) : 0;
-        if (!first || rank < best || (rank == best && client->since_ns < first->since_ns)) {
+        if (!first || rank < best ||
+            (rank == best && client->call.since_ns < first->call.since_ns)) {
             first = client;
             best = rank;
         }
@@ -192,7 +195,8 @@ static bool consult_the_loop(struct control_server *server, struct client *clien
     eventfd_read(server->answer_fd, &(eventfd_t){ 0 });
     client = server->caller; /* the load makes the answer visible */
     allowance_spend(allowance_of(server, client), client->cost_ns, os_now_ns(&linux_os));
-    write_reply(client);
+    if (!client->is_put_off)
+        write_reply(client);
     return true;
 }
 
@@ -220,12 +224,13 @@ static void serve(void *argument)
     while (wait_for_work(server)) {
         accept_clients(server);
         for (struct client *client = server->clients; client < end_of(server); client++) {
+            client->is_put_off = false;
             if (client->phase == PHASE_READING)
                 read_request(server, client);
             if (client->phase == PHASE_WRITING)
                 write_reply(client);
             if (client->phase != PHASE_QUEUED &&
-                os_now_ns(&linux_os) - client->since_ns > CLIENT_LIFE_NS)
+                os_now_ns(&linux_os) - client->call.since_ns > CLIENT_LIFE_NS)
                 hang_up(client);
         }
         for (struct client *first; (first = next_in_line(server));)
@@ -241,18 +246,22 @@ void control_server_answer(struct control_server *server, const struct control_c
     if (!server || eventfd_read(server->call_fd, &(eventfd_t){ 0 }))
         return;
 
-    const int64_t start_ns = thread_time_ns();
+    const int64_t start_ns = thread_cpu_ns();
     struct client *client = server->caller;
     buffer_add(&client->reply, CONTROL_OK);
     client->phase = PHASE_WRITING;
+    client->cost_ns = 0;
+    client->call.cost_ns = &client->cost_ns;
 
     control_handler *handler = client->call.request.verb->answer;
     int rc = has_left(client) ? 0 : handler(context, &client->call, &client->reply, &err);
     if (!rc && client->reply.failed)
         rc = error_no_memory(&err);
-    if (rc)
+    if (rc == -EINPROGRESS)
+        put_off(client);
+    else if (rc)
         refuse(client, &err);
-    client->cost_ns = thread_time_ns() - start_ns;
+    client->cost_ns += thread_cpu_ns() - start_ns;
     server->caller = client;
     eventfd_write(server->answer_fd, 1);
 }

@@ -40,8 +40,11 @@ static int answer_relay(const struct control_context *context, const struct cont
 static int answer_job(const struct control_context *context, const struct control_call *call,
                       struct buffer *body, struct error *err)
 {
-    return report_store_answer(context->reports, call->request.argument, call->caller.uid, body,
-                               err);
+    struct report_request request = { call->request.argument, call->caller.uid, call->since_ns };
+    int rc = report_store_answer(context->reports, &request, body, err);
+
+    *call->cost_ns += request.cpu_ns;
+    return rc;
 }
 
 static int answer_describe(const struct control_context *context, const struct control_call *call,

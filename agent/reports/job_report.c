@@ -130,7 +130,7 @@ static void add_life(struct job_report *report, const struct job_rotation *rotat
 }
 
 /* The kernel went on adding up the usage, so its shares cover the gap. */
-void job_report_add_gap(struct job_report *report, double seconds)
+static void add_gap(struct job_report *report, double seconds)
 {
     double cpus = report->seconds > 0 ? report->allocated_cpu_seconds / report->seconds
                                       : cpuset_count(&report->cpus);
@@ -143,6 +143,29 @@ void job_report_add_gap(struct job_report *report, double seconds)
         report->tallies[figure].weight += figure == FIGURE_CPU_USE ? cpus * seconds : seconds;
         report->tallies[figure].seconds += seconds;
     }
+}
+
+/* The monotonic clock runs on while the agent restarts. A stored report may lack its reading. */
+static void add_time_until(struct job_report *report, const struct job_report *later)
+{
+    int64_t span_ns = report->last_seen_monotonic_ns
+                          ? later->last_seen_monotonic_ns - report->last_seen_monotonic_ns
+                          : later->last_seen_ns - report->last_seen_ns;
+    double gap = fmax(ns_to_seconds(span_ns) - later->seconds - later->suspended_seconds, 0);
+
+    if (later->suspended_seconds > 0 && later->seconds == 0)
+        report->suspended_seconds += gap;
+    else
+        add_gap(report, gap);
+}
+
+void job_report_resume(struct job_report *report, const struct job_rotation *rotation,
+                       int64_t monotonic_ns)
+{
+    add_time_until(report, &(struct job_report){ .last_seen_ns = rotation->wall_ns,
+                                                 .last_seen_monotonic_ns = monotonic_ns,
+                                                 .seconds = rotation->seconds,
+                                                 .suspended_seconds = rotation->dormant_seconds });
 }
 
 static void add_known(struct timed_sum *sum, double value, double seconds)
@@ -290,6 +313,29 @@ static void add_earlier_devices(struct job_report *report, const struct job_repo
     }
 }
 
+/* As if the later report's time were one more rotation of the earlier one. */
+static void add_earlier_life(struct job_report *report, const struct job_report *earlier)
+{
+    struct job_report whole = *earlier;
+
+    add_time_until(&whole, report);
+    add_life(&whole,
+             &(struct job_rotation){
+                 &(struct job_identity){ .description = report->description }, &report->cpus,
+                 .seconds = report->seconds, .dormant_seconds = report->suspended_seconds,
+                 .allocated_cpu_seconds = report->allocated_cpu_seconds, .usage = report->usage });
+    report->first_seen_ns = whole.first_seen_ns;
+    report->description = whole.description;
+    report->seconds = whole.seconds;
+    report->suspended_seconds = whole.suspended_seconds;
+    report->allocated_cpu_seconds = whole.allocated_cpu_seconds;
+    report->usage = whole.usage;
+    report->cpus = whole.cpus;
+    for (enum figure figure = FIGURE_CPU_USE; figure < FIGURE_COUNT; figure++)
+        if (whole.tallies[figure].seconds > 0)
+            report->tallies[figure] = whole.tallies[figure];
+}
+
 bool job_report_add_earlier(struct job_report *report, const struct job_report *earlier)
 {
     if (!job_report_reserve(report, report->own_cpu_count + earlier->own_cpu_count,
@@ -300,13 +346,9 @@ bool job_report_add_earlier(struct job_report *report, const struct job_report *
         memcpy(report->user, earlier->user, sizeof report->user);
     }
     report->earlier_runs = earlier->earlier_runs;
-    report->first_seen_ns = earlier->first_seen_ns;
-    report->seconds += earlier->seconds;
-    report->suspended_seconds += earlier->suspended_seconds;
-    report->allocated_cpu_seconds += earlier->allocated_cpu_seconds;
     report->covered_seconds += earlier->covered_seconds;
-    cpuset_unite(&report->cpus, &earlier->cpus);
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+    add_earlier_life(report, earlier);
+    for (enum figure figure = 0; figure < FIGURE_CPU_USE; figure++) {
         struct figure_sum *sum = &report->tallies[figure];
 
         sum->total += earlier->tallies[figure].total;

@@ -97,8 +97,10 @@ struct job_report {
 /* Allocates only when the job has a CPU or GPU for the first time. If that fails, the rotation
  * counts as not measured. */
 void job_report_add(struct job_report *report, const struct job_rotation *rotation);
-/* Adds time in which the job ran as it did before, and no agent looked. */
-void job_report_add_gap(struct job_report *report, double seconds);
+/* Before the first rotation after a restart, which ended at that time: adds the time in which no
+ * agent looked. */
+void job_report_resume(struct job_report *report, const struct job_rotation *rotation,
+                       int64_t monotonic_ns);
 /* Adds what an earlier agent knew of the same run. False, and no change, if memory runs out. */
 bool job_report_add_earlier(struct job_report *report, const struct job_report *earlier);
 /* Reuses the memory of `to`. False if that is too little, and no more is to be had. */

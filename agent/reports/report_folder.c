@@ -1,6 +1,7 @@
 #include "agent/reports/report_folder.h"
 
 #include "agent/reports/report_json.h"
+#include "agent/service/whole_file.h"
 #include "common/log.h"
 #include "common/os/system_ops.h"
 
@@ -8,19 +9,15 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DRAFT_NAME ".draft" /* one writer, so one is enough, and a crash leaves no heap of them */
-
-#define PATH_SIZE (PATH_MAX + REPORT_NAME_SIZE)
-#define PATH_OF(folder, name) path_of(folder, name, (char[PATH_SIZE]){ 0 })
-
-static const char *path_of(const struct report_folder *folder, const char *name, char *path)
+const char *report_folder_path(const struct report_folder *folder, const char *name, char *path)
 {
-    snprintf(path, PATH_SIZE, "%s/%s", folder->path, name);
+    snprintf(path, REPORT_PATH_SIZE, "%s/%s", folder->path, name);
     return path;
 }
 
@@ -32,47 +29,84 @@ void report_folder_name(const struct job_report *report, char name[REPORT_NAME_S
 
 bool report_folder_owns(const char *name)
 {
-    return !strcmp(name, DRAFT_NAME) ||
+    return !strcmp(name, REPORT_DRAFT_NAME) || !strcmp(name, REPORT_ARCHIVE_NAME) ||
            !fnmatch("job-*-+([0-9])-+([0-9]).json", name, FNM_EXTMATCH);
 }
 
-static int read_report(const char *path, struct job_report *report, struct error *err)
+int report_file_read(const char *path, struct buffer *bytes, struct job_report *report,
+                     struct error *err)
 {
-    struct buffer file = { 0 };
-    int rc = linux_os.read_file(&linux_os, path, JOB_REPORT_MAX_BYTES, &file);
+    int rc = linux_os.read_file(&linux_os, path, JOB_REPORT_MAX_BYTES, bytes);
 
+    *report = (struct job_report){ 0 };
     if (rc)
         error_record(err, -rc, "%s", strerror(-rc));
     else
-        rc = job_report_decode(report, file.data, file.length, err);
-    buffer_free(&file);
+        rc = job_report_decode(report, bytes->data, bytes->length, err);
     return rc ? error_prefix(err, "%s", path) : 0;
+}
+
+struct dated_file {
+    int64_t written_ns;
+    const char *name;
+};
+
+typedef VECTOR(struct dated_file) dated_files;
+
+static int by_date(const void *one, const void *other)
+{
+    const struct dated_file *a = one, *b = other;
+
+    return a->written_ns == b->written_ns  ? strcmp(a->name, b->name)
+           : a->written_ns < b->written_ns ? -1
+                                           : 1;
+}
+
+static int list_by_date(const struct report_folder *folder, struct arena *arena, dated_files *files)
+{
+    struct names names = { 0 };
+    int rc = linux_os.list_folder(&linux_os, folder->path, arena, &names);
+
+    for (size_t i = 0; !rc && i < names.count; i++) {
+        struct stat file;
+
+        if (fnmatch("job-*.json", names.items[i], 0) ||
+            fstatat(folder->fd, names.items[i], &file, AT_SYMLINK_NOFOLLOW))
+            continue;
+
+        const struct dated_file dated = { file.st_mtim.tv_sec * NS_PER_S + file.st_mtim.tv_nsec,
+                                          names.items[i] };
+        if (!VECTOR_ADD(arena, files, dated))
+            rc = -ENOMEM;
+    }
+    if (files->count)
+        qsort(files->items, files->count, sizeof *files->items, by_date);
+    return rc;
 }
 
 static int visit_files(const struct report_folder *folder, report_visitor *visit, void *context)
 {
     struct arena arena = { 0 };
-    struct names names = { 0 };
+    dated_files files = { 0 };
+    struct buffer bytes = { 0 };
     struct error problem;
     size_t unread = 0;
-    int rc = linux_os.list_folder(&linux_os, folder->path, &arena, &names);
+    int rc = list_by_date(folder, &arena, &files);
 
-    for (size_t i = 0; !rc && i < names.count; i++) {
-        struct job_report report = { 0 };
+    for (size_t i = 0; !rc && i < files.count; i++) {
+        const char *name = files.items[i].name;
+        struct job_report report;
 
-        if (fnmatch("job-*.json", names.items[i], 0))
-            continue;
-        if (read_report(PATH_OF(folder, names.items[i]), &report, &problem))
+        if (report_file_read(REPORT_PATH(folder, name), &bytes, &report, &problem))
             unread++;
-        else if (visit(context, names.items[i], &report))
-            continue;
-        else
+        else if (!visit(context, name, &report))
             rc = -ENOMEM;
         job_report_free(&report);
     }
     if (unread)
         log_warning("leaving %zu job report%s unread, such as %s", unread, unread == 1 ? "" : "s",
                     error_text(&problem));
+    buffer_free(&bytes);
     arena_free(&arena);
     return rc;
 }
@@ -106,49 +140,15 @@ void report_folder_close(struct report_folder *folder)
     folder->fd = -1;
 }
 
-/* Without the sync, a crash could leave the new name with none of the contents. */
-static int write_draft(const char *path, const struct buffer *bytes)
-{
-    unlink(path);
-
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return -errno;
-
-    int rc = buffer_write(bytes, fd);
-    if (!rc && fdatasync(fd))
-        rc = -errno;
-    return close(fd) && !rc ? -errno : rc;
-}
-
-static int replace_file(const struct report_folder *folder, const char *name,
-                        const struct buffer *bytes)
-{
-    const char *draft = PATH_OF(folder, DRAFT_NAME);
-    int rc = write_draft(draft, bytes);
-
-    if (rc == -ENOENT && !mkdir(folder->path, 0700)) /* someone has tidied up */
-        rc = write_draft(draft, bytes);
-    if (!rc && rename(draft, PATH_OF(folder, name)))
-        rc = -errno;
-    if (rc)
-        unlink(draft);
-    return rc;
-}
-
 int report_folder_write(const struct report_folder *folder, const char *name,
                         const struct job_report *report, struct error *err)
 {
+    const char *path = REPORT_PATH(folder, name), *draft = REPORT_PATH(folder, REPORT_DRAFT_NAME);
     struct buffer bytes = { 0 };
     int rc = job_report_encode(report, &bytes, err);
 
-    if (!rc && (rc = replace_file(folder, name, &bytes)))
-        error_record(err, -rc, "cannot write %s: %s", PATH_OF(folder, name), strerror(-rc));
+    if (!rc && (rc = whole_file_write(folder->path, draft, path, &bytes)))
+        error_record(err, -rc, "cannot write %s: %s", path, strerror(-rc));
     buffer_free(&bytes);
     return rc;
-}
-
-void report_folder_remove(const struct report_folder *folder, const char *name)
-{
-    unlink(PATH_OF(folder, name));
 }

@@ -53,10 +53,10 @@ static int give_file(int folder_fd, const char *name, uid_t uid, gid_t gid)
 }
 
 /* For the child, whose exit closes the folder. */
-static int give_folder(const char *path, own_file_test *is_own, uid_t uid, gid_t gid)
+static int give_folder(const char *path, const struct own_files *own, uid_t uid, gid_t gid)
 {
     int rc = 0, fd = make_and_open(path);
-    struct stat folder;
+    struct stat folder, witness;
 
     if (fd < 0)
         return fd;
@@ -65,13 +65,21 @@ static int give_folder(const char *path, own_file_test *is_own, uid_t uid, gid_t
     if (!listing || flock(fd, LOCK_EX | LOCK_NB) || fstat(fd, &folder))
         return -errno;
 
-    bool shared = folder.st_mode & S_ISVTX;
+    if (own->witness && folder.st_uid == uid &&
+        !fstatat(fd, own->witness, &witness, AT_SYMLINK_NOFOLLOW) && witness.st_uid == uid)
+        return 0;
+
+    bool shared = folder.st_mode & S_ISVTX, has_witness = false;
     for (const struct dirent *entry; !rc && (entry = readdir(listing));) {
-        if (is_own(entry->d_name))
+        if (own->witness && !strcmp(entry->d_name, own->witness))
+            has_witness = true;
+        else if (own->test(entry->d_name))
             rc = give_file(fd, entry->d_name, uid, gid);
         else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             shared = true;
     }
+    if (!rc && has_witness)
+        rc = give_file(fd, own->witness, uid, gid);
     return !rc && !shared && folder.st_uid != uid && fchown(fd, uid, gid) ? -errno : rc;
 }
 
@@ -87,7 +95,7 @@ static int await_child(pid_t child, int pipe_fd, int64_t patience_ns)
 }
 
 /* In a child: a thread that hangs on the disk would keep the process from changing its user. */
-static int give_in_child(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
+static int give_in_child(const char *folder, const struct own_files *own, uid_t uid, gid_t gid,
                          int64_t patience_ns)
 {
     int ends[2];
@@ -97,7 +105,7 @@ static int give_in_child(const char *folder, own_file_test *is_own, uid_t uid, g
 
     pid_t child = fork();
     if (!child)
-        _exit(-give_folder(folder, is_own, uid, gid));
+        _exit(-give_folder(folder, own, uid, gid));
 
     int rc = child < 0 ? -errno : 0;
     close(ends[1]);
@@ -107,10 +115,10 @@ static int give_in_child(const char *folder, own_file_test *is_own, uid_t uid, g
     return rc;
 }
 
-int folder_hand_over(const char *folder, own_file_test *is_own, uid_t uid, gid_t gid,
+int folder_hand_over(const char *folder, const struct own_files *own, uid_t uid, gid_t gid,
                      int64_t patience_ns, struct error *err)
 {
-    int rc = give_in_child(folder, is_own, uid, gid, patience_ns);
+    int rc = give_in_child(folder, own, uid, gid, patience_ns);
 
     if (!rc)
         return 0;

@@ -2,6 +2,7 @@
 
 #include "agent/service/state_folders.h"
 #include "agent/service/state_format.h"
+#include "agent/service/whole_file.h"
 #include "common/log.h"
 #include "common/os/worker.h"
 #include "common/trouble.h"
@@ -11,7 +12,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define START_PATIENCE_NS NS_PER_S
@@ -70,28 +70,13 @@ static json_t *read_records(const struct state_file *file)
     return records;
 }
 
-static int replace_file(const struct state_file *file, const struct buffer *bytes)
-{
-    mkdir(file->folder, 0700);
-
-    int fd = open(file->draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return -errno;
-
-    int rc = buffer_write(bytes, fd);
-    if (!rc && (fdatasync(fd) || rename(file->draft, file->path)))
-        rc = -errno;
-    close(fd);
-    return rc;
-}
-
 static void write_records(struct state_file *file, const json_t *records)
 {
     struct buffer bytes = { 0 };
 
     state_format_encode(records, &bytes);
 
-    int rc = bytes.failed ? -ENOMEM : replace_file(file, &bytes);
+    int rc = whole_file_write(file->folder, file->draft, file->path, &bytes);
     if (rc)
         trouble_begin(&file->writing, "cannot write %s: %s", file->path, strerror(-rc));
     else

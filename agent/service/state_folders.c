@@ -1,5 +1,6 @@
 #include "agent/service/state_folders.h"
 
+#include "agent/reports/report_archive.h"
 #include "agent/reports/report_folder.h"
 #include "agent/reports/report_store.h"
 #include "agent/service/folder_owner.h"
@@ -71,13 +72,13 @@ int state_folders_find_spools(char path[PATH_MAX], struct roster *roster, struct
 }
 
 /* A folder that is left as it is may still work, and its writer says so if it does not. */
-static bool hand_over(const char *what, const char *folder, own_file_test *is_own,
+static bool hand_over(const char *what, const char *folder, struct own_files own,
                       const struct account *account)
 {
     struct error problem;
 
     if (!folder || !*folder ||
-        !folder_hand_over(folder, is_own, account->uid, account->gid, DISK_PATIENCE_NS, &problem))
+        !folder_hand_over(folder, &own, account->uid, account->gid, DISK_PATIENCE_NS, &problem))
         return true;
     log_warning("%s: %s", what, error_text(&problem));
     return false;
@@ -88,12 +89,24 @@ static void hand_over_default_spools(const char *spools, const struct account *a
 {
     struct buffer path = { 0 };
 
-    if (!hand_over("spools", spools, roster_is_spool_name, account))
+    if (!hand_over("spools", spools, (struct own_files){ roster_is_spool_name }, account))
         return;
     for (size_t place = 0; place < ROSTER_PLACES; place++)
         if (!access(roster_spool_path(spools, place, &path), F_OK))
-            hand_over("spools", path.data, spool_owns, account);
+            hand_over("spools", path.data, (struct own_files){ spool_owns }, account);
     buffer_free(&path);
+}
+
+static void hand_over_reports(const char *folder, const struct account *account)
+{
+    char archive[REPORT_PATH_SIZE];
+
+    if (!folder ||
+        !hand_over("job reports", folder, (struct own_files){ report_folder_owns }, account))
+        return;
+    snprintf(archive, sizeof archive, "%s/" REPORT_ARCHIVE_NAME, folder);
+    hand_over("job reports", archive, (struct own_files){ report_archive_owns, REPORT_LEDGER_NAME },
+              account);
 }
 
 void state_folders_hand_over(const struct config *config)
@@ -105,9 +118,10 @@ void state_folders_hand_over(const struct config *config)
     if (geteuid() != 0 || !config->user || privileges_find_user(config->user, &account, &problem))
         return;
     VECTOR_FOR_EACH(sink, &config->sinks)
-        hand_over(sink->name, sink->spool_dir, spool_owns, &account);
+        hand_over(sink->name, sink->spool_dir, (struct own_files){ spool_owns }, &account);
     if (state_folder(SPOOLS_FOLDER, path))
         hand_over_default_spools(path, &account);
-    hand_over("state", state_folder(STATE_FILES_FOLDER, path), state_file_owns, &account);
-    hand_over("job reports", report_store_folder(config, path), report_folder_owns, &account);
+    hand_over("state", state_folder(STATE_FILES_FOLDER, path),
+              (struct own_files){ state_file_owns }, &account);
+    hand_over_reports(report_store_folder(config, path), &account);
 }

@@ -1,4 +1,5 @@
 """hpmon job and the epilog, on jobs whose cgroups the tests make."""
+import contextlib
 import json
 import os
 import shutil
@@ -78,7 +79,9 @@ def test_a_report_survives_a_crash_and_a_restart_in_the_middle_of_its_job(trees,
     launcher = Simulation('icx-small').command()
 
     def stored():
-        return [json.loads(path.read_text()) for path in folder.glob('*.json')]
+        with contextlib.suppress(FileNotFoundError):  # it moves when the job ends
+            return [json.loads(path.read_text()) for path in folder.rglob('*.json')]
+        return []
 
     with Agent('--config', config, launcher=launcher) as agent:
         first, = wait_for('figures on disk', lambda: [r for r in stored() if r['metrics']])
@@ -88,7 +91,7 @@ def test_a_report_survives_a_crash_and_a_restart_in_the_middle_of_its_job(trees,
     with Agent('--config', config, launcher=launcher) as agent:
         assert report(agent, 1)['state'] == 'running'
         trees.end(1)
-        wait_for('the end on disk', lambda: stored()[0]['state'] == 'ended')
+        wait_for('the end on disk', lambda: [r['state'] for r in stored()] == ['ended'])
     last, = stored()
     assert first['first_seen_ms'] == second['first_seen_ms'] == last['first_seen_ms']
     assert first['covered_seconds'] < second['covered_seconds'] < last['covered_seconds']
@@ -105,17 +108,22 @@ def test_roots_reports_go_to_the_user_and_nothing_else_does():
             return Agent('--config', configure(trees, reports={'dir': path}, **settings))
 
         start_job(trees, 1, [0])
+        start_job(trees, 2, [1])
         with start() as agent:
             report(agent, 1)
-        saved, = reports.iterdir()
+            trees.end(2)
+            agent.fresh_rotation()
+        saved, = reports.glob('*.json')
         (reports / '.draft').touch(0o600)
         for number, link in enumerate((os.symlink, os.link)):
             (folder / link.__name__).touch(0o600)
             link(folder / link.__name__, reports / f'job-9-1-{number}.json')
         with start(user='nobody') as agent:
             report(agent, 1)
+            assert report(agent, 2)['state'] == 'ended'
             assert 'stay in memory' not in agent.log and 'leaving 2 job reports' in agent.log
-        assert {path.stat().st_uid for path in (reports, saved)} == {NOBODY}
+        assert {path.stat().st_uid for path in (reports, saved, *reports.glob('past/*'))} == {
+            NOBODY}
 
         mixed = folder / 'mixed'
         mixed.mkdir(0o700)
@@ -140,11 +148,12 @@ def test_a_reload_changes_the_number_kept_but_not_the_folder(trees, tmp_path):
             assert report(agent, job_id)['state'] == 'running'
             trees.end(job_id)
             assert report(agent, job_id)['state'] == 'ended'
-        ask(agent, 1, status=1)
+        assert 'job 1 has expired' in ask(agent, 1, status=1).stderr
 
 
 @pytest.mark.parametrize('reports, message', [
-    ({'dir': 'jobs'}, 'absolute path'), ({'dir': 'on'}, 'not a path'), ({'keep': 0}, '10000')])
+    ({'dir': 'jobs'}, 'absolute path'), ({'dir': 'on'}, 'not a path'), ({'keep': 0}, '10000'),
+    ({'max_age': '1m'}, 'from 1h'), ({'max_size': 5}, 'GiB')])
 def test_explains_a_bad_setting(trees, reports, message):
     refusal = run(HPMON, 'check-config', configure(trees, reports=reports), status=1)
     assert message in refusal.stderr
@@ -164,7 +173,7 @@ def test_a_user_gets_only_their_own():
             assert run(*as_nobody, 1).stdout.startswith('Job 1 of ')
             others, absent = (run(*as_nobody, job_id, status=1) for job_id in (2, 3))
         assert not others.stdout and others.stderr.replace('job 2', 'job 3') == absent.stderr
-        assert [path.owner() for path in folder.glob('jobs/*')] == ['daemon', 'daemon']
+        assert [path.owner() for path in folder.glob('jobs/*.json')] == ['daemon', 'daemon']
 
 
 @pytest.fixture(scope='module')
@@ -183,6 +192,23 @@ def test_version_1_is_given_back_as_it_was_stored(agent):
     file, = FIXTURES.iterdir()
     stored, given = json.loads(file.read_text()), report(agent, 4711)
     assert {key: given[key] for key in stored} == {**stored, 'uid': os.getuid()}
+
+
+@needs_root
+def test_what_an_earlier_release_stored_moves_to_the_archive_whole(trees, tmp_path):
+    """The program of commit 52301f2 wrote these. Only the user's name and the boot are made up."""
+    files = sorted(REPOSITORY.glob('tests/fixtures/job-reports-1-simulated/*'))
+    (tmp_path / 'jobs').mkdir()
+    for file in files:
+        shutil.copy(file, tmp_path / 'jobs')
+    latest = {json.loads(file.read_text())['job_id']: file.read_text() for file in files}
+    for _ in range(2):
+        with Agent('--config', configure(trees, reports={'dir': tmp_path / 'jobs'})) as agent:
+            assert {job: ask(agent, '--json', job).stdout for job in latest} == latest
+            text = ask(agent, 21).stdout
+        assert all(part in text for part in ('FLOP/s', 'GPU 1', 'Idle GPUs', '0-3'))
+    assert sorted(path.read_text() for path in tmp_path.glob('jobs/past/*.json')) == sorted(
+        file.read_text() for file in files)
 
 
 @pytest.mark.parametrize('arguments, status, message', [

@@ -282,7 +282,8 @@ START_TEST(a_node_without_counters_gives_a_useful_report)
     use_cgroup(&job, 100, USAGE_OF(100, 10));
     job.description = (struct job_description){ 0 };
     use_cgroup(&job, 60, (struct job_usage){ 0 });
-    job_report_add_gap(&report, 40);
+    report.last_seen_monotonic_ns = NS_PER_S;
+    job_report_resume(&report, &(struct job_rotation){ .seconds = 100 }, 141 * NS_PER_S);
     use_cgroup(&job, 100,
                (struct job_usage){ (1 << USAGE_COUNT) - 1,
                                    { 300, 2, 5e9, 7e6, 3, 0, 60, 1, 1 << 28, 1 << 30 } });

@@ -2,17 +2,21 @@
 #include "fake_machines.h"
 #include "test.h"
 
+#include "agent/reports/report_archive.h"
 #include "agent/reports/report_json.h"
 #include "agent/reports/report_store.h"
 #include "agent/service/folder_owner.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { OWNER = 1000, OTHER = 1001 };
@@ -32,19 +36,41 @@ static void restart(const char *boot_id)
     ck_assert_int_eq(report_store_open(&fake->os, &config, &store, &err), 0);
 }
 
-static size_t count_files(bool removing)
+/* Valid until the next call. */
+static const char *in_folder(const char *name)
 {
-    char pattern[64];
+    static char path[128];
+
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return path;
+}
+
+static size_t count_matches(const char *pattern)
+{
     glob_t found = { 0 };
 
-    snprintf(pattern, sizeof pattern, "%s/*", folder);
-    glob(pattern, 0, NULL, &found);
+    glob(in_folder(pattern), GLOB_BRACE, NULL, &found);
 
     size_t count = found.gl_pathc;
-    for (size_t i = 0; removing && i < count; i++)
-        unlink(found.gl_pathv[i]);
     globfree(&found);
     return count;
+}
+
+static size_t count_files(void)
+{
+    return count_matches("{,past/}*.json");
+}
+
+static void stop(void)
+{
+    report_store_close(store);
+    store = NULL;
+}
+
+static int remove_file(const char *path, const struct stat *file, int kind, struct FTW *place)
+{
+    (void)file, (void)kind, (void)place;
+    return remove(path);
 }
 
 static void set_up(void)
@@ -62,8 +88,7 @@ static void tear_down(void)
     store = NULL;
     job_report_free(&report);
     fake_free(fake);
-    count_files(true);
-    ck_assert_int_eq(rmdir(folder), 0);
+    ck_assert_int_eq(nftw(folder, remove_file, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 /* Ten seconds at 100 W. */
@@ -73,6 +98,7 @@ static void rotate(const struct job_identity *job)
     const struct job_cpu cpu = { 0, 0, 0, 1, 1e9, 1e9 };
 
     now_ns += 10 * NS_PER_S;
+    fake_advance(fake, 10 * NS_PER_S);
     report_store_observer(store).rotated(
         store, &(struct job_rotation){ job, &(struct cpuset){ { 1 } }, now_ns, 10, 1, &watts, 1,
                                        &cpu, 1 });
@@ -87,13 +113,36 @@ static void run_job(const char *id, uid_t uid, int rotations)
     report_store_observer(store).ended(store, &job, now_ns);
 }
 
+static void run_jobs(int first, int last)
+{
+    for (int i = first; i <= last; i++) {
+        char id[16];
+
+        snprintf(id, sizeof id, "%d", i);
+        run_job(id, OWNER, 1);
+    }
+}
+
+static int ask(const char *name, uid_t uid, struct buffer *json)
+{
+    for (;; usleep(1000)) {
+        static int64_t since_ns;
+        struct report_request request = { name, uid, since_ns ? since_ns : os_now_ns(&linux_os) };
+        int rc = report_store_answer(store, &request, json, &err);
+
+        since_ns = rc == -EINPROGRESS ? request.since_ns : 0;
+        if (rc != -EINPROGRESS && rc != -ETIMEDOUT) /* which a busy machine may cause */
+            return rc;
+    }
+}
+
 /* NaN if the user gets no report. */
 static double joules(const char *id, uid_t uid)
 {
     struct buffer json = { 0 };
 
     job_report_free(&report);
-    if (report_store_answer(store, id, uid, &json, &err))
+    if (ask(id, uid, &json))
         return NAN;
     ck_assert_int_eq(job_report_decode(&report, json.data, json.length, &err), 0);
     buffer_free(&json);
@@ -128,21 +177,45 @@ START_TEST(a_reused_id_is_another_report)
     ck_assert_double_eq(joules("1", OWNER), 2000);
     ck_assert_double_eq(joules("1", OTHER), 3000);
     ck_assert_double_eq(joules("1", 0), 3000);
-    ck_assert_uint_eq(count_files(false), 3);
+    ck_assert_uint_eq(count_files(), 3);
 }
 END_TEST
 
-START_TEST(pbs_may_leave_out_the_server)
+static const struct {
+    const char *id;
+    struct job_description description;
+    const char *names[5], *other_names[5];
+} namings[] = {
+    { "12.head.example.org", .names = { "12", "12.head", "12.head.example.org" },
+      .other_names = { "1", "12.he", "12.other", "12[1]" } },
+    { "13", .names = { "13.head" }, .other_names = { "13.1", "13_" } },
+    { "14.1", .names = { "14.1", "14[1]", "14[1].head" }, .other_names = { "14", "14[11]" } },
+    { "14[2].head", .names = { "14[2]" }, .other_names = { "14", "14[]" } },
+    { "15", { { [JOB_ARRAY] = "13_2" } }, { "15", "13_2" }, { "13", "13_20" } },
+    { "0e1f-2a",
+      { { [JOB_POD] = "train-0", [JOB_NAMESPACE] = "lab" } },
+      { "0e1f-2a", "train-0", "lab/train-0", "pod/train-0" },
+      { "la/train-0", "lab", "/train-0" } },
+};
+
+START_TEST(finds_a_job_by_the_names_that_people_type)
 {
-    run_job("12.head", OWNER, 1);
-    run_job("13", OWNER, 2);
-    run_job("14.1", OWNER, 3);
-    ck_assert_double_eq(joules("12", OWNER), 1000);
-    ck_assert_double_eq(joules("13.head", OWNER), 2000);
-    ck_assert_double_nan(joules("1", OWNER));
-    ck_assert_double_nan(joules("14", OWNER));
+    const struct job_identity job = { namings[_i].id, 1, OWNER, "", 0, namings[_i].description };
+
+    rotate(&job);
+    for (int is_on_disk = 0; is_on_disk < 2; is_on_disk++) {
+        for (const char *const *name = namings[_i].names; *name; name++)
+            ck_assert_msg(joules(*name, OWNER) == 1000, "%s", *name);
+        for (const char *const *name = namings[_i].other_names; *name; name++)
+            ck_assert_msg(isnan(joules(*name, OWNER)), "%s", *name);
+        report_store_observer(store).ended(store, &job, now_ns);
+        restart("first");
+    }
 }
 END_TEST
+
+/* The wall clock steps by so many seconds while no agent runs. */
+static const int steps[] = { 0, 3600, -20 };
 
 START_TEST(a_job_goes_on_after_a_restart_but_not_a_reboot)
 {
@@ -153,39 +226,234 @@ START_TEST(a_job_goes_on_after_a_restart_but_not_a_reboot)
     restart("first");
     ck_assert_double_eq(joules("1", OWNER), 2000);
     ck_assert_int_eq(report.state, JOB_INTERRUPTED);
-    job.first_seen_ns = now_ns += 10 * NS_PER_S;
+    fake_advance(fake, 10 * NS_PER_S);
+    job.first_seen_ns = now_ns += (10 + steps[_i]) * NS_PER_S;
     rotate(&job);
     ck_assert_double_eq(joules("1", OWNER), 3000);
     ck_assert_int_eq(report.state, JOB_RUNNING);
-    ck_assert_double_eq(job_report_coverage(&report), 0.75);
+    ck_assert_double_eq_tol(job_report_seconds(&report), 40, 0.002);
+    ck_assert_double_eq_tol(job_report_coverage(&report), 0.75, 1e-4);
     restart("other");
+    job.first_seen_ns = now_ns;
     rotate(&job);
     ck_assert_double_eq(joules("1", OWNER), 1000);
+    stop();
+    ck_assert_uint_eq(count_matches("past/*.json"), 1);
 }
 END_TEST
 
+START_TEST(all_of_380_running_jobs_go_on_however_few_reports_are_kept)
+{
+    char id[16];
+
+    config.reports.keep = 1;
+    for (int round = 0; round < 2; round++) {
+        restart("first");
+        run_jobs(1000, 1002);
+        for (int i = 0; i < 380; i++) {
+            snprintf(id, sizeof id, "%d", i);
+            rotate(&(struct job_identity){ id, (uint64_t)i, OWNER, "", now_ns });
+        }
+    }
+    for (int i = 0; i < 380; i++) {
+        snprintf(id, sizeof id, "%d", i);
+        ck_assert_double_eq(joules(id, OWNER), 2000);
+    }
+}
+END_TEST
+
+static void assert_expired(const char *id)
+{
+    ck_assert_double_nan(joules(id, OWNER));
+    ASSERT_CONTAINS(err.message, "has expired");
+    ck_assert_double_nan(joules(id, OTHER));
+    ASSERT_CONTAINS(err.message, "has no report");
+}
+
+/* Each report takes one block. */
+static const struct {
+    bool has_folder;
+    size_t keep, max_bytes;
+} bounds[] = { { false, 3, 1 << 30 }, { true, 3, 1 << 30 }, { true, 0, 3 * 4096 } };
+
 START_TEST(keeps_the_latest_and_all_that_run)
 {
-    config.reports.keep = 3;
-    config.reports.dir = _i ? folder : "";
+    config.reports.keep = bounds[_i].keep;
+    config.reports.max_bytes = bounds[_i].max_bytes;
+    config.reports.dir = bounds[_i].has_folder ? folder : "";
     restart("first");
     rotate(&(struct job_identity){ "long", 1, OWNER, "" });
-    for (int i = 1; i <= 200; i++) {
-        char id[16];
-
-        snprintf(id, sizeof id, "%d", i);
-        run_job(id, OWNER, 1);
-    }
+    run_jobs(1, 50);
+    if (bounds[_i].has_folder)
+        restart("first");
     ck_assert_double_eq(joules("long", OWNER), 1000);
-    ck_assert_double_eq(joules("198", OWNER), 1000);
-    ck_assert_double_nan(joules("197", OWNER));
+    ck_assert_double_eq(joules("48", OWNER), 1000);
+    assert_expired("47");
+    assert_expired("1");
+    ck_assert_uint_eq(count_files(), bounds[_i].has_folder ? 4 : 0);
+}
+END_TEST
+
+START_TEST(without_a_folder_memory_is_bounded_by_default)
+{
+    config.reports.dir = "";
     restart("first");
-    ck_assert_uint_eq(count_files(false), _i ? 4 : 0);
-    if (!_i)
-        return;
-    run_job("201", OWNER, 1);
-    ck_assert_double_eq(joules("199", OWNER), 1000);
-    ck_assert_double_nan(joules("198", OWNER));
+    run_jobs(1, 1001);
+    assert_expired("1");
+    ck_assert_double_eq(joules("2", OWNER), 1000);
+}
+END_TEST
+
+static void make_old(const char *name, int days)
+{
+    const struct timespec then = { time(NULL) - days * 86400L };
+
+    ck_assert_int_eq(utimensat(AT_FDCWD, in_folder(name), (struct timespec[]){ then, then }, 0), 0);
+}
+
+START_TEST(a_report_stays_for_30_days)
+{
+    run_jobs(1, 2);
+    rotate(&(struct job_identity){ "long", 1, OWNER, "" });
+    stop();
+    make_old("past/0.json", 31);
+    make_old("past/1.json", 29);
+    make_old("job-long-0-1.json", 90);
+    restart("first");
+    assert_expired("1");
+    ck_assert_double_eq(joules("2", OWNER), 1000);
+    ck_assert_double_eq(joules("long", OWNER), 1000);
+}
+END_TEST
+
+/* What a crash, a full disk or a person may leave. */
+static const char *const mishaps[] = {
+    "rm ledger",
+    "rm ledger index-0",
+    "rm ledger 0.json 2.json; cp 1.json 2.json; mv 2.json 7.json",
+    "echo 9 3 1 > ledger",
+    "echo 0 1 4096 > ledger; truncate -s 21 index-0",
+    "rm 0.json",
+};
+
+START_TEST(the_archive_mends_itself)
+{
+    char command[256];
+
+    run_jobs(0, 3);
+    stop();
+    snprintf(command, sizeof command, "cd %s && %s", in_folder("past"), mishaps[_i]);
+    ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c) */
+    restart("first");
+    run_job("4", OWNER, 2);
+    restart("first");
+    ck_assert_double_eq(joules("1", OWNER), 1000);
+    ck_assert_double_eq(joules("3", OWNER), 1000);
+    ck_assert_double_eq(joules("4", OWNER), 2000);
+    config.reports.keep = 1;
+    restart("first");
+    assert_expired("3");
+    ck_assert_uint_eq(count_files(), 1);
+}
+END_TEST
+
+/* As files beside those of running jobs, where an agent leaves them that stops too early. */
+static void write_ended_reports(int count)
+{
+    struct buffer json = { 0 };
+    char name[64];
+
+    for (int i = 0; i < count; i++) {
+        struct job_report ended = { .uid = OWNER, .state = JOB_ENDED };
+
+        ended.tallies[FIGURE_PACKAGE_POWER] = (struct figure_sum){ i, 1, 1 };
+        snprintf(ended.id, sizeof ended.id, "%d", i);
+        snprintf(name, sizeof name, "job-%05d-1-1.json", i);
+        buffer_truncate(&json, 0);
+
+        int fd = open(in_folder(name), O_WRONLY | O_CREAT, 0600);
+        ck_assert(!job_report_encode(&ended, &json, &err) && !buffer_write(&json, fd));
+        close(fd);
+    }
+    buffer_free(&json);
+}
+
+/* The FIFO is neither the oldest file nor the latest, and holds the move up. */
+START_TEST(a_crash_while_reports_move_to_the_archive_loses_none)
+{
+    stop();
+    write_ended_reports(6);
+    ck_assert_int_eq(mkfifo(in_folder("job-fifo.json"), 0600), 0);
+    make_old("job-00000-1-1.json", 3);
+    make_old("job-00001-1-1.json", 2);
+    make_old("job-fifo.json", 1);
+
+    pid_t child = fork();
+    if (!child) {
+        report_store_open(&fake->os, &config, &store, &err);
+        pause();
+    }
+
+    int fifo = open(in_folder("job-fifo.json"), O_WRONLY);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    close(fifo);
+    unlink(in_folder("job-fifo.json"));
+    ck_assert_uint_eq(count_matches("past/*.json"), 2);
+    restart("first");
+    for (int i = 0; i < 6; i++)
+        ck_assert_double_eq(joules((char[]){ (char)('0' + i), 0 }, OWNER), i);
+    ck_assert_uint_eq(count_matches("past/*.json"), 6);
+    ck_assert_uint_eq(count_files(), 6);
+}
+END_TEST
+
+/* The kernel tells of each file that is opened and of each listing, also in the child. */
+static void assert_touched(int watch, const char *expected)
+{
+    union {
+        struct inotify_event event;
+        char bytes[4096];
+    } events;
+    struct buffer names = { 0 };
+    ssize_t length = read(watch, &events, sizeof events);
+
+    for (ssize_t at = 0; at < length;) {
+        const struct inotify_event *event = (const void *)(events.bytes + at);
+
+        if (event->mask == (IN_ACCESS | IN_ISDIR))
+            buffer_add(&names, "(listing) ");
+        else if (event->len && event->mask & IN_OPEN)
+            buffer_printf(&names, "%s ", event->name);
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+    ck_assert_str_eq(buffer_text(&names), expected);
+    buffer_free(&names);
+}
+
+/* So neither the start's time nor the memory can depend on how many there are. */
+START_TEST(no_stored_report_is_listed_or_opened_but_the_one_asked_for)
+{
+    const struct own_files own = { report_archive_owns, REPORT_LEDGER_NAME };
+    int watch = inotify_init1(IN_NONBLOCK);
+
+    stop();
+    write_ended_reports(4100);
+    restart("first");
+    stop();
+    ck_assert_int_ge(inotify_add_watch(watch, in_folder("past"), IN_OPEN | IN_ACCESS), 0);
+    ck_assert(
+        !folder_hand_over(in_folder("past"), &own, geteuid(), getegid(), 60 * NS_PER_S, &err));
+    restart("first");
+    ck_assert_double_eq(joules("7", OWNER), 7);
+    assert_touched(watch, "ledger index-1 index-0 7.json ");
+    config.reports.keep = 4000;
+    report_store_limit(store, &config.reports);
+    while (!access(in_folder("past/99.json"), F_OK))
+        usleep(1000);
+    stop();
+    assert_touched(watch, ".draft ");
+    close(watch);
 }
 END_TEST
 
@@ -230,13 +498,14 @@ START_TEST(a_second_agent_stays_in_memory)
 {
     struct report_store *first = store;
 
+    ck_assert_double_nan(joules("1", OWNER)); /* by now it has the folder */
     store = NULL;
     restart("first");
     run_job("1", OWNER, 1);
     ck_assert_double_eq(joules("1", OWNER), 1000);
     report_store_close(first);
     restart("first");
-    ck_assert_uint_eq(count_files(false), 0);
+    ck_assert_uint_eq(count_files(), 0);
 }
 END_TEST
 
@@ -248,22 +517,29 @@ START_TEST(a_job_that_goes_on_while_the_disk_hangs_has_one_whole_report)
 
     rotate(&job);
     rotate(&job);
+    stop();
     snprintf(fifo, sizeof fifo, "%s/job-0.json", folder);
     ck_assert_int_eq(mkfifo(fifo, 0600), 0);
+    make_old("job-0.json", 1);
     restart("first");
     job.first_seen_ns = now_ns;
     rotate(&job);
     ck_assert_double_eq(joules("1", OWNER), 1000);
+
+    struct report_request request = { "2", OWNER, os_now_ns(&linux_os) };
+    ck_assert_int_eq(report_store_answer(store, &request, NULL, &err), -EINPROGRESS);
+    request.since_ns -= 3 * NS_PER_S;
+    ck_assert_int_eq(report_store_answer(store, &request, NULL, &err), -ETIMEDOUT);
 
     int writer = open(fifo, O_WRONLY);
     unlink(fifo);
     close(writer);
     restart("first");
     ck_assert_double_eq(joules("1", OWNER), 3000);
-    ck_assert_double_eq(job_report_seconds(&report), 30);
-    ck_assert_double_eq(job_report_coverage(&report), 1);
+    ck_assert_double_eq_tol(job_report_seconds(&report), 30, 0.002);
+    ck_assert_double_eq_tol(job_report_coverage(&report), 1, 1e-4);
     ck_assert_double_eq(report.own_cpus[0].sums[CPU_FLOPS].total, 30e9);
-    ck_assert_uint_eq(count_files(false), 1);
+    ck_assert_uint_eq(count_files(), 1);
 }
 END_TEST
 
@@ -280,8 +556,8 @@ START_TEST(handing_over_a_folder_that_hangs_is_given_up)
     report_store_close(store);
     store = NULL;
     ck_assert_int_eq(pipe(gate), 0);
-    ck_assert_int_eq(folder_hand_over(folder, hang_until_the_gate_closes, geteuid(), getegid(),
-                                      50 * NS_PER_MS, &err),
+    ck_assert_int_eq(folder_hand_over(folder, &(struct own_files){ hang_until_the_gate_closes },
+                                      geteuid(), getegid(), 50 * NS_PER_MS, &err),
                      -ETIMEDOUT);
     close(gate[0]);
     close(gate[1]);
@@ -294,9 +570,15 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, a_user_gets_only_their_own);
     tcase_add_test(tests, a_reused_id_is_another_report);
-    tcase_add_test(tests, pbs_may_leave_out_the_server);
-    tcase_add_test(tests, a_job_goes_on_after_a_restart_but_not_a_reboot);
-    tcase_add_loop_test(tests, keeps_the_latest_and_all_that_run, 0, 2);
+    ADD_ROWS(tests, finds_a_job_by_the_names_that_people_type, namings);
+    ADD_ROWS(tests, a_job_goes_on_after_a_restart_but_not_a_reboot, steps);
+    tcase_add_test(tests, all_of_380_running_jobs_go_on_however_few_reports_are_kept);
+    ADD_ROWS(tests, keeps_the_latest_and_all_that_run, bounds);
+    tcase_add_test(tests, without_a_folder_memory_is_bounded_by_default);
+    tcase_add_test(tests, a_report_stays_for_30_days);
+    ADD_ROWS(tests, the_archive_mends_itself, mishaps);
+    tcase_add_test(tests, a_crash_while_reports_move_to_the_archive_loses_none);
+    tcase_add_test(tests, no_stored_report_is_listed_or_opened_but_the_one_asked_for);
     tcase_add_test(tests, a_full_disk_spoils_no_file);
     tcase_add_test(tests, leaves_alone_what_it_cannot_read);
     tcase_add_test(tests, a_job_that_goes_on_while_the_disk_hangs_has_one_whole_report);

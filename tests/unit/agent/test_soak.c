@@ -135,7 +135,9 @@ static void check_the_long_report(void)
     struct buffer json = { 0 };
     struct job_report report;
 
-    ck_assert_int_eq(report_store_answer(a.reports, "1", FAKE_JOB_UID, &json, &a.err), 0);
+    ck_assert_int_eq(report_store_answer(a.reports, &(struct report_request){ "1", FAKE_JOB_UID },
+                                         &json, &a.err),
+                     0);
     ck_assert_int_eq(job_report_decode(&report, json.data, json.length, &a.err), 0);
     ck_assert_double_gt(report.covered_seconds, 0.9 * DAYS * 86400);
     ck_assert_double_eq_tol(job_report_mean(&report, FIGURE_DP_FLOPS), TRUE_FLOPS_PER_CPU, 1e3);

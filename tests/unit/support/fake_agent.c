@@ -58,7 +58,7 @@ void fake_agent_prepare(struct fake_agent *a, const char *more_yaml)
 
 static int start_reports(struct fake_agent *a)
 {
-    const struct config in_memory = { .reports = { "", 1 } };
+    const struct config in_memory = { .reports = { "", 1, 86400 * NS_PER_S } };
     int rc = report_store_open(&a->fake->os, &in_memory, &a->reports, &a->err);
 
     if (rc)

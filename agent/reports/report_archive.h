@@ -1,0 +1,41 @@
+/* The reports of past jobs on disk, numbered as they came: 0.json, 1.json and so on. A ledger has
+ * the range of the numbers and the total size, so that nothing lists the folder or holds a report
+ * in memory. What a crash left out of the ledger and the index is found again from the files.
+ * Every call may wait for the disk. */
+#pragma once
+
+#include "agent/reports/report_names.h"
+#include "config/config.h"
+
+#include <limits.h>
+
+/* It is replaced after every change, so its owner is the user who last wrote here. */
+#define REPORT_LEDGER_NAME "ledger"
+
+struct report_ledger {
+    uint32_t first, next;
+    uint64_t bytes;
+};
+
+/* Zeroed but for its path, it is ready: the first call that needs the ledger reads it. */
+struct report_archive {
+    char path[PATH_MAX];
+    bool has_ledger;
+    struct report_ledger now, saved;
+};
+
+/* Moves the file, which holds that report, into the archive. */
+int report_archive_add(struct report_archive *archive, const char *path,
+                       const struct job_report *report, struct error *err);
+/* Removes some of the oldest reports that are past a limit. True if more may be. */
+bool report_archive_expire(struct report_archive *archive, const struct report_settings *limits);
+/* Makes the changes durable, if there are any. */
+int report_archive_save(struct report_archive *archive, struct error *err);
+
+/* The latest report for the query, and its file's bytes. Free both, also after a failure. It looks
+ * at least `depth` reports back. -ENOENT: there is none. -ESTALE: there was one, which has gone. */
+int report_archive_find(struct report_archive *archive, const struct report_query *query,
+                        uint32_t depth, struct buffer *bytes, struct job_report *report,
+                        struct error *err);
+
+bool report_archive_owns(const char *name); /* of a file in it */
