@@ -84,6 +84,8 @@ def test_a_label_of_one_word_fits_beside_nodes_without_it_and_leaves_the_fields_
 def test_no_tag_names_a_job_or_a_user():
     tags, _ = names_in(render(snapshot_of(every_series())))
     assert 'hpmon_job_gpu' in tags and not {'job_id', 'user'} & set().union(*tags.values())
+    assert tags['hpmon_job'] == {'hostname', 'metric', 'state'}
+    assert tags['hpmon_account'] == {'hostname', 'account'}
 
 
 def write(database, points):
@@ -103,8 +105,10 @@ def test_200000_jobs_make_no_more_series_than_one(tmp_path):
     start_ns, jobs, lines = time.time_ns() - rotations * 10**9, iter(range(10**6)), []
     for rotation in range(rotations):
         for node in range(nodes):
-            lines += [f'job flops_per_second {job + 0.5} job_id={job} user=u{job}'
-                      for job in (next(jobs) for _ in range(at_once))]
+            for job in (next(jobs) for _ in range(at_once)):
+                lines.append(f'job flops_per_second {job + 0.5} job_id={job} user=u{job}')
+                if job % 10 == 9:
+                    lines.append(f'job info 1 job_id={job} user=u{job} array=1_{job} pod=p{job}')
             lines.append(f'@ n{node} {start_ns + rotation * 10**9}')
     points = render(lines)
     with influxdb(tmp_path) as database:
@@ -115,6 +119,7 @@ def test_200000_jobs_make_no_more_series_than_one(tmp_path):
         assert shown(database, 'FLOP/s', 123_456) == [123_456.5]
         row, = database.query('''SELECT * FROM hpmon_job WHERE "job.id" = '199999' ''')
         assert (row['hostname'], row['job.user']) == ('n3', 'u199999')
+        assert (row['job.array'], row['flops_per_second']) == ('1_199999', 199_999.5)
 
 
 def test_concurrent_jobs_show_their_own_work_in_a_database_that_has_jobs_as_tags(tmp_path):
