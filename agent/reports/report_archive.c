@@ -229,7 +229,7 @@ bool report_archive_expire(struct report_archive *archive, const struct report_s
     return removed == REMOVALS_PER_CALL;
 }
 
-struct search {
+struct archive_search {
     const struct report_query *query;
     struct buffer *bytes;
     struct job_report *report;
@@ -237,8 +237,8 @@ struct search {
 };
 
 /* True if the search is over. */
-static bool follow(const struct report_archive *archive, uint32_t number, struct search *search,
-                   struct error *err)
+static bool follow(const struct report_archive *archive, uint32_t number,
+                   struct archive_search *search, struct error *err)
 {
     job_report_free(search->report);
 
@@ -252,7 +252,7 @@ static bool follow(const struct report_archive *archive, uint32_t number, struct
 }
 
 static bool search_records(const struct report_archive *archive, const struct buffer *records,
-                           struct search *search, struct error *err)
+                           struct archive_search *search, struct error *err)
 {
     const uint64_t key = report_name_key(search->query->name);
     struct index_record record;
@@ -270,7 +270,7 @@ int report_archive_find(struct report_archive *archive, const struct report_quer
                         uint32_t depth, struct buffer *bytes, struct job_report *report,
                         struct error *err)
 {
-    struct search search = { query, bytes, report, -ENOENT };
+    struct archive_search search = { query, bytes, report, -ENOENT };
     struct buffer records = { 0 };
     int rc = need_ledger(archive);
     uint32_t next = archive->now.next, first = archive->now.first;

@@ -10,7 +10,7 @@ from bench.meters import MILLI, cpu_seconds, resident_mebibytes
 from bench.row import Baseline, Goal, Row
 from support.agent import Agent, write_config
 from support.process import public_folder
-from support.programs import HPMON, PATIENCE_SECONDS, REPOSITORY, wait_for, words
+from support.programs import HPMON, PATIENCE_SECONDS, REPOSITORY, Command, wait_for, words
 
 REPORTS = 100_000
 ROUNDS = 41
@@ -19,7 +19,7 @@ SAMPLE = min(REPOSITORY.glob('tests/fixtures/job-reports-1-simulated/job-23-*'))
 
 def configure(folder: Path, **limits: object) -> Path:
     """Root hands the folder over to another user, as at a site."""
-    user = {} if os.geteuid() else {'user': 'nobody'}
+    user: dict[str, object] = {} if os.geteuid() else {'user': 'nobody'}
     return write_config(folder, groups=['FAULTS'], reports={'dir': folder / 'jobs', **limits},
                         **user)
 
@@ -46,8 +46,8 @@ def find_oldest(control: Path) -> None:
 def start(folder: Path) -> tuple[float, float, float]:
     """The time until it tells systemd that it is ready; then a request's CPU time; the memory."""
     name = f'hpmon-bench-{os.getpid()}'
-    command = [HPMON, 'agent', '--config', configure(folder), '--listen', '127.0.0.1:0',
-               '--socket', folder / 'control']
+    command: Command = [HPMON, 'agent', '--config', configure(folder), '--listen', '127.0.0.1:0',
+                        '--socket', folder / 'control']
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind('\0' + name)
         manager.settimeout(PATIENCE_SECONDS)
