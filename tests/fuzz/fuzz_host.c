@@ -1,5 +1,5 @@
 /* The input is files of /proc and /sys, each a line with its path and then its text, between
- * separators. Every host collector reads them twice. */
+ * separators. Every host collector reads them twice, and so does the scan for jobs. */
 #include "support.h"
 
 #include "collectors/collector.h"
@@ -29,6 +29,13 @@ static void check_samples(const struct collection *collection)
     REQUIRE(at == keys->length);
 }
 
+static void check_usage(const struct found_jobs *jobs)
+{
+    VECTOR_FOR_EACH(job, jobs)
+        for (enum job_usage_figure figure = 0; figure < USAGE_COUNT; figure++)
+            REQUIRE(isfinite(job->usage.figures[figure]) && job->usage.figures[figure] >= 0);
+}
+
 static void run_twice(struct collection *collection)
 {
     collection_run(collection);
@@ -44,7 +51,8 @@ static void run_twice(struct collection *collection)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct collector_options options = { "/proc", "/sys", .per_cpu = true };
+    static const struct collector_options options = { "/proc", "/sys", .per_cpu = true,
+ .jobs = { "/sys/fs/cgroup", "/proc", "pbs_jobs", "/none" } };
     char *input = fuzz_text(data, size), *rest = input;
     struct fake_os *fake = fake_new();
 
@@ -54,10 +62,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         fake_write(fake, text, "%.200s", path);
     }
-    for (size_t i = 0; i < collector_count && collectors[i]->kind == COLLECTS_HOST; i++) {
+    for (size_t i = 0; i < collector_count; i++) {
         struct collection collection = { collectors[i], &fake->os, &options };
 
-        run_twice(&collection);
+        if (collectors[i]->kind == COLLECTS_HOST || collectors[i]->kind == COLLECTS_JOBS)
+            run_twice(&collection);
+        if (collectors[i]->kind == COLLECTS_JOBS && !collection.rc)
+            check_usage(collection.result);
         collection_reset(&collection);
     }
     fake_free(fake);

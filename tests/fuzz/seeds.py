@@ -59,6 +59,7 @@ def amdgpu() -> Iterator[str]:
 def host() -> Iterator[str]:
     port, chip = '/sys/class/infiniband/a/ports/1', '/sys/class/hwmon/hwmon0'
     cpu, node = '/sys/devices/system/cpu', '/sys/devices/system/node/node0'
+    v2, v1 = '/sys/fs/cgroup/a.slice/slurmstepd.scope/job_1', '/sys/fs/cgroup/%s/slurm/uid_1/job_1'
     sources = [
         {'/proc/stat': 'cpu  1 2 3 4 5 6 7 8 9 10\ncpu0 1 2 3 4\nctxt 5\nprocs_running 1\n',
          '/proc/loadavg': '0.50 0.25 0.10 1/80 900\n'},
@@ -89,6 +90,19 @@ def host() -> Iterator[str]:
          f'{cpu}/cpu0/thermal_throttle/core_throttle_count': '1\n',
          f'{cpu}/cpu0/thermal_throttle/package_throttle_count': '2\n'},
         {f'/sys/devices/system/edac/mc/mc0/{kind}_count': '1\n' for kind in ('ce', 'ue')},
+        {f'{v2}/cgroup.events': 'populated 1\nfrozen 0\n', f'{v2}/cpu.stat': 'usage_usec 5\n',
+         f'{v2}/step_0/user/cgroup.events': 'populated 1\nfrozen 0\n',
+         f'{v2}/step_0/user/cgroup.procs': '7\n', '/proc/7/status': 'Name:\ta\nState:\tT\n',
+         f'{v2}/memory.current': '9\n', f'{v2}/memory.peak': '9\n', f'{v2}/memory.max': 'max\n',
+         f'{v2}/memory.stat': 'inactive_file 1\nactive_file 2\n',
+         f'{v2}/memory.events': 'oom_kill 1\n', f'{v2}/io.pressure': 'some avg10=0.00 total=3\n',
+         f'{v2}/io.stat': '8:0 rbytes=1 wbytes=2\n253:0 rbytes=1 wbytes=2\n',
+         '/sys/dev/block/253:0/slaves/sda': ''},
+        {v1 % 'cpuset' + '/step_0/tasks': '7\n', v1 % 'cpu,cpuacct' + '/cpuacct.usage': '5\n',
+         v1 % 'freezer' + '/step_0/freezer.state': 'FROZEN\n', '/proc/vmstat': 'oom_kill 1\n',
+         v1 % 'memory' + '/memory.oom_control': 'oom_kill 1\n',
+         v1 % 'memory' + '/memory.stat': 'total_inactive_file 1\ntotal_active_file 2\n',
+         v1 % 'blkio' + '/blkio.throttle.io_service_bytes_recursive': '8:0 Read 1\nTotal 1\n'},
     ]
     for files in sources:
         yield '\f'.join(f'{path}\n{text}' for path, text in files.items())
