@@ -62,7 +62,7 @@ void cgroup_watch_sweep(struct cgroup_watch *watch, uint64_t owner)
     }
 }
 
-struct delivery {
+struct change_listener {
     const struct cgroup_watch *watch;
     cgroup_change_visitor *visit;
     void *context;
@@ -70,17 +70,17 @@ struct delivery {
 
 static void deliver(void *context, int number, uint32_t mask, const char *name)
 {
-    const struct delivery *delivery = context;
-    const struct watched_file *file = find(delivery->watch, number);
+    const struct change_listener *listener = context;
+    const struct watched_file *file = find(listener->watch, number);
 
     (void)name;
     if (file || mask & IN_Q_OVERFLOW)
-        delivery->visit(delivery->context, file ? file->owner : WATCHED_TREE, mask);
+        listener->visit(listener->context, file ? file->owner : WATCHED_TREE, mask);
 }
 
 void cgroup_watch_read(struct cgroup_watch *watch, cgroup_change_visitor *visit, void *context)
 {
     if (watch->fd >= 0)
         watch->os->watch_read(watch->os, watch->fd, deliver,
-                              &(struct delivery){ watch, visit, context });
+                              &(struct change_listener){ watch, visit, context });
 }

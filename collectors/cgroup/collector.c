@@ -71,7 +71,11 @@ static void end_rotation(const struct job_finder *finder, struct job_cgroup *job
     bool was_busy = cpu_seconds - history->rotated_cpu_seconds >
                     IDLE_CPUS * ns_to_seconds(finder->now_ns - history->rotated_ns);
 
-    history->is_changed |= was_busy != (history->activity == JOB_ACTIVE);
+    if (history->activity != JOB_ACTIVE)
+        history->is_changed |= was_busy;
+    else if (!was_busy)
+        history->is_changed |= !history->was_idle || job->hierarchy != CGROUP_UNIFIED;
+    history->was_idle = !was_busy;
     history->rotated_cpu_seconds = cpu_seconds;
     history->rotated_ns = finder->now_ns;
     history->looks = 0;

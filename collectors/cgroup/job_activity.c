@@ -6,6 +6,7 @@
 #include "collectors/cgroup/job_processes.h"
 #include "common/text.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -111,6 +112,14 @@ static void inspect_v2(struct look *look, const char *name)
         note_tasks(look, strstr(events, "frozen 1"));
 }
 
+/* A step's daemon comes first, and the job has all CPUs until that has written its cpuset. */
+static bool is_set_up(const struct look *look)
+{
+    const char *cpus = look->job->history.has_run ? NULL : read_start(look, "/cpuset.cpus");
+
+    return look->job->history.has_run || (cpus && isdigit((unsigned char)*cpus));
+}
+
 static enum job_activity look_v2(struct look *look)
 {
     enter(look, CGROUP_UNIFIED);
@@ -122,7 +131,9 @@ static enum job_activity look_v2(struct look *look)
     look->inspect = inspect_v2;
     if (visit_below(look) == -ENOENT || is_empty)
         return JOB_EMPTY;
-    return is_frozen ? JOB_FROZEN : look->has_steps ? verdict(look) : JOB_ACTIVE;
+    if (is_frozen || verdict(look) == JOB_FROZEN)
+        return JOB_FROZEN;
+    return !look->has_steps || look->has_tasks || is_set_up(look) ? JOB_ACTIVE : JOB_EMPTY;
 }
 
 static bool is_frozen_v1(const struct look *look)

@@ -34,6 +34,7 @@ struct job_history {
     int looks;            /* in this rotation */
     int64_t started_ns, look_at_ns, read_ns, rotated_ns;
     double rotated_cpu_seconds;
+    bool was_idle;     /* in the last rotation */
     bool samples_peak; /* the kernel keeps none */
     double cache_bytes, kernel_peak_bytes, listed_kills, node_kills;
 };

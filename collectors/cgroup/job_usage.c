@@ -12,7 +12,7 @@ enum { FILE_BYTES = 1 << 16, MOST_FOLDERS = 512, MOST_SIBLINGS = 32, LOOP_MAJOR 
 #define TOLERANCE_SECONDS 0.02
 #define UNKNOWN ((double)NAN)
 
-struct reading {
+struct account_reading {
     struct usage_reader *reader;
     struct job_cgroup *job;
     char folder[PATH_MAX];
@@ -21,14 +21,14 @@ struct reading {
 };
 
 /* False if there is no such hierarchy. */
-static bool enter(struct reading *reading, enum cgroup_hierarchy hierarchy)
+static bool enter(struct account_reading *reading, enum cgroup_hierarchy hierarchy)
 {
     return job_folder_in(reading->reader->scan, reading->job, hierarchy, reading->folder,
                          sizeof reading->folder);
 }
 
 /* Valid until the next call. NULL if it cannot be read. */
-static char *read_text(const struct reading *reading, const char *file)
+static char *read_text(const struct account_reading *reading, const char *file)
 {
     struct job_scan *scan = reading->reader->scan;
     char path[2 * PATH_MAX];
@@ -89,8 +89,8 @@ struct memory_files {
 };
 
 /* Shared memory and tmpfs are on neither list of the cache, and so count as in use. */
-static void read_memory(struct reading *reading, const struct memory_files *files, double peak,
-                        bool in_full)
+static void read_memory(struct account_reading *reading, const struct memory_files *files,
+                        double peak, bool in_full)
 {
     double charged = number_at(read_text(reading, files->charged));
     const char *text = read_text(reading, "memory.stat");
@@ -128,7 +128,7 @@ static bool is_stacked(struct usage_reader *reader, const char *device)
 }
 
 /* Lines are "8:0 rbytes=1 wbytes=2 ..." in version 2, and "8:0 Read 1" in version 1. */
-static void read_io(struct reading *reading, const char *file)
+static void read_io(struct account_reading *reading, const char *file)
 {
     char *text = read_text(reading, file);
     double bytes_read = 0, bytes_written = 0;
@@ -149,7 +149,7 @@ static void read_io(struct reading *reading, const char *file)
     raise_to(reading->job, USAGE_WRITTEN_BYTES, bytes_written);
 }
 
-static double read_cpu_seconds(const struct reading *reading, const char *subfolder)
+static double read_cpu_seconds(const struct account_reading *reading, const char *subfolder)
 {
     char file[NAME_MAX + 16];
 
@@ -157,7 +157,7 @@ static double read_cpu_seconds(const struct reading *reading, const char *subfol
     return number_after(read_text(reading, file), "usage_usec ") / 1e6;
 }
 
-static void read_v2(struct reading *reading, bool in_full)
+static void read_v2(struct account_reading *reading, bool in_full)
 {
     static const struct memory_files memory = { "memory.current", "memory.max", "active_file ",
                                                 "inactive_file " };
@@ -186,7 +186,7 @@ static void read_v2(struct reading *reading, bool in_full)
 
 static void add_oom_kills(void *context, const char *name, uint64_t inode)
 {
-    struct reading *reading = context;
+    struct account_reading *reading = context;
     const struct system_ops *os = reading->reader->scan->os;
     size_t length = strlen(reading->folder), room = sizeof reading->folder - length;
 
@@ -204,7 +204,7 @@ static void add_oom_kills(void *context, const char *name, uint64_t inode)
 static double read_node_kills(struct usage_reader *reader)
 {
     if (!reader->knows_node_kills) {
-        struct reading reading = { reader };
+        struct account_reading reading = { reader };
 
         snprintf(reading.folder, sizeof reading.folder, "%s", reader->proc_root);
         reader->node_kills = number_after(read_text(&reading, "vmstat"), "oom_kill ");
@@ -215,7 +215,7 @@ static double read_node_kills(struct usage_reader *reader)
 
 /* Version 1 counts a kill only in the victim's own cgroup, and forgets it with that. All of the
  * job's are read only if the node has had a kill, or one that had some may be gone. */
-static void read_oom_kills_v1(struct reading *reading, bool in_full)
+static void read_oom_kills_v1(struct account_reading *reading, bool in_full)
 {
     struct job_cgroup *job = reading->job;
     double node_kills = read_node_kills(reading->reader);
@@ -234,7 +234,7 @@ static void read_oom_kills_v1(struct reading *reading, bool in_full)
     job->history.listed_kills = reading->sum;
 }
 
-static void read_v1(struct reading *reading, bool in_full)
+static void read_v1(struct account_reading *reading, bool in_full)
 {
     static const struct memory_files memory = { "memory.usage_in_bytes", "memory.limit_in_bytes",
                                                 "total_active_file ", "total_inactive_file " };
@@ -252,7 +252,7 @@ static void read_v1(struct reading *reading, bool in_full)
 
 bool job_read_usage(struct usage_reader *reader, struct job_cgroup *job, bool in_full)
 {
-    struct reading reading = { reader, job, .cpu_seconds = UNKNOWN };
+    struct account_reading reading = { reader, job, .cpu_seconds = UNKNOWN };
 
     if (job->hierarchy == CGROUP_UNIFIED)
         read_v2(&reading, in_full);
@@ -264,7 +264,7 @@ bool job_read_usage(struct usage_reader *reader, struct job_cgroup *job, bool in
 
 static void add_sibling(void *context, const char *name, uint64_t inode)
 {
-    struct reading *reading = context;
+    struct account_reading *reading = context;
 
     (void)inode;
     reading->sum += reading->folders_left-- > 0 ? read_cpu_seconds(reading, name) : UNKNOWN;
@@ -274,7 +274,7 @@ static void add_sibling(void *context, const char *name, uint64_t inode)
 static double read_removed(struct usage_reader *reader, const char *parent)
 {
     const struct system_ops *os = reader->scan->os;
-    struct reading reading = { reader, .folders_left = MOST_SIBLINGS };
+    struct account_reading reading = { reader, .folders_left = MOST_SIBLINGS };
 
     snprintf(reading.folder, sizeof reading.folder, "%s", parent);
 

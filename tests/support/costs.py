@@ -6,7 +6,7 @@ from typing import Any
 
 from rigs.simnode import Simulation
 from rigs.simnode.state import Totals
-from support.cgroups import JobTrees
+from support.cgroups import SCOPE, USAGE_FILES, JobTrees
 from support.groups import FILLERS, write_group
 from support.process import NOBODY
 from support.programs import BIN, run
@@ -33,7 +33,8 @@ class Case:
         trees = JobTrees(folder)
         for job in range(self.jobs):
             first, end = (each * self.cpus // self.jobs for each in (job, job + 1))
-            trees.start(1 + job, f'{first}-{end - 1}', uid=NOBODY)
+            files = trees.slurm_v2_files(1 + job, NOBODY, f'{first}-{end - 1}')
+            trees.add(f'{SCOPE}/job_{1 + job}', {**files, **USAGE_FILES})
         return {'jobs': trees.settings(), **self.settings}
 
     def floor(self) -> Totals:

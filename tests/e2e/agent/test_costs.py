@@ -69,7 +69,9 @@ def test_other_system_calls_grow_with_the_jobs_and_not_with_the_cpus(tmp_path):
     assert len(rotations) >= 10
     hand_over = 5  # a timer is set and read, and a condition is awaited, signalled and unlocked
     folders = 4  # that the scan lists; opendir() calls fstat() for each
-    most = 4 * case.jobs + 30 + hand_over + folders
+    watch = folders + 2  # it is renewed for each folder, read, and armed again
+    files = 10  # the cpuset and nine accounts, each opened, read to its end, and closed
+    most = 4 * files * case.jobs + 30 + hand_over + folders + watch
     assert case.jobs < median(map(len, rotations)) <= most, Counter(rotations[-1])
 
 

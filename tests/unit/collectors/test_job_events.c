@@ -124,6 +124,19 @@ START_TEST(a_job_is_listed_once_it_has_a_task_and_so_its_cpuset)
 }
 END_TEST
 
+START_TEST(a_steps_daemon_holds_the_cpus_once_it_has_written_the_cpuset)
+{
+    fake_write(fake, RUNS, V2 "cgroup.events", 1);
+    fake_write(fake, EMPTY, V2 "step_batch/user/cgroup.events", 1);
+    fake_write(fake, "\n", V2 "cpuset.cpus", 1);
+    ck_assert(wake() && !job("1"));
+    fake_write(fake, "2\n", V2 "cpuset.cpus", 1);
+    ck_assert(wake() && !job("1")->is_dormant);
+    fake_write(fake, EMPTY, V2 "cgroup.events", 1);
+    ck_assert(wake() && job("1")->is_dormant);
+}
+END_TEST
+
 START_TEST(on_v1_the_daemon_in_the_freezer_is_no_job_with_the_whole_node)
 {
     fake_write(fake, "90\n", V1("freezer") "tasks");
@@ -273,7 +286,7 @@ START_TEST(a_job_that_is_gone_is_listed_once_with_its_last_usage)
         count("usage_usec 2000000\n", SCOPE "/system/cpu.stat");
         count("usage_usec 53750000\n", SCOPE "/cpu.stat");
     } else {
-        fake_write(fake, EMPTY, V2 "step_batch/user/cgroup.events", 1);
+        fake_write(fake, EMPTY, V2 "cgroup.events", 1);
         ck_assert(wake() && job("1")->is_dormant);
     }
     remove_folder(SCOPE "/job_1");
@@ -367,6 +380,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, finish);
     tcase_add_test(tests, a_job_is_listed_once_it_has_a_task_and_so_its_cpuset);
+    tcase_add_test(tests, a_steps_daemon_holds_the_cpus_once_it_has_written_the_cpuset);
     tcase_add_test(tests, on_v1_the_daemon_in_the_freezer_is_no_job_with_the_whole_node);
     tcase_add_test(tests, a_job_is_suspended_when_its_steps_are_frozen);
     tcase_add_test(tests, a_job_that_a_signal_stopped_gives_way_to_the_next);
