@@ -120,6 +120,7 @@ static void end_scan_if_done(struct job_scans *scans)
     if (!worker_is_idle(task->worker))
         return;
     scans->is_asked = false;
+    scans->listed_ns = scans->asked_ns;
     task_take_reading(task);
     if (task->reading->reads_changes_only)
         scans->rests_until_ns = MIN(now_ns + LONGEST_REST_NS,
@@ -165,6 +166,15 @@ void job_scans_run(struct job_scans *scans, const struct config *config, int64_t
         task->reading = NULL;
         task_miss(task, os_now_ns(scans->os));
     }
+}
+
+bool job_scans_are_behind(struct job_scans *scans, int64_t since_ns, bool looks_again)
+{
+    if (scans->task->state != TASK_OK || (scans->listed_ns >= since_ns && !scans->has_news))
+        return false;
+    notice_changes(scans);
+    scans->has_changed |= looks_again && scans->asked_ns < since_ns;
+    return scans->has_changed || scans->is_asked || scans->has_news;
 }
 
 static int64_t next_scan_time(const struct job_scans *scans)
