@@ -168,12 +168,11 @@ void job_scans_run(struct job_scans *scans, const struct config *config, int64_t
     }
 }
 
-bool job_scans_are_behind(struct job_scans *scans, int64_t since_ns, bool looks_again)
+bool job_scans_are_behind(struct job_scans *scans, int64_t since_ns)
 {
     if (scans->task->state != TASK_OK || (scans->listed_ns >= since_ns && !scans->has_news))
         return false;
     notice_changes(scans);
-    scans->has_changed |= looks_again && scans->asked_ns < since_ns;
     return scans->has_changed || scans->is_asked || scans->has_news;
 }
 

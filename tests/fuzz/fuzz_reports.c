@@ -2,7 +2,26 @@
 #include "support.h"
 
 #include "agent/reports/report_json.h"
+#include "agent/reports/report_names.h"
 #include "agent/reports/report_text.h"
+
+#include <stdio.h>
+
+/* A name that finds the report in memory must find it through the index too. */
+static void ask_for(const struct job_report *report, const char *name)
+{
+    struct report_query query = { .uid = 0 };
+    uint64_t keys[REPORT_MAX_KEYS];
+    struct error err = { 0 };
+    bool is_indexed = false;
+
+    if (report_name_check(name, &err))
+        return;
+    snprintf(query.name, sizeof query.name, "%s", name);
+    for (size_t i = report_keys(report, keys); i--;)
+        is_indexed |= keys[i] == report_name_key(name);
+    REQUIRE(is_indexed || !report_query_matches(&query, report));
+}
 
 static void use(struct job_report *report)
 {
@@ -12,6 +31,9 @@ static void use(struct job_report *report)
     struct job_report again;
     struct error err = { 0 };
 
+    ask_for(report, report->id);
+    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
+        ask_for(report, report->description.details[detail]);
     job_report_format(report, &text);
     job_report_add(report, &(struct job_rotation){ &(struct job_identity){ "1", .user = "" },
                                                    &(struct cpuset){ { 3 } }, .seconds = 1,

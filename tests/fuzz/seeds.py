@@ -132,6 +132,11 @@ def messages() -> Iterator[str]:
 
 
 def reports() -> Iterator[str]:
+    sample, = ROOT.glob('tests/fixtures/job-reports-1/*.json')
+    yield sample.read_text().replace('{', '''{"account": "4711[2].a", "array": "13_2", "pod": "p",
+        "namespace": "n", "partition": "n/p", "suspended_seconds": 2, "allocated_cpu_seconds": 9,
+        "gpu_allocation_known": false, "last_seen_monotonic_ms": 5, "usage": {"cpu_seconds": 3,
+        "memory_peak_bytes": 4e9, "memory_limit_bytes": 8e9, "oom_kills": 1},''', 1)
     for path in sorted(ROOT.glob('tests/fixtures/job-reports-*/*.json')):
         report = json.loads(path.read_text())
         yield json.dumps({**report, 'findings': []})

@@ -33,6 +33,16 @@ static int answer(const struct control_context *context, const struct control_ca
     return 0;
 }
 
+static int open_listener(void)
+{
+    const sa_family_t any_name = AF_UNIX;
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+
+    ck_assert(listener >= 0 && !bind(listener, (const void *)&any_name, sizeof any_name));
+    ck_assert(!listen(listener, 2 * FLOOD));
+    return listener;
+}
+
 static int ask(int listener, const char *line)
 {
     struct sockaddr_un address;
@@ -58,13 +68,10 @@ START_TEST(a_flood_gets_its_allowance_and_holds_up_no_other_verb)
     static const struct control_verb verbs[] = { { "costly", answer, .takes_argument = true },
                                                  { "cheap", answer },
                                                  { 0 } };
-    const sa_family_t any_name = AF_UNIX;
-    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0), clients[FLOOD + 1];
+    int listener = open_listener(), clients[FLOOD + 1];
     struct control_server *server;
     struct error err;
 
-    ck_assert(listener >= 0 && !bind(listener, (const void *)&any_name, sizeof any_name));
-    ck_assert(!listen(listener, 2 * FLOOD));
     for (int i = 0; i <= FLOOD; i++)
         clients[i] = ask(listener, i < FLOOD ? "costly\n" : "cheap\n");
 
@@ -79,6 +86,41 @@ START_TEST(a_flood_gets_its_allowance_and_holds_up_no_other_verb)
     control_server_stop(server);
     for (int i = 0; i <= FLOOD; i++)
         close(clients[i]);
+    close(listener);
+}
+END_TEST
+
+static int answer_after_the_cheap_one(const struct control_context *context,
+                                      const struct control_call *call, struct buffer *body,
+                                      struct error *err)
+{
+    (void)context, (void)call, (void)err;
+    if (!cheap_answers)
+        return -EINPROGRESS;
+    buffer_add(body, "late");
+    costly_answers++;
+    return 0;
+}
+
+START_TEST(an_answer_that_is_put_off_holds_up_no_other)
+{
+    static const struct control_verb verbs[] = { { "late", answer_after_the_cheap_one },
+                                                 { "cheap", answer },
+                                                 { 0 } };
+    int listener = open_listener(), late = ask(listener, "late\n"),
+        cheap = ask(listener, "cheap\n");
+    struct control_server *server;
+    struct error err;
+    char reply[16] = "";
+
+    costly_answers = cheap_answers = 0;
+    ck_assert(!control_server_start(listener, verbs, &server, &err));
+    answer_until(server, &costly_answers, 1);
+    ck_assert_int_gt(recv(late, reply, sizeof reply - 1, MSG_WAITALL), 0);
+    ck_assert_str_eq(reply, "ok\nlate");
+    control_server_stop(server);
+    close(cheap);
+    close(late);
     close(listener);
 }
 END_TEST
@@ -103,5 +145,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_flood_gets_its_allowance_and_holds_up_no_other_verb);
+    tcase_add_test(tests, an_answer_that_is_put_off_holds_up_no_other);
     tcase_add_test(tests, nonstop_work_gets_a_hundredth_and_no_wait_outlasts_a_borrower);
 }
