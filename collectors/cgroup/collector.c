@@ -17,6 +17,7 @@ enum { MOST_LOOKS = 256 };
 #define FIRST_LOOK_NS (50 * NS_PER_MS)
 #define YOUTH_NS (4 * NS_PER_S)
 #define IDLE_CPUS 0.01
+#define STOPPED_CPU_SECONDS 0.1 /* what the batch system may use between two looks */
 
 struct job_finder {
     struct job_scan scan; /* first, so that examine() gets from it to the rest */
@@ -135,6 +136,18 @@ static int64_t next_look(const struct job_finder *finder, const struct job_cgrou
     return finder->now_ns + MIN(MAX(age_ns, FIRST_LOOK_NS), POLL_NS / 2);
 }
 
+/* Only some of a job's processes are asked, so its CPU time has the last word. */
+static enum job_activity check_stop(struct job_cgroup *job, enum job_activity activity)
+{
+    struct job_history *history = &job->history;
+    double cpu_seconds = job_usage_get(&job->usage, USAGE_CPU_SECONDS);
+    bool has_worked = cpu_seconds - history->looked_cpu_seconds > STOPPED_CPU_SECONDS;
+
+    history->looked_cpu_seconds = cpu_seconds;
+    return activity == JOB_STOPPED && history->activity == JOB_STOPPED && has_worked ? JOB_ACTIVE
+                                                                                     : activity;
+}
+
 static void look_at(struct job_finder *finder, struct job_cgroup *job)
 {
     struct cgroup_watch *watch = &finder->scan.watch;
@@ -142,8 +155,8 @@ static void look_at(struct job_finder *finder, struct job_cgroup *job)
     bool had_failed = watch->has_failed, floods = ++history->looks > MOST_LOOKS;
 
     watch->has_failed = watch->fd < 0;
-    history->activity =
-        job_find_activity(&finder->scan, finder->places, job, floods ? NULL : watch);
+    history->activity = check_stop(
+        job, job_find_activity(&finder->scan, finder->places, job, floods ? NULL : watch));
     history->is_watched = !floods && !watch->has_failed;
     watch->has_failed = had_failed;
     job->is_dormant = history->activity != JOB_ACTIVE;
@@ -190,8 +203,10 @@ static bool examine(struct job_scan *scan, struct job_cgroup *job)
     }
     if (history->is_changed)
         look_at(finder, job);
-    if (!known)
+    if (!known) {
         read_usage(finder, job);
+        history->looked_cpu_seconds = job_usage_get(&job->usage, USAGE_CPU_SECONDS);
+    }
     if (history->has_run && (history->is_changed || finder->reads_all))
         identify(finder, job, has_uid_in_path);
     if (history->is_changed)
@@ -221,6 +236,7 @@ static void find_preempted(struct job_finder *finder)
         if (job->history.is_changed || job->is_dormant || job->is_pod || !cpuset_count(&shared))
             continue;
         job->history.is_changed = true;
+        read_usage(finder, job);
         look_at(finder, job);
         job->history.look_at_ns = next_look(finder, job);
     }

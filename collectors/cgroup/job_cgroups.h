@@ -33,7 +33,7 @@ struct job_history {
     bool is_listed_again; /* neither new nor gone */
     int looks;            /* in this rotation */
     int64_t started_ns, look_at_ns, read_ns, rotated_ns;
-    double rotated_cpu_seconds;
+    double rotated_cpu_seconds, looked_cpu_seconds;
     bool was_idle;     /* in the last rotation */
     bool samples_peak; /* the kernel keeps none */
     double cache_bytes, kernel_peak_bytes, listed_kills, node_kills;

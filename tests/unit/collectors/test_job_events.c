@@ -182,6 +182,20 @@ START_TEST(a_job_that_a_signal_stopped_gives_way_to_the_next)
 }
 END_TEST
 
+START_TEST(a_job_that_uses_cpu_time_is_not_stopped_whatever_its_first_processes_say)
+{
+    run_v2(1, "2");
+    fake_write(fake, "Name:\twork\nState:\tT (stopped)\n", "/proc/101/status");
+    fake_write(fake, "usage_usec 9000000\n", V2 "cpu.stat", 1);
+    ck_assert(wake() && job("1")->is_dormant);
+    fake_advance(fake, NS_PER_S);
+    ck_assert(wake() && job("1")->is_dormant);
+    count("usage_usec 10000000\n", SCOPE "/job_1/cpu.stat");
+    fake_advance(fake, NS_PER_S);
+    ck_assert(wake() && !job("1")->is_dormant);
+}
+END_TEST
+
 START_TEST(an_orphan_of_pbs_is_no_job)
 {
     fake_write(fake, "7\n", "/sys/fs/cgroup/cpuset/pbs_jobs.service/jobid/1.s.orphan/tasks");
@@ -384,6 +398,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, on_v1_the_daemon_in_the_freezer_is_no_job_with_the_whole_node);
     tcase_add_test(tests, a_job_is_suspended_when_its_steps_are_frozen);
     tcase_add_test(tests, a_job_that_a_signal_stopped_gives_way_to_the_next);
+    tcase_add_test(tests, a_job_that_uses_cpu_time_is_not_stopped_whatever_its_first_processes_say);
     tcase_add_test(tests, an_orphan_of_pbs_is_no_job);
     tcase_add_test(tests, the_owner_is_asked_for_again_while_the_task_is_root);
     tcase_add_test(tests, the_accounts_of_v2_are_read);
