@@ -3,6 +3,7 @@
 #include "agent/control/relay_store.h"
 #include "agent/file_cache.h"
 #include "agent/health_log.h"
+#include "agent/jobs/cuts.h"
 #include "agent/schedule.h"
 #include "agent/series/publisher.h"
 #include "agent/series/sink_metrics.h"
@@ -35,6 +36,7 @@ struct agent {
     int64_t covers_from_ns; /* before the rotation's start by the time that a new plan took */
     int position;           /* in the rotation's order */
     int64_t deadline_ns, poll_ns;
+    int64_t turn_ns;          /* when the CPUs of young jobs go on to their next slice */
     int64_t hurried_slice_ns; /* 0: the rotation takes its planned time */
     bool has_just_published;  /* upkeep waits until then, so that it delays no snapshot */
 
@@ -116,6 +118,7 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
         agent->cpu_counters = cpu_counters;
         agent->publisher = publisher;
         agent->plan_is_idle = agent->paused_until_ns != 0;
+        job_cuts_use(&agent->jobs, publisher.attribution, cpu_counters.machine);
     }
     if (rc && agent->cpu_counters.session)
         session_repair(agent->cpu_counters.session);
@@ -154,6 +157,7 @@ int agent_open(const struct system_ops *os, const struct config *config,
     if (!agent)
         return error_no_memory(err);
     *agent = (struct agent){ os, config, exporters };
+    agent->jobs.series = (struct job_series_hook){ publisher_add_job, &agent->publisher };
     runner_open(&agent->runner, os, ALL_COLLECTORS);
     runner_configure(&agent->runner, config); /* the lock file's owner may need a scan for jobs */
     lender_open(&agent->lender, os, &agent->runner, config);
@@ -200,15 +204,23 @@ struct ledger *agent_ledger(struct agent *agent)
     return &agent->publisher.ledger;
 }
 
+static void switch_counters(struct agent *agent, bool collect_all, int64_t now_ns)
+{
+    struct session *session = agent->cpu_counters.session;
+
+    agent->turn_ns =
+        quick_turns_steer(&agent->jobs.turns, &agent->cpu_counters, &agent->rotation, now_ns);
+    session_switch(session, (slice_set)1 << agent->rotation.order[agent->position], collect_all);
+    agent->poll_ns = session_poll(session);
+}
+
 static void enter_slice(struct agent *agent, int position, int64_t now_ns)
 {
     agent->position = position;
     agent->deadline_ns = agent->hurried_slice_ns
                              ? now_ns + agent->hurried_slice_ns
                              : rotation_deadline(&agent->rotation, position, now_ns);
-    session_switch(agent->cpu_counters.session, (slice_set)1 << agent->rotation.order[position],
-                   position == 0);
-    agent->poll_ns = session_poll(agent->cpu_counters.session);
+    switch_counters(agent, position == 0, now_ns);
 }
 
 /* For the rotation that has begun, once the last one's readings have been published. */
@@ -218,18 +230,18 @@ static void schedule_collectors(struct agent *agent)
                     rotation_sampling_time(&agent->rotation, agent->config->interval_ns));
 }
 
-static void update_jobs(struct agent *agent)
+/* NULL if the last scan gave no answer. */
+static const struct found_jobs *found_jobs(const struct agent *agent)
 {
-    job_tracker_update(&agent->jobs, task_result(runner_next(&agent->runner, NULL, COLLECTS_JOBS)),
-                       agent->cpu_counters.machine, &agent->config->jobs);
+    return task_result(runner_next(&agent->runner, NULL, COLLECTS_JOBS));
 }
 
 void agent_start(struct agent *agent, int64_t length_ns)
 {
     runner_scan_jobs(&agent->runner);
-    update_jobs(agent);
 
     int64_t now_ns = os_now_ns(agent->os);
+    job_cuts_meet(&agent->jobs, found_jobs(agent), &agent->config->jobs, now_ns);
     agent->covers_from_ns = now_ns;
     agent->rotation = rotation_of_length(now_ns, length_ns, agent->cpu_counters.plan->slice_count);
     enter_slice(agent, 0, now_ns);
@@ -242,6 +254,7 @@ static void begin_aligned_rotation(struct agent *agent, int64_t now_ns)
 {
     agent->covers_from_ns = now_ns;
     agent->hurried_slice_ns = 0;
+    quick_turns_end(&agent->jobs.turns, agent->config->interval_ns, now_ns);
     agent->rotation =
         rotation_aligned(now_ns, agent->os->wall_ns(agent->os), agent->config->interval_ns,
                          agent->cpu_counters.plan->slice_count);
@@ -364,15 +377,22 @@ static void follow_the_machine(struct agent *agent)
     agent->poll_ns = session_poll(agent->cpu_counters.session);
 }
 
+/* The process was stopped. What took turns cannot stand for all of that time. */
+static bool has_stalled(const struct agent *agent, int64_t now_ns)
+{
+    return now_ns - agent->rotation.start_ns > 2 * agent->rotation.length_ns + NS_PER_S;
+}
+
 /* Reads the counters, which begins the next rotation, and takes the collectors' readings. */
 static void collect(struct agent *agent, int64_t now_ns)
 {
-    /* The process was stopped. What took turns cannot stand for all of that time: leave a gap. */
-    bool stalled = now_ns - agent->rotation.start_ns > 2 * agent->rotation.length_ns + NS_PER_S;
+    bool stalled = has_stalled(agent, now_ns);
 
     begin_aligned_rotation(agent, now_ns);
-    if (stalled)
+    if (stalled) {
         session_clear(agent->cpu_counters.session);
+        job_cuts_doubt(&agent->jobs, now_ns);
+    }
     runner_collect(&agent->runner);
     runner_log(&agent->runner);
     cpu_counters_assess(&agent->cpu_counters);
@@ -380,12 +400,12 @@ static void collect(struct agent *agent, int64_t now_ns)
 }
 
 /* Says which CPUs and GPUs were whose. */
-static void attribute(struct agent *agent)
+static void attribute(struct agent *agent, int64_t now_ns)
 {
     size_t count = 0;
 
     relay_store_note_jobs(agent->publisher.relay, &agent->jobs);
-    update_jobs(agent);
+    job_cuts_meet(&agent->jobs, found_jobs(agent), &agent->config->jobs, now_ns);
     for (const struct task *gpu = NULL;
          count < GPU_LIMIT && (gpu = runner_next(&agent->runner, gpu, COLLECTS_GPU));) {
         const struct gpu_reading *reading = task_result(gpu);
@@ -396,6 +416,7 @@ static void attribute(struct agent *agent)
                                           id->is_half, id->other_half }
                     : (struct gpu_usage){ 0 };
     }
+    agent->jobs.node_has_gpus = count > 0;
     gpu_shares_assign(&agent->jobs, agent->gpus, count);
 }
 
@@ -414,6 +435,7 @@ static struct snapshot *publish(struct agent *agent, int64_t length_ns, int64_t 
     if (!agent->paused_until_ns)
         health_log_update(&agent->log, &agent->cpu_counters);
     session_clear(agent->cpu_counters.session);
+    job_cuts_rewind(&agent->jobs, agent->rotation.start_ns);
     agent->has_just_published = true;
     return snapshot ? snapshot_retain(snapshot) : NULL;
 }
@@ -423,14 +445,47 @@ static struct snapshot *end_rotation(struct agent *agent, int64_t now_ns)
     int64_t length_ns = now_ns - agent->covers_from_ns, wall_ns = agent->os->wall_ns(agent->os);
 
     collect(agent, now_ns);
-    attribute(agent);
+    attribute(agent, now_ns);
     return publish(agent, length_ns, wall_ns);
+}
+
+static void follow_jobs(struct agent *agent)
+{
+    const struct found_jobs *found = found_jobs(agent);
+    int64_t now_ns = os_now_ns(agent->os);
+
+    if (!found || has_stalled(agent, now_ns))
+        return;
+    job_cuts_follow(&agent->jobs, found, &agent->config->jobs, now_ns);
+    relay_store_note_jobs(agent->publisher.relay, &agent->jobs);
+    switch_counters(agent, false, now_ns);
+}
+
+int agent_fd(const struct agent *agent)
+{
+    return runner_fd(&agent->runner);
+}
+
+void agent_attend(struct agent *agent)
+{
+    if (runner_poll(&agent->runner))
+        follow_jobs(agent);
+}
+
+void agent_stop(struct agent *agent)
+{
+    runner_scan_jobs(&agent->runner);
+    follow_jobs(agent);
+    if (has_stalled(agent, os_now_ns(agent->os)))
+        job_cuts_doubt(&agent->jobs, os_now_ns(agent->os));
+    job_cuts_interrupt(&agent->jobs, NULL, os_now_ns(agent->os));
 }
 
 int64_t agent_deadline(const struct agent *agent)
 {
+    int64_t counters_ns = MIN(agent->poll_ns, agent->turn_ns);
     int64_t next_ns =
-        MIN(agent->deadline_ns, agent->paused_until_ns ? agent->paused_until_ns : agent->poll_ns);
+        MIN(agent->deadline_ns, agent->paused_until_ns ? agent->paused_until_ns : counters_ns);
 
     return agent->has_just_published ? agent->rotation.start_ns
                                      : MIN(next_ns, runner_deadline(&agent->runner));
@@ -443,6 +498,7 @@ struct snapshot *agent_advance(struct agent *agent)
     if (agent->has_just_published) {
         agent->has_just_published = false;
         follow_the_machine(agent);
+        switch_counters(agent, false, os_now_ns(agent->os)); /* the scan may have found a job */
         schedule_collectors(agent);
         return NULL;
     }
@@ -451,11 +507,11 @@ struct snapshot *agent_advance(struct agent *agent)
         return NULL;
     }
     if (now_ns >= runner_deadline(&agent->runner) && now_ns < agent->deadline_ns) {
-        runner_poll(&agent->runner);
+        agent_attend(agent);
         return NULL;
     }
     if (now_ns < agent->deadline_ns) {
-        agent->poll_ns = session_poll(agent->cpu_counters.session);
+        switch_counters(agent, false, now_ns);
         return NULL;
     }
     if (agent->position + 1 == agent->rotation.slice_count)
@@ -533,6 +589,7 @@ void agent_note_reload(struct agent *agent, bool succeeded)
 void agent_pause(struct agent *agent, int64_t duration_ns)
 {
     agent->paused_until_ns = duration_ns ? os_now_ns(agent->os) + duration_ns : INT64_MAX;
+    job_cuts_interrupt(&agent->jobs, NULL, os_now_ns(agent->os));
     release_counters(agent);
     runner_pause(&agent->runner);
     if (duration_ns)
@@ -547,6 +604,8 @@ void agent_resume(struct agent *agent)
     if (!agent->paused_until_ns)
         return;
     agent->paused_until_ns = 0;
+    job_cuts_interrupt(&agent->jobs, NULL, os_now_ns(agent->os));
+    job_cuts_rewind(&agent->jobs, os_now_ns(agent->os));
     session_switch(agent->cpu_counters.session, 0, false);
     session_resume(agent->cpu_counters.session);
     runner_resume(&agent->runner);
@@ -577,8 +636,13 @@ void agent_honour_loans(struct agent *agent)
 
     cpuset_unite(&lent->cpus, &claims.cpus);
     lent->whole_node |= claims.whole_node;
-    if (lent->whole_node != before.whole_node || !cpuset_equal(&lent->cpus, &before.cpus))
-        session_lend(agent->cpu_counters.session, lent);
+
+    struct cpuset going = lent->cpus;
+    cpuset_subtract(&going, &before.cpus);
+    if (lent->whole_node == before.whole_node && cpuset_next(&going, 0) < 0)
+        return;
+    job_cuts_interrupt(&agent->jobs, lent->whole_node ? NULL : &going, os_now_ns(agent->os));
+    session_lend(agent->cpu_counters.session, lent);
 }
 
 int64_t agent_paused_until(const struct agent *agent)

@@ -30,6 +30,11 @@ int64_t agent_deadline(const struct agent *agent);
 /* Moves on to the next slice. At a rotation's end it returns the snapshot, with a reference that
  * the caller releases; otherwise NULL. */
 struct snapshot *agent_advance(struct agent *agent);
+/* Readable when jobs may have changed. agent_attend() follows them, and never waits. */
+int agent_fd(const struct agent *agent);
+void agent_attend(struct agent *agent);
+/* Tells the observer and the totals what the jobs have done since the last rotation. */
+void agent_stop(struct agent *agent);
 
 /* Another config, with the site's files as they were when it was tried. */
 struct agent_change {

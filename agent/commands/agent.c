@@ -29,7 +29,7 @@
 struct process {
     const struct system_ops *os;
     int signal_fd, timer_fd;
-    int wake_fd; /* readable while a signal, the timer, a call, a borrower or a config waits */
+    int wake_fd; /* readable while a signal, the timer, a call, a job or a config waits */
     struct reloader reloader;
     struct control_socket listener;
     struct agent *agent;
@@ -150,6 +150,7 @@ static int run_until_stopped(struct process *process, struct error *err)
         if (!woken)
             continue;
 
+        agent_attend(process->agent);
         lender_attend(agent_lender(process->agent));
         agent_honour_loans(process->agent);
 
@@ -217,6 +218,8 @@ static int serve(struct process *process, struct error *err)
     if (!rc)
         rc = wake_on(process, process->reloader.ready_fd, err);
     if (!rc)
+        rc = wake_on(process, agent_fd(process->agent), err);
+    if (!rc)
         rc = start_reports(process, err);
     if (!rc)
         rc = start_control(process, err);
@@ -233,6 +236,7 @@ static int serve(struct process *process, struct error *err)
     rc = run_until_stopped(process, err);
     notifier_send(&process->notifier, "STOPPING=1");
     notifier_close(&process->notifier);
+    agent_stop(process->agent);
     log_info("stopping");
     return rc;
 }

@@ -4,6 +4,7 @@
 
 #include "agent/jobs/accounts.h"
 #include "agent/jobs/tracker.h"
+#include "agent/series/part.h"
 
 #include <jansson.h>
 

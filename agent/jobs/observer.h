@@ -16,6 +16,7 @@ struct job_identity {
     const char *user;      /* the name; the uid in digits until that is resolved; else "" */
     int64_t first_seen_ns; /* by this run of the agent, on the wall clock */
     struct job_description description;
+    bool was_found_running; /* when the agent started, so that its beginning is not known */
 };
 
 /* A gauge of hpmon_job_, such as "flops_per_second". A rate times `seconds` is its amount. */
@@ -77,8 +78,8 @@ struct job_rotation {
     const struct cpuset *cpus; /* all that it may use, shared ones included */
     int64_t wall_ns;           /* when that part ended */
     double seconds;            /* of it in which the job was not dormant; by the monotonic clock */
-    /* The share of `cpus` that was measured for the job. It is 0, and both lists are empty, for the
-     * rotation in which the job was first seen. */
+    /* The share of the job's CPUs and of `seconds` that was measured for it. Where `seconds` is 0,
+     * so is this, and both lists are empty. */
     double coverage;
     const struct job_value *values;
     size_t value_count;
@@ -93,9 +94,10 @@ struct job_rotation {
 };
 
 struct job_observer {
-    /* After each rotation, for each job that is there at its end. */
+    /* After each rotation, for each job that is there at its end. Also at once when a job ends or
+     * becomes dormant, and when a loan, a pause or the agent's stop interrupts its counters. */
     void (*rotated)(void *context, const struct job_rotation *rotation);
-    /* Once, after the first rotation at whose end the job is gone. Not when the agent stops. */
+    /* Once, after the job's last `rotated`. Not when the agent stops. */
     void (*ended)(void *context, const struct job_identity *job, int64_t wall_ns);
     void *context;
 };

@@ -1,12 +1,13 @@
 #include "agent/jobs/tracker.h"
 
+#include "agent/jobs/job_counts.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 struct tracker_update {
     struct job_tracker *tracker;
     const struct machine *machine;
-    const struct job_settings *settings;
     int64_t now_ns, wall_ns;
 };
 
@@ -15,25 +16,31 @@ static void remove_job(struct job_tracker *tracker, struct job **link)
     struct job *job = *link;
 
     *link = job->next;
-    arena_free(&job->totals.arena);
+    job_counts_forget(job);
     free(job);
     tracker->have_ids_changed = true;
 }
 
-/* Adds the job if it is new. NULL when memory runs out. */
-static struct job *find_running(const struct tracker_update *update, const struct job_cgroup *found)
+/* Where the job is in the list, or else the list's end. */
+static struct job **find_running(struct job_tracker *tracker, const struct job_cgroup *found)
 {
-    struct job **link = &update->tracker->jobs;
+    struct job **link = &tracker->jobs;
 
-    for (; *link; link = &(*link)->next)
-        if (!(*link)->has_ended && job_cgroups_match(&(*link)->cgroup, found))
-            return *link;
+    while (*link && ((*link)->has_ended || !job_cgroups_match(&(*link)->cgroup, found)))
+        link = &(*link)->next;
+    return link;
+}
 
-    struct job *job = *link = calloc(1, sizeof *job);
+/* NULL when memory runs out. */
+static struct job *new_job(const struct tracker_update *update, const struct job_cgroup *found)
+{
+    struct job *job = calloc(1, sizeof *job);
+
     if (!job)
         return NULL;
     job->identity =
         (struct job_identity){ job->id, found->inode, JOB_NO_UID, job->user, update->wall_ns };
+    job->identity.was_found_running = !update->tracker->has_scanned;
     job->cgroup = *found;
     return job;
 }
@@ -87,7 +94,7 @@ static void learn_identity(const struct tracker_update *update, struct job *job,
     struct job_note note;
 
     if (!job->is_named) {
-        job->is_named = found->is_named || *job->id; /* a SLUID gets one more rotation */
+        job->is_named = found->is_named;
         memcpy(job->id, found->id, sizeof job->id);
         tracker->have_ids_changed = true;
         if (job_notes_find(&tracker->notes, job->id, update->now_ns, &note))
@@ -134,61 +141,65 @@ static void learn_cpus(const struct tracker_update *update, struct job *job,
     job->cpus = cpus;
 }
 
-/* False when memory runs out. */
+/* A figure that a dying cgroup no longer shows keeps its last value. */
+static void learn_usage(struct job_usage *usage, const struct job_usage *found)
+{
+    for (enum job_usage_figure figure = 0; figure < USAGE_COUNT; figure++)
+        if (found->known >> figure & 1)
+            usage->figures[figure] = found->figures[figure];
+    usage->known |= found->known;
+}
+
+/* A cgroup that has never been seen at work is no job. False when memory runs out. */
+static bool meet_job(const struct tracker_update *update, const struct job_cgroup *found)
+{
+    struct job **link = find_running(update->tracker, found);
+
+    if (!*link && (found->is_dormant || found->is_gone))
+        return true;
+    if (!*link && !(*link = new_job(update, found)))
+        return false;
+
+    struct job *job = *link;
+    learn_identity(update, job, found);
+    learn_usage(&job->usage, &found->usage);
+    if (found->is_gone)
+        return true;
+    job->is_present = true;
+    job->has_stopped |= found->is_dormant && !job->is_dormant;
+    job->is_dormant = found->is_dormant;
+    job->is_background = found->is_background;
+    learn_cpus(update, job, found);
+    return true;
+}
+
 static bool meet_jobs(const struct tracker_update *update, const struct found_jobs *all)
 {
     for (struct job *job = update->tracker->jobs; job; job = job->next)
         job->is_present = false;
-    VECTOR_FOR_EACH(found, all) {
-        struct job *job = find_running(update, found);
-
-        if (!job)
+    VECTOR_FOR_EACH(found, all)
+        if (!meet_job(update, found))
             return false;
-        job->is_present = true;
-        learn_identity(update, job, found);
-        learn_cpus(update, job, found);
-    }
     return true;
+}
+
+static void settle_for_name(struct job_tracker *tracker, struct job *job)
+{
+    tracker->have_ids_changed |= !job->is_named;
+    job->is_named = true;
 }
 
 static void end_absent_jobs(const struct tracker_update *update)
 {
-    const struct job_observer *observer = &update->tracker->observer;
-
     for (struct job *job = update->tracker->jobs; job; job = job->next) {
         if (job->has_ended)
             continue;
         learn_user_name(update, job);
         if (job->is_present)
             continue;
-        job->has_ended = true;
+        settle_for_name(update->tracker, job);
+        job->has_ended = job->has_stopped = true;
         job->ended_ns = update->now_ns;
-        if (job->is_named && observer->ended)
-            observer->ended(observer->context, &job->identity, update->wall_ns);
-    }
-}
-
-/* A CPU counts for a job only if it had no other owner at either end of the rotation. */
-static void assign_cpus(struct job_tracker *tracker)
-{
-    struct cpuset claimed = { 0 }, contested = { 0 };
-
-    for (const struct job *job = tracker->jobs; job; job = job->next) {
-        struct cpuset again = job->cpus;
-
-        if (job->has_ended)
-            continue;
-        cpuset_intersect(&again, &claimed);
-        cpuset_unite(&contested, &again);
-        cpuset_unite(&claimed, &job->cpus);
-    }
-    for (struct job *job = tracker->jobs; job; job = job->next) {
-        job->own = job->alone;
-        job->alone = job->has_ended || job->unreadable.is_on || tracker->is_blind
-                         ? (struct cpuset){ 0 }
-                         : job->cpus;
-        cpuset_subtract(&job->alone, &contested);
-        cpuset_intersect(&job->own, &job->alone);
     }
 }
 
@@ -201,37 +212,49 @@ static bool is_superseded(const struct job *old)
     return false;
 }
 
-static void forget_ended_jobs(const struct tracker_update *update)
+static void forget_ended_jobs(struct job_tracker *tracker, const struct job_settings *settings)
 {
+    int64_t now_ns = os_now_ns(tracker->machine->os);
     size_t ended = 0;
 
-    for (const struct job *job = update->tracker->jobs; job; job = job->next)
+    for (const struct job *job = tracker->jobs; job; job = job->next)
         ended += job->has_ended;
-    for (struct job **link = &update->tracker->jobs; *link;) {
+    for (struct job **link = &tracker->jobs; *link;) {
         const struct job *job = *link;
-        bool expired = update->now_ns - job->ended_ns >= update->settings->expire_after_ns;
+        bool expired = now_ns - job->ended_ns >= settings->expire_after_ns;
 
-        if (job->has_ended && (ended-- > MAX_JOBS || expired || !update->settings->enabled))
-            remove_job(update->tracker, link);
+        if (job->has_ended && (ended-- > MAX_JOBS || expired || !settings->enabled))
+            remove_job(tracker, link);
         else
             link = &(*link)->next;
     }
 }
 
 void job_tracker_update(struct job_tracker *tracker, const struct found_jobs *found,
-                        const struct machine *machine, const struct job_settings *settings)
+                        const struct job_settings *settings)
 {
     static const struct found_jobs none;
-    const struct system_ops *os = machine->os;
-    const struct tracker_update update = { tracker, machine, settings, os_now_ns(os),
+    const struct system_ops *os = tracker->machine->os;
+    const struct tracker_update update = { tracker, tracker->machine, os_now_ns(os),
                                            os->wall_ns(os) };
 
     found = settings->enabled ? found : &none;
     tracker->is_blind = !found || !meet_jobs(&update, found);
-    if (!tracker->is_blind)
-        end_absent_jobs(&update);
-    assign_cpus(tracker);
-    forget_ended_jobs(&update);
+    if (tracker->is_blind)
+        return;
+    end_absent_jobs(&update);
+    tracker->has_scanned = settings->enabled;
+}
+
+/* A job that has only a SLUID gets one more rotation to show its id. */
+void job_tracker_end_rotation(struct job_tracker *tracker, const struct job_settings *settings)
+{
+    for (struct job *job = tracker->jobs; job; job = job->next) {
+        if (job->has_waited_for_name)
+            settle_for_name(tracker, job);
+        job->has_waited_for_name = true;
+    }
+    forget_ended_jobs(tracker, settings);
     for (struct job *job = tracker->jobs; job && tracker->have_ids_changed; job = job->next)
         job->is_superseded = is_superseded(job);
     tracker->have_ids_changed = false;

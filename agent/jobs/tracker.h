@@ -1,57 +1,41 @@
-/* Follows the node's jobs from one rotation's end to the next, and says which CPUs were whose. It
- * outlives plans. */
+/* Follows the node's jobs from one scan to the next. It outlives plans. cuts.h drives it. */
 #pragma once
 
+#include "agent/jobs/job.h"
 #include "agent/jobs/notes.h"
-#include "agent/jobs/observer.h"
-#include "agent/jobs/user_names.h"
-#include "agent/series/part.h"
-#include "collectors/cgroup/job_cgroups.h"
-#include "common/trouble.h"
+#include "agent/jobs/quick_turns.h"
 
-struct job_gpus {
-    gpu_set held;
-    gpu_set own, shared;      /* in the last rotation; of the others, nothing is known */
-    gpu_set alone, contested; /* at the last scan */
-};
+struct job_tracker;
 
-struct job {
-    struct job *next; /* the younger one */
-    struct job_identity identity;
-    bool is_named; /* until then it only holds its CPUs, and nobody is told of it */
-    bool has_ended;
-    bool is_superseded; /* by a younger job with its id, which takes over the series */
-    struct cpuset cpus;
-    struct cpuset own; /* those that were its alone at the last two scans */
-    struct job_gpus gpus;
-    struct running_totals totals; /* of its series */
-    struct job_cgroup cgroup;     /* as it was first seen */
-
-    /* Private. */
-    char id[JOB_ID_SIZE], user[USER_NAME_SIZE];
-    bool is_present, is_confined, has_user_name;
-    struct cpuset alone; /* at the last scan */
-    struct trouble unreadable;
-    int64_t ended_ns;
-    bool has_note, has_told_uid; /* of a prolog */
-    int64_t noted_ns;
+/* Hears what the observer hears, and after each rotation also of the jobs that have ended. */
+struct job_series_hook {
+    void (*told)(void *context, const struct job_tracker *tracker, const struct job *job,
+                 const struct job_rotation *rotation);
+    void *context;
 };
 
 struct job_tracker {
     struct job *jobs; /* running, or ended and not yet expired */
     struct job_observer observer;
+    struct job_series_hook series;
     struct job_notes notes;
+    struct quick_turns turns;
+    bool node_has_gpus;
     bool is_blind; /* the last scan failed, or was late */
 
     /* Private. */
-    bool have_ids_changed;
+    const struct machine *machine;
+    struct job_attribution *attribution;
+    int64_t cut_ns;
+    bool have_ids_changed, has_scanned;
     struct user_names *names;
 };
 
-/* Call it where one rotation ends and the next begins, with what the scan found there, or with NULL
- * if it gave no answer. A zeroed tracker is ready. */
+/* With what a scan found, or with NULL if it gave no answer. */
 void job_tracker_update(struct job_tracker *tracker, const struct found_jobs *found,
-                        const struct machine *machine, const struct job_settings *settings);
+                        const struct job_settings *settings);
+/* Forgets the jobs that ended long ago. */
+void job_tracker_end_rotation(struct job_tracker *tracker, const struct job_settings *settings);
 /* A prolog's note, for a job that runs or is to come. */
 int job_tracker_describe(struct job_tracker *tracker, const struct job_note *note, int64_t now_ns,
                          struct error *err);

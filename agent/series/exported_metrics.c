@@ -177,12 +177,21 @@ int exported_metrics_select(struct exported_metrics *exports,
     return choose_cpu_metrics(exports, cpu_counters, config, err);
 }
 
+double exported_metric_evaluate_in(const struct exported_metric *export,
+                                   const struct contexts *contexts, const struct scope *scope,
+                                   const double variables[VARIABLE_COUNT])
+{
+    double value = contexts_evaluate(contexts, export->parts[0], scope, variables);
+
+    if (export->parts[1])
+        value += contexts_evaluate(contexts, export->parts[1], scope, variables);
+    return value * export->scale;
+}
+
 double exported_metric_evaluate(const struct exported_metric *export, const struct counts *counts,
                                 const struct scope *scope, const double variables[VARIABLE_COUNT])
 {
-    double value = metric_evaluate(export->parts[0], counts, scope, variables);
+    const struct cpu_contexts cpus = cpu_contexts_of(counts);
 
-    if (export->parts[1])
-        value += metric_evaluate(export->parts[1], counts, scope, variables);
-    return value * export->scale;
+    return exported_metric_evaluate_in(export, &cpus.contexts, scope, variables);
 }

@@ -35,6 +35,10 @@ struct exported_metric *exported_metrics_find(const struct exported_metrics *exp
 /* As metric_evaluate(), in base units. */
 double exported_metric_evaluate(const struct exported_metric *export, const struct counts *counts,
                                 const struct scope *scope, const double variables[VARIABLE_COUNT]);
+/* The same, as contexts_evaluate(). */
+double exported_metric_evaluate_in(const struct exported_metric *export,
+                                   const struct contexts *contexts, const struct scope *scope,
+                                   const double variables[VARIABLE_COUNT]);
 
 /* One export of a group, before clashes are settled. Returns false when memory runs out. */
 bool exported_metric_describe(struct exported_metric *export, struct arena *arena,

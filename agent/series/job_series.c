@@ -52,7 +52,7 @@ struct job_series {
 
     /* Of the rotation that is being emitted. */
     struct ledger *ledger;
-    const struct job_tracker *tracker;
+    const struct job_tracker *tracker; /* NULL between rotations' ends */
     int64_t now_ns;
 };
 
@@ -132,7 +132,8 @@ static unsigned choose_series(const struct config *config, const struct exported
 }
 
 struct job_series *job_series_declare(struct series_setup *setup,
-                                      const struct exported_metrics *exports)
+                                      const struct exported_metrics *exports,
+                                      struct job_attribution *attribution)
 {
     struct job_series *series = setup_array(setup, 1, sizeof *series);
     unsigned *shown = setup_array(setup, exports->count, sizeof *shown);
@@ -146,7 +147,7 @@ struct job_series *job_series_declare(struct series_setup *setup,
         series->extras |= (unsigned)is_asked_for(setup->config, extra_names[i]) << i;
     for (size_t i = 0; i < COUNT_OF(socket_metrics); i++)
         series->socket_exports[i] = exported_metrics_find(exports, socket_metrics[i]);
-    series->attribution = job_attribution_declare(setup, exports);
+    series->attribution = attribution;
     return series;
 }
 
@@ -276,9 +277,10 @@ static void emit_entry(const struct job_series *series, struct part_builder *par
         series, part, &entry->totals, rotation, { { { "job_id", entry->id } }, 1 }
     };
 
+    bool was_muted = part->is_muted;
     if (part->config->jobs.user_label) {
         e.labels = labels_with(e.labels, "user", entry->user);
-        part->is_muted = !entry->has_user;
+        part->is_muted |= !entry->has_user;
     }
     entry->totals.owner_labels = e.labels.count;
     part_emit(part, facts[RUNNING], &e.labels, !job->has_ended);
@@ -291,17 +293,20 @@ static void emit_entry(const struct job_series *series, struct part_builder *par
     if (series->extras & JOB_EXTRA_SOCKETS)
         emit_sockets(&e);
     job_gpu_series_emit(part, job, &e.labels, e.totals, rotation);
-    part->is_muted = false;
+    part->is_muted = was_muted;
 }
 
-static void emit_job(const struct job_series *series, struct part_builder *part,
-                     const struct job *job, const struct job_rotation *rotation)
+void job_series_add(const struct job_series *series, struct part_builder *part,
+                    struct ledger *ledger, const struct job_tracker *tracker, const struct job *job,
+                    const struct job_rotation *rotation)
 {
-    struct ledger_job *entry = ledger_enter(series->ledger, series->tracker, job, series->now_ns);
+    struct ledger_job *entry = ledger_enter(ledger, tracker, job, tracker->cut_ns);
 
-    account_series_add(&series->ledger->accounts, rotation, series->now_ns);
+    account_series_add(&ledger->accounts, rotation, tracker->cut_ns);
+    part->is_muted = !series->tracker;
     if (entry)
         emit_entry(series, part, entry, job, rotation);
+    part->is_muted = false;
 }
 
 void job_series_begin(struct job_series *series, struct part_builder *part, struct ledger *ledger,
@@ -326,7 +331,7 @@ static void emit_left_over(const struct job_series *series, struct part_builder 
         }
 }
 
-void job_series_finish(const struct job_series *series, struct part_builder *part)
+void job_series_finish(struct job_series *series, struct part_builder *part)
 {
     bool knows_all_jobs = !series->tracker->is_blind;
 
@@ -335,27 +340,5 @@ void job_series_finish(const struct job_series *series, struct part_builder *par
     if (knows_all_jobs)
         emit_left_over(series, part);
     account_series_emit(&series->ledger->accounts, part, series->now_ns);
-}
-
-void job_series_emit(const struct job_series *series, struct part_builder *part,
-                     const struct finished_rotation *finished)
-{
-    const struct job_observer *observer = &finished->jobs->observer;
-    struct job_gpu gpus[GPU_LIMIT];
-
-    if (finished->jobs->jobs)
-        job_attribution_begin(series->attribution, finished->cpu_counters, finished->seconds);
-    for (struct job *job = finished->jobs->jobs; job; job = job->next) {
-        struct job_rotation rotation = { &job->identity, &job->cpus, finished->wall_ns,
-                                         finished->seconds };
-
-        if (!job->is_named || job->is_superseded)
-            continue;
-        job_attribution_measure(series->attribution, job, &rotation);
-        rotation.gpus = gpus;
-        rotation.gpu_count = gpu_shares_measure(job, finished->gpus, gpus);
-        emit_job(series, part, job, &rotation);
-        if (!job->has_ended && observer->rotated)
-            observer->rotated(observer->context, &rotation);
-    }
+    series->tracker = NULL;
 }

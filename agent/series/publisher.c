@@ -1,6 +1,8 @@
 #include "agent/series/publisher.h"
 
 #include "agent/control/relay_store.h"
+#include "agent/jobs/attribution.h"
+#include "agent/jobs/cuts.h"
 #include "agent/series/overview.h"
 
 #include <unistd.h>
@@ -18,7 +20,8 @@ int publisher_open(struct publisher *p, const struct cpu_counters *cpu_counters,
         return rc;
     p->first_part.config = p->job_part.config = p->host_part.config = p->gpu_part.config = config;
     p->metrics = metric_series_declare(&setup, &p->exports);
-    p->jobs = job_series_declare(&setup, &p->exports);
+    p->attribution = job_attribution_declare(&setup, &p->exports);
+    p->jobs = job_series_declare(&setup, &p->exports, p->attribution);
     p->events = event_series_declare(&setup);
     p->relay = relay_store_declare(&setup);
     return setup.failed ? error_no_memory(err) : 0;
@@ -32,6 +35,14 @@ void publisher_succeed(struct publisher *p, struct publisher *old)
     old->totals = (struct running_totals){ 0 };
     old->ledger = (struct ledger){ 0 };
     old->latest = NULL;
+}
+
+void publisher_add_job(void *publisher, const struct job_tracker *tracker, const struct job *job,
+                       const struct job_rotation *rotation)
+{
+    struct publisher *p = publisher;
+
+    job_series_add(p->jobs, &p->job_part, &p->ledger, tracker, job, rotation);
 }
 
 /* Without memory, the part is left out this once. */
@@ -51,7 +62,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct finished_rotat
     event_series_emit(p->events, &p->first_part, finished, &p->totals);
     self_series_emit(&p->first_part, finished, &p->totals);
     job_series_begin(p->jobs, &p->job_part, &p->ledger, finished);
-    job_series_emit(p->jobs, &p->job_part, finished);
+    job_cuts_tell_all(finished->jobs, finished->gpus, finished->wall_ns);
     job_series_finish(p->jobs, &p->job_part);
     host_series_emit(&p->host_part, finished->runner);
     gpu_series_emit(&p->gpu_part, finished->runner, &p->totals);

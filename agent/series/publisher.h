@@ -8,6 +8,7 @@ struct publisher {
     struct exported_metrics exports;
     struct metric_series *metrics;
     struct relay_store *relay;
+    struct job_attribution *attribution;
     struct ledger ledger;
 
     /* Private. */
@@ -23,6 +24,9 @@ int publisher_open(struct publisher *publisher, const struct cpu_counters *cpu_c
                    const struct config *config, struct error *err);
 /* Takes over the totals and the history of the publisher that this new one replaces. */
 void publisher_succeed(struct publisher *publisher, struct publisher *old);
+/* A job_series_hook, whose context is the publisher. */
+void publisher_add_job(void *publisher, const struct job_tracker *tracker, const struct job *job,
+                       const struct job_rotation *rotation);
 /* Retain the snapshot to keep it past the next call. NULL when memory runs out. */
 struct snapshot *publisher_fill(struct publisher *publisher,
                                 const struct finished_rotation *finished);

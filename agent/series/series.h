@@ -55,18 +55,21 @@ enum job_extra {
     JOB_EXTRA_PRESSURE = 8,
 };
 
-/* hpmon_job_. Emitting them also tells the tracker's observer. It is framed by job_series_begin()
- * and job_series_finish(), which adds the accounts and the jobs that ended during a restart. */
+/* hpmon_job_. Between job_series_begin() and job_series_finish(), job_series_add() emits a job's
+ * series. At other times it only adds to their totals. The finish adds the accounts, and the jobs
+ * that ended during a restart. */
 void job_series_list(void);
 int job_series_check_config(const struct series_setup *setup,
                             const struct exported_metrics *exports, struct error *err);
 struct job_series *job_series_declare(struct series_setup *setup,
-                                      const struct exported_metrics *exports);
+                                      const struct exported_metrics *exports,
+                                      struct job_attribution *attribution);
 void job_series_begin(struct job_series *series, struct part_builder *part, struct ledger *ledger,
                       const struct finished_rotation *finished);
-void job_series_emit(const struct job_series *series, struct part_builder *part,
-                     const struct finished_rotation *finished);
-void job_series_finish(const struct job_series *series, struct part_builder *part);
+void job_series_add(const struct job_series *series, struct part_builder *part,
+                    struct ledger *ledger, const struct job_tracker *tracker, const struct job *job,
+                    const struct job_rotation *rotation);
+void job_series_finish(struct job_series *series, struct part_builder *part);
 
 /* The hpmon_job_ series that come from cgroups */
 void job_usage_series_list(void);

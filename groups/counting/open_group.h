@@ -12,6 +12,7 @@ struct open_group {
     const struct pmu_instance *pmu_instance;
     struct reading *reading;
     struct per_thread_group per_thread;
+    slice_set diverted_to; /* 0: it follows the session */
     bool on;
     bool is_unread;          /* the kernel still has counts that were due */
     struct task_timer timer; /* kept only where a task is counted */
@@ -43,6 +44,7 @@ struct session {
     struct presence *presence; /* by CPU */
     struct threads threads;    /* of the target, when the open groups were opened */
     slice_set running;
+    bool has_diverted; /* since the last switch */
     struct lent lent;
     struct split_cpus split;
 };

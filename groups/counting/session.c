@@ -8,7 +8,9 @@
 
 static bool is_due(const struct session *s, const struct open_group *group)
 {
-    return group->per_thread.first.count && group->event_group->slices & s->running;
+    slice_set slices = s->running && group->diverted_to ? group->diverted_to : s->running;
+
+    return group->per_thread.first.count && group->event_group->slices & slices;
 }
 
 /* Stop, start, and only then read: a stopped group is read without interrupting its CPU. */
@@ -73,8 +75,9 @@ static void disarm_resting_event_groups(struct session *s)
 
 void session_switch(struct session *s, slice_set slices, bool collect_all)
 {
-    slice_set concerned = collect_all ? EVERY_SLICE : s->running | slices;
+    slice_set concerned = collect_all || s->has_diverted ? EVERY_SLICE : s->running | slices;
 
+    s->has_diverted = false;
     s->running = slices;
     for (struct open_group *next = s->open_groups.items;
          next && next < s->open_groups.items + s->open_groups.count;)
@@ -85,17 +88,58 @@ void session_switch(struct session *s, slice_set slices, bool collect_all)
         audit_counts(&s->counts);
 }
 
-void session_collect_cpu(struct session *s, int cpu)
-{
-    VECTOR_FOR_EACH(group, &s->open_groups) {
-        const struct pmu_set *pmu_set = group->event_group->pmu_set;
+/* Says of one open group after the other whether it counts for some CPUs. */
+struct cpu_filter {
+    const struct cpuset *cpus;
+    const struct pmu_set *pmu_set;
+    struct cpuset pmu_instances;
+};
 
-        if (group->on &&
-            group->pmu_instance - pmu_set->pmu_instances.items == pmu_set->pmu_instance_of[cpu]) {
+static bool serves(const struct open_group *group, struct cpu_filter *filter)
+{
+    const struct pmu_set *pmu_set = group->event_group->pmu_set;
+
+    if (pmu_set != filter->pmu_set) {
+        filter->pmu_set = pmu_set;
+        filter->pmu_instances = pmu_set_instances_of(pmu_set, filter->cpus);
+    }
+    return cpuset_has(&filter->pmu_instances,
+                      (int)(group->pmu_instance - pmu_set->pmu_instances.items));
+}
+
+void session_divert(struct session *s, const struct cpuset *cpus, slice_set slices)
+{
+    struct cpu_filter filter = { cpus };
+
+    VECTOR_FOR_EACH(group, &s->open_groups)
+        if (group->diverted_to != slices && (!cpus || serves(group, &filter))) {
+            group->diverted_to = slices;
+            s->has_diverted = true;
+        }
+}
+
+void session_collect_cpus(struct session *s, const struct cpuset *cpus)
+{
+    struct cpu_filter filter = { cpus };
+
+    VECTOR_FOR_EACH(group, &s->open_groups)
+        if (group->on && serves(group, &filter)) {
             open_groups_time_laps(s, group, 1);
             open_group_collect(s, group);
         }
-    }
+}
+
+void session_collect_cpu(struct session *s, int cpu)
+{
+    struct cpuset one = { 0 };
+
+    cpuset_add(&one, cpu);
+    session_collect_cpus(s, &one);
+}
+
+void session_audit(struct session *s)
+{
+    audit_counts(&s->counts);
 }
 
 /* Adds the open groups of the PMU set whose event groups start at `first`. */
@@ -103,11 +147,8 @@ static bool add_event_groups(struct session *s, struct arena *arena, size_t firs
 {
     const struct plan *plan = s->plan;
     const struct pmu_set *pmu_set = plan->event_groups.items[first]->pmu_set;
-    struct cpuset pmu_instances = { 0 };
+    const struct cpuset pmu_instances = pmu_set_instances_of(pmu_set, &plan->options.cpus);
 
-    CPUSET_FOR_EACH(cpu, &plan->options.cpus)
-        if (pmu_set->pmu_instance_of[cpu] >= 0)
-            cpuset_add(&pmu_instances, pmu_set->pmu_instance_of[cpu]);
     CPUSET_FOR_EACH(pmu_instance, &pmu_instances)
         for (size_t i = first;
              i < plan->event_groups.count && plan->event_groups.items[i]->pmu_set == pmu_set; i++)

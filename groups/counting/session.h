@@ -23,8 +23,13 @@ int session_reopen(struct session *session, struct error *err);
  * With `collect_all` it also collects from those that keep running, and from those whose counts
  * the kernel held back when they stopped. It then audits the counts. */
 void session_switch(struct session *session, slice_set slices, bool collect_all);
-/* Collects only the running counters of one CPU, with those that it shares. */
+/* From the next switch on, the counters of these CPUs and those that they share run these slices
+ * instead of the session's. 0 ends that, and NULL stands for all CPUs. */
+void session_divert(struct session *session, const struct cpuset *cpus, slice_set slices);
+/* Collects only the running counters of these CPUs, with those that they share. */
+void session_collect_cpus(struct session *session, const struct cpuset *cpus);
 void session_collect_cpu(struct session *session, int cpu);
+void session_audit(struct session *session);
 
 /* Collects the counters that would otherwise wrap, and the samples of shared CPUs. Call it after a
  * switch or session_split_cpu(), and again no later than the monotonic time that it returns, which

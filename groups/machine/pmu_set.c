@@ -253,3 +253,13 @@ int pmu_sets_of_family(struct machine *machine, const struct core_type *type,
         return explain_no_pmu(machine, family, err);
     return rc ? rc : add_pmu_set(machine, &(struct pmu_list){ &pmu, 1 }, pmu_sets, err);
 }
+
+struct cpuset pmu_set_instances_of(const struct pmu_set *pmu_set, const struct cpuset *cpus)
+{
+    struct cpuset pmu_instances = { 0 };
+
+    CPUSET_FOR_EACH(cpu, cpus)
+        if (pmu_set->pmu_instance_of[cpu] >= 0)
+            cpuset_add(&pmu_instances, pmu_set->pmu_instance_of[cpu]);
+    return pmu_instances;
+}

@@ -23,6 +23,9 @@ struct pmu_sets {
     size_t spares; /* so many of the last are usually idle */
 };
 
+/* The numbers of the PMU instances that these online CPUs have. */
+struct cpuset pmu_set_instances_of(const struct pmu_set *pmu_set, const struct cpuset *cpus);
+
 int pmu_set_of_pmu(struct machine *machine, struct pmu *pmu, const struct pmu_set **pmu_set,
                    struct error *err);
 

@@ -84,19 +84,6 @@ static int shared_index(const struct evaluation *e, size_t position, enum domain
                : -1;
 }
 
-static double share_of(const struct evaluation *e, enum domain domain, int index)
-{
-    const struct weights *weights = e->scope->weights;
-    double own = 0;
-
-    if (!weights)
-        return 1;
-    for (size_t i = 0; i < e->scope->count; i++)
-        if (shared_index(e, i, domain) == index)
-            own += weights->of_cpu[e->scope->cpus[i]];
-    return own / weights->of_domain[domain][index];
-}
-
 /* A shared counter is added once, however many of its CPUs are in the scope. */
 static struct input_value add_shared(const struct evaluation *e, struct operand *operand)
 {
@@ -111,9 +98,8 @@ static struct input_value add_shared(const struct evaluation *e, struct operand 
             continue;
 
         struct input_value whole = read_operand(e, operand, e->scope->cpus[i]);
-        double share = share_of(e, domain, index);
-        total.sum += share * whole.sum;
-        total.instances += share * whole.instances; /* so that a mean stays a mean */
+        total.sum += whole.sum;
+        total.instances += whole.instances;
         cpuset_add(&added, index);
     }
     return total;
@@ -127,7 +113,7 @@ static double evaluate_variant(const struct evaluation *e, const struct variant 
     struct input_value inputs[FORMULA_MAX_INPUTS], *value = inputs;
     const struct formula_values values = { inputs, e->variables };
     struct operand operand = first_operand(e, variant);
-    bool is_alone = !e->contexts->machine || (e->scope->count == 1 && !e->scope->weights);
+    bool is_alone = !e->contexts->machine || e->scope->count == 1;
 
     VECTOR_FOR_EACH(input, &variant->formula->inputs) {
         turn_to_input(&operand, *input);

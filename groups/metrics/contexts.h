@@ -52,19 +52,10 @@ struct contexts {
     void (*read)(const struct contexts *contexts, int cpu, struct operand *operand);
 };
 
-/* A weight above 0 for each CPU, and their sums. */
-struct weights {
-    double *of_cpu;                  /* by its number */
-    double *of_domain[DOMAIN_COUNT]; /* by its index */
-};
-
 /* The contexts to evaluate over, each named by a CPU, which tells its core type and socket. */
 struct scope {
     const int *cpus;
     size_t count;
-    /* May be NULL. With weights, the scope gets only a share of a shared counter: the weight of its
-     * own CPUs there over that of all CPUs there. */
-    const struct weights *weights;
 };
 
 /* Each count becomes a rate over its own running time; the rates are added over the scope, a shared

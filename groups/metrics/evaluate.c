@@ -2,11 +2,6 @@
 
 #include <math.h>
 
-struct cpu_contexts {
-    struct contexts contexts;
-    const struct counts *counts;
-};
-
 struct event_count term_read(const struct term *term, const struct counts *counts, int cpu)
 {
     int pmu_instance = term->counter->pmu_set->pmu_instance_of[cpu];
@@ -33,10 +28,15 @@ static void read_cpu(const struct contexts *contexts, int cpu, struct operand *o
             operand_add(operand, term_read(&operand->terms[i], counts, cpu));
 }
 
+struct cpu_contexts cpu_contexts_of(const struct counts *counts)
+{
+    return (struct cpu_contexts){ { counts->plan->machine, read_cpu }, counts };
+}
+
 double metric_evaluate(const struct metric *metric, const struct counts *counts,
                        const struct scope *scope, const double variables[VARIABLE_COUNT])
 {
-    const struct cpu_contexts cpus = { { counts->plan->machine, read_cpu }, counts };
+    const struct cpu_contexts cpus = cpu_contexts_of(counts);
 
     return contexts_evaluate(&cpus.contexts, metric, scope, variables);
 }

@@ -4,6 +4,13 @@
 #include "groups/counting/counts.h"
 #include "groups/metrics/contexts.h"
 
+struct cpu_contexts {
+    struct contexts contexts;
+    const struct counts *counts;
+};
+
+struct cpu_contexts cpu_contexts_of(const struct counts *counts);
+
 /* By the rules of contexts_evaluate(). */
 double metric_evaluate(const struct metric *metric, const struct counts *counts,
                        const struct scope *scope, const double variables[VARIABLE_COUNT]);

@@ -57,60 +57,36 @@ static void finish(void)
     fake_agent_finish(&a);
 }
 
-static void assert_has_cpus(int id, int cpus)
+static void assert_has_cpus(int id, double cpus)
 {
-    if (!cpus) {
+    if (cpus == 0) {
         ck_assert(isnan(told[id].flops) && isnan(told[id].watts.value) && told[id].coverage == 0);
         return;
     }
     ck_assert_double_eq_tol(told[id].flops, cpus * TRUE_FLOPS_PER_CPU, 1e4);
     ck_assert_double_eq_tol(told[id].watts.value, cpus * TRUE_WATTS / 4, 1e-3);
-    ck_assert_int_eq(told[id].watts.is_estimate, cpus == 1);
+    ck_assert_int_eq(told[id].watts.is_estimate, cpus < 2);
 }
 
-START_TEST(the_rotations_of_a_start_and_an_end_count_for_nobody)
+START_TEST(a_job_has_numbers_from_its_first_rotation_and_series_beyond_its_last)
 {
     fake_agent_job(&a, 2, "2");
     fake_agent_rotate(&a);
     assert_has_cpus(1, 2);
-    assert_has_cpus(2, 0);
-    fake_agent_rotate(&a);
     assert_has_cpus(2, 1);
     ck_assert_uint_eq(told[2].uid, FAKE_JOB_UID);
 
     fake_agent_job(&a, 2, NULL);
     fake_agent_job(&a, 3, "2");
     fake_agent_rotate(&a);
-    assert_has_cpus(3, 0);
-    ck_assert_double_eq_tol(a.job_watts, TRUE_WATTS / 2, 1e-3);
-    for (int minute = 1; minute <= 5; minute++) {
+    assert_has_cpus(3, 1);
+    ck_assert_double_eq_tol(a.job_watts, TRUE_WATTS * 3 / 4, 1e-3);
+    for (int minute = 1; minute < 5; minute++) {
         ck_assert_int_eq(a.jobs, 3);
         fake_agent_rotate(&a);
     }
     ck_assert_int_eq(a.jobs, 2);
     ck_assert(told[2].rotations == 2 && told[2].ends == 1 && !told[1].ends);
-}
-END_TEST
-
-START_TEST(a_cpu_that_another_job_had_at_either_end_is_not_counted)
-{
-    fake_agent_job(&a, 2, "1-2");
-    fake_agent_rotate(&a);
-    assert_has_cpus(1, 1);
-    fake_agent_job(&a, 2, NULL);
-    fake_agent_rotate(&a);
-    assert_has_cpus(1, 1);
-    ck_assert_double_eq(told[1].coverage, 0.5);
-    fake_agent_rotate(&a);
-    assert_has_cpus(1, 2);
-}
-END_TEST
-
-START_TEST(a_job_that_moves_gets_the_cpus_that_it_kept)
-{
-    fake_agent_job(&a, 1, "1-2");
-    fake_agent_rotate(&a);
-    assert_has_cpus(1, 1);
 }
 END_TEST
 
@@ -132,7 +108,7 @@ START_TEST(a_job_that_cannot_be_read_costs_only_itself)
     fake_agent_rotate(&a);
     fake_agent_job(&a, 2, "not a list");
     fake_agent_rotate(&a);
-    assert_has_cpus(1, 1); /* the CPU that job 2 was last seen with stays shared */
+    assert_has_cpus(1, 1.5); /* the CPU that job 2 was last seen with stays shared */
     assert_has_cpus(2, 0);
     assert_has_cpus(3, 0);
     fake_agent_job(&a, 2, "2-3");
@@ -241,9 +217,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, finish);
-    tcase_add_test(tests, the_rotations_of_a_start_and_an_end_count_for_nobody);
-    tcase_add_test(tests, a_cpu_that_another_job_had_at_either_end_is_not_counted);
-    tcase_add_test(tests, a_job_that_moves_gets_the_cpus_that_it_kept);
+    tcase_add_test(tests, a_job_has_numbers_from_its_first_rotation_and_series_beyond_its_last);
     tcase_add_test(tests, a_job_that_is_being_torn_down_takes_nothing_from_its_neighbour);
     tcase_add_test(tests, a_job_that_cannot_be_read_costs_only_itself);
     tcase_add_test(tests, a_late_scan_ends_no_job_and_credits_none);

@@ -171,6 +171,7 @@ void fake_agent_rotate(struct fake_agent *a)
     const struct system_ops *os = &a->fake->os;
     struct snapshot *snapshot = NULL;
 
+    agent_attend(a->agent);
     while (!snapshot) {
         os->wait(os, agent_deadline(a->agent), -1);
         snapshot = agent_advance(a->agent);

@@ -1,0 +1,218 @@
+#include "agent/jobs/cuts.h"
+
+#include "agent/jobs/attribution.h"
+
+#define FOR_EACH_JOB(job, tracker)                                                                 \
+    for (struct job * (job) = (tracker)->jobs; (job); (job) = (job)->next)
+
+static struct job_counts *counts_of(const struct job_tracker *tracker)
+{
+    return job_attribution_counts(tracker->attribution);
+}
+
+static int64_t wall_now(const struct job_tracker *tracker)
+{
+    return tracker->machine->os->wall_ns(tracker->machine->os);
+}
+
+static struct cpuset cpus_to_hold(const struct job_tracker *tracker, const struct job *job)
+{
+    struct cpuset cpus = { 0 };
+
+    if (!job->has_ended && !job->is_dormant && !job->is_background) {
+        cpus = job->cpus;
+        cpuset_intersect(&cpus, &tracker->machine->topology.cpus);
+    }
+    return cpus;
+}
+
+void job_cuts_use(struct job_tracker *tracker, struct job_attribution *attribution,
+                  const struct machine *machine)
+{
+    tracker->attribution = attribution;
+    tracker->machine = machine;
+    FOR_EACH_JOB(job, tracker)
+    {
+        const struct cpuset cpus = cpus_to_hold(tracker, job);
+
+        job_counts_forget(job);
+        job_counts_hold(counts_of(tracker), job, &cpus);
+    }
+}
+
+void job_cuts_rewind(struct job_tracker *tracker, int64_t now_ns)
+{
+    job_counts_rewind(counts_of(tracker), now_ns);
+}
+
+static void pass_time(struct job_tracker *tracker, int64_t now_ns)
+{
+    double seconds = ns_to_seconds(now_ns - tracker->cut_ns);
+
+    tracker->cut_ns = now_ns;
+    FOR_EACH_JOB(job, tracker)
+    {
+        if (job->has_ended)
+            continue;
+        *(job->is_dormant ? &job->part.dormant_seconds : &job->part.seconds) += seconds;
+        job->part.is_doubtful |= seconds > 0 && (tracker->is_blind || job->unreadable.is_on);
+        job_counts_pass_time(counts_of(tracker), job, seconds);
+    }
+}
+
+void job_cuts_doubt(struct job_tracker *tracker, int64_t now_ns)
+{
+    pass_time(tracker, now_ns);
+    FOR_EACH_JOB(job, tracker)
+    job->part.is_doubtful |= job->part.seconds > 0;
+}
+
+/* `gpus` is NULL between the ends of rotations, where they are not read. */
+static void tell(struct job_tracker *tracker, struct job *job, const struct gpu_usage *gpus,
+                 int64_t wall_ns)
+{
+    const struct job_observer *observer = &tracker->observer;
+    struct job_gpu shares[GPU_LIMIT];
+    struct job_rotation rotation = { &job->identity, &job->cpus, wall_ns, .gpus = shares,
+                                     .node_has_gpus = tracker->node_has_gpus };
+    bool is_over = job->has_ended && gpus;
+
+    if (!gpus)
+        job->gpus.own = 0;
+    rotation.gpu_count = gpu_shares_measure(job, gpus, shares);
+    if (!is_over)
+        rotation.usage = job->usage;
+    if (!job->part.is_held_over) {
+        rotation.seconds = job->part.seconds;
+        rotation.dormant_seconds = job->part.dormant_seconds;
+        job_attribution_measure(tracker->attribution, job, &rotation);
+    }
+    if (tracker->series.told)
+        tracker->series.told(tracker->series.context, tracker, job, &rotation);
+    if (!is_over && observer->rotated)
+        observer->rotated(observer->context, &rotation);
+    if (!job->part.is_held_over)
+        job_counts_turn_page(counts_of(tracker), job);
+}
+
+static void tell_now(struct job_tracker *tracker, struct job *job)
+{
+    const struct job_observer *observer = &tracker->observer;
+    int64_t wall_ns = wall_now(tracker);
+
+    job->part.is_held_over = false;
+    tell(tracker, job, NULL, wall_ns);
+    if (job->has_ended && observer->ended)
+        observer->ended(observer->context, &job->identity, wall_ns);
+}
+
+/* The CPUs that some job takes or gives up. */
+static struct cpuset changing_cpus(const struct job_tracker *tracker)
+{
+    struct cpuset changing = { 0 };
+
+    FOR_EACH_JOB(job, tracker)
+    {
+        struct cpuset coming = cpus_to_hold(tracker, job), going = job->held;
+
+        cpuset_subtract(&going, &coming);
+        cpuset_subtract(&coming, &job->held);
+        cpuset_unite(&changing, &coming);
+        cpuset_unite(&changing, &going);
+    }
+    return changing;
+}
+
+/* A job that has no process left is told of before its cgroup goes, since its epilog may run first.
+ */
+static void hand_over(struct job_tracker *tracker, struct job *job, int64_t now_ns)
+{
+    struct cpuset cpus = cpus_to_hold(tracker, job), before = job->held;
+
+    if (!cpuset_equal(&cpus, &before)) {
+        job_counts_hold(counts_of(tracker), job, &cpus);
+        cpuset_subtract(&cpus, &before);
+        if (!job->identity.was_found_running || job->part.seconds + job->part.dormant_seconds > 0)
+            quick_turns_begin(&tracker->turns, &cpus, now_ns);
+    }
+    if (job->has_stopped && job->is_named)
+        tell_now(tracker, job);
+    job->has_stopped = false;
+}
+
+static void hand_all_over(struct job_tracker *tracker, const struct cpuset *changing,
+                          int64_t now_ns)
+{
+    job_counts_note_change(counts_of(tracker), changing, now_ns);
+    FOR_EACH_JOB(job, tracker)
+    hand_over(tracker, job, now_ns);
+}
+
+static void settle(struct job_tracker *tracker, const struct cpuset *cpus, int64_t now_ns)
+{
+    if (cpuset_next(cpus, 0) < 0)
+        return;
+    job_counts_collect(counts_of(tracker), cpus, now_ns);
+    job_counts_settle(counts_of(tracker), tracker->jobs, cpus);
+}
+
+void job_cuts_follow(struct job_tracker *tracker, const struct found_jobs *found,
+                     const struct job_settings *settings, int64_t now_ns)
+{
+    pass_time(tracker, now_ns);
+    job_tracker_update(tracker, found, settings);
+
+    const struct cpuset changing = changing_cpus(tracker);
+    settle(tracker, &changing, now_ns);
+    hand_all_over(tracker, &changing, now_ns);
+}
+
+static bool holds_any(const struct job *job, const struct cpuset *cpus)
+{
+    struct cpuset both = job->held;
+
+    if (cpus)
+        cpuset_intersect(&both, cpus);
+    return !job->has_ended && (!cpus || cpuset_next(&both, 0) >= 0);
+}
+
+void job_cuts_interrupt(struct job_tracker *tracker, const struct cpuset *cpus, int64_t now_ns)
+{
+    struct cpuset held = { 0 };
+
+    pass_time(tracker, now_ns);
+    FOR_EACH_JOB(job, tracker)
+    if (holds_any(job, cpus))
+        cpuset_unite(&held, &job->held);
+    settle(tracker, &held, now_ns);
+    FOR_EACH_JOB(job, tracker)
+    if (holds_any(job, cpus) && job->is_named)
+        tell_now(tracker, job);
+}
+
+void job_cuts_meet(struct job_tracker *tracker, const struct found_jobs *found,
+                   const struct job_settings *settings, int64_t now_ns)
+{
+    pass_time(tracker, now_ns);
+    job_counts_settle(counts_of(tracker), tracker->jobs, &tracker->machine->topology.cpus);
+    job_tracker_update(tracker, found, settings);
+    FOR_EACH_JOB(job, tracker)
+    job->part.is_doubtful |= job->part.seconds > 0 && (tracker->is_blind || job->unreadable.is_on);
+
+    const struct cpuset changing = changing_cpus(tracker);
+    hand_all_over(tracker, &changing, now_ns);
+    job_tracker_end_rotation(tracker, settings);
+}
+
+/* A first part that is too short for every slice joins the next, instead of lacking figures. */
+void job_cuts_tell_all(struct job_tracker *tracker, const struct gpu_usage *gpus, int64_t wall_ns)
+{
+    FOR_EACH_JOB(job, tracker)
+    {
+        if (!job->is_named || job->is_superseded)
+            continue;
+        job->part.is_held_over = !job->part.is_held_over && !job->part.is_doubtful &&
+                                 job_counts_await_turn(counts_of(tracker), job);
+        tell(tracker, job, gpus, wall_ns);
+    }
+}

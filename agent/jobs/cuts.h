@@ -1,0 +1,27 @@
+/* Cuts time where jobs change, so that each job gets what was counted while it held its CPUs, and
+ * tells the series and the observer of it. Times are monotonic. */
+#pragma once
+
+#include "agent/jobs/gpu_shares.h"
+
+/* The counts come from this plan from now on. Those of the last plan are dropped. */
+void job_cuts_use(struct job_tracker *tracker, struct job_attribution *attribution,
+                  const struct machine *machine);
+/* Call it whenever the session is cleared, or begins a rotation without having been cleared. */
+void job_cuts_rewind(struct job_tracker *tracker, int64_t now_ns);
+
+/* Between the ends of rotations: follows a scan, and reads the CPUs whose holders it changes. */
+void job_cuts_follow(struct job_tracker *tracker, const struct found_jobs *found,
+                     const struct job_settings *settings, int64_t now_ns);
+/* Tells at once of the jobs that hold any of these CPUs, whose counters are about to go or to come
+ * back. NULL stands for all jobs. */
+void job_cuts_interrupt(struct job_tracker *tracker, const struct cpuset *cpus, int64_t now_ns);
+/* No job gets values for the time since it was last told of. */
+void job_cuts_doubt(struct job_tracker *tracker, int64_t now_ns);
+
+/* Where rotations meet, once the session has collected all counters at that time. `found` is NULL
+ * if the scan gave no answer. */
+void job_cuts_meet(struct job_tracker *tracker, const struct found_jobs *found,
+                   const struct job_settings *settings, int64_t now_ns);
+/* After that, and before the session is cleared. The series hear of ended jobs too. */
+void job_cuts_tell_all(struct job_tracker *tracker, const struct gpu_usage *gpus, int64_t wall_ns);

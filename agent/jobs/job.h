@@ -1,0 +1,54 @@
+/* What the agent keeps of a job that it follows. */
+#pragma once
+
+#include "agent/jobs/observer.h"
+#include "agent/jobs/user_names.h"
+#include "collectors/cgroup/job_cgroups.h"
+#include "common/trouble.h"
+
+struct job_gpus {
+    gpu_set held;
+    gpu_set own, shared;      /* in the last rotation; of the others, nothing is known */
+    gpu_set alone, contested; /* at the last scan */
+};
+
+struct held_cpu {
+    int cpu;
+    bool is_held; /* still */
+    double seconds, allocated_seconds;
+    double share_of_work; /* in its last stretch; 1 unless it is shared */
+};
+
+/* The time since the observers last heard of the job, and what was counted for it meanwhile. */
+struct job_part {
+    double seconds, dormant_seconds;
+    double held_seconds;   /* in which it held any CPU */
+    struct held_cpu *cpus; /* ascending */
+    size_t cpu_count;
+    struct holding *holdings;
+    unsigned estimated; /* a bit for each domain of whose counts the job got a guessed share */
+    bool is_doubtful;   /* nobody knows whether the counts are the job's */
+    bool is_held_over;  /* from the last rotation */
+};
+
+struct job {
+    struct job *next; /* the younger one */
+    struct job_identity identity;
+    bool is_named; /* until then it only holds its CPUs, and nobody is told of it */
+    bool has_ended, is_dormant, is_background;
+    bool has_stopped;   /* it has just ended, or become dormant */
+    bool is_superseded; /* by a younger job with its id, which takes over the series */
+    struct cpuset cpus; /* all that it may use */
+    struct cpuset held; /* the same, or none */
+    struct job_usage usage;
+    struct job_part part;
+    struct job_gpus gpus;
+    struct job_cgroup cgroup; /* as it was first seen */
+
+    /* Private to the tracker. */
+    char id[JOB_ID_SIZE], user[USER_NAME_SIZE];
+    bool is_present, is_confined, has_user_name, has_waited_for_name;
+    bool has_note, has_told_uid; /* of a prolog */
+    struct trouble unreadable;
+    int64_t ended_ns, noted_ns;
+};
