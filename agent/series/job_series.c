@@ -15,7 +15,7 @@ static const struct family facts[FACT_COUNT] = {
     { "job", "cores", "Cores on which the job has a CPU of its own." },
     { "job", "idle_cores", "Cores on which each CPU of the job did next to nothing." },
     { "job", "estimate_level",
-      "0: all is exact. 1: the sockets' counts are shares. 2: the cores' counts are too." },
+      "0: all was exact so far. 1: the sockets' counts were shares. 2: the cores' too." },
 };
 static const struct family info = { "job", "info", "Always 1. Its labels describe the job." };
 static const struct family cpus = {
@@ -178,9 +178,11 @@ static void emit_export(const struct job_emitter *e, const struct exported_metri
                               e->totals, value, seconds);
 }
 
+/* The level of estimates never falls, since it speaks for the totals too. */
 static void emit_exports(const struct job_emitter *e)
 {
-    double estimate_level = NAN;
+    double *highest = running_totals_find(e->totals, facts[ESTIMATE].name);
+    double estimate_level = highest ? *highest : (double)NAN;
 
     for (size_t i = 0; i < e->series->exports.count; i++) {
         const struct exported_metric *export = &e->series->exports.items[i];
@@ -194,6 +196,8 @@ static void emit_exports(const struct job_emitter *e)
             estimate_level =
                 fmax(estimate_level, got.is_estimate * (export->parts[0]->shared ? 1 : 2));
     }
+    if (highest)
+        *highest = estimate_level;
     part_emit(e->part, facts[ESTIMATE], &e->labels, estimate_level);
 }
 

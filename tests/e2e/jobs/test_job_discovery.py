@@ -124,7 +124,7 @@ def test_totals_outlast_the_job_until_they_expire(trees):
         trees.end(7)
         page = agent.fresh_rotation()
         assert page.value('hpmon_job_running', job_id=7) == 0
-        assert all(name.endswith(('_total', '_running', '_info'))
+        assert all(name.endswith(('_total', '_running', '_info', '_level'))
                    for name in page.families if name.startswith('hpmon_job_'))
         total = page.value('hpmon_job_page_faults_total')
         assert agent.fresh_rotation().value('hpmon_job_page_faults_total') == total > 0
