@@ -59,15 +59,16 @@ static bool is_same_id(const char *one, const char *other)
            (stands_for(a.server, b.server) || stands_for(b.server, a.server));
 }
 
-/* kubectl prints pod/NAME. */
+/* kubectl prints pod/NAME. A number alone is a batch job's, which no pod may stand in for. */
 static bool is_pod_called(const struct job_description *description, const char *name)
 {
     const char *pod = description->details[JOB_POD];
     const char *rest = text_after(name, description->details[JOB_NAMESPACE]);
     const char *of_kind = text_after(name, "pod/");
 
-    return *pod && (!strcmp(name, pod) || (rest && *rest == '/' && !strcmp(rest + 1, pod)) ||
-                    (of_kind && !strcmp(of_kind, pod)));
+    return *pod && !text_is_digits(name) &&
+           (!strcmp(name, pod) || (rest && *rest == '/' && !strcmp(rest + 1, pod)) ||
+            (of_kind && !strcmp(of_kind, pod)));
 }
 
 uint64_t report_name_key(const char *name)

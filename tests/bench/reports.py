@@ -13,7 +13,7 @@ from support.process import public_folder
 from support.programs import HPMON, PATIENCE_SECONDS, REPOSITORY, Command, wait_for, words
 
 REPORTS = 100_000
-ROUNDS = 41
+ROUNDS = 101
 SAMPLE = min(REPOSITORY.glob('tests/fixtures/job-reports-1-simulated/job-23-*'))
 
 
@@ -24,16 +24,18 @@ def configure(folder: Path, **limits: object) -> Path:
                         **user)
 
 
-def store(folder: Path, count: int) -> None:
-    """The agent itself moves the files to its archive."""
+def store(folder: Path, count: int) -> float:
+    """The agent itself moves the files to its archive. Returns its memory after that."""
     (folder / 'jobs').mkdir(parents=True)
     report = {**json.loads(SAMPLE.read_text()), 'uid': os.getuid()}
     for job in range(count):
         (folder / f'jobs/job-{job}-1-1.json').write_text(
             json.dumps({**report, 'job_id': str(job)}, indent=2))
-    with Agent('--config', configure(folder)):
+    with Agent('--config', configure(folder)) as agent:
         while not (folder / 'jobs/past/ledger').exists():
             time.sleep(0.1)
+        agent.fresh_rotation()
+        return resident_mebibytes(agent.pid)
 
 
 def find_oldest(control: Path) -> None:
@@ -75,13 +77,15 @@ def expire_all(folder: Path) -> float:
 def measure(_: Path) -> list[Row]:
     with public_folder() as folder:
         one, many = folder / 'one', folder / 'many'
-        store(one, 1)
-        store(many, REPORTS)
+        moved_1, moved = store(one, 1), store(many, REPORTS)
+        os.sync()
         rounds = [(*start(one), *start(many)) for _ in range(ROUNDS)]
         start_1, find_1, memory_1, started, found, memory = zip(*rounds)
         tenth = Goal('≤', 1.1)
         return [Row(f'The start with {REPORTS:,} stored reports', 'ms', started,
                     Baseline('with 1', start_1), tenth),
                 Row('Its resident memory', 'MiB', memory, Baseline('with 1', memory_1), tenth),
+                Row('The memory after they have moved to the archive', 'MiB', [moved],
+                    Baseline('with 1', [moved_1]), tenth),
                 Row('Finding the oldest of them', 'ms', found, Baseline('with 1', find_1)),
                 Row('Removing one of them', 'ms', [expire_all(many)])]

@@ -192,6 +192,7 @@ static const struct {
     { "14.1", .names = { "14.1", "14[1]", "14[1].head" }, .other_names = { "14", "14[11]" } },
     { "14[2].head", .names = { "14[2]" }, .other_names = { "14", "14[]" } },
     { "15", { { [JOB_ARRAY] = "13_2" } }, { "15", "13_2" }, { "13", "13_20" } },
+    { "3b-4c", { { [JOB_POD] = "13", [JOB_NAMESPACE] = "lab" } }, { "lab/13" }, { "13" } },
     { "0e1f-2a",
       { { [JOB_POD] = "train-0", [JOB_NAMESPACE] = "lab" } },
       { "0e1f-2a", "train-0", "lab/train-0", "pod/train-0" },
