@@ -127,7 +127,7 @@ static void attend_to_reloads(struct process *process, bool is_wanted)
         reloader_begin(reloader, process->agent);
     }
     reloader_finish(reloader, process->agent, &process->exporters);
-    report_store_keep(process->reports, reloader->config->reports.keep);
+    report_store_limit(process->reports, &reloader->config->reports);
     if (!reloader_is_busy(reloader))
         notifier_send(&process->notifier, "READY=1");
 }

@@ -81,14 +81,6 @@ void report_store_limit(struct report_store *store, const struct report_settings
     report_writer_nudge(store->writer);
 }
 
-void report_store_keep(struct report_store *store, size_t count)
-{
-    struct report_settings limits = store->desk.limits;
-
-    limits.keep = count;
-    report_store_limit(store, &limits);
-}
-
 /* Nothing here depends on the jobs that the user may not read. */
 static int refuse(const struct report_desk *desk, const struct report_query *query,
                   bool has_expired, struct error *err)

@@ -22,7 +22,7 @@ int report_store_open(const struct system_ops *os, const struct config *config,
 /* Writes what is unwritten, running jobs included, unless the disk hangs. Accepts NULL. */
 void report_store_close(struct report_store *store);
 
-void report_store_keep(struct report_store *store, size_t count);
+/* Takes the limits, and not the folder. */
 void report_store_limit(struct report_store *store, const struct report_settings *limits);
 
 struct job_observer report_store_observer(struct report_store *store);

@@ -253,7 +253,7 @@ static void add_head(struct buffer *out, const struct job_report *report)
     buffer_add_char(out, '\n');
     add_details(out, &report->description);
     add_time(out, "First seen", report->first_seen_ns);
-    buffer_add_char(out, '\n');
+    buffer_add(out, report->was_found_running ? ", when it was already running\n" : "\n");
     add_time(out, "Last seen", report->last_seen_ns);
     buffer_printf(out, ", %s\n" LABEL, fates[report->state], "Time");
     add_duration(out, job_report_seconds(report));
@@ -266,6 +266,7 @@ static void add_head(struct buffer *out, const struct job_report *report)
     cpuset_format(&report->cpus, out);
     buffer_printf(out, "%s\n" LABEL, cpuset_count(&report->cpus) ? "" : "-", "Coverage");
     add_quantity(out, job_report_coverage(report), "%");
+    buffer_add(out, report->was_found_running ? " of the time since it was first seen" : "");
     if (report->earlier_runs)
         buffer_printf(out,
                       "\n" LABEL "%" PRId64 " (requeued, or steps without PrologFlags=Contain)",
