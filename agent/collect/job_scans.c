@@ -57,7 +57,8 @@ static bool copy_list(struct job_scans *scans, const struct found_jobs *found)
         if (job->is_gone && scans->has_news && kept < MAX_JOBS)
             scans->jobs.items[kept++] = *job;
     scans->jobs.count = kept;
-    if (!add_jobs(scans, found, true) || !add_jobs(scans, found, false))
+    if (!add_jobs(scans, found, true) || !add_jobs(scans, found, false) ||
+        !cpu_sharing_copy(&scans->sharing, &scans->arena, found->sharing))
         return false;
 
     const struct found_jobs copy = scans->jobs;
@@ -65,6 +66,7 @@ static bool copy_list(struct job_scans *scans, const struct found_jobs *found)
     scans->jobs.items = copy.items;
     scans->jobs.count = copy.count;
     scans->jobs.capacity = copy.capacity;
+    scans->jobs.sharing = &scans->sharing;
     return true;
 }
 

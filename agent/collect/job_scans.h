@@ -13,6 +13,7 @@ struct job_scans {
     struct task *task;
     struct arena arena;
     struct found_jobs jobs;
+    struct cpu_sharing sharing;
     struct collection reading; /* the task's, with that list as its result */
     bool is_asked, has_changed;
     int64_t asked_ns, look_at_ns, rests_until_ns, trusts_watch_until_ns;

@@ -23,6 +23,7 @@ struct job_finder {
     struct job_scan scan; /* first, so that examine() gets from it to the rest */
     struct usage_reader usage;
     struct removed_account removed;
+    struct cpu_sharing sharing;
     struct found_jobs known; /* the last whole scan */
 
     /* Of this scan. */
@@ -258,6 +259,17 @@ static int add_gone(struct job_finder *finder, struct error *err)
     return 0;
 }
 
+/* Where the holders of a shared CPU change, its counts may have to be divided by CPU time. */
+static void follow_sharing(struct job_finder *finder)
+{
+    cpu_sharing_update(&finder->sharing, &finder->scan, finder->places->proc_root);
+    finder->scan.jobs.sharing = &finder->sharing;
+    VECTOR_FOR_EACH(job, &finder->scan.jobs)
+        if (job->history.read_ns != finder->now_ns &&
+            cpu_sharing_has_touched(&finder->sharing, job))
+            job_read_cpu_time(&finder->usage, job);
+}
+
 /* A requeued job has the key of its last run, so each key is swept once. */
 static bool is_first_with_key(const struct found_jobs *jobs, const struct job_cgroup *job)
 {
@@ -319,6 +331,7 @@ static int find_jobs(struct collection *self)
     if ((rc = add_gone(finder, &self->err)))
         return rc;
     job_settle_removed(&finder->usage, &finder->removed, &finder->scan.jobs, finder->now_ns);
+    follow_sharing(finder);
     settle_watches(finder);
 
     const struct found_jobs spare = finder->known;

@@ -201,6 +201,15 @@ void job_scan_free(struct job_scan *scan)
     buffer_free(&scan->text);
 }
 
+struct cpuset job_cgroup_cpus(const struct job_cgroup *job)
+{
+    struct cpuset cpus = job->cpus;
+
+    if (!job->is_confined)
+        memset(&cpus, 0xff, sizeof cpus);
+    return cpus;
+}
+
 bool job_cgroups_match(const struct job_cgroup *a, const struct job_cgroup *b)
 {
     return (a->hierarchy != b->hierarchy || a->inode == b->inode) && !strcmp(a->name, b->name);

@@ -3,6 +3,7 @@
 
 #include "collectors/cgroup/cgroup_tree.h"
 #include "collectors/cgroup/cgroup_watch.h"
+#include "collectors/cgroup/cpu_sharing.h"
 #include "collectors/cgroup/job_facts.h"
 #include "collectors/cgroup/job_layouts.h"
 #include "common/error.h"
@@ -27,6 +28,7 @@ enum job_activity { JOB_EMPTY, JOB_ACTIVE, JOB_FROZEN, JOB_STOPPED };
 struct job_history {
     uint64_t key; /* of its watches */
     enum job_activity activity;
+    struct cpuset held;
     bool has_run;    /* until then it is being set up, or a leftover, and is not passed on */
     bool is_changed; /* so that it is looked at in this scan */
     bool is_watched;
@@ -72,6 +74,7 @@ struct found_jobs {
     int watch_fd;       /* readable when a scan would find a change; -1 if there is none */
     bool is_watched;    /* no job can start unnoticed */
     int64_t look_at_ns; /* when to scan for what no watch tells; INT64_MAX for never */
+    const struct cpu_sharing *sharing;
 };
 
 /* Zero it, and set the first two. */
@@ -93,6 +96,8 @@ struct job_scan {
 int job_scan_run(struct job_scan *scan, const struct job_places *places, struct error *err);
 void job_scan_free(struct job_scan *scan);
 
+/* Every possible CPU, unless it is confined. */
+struct cpuset job_cgroup_cpus(const struct job_cgroup *job);
 /* A requeued job has its old name and a new folder. One that is being set up or torn down may show
  * in another hierarchy of cgroup v1 for a moment. */
 bool job_cgroups_match(const struct job_cgroup *a, const struct job_cgroup *b);

@@ -234,13 +234,18 @@ static void read_oom_kills_v1(struct account_reading *reading, bool in_full)
     job->history.listed_kills = reading->sum;
 }
 
+static double read_cpu_seconds_v1(struct account_reading *reading)
+{
+    return enter(reading, CGROUP_CPUACCT) ? number_at(read_text(reading, "cpuacct.usage")) / 1e9
+                                          : UNKNOWN;
+}
+
 static void read_v1(struct account_reading *reading, bool in_full)
 {
     static const struct memory_files memory = { "memory.usage_in_bytes", "memory.limit_in_bytes",
                                                 "total_active_file ", "total_inactive_file " };
 
-    if (enter(reading, CGROUP_CPUACCT))
-        reading->cpu_seconds = number_at(read_text(reading, "cpuacct.usage")) / 1e9;
+    reading->cpu_seconds = read_cpu_seconds_v1(reading);
     if (enter(reading, CGROUP_MEMORY)) {
         read_memory(reading, &memory, number_at(read_text(reading, "memory.max_usage_in_bytes")),
                     in_full);
@@ -260,6 +265,15 @@ bool job_read_usage(struct usage_reader *reader, struct job_cgroup *job, bool in
         read_v1(&reading, in_full);
     raise_to(job, USAGE_CPU_SECONDS, reading.cpu_seconds);
     return !isnan(reading.cpu_seconds);
+}
+
+void job_read_cpu_time(struct usage_reader *reader, struct job_cgroup *job)
+{
+    struct account_reading reading = { reader, job };
+    bool is_v2 = job->hierarchy == CGROUP_UNIFIED && enter(&reading, CGROUP_UNIFIED);
+
+    raise_to(job, USAGE_CPU_SECONDS,
+             is_v2 ? read_cpu_seconds(&reading, "") : read_cpu_seconds_v1(&reading));
 }
 
 static void add_sibling(void *context, const char *name, uint64_t inode)

@@ -21,6 +21,7 @@ struct usage_reader {
 /* Brings `usage` up to date, and says whether the CPU time could be read. A total or a limit that
  * cannot be read keeps its last value. What changes only by a write is read only `in_full`. */
 bool job_read_usage(struct usage_reader *reader, struct job_cgroup *job, bool in_full);
+void job_read_cpu_time(struct usage_reader *reader, struct job_cgroup *job);
 
 /* On version 2 a parent's CPU time includes that of its removed children. Zero it. */
 struct removed_account {

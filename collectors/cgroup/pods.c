@@ -124,15 +124,6 @@ void pods_find_names(const struct system_ops *os, const char *container_logs,
     arena_free(&arena);
 }
 
-static struct cpuset cpus_of(const struct job_cgroup *job)
-{
-    struct cpuset cpus = job->cpus;
-
-    if (!job->is_confined)
-        memset(&cpus, 0xff, sizeof cpus);
-    return cpus;
-}
-
 /* A guaranteed pod that asks for a fraction of a CPU runs in the pool that all others share. */
 static bool is_in_pool(const struct job_cgroup *pod, const struct found_jobs *jobs)
 {
@@ -147,7 +138,7 @@ void pods_give_way(struct found_jobs *jobs)
     struct cpuset taken = { 0 };
 
     VECTOR_FOR_EACH(job, jobs) {
-        struct cpuset cpus = cpus_of(job);
+        struct cpuset cpus = job_cgroup_cpus(job);
 
         job->is_pinned = job->is_pinned && !is_in_pool(job, jobs);
         job->is_background = job->is_pod && !job->is_pinned && !job->load.is_busy;
@@ -158,7 +149,7 @@ void pods_give_way(struct found_jobs *jobs)
     VECTOR_FOR_EACH(pod, jobs) {
         if (!pod->is_background)
             continue;
-        pod->cpus = cpus_of(pod);
+        pod->cpus = job_cgroup_cpus(pod);
         pod->is_confined = true;
         cpuset_subtract(&pod->cpus, &taken);
     }

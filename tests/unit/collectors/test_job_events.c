@@ -320,8 +320,12 @@ START_TEST(an_idle_node_is_not_scanned_and_a_change_costs_only_its_job)
 
     rotate();
     ck_assert_int_eq(fake->calls.fallible, calls);
-    for (int id = 1; id <= 30; id++)
-        run_v2(id, "2");
+    for (int id = 1; id <= 30; id++) {
+        char cpu[16];
+
+        snprintf(cpu, sizeof cpu, "%d", id);
+        run_v2(id, cpu);
+    }
     ck_assert(wake());
     fake_advance(fake, NS_PER_S);
     calls = fake->calls.fallible;

@@ -103,12 +103,21 @@ static const char *subfolder_of(const struct fake_file *file, const char *path, 
     return name;
 }
 
-/* Every folder has the same inode. */
+uint64_t fake_inode(const char *path)
+{
+    uint64_t hash = 1;
+
+    for (; *path; path++)
+        if (*path != '/')
+            hash = (hash * 131 + (unsigned char)*path) % INT32_MAX;
+    return hash + 2;
+}
+
 static int visit_subfolders(const struct system_ops *os, const char *path, folder_visitor *visit,
                             void *context)
 {
     struct fake_os *fake = fake_of(os);
-    char name[NAME_MAX], other[NAME_MAX];
+    char name[NAME_MAX], other[NAME_MAX], whole[PATH_MAX];
     int rc = fake_fault(fake);
     bool exists = false;
 
@@ -119,8 +128,8 @@ static int visit_subfolders(const struct system_ops *os, const char *path, folde
 
         for (const struct fake_file *old = fake->files.items; is_new && old < file; old++)
             is_new = strcmp(subfolder_of(old, path, other), name) != 0;
-        if (is_new)
-            visit(context, name, 1);
+        if (is_new && (size_t)snprintf(whole, sizeof whole, "%s/%s", path, name) < sizeof whole)
+            visit(context, name, fake_inode(whole));
         exists |= path_below(file, path) != NULL;
     }
     return exists ? 0 : -ENOENT;

@@ -120,6 +120,8 @@ void fake_free(struct fake_os *fake);
 /* Creates or replaces a file, or removes it for a NULL text. The path is a format. A folder exists
  * while it has a file. A watch learns of all of that. */
 void fake_write(struct fake_os *fake, const char *text, const char *path, ...) PRINTF_LIKE(3, 4);
+/* A folder's, which follows from its path. */
+uint64_t fake_inode(const char *path);
 void fake_advance(struct fake_os *fake, int64_t ns);
 
 /* Adds a PMU to the kernel and to sysfs. `files` has lines of "PATH TEXT" below its folder. */
