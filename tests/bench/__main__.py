@@ -6,12 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import busy, growth, host, markers, rotation, software, table, wrapping
+from bench import accounts, busy, growth, host, markers, rotation, software, table, wrapping
 from bench.row import Row
 
 BENCHMARKS = {'rotation': rotation.measure, 'software': software.measure, 'host': host.measure,
               'busy': busy.measure, 'wrapping': wrapping.measure, 'markers': markers.measure,
-              'growth': growth.measure}
+              'growth': growth.measure, 'accounts': accounts.measure}
 
 
 def run(name: str) -> list[Row]:

@@ -1,0 +1,120 @@
+"""Which series a job has, and the totals of jobs and accounts over a restart."""
+import os
+
+import pytest
+
+from rigs.simnode import Simulation
+from support.agent import Agent, once, write_config
+from support.cgroups import SCOPE, USAGE_FILES, JobTrees
+from support.job_array import accounted_shares
+from support.programs import HPMON, run, wait_for
+from support.reference import assert_listed
+
+NODE = Simulation('icx-small', skew=True)
+ENERGY = 'hpmon_job_package_energy_joules_total'
+ACCOUNT = 'hpmon_account_package_energy_joules_total'
+
+
+def config_for(trees, **jobs):
+    return write_config(trees.root.parent, interval='200ms',
+                        jobs=trees.settings(**{'metrics': [], 'account_delay': '100ms', **jobs}))
+
+
+def agent_for(trees, **jobs):
+    return Agent('--config', config_for(trees, **jobs),
+                 launcher=['env', f'STATE_DIRECTORY={trees.root.parent}', *NODE.command()])
+
+
+def job_series(page):
+    return {(name, *sorted(labels.items())) for name, samples in page.families.items()
+            for labels, _ in samples if name.startswith('hpmon_job_')}
+
+
+@pytest.fixture
+def trees(tmp_path):
+    trees = JobTrees(tmp_path)
+    trees.add(f'{SCOPE}/job_7', {**trees.slurm_v2_files(7, 0, '0-1,4'), **USAGE_FILES})
+    return trees
+
+
+def test_a_job_has_20_series_in_its_whole_life(trees):
+    with agent_for(trees, user_label=True) as agent:
+        pages = [agent.scrape(), agent.rotation(3)]
+        trees.start(8, '2-3,5-15')  # the node is full
+        pages.append(agent.fresh_rotation())
+        trees.end(7)
+        pages.append(agent.fresh_rotation())
+    seen = {each for page in pages for each in job_series(page) if ('job_id', '7') in each}
+    assert len(seen) == 20 and all(('user', 'root') in each for each in seen)
+    assert pages[-1].value('hpmon_job_info', job_id=7, account='unknown') == 1
+    assert pages[1].value('hpmon_job_memory_used_bytes') == 1 << 30
+    assert {name: pages[-1].value(f'hpmon_job_{name}', job_id=7) for name in (
+        'cpu_seconds_total', 'memory_peak_bytes', 'memory_limit_bytes', 'oom_kills_total',
+        'io_wait_seconds_total', 'estimate_level')} == {
+            'cpu_seconds_total': 12.5, 'memory_peak_bytes': 2 << 30, 'memory_limit_bytes': 4 << 30,
+            'oom_kills_total': 0, 'io_wait_seconds_total': 3, 'estimate_level': 1}
+
+
+def test_the_config_adds_series(trees):
+    default, more = (
+        once('--config', config_for(trees, metrics=metrics), launcher=NODE.command())[0]
+        for metrics in ([], ['IO', 'cycles_per_second']))
+    assert {name for name, *_ in job_series(more) - job_series(default)} == {
+        f'hpmon_job_{name}' for name in ('io_read_bytes_total', 'io_written_bytes_total',
+                                         'cycles_per_second', 'cycles_total',
+                                         'measured_seconds_total')}
+    assert_listed(more)
+
+
+def test_a_mistyped_metric_is_refused(trees):
+    result = run(HPMON, 'check-config', config_for(trees, metrics=['flops_per_secnd']), status=1)
+    assert 'flops_per_second' in result.stderr
+
+
+def joules_after(agent, seconds):
+    """Waits until job 7 has drawn that much."""
+    watts = agent.rotation(2).value('hpmon_job_package_power_watts', job_id=7)
+    wait_for('the energy', lambda: agent.scrape().value(ACCOUNT) > watts * seconds)
+    return agent.scrape()
+
+
+def test_totals_carry_on_even_for_a_job_that_ended_meanwhile_and_beside_a_damaged_line(trees):
+    trees.start(8, '2')
+    trees.start(9, '3')
+    with agent_for(trees) as agent:
+        before = joules_after(agent, 2)
+    trees.end(8)
+    trees.end(9)
+    file = trees.root.parent / 'running/totals.state'
+    file.write_text(file.read_text().replace('"job_id":"9"', '"job_id":"6"'))
+    with agent_for(trees) as agent:
+        after = agent.scrape()
+        agent.wait_for_log('totals.state is damaged: leaving out 1 of')
+    assert after.by('job_id', 'hpmon_job_running') == {7: 1, 8: 0}
+    assert after.value(ACCOUNT) > before.value(ACCOUNT)
+    for job in 7, 8:
+        assert after.value(ENERGY, job_id=job) >= before.value(ENERGY, job_id=job) > 0
+
+
+def test_after_a_crash_an_account_starts_from_zero_and_not_from_an_older_total(trees):
+    with agent_for(trees) as agent:
+        joules_after(agent, 0.5)
+    with agent_for(trees, account_delay='1h') as agent:
+        assert agent.scrape().value(ACCOUNT) > 0
+        agent.kill()
+    with agent_for(trees, account_delay='1h') as agent:
+        assert agent.rotation(2).value(ACCOUNT) == 0
+
+
+def test_a_disk_that_hangs_holds_up_neither_measuring_nor_the_exit(trees):
+    (folder := trees.root.parent / 'running').mkdir()
+    os.mkfifo(folder / 'totals.state')  # opening it never returns
+    with agent_for(trees) as agent:
+        assert agent.rotation(2).value(ENERGY) > 0
+        agent.stop()
+        assert 'totals.state is not saved' in agent.log
+
+
+def test_prometheus_accounts_for_300_short_tasks_and_a_restart(tmp_path):
+    for name, share in accounted_shares(tmp_path, speed=12.5).items():
+        assert share == pytest.approx(1, abs=0.03), name
