@@ -28,7 +28,6 @@ struct agent {
     struct publisher publisher;
     struct job_tracker jobs;
     struct runner runner;
-    struct gpu_usage gpus[GPU_LIMIT];
     struct health_log log;
     struct buffer scratch;
 
@@ -402,22 +401,16 @@ static void collect(struct agent *agent, int64_t now_ns)
 /* Says which CPUs and GPUs were whose. */
 static void attribute(struct agent *agent, int64_t now_ns)
 {
+    struct gpu_usage gpus[GPU_LIMIT];
     size_t count = 0;
 
     relay_store_note_jobs(agent->publisher.relay, &agent->jobs);
     job_cuts_meet(&agent->jobs, found_jobs(agent), &agent->config->jobs, now_ns);
     for (const struct task *gpu = NULL;
-         count < GPU_LIMIT && (gpu = runner_next(&agent->runner, gpu, COLLECTS_GPU));) {
-        const struct gpu_reading *reading = task_result(gpu);
-        const struct gpu_identity *id = gpu->identity;
-
-        agent->gpus[count++] =
-            reading ? (struct gpu_usage){ &reading->users, reading->values, reading->seconds,
-                                          id->is_half, id->other_half }
-                    : (struct gpu_usage){ 0 };
-    }
-    agent->jobs.node_has_gpus = count > 0;
-    gpu_shares_assign(&agent->jobs, agent->gpus, count);
+         count < GPU_LIMIT && (gpu = runner_next(&agent->runner, gpu, COLLECTS_GPU));)
+        gpus[count++] =
+            (struct gpu_usage){ gpu->identity, agent->jobs.is_blind ? NULL : task_result(gpu) };
+    gpu_shares_assign(&agent->jobs.gpus, agent->jobs.jobs, gpus, count);
 }
 
 /* Evaluates the metrics for the node and for each job. */
@@ -427,8 +420,7 @@ static struct snapshot *publish(struct agent *agent, int64_t length_ns, int64_t 
         &agent->cpu_counters,     ns_to_seconds(length_ns),
         agent->exporters,         agent->reload_failed || agent->switch_trouble.is_on,
         .jobs = &agent->jobs,     .lender = &agent->lender,
-        .runner = &agent->runner, .gpus = agent->gpus,
-        .wall_ns = wall_ns,
+        .runner = &agent->runner, .wall_ns = wall_ns,
     };
     struct snapshot *snapshot = publisher_fill(&agent->publisher, &finished);
 

@@ -19,7 +19,7 @@ static struct cpuset cpus_to_hold(const struct job_tracker *tracker, const struc
 {
     struct cpuset cpus = { 0 };
 
-    if (!job->has_ended && !job->is_dormant && !job->is_background) {
+    if (!job->has_ended && !job->is_dormant) {
         cpus = job->cpus;
         cpuset_intersect(&cpus, &tracker->machine->topology.cpus);
     }
@@ -67,19 +67,14 @@ void job_cuts_doubt(struct job_tracker *tracker, int64_t now_ns)
     job->part.is_doubtful |= job->part.seconds > 0;
 }
 
-/* `gpus` is NULL between the ends of rotations, where they are not read. */
-static void tell(struct job_tracker *tracker, struct job *job, const struct gpu_usage *gpus,
-                 int64_t wall_ns)
+static void tell(struct job_tracker *tracker, struct job *job, bool ends_rotation, int64_t wall_ns)
 {
     const struct job_observer *observer = &tracker->observer;
     struct job_gpu shares[GPU_LIMIT];
-    struct job_rotation rotation = { &job->identity, &job->cpus, wall_ns, .gpus = shares,
-                                     .node_has_gpus = tracker->node_has_gpus };
-    bool is_over = job->has_ended && gpus;
+    struct job_rotation rotation = { &job->identity, &job->cpus, wall_ns };
+    bool is_over = job->has_ended && ends_rotation;
 
-    if (!gpus)
-        job->gpus.own = 0;
-    rotation.gpu_count = gpu_shares_measure(job, gpus, shares);
+    gpu_shares_measure(&tracker->gpus, job, &rotation, shares);
     if (!is_over)
         rotation.usage = job->usage;
     if (!job->part.is_held_over) {
@@ -101,7 +96,7 @@ static void tell_now(struct job_tracker *tracker, struct job *job)
     int64_t wall_ns = wall_now(tracker);
 
     job->part.is_held_over = false;
-    tell(tracker, job, NULL, wall_ns);
+    tell(tracker, job, false, wall_ns);
     if (job->has_ended && observer->ended)
         observer->ended(observer->context, &job->identity, wall_ns);
 }
@@ -205,7 +200,7 @@ void job_cuts_meet(struct job_tracker *tracker, const struct found_jobs *found,
 }
 
 /* A first part that is too short for every slice joins the next, instead of lacking figures. */
-void job_cuts_tell_all(struct job_tracker *tracker, const struct gpu_usage *gpus, int64_t wall_ns)
+void job_cuts_tell_all(struct job_tracker *tracker, int64_t wall_ns)
 {
     FOR_EACH_JOB(job, tracker)
     {
@@ -213,6 +208,6 @@ void job_cuts_tell_all(struct job_tracker *tracker, const struct gpu_usage *gpus
             continue;
         job->part.is_held_over = !job->part.is_held_over && !job->part.is_doubtful &&
                                  job_counts_await_turn(counts_of(tracker), job);
-        tell(tracker, job, gpus, wall_ns);
+        tell(tracker, job, true, wall_ns);
     }
 }

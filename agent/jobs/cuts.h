@@ -2,7 +2,7 @@
  * tells the series and the observer of it. Times are monotonic. */
 #pragma once
 
-#include "agent/jobs/gpu_shares.h"
+#include "agent/jobs/tracker.h"
 
 /* The counts come from this plan from now on. Those of the last plan are dropped. */
 void job_cuts_use(struct job_tracker *tracker, struct job_attribution *attribution,
@@ -24,4 +24,4 @@ void job_cuts_doubt(struct job_tracker *tracker, int64_t now_ns);
 void job_cuts_meet(struct job_tracker *tracker, const struct found_jobs *found,
                    const struct job_settings *settings, int64_t now_ns);
 /* After that, and before the session is cleared. The series hear of ended jobs too. */
-void job_cuts_tell_all(struct job_tracker *tracker, const struct gpu_usage *gpus, int64_t wall_ns);
+void job_cuts_tell_all(struct job_tracker *tracker, int64_t wall_ns);

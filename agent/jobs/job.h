@@ -1,16 +1,11 @@
 /* What the agent keeps of a job that it follows. */
 #pragma once
 
+#include "agent/jobs/gpu_shares.h"
 #include "agent/jobs/observer.h"
 #include "agent/jobs/user_names.h"
 #include "collectors/cgroup/job_cgroups.h"
 #include "common/trouble.h"
-
-struct job_gpus {
-    gpu_set held;
-    gpu_set own, shared;      /* in the last rotation; of the others, nothing is known */
-    gpu_set alone, contested; /* at the last scan */
-};
 
 struct held_cpu {
     int cpu;
@@ -35,13 +30,14 @@ struct job {
     struct job *next; /* the younger one */
     struct job_identity identity;
     bool is_named; /* until then it only holds its CPUs, and nobody is told of it */
-    bool has_ended, is_dormant, is_background;
+    bool has_ended, is_dormant;
     bool has_stopped;   /* it has just ended, or become dormant */
     bool is_superseded; /* by a younger job with its id, which takes over the series */
     struct cpuset cpus; /* all that it may use */
     struct cpuset held; /* the same, or none */
     struct job_usage usage;
     struct job_part part;
+    int64_t started_ns, stopped_ns; /* when it last began and ceased to run; monotonic */
     struct job_gpus gpus;
     struct job_cgroup cgroup; /* as it was first seen */
 

@@ -58,8 +58,7 @@ static const char *const job_gpu_figure_names[JOB_GPU_FIGURE_COUNT] = {
     [JOB_GPU_POWER] = "power_watts",
 };
 
-/* A GPU that the job holds. Its figures are NaN unless it was the job's alone for the whole
- * rotation. */
+/* A GPU that the job holds. Its figures are NaN unless it was the job's alone. */
 struct job_gpu {
     int gpu;
     bool is_shared; /* at either end of the rotation */
@@ -91,6 +90,7 @@ struct job_rotation {
     double allocated_cpu_seconds; /* a CPU that several jobs hold is divided among them */
     struct job_usage usage;       /* at the end of that part */
     bool node_has_gpus;
+    bool doubts_allocation; /* the GPUs in the job's description do not fit what is seen */
 };
 
 struct job_observer {

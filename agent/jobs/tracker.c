@@ -40,6 +40,7 @@ static struct job *new_job(const struct tracker_update *update, const struct job
         return NULL;
     job->identity =
         (struct job_identity){ job->id, found->inode, JOB_NO_UID, job->user, update->wall_ns };
+    job->started_ns = update->now_ns;
     job->identity.was_found_running = !update->tracker->has_scanned;
     job->cgroup = *found;
     return job;
@@ -167,8 +168,9 @@ static bool meet_job(const struct tracker_update *update, const struct job_cgrou
         return true;
     job->is_present = true;
     job->has_stopped |= found->is_dormant && !job->is_dormant;
+    if (found->is_dormant != job->is_dormant)
+        *(found->is_dormant ? &job->stopped_ns : &job->started_ns) = update->now_ns;
     job->is_dormant = found->is_dormant;
-    job->is_background = found->is_background;
     learn_cpus(update, job, found);
     return true;
 }
@@ -200,6 +202,8 @@ static void end_absent_jobs(const struct tracker_update *update)
         settle_for_name(update->tracker, job);
         job->has_ended = job->has_stopped = true;
         job->ended_ns = update->now_ns;
+        if (!job->is_dormant)
+            job->stopped_ns = update->now_ns;
     }
 }
 

@@ -20,7 +20,7 @@ struct job_tracker {
     struct job_series_hook series;
     struct job_notes notes;
     struct quick_turns turns;
-    bool node_has_gpus;
+    struct gpu_shares gpus;
     bool is_blind; /* the last scan failed, or was late */
 
     /* Private. */

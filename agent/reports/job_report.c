@@ -123,6 +123,7 @@ static void add_life(struct job_report *report, const struct job_rotation *rotat
     report->allocated_cpu_seconds += rotation->allocated_cpu_seconds;
     report->node_has_gpus |= rotation->node_has_gpus;
     update_description(&report->description, &rotation->job->description);
+    report->description.knows_gpus &= !rotation->doubts_allocation;
     cpuset_unite(&report->cpus, rotation->cpus);
     for (enum figure figure = FIGURE_CPU_USE; figure < FIGURE_COUNT; figure++)
         add_usage_share(report, figure, rotation);

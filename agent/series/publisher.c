@@ -62,7 +62,7 @@ struct snapshot *publisher_fill(struct publisher *p, const struct finished_rotat
     event_series_emit(p->events, &p->first_part, finished, &p->totals);
     self_series_emit(&p->first_part, finished, &p->totals);
     job_series_begin(p->jobs, &p->job_part, &p->ledger, finished);
-    job_cuts_tell_all(finished->jobs, finished->gpus, finished->wall_ns);
+    job_cuts_tell_all(finished->jobs, finished->wall_ns);
     job_series_finish(p->jobs, &p->job_part);
     host_series_emit(&p->host_part, finished->runner);
     gpu_series_emit(&p->gpu_part, finished->runner, &p->totals);

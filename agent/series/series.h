@@ -5,8 +5,8 @@
 
 #include "agent/collect/runner.h"
 #include "agent/exporters.h"
-#include "agent/jobs/gpu_shares.h"
 #include "agent/jobs/ledger.h"
+#include "agent/jobs/tracker.h"
 #include "agent/lending/lender.h"
 #include "agent/series/exported_metrics.h"
 #include "agent/series/part.h"
@@ -21,7 +21,6 @@ struct finished_rotation {
     struct job_tracker *jobs;
     const struct lender *lender;
     const struct runner *runner;
-    const struct gpu_usage *gpus; /* GPU_LIMIT of them, by number */
     int64_t wall_ns;
 };
 

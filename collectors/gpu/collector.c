@@ -52,6 +52,7 @@ static int take_sample(struct collection *self, struct device *device)
     device->before.is_taken &= !self->is_baseline && !was_slow;
     gpu_values_between(device->gpu, &device->before, &device->after, reading->values);
     memcpy(reading->totals, device->after.values, sizeof reading->totals);
+    reading->taken_ns = taken_ns;
     reading->seconds = device->before.is_taken
                            ? ns_to_seconds(taken_ns - device->before.monotonic_ns)
                            : (double)NAN;

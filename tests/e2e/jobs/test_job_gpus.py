@@ -15,7 +15,8 @@ class Node:
     def __init__(self, folder):
         self.gpus, self.jobs = StandIn(folder, count=4, without_gpm=(1,)), JobTrees(folder)
         self.config = write_config(folder, interval='300ms', groups=['FAULTS'],
-                                   jobs=self.jobs.settings(), reports={'dir': str(folder / 'kept')})
+                                   jobs=self.jobs.settings(container_logs=str(folder)),
+                                   reports={'dir': str(folder / 'kept')})
 
     def agent(self):
         return Agent('--config', self.config, launcher=self.gpus.command())
@@ -80,7 +81,38 @@ def test_a_job_gets_its_gpus_keeps_the_idle_one_and_is_told_so(node):
         assert power['total'] == pytest.approx(joules)
         assert joules == pytest.approx(watts * power['measured_seconds'], rel=0.1)
         assert 'Idle GPUs: 1 of 2 did next to nothing (GPU 1)' in report(agent, 1)
-        assert 'GPU' not in report(agent, 2)
+        assert 'gpus' not in json.loads(report(agent, 2, '--json'))
+
+
+def test_an_allocated_gpu_that_is_never_opened_is_idle(node):
+    node.gpus.set_load(2, 'bf16')
+    node.gpus.set(2, minor=3)
+    node.gpus.set(3, minor=2)
+    node.use(2, 1)
+    with node.agent() as agent:
+        agent.scrape()
+        run(HPMON, 'describe', '--socket', agent.socket, '1', 'gpus=0,2')
+        scrape = with_gpus(agent, 1, own=2)
+        assert scrape.value('hpmon_job_idle_gpus', job_id=1) == 1
+        assert scrape.value('hpmon_job_gpu_power_watts', job_id=1, gpu=0) == pytest.approx(
+            LOADS['idle']['facts']['milliwatts'] / 1000, rel=0.1)
+        known = [json.loads(report(agent, job, '--json'))['gpu_allocation_known'] for job in (1, 2)]
+        assert known == [True, False]
+        assert '(GPU 0)' in report(agent, 1)
+
+
+def test_a_pod_gets_the_gpu_of_its_process_and_its_name(node, tmp_path):
+    pod = 'kubepods.slice/kubepods-pod0a_1b.slice'
+    process = node.jobs.process(1000)
+    (node.jobs.proc / process.strip() / 'cgroup').write_text(f'0::/{pod}/crio-c0ffee.scope\n')
+    node.jobs.add(pod, {'crio-c0ffee.scope/cgroup.procs': process})
+    (tmp_path / 'train_ml_main-c0ffee.log').symlink_to('/var/log/pods/ml_train_0a-1b/main/0.log')
+    node.gpus.set_processes(3, {int(process): GIB})
+    with node.agent() as agent:
+        scrape = with_gpus(agent, '0a-1b', own=1)
+        assert scrape.value('hpmon_job_gpu_shared', job_id='0a-1b', gpu=3) == 0
+        assert scrape.value('hpmon_job_info', job_id='0a-1b', pod='train', account='ml') == 1
+        assert values(scrape, 'hpmon_job_cores', job_id=1) == [1]
 
 
 def test_a_shared_gpu_is_nobodys_until_one_job_ends_and_a_hung_one_is_unknown(node):

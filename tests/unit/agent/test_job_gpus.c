@@ -2,7 +2,7 @@
 #include "fake_os.h"
 #include "test.h"
 
-#include "agent/jobs/gpu_shares.h"
+#include "agent/jobs/job.h"
 
 #include <stdio.h>
 
@@ -50,14 +50,25 @@ END_TEST
 
 /* Each word is a look at one GPU, and each letter a process: of the jobs 1 and 2, of a job 3 that
  * is not running, of a (d)aemon, or one that is (g)one. "-" is none, "?" a reading that is missing,
- * and "e" ends job 2. After each look, the GPU is job 1's (o)wn, (s)hared, (u)nknown or not held.
- */
+ * "e" ends job 2, and with "z" it is dormant. After each look, job 1 has the GPU as its (o)wn, has
+ * its (g)auges alone, has it as (s)hared or (u)nknown, or does not hold it. */
 static const struct {
     const char *looks, *states;
+    const char *allocated; /* to these jobs */
 } stories[] = {
-    { "- 1 1 11", "-uoo" },        { "1 1 - g - 1", "uooooo" }, { "2 2", "--" },
-    { "1 12 1 1 1e 1", "usssso" }, { "2 1 1", "-ss" },          { "1 13 1 1", "usso" },
-    { "1d 1d d - -", "uosso" },    { "1 1 ? 1 1", "uouuo" },
+    { "- 1 1 11", "-ooo", "" },
+    { "1 1 - g - 1", "gooooo", "" },
+    { "2 2", "--", "" },
+    { "1 12 1 1 1e 1", "gsssso", "" },
+    { "2 1 1", "-ss", "" },
+    { "1 13 1 1", "gsso", "" },
+    { "1d 1d d - -", "gosso", "" },
+    { "1 1 ? 1 1", "gougo", "" },
+    { "2 1e 1", "-go", "" },
+    { "2 1z 1z 12z", "-gos", "" },
+    { "- - 1", "goo", "1" },
+    { "- 1 1 12", "ssos", "12" },
+    { "2 2", "ss", "12" },
 };
 
 static struct gpu_users users_of(const char *look)
@@ -79,45 +90,212 @@ static struct gpu_users users_of(const char *look)
     return users;
 }
 
-START_TEST(a_gpu_counts_for_a_job_that_had_it_alone_at_both_ends)
+/* Four GPUs, whose minor numbers run against their indexes. A reading comes every 10 s. */
+static struct gpu_identity identities[4];
+static struct gpu_reading readings[4];
+static struct gpu_shares shares;
+static struct job first, second;
+static struct job_gpu gpus[GPU_LIMIT];
+static int64_t now_ns;
+
+static void start(void)
 {
-    struct job second = { .cgroup.name = "2" }, first = { &second, .cgroup.name = "1" };
-    struct job_tracker tracker = { &first };
-    const double values[GPU_COUNTER_COUNT] = { [GPU_ENERGY] = 3000 };
+    now_ns = 0;
+    memset(&shares, 0, sizeof shares);
+    second = (struct job){ .cgroup.name = "2" };
+    first = (struct job){ .next = &second, .cgroup.name = "1" };
+    for (int gpu = 0; gpu < 4; gpu++) {
+        identities[gpu] = (struct gpu_identity){ gpu, GPU_NVIDIA, .minor = 3 - gpu };
+        readings[gpu] = (struct gpu_reading){ .seconds = 10, .users.is_known = true };
+    }
+}
+
+static void rotate(void)
+{
+    struct gpu_usage usage[4];
+
+    now_ns += 10 * NS_PER_S;
+    for (int gpu = 0; gpu < 4; gpu++) {
+        readings[gpu].taken_ns = now_ns;
+        usage[gpu] = (struct gpu_usage){ &identities[gpu], &readings[gpu] };
+    }
+    gpu_shares_assign(&shares, &first, usage, 4);
+}
+
+static struct job_rotation measure(const struct job *job)
+{
+    struct job_rotation rotation = { &job->identity };
+
+    gpu_shares_measure(&shares, job, &rotation, gpus);
+    return rotation;
+}
+
+static void allocate(struct job *job, gpu_set set)
+{
+    job->identity.description.knows_gpus = true;
+    job->identity.description.gpus = set;
+}
+
+static void end(struct job *job, double seconds_later)
+{
+    job->has_ended = true;
+    job->stopped_ns = now_ns + (int64_t)(seconds_later * NS_PER_S);
+}
+
+static char state_of_first(void)
+{
+    if (!measure(&first).gpu_count)
+        return '-';
+    if (gpus[0].figures[JOB_GPU_POWER] == 300)
+        return 'o';
+    if (gpus[0].figures[JOB_GPU_POWER] == 310)
+        return 'g';
+    return gpus[0].is_shared ? 's' : 'u';
+}
+
+START_TEST(a_gpu_counts_for_the_job_that_has_it_alone)
+{
     char states[16] = "", look[8];
     int length;
 
+    readings[1].values[GPU_ENERGY] = 3000;
+    readings[1].values[GPU_POWER] = 310;
+    if (strchr(stories[_i].allocated, '1'))
+        allocate(&first, 0x2);
+    if (strchr(stories[_i].allocated, '2'))
+        allocate(&second, 0x2);
     for (const char *rest = stories[_i].looks; sscanf(rest, "%7s%n", look, &length) == 1;
          rest += length) {
-        const struct gpu_users users = users_of(look);
-        const struct gpu_usage usage[] = { { NULL }, { *look == '?' ? NULL : &users, values, 10 } };
-        struct job_gpu gpus[GPU_LIMIT];
-        char *state = &states[strlen(states)];
-
-        second.has_ended |= strchr(look, 'e') != NULL;
-        gpu_shares_assign(&tracker, usage, COUNT_OF(usage));
-        if (!gpu_shares_measure(&first, usage, gpus))
-            *state = '-';
-        else if (gpus[0].figures[JOB_GPU_POWER] == 300)
-            *state = 'o';
-        else
-            *state = gpus[0].is_shared ? 's' : 'u';
+        readings[1].users = users_of(look);
+        readings[1].users.is_known = *look != '?';
+        if (strchr(look, 'e'))
+            end(&second, 5);
+        second.is_dormant = strchr(look, 'z') != NULL;
+        rotate();
+        states[strlen(states)] = state_of_first();
     }
     ck_assert_str_eq(states, stories[_i].states);
 }
 END_TEST
 
+/* Job 1's description, the GPU that it opens, and what it then holds. */
+static const struct {
+    gpu_set numbers;
+    enum gpu_numbering numbering;
+    int opens;
+    bool has_mig, is_pod;
+    gpu_set held;
+    bool is_doubted;
+} allocations[] = {
+    { 0x3, BY_INDEX, -1, .held = 0x3 },
+    { 0x3, BY_INDEX, 0, .held = 0x3 },
+    { 0x3, BY_NVIDIA_MINOR, -1, .held = 0xc },
+    { 0x3, BY_NVIDIA_MINOR, -1, .has_mig = true, .held = 0xc },
+    { 0, BY_INDEX, -1, .has_mig = true },
+    { 0x3, BY_INDEX, -1, .has_mig = true, .is_doubted = true },
+    { 0x3, BY_INDEX, 2, .held = 0x4, .is_doubted = true },
+    { 0x11, BY_INDEX, -1, .is_doubted = true },
+    { 0x1, BY_RENDER_MINOR, -1, .is_doubted = true },
+    { 0xf, BY_NVIDIA_MINOR, -1, .is_pod = true, .is_doubted = true },
+    { 0xf, BY_NVIDIA_MINOR, 1, .is_pod = true, .held = 0xf },
+};
+
+START_TEST(an_allocation_counts_if_it_fits_the_node)
+{
+    gpu_set held = 0;
+
+    allocate(&first, allocations[_i].numbers);
+    first.identity.description.gpu_numbering = allocations[_i].numbering;
+    first.cgroup.is_pod = allocations[_i].is_pod;
+    identities[0].is_partitioned = allocations[_i].has_mig;
+    if (allocations[_i].opens >= 0)
+        readings[allocations[_i].opens].users = users_of("1");
+    rotate();
+
+    const struct job_rotation rotation = measure(&first);
+    for (size_t i = 0; i < rotation.gpu_count; i++)
+        held |= (gpu_set)1 << gpus[i].gpu;
+    ck_assert_uint_eq(held, allocations[_i].held);
+    ck_assert_int_eq(rotation.doubts_allocation, allocations[_i].is_doubted);
+    ck_assert(rotation.node_has_gpus);
+}
+END_TEST
+
+/* GPU 0 idles at 70 W. Job 1 works on it for the last 4 of 10 s, at 400 W with half of its SMs. */
+START_TEST(a_job_that_starts_on_a_free_gpu_gets_the_means_of_its_own_time)
+{
+    double *values = readings[0].values;
+
+    values[GPU_POWER] = 70;
+    rotate();
+    first.started_ns = now_ns + 6 * NS_PER_S;
+    readings[0].users = users_of("1");
+    values[GPU_ENERGY] = 6 * 70 + 4 * 400;
+    values[GPU_POWER] = 350;
+    values[GPU_SM_ACTIVE] = 0.4 * 0.5;
+    rotate();
+    measure(&first);
+    ck_assert_double_eq_tol(gpus[0].figures[JOB_GPU_POWER], 400, 1e-6);
+    ck_assert_double_eq_tol(gpus[0].figures[JOB_GPU_SM], 0.5, 1e-6);
+}
+END_TEST
+
+/* Job 2 works at 700 W until job 1 starts, which leaves the GPU idle. The last starts after the
+ * reading. */
+static const double handovers[] = { 5, 9.5, 10.2 };
+
+START_TEST(a_job_never_gets_its_predecessors_figures)
+{
+    double *values = readings[0].values, seconds = fmin(handovers[_i], 10);
+
+    readings[0].users = users_of("2");
+    rotate();
+    end(&second, handovers[_i]);
+    first.started_ns = second.stopped_ns;
+    allocate(&first, 0x1);
+    readings[0].users = users_of("-");
+    values[GPU_ENERGY] = seconds * 700 + (10 - seconds) * 70;
+    values[GPU_ACTIVE] = values[GPU_SM_ACTIVE] = seconds / 10;
+    values[GPU_POWER] = seconds < 9 ? 70 : 500;
+    rotate();
+    ck_assert_uint_eq(measure(&first).gpu_count, 1);
+    ck_assert_double_nan(gpus[0].figures[JOB_GPU_SM]);
+    if (seconds < 9)
+        ck_assert(gpus[0].figures[JOB_GPU_POWER] == 70 && gpus[0].figures[JOB_GPU_BUSY] == 0);
+    else
+        ck_assert_double_nan(gpus[0].figures[JOB_GPU_POWER]);
+
+    values[GPU_ENERGY] = handovers[_i] > 10 ? 0.2 * 700 + 9.8 * 70 : 10 * 70;
+    values[GPU_POWER] = 70;
+    rotate();
+    measure(&first);
+    ck_assert_double_eq(gpus[0].figures[JOB_GPU_POWER], 70);
+}
+END_TEST
+
+START_TEST(a_job_that_ends_between_readings_keeps_its_last_figures)
+{
+    readings[0].users = users_of("1");
+    readings[0].values[GPU_ENERGY] = 3000;
+    rotate();
+    rotate();
+    end(&first, 4);
+    ck_assert_int_eq(state_of_first(), 'o');
+    rotate();
+    ck_assert_int_eq(state_of_first(), 'u');
+}
+END_TEST
+
 START_TEST(a_gpu_without_averages_and_energy_gives_its_gauges)
 {
-    const struct job job = { .gpus = { 1, 1 } };
-    double values[GPU_COUNTER_COUNT];
-    struct job_gpu gpus[GPU_LIMIT];
-
     for (int i = 0; i < GPU_COUNTER_COUNT; i++)
-        values[i] = NAN;
-    values[GPU_UTILIZATION] = 0.5;
-    values[GPU_POWER] = 200;
-    ck_assert_uint_eq(gpu_shares_measure(&job, &(struct gpu_usage){ NULL, values, 10 }, gpus), 1);
+        readings[0].values[i] = NAN;
+    readings[0].values[GPU_UTILIZATION] = 0.5;
+    readings[0].values[GPU_POWER] = 200;
+    allocate(&first, 0x1);
+    rotate();
+    rotate();
+    ck_assert_uint_eq(measure(&first).gpu_count, 1);
     ck_assert_double_eq(gpus[0].figures[JOB_GPU_BUSY], 0.5);
     ck_assert_double_eq(gpus[0].figures[JOB_GPU_POWER], 200);
     ck_assert_double_nan(gpus[0].figures[JOB_GPU_SM]);
@@ -136,19 +314,19 @@ static const struct {
 
 START_TEST(a_modules_power_needs_both_of_its_dies)
 {
-    const struct job job = { .gpus = { 0xf, modules[_i].own } };
     const double power[] = { 500, NAN, NAN, 300 };
-    double values[4][GPU_COUNTER_COUNT] = { 0 }, watts = 0;
-    struct gpu_usage usage[4];
-    struct job_gpu gpus[GPU_LIMIT];
+    double watts = 0;
 
     for (int gpu = 0; gpu < 4; gpu++) {
-        values[gpu][GPU_ENERGY] = NAN;
-        values[gpu][GPU_POWER] = power[gpu];
-        usage[gpu] = (struct gpu_usage){ NULL, values[gpu], 10, true, gpu % 2 ? -1 : 1 };
+        readings[gpu].values[GPU_ENERGY] = NAN;
+        readings[gpu].values[GPU_POWER] = power[gpu];
+        readings[gpu].users = users_of(modules[_i].own >> gpu & 1 ? "1" : "12");
+        identities[gpu].is_half = true;
+        identities[gpu].other_half = gpu % 2 ? -1 : 1;
     }
-    usage[0].other_half = modules[_i].other_half;
-    ck_assert_uint_eq(gpu_shares_measure(&job, usage, gpus), 4);
+    identities[0].other_half = modules[_i].other_half;
+    rotate();
+    ck_assert_uint_eq(measure(&first).gpu_count, 4);
     for (int gpu = 0; gpu < 4; gpu++)
         watts += fmax(0, gpus[gpu].figures[JOB_GPU_POWER]);
     ck_assert_double_eq(watts, modules[_i].watts);
@@ -157,8 +335,13 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_checked_fixture(tests, start, NULL);
     ADD_ROWS(tests, a_modules_power_needs_both_of_its_dies, modules);
     ADD_ROWS(tests, a_process_is_in_the_job_that_its_cgroup_names, processes);
-    ADD_ROWS(tests, a_gpu_counts_for_a_job_that_had_it_alone_at_both_ends, stories);
+    ADD_ROWS(tests, a_gpu_counts_for_the_job_that_has_it_alone, stories);
+    ADD_ROWS(tests, an_allocation_counts_if_it_fits_the_node, allocations);
+    ADD_ROWS(tests, a_job_never_gets_its_predecessors_figures, handovers);
+    tcase_add_test(tests, a_job_that_starts_on_a_free_gpu_gets_the_means_of_its_own_time);
+    tcase_add_test(tests, a_job_that_ends_between_readings_keeps_its_last_figures);
     tcase_add_test(tests, a_gpu_without_averages_and_energy_gives_its_gauges);
 }
