@@ -2,6 +2,7 @@
 
 #include "common/os/worker.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -170,12 +171,12 @@ void job_scans_run(struct job_scans *scans, const struct config *config, int64_t
     }
 }
 
-bool job_scans_are_behind(struct job_scans *scans, int64_t since_ns)
+bool job_scans_are_behind(const struct job_scans *scans, int64_t since_ns)
 {
     if (scans->task->state != TASK_OK || (scans->listed_ns >= since_ns && !scans->has_news))
         return false;
-    notice_changes(scans);
-    return scans->has_changed || scans->is_asked || scans->has_news;
+    return scans->has_changed || scans->is_asked || scans->has_news ||
+           poll(&(struct pollfd){ scans->wake_fd, POLLIN }, 1, 0) > 0;
 }
 
 static int64_t next_scan_time(const struct job_scans *scans)

@@ -25,7 +25,7 @@ void job_scans_close(struct job_scans *scans);
 /* Reads all jobs. It waits for that long at most, and not again while a scan hangs. */
 void job_scans_run(struct job_scans *scans, const struct config *config, int64_t patience_ns);
 /* Whether a change from before that time may be missing from the list that was last passed on. */
-bool job_scans_are_behind(struct job_scans *scans, int64_t since_ns);
+bool job_scans_are_behind(const struct job_scans *scans, int64_t since_ns);
 /* As runner_deadline() and runner_poll(). */
 int64_t job_scans_deadline(const struct job_scans *scans);
 bool job_scans_poll(struct job_scans *scans, const struct config *config);

@@ -456,6 +456,11 @@ void runner_scan_jobs(struct runner *runner)
     job_scans_run(&runner->scans, runner->config, runner->scan_patience_ns);
 }
 
+bool runner_is_behind(const struct runner *runner, int64_t since_ns)
+{
+    return job_scans_are_behind(&runner->scans, since_ns);
+}
+
 void runner_collect(struct runner *runner)
 {
     FOR_EACH_TASK(task, runner)

@@ -52,6 +52,8 @@ bool runner_poll(struct runner *runner);
 void runner_collect(struct runner *runner);
 /* That scan alone. The next runner_poll() gives its result too. */
 void runner_scan_jobs(struct runner *runner);
+/* Whether a job may have changed before that time, and runner_poll() has yet to tell of it. */
+bool runner_is_behind(const struct runner *runner, int64_t since_ns);
 /* Logs lasting failures and recoveries, each once. */
 void runner_log(struct runner *runner);
 /* For commands: opens the runner, has everything read once, waits no longer than that, and

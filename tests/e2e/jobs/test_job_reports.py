@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from socket import AF_UNIX, socket as Socket
 
 import pytest
 
@@ -233,6 +234,28 @@ def test_the_epilog_takes_the_id_from_either_scheduler(agent):
     for arguments, variables in [([], {'SLURM_JOB_ID': 4711}), (['4711.head', 'user1'], {})]:
         # It gives up after seconds, which a busy machine may need.
         wait_for('the report', lambda: epilog(agent.socket, *arguments, **variables) == text)
+
+
+def test_who_asks_right_after_the_end_gets_the_final_report(trees, tmp_path):
+    """No rotation ends meanwhile. A program would take too long to start."""
+    def answer(job_id):
+        with Socket(AF_UNIX) as client:
+            client.connect(str(agent.socket))
+            client.sendall(f'job {job_id}\n'.encode())
+            return json.loads(client.makefile().read().removeprefix('ok\n'))
+
+    start_job(trees, 1, [0])
+    config = configure(trees, interval='1h', reports={'dir': tmp_path / 'jobs'})
+    with Agent('--config', config) as agent:
+        agent.rotation(1)
+        assert 'already running' in ask(agent, 1).stdout
+        for job_id in range(2, 12):
+            start_job(trees, job_id, [1])
+            answer(1)  # by when the new job has been seen
+            trees.end(job_id)
+            final = answer(job_id)
+            assert final['state'] == 'ended' and 'found_running' not in final
+            assert answer(job_id) == final
 
 
 def test_the_epilog_never_fails(agent, tmp_path):
