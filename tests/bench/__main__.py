@@ -6,12 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accounts, busy, growth, host, markers, rotation, software, table, wrapping
+from bench import (accounts, busy, growth, host, markers, reports, rotation, software,
+                   table, wrapping)
 from bench.row import Row
 
 BENCHMARKS = {'rotation': rotation.measure, 'software': software.measure, 'host': host.measure,
               'busy': busy.measure, 'wrapping': wrapping.measure, 'markers': markers.measure,
-              'growth': growth.measure, 'accounts': accounts.measure}
+              'growth': growth.measure, 'accounts': accounts.measure, 'reports': reports.measure}
 
 
 def run(name: str) -> list[Row]:
