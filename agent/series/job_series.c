@@ -30,12 +30,12 @@ static const char *const socket_metrics[] = { "flops_per_second", "instructions_
 /* The series of an exported metric. */
 enum { GAUGE = 1, TOTAL = 2, MEASURED_SECONDS = 4 };
 
-/* These eight, the six above and six from the cgroup make a job's 20 series. */
+/* These seven, the seven above and six from the cgroup make a job's 20 series. */
 static const struct {
     const char *name;
     unsigned shown;
 } defaults[] = {
-    { "flops_per_second", GAUGE | TOTAL },    { "memory_bytes_per_second", GAUGE | TOTAL },
+    { "flops_per_second", GAUGE | TOTAL },    { "memory_bytes_per_second", GAUGE },
     { "package_power_watts", GAUGE | TOTAL }, { "instructions_per_cycle", GAUGE },
     { "instructions_per_second", TOTAL },
 };
@@ -221,9 +221,9 @@ static void emit_cpus(const struct job_emitter *e)
     part_emit(e->part, facts[CORES], &e->labels, cpuset_count(&cores));
     part_emit(e->part, facts[IDLE_CORES], &e->labels,
               is_known ? cpuset_count(&cores) - cpuset_count(&busy_cores) : (double)NAN);
+    part_emit(e->part, cpus, &own, (double)rotation->own_cpu_count);
     if (!(e->series->extras & JOB_EXTRA_CPUS))
         return;
-    part_emit(e->part, cpus, &own, (double)rotation->own_cpu_count);
     part_emit(e->part, cpus, &shared,
               cpuset_count(rotation->cpus) - (double)rotation->own_cpu_count);
 }
