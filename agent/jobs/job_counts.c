@@ -382,8 +382,9 @@ static void read_term(const struct job_counts *c, const struct term *term, int p
         holding = c->places[source->event_group->index].unit->holdings[pmu_instance];
 
         const struct tally *tally = &tallies_of(c, holding, source->event_group)[source->position];
-        if (reading_withholds(counts_at(c->node, source->event_group, pmu_instance),
-                              source->position))
+        const struct reading *reading = counts_at(c->node, source->event_group, pmu_instance);
+        if (reading_withholds(reading, source->position) ||
+            (reading->has_gap && !count_is_sample(tally->counted_seconds, fair_turn(c, holding))))
             continue;
         sum.count += tally->count;
         sum.counted_seconds += tally->counted_seconds;

@@ -1,10 +1,14 @@
 """The jobs' numbers on simulated servers, against simnode's truth."""
+import json
+import time
+
 import pytest
 
 from rigs.simnode import Simulation
-from support.agent import once, write_config
-from support.cgroups import JobTrees
+from support.agent import Agent, once, write_config
+from support.cgroups import SCOPE, JobTrees
 from support.peers import promtool_findings
+from support.programs import HPMON, run, wait_for
 from support.reference import assert_listed
 
 GROUPS = ['FLOPS_DP', 'FLOPS_SP', 'MEM_DP', 'MEM', 'ENERGY', 'CLOCK']
@@ -48,24 +52,28 @@ def test_part_of_a_socket_a_whole_one_and_overlapping_cpus(tmp_path, model):
     first, second = by_socket(truth)
     page = measure(tmp_path, node, {1: second, 2: first[:2], 3: first[2:6], 4: first[4:],
                                     5: first[5:6]})
-    own = {1: second, 2: first[:2], 3: first[2:4], 4: first[6:]}
-    for job, cpus in own.items():
-        assert_cores_true(page, cpus, job_id=job)
+    held = {1: second, 2: first[:2], 3: first[2:6], 4: first[4:], 5: first[5:6]}
+    holders = {cpu['cpu']: sum(cpu in cpus for cpus in held.values()) for cpu in truth['cpus']}
+    for job in 1, 2:
+        assert_cores_true(page, held[job], job_id=job)
     assert page.by('job_id', 'hpmon_job_cpus', state='own') == {
-        5: 0, **{job: len(cpus) for job, cpus in own.items()}}
+        1: len(second), 2: 2, 3: 2, 4: len(first) - 6, 5: 0}
     assert page.by('job_id', 'hpmon_job_cpus', state='shared') == {1: 0, 2: 0, 3: 2, 4: 2, 5: 1}
-    assert page.value('hpmon_job_coverage_ratio', job_id=3) == 0.5
-    assert page.by('job_id', 'hpmon_job_flops_per_second').keys() == own.keys()
+    assert page.by('job_id', 'hpmon_job_coverage_ratio') == dict.fromkeys(held, near(1))
 
+    # These cgroups show no CPU time, so a shared CPU is divided equally.
+    def portion(job, key):
+        return sum(cpu.get(key, 1) / holders[cpu['cpu']] for cpu in held[job])
+    assert page.by('job_id', 'hpmon_job_flops_per_second') == {
+        job: near(portion(job, 'flops')) for job in held}
     for metric, key in SHARED.items():
         name = f'hpmon_job_{metric}'
         assert page.select(name, job_id=1) == [({'job_id': '1'}, near(truth['sockets'][1][key]))]
         shares = {job: share for job, share in page.by('job_id', name).items() if job != 1}
-        weigh = len if 'power' in metric else lambda cpus: total(cpus, 'busy')
-        assert shares == {job: near(truth['sockets'][0][key] * weigh(own[job]) / weigh(first))
-                          for job in (2, 3, 4)}
-        assert sum(shares.values()) < page.value(f'hpmon_socket_{metric}', socket=0)
-    assert page.by('job_id', 'hpmon_job_estimate_level') == {1: 0, 2: 1, 3: 1, 4: 1}
+        weight, whole = ('one', len(first)) if 'power' in metric else ('busy', total(first, 'busy'))
+        assert shares == {job: near(truth['sockets'][0][key] * portion(job, weight) / whole)
+                          for job in (2, 3, 4, 5)}
+    assert page.by('job_id', 'hpmon_job_estimate_level') == {1: 0, 2: 1, 3: 2, 4: 2, 5: 2}
     assert promtool_findings(page.text) == ''
     assert_listed(page)
 
@@ -114,3 +122,46 @@ def test_an_unmeasured_cpu_leaves_no_sum_and_makes_the_shares_go_by_cpus(tmp_pat
     assert page.by('job_id', 'hpmon_job_flops_per_second').keys() == {2}
     assert page.value('hpmon_job_memory_bytes_per_second', job_id=1) == near(
         truth['sockets'][0]['mem_bytes'] * 2 / 8)
+
+
+def test_short_and_preempted_jobs_get_their_own_at_the_default_interval(tmp_path):
+    """The watchdog makes the default groups take turns, each of which outlasts these jobs."""
+    node = Simulation('icx-small', skew=True, watchdog=True)
+    truth = node.truth()
+    socket = by_socket(truth)[0]
+    cpus = [cpu for cpu in socket if cpu['flops']][:3]
+    trees = JobTrees(tmp_path)
+    config = write_config(tmp_path, jobs=trees.settings())
+    ran = dict.fromkeys((1, 2, 3, 4), 0.0)
+
+    def freeze(state):
+        (trees.root / SCOPE / 'job_1/cgroup.events').write_text(f'populated 1\nfrozen {state}\n')
+
+    def let_run(*jobs):
+        start = time.monotonic()
+        time.sleep(3)
+        for job in jobs:
+            ran[job] += time.monotonic() - start
+
+    def report(job):
+        got = json.loads(run(HPMON, 'job', '--socket', agent.socket, '--json', job).stdout)
+        return got if got['state'] == 'ended' else None
+
+    with Agent('--config', config, launcher=node.command()) as agent:
+        for job, cpu in enumerate(cpus, 1):
+            trees.start(job, str(cpu['cpu']))
+        let_run(1, 2, 3)
+        trees.end(2)
+        trees.end(3)
+        freeze(1)
+        trees.start(4, str(cpus[0]['cpu']))
+        let_run(4)
+        trees.end(4)
+        trees.end(1)
+        wait_for('the end of the last job', lambda: report(1))
+        reports = {job: report(job) for job in ran}
+    for job, cpu in zip(ran, [*cpus, cpus[0]]):
+        rates = {'instructions_per_second': cpu['instructions'], 'flops_per_second': cpu['flops'],
+                 'package_power_watts': truth['sockets'][0]['watts_pkg'] / len(socket)}
+        assert {name: reports[job]['metrics'][name]['total'] for name in rates} == pytest.approx(
+            {name: rate * ran[job] for name, rate in rates.items()}, rel=0.03)

@@ -52,19 +52,6 @@ static void work(int cpu, double share)
     fake_rate(a.fake, FAKE_CORE, 0x2c7, cpu, share * rates[SP_FLOPS]);
 }
 
-static void run_for(double seconds)
-{
-    const struct system_ops *os = &a.fake->os;
-    int64_t end_ns = a.fake->now_ns + (int64_t)(seconds * 1e9);
-
-    agent_attend(a.agent);
-    while (agent_deadline(a.agent) <= end_ns) {
-        os->wait(os, agent_deadline(a.agent), -1);
-        snapshot_release(agent_advance(a.agent));
-    }
-    os->wait(os, end_ns, -1);
-}
-
 /* Ends where a rotation of 60 s begins. Job 1 has been there all along, on CPU 0. */
 static void start_with(int held_counters)
 {
@@ -112,13 +99,13 @@ START_TEST(every_task_of_an_array_gets_every_figure)
     work(2, 0);
     for (int id = 2; id < JOBS; id++) {
         fake_agent_job(&a, id, "2");
-        run_for(0.05);
+        fake_agent_run(&a, 0.05);
         work(2, id / 32.0);
-        run_for(3);
+        fake_agent_run(&a, 3);
         work(2, 0);
-        run_for(0.02);
+        fake_agent_run(&a, 0.02);
         fake_agent_job(&a, id, NULL);
-        run_for(0.137);
+        fake_agent_run(&a, 0.137);
 
         ck_assert_int_eq(told[id].ends, 1);
         ck_assert(!told[id].was_found_running);
@@ -135,11 +122,11 @@ END_TEST
 START_TEST(a_part_that_misses_a_slice_stays_in_the_totals)
 {
     start_with(plans[_i].held_counters);
-    run_for(59.99);
+    fake_agent_run(&a, 59.99);
     fake_agent_job(&a, 2, "2-3");
-    run_for(185);
+    fake_agent_run(&a, 185);
     fake_agent_job(&a, 2, NULL);
-    run_for(1);
+    fake_agent_run(&a, 1);
     assert_did(2, 2 * 185);
     ck_assert_double_eq_tol(told[2].covered_seconds, 185, 0.01);
 }
@@ -149,9 +136,9 @@ START_TEST(quick_turns_cost_the_node_no_figure)
 {
     start_with(plans[_i].held_counters);
     for (int id = 2; id < 14; id++) {
-        run_for(5 * (id - 2) + 0.5);
+        fake_agent_run(&a, 5 * (id - 2) + 0.5);
         fake_agent_job(&a, id, "2");
-        run_for(1);
+        fake_agent_run(&a, 1);
         fake_agent_job(&a, id, NULL);
         agent_attend(a.agent);
         for (int i = 0; i < 3; i++) {
@@ -179,13 +166,13 @@ static uint64_t reads_of(int cpu)
 START_TEST(a_cut_interrupts_no_neighbour)
 {
     start_with(0);
-    run_for(1);
+    fake_agent_run(&a, 1);
 
     uint64_t before[] = { reads_of(0), reads_of(1), reads_of(3) };
     fake_agent_job(&a, 2, "2");
-    run_for(3);
+    fake_agent_run(&a, 3);
     fake_agent_job(&a, 2, NULL);
-    run_for(3);
+    fake_agent_run(&a, 3);
     assert_did(2, 3);
     ck_assert(reads_of(0) == before[0] && reads_of(1) == before[1] && reads_of(3) == before[2]);
 }
@@ -195,13 +182,13 @@ START_TEST(a_job_that_moves_gets_each_cpu_for_its_time)
 {
     start_with(0);
     fake_agent_job(&a, 2, "1-2");
-    run_for(10);
+    fake_agent_run(&a, 10);
     fake_agent_job(&a, 2, "2-3");
-    run_for(5);
+    fake_agent_run(&a, 5);
     fake_agent_job(&a, 2, "3");
-    run_for(100);
+    fake_agent_run(&a, 100);
     fake_agent_job(&a, 2, NULL);
-    run_for(1);
+    fake_agent_run(&a, 1);
     assert_did(2, 2 * 15 + 100);
 }
 END_TEST
@@ -209,21 +196,66 @@ END_TEST
 START_TEST(a_shared_cpu_counts_once)
 {
     start_with(0);
-    run_for(10);
+    fake_agent_run(&a, 10);
     fake_agent_job(&a, 2, "0");
-    run_for(20);
+    fake_agent_run(&a, 20);
     fake_agent_job(&a, 2, NULL);
-    run_for(30.5);
+    fake_agent_run(&a, 30.5);
     assert_did(1, 50);
     assert_did(2, 10);
     ck_assert(told[1].has_estimated_cores && told[2].has_estimated_cores);
 }
 END_TEST
 
+#define FREEZER "/sys/fs/cgroup/freezer/slurm/uid_%d/job_%d/step_0/"
+
+static void freeze(int id, const char *state)
+{
+    fake_write(a.fake, "101\n", FREEZER "tasks", FAKE_JOB_UID, id);
+    fake_write(a.fake, state, FREEZER "freezer.state", FAKE_JOB_UID, id);
+}
+
+START_TEST(a_suspended_job_and_the_one_that_preempts_it_each_get_their_own)
+{
+    start_with(plans[_i].held_counters);
+    freeze(2, "THAWED\n");
+    fake_agent_job(&a, 2, "2-3");
+    fake_agent_run(&a, 12);
+    freeze(2, "FROZEN\n");
+    fake_agent_run(&a, 0.5);
+    fake_agent_job(&a, 3, "2-3");
+    work(FAKE_ANY_CPU, 2);
+    fake_agent_run(&a, 100);
+    fake_agent_job(&a, 3, NULL);
+    work(FAKE_ANY_CPU, 1);
+    fake_agent_run(&a, 0.5);
+    freeze(2, "THAWED\n");
+    fake_agent_run(&a, 4);
+    agent_stop(a.agent);
+    assert_did(2, 2 * 16);
+    ck_assert_double_eq_tol(told[2].dormant_seconds, 101, 0.01);
+    assert_amount(3, DP_FLOPS, 2 * 2 * 100, 0.002);
+    assert_amount(3, JOULES, 2 * 100, 0.002);
+    ck_assert(!told[2].has_estimated_cores && !told[3].has_estimated_cores);
+}
+END_TEST
+
+START_TEST(an_empty_leftover_is_no_job)
+{
+    start_with(0);
+    fake_write(a.fake, "", "/sys/fs/cgroup/cpuset/slurm/uid_%d/job_2/tasks", FAKE_JOB_UID);
+    fake_agent_job(&a, 2, "0");
+    fake_agent_run(&a, 70);
+    agent_stop(a.agent);
+    assert_did(1, 70);
+    ck_assert(told[2].seconds == 0 && told[2].dormant_seconds == 0);
+}
+END_TEST
+
 START_TEST(a_stop_loses_nothing)
 {
     start_with(0);
-    run_for(7);
+    fake_agent_run(&a, 7);
     agent_stop(a.agent);
     assert_did(1, 7);
     ck_assert_int_eq(told[1].ends, 0);
@@ -233,10 +265,10 @@ END_TEST
 START_TEST(a_new_plan_loses_nothing)
 {
     start_with(0);
-    run_for(59.99);
+    fake_agent_run(&a, 59.99);
     fake_agent_job(&a, 2, "2");
     ck_assert_int_eq(fake_agent_reload(&a, "pack: false\n"), 0);
-    run_for(70.01);
+    fake_agent_run(&a, 70.01);
     agent_stop(a.agent);
     assert_did(1, 130);
     assert_did(2, 70.01);
@@ -246,9 +278,9 @@ END_TEST
 START_TEST(a_pause_costs_only_its_own_time)
 {
     start_with(0);
-    run_for(7);
+    fake_agent_run(&a, 7);
     agent_pause(a.agent, 20 * NS_PER_S);
-    run_for(100);
+    fake_agent_run(&a, 100);
     agent_stop(a.agent);
     for (int amount = 0; amount < AMOUNT_COUNT; amount++)
         assert_amount(1, amount, 87, 0.002);
@@ -263,14 +295,14 @@ START_TEST(a_loan_costs_no_time_before_it)
     start_with(0);
     fake_agent_job(&a, 1, NULL);
     fake_write(a.fake, "2", "/sys/fs/cgroup/cpuset/slurm/uid_1000/job_2/cpuset.effective_cpus");
-    run_for(20);
+    fake_agent_run(&a, 20);
 
     int loan = fake_agent_borrow(&a, "2");
     ck_assert_int_ge(loan, 0);
-    run_for(5);
+    fake_agent_run(&a, 5);
     close(loan);
     lender_attend(agent_lender(a.agent));
-    run_for(45);
+    fake_agent_run(&a, 45);
     agent_stop(a.agent);
     assert_amount(2, DP_FLOPS, 30, 0.002);
     assert_amount(2, JOULES, 70, 0.002);
@@ -283,7 +315,7 @@ START_TEST(a_counter_that_stands_still_gives_a_job_no_zero)
     start_with(0);
     fake_agent_cpu_counters_energy(&a, false);
     fake_agent_job(&a, 2, "2");
-    run_for(3);
+    fake_agent_run(&a, 3);
     agent_stop(a.agent);
     ck_assert(!told[1].knows_energy && !told[2].knows_energy);
     assert_amount(2, DP_FLOPS, 3, 0.002);
@@ -294,11 +326,11 @@ START_TEST(a_step_of_the_wall_clock_changes_no_duration)
 {
     start_with(0);
     fake_agent_job(&a, 2, "2");
-    run_for(3);
+    fake_agent_run(&a, 3);
     a.fake->wall_offset_ns -= 3600 * NS_PER_S;
-    run_for(4);
+    fake_agent_run(&a, 4);
     fake_agent_job(&a, 2, NULL);
-    run_for(1);
+    fake_agent_run(&a, 1);
     assert_did(2, 7);
 }
 END_TEST
@@ -312,6 +344,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_cut_interrupts_no_neighbour);
     tcase_add_test(tests, a_job_that_moves_gets_each_cpu_for_its_time);
     tcase_add_test(tests, a_shared_cpu_counts_once);
+    ADD_ROWS(tests, a_suspended_job_and_the_one_that_preempts_it_each_get_their_own, plans);
+    tcase_add_test(tests, an_empty_leftover_is_no_job);
     tcase_add_test(tests, a_stop_loses_nothing);
     tcase_add_test(tests, a_new_plan_loses_nothing);
     tcase_add_test(tests, a_pause_costs_only_its_own_time);

@@ -76,6 +76,15 @@ static void turn_over_jobs(int minute)
         fake_agent_job(&a, 100 + (hour + 2) % 3, NULL);
 }
 
+/* Two that share a CPU, and end within their rotation. */
+static void run_short_jobs(void)
+{
+    for (int i = 0; i < 4; i++) {
+        fake_agent_job(&a, 200 + i % 2, i < 2 ? "3" : NULL);
+        fake_agent_run(&a, 1);
+    }
+}
+
 static void live_a_day(const char *outage_yaml)
 {
     int loan = -1;
@@ -102,6 +111,8 @@ static void live_a_day(const char *outage_yaml)
         if (minute == 1350 || minute == 1355)
             fake_agent_cpu_counters_energy(&a, minute == 1355);
         turn_over_jobs(minute);
+        if (minute % 200 == 2)
+            run_short_jobs();
         if (minute == 770 || minute == 900) /* the first outlasts a reload, the second expires */
             ck_assert_int_ge(loan = fake_agent_borrow(&a, NULL), 0);
         if (minute == 810 || minute == 1000)
@@ -119,7 +130,7 @@ static void live_a_day(const char *outage_yaml)
 /* The thread that looks up a job's user holds a file and its buffer for a moment. */
 static void await_no_more_than(size_t bytes, int descriptors)
 {
-    time_t deadline = time(NULL) + 60;
+    time_t deadline = time(NULL) + 6;
 
     while (allocated_bytes() > bytes || real_descriptors() > descriptors) {
         if (time(NULL) > deadline)

@@ -189,6 +189,19 @@ void fake_agent_rotate(struct fake_agent *a)
     agent_advance(a->agent); /* its upkeep, which is due at once */
 }
 
+void fake_agent_run(struct fake_agent *a, double seconds)
+{
+    const struct system_ops *os = &a->fake->os;
+    int64_t end_ns = a->fake->now_ns + (int64_t)(seconds * 1e9);
+
+    agent_attend(a->agent);
+    while (agent_deadline(a->agent) <= end_ns) {
+        os->wait(os, agent_deadline(a->agent), -1);
+        snapshot_release(agent_advance(a->agent));
+    }
+    os->wait(os, end_ns, -1);
+}
+
 int fake_agent_borrow(struct fake_agent *a, const char *cpus)
 {
     const struct ucred caller = { 4321, 1000, 1000 };

@@ -32,6 +32,8 @@ int fake_agent_start(struct fake_agent *a);
 int fake_agent_reload(struct fake_agent *a, const char *more_yaml);
 /* Runs until the next rotation ends, and fails the test for any value that is present and false. */
 void fake_agent_rotate(struct fake_agent *a);
+/* Runs for that long, and checks nothing. */
+void fake_agent_run(struct fake_agent *a, double seconds);
 /* Takes CPUs 1 and 3 offline, or brings them back. */
 void fake_agent_hotplug(struct fake_agent *a, bool online);
 /* Lets the energy counters advance, or leaves them open and still. */
