@@ -16,7 +16,8 @@ struct job_identity {
     const char *user;      /* the name; the uid in digits until that is resolved; else "" */
     int64_t first_seen_ns; /* by this run of the agent, on the wall clock */
     struct job_description description;
-    bool was_found_running; /* when the agent started, so that its beginning is not known */
+    bool was_found_running; /* when the agent started */
+    double unseen_seconds;  /* its age at that time; 0 if that is not known */
 };
 
 /* A gauge of hpmon_job_, such as "flops_per_second". A rate times `seconds` is its amount. */

@@ -42,6 +42,7 @@ static struct job *new_job(const struct tracker_update *update, const struct job
         (struct job_identity){ job->id, found->inode, JOB_NO_UID, job->user, update->wall_ns };
     job->started_ns = update->now_ns;
     job->identity.was_found_running = !update->tracker->has_scanned;
+    job->identity.unseen_seconds = found->unseen_seconds;
     job->cgroup = *found;
     return job;
 }

@@ -398,7 +398,7 @@ static double divide(double dividend, double divisor)
 
 double job_report_coverage(const struct job_report *report)
 {
-    return divide(report->covered_seconds, job_report_seconds(report));
+    return divide(report->covered_seconds, job_report_seconds(report) + report->unseen_seconds);
 }
 
 double job_report_mean(const struct job_report *report, enum figure figure)

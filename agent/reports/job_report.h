@@ -81,6 +81,7 @@ struct job_report {
     struct job_description description; /* of its GPUs, only `knows_gpus` is stored */
     bool node_has_gpus;
     bool was_found_running;              /* so its beginning is missing */
+    double unseen_seconds;               /* how long that was, or 0; not part of `seconds` */
     int64_t first_seen_ns, last_seen_ns; /* on the wall clock, which may have stepped between */
     int64_t last_seen_monotonic_ns;      /* 0: unknown */
     double seconds;                      /* in which it ran, also while no agent did */

@@ -124,6 +124,8 @@ static void put_optional_members(json_t **json, const struct job_report *r)
         jsonify_put(json, "earlier_runs", json_integer(r->earlier_runs));
     if (r->was_found_running)
         jsonify_put(json, "found_running", json_true());
+    if (r->unseen_seconds > 0)
+        jsonify_put(json, "unseen_seconds", json_real(r->unseen_seconds));
     if (r->state != JOB_ENDED && r->last_seen_monotonic_ns)
         jsonify_put(json, "last_seen_monotonic_ms",
                     json_integer(r->last_seen_monotonic_ns / NS_PER_MS));
@@ -263,6 +265,8 @@ static void read_life(struct report_reader *reader, const json_t *json, struct j
         r->last_seen_monotonic_ns =
             read_integer(reader, json, "last_seen_monotonic_ms", latest_ms) * NS_PER_MS;
     r->was_found_running = json_is_true(json_object_get(json, "found_running"));
+    if (json_object_get(json, "unseen_seconds"))
+        r->unseen_seconds = read_amount(reader, json, "unseen_seconds");
     r->seconds = read_amount(reader, json, "seconds");
     r->suspended_seconds = read_amount(reader, json, "suspended_seconds");
     r->allocated_cpu_seconds = read_amount(reader, json, "allocated_cpu_seconds");

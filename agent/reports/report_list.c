@@ -40,6 +40,7 @@ static struct listed_report *begin_run(struct report_list *list, const struct jo
     *report = (struct job_report){ .instance = job->instance,
                                    .uid = JOB_NO_UID,
                                    .was_found_running = job->was_found_running,
+                                   .unseen_seconds = job->unseen_seconds,
                                    .first_seen_ns = job->first_seen_ns };
     snprintf(report->id, sizeof report->id, "%s", job->id);
     memcpy(report->boot_id, list->boot_id, sizeof report->boot_id);
@@ -73,6 +74,7 @@ static bool continue_run(struct listed_report *entry, const char *name, struct j
         return false;
     snprintf(entry->name, sizeof entry->name, "%s", name);
     entry->report.was_found_running = earlier->was_found_running;
+    entry->report.unseen_seconds = earlier->unseen_seconds;
     entry->is_due = entry->is_counted = true;
     return true;
 }

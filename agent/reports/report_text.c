@@ -266,7 +266,9 @@ static void add_head(struct buffer *out, const struct job_report *report)
     cpuset_format(&report->cpus, out);
     buffer_printf(out, "%s\n" LABEL, cpuset_count(&report->cpus) ? "" : "-", "Coverage");
     add_quantity(out, job_report_coverage(report), "%");
-    buffer_add(out, report->was_found_running ? " of the time since it was first seen" : "");
+    if (report->was_found_running)
+        buffer_add(out, report->unseen_seconds > 0 ? " of its whole life"
+                                                   : " of the time since it was first seen");
     if (report->earlier_runs)
         buffer_printf(out,
                       "\n" LABEL "%" PRId64 " (requeued, or steps without PrologFlags=Contain)",

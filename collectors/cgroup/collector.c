@@ -25,6 +25,7 @@ struct job_finder {
     struct removed_account removed;
     struct cpu_sharing sharing;
     struct found_jobs known; /* the last whole scan */
+    bool has_scanned;
 
     /* Of this scan. */
     const struct job_places *places;
@@ -201,6 +202,7 @@ static bool examine(struct job_scan *scan, struct job_cgroup *job)
         job->is_named = !job->is_sluid;
         history->is_changed = true;
         history->rotated_ns = finder->now_ns;
+        job->unseen_seconds = finder->has_scanned ? 0 : job_find_age(scan, finder->places, job);
     }
     if (history->is_changed)
         look_at(finder, job);
@@ -337,6 +339,7 @@ static int find_jobs(struct collection *self)
     const struct found_jobs spare = finder->known;
     finder->known = finder->scan.jobs;
     finder->scan.jobs = spare;
+    finder->has_scanned = true;
     self->result = &finder->known;
     return 0;
 }

@@ -60,6 +60,7 @@ struct job_cgroup {
     int cpus_error;  /* the errno of a cpuset that cannot be read; the job then seems unconfined */
     bool is_dormant; /* frozen, suspended or without any process: it holds no CPU */
     bool is_gone;    /* listed once more after its end, for its last usage */
+    double unseen_seconds; /* its age, if the first scan found it */
     struct job_description description;
     struct job_usage usage;
     struct job_history history;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A job may nest cgroups of its own, and have any number of processes. */
 enum { MOST_FOLDERS = 32, MOST_PIDS = 64, FIRST_PIDS = 4, START_BYTES = 1024 };
@@ -19,7 +20,9 @@ struct inquiry {
     char *id;
     bool answered, has_stopped;
     bool (*judge_task)(struct inquiry *inquiry, const char *status);
-    size_t most_pids; /* of a folder */
+    size_t most_pids;      /* of a folder */
+    const char *task_file; /* for `judge_task`, if not "status" */
+    double first_ticks;
 };
 
 /* The start of a file, valid until the next call; "" if it cannot be read. */
@@ -80,7 +83,8 @@ static void ask_tasks(struct inquiry *inquiry)
 {
     const struct system_ops *os = inquiry->scan->os;
 
-    ask_processes(inquiry, "cgroup.procs", "status", inquiry->judge_task);
+    ask_processes(inquiry, "cgroup.procs", inquiry->task_file ? inquiry->task_file : "status",
+                  inquiry->judge_task);
     if (!inquiry->answered)
         os->visit_subfolders(os, inquiry->path, visit_tasks, inquiry);
 }
@@ -125,6 +129,38 @@ bool job_is_stopped(struct job_scan *scan, const struct job_places *places,
 
     descend(&inquiry, job->path, ask_tasks);
     return inquiry.has_stopped && !inquiry.answered;
+}
+
+/* The start is the 22nd field of proc_pid_stat(5). The second is a name, which may hold anything.
+ */
+static bool judge_start(struct inquiry *inquiry, const char *stat)
+{
+    const char *field = strrchr(stat, ')');
+
+    for (int number = 3; field && number <= 22; number++)
+        field = strchr(field + 1, ' ');
+
+    double ticks = field ? (double)strtoull(field, NULL, 10) : 0;
+    if (ticks > 0)
+        inquiry->first_ticks = fmin(inquiry->first_ticks, ticks);
+    return false;
+}
+
+double job_find_age(struct job_scan *scan, const struct job_places *places,
+                    const struct job_cgroup *job)
+{
+    struct inquiry inquiry = { scan,
+                               places->proc_root,
+                               .folders_left = MOST_FOLDERS,
+                               .judge_task = judge_start,
+                               .most_pids = FIRST_PIDS,
+                               .task_file = "stat",
+                               .first_ticks = INFINITY };
+
+    descend(&inquiry, job->path, ask_tasks);
+
+    double uptime = (double)strtoull(read_start(&inquiry, places->proc_root, "uptime"), NULL, 10);
+    return fmax(uptime - inquiry.first_ticks / (double)sysconf(_SC_CLK_TCK), 0);
 }
 
 static bool judge_command(struct inquiry *inquiry, const char *command)

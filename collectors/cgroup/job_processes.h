@@ -14,3 +14,6 @@ bool job_find_id(struct job_scan *scan, const struct job_places *places,
 /* Whether it has processes, and a signal has stopped all of them but the batch system's. */
 bool job_is_stopped(struct job_scan *scan, const struct job_places *places,
                     const struct job_cgroup *job);
+/* In seconds, of its oldest task. It may be a second too little, and is 0 if /proc hides them. */
+double job_find_age(struct job_scan *scan, const struct job_places *places,
+                    const struct job_cgroup *job);

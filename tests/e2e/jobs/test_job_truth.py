@@ -71,8 +71,9 @@ def test_part_of_a_socket_a_whole_one_and_overlapping_cpus(tmp_path, model):
         assert page.select(name, job_id=1) == [({'job_id': '1'}, near(truth['sockets'][1][key]))]
         shares = {job: share for job, share in page.by('job_id', name).items() if job != 1}
         weight, whole = ('one', len(first)) if 'power' in metric else ('busy', total(first, 'busy'))
-        assert shares == {job: near(truth['sockets'][0][key] * portion(job, weight) / whole)
-                          for job in (2, 3, 4, 5)}
+        counted = truth['sockets'][0][key]  # of which even an idle CPU gets a trace
+        assert shares == pytest.approx({job: counted * portion(job, weight) / whole
+                                        for job in (2, 3, 4, 5)}, rel=0.01, abs=counted * 1e-4)
     assert page.by('job_id', 'hpmon_job_estimate_level') == {1: 0, 2: 1, 3: 2, 4: 2, 5: 2}
     assert promtool_findings(page.text) == ''
     assert_listed(page)

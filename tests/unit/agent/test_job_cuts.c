@@ -1,6 +1,8 @@
 /* What jobs are told that they did, against what their CPUs were made to do. */
 #include "fake_agent.h"
 
+#include "agent/reports/report_json.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -335,6 +337,31 @@ START_TEST(a_step_of_the_wall_clock_changes_no_duration)
 }
 END_TEST
 
+/* Its task began 500 s after the boot, which was 800 s before the agent's start. */
+START_TEST(coverage_is_a_share_of_a_life_that_began_before_the_agent)
+{
+    const struct report_request request = { "1", FAKE_JOB_UID };
+    struct buffer json = { 0 };
+    struct job_report report;
+
+    fake_agent_prepare(&a, "");
+    fake_agent_job(&a, 1, "0");
+    fake_write(a.fake, "77\n", "/sys/fs/cgroup/cpuset/slurm/uid_%d/job_1/cgroup.procs",
+               FAKE_JOB_UID);
+    fake_write(a.fake, "77 (a) 1 b) R 1 77 77 0 -1 4194304 0 0 0 0 9 9 0 0 20 0 1 0 50000 8192 2\n",
+               "/proc/77/stat");
+    fake_write(a.fake, "800.00 3000.00\n", "/proc/uptime");
+    ck_assert_int_eq(fake_agent_start(&a), 0);
+    fake_agent_run(&a, 100);
+    agent_stop(a.agent);
+    ck_assert_int_eq(report_store_answer(a.reports, &request, &json, &a.err), 0);
+    ck_assert_int_eq(job_report_decode(&report, json.data, json.length, &a.err), 0);
+    ck_assert_double_eq_tol(job_report_coverage(&report), 0.25, 1e-3);
+    job_report_free(&report);
+    buffer_free(&json);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, finish);
@@ -346,6 +373,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_shared_cpu_counts_once);
     ADD_ROWS(tests, a_suspended_job_and_the_one_that_preempts_it_each_get_their_own, plans);
     tcase_add_test(tests, an_empty_leftover_is_no_job);
+    tcase_add_test(tests, coverage_is_a_share_of_a_life_that_began_before_the_agent);
     tcase_add_test(tests, a_stop_loses_nothing);
     tcase_add_test(tests, a_new_plan_loses_nothing);
     tcase_add_test(tests, a_pause_costs_only_its_own_time);
