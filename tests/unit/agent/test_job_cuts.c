@@ -340,7 +340,7 @@ END_TEST
 /* Its task began 500 s after the boot, which was 800 s before the agent's start. */
 START_TEST(coverage_is_a_share_of_a_life_that_began_before_the_agent)
 {
-    const struct report_request request = { "1", FAKE_JOB_UID };
+    struct report_request request = { "1", FAKE_JOB_UID };
     struct buffer json = { 0 };
     struct job_report report;
 
