@@ -20,7 +20,7 @@ SAMPLE = min(REPOSITORY.glob('tests/fixtures/job-reports-1-simulated/job-23-*'))
 def configure(folder: Path, **limits: object) -> Path:
     """Root hands the folder over to another user, as at a site."""
     user: dict[str, object] = {} if os.geteuid() else {'user': 'nobody'}
-    return write_config(folder, groups=['FAULTS'], reports={'dir': folder / 'jobs', **limits},
+    return write_config(folder, groups=['FAULTS'], reports=dict(limits, dir=folder / 'jobs'),
                         **user)
 
 
