@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.meters import MILLI, cpu_seconds, resident_mebibytes
 from bench.row import Baseline, Goal, Row
 from support.agent import Agent, write_config
-from support.process import public_folder
+from support.process import NOBODY, public_folder
 from support.programs import HPMON, PATIENCE_SECONDS, REPOSITORY, Command, wait_for, words
 
 REPORTS = 100_000
@@ -24,15 +24,22 @@ def configure(folder: Path, **limits: object) -> Path:
                         **user)
 
 
-def store(folder: Path, count: int) -> float:
-    """The agent itself moves the files to its archive. Returns its memory after that."""
+def write_reports(folder: Path, count: int) -> None:
+    """Beside those of running jobs, and as the agent's user would."""
     (folder / 'jobs').mkdir(parents=True)
     report = {**json.loads(SAMPLE.read_text()), 'uid': os.getuid()}
     for job in range(count):
-        (folder / f'jobs/job-{job}-1-1.json').write_text(
-            json.dumps({**report, 'job_id': str(job)}, indent=2))
+        path = folder / f'jobs/job-{job}-1-1.json'
+        path.write_text(json.dumps({**report, 'job_id': str(job)}, indent=2))
+        os.chown(path, os.geteuid() or NOBODY, -1)
+
+
+def store(folder: Path, count: int) -> float:
+    """The agent itself moves the files to its archive. Returns its memory after that."""
+    write_reports(folder, count)
     with Agent('--config', configure(folder)) as agent:
         while not (folder / 'jobs/past/ledger').exists():
+            assert 'in memory' not in agent.log
             time.sleep(0.1)
         agent.fresh_rotation()
         return resident_mebibytes(agent.pid)
