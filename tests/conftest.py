@@ -14,7 +14,7 @@ SYSTEM_TESTS = Path(__file__).parent / 'system'
 
 # Files go to the workers in order, so the longest must not be the last to start.
 LONGEST_FIRST = [
-    'test_x86_truth', 'test_packages', 'test_x86_topdown', 'test_arm_lending',
+    'test_x86_truth', 'test_x86_slurm', 'test_packages', 'test_x86_topdown', 'test_arm_lending',
     'test_package_service', 'test_slurm', 'test_fleet', 'test_fuzz', 'test_fresh_checkout',
     'test_costs', 'test_simnode', 'test_no_loss', 'test_gpus', 'test_cpu_table']
 

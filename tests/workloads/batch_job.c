@@ -1,6 +1,6 @@
-/* batch_job SECONDS BUSY_SECONDS MEBIBYTES: fills that much memory, computes until it has used that
- * much CPU time, and sleeps until it has been awake for SECONDS. It prints as JSON what it did,
- * with the stretches of the monotonic clock in which it was not suspended. */
+/* batch_job SECONDS BUSY_SECONDS MEBIBYTES: computes for that much CPU time, fills that much
+ * memory for a moment, and sleeps until it has been awake for SECONDS. It prints as JSON what it
+ * did, with the stretches of the monotonic clock in which it was not suspended. */
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,6 +65,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
 
+    compute(strtod(argv[2], NULL));
+
     size_t bytes = strtoul(argv[3], NULL, 10) << 20;
     char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
@@ -73,7 +75,6 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     munmap(memory, bytes);
-    compute(strtod(argv[2], NULL));
     fputs("{\"awake\": [", stdout);
     stay_awake(start, strtod(argv[1], NULL));
     fputs("], \"cpus\": [", stdout);
