@@ -35,8 +35,6 @@ static const enum job_usage_figure usage_behind[FIGURE_COUNT] = {
     [FIGURE_IO_WAIT] = USAGE_IO_WAIT_SECONDS,
 };
 
-#define SIGHTING_SECONDS 0.25 /* what a new job may have run before it was seen */
-
 static void add_figure(struct figure_sum *tally, const struct figure_rule *rule,
                        const struct job_rotation *rotation)
 {
@@ -56,19 +54,9 @@ static void add_figure(struct figure_sum *tally, const struct figure_rule *rule,
     tally->is_estimate |= value.is_estimate || weight.is_estimate;
 }
 
-/* A job that is older than the agent comes with usage that its time in the report cannot hold. */
-static bool began_unseen(const struct job_report *report, const struct job_rotation *rotation)
-{
-    double most = report->seconds + SIGHTING_SECONDS;
-    const struct job_usage *usage = &rotation->usage;
-
-    for (enum figure figure = FIGURE_CPU_WAIT; figure < FIGURE_COUNT; figure++)
-        if (job_usage_get(usage, usage_behind[figure]) > most)
-            return true;
-    return job_usage_get(usage, USAGE_CPU_SECONDS) > most * cpuset_count(&report->cpus);
-}
-
-/* A reading that is missing loses nothing, since the next one holds what has added up. */
+/* A reading that is missing loses nothing, since the next one holds what has added up. Of a job
+ * that is older than the agent, the first reading covers an unknown time, and is only the baseline.
+ */
 static void add_usage_share(struct job_report *report, enum figure figure,
                             const struct job_rotation *rotation)
 {
@@ -81,7 +69,7 @@ static void add_usage_share(struct job_report *report, enum figure figure,
         tally->weight +=
             figure == FIGURE_CPU_USE ? rotation->allocated_cpu_seconds : rotation->seconds;
         tally->seconds += rotation->seconds;
-    } else if (!isnan(now) && !began_unseen(report, rotation)) {
+    } else if (!isnan(now) && !rotation->job->was_found_running) {
         tally->total = now;
         tally->weight = figure == FIGURE_CPU_USE ? report->allocated_cpu_seconds : report->seconds;
         tally->seconds = report->seconds;
@@ -133,8 +121,9 @@ static void add_life(struct job_report *report, const struct job_rotation *rotat
 /* The kernel went on adding up the usage, so its shares cover the gap. */
 static void add_gap(struct job_report *report, double seconds)
 {
-    double cpus = report->seconds > 0 ? report->allocated_cpu_seconds / report->seconds
-                                      : cpuset_count(&report->cpus);
+    double cpus = report->allocated_cpu_seconds > 0 && report->seconds > 0
+                      ? report->allocated_cpu_seconds / report->seconds
+                      : cpuset_count(&report->cpus);
 
     report->seconds += seconds;
     report->allocated_cpu_seconds += cpus * seconds;
@@ -320,11 +309,12 @@ static void add_earlier_life(struct job_report *report, const struct job_report 
     struct job_report whole = *earlier;
 
     add_time_until(&whole, report);
-    add_life(&whole,
-             &(struct job_rotation){
-                 &(struct job_identity){ .description = report->description }, &report->cpus,
-                 .seconds = report->seconds, .dormant_seconds = report->suspended_seconds,
-                 .allocated_cpu_seconds = report->allocated_cpu_seconds, .usage = report->usage });
+    add_life(
+        &whole,
+        &(struct job_rotation){
+            &(struct job_identity){ .description = report->description, .was_found_running = true },
+            &report->cpus, .seconds = report->seconds, .dormant_seconds = report->suspended_seconds,
+            .allocated_cpu_seconds = report->allocated_cpu_seconds, .usage = report->usage });
     report->first_seen_ns = whole.first_seen_ns;
     report->description = whole.description;
     report->seconds = whole.seconds;

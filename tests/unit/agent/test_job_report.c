@@ -307,7 +307,9 @@ END_TEST
 
 START_TEST(what_a_job_used_before_its_report_is_in_no_share)
 {
-    const struct job_identity job = { "7", 1, 1000, "", .description.knows_gpus = true };
+    const struct job_identity job = {
+        "7", 1, 1000, "", .description.knows_gpus = true, .was_found_running = true
+    };
 
     use_cgroup(&job, 100, USAGE_OF(7000, 50));
     use_cgroup(&job, 100, USAGE_OF(7200, 60));
