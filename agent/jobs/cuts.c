@@ -38,6 +38,8 @@ void job_cuts_use(struct job_tracker *tracker, struct job_attribution *attributi
         job_counts_forget(job);
         job_counts_hold(counts_of(tracker), job, &cpus);
     }
+    job_counts_follow(counts_of(tracker), tracker->jobs, tracker->sharing);
+    job_counts_settle(counts_of(tracker), tracker->jobs, &machine->topology.cpus); /* a first cut */
 }
 
 void job_cuts_rewind(struct job_tracker *tracker, int64_t now_ns)
@@ -156,6 +158,7 @@ void job_cuts_follow(struct job_tracker *tracker, const struct found_jobs *found
 {
     pass_time(tracker, now_ns);
     job_tracker_update(tracker, found, settings);
+    job_counts_follow(counts_of(tracker), tracker->jobs, tracker->sharing);
 
     const struct cpuset changing = changing_cpus(tracker);
     settle(tracker, &changing, now_ns);
@@ -189,8 +192,9 @@ void job_cuts_meet(struct job_tracker *tracker, const struct found_jobs *found,
                    const struct job_settings *settings, int64_t now_ns)
 {
     pass_time(tracker, now_ns);
-    job_counts_settle(counts_of(tracker), tracker->jobs, &tracker->machine->topology.cpus);
     job_tracker_update(tracker, found, settings);
+    job_counts_follow(counts_of(tracker), tracker->jobs, tracker->sharing);
+    job_counts_settle(counts_of(tracker), tracker->jobs, &tracker->machine->topology.cpus);
     FOR_EACH_JOB(job, tracker)
     job->part.is_doubtful |= job->part.seconds > 0 && (tracker->is_blind || job->unreadable.is_on);
 

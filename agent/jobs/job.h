@@ -12,6 +12,8 @@ struct held_cpu {
     bool is_held; /* still */
     double seconds, allocated_seconds;
     double share_of_work; /* in its last stretch; 1 unless it is shared */
+    double cpu_seconds;   /* the job's since the CPU's last cut, by estimate */
+    double busy_mark;     /* the CPU's busy time when that last grew */
 };
 
 /* The time since the observers last heard of the job, and what was counted for it meanwhile. */
@@ -26,6 +28,10 @@ struct job_part {
     bool is_held_over;  /* from the last rotation */
 };
 
+#define FOR_EACH_HELD_CPU(held, job)                                                               \
+    for (struct held_cpu * (held) = (job)->part.cpus;                                              \
+         (held) && (held) < (job)->part.cpus + (job)->part.cpu_count; (held)++)
+
 struct job {
     struct job *next; /* the younger one */
     struct job_identity identity;
@@ -36,6 +42,7 @@ struct job {
     struct cpuset cpus; /* all that it may use */
     struct cpuset held; /* the same, or none */
     struct job_usage usage;
+    double spread_cpu_seconds; /* as much of its CPU time as its held CPUs have been given */
     struct job_part part;
     int64_t started_ns, stopped_ns; /* when it last began and ceased to run; monotonic */
     struct job_gpus gpus;

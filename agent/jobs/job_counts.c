@@ -44,6 +44,7 @@ struct job_counts {
     struct stretches stretches;
     struct socket_weights *weights;
     bool weighs_work;
+    struct shared_cpus *shared;
     VECTOR(struct unit *) units;
     struct place *places; /* by event group */
     int *holders;         /* by CPU */
@@ -51,9 +52,6 @@ struct job_counts {
 
 #define FOR_EACH_HOLDING(holding, job)                                                             \
     for (struct holding * (holding) = (job)->part.holdings; (holding); (holding) = (holding)->next)
-#define FOR_EACH_HELD_CPU(held, job)                                                               \
-    for (struct held_cpu * (held) = (job)->part.cpus;                                              \
-         (held) && (held) < (job)->part.cpus + (job)->part.cpu_count; (held)++)
 
 static struct tally *tallies_of(const struct job_counts *c, struct holding *holding,
                                 const struct event_group *event_group)
@@ -97,6 +95,7 @@ struct job_counts *job_counts_declare(struct series_setup *setup,
         plan,
         session_counts(setup->cpu_counters->session),
         .weights = socket_weights_declare(setup, exports),
+        .shared = shared_cpus_declare(setup),
         .places = setup_array(setup, plan->event_groups.count, sizeof *c->places),
         .holders = setup_array(setup, (size_t)plan->machine->cpu_limit, sizeof *c->holders),
     };
@@ -130,6 +129,11 @@ void job_counts_pass_time(const struct job_counts *c, struct job *job, double se
         held->seconds += seconds;
         held->allocated_seconds += seconds / c->holders[held->cpu];
     }
+}
+
+void job_counts_follow(struct job_counts *c, struct job *jobs, const struct cpu_sharing *sharing)
+{
+    shared_cpus_follow(c->shared, jobs, sharing);
 }
 
 void job_counts_collect(struct job_counts *c, const struct cpuset *cpus, int64_t now_ns)
@@ -185,9 +189,12 @@ static void book(const struct job_counts *c, struct job *job, struct holding *ho
     struct cpu_portion portion;
 
     if (is_divided) {
-        shared_cpu_divide(&(struct cpu_stretch){ cpu, c->holders[cpu], event_group, stretch }, job,
-                          &portion);
-        find_cpu(job, cpu)->share_of_work = portion.share_of_work;
+        struct held_cpu *held = find_cpu(job, cpu);
+
+        shared_cpu_divide(c->shared,
+                          &(struct cpu_stretch){ cpu, c->holders[cpu], event_group, stretch }, job,
+                          held, &portion);
+        held->share_of_work = portion.share_of_time;
         job->part.estimated |= (unsigned)portion.is_estimate << DOMAIN_THREAD;
     }
     for (size_t i = 0; i < event_group->count; i++, tally++) {
@@ -237,6 +244,7 @@ void job_counts_settle(struct job_counts *c, struct job *jobs, const struct cpus
     if (jobs && c->weighs_work)
         socket_weights_update(c->weights, &c->stretches.latest);
     choose_pmu_instances(c, cpus);
+    shared_cpus_end_stretch(c->shared, jobs, cpus);
     for (struct job *job = jobs; job; job = job->next) {
         FOR_EACH_HELD_CPU(held, job)
         if (c->holders[held->cpu] == 1)
@@ -248,6 +256,7 @@ void job_counts_settle(struct job_counts *c, struct job *jobs, const struct cpus
         CPUSET_FOR_EACH(pmu_instance, &(*unit)->chosen)
             VECTOR_FOR_EACH(event_group, &(*unit)->event_groups)
                 stretches_cut(&c->stretches, *event_group, pmu_instance);
+    shared_cpus_begin_stretch(c->shared, jobs, cpus);
 }
 
 /* Fills the units' scratch, at the PMU instances that the job has a holding of. */

@@ -13,6 +13,9 @@ struct job_counts *job_counts_declare(struct series_setup *setup,
                                       const struct exported_metrics *exports);
 
 void job_counts_pass_time(const struct job_counts *counts, struct job *job, double seconds);
+/* After each scan that the jobs have learnt of. It borrows `sharing`, which may be NULL. */
+void job_counts_follow(struct job_counts *counts, struct job *jobs,
+                       const struct cpu_sharing *sharing);
 /* Reads these CPUs, whose holders are about to change, for job_counts_settle(). */
 void job_counts_collect(struct job_counts *counts, const struct cpuset *cpus, int64_t now_ns);
 void job_counts_note_change(struct job_counts *counts, const struct cpuset *cpus, int64_t now_ns);

@@ -248,6 +248,7 @@ void job_tracker_update(struct job_tracker *tracker, const struct found_jobs *fo
     if (tracker->is_blind)
         return;
     end_absent_jobs(&update);
+    tracker->sharing = found->sharing;
     tracker->has_scanned = settings->enabled;
 }
 

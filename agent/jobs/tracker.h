@@ -26,6 +26,7 @@ struct job_tracker {
     /* Private. */
     const struct machine *machine;
     struct job_attribution *attribution;
+    const struct cpu_sharing *sharing; /* of the last scan */
     int64_t cut_ns;
     bool have_ids_changed, has_scanned;
     struct user_names *names;

@@ -1,0 +1,201 @@
+/* What jobs on cgroup v2 get of the CPUs that they share. */
+#include "fake_agent.h"
+
+#include "common/log.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define JOB "/sys/fs/cgroup/system.slice/slurmstepd.scope/job_%d/"
+#define TASK JOB "step_%d/user/task_0/"
+#define MS NS_PER_MS
+
+enum { DAEMON = 1, JOBS = 4 };
+
+static struct fake_agent a;
+static int warnings;
+
+static struct {
+    double seconds; /* of one CPU at full speed, by the instructions */
+    bool is_estimate;
+} told[JOBS];
+
+static void rotated(void *context, const struct job_rotation *rotation)
+{
+    struct job_value value = job_rotation_value(rotation, "instructions_per_second");
+    long id = strtol(rotation->job->id, NULL, 10);
+
+    (void)context;
+    told[id].seconds += value.value * rotation->seconds / 3e9;
+    told[id].is_estimate |= value.is_estimate;
+}
+
+static void count_warning(const char *line, size_t length)
+{
+    warnings += memmem(line, length, "too often", strlen("too often")) != NULL;
+}
+
+/* Returns the task's cgroup. */
+static uint64_t begin_step(int id, int step)
+{
+    char path[256];
+
+    snprintf(path, sizeof path, TASK, id, step);
+    fake_write(a.fake, "", "%scgroup.procs", path);
+    return fake_inode(path);
+}
+
+static uint64_t begin_job(int id, const char *cpus)
+{
+    fake_write(a.fake, cpus, JOB "cpuset.cpus.effective", id);
+    fake_write(a.fake, "usage_usec 0\n", JOB "cpu.stat", id);
+    return begin_step(id, 0);
+}
+
+static void take_turns(struct fake_cpu cpu)
+{
+    a.fake->cpus[1] = cpu;
+}
+
+static void prepare(void)
+{
+    memset(told, 0, sizeof told);
+    warnings = 0;
+    log_redirect(count_warning);
+    fake_agent_prepare(&a, "");
+}
+
+/* Ends where a rotation of 60 s begins. */
+static void start(void)
+{
+    ck_assert_msg(!fake_agent_start(&a), "%s", a.err.message);
+    for (int i = 0; i < 3; i++)
+        fake_agent_rotate(&a);
+    agent_observe_jobs(a.agent, (struct job_observer){ rotated });
+}
+
+static void start_two_jobs(uint64_t *first, uint64_t *second)
+{
+    *first = begin_job(1, "1");
+    *second = begin_job(2, "1");
+    take_turns((struct fake_cpu){ .turns = { { DAEMON, NS_PER_S, 1 } } });
+    start();
+}
+
+static void finish(void)
+{
+    fake_agent_finish(&a);
+}
+
+static void assert_told(int id, double seconds, bool is_estimate)
+{
+    ck_assert_double_eq_tol(told[id].seconds, seconds, 0.02);
+    ck_assert_int_eq(told[id].is_estimate, is_estimate);
+}
+
+START_TEST(each_job_gets_its_own_and_none_a_daemons)
+{
+    uint64_t first, second;
+
+    start_two_jobs(&first, &second);
+    take_turns((struct fake_cpu){
+        .turns = { { first, 5 * MS, 1 }, { second, 2 * MS, 0.5 }, { DAEMON, 3 * MS, 1 } } });
+    fake_agent_run(&a, 61);
+    assert_told(1, 30, false);
+    assert_told(2, 6, false);
+}
+END_TEST
+
+START_TEST(a_step_that_is_gone_counts_for_its_job)
+{
+    uint64_t first, second;
+
+    start_two_jobs(&first, &second);
+    for (int step = 1; step <= 6; step++) {
+        take_turns((struct fake_cpu){
+            .turns = { { first, 5 * MS, 1 }, { begin_step(2, step), 5 * MS, 1 } } });
+        fake_agent_run(&a, 10);
+        fake_write(a.fake, NULL, TASK "cgroup.procs", 2, step);
+    }
+    fake_agent_run(&a, 1);
+    assert_told(1, 30, false);
+    assert_told(2, 30, false);
+}
+END_TEST
+
+START_TEST(splitting_survives_a_new_plan_and_ends_with_the_sharing)
+{
+    uint64_t first, second;
+
+    start_two_jobs(&first, &second);
+    ck_assert(!fake_agent_reload(&a, ""));
+    take_turns((struct fake_cpu){ .turns = { { first, 5 * MS, 1 }, { second, 5 * MS, 1 } } });
+    fake_agent_run(&a, 121);
+    assert_told(2, 60, false);
+    ck_assert_uint_gt(a.fake->ring_bytes, 0);
+    fake_write(a.fake, "2", JOB "cpuset.cpus.effective", 2);
+    fake_agent_run(&a, 1);
+    ck_assert_uint_eq(a.fake->ring_bytes, 0);
+}
+END_TEST
+
+START_TEST(a_busy_cpu_is_estimated_and_the_log_says_so_once)
+{
+    uint64_t first, second;
+
+    start_two_jobs(&first, &second);
+    take_turns((struct fake_cpu){ .turns = { { first, MS / 4, 1 }, { second, MS / 8, 1 } } });
+    fake_agent_run(&a, 1);
+    ck_assert_uint_eq(a.fake->ring_bytes, 0);
+    fake_write(a.fake, "usage_usec 40000000\n", JOB "cpu.stat", 1);
+    fake_write(a.fake, "usage_usec 20000000\n", JOB "cpu.stat", 2);
+    fake_agent_run(&a, 60);
+    assert_told(1, 40, true);
+    assert_told(2, 20, true);
+    fake_agent_run(&a, 120);
+    ck_assert_int_eq(warnings, 1);
+}
+END_TEST
+
+/* The kernel samples nothing. Job 1 shares CPU 0 with a daemon. Jobs 2 and 3 may run anywhere, and
+ * 2 keeps CPU 2 busy. */
+START_TEST(an_estimate_gives_unconfined_jobs_only_their_cpu_time)
+{
+    begin_job(1, "0");
+    begin_job(2, NULL);
+    begin_job(3, NULL);
+    fake_write(a.fake, "cpu  0 0 0\ncpu0 0 0 0\ncpu1 0 0 0\ncpu2 0 0 0\ncpu3 0 0 0\n",
+               "/proc/stat");
+    start();
+    fake_write(a.fake, "usage_usec 15000000\n", JOB "cpu.stat", 1);
+    fake_write(a.fake, "usage_usec 60000000\n", JOB "cpu.stat", 2);
+    fake_write(a.fake, "cpu  0 0 0\ncpu0 5000 0 1000\ncpu1 0 0 0\ncpu2 0 6000 0\ncpu3 0 0 0\n",
+               "/proc/stat");
+    fake_agent_run(&a, 61);
+    assert_told(1, 15, true);
+    assert_told(2, 60, true);
+    assert_told(3, 0, true);
+}
+END_TEST
+
+START_TEST(samples_that_name_another_hierarchy_are_not_used)
+{
+    uint64_t first, second;
+
+    fake_write(a.fake, "#subsys_name\thierarchy\tnum_cgroups\tenabled\nperf_event\t3\t1\t1\n",
+               "/proc/cgroups");
+    start_two_jobs(&first, &second);
+    ck_assert_uint_eq(a.fake->ring_bytes, 0);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, prepare, finish);
+    tcase_add_test(tests, each_job_gets_its_own_and_none_a_daemons);
+    tcase_add_test(tests, a_step_that_is_gone_counts_for_its_job);
+    tcase_add_test(tests, splitting_survives_a_new_plan_and_ends_with_the_sharing);
+    tcase_add_test(tests, a_busy_cpu_is_estimated_and_the_log_says_so_once);
+    tcase_add_test(tests, an_estimate_gives_unconfined_jobs_only_their_cpu_time);
+    tcase_add_test(tests, samples_that_name_another_hierarchy_are_not_used);
+}
