@@ -1,5 +1,7 @@
 """An array of one-CPU tasks on a simulated server, as a real Prometheus accounts for it."""
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +23,14 @@ def accounted_shares(folder: Path, speed: float) -> dict[str, float]:
     def scaled(seconds: float) -> str:
         return f'{round(1000 * seconds / speed)}ms'
 
-    def agent() -> Agent:
+    def agent(*gate: str) -> Agent:
         return Agent('--config', config, listen=('--listen', address),
-                     launcher=['env', f'STATE_DIRECTORY={folder}', *node.command()])
+                     launcher=['env', f'STATE_DIRECTORY={folder}', *node.command(), *gate])
+
+    def successor_of(old: Agent) -> Agent:
+        """Its simulator starts beforehand, so that the restart takes only the agent's own time."""
+        gate = f'while kill -0 {old.pid} 2>/dev/null; do sleep 0.05; done; exec "$@"'
+        return agent('sh', '-c', gate, 'sh')
 
     def start_wave() -> None:
         for cpu in cpus:
@@ -50,29 +57,34 @@ def accounted_shares(folder: Path, speed: float) -> dict[str, float]:
     true = dict.fromkeys([ENERGY, FLOPS, CPU_TIME], 0.0)
     config = write_config(folder, interval=scaled(10), groups=['FLOPS_DP', 'FLOPS_SP', 'ENERGY'],
                           jobs=trees.settings(metrics=[], account_delay=scaled(60)))
-    with prometheus(folder, f'http://{address}', scrape_interval=scaled(SCRAPE_SECONDS)) as server:
+    with ExitStack() as stack:
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        server = stack.enter_context(
+            prometheus(folder, f'http://{address}', scrape_interval=scaled(SCRAPE_SECONDS)))
         with agent() as first:
             first.scrape()
             wait_for('the target', lambda: bool(server.get('targets')['activeTargets']))
-            for _ in range(TASKS // AT_ONCE // 2):
-                start_wave()
-                end_wave()
+            start_wave()
+            end_wave()
+            restart = pool.submit(stack.enter_context, successor_of(first))
+            start_wave()
+            end_wave()
             if speed == 1:
                 start_wave()
                 time.sleep(TASK_SECONDS / 2)
-        with agent() as second:
-            second.scrape()
-            if speed == 1:
-                end_wave()
-            while len(started) < TASKS:
-                start_wave()
-                end_wave()
-            final = second.fresh_rotation().rotations
-            while not second.scrape().value('hpmon_account_flops_total'):
-                final = second.rotation(final + 1).rotations
-                assert final < 30, 'the counters still show 0'
-            server.wait_for_rotation(final)
-            # At the last scrape, since increase() extrapolates from there to the query's time.
-            at = server.query('timestamp(hpmon_agent_rotations_total)')
-            return {name: (server.query(f'sum(increase(hpmon_account_{name}_total[1h] @ {at}))')
-                           or 0) / true[name] for name in true}
+        second = restart.result()
+        second.scrape()
+        if speed == 1:
+            end_wave()
+        while len(started) < TASKS:
+            start_wave()
+            end_wave()
+        final = second.fresh_rotation().rotations
+        while not second.scrape().value('hpmon_account_flops_total'):
+            final = second.rotation(final + 1).rotations
+            assert final < 30, 'the counters still show 0'
+        server.wait_for_rotation(final)
+        # At the last scrape, since increase() extrapolates from there to the query's time.
+        at = server.query('timestamp(hpmon_agent_rotations_total)')
+        return {name: (server.query(f'sum(increase(hpmon_account_{name}_total[1h] @ {at}))') or 0)
+                / true[name] for name in true}
