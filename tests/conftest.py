@@ -16,7 +16,7 @@ SYSTEM_TESTS = Path(__file__).parent / 'system'
 LONGEST_FIRST = [
     'test_x86_truth', 'test_x86_slurm', 'test_packages', 'test_x86_topdown', 'test_arm_lending',
     'test_package_service', 'test_slurm', 'test_fleet', 'test_fuzz', 'test_fresh_checkout',
-    'test_costs', 'test_simnode', 'test_no_loss', 'test_gpus', 'test_cpu_table']
+    'test_costs', 'test_simnode', 'test_no_loss', 'test_gpus', 'test_job_series', 'test_cpu_table']
 
 
 def pytest_addoption(parser: Any) -> None:
