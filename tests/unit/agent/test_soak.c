@@ -74,6 +74,9 @@ static void turn_over_jobs(int minute)
     }
     if (minute % 60 == 20)
         fake_agent_job(&a, 100 + (hour + 2) % 3, NULL);
+    if (minute % 480 == 30 || minute % 480 == 50) /* and a pod that never gets a name */
+        fake_write(a.fake, minute % 480 == 30 ? "0-3" : NULL,
+                   "/sys/fs/cgroup/cpuset/kubepods/burstable/pod0a-1b/cpuset.cpus");
 }
 
 /* Two that share a CPU, and end within their rotation. */
