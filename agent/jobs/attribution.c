@@ -7,7 +7,7 @@ struct job_attribution {
     struct machine *machine;
     struct job_counts *counts;
     struct exported_metrics exports;
-    const struct exported_metric *busy, *instructions, *flops;
+    const struct exported_metric *busy, *instructions, *flops, *clock;
     const struct exported_metric *witness; /* has a value on every CPU that was measured */
 
     /* Of one job. */
@@ -48,6 +48,7 @@ struct job_attribution *job_attribution_declare(struct series_setup *setup,
         .busy = exported_metrics_find(exports, "busy_ratio"),
         .instructions = exported_metrics_find(exports, "instructions_per_second"),
         .flops = exported_metrics_find(exports, "flops_per_second"),
+        .clock = exported_metrics_find(exports, "clock_hertz"),
         .witness = find_witness(exports),
         .values = setup_array(setup, exports->count, sizeof *a->values),
         .own_cpus = setup_array(setup, cpus, sizeof *a->own_cpus),
@@ -121,6 +122,7 @@ static double measure_cpus(struct job_attribution *a, const struct job_part *par
                 evaluate_at(a, a->busy, cpu),
                 evaluate_at(a, a->instructions, cpu),
                 evaluate_at(a, a->flops, cpu),
+                evaluate_at(a, a->clock, cpu),
             };
     }
     return measured_seconds / held_seconds * (part->held_seconds / part->seconds);

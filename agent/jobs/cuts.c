@@ -27,8 +27,9 @@ static struct cpuset cpus_to_hold(const struct job_tracker *tracker, const struc
 }
 
 void job_cuts_use(struct job_tracker *tracker, struct job_attribution *attribution,
-                  const struct machine *machine)
+                  const struct machine *machine, int64_t interval_ns)
 {
+    tracker->interval_seconds = ns_to_seconds(interval_ns);
     tracker->attribution = attribution;
     tracker->machine = machine;
     FOR_EACH_JOB(job, tracker)
@@ -73,7 +74,8 @@ static void tell(struct job_tracker *tracker, struct job *job, bool ends_rotatio
 {
     const struct job_observer *observer = &tracker->observer;
     struct job_gpu shares[GPU_LIMIT];
-    struct job_rotation rotation = { &job->identity, &job->cpus, wall_ns };
+    struct job_rotation rotation = { &job->identity, &job->cpus, wall_ns,
+                                     .interval_seconds = tracker->interval_seconds };
     bool is_over = job->has_ended && ends_rotation;
 
     gpu_shares_measure(&tracker->gpus, job, &rotation, shares);

@@ -6,7 +6,7 @@
 
 /* The counts come from this plan from now on. Those of the last plan are dropped. */
 void job_cuts_use(struct job_tracker *tracker, struct job_attribution *attribution,
-                  const struct machine *machine);
+                  const struct machine *machine, int64_t interval_ns);
 /* Call it whenever the session is cleared, or begins a rotation without having been cleared. */
 void job_cuts_rewind(struct job_tracker *tracker, int64_t now_ns);
 

@@ -30,7 +30,7 @@ struct job_value {
 /* One of the CPUs that were the job's alone. NaN: unknown. */
 struct job_cpu {
     int cpu, core, socket; /* `core` is unique on the node, and the same for SMT siblings */
-    double busy_ratio, instructions_per_second, flops_per_second;
+    double busy_ratio, instructions_per_second, flops_per_second, clock_hertz;
 };
 
 /* Not every CPU has a busy share, and no Arm has. Unknown is not idle. */
@@ -92,6 +92,7 @@ struct job_rotation {
     struct job_usage usage;       /* at the end of that part */
     bool node_has_gpus;
     bool doubts_allocation; /* the GPUs in the job's description do not fit what is seen */
+    double interval_seconds;
 };
 
 struct job_observer {

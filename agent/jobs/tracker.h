@@ -21,6 +21,7 @@ struct job_tracker {
     struct job_notes notes;
     struct quick_turns turns;
     struct gpu_shares gpus;
+    double interval_seconds;
     bool is_blind; /* the last scan failed, or was late */
 
     /* Private. */

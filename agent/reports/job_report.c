@@ -15,6 +15,10 @@ const struct figure_rule figure_rules[FIGURE_COUNT] = {
     [FIGURE_INSTRUCTIONS] = { "instructions_per_second" },
     [FIGURE_IPC] = { "instructions_per_cycle", "cycles_per_second", "instructions_per_second" },
     [FIGURE_BUSY] = { "busy_ratio" },
+    [FIGURE_RETIRING] = { "topdown_retiring_ratio", "cycles_per_second" },
+    [FIGURE_BACKEND_BOUND] = { "topdown_backend_bound_ratio", "cycles_per_second" },
+    [FIGURE_FRONTEND_BOUND] = { "topdown_frontend_bound_ratio", "cycles_per_second" },
+    [FIGURE_BAD_SPECULATION] = { "topdown_bad_speculation_ratio", "cycles_per_second" },
     [FIGURE_MEMORY] = { "memory_bytes_per_second" },
     [FIGURE_INTENSITY] = { "flops_per_byte", "memory_bytes_per_second", "flops_per_second" },
     [FIGURE_DP_INTENSITY] = { "dp_flops_per_byte", "memory_bytes_per_second",
@@ -109,6 +113,7 @@ static void add_life(struct job_report *report, const struct job_rotation *rotat
     report->seconds += rotation->seconds;
     report->suspended_seconds += rotation->dormant_seconds;
     report->allocated_cpu_seconds += rotation->allocated_cpu_seconds;
+    report->interval_seconds = rotation->interval_seconds;
     report->node_has_gpus |= rotation->node_has_gpus;
     update_description(&report->description, &rotation->job->description);
     report->description.knows_gpus &= !rotation->doubts_allocation;
@@ -170,9 +175,11 @@ static void add_cpu(struct report_cpu *sum, const struct job_cpu *cpu, double se
 {
     const double values[CPU_FIGURE_COUNT] = { [CPU_BUSY] = cpu->busy_ratio,
                                               [CPU_INSTRUCTIONS] = cpu->instructions_per_second,
-                                              [CPU_FLOPS] = cpu->flops_per_second };
+                                              [CPU_FLOPS] = cpu->flops_per_second,
+                                              [CPU_CLOCK] = cpu->clock_hertz };
 
     sum->core = cpu->core;
+    sum->socket = cpu->socket;
     for (int i = 0; i < CPU_FIGURE_COUNT; i++)
         add_known(&sum->sums[i], values[i], seconds);
 }
@@ -289,6 +296,7 @@ static void add_earlier_devices(struct job_report *report, const struct job_repo
         struct report_cpu *sum = place_cpu(report, cpu->cpu, &at);
 
         sum->core = cpu->core;
+        sum->socket = sum->socket ? sum->socket : cpu->socket; /* a report may lack it */
         add_sums(sum->sums, cpu->sums, CPU_FIGURE_COUNT);
     }
     for (size_t i = 0; i < earlier->gpu_count; i++) {

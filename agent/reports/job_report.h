@@ -21,6 +21,10 @@ enum figure {
     FIGURE_INSTRUCTIONS,
     FIGURE_IPC,
     FIGURE_BUSY,
+    FIGURE_RETIRING,
+    FIGURE_BACKEND_BOUND,
+    FIGURE_FRONTEND_BOUND,
+    FIGURE_BAD_SPECULATION,
     FIGURE_MEMORY,
     FIGURE_INTENSITY,
     FIGURE_DP_INTENSITY,
@@ -50,14 +54,14 @@ struct figure_sum {
     bool is_estimate;     /* in any rotation */
 };
 
-enum cpu_figure { CPU_BUSY, CPU_INSTRUCTIONS, CPU_FLOPS, CPU_FIGURE_COUNT };
+enum cpu_figure { CPU_BUSY, CPU_INSTRUCTIONS, CPU_FLOPS, CPU_CLOCK, CPU_FIGURE_COUNT };
 
 struct timed_sum {
     double total, seconds;
 };
 
 struct report_cpu {
-    int cpu, core;
+    int cpu, core, socket;
     struct timed_sum sums[CPU_FIGURE_COUNT];
 };
 
@@ -86,9 +90,10 @@ struct job_report {
     int64_t last_seen_monotonic_ns;      /* 0: unknown */
     double seconds;                      /* in which it ran, also while no agent did */
     double suspended_seconds, allocated_cpu_seconds;
-    struct job_usage usage; /* the latest, and the highest peak */
-    double covered_seconds; /* each rotation's length times its coverage */
-    struct cpuset cpus;     /* all that it was ever given */
+    double interval_seconds; /* the agent's; 0: unknown */
+    struct job_usage usage;  /* the latest, and the highest peak */
+    double covered_seconds;  /* each rotation's length times its coverage */
+    struct cpuset cpus;      /* all that it was ever given */
     struct figure_sum tallies[FIGURE_COUNT];
     struct report_cpu *own_cpus; /* ascending */
     size_t own_cpu_count, own_cpu_capacity;

@@ -17,6 +17,7 @@ static const char *const cpu_figure_names[CPU_FIGURE_COUNT] = {
     [CPU_BUSY] = "busy_ratio",
     [CPU_INSTRUCTIONS] = "instructions_per_second",
     [CPU_FLOPS] = "flops_per_second",
+    [CPU_CLOCK] = "clock_hertz",
 };
 
 static const char *const usage_names[USAGE_COUNT] = {
@@ -72,7 +73,8 @@ static json_t *jsonify_own_cpus(const struct job_report *report)
 
     for (size_t i = 0; i < report->own_cpu_count; i++) {
         const struct report_cpu *cpu = &report->own_cpus[i];
-        json_t *item = json_pack("{si si}", "cpu", cpu->cpu, "core", cpu->core);
+        json_t *item =
+            json_pack("{si si si}", "cpu", cpu->cpu, "core", cpu->core, "socket", cpu->socket);
 
         for (enum cpu_figure figure = 0; figure < CPU_FIGURE_COUNT; figure++)
             put_sum(&item, cpu_figure_names[figure], &cpu->sums[figure]);
@@ -105,12 +107,24 @@ static json_t *jsonify_findings(const struct job_report *report)
     for (const struct finding_rule *rule = finding_rules; rule->kind; rule++) {
         struct buffer text = { 0 };
 
-        rule->explain(report, &text);
+        finding_explain(rule, report, &text);
         if (text.length || text.failed)
             jsonify_add(&findings,
                         json_pack("{ss so}", "kind", rule->kind, "text", jsonify_buffer(&text)));
     }
     return findings;
+}
+
+static json_t *jsonify_unchecked(const struct job_report *report)
+{
+    json_t *kinds = json_array();
+    struct buffer text = { 0 };
+
+    for (const struct finding_rule *rule = finding_rules; rule->kind; rule++)
+        if (!finding_explain(rule, report, &text))
+            jsonify_add(&kinds, json_string(rule->kind));
+    buffer_free(&text);
+    return kinds;
 }
 
 /* Those that a report may lack. */
@@ -133,6 +147,8 @@ static void put_optional_members(json_t **json, const struct job_report *r)
         jsonify_put(json, "suspended_seconds", json_real(r->suspended_seconds));
     if (r->allocated_cpu_seconds > 0)
         jsonify_put(json, "allocated_cpu_seconds", json_real(r->allocated_cpu_seconds));
+    if (r->interval_seconds > 0)
+        jsonify_put(json, "interval_seconds", json_real(r->interval_seconds));
     if (r->usage.known)
         jsonify_put(json, "usage", jsonify_usage(&r->usage));
     if (r->description.knows_gpus || job_report_may_lack_gpus(r))
@@ -158,6 +174,7 @@ int job_report_encode(const struct job_report *r, struct buffer *out, struct err
         "covered_seconds", r->covered_seconds, "coverage_ratio",
         jsonify_number(job_report_coverage(r)), "cpus", jsonify_cpus(&r->cpus), "metrics",
         jsonify_metrics(r), "findings", jsonify_findings(r), "own_cpus", jsonify_own_cpus(r));
+    jsonify_put(&json, "not_checked", jsonify_unchecked(r));
     put_optional_members(&json, r);
     buffer_add_json(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     return out->failed ? error_no_memory(err) : 0;
@@ -270,6 +287,7 @@ static void read_life(struct report_reader *reader, const json_t *json, struct j
     r->seconds = read_amount(reader, json, "seconds");
     r->suspended_seconds = read_amount(reader, json, "suspended_seconds");
     r->allocated_cpu_seconds = read_amount(reader, json, "allocated_cpu_seconds");
+    r->interval_seconds = read_amount(reader, json, "interval_seconds");
     r->covered_seconds = read_sum(reader, json, "covered_seconds");
     require(reader, r->covered_seconds >= 0, "covered_seconds");
     require(reader, cpuset_parse(&r->cpus, read_text(reader, json, "cpus")), "cpus");
@@ -307,6 +325,8 @@ static struct report_cpu read_cpu(struct report_reader *reader, const json_t *it
     struct report_cpu cpu = { (int)read_integer(reader, item, "cpu", MAX_CPUS - 1),
                               (int)read_integer(reader, item, "core", INT32_MAX) };
 
+    if (json_object_get(item, "socket"))
+        cpu.socket = (int)read_integer(reader, item, "socket", MAX_CPUS - 1);
     for (enum cpu_figure figure = 0; figure < CPU_FIGURE_COUNT; figure++)
         cpu.sums[figure] = read_timed_sum(reader, item, cpu_figure_names[figure]);
     return cpu;

@@ -24,6 +24,10 @@ static const struct row {
     [FIGURE_INSTRUCTIONS] = { "Instructions", "instr/s", "instr" },
     [FIGURE_IPC] = { "IPC", .always = true },
     [FIGURE_BUSY] = { "Busy", "%" },
+    [FIGURE_RETIRING] = { "Pipeline slots, retiring", "%" },
+    [FIGURE_BACKEND_BOUND] = { "  back-end bound", "%" },
+    [FIGURE_FRONTEND_BOUND] = { "  front-end bound", "%" },
+    [FIGURE_BAD_SPECULATION] = { "  bad speculation", "%" },
     [FIGURE_MEMORY] = { "Memory bandwidth", "B/s", "B", true },
     [FIGURE_INTENSITY] = { "Intensity, FLOP/B", .always = true },
     [FIGURE_DP_INTENSITY] = { "  double precision" },
@@ -171,8 +175,7 @@ static void add_details(struct buffer *out, const struct job_description *descri
     }
 }
 
-/* Memory goes by powers of 1,024, as it is asked of a scheduler. */
-static void add_memory_size(struct buffer *out, double bytes)
+void report_add_memory_size(struct buffer *out, double bytes)
 {
     static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB" };
     size_t unit = 0;
@@ -207,10 +210,10 @@ static void add_memory_peak(struct buffer *out, const struct job_usage *usage)
     if (isnan(peak))
         return;
     buffer_printf(out, LABEL, "Memory peak");
-    add_memory_size(out, peak);
+    report_add_memory_size(out, peak);
     if (limit > 0) {
         buffer_printf(out, ", %.1f %% of the limit of ", 100 * peak / limit);
-        add_memory_size(out, limit);
+        report_add_memory_size(out, limit);
     }
     buffer_add_char(out, '\n');
 }
@@ -287,23 +290,31 @@ static bool has_measurements(const struct job_report *report)
 
 static void add_findings(struct buffer *out, const struct job_report *report)
 {
-    struct buffer text = { 0 };
+    struct buffer text = { 0 }, unchecked = { 0 };
     bool any = false;
 
     buffer_add_char(out, '\n');
     for (const struct finding_rule *rule = finding_rules; rule->kind; rule++) {
-        rule->explain(report, &text);
+        if (!finding_explain(rule, report, &text))
+            buffer_printf(&unchecked, "%s%s", unchecked.length ? ", " : "", rule->subject);
         if (text.length)
             buffer_printf(out, "%s\n", text.data);
         any |= text.length > 0;
         out->failed |= text.failed;
         buffer_truncate(&text, 0);
     }
-    if (!any)
-        buffer_add(out, has_measurements(report)
-                            ? "No findings in what was measured.\n"
-                            : "Nothing was measured: the counters were not the agent's, and the "
-                              "job's cgroup keeps no accounts.\n");
+    if (!has_measurements(report) && !any)
+        buffer_add(out, "Nothing was measured: the counters were not the agent's, and the job's "
+                        "cgroup keeps no accounts.\n");
+    else if (job_report_is_brief(report))
+        buffer_add(out, "The job is too short for advice.\n");
+    else if (unchecked.length)
+        buffer_printf(out, "%sNot checked, for lack of figures: %s.\n",
+                      any ? "" : "No findings in what was measured.\n", unchecked.data);
+    else if (!any)
+        buffer_add(out, "No findings.\n");
+    out->failed |= unchecked.failed;
+    buffer_free(&unchecked);
     buffer_free(&text);
 }
 

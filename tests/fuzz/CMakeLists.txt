@@ -43,8 +43,9 @@ hpmon_fuzz_sources(login_defs exporters/http/local_users.c)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 hpmon_fuzz_target(reports exporters PkgConfig::JANSSON)
-hpmon_fuzz_sources(reports agent/reports/findings.c agent/reports/job_report.c
-  agent/reports/report_names.c agent/reports/report_json.c agent/reports/report_text.c)
+hpmon_fuzz_sources(reports agent/reports/cpu_findings.c agent/reports/findings.c
+  agent/reports/job_report.c agent/reports/report_names.c agent/reports/report_json.c
+  agent/reports/report_text.c)
 
 hpmon_fuzz_target(totals config exporters PkgConfig::JANSSON PkgConfig::ZLIB)
 hpmon_fuzz_sources(totals agent/jobs/accounts.c agent/jobs/ledger.c agent/jobs/ledger_records.c

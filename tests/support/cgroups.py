@@ -17,6 +17,16 @@ USAGE_FILES = {
        for resource in ('cpu', 'memory', 'io')}}
 
 
+def confine(folder: Path, pid: int, cpus: str) -> None:
+    """Gives a real process a cpuset, in the folder's trees."""
+    (folder / f'cgroup/{pid}').mkdir(parents=True)
+    (folder / f'cgroup/{pid}/cpuset.cpus.effective').write_text(cpus)
+    (folder / f'proc/{pid}').mkdir(parents=True)
+    for name in 'status', 'stat':
+        (folder / f'proc/{pid}/{name}').symlink_to(f'/proc/{pid}/{name}')
+    (folder / f'proc/{pid}/cgroup').write_text(f'0::/{pid}/step\n')
+
+
 class JobTrees:
     """A job appears and vanishes in one step, so that the agent never sees half of one."""
 

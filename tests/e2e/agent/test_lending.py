@@ -10,6 +10,7 @@ import pytest
 
 from rigs.simnode import Simulation
 from support.agent import Agent, write_config
+from support.cgroups import confine
 from support.library import call_library
 from support.process import NOBODY, needs_root, public_folder
 from support.programs import HPMON, PATIENCE_SECONDS, PERFCTR, run, wait_for, words
@@ -29,15 +30,6 @@ def lender(folder, **lending):
     with Agent('--config', config, launcher=NODE.command()) as agent:
         agent.scrape()
         yield agent
-
-
-def confine(folder, pid, cpus):
-    (folder / f'cgroup/{pid}').mkdir(parents=True)
-    (folder / f'cgroup/{pid}/cpuset.cpus.effective').write_text(cpus)
-    (folder / f'proc/{pid}').mkdir(parents=True)
-    for name in 'status', 'stat':
-        (folder / f'proc/{pid}/{name}').symlink_to(f'/proc/{pid}/{name}')
-    (folder / f'proc/{pid}/cgroup').write_text(f'0::/{pid}/step\n')
 
 
 def ask(agent, line=b'lend\n'):

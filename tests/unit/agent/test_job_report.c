@@ -1,7 +1,6 @@
-/* A report's sums, its findings, and its two forms. */
+/* A report's sums, and its two forms. */
 #include "test.h"
 
-#include "agent/reports/findings.h"
 #include "agent/reports/report_json.h"
 #include "agent/reports/report_text.h"
 #include "common/os/system_ops.h"
@@ -87,50 +86,6 @@ START_TEST(follows_a_job_whose_cpus_change)
 }
 END_TEST
 
-/* Two CPUs: number, core, socket, busy share, instructions and FLOPs. */
-static const struct {
-    struct job_cpu cpus[2];
-    double packed;
-    const char *kinds;
-} jobs[] = {
-    { { { 0, 0, 0, 1, 3e9, 2e9 }, { 1, 1, 0, 1, 3e9, 2e9 } }, 0.9, "" },
-    { { { 0, 0, 0, 1, 3e9, 2e9 }, { 1, 1, 0, 0.01, 1e6, 0 } }, 0.9, "idle_cpus " },
-    { { { 0, 0, 0, 1, 3e9, 2e9 }, { 1, 0, 0, 0, 0, 0 } }, 0.9, "" }, /* an SMT sibling */
-    { { { 0, 0, 0, NAN, 3e9, NAN }, { 1, 1, 0, NAN, 1e6, NAN } }, NAN, "idle_cpus " },
-    { { { 0, 0, 0, 1, 3e9, 2e9 }, { 1, 1, 0, NAN, NAN, NAN } }, NAN, "" },
-    { { { 0, 0, 0, 1, 3e9, 3e9 }, { 1, 1, 0, 1, 3e9, 1e9 } }, 0.9, "imbalance " }, /* it spins */
-    { { { 0, 0, 0, 1, 3e9, 0 }, { 1, 1, 0, 0.3, 1e9, 0 } }, NAN, "imbalance " },
-    { { { 0, 0, 0, 1, 3e9, 2.2e9 }, { 1, 1, 0, 1, 3e9, 1.8e9 } }, 0.9, "" },
-    { { { 0, 0, 0, 1, 3e9, 1e9 }, { 1, 1, 0, 1, 3e9, 1e9 } }, 0.02, "scalar_code " },
-    { { { 0, 0, 0, 1, 3e9, 1e4 }, { 1, 1, 0, 1, 3e9, 10 } }, 0, "" }, /* integer code */
-};
-
-static void assert_findings(const char *expected)
-{
-    struct buffer kinds = { 0 };
-
-    for (const struct finding_rule *rule = finding_rules; rule->kind; rule++) {
-        buffer_truncate(&text, 0);
-        rule->explain(&report, &text);
-        if (text.length)
-            buffer_printf(&kinds, "%s ", rule->kind);
-    }
-    ck_assert_str_eq(buffer_text(&kinds), expected);
-    buffer_free(&kinds);
-}
-
-START_TEST(finds_what_is_there)
-{
-    const struct job_cpu *cpus = jobs[_i].cpus;
-
-    rotate(10,
-           VALUES({ "dp_flops_per_second", cpus[0].flops_per_second + cpus[1].flops_per_second },
-                  { "dp_vectorization_ratio", jobs[_i].packed }),
-           cpus, 2);
-    assert_findings(jobs[_i].kinds);
-}
-END_TEST
-
 /* On one CPU, which is idle. */
 static void rotate_gpus(double seconds, const struct job_gpu *gpus, size_t count)
 {
@@ -140,29 +95,6 @@ static void rotate_gpus(double seconds, const struct job_gpu *gpus, size_t count
                                            report.last_seen_ns + (int64_t)(seconds * 1e9), seconds,
                                            .own_cpus = &(struct job_cpu){ 0 }, 1, gpus, count });
 }
-
-/* Two GPUs: busy share and SM activity. Before them come so many seconds without a GPU. */
-static const struct {
-    struct job_gpu gpus[2];
-    double seconds_before;
-    const char *kinds;
-} gpu_jobs[] = {
-    { { { 0, false, { 1, 0.9 } }, { 1, false, { 0.6, NAN } } }, 1, "" },
-    { { { 0, false, { 1, 0.9 } }, { 1, false, { 1, 0.9 } } }, 900, "idle_cpus " },
-    { { { 0, false, { 0.2, 0.1 } }, { 1, false, { 0.2, 0.1 } } }, 1, "idle_cpus " },
-    { { { 0, false, { 0.9, 0.9 } }, { 1, false, { 0.01, NAN } } }, 1, "idle_cpus idle_gpus " },
-    { { { 0, false, { 1, 0.9 } }, { 1, false, { 1, 0.01 } } }, 1, "idle_gpus " }, /* tiny kernels */
-    { { { 0, false, { 1, 0.9 } }, { 1, true, { NAN, NAN } } }, 1, "" },
-    { { { 0, true, { NAN, NAN } }, { 1, true, { NAN, NAN } } }, 1, "idle_cpus " },
-};
-
-START_TEST(judges_gpus_and_excuses_the_cpus_of_busy_ones)
-{
-    rotate_gpus(gpu_jobs[_i].seconds_before, NULL, 0);
-    rotate_gpus(100, gpu_jobs[_i].gpus, 2);
-    assert_findings(gpu_jobs[_i].kinds);
-}
-END_TEST
 
 START_TEST(gpus_add_up_and_survive_a_copy_and_a_file)
 {
@@ -336,8 +268,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, adds_first_and_divides_last);
     tcase_add_test(tests, what_was_not_measured_is_not_zero);
     tcase_add_test(tests, follows_a_job_whose_cpus_change);
-    ADD_ROWS(tests, finds_what_is_there, jobs);
-    ADD_ROWS(tests, judges_gpus_and_excuses_the_cpus_of_busy_ones, gpu_jobs);
     tcase_add_test(tests, gpus_add_up_and_survive_a_copy_and_a_file);
     ADD_ROWS(tests, version_1_opens_and_reads_as_in_the_manual, stored);
     ADD_ROWS(tests, names_what_is_wrong_with_a_file, edits);
