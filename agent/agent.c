@@ -117,7 +117,8 @@ static int rebuild(struct agent *agent, const struct config *config, struct file
         agent->cpu_counters = cpu_counters;
         agent->publisher = publisher;
         agent->plan_is_idle = agent->paused_until_ns != 0;
-        job_cuts_use(&agent->jobs, publisher.attribution, cpu_counters.machine, config->interval_ns);
+        job_cuts_use(&agent->jobs, publisher.attribution, cpu_counters.machine,
+                     config->interval_ns);
     }
     if (rc && agent->cpu_counters.session)
         session_repair(agent->cpu_counters.session);

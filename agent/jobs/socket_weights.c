@@ -4,11 +4,28 @@
 #include <string.h>
 
 /* A little weight for every CPU, so that an idle socket is split by CPUs and not by noise. */
-#define LEAST_WEIGHT 1e-4
+#define LEAST_BUSY_RATIO 1e-4
+#define LEAST_FETCHES_PER_SECOND 1e4
+/* Until a whole socket has shown better: a line that is read, and then written back. */
+#define FIRST_BYTES_PER_FETCH 128
+#define FIRST_FETCHES 1e8        /* what that guess counts for */
+#define MOST_BYTES_PER_FETCH 512 /* more is the traffic of devices, or of another socket */
 
 struct socket_weights {
-    const struct exported_metric *busy;
-    struct cpu_weights equal, by_busy_time;
+    const struct exported_metric *busy, *fetches, *traffic;
+    struct cpu_weights by[SPLIT_COUNT];
+    double seen_bytes, seen_fetches; /* rates of sockets whose CPUs were all measured, added up */
+
+    /* While they are updated. */
+    const struct counts *latest;
+    double variables[VARIABLE_COUNT];
+    int *cpus; /* of one socket */
+};
+
+/* What a metric is on the CPUs of a socket that have it. */
+struct evidence {
+    double sum;
+    size_t known, unknown;
 };
 
 static struct cpu_weights new_weights(struct series_setup *setup, bool is_by_work)
@@ -40,45 +57,114 @@ struct socket_weights *socket_weights_declare(struct series_setup *setup,
 
     if (!weights)
         return NULL;
-    *weights = (struct socket_weights){ exported_metrics_find(exports, "busy_ratio"),
-                                        new_weights(setup, false), new_weights(setup, true) };
+    *weights = (struct socket_weights){
+        .busy = exported_metrics_find(exports, "busy_ratio"),
+        .fetches = exported_metrics_find(exports, "fetches_per_second"),
+        .traffic = exported_metrics_find(exports, "memory_bytes_per_second"),
+        .seen_bytes = FIRST_BYTES_PER_FETCH * FIRST_FETCHES,
+        .seen_fetches = FIRST_FETCHES,
+        .cpus = setup_array(setup, (size_t)setup->cpu_counters->machine->cpu_limit, sizeof(int)),
+    };
+    for (enum split split = 0; split < SPLIT_COUNT; split++)
+        weights->by[split] = new_weights(setup, split != SPLIT_BY_CPUS);
     if (setup->failed)
         return NULL;
     CPUSET_FOR_EACH(cpu, &setup->cpu_counters->topology->cpus)
-        weights->equal.of_cpu[cpu] = 1;
-    add_up(&weights->equal, setup->cpu_counters->topology);
+        weights->by[SPLIT_BY_CPUS].of_cpu[cpu] = 1;
+    add_up(&weights->by[SPLIT_BY_CPUS], setup->cpu_counters->topology);
     return weights;
 }
 
-/* Where one CPU's busy time is unknown, all of its socket weigh the same. */
+static double evaluate(const struct socket_weights *weights, const struct exported_metric *export,
+                       const struct scope *scope)
+{
+    return export ? exported_metric_evaluate(export, weights->latest, scope, weights->variables)
+                  : NAN;
+}
+
+/* Leaves NaN where the metric is unknown. */
+static struct evidence weigh(const struct socket_weights *weights,
+                             const struct exported_metric *export, double least,
+                             const struct scope *socket, double *of_cpu)
+{
+    struct evidence evidence = { 0 };
+
+    for (const int *cpu = socket->cpus; cpu < socket->cpus + socket->count; cpu++) {
+        double value = evaluate(weights, export, &(struct scope){ cpu, 1 });
+
+        of_cpu[*cpu] = isfinite(value) ? fmax(value, least) : NAN;
+        evidence.sum += isfinite(value) ? of_cpu[*cpu] : 0;
+        evidence.known += isfinite(value) != 0;
+    }
+    evidence.unknown = socket->count - evidence.known;
+    return evidence;
+}
+
+static void weigh_unknown(const struct scope *socket, double *of_cpu, double weight)
+{
+    for (size_t i = 0; i < socket->count; i++)
+        if (isnan(of_cpu[socket->cpus[i]]))
+            of_cpu[socket->cpus[i]] = weight;
+}
+
+/* A CPU that was not measured is taken to be as busy as the others. */
+static void weigh_busy_time(struct socket_weights *weights, const struct scope *socket)
+{
+    double *of_cpu = weights->by[SPLIT_BY_BUSY_TIME].of_cpu;
+    struct evidence busy = weigh(weights, weights->busy, LEAST_BUSY_RATIO, socket, of_cpu);
+
+    weigh_unknown(socket, of_cpu, busy.known ? busy.sum / (double)busy.known : 1);
+}
+
+/* The CPUs that were not measured get the traffic that the others' fetches do not explain. */
+static void weigh_fetches(struct socket_weights *weights, const struct scope *socket)
+{
+    double *of_cpu = weights->by[SPLIT_BY_FETCHES].of_cpu;
+    struct evidence fetches =
+        weigh(weights, weights->fetches, LEAST_FETCHES_PER_SECOND, socket, of_cpu);
+    double bytes = evaluate(weights, weights->traffic, socket);
+
+    if (!fetches.known) {
+        for (size_t i = 0; i < socket->count; i++)
+            of_cpu[socket->cpus[i]] = weights->by[SPLIT_BY_BUSY_TIME].of_cpu[socket->cpus[i]];
+    } else if (fetches.unknown) {
+        double each = (bytes * weights->seen_fetches / weights->seen_bytes - fetches.sum) /
+                      (double)fetches.unknown;
+
+        weigh_unknown(socket, of_cpu,
+                      isnan(each) ? fetches.sum / (double)fetches.known
+                                  : fmax(each, LEAST_FETCHES_PER_SECOND));
+    } else if (bytes <= MOST_BYTES_PER_FETCH * fetches.sum) {
+        weights->seen_bytes += bytes;
+        weights->seen_fetches += fetches.sum;
+    }
+}
+
 void socket_weights_update(struct socket_weights *weights, const struct counts *latest)
 {
     const struct topology *topology = &latest->plan->machine->topology;
-    double variables[VARIABLE_COUNT], *of_cpu = weights->by_busy_time.of_cpu;
-    struct cpuset unknown_sockets = { 0 };
 
-    if (!weights->busy)
-        return;
-    machine_variables(latest->plan->machine, 1, variables);
-    CPUSET_FOR_EACH(cpu, &topology->cpus) {
-        of_cpu[cpu] =
-            exported_metric_evaluate(weights->busy, latest, &(struct scope){ &cpu, 1 }, variables);
-        if (!isfinite(of_cpu[cpu]))
-            cpuset_add(&unknown_sockets, topology->places[cpu].index[DOMAIN_SOCKET]);
-    }
-    CPUSET_FOR_EACH(cpu, &topology->cpus) {
-        bool unknown = cpuset_has(&unknown_sockets, topology->places[cpu].index[DOMAIN_SOCKET]);
+    weights->latest = latest;
+    machine_variables(latest->plan->machine, 1, weights->variables);
+    for (int index = 0; index < topology->count[DOMAIN_SOCKET]; index++) {
+        struct scope socket = { weights->cpus };
 
-        of_cpu[cpu] = unknown ? 1 : fmax(of_cpu[cpu], LEAST_WEIGHT);
+        CPUSET_FOR_EACH(cpu, &topology->cpus)
+            if (topology->places[cpu].index[DOMAIN_SOCKET] == index)
+                weights->cpus[socket.count++] = cpu;
+        weigh_busy_time(weights, &socket);
+        weigh_fetches(weights, &socket);
     }
-    add_up(&weights->by_busy_time, topology);
+    add_up(&weights->by[SPLIT_BY_BUSY_TIME], topology);
+    add_up(&weights->by[SPLIT_BY_FETCHES], topology);
 }
 
-/* Much of a socket's power is drawn whether or not it works, while only a busy CPU moves data. */
 const struct cpu_weights *socket_weights_for(const struct socket_weights *weights,
                                              const struct event_group *event_group, size_t position)
 {
-    uint32_t energy = event_group->bound_by[LAW_ENERGY] | event_group->bound_by[LAW_SIDE_ENERGY];
+    enum split split = event_group->counters[position]->split;
 
-    return energy >> position & 1 || !weights->busy ? &weights->equal : &weights->by_busy_time;
+    if (split == SPLIT_BY_FETCHES && !weights->fetches)
+        split = SPLIT_BY_BUSY_TIME;
+    return &weights->by[split == SPLIT_BY_BUSY_TIME && !weights->busy ? SPLIT_BY_CPUS : split];
 }

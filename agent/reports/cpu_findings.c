@@ -255,7 +255,8 @@ bool explain_topdown(const struct job_report *report, struct buffer *out)
     double excess = 1;
     bool is_known = true;
 
-    for (const struct bottleneck *each = bottlenecks; each < bottlenecks + COUNT_OF(bottlenecks); each++) {
+    for (const struct bottleneck *each = bottlenecks; each < bottlenecks + COUNT_OF(bottlenecks);
+         each++) {
         double share = job_report_mean(report, each->figure);
 
         is_known &= !isnan(share);
