@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "agent/jobs/job_counts.h"
+#include "agent/jobs/counting/job_counts.h"
 
 struct job_attribution;
 

@@ -1,6 +1,6 @@
 #include "agent/jobs/tracker.h"
 
-#include "agent/jobs/job_counts.h"
+#include "agent/jobs/counting/job_counts.h"
 
 #include <stdio.h>
 #include <stdlib.h>

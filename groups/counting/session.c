@@ -99,7 +99,7 @@ static bool serves(const struct open_group *group, struct cpu_filter *filter)
 {
     const struct pmu_set *pmu_set = group->event_group->pmu_set;
 
-    if (pmu_set != filter->pmu_set) {
+    if (!filter->pmu_set || pmu_set != filter->pmu_set) {
         filter->pmu_set = pmu_set;
         filter->pmu_instances = pmu_set_instances_of(pmu_set, filter->cpus);
     }

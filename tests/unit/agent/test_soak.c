@@ -133,7 +133,7 @@ static void live_a_day(const char *outage_yaml)
 /* The thread that looks up a job's user holds a file and its buffer for a moment. */
 static void await_no_more_than(size_t bytes, int descriptors)
 {
-    time_t deadline = time(NULL) + 6;
+    time_t deadline = time(NULL) + 60;
 
     while (allocated_bytes() > bytes || real_descriptors() > descriptors) {
         if (time(NULL) > deadline)

@@ -1,4 +1,4 @@
-#include "agent/jobs/shared_cpus.h"
+#include "agent/jobs/counting/shared_cpus.h"
 
 #include "common/log.h"
 #include "groups/counting/split_cpus.h"

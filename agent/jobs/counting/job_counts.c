@@ -1,8 +1,8 @@
-#include "agent/jobs/job_counts.h"
+#include "agent/jobs/counting/job_counts.h"
 
-#include "agent/jobs/shared_cpus.h"
-#include "agent/jobs/socket_weights.h"
-#include "agent/jobs/stretches.h"
+#include "agent/jobs/counting/shared_cpus.h"
+#include "agent/jobs/counting/socket_weights.h"
+#include "agent/jobs/counting/stretches.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@ struct tally {
 };
 
 /* A PMU set, with its event groups. */
-struct unit {
+struct counting_unit {
     const struct pmu_set *pmu_set;
     VECTOR(const struct event_group *) event_groups;
     size_t tally_count;
@@ -25,15 +25,15 @@ struct unit {
 /* A job's counts at one PMU instance. */
 struct holding {
     struct holding *next;
-    struct unit *unit;
+    struct counting_unit *unit;
     int pmu_instance;
     bool is_held;                      /* still */
     double seconds, allocated_seconds; /* the latter is less on a shared CPU */
     struct tally tallies[];
 };
 
-struct place {
-    struct unit *unit;
+struct tally_place {
+    struct counting_unit *unit;
     size_t first_tally;
 };
 
@@ -45,9 +45,9 @@ struct job_counts {
     struct socket_weights *weights;
     bool weighs_work;
     struct shared_cpus *shared;
-    VECTOR(struct unit *) units;
-    struct place *places; /* by event group */
-    int *holders;         /* by CPU */
+    VECTOR(struct counting_unit *) units;
+    struct tally_place *places; /* by event group */
+    int *holders;               /* by CPU */
 };
 
 #define FOR_EACH_HOLDING(holding, job)                                                             \
@@ -65,7 +65,7 @@ static bool add_event_group(struct job_counts *c, struct series_setup *setup,
                             const struct event_group *event_group)
 {
     const struct pmu_set *pmu_set = event_group->pmu_set;
-    struct unit *unit = c->units.count ? c->units.items[c->units.count - 1] : NULL;
+    struct counting_unit *unit = c->units.count ? c->units.items[c->units.count - 1] : NULL;
 
     if (!unit || unit->pmu_set != pmu_set) {
         if (!(unit = setup_array(setup, 1, sizeof *unit)) ||
@@ -74,7 +74,7 @@ static bool add_event_group(struct job_counts *c, struct series_setup *setup,
         unit->pmu_set = pmu_set;
         unit->holdings = setup_array(setup, pmu_set->pmu_instances.count, sizeof(struct holding *));
     }
-    c->places[event_group->index] = (struct place){ unit, unit->tally_count };
+    c->places[event_group->index] = (struct tally_place){ unit, unit->tally_count };
     unit->tally_count += event_group->count;
     for (size_t i = 0; i < event_group->count; i++)
         c->weighs_work |= event_group->counters[i]->domain != DOMAIN_THREAD &&
@@ -216,7 +216,7 @@ static void book_units(const struct job_counts *c, struct job *job, bool of_thre
 {
     FOR_EACH_HOLDING(holding, job)
     {
-        const struct unit *unit = holding->unit;
+        const struct counting_unit *unit = holding->unit;
 
         if (!holding->is_held || (unit->pmu_set->domain == DOMAIN_THREAD) != of_threads ||
             !cpuset_has(&unit->chosen, holding->pmu_instance))
@@ -274,7 +274,7 @@ static bool add_holdings(const struct job_counts *c, struct job *job, double sec
             (*unit)->holdings[pmu_instance] = NULL;
     index_holdings(job);
     VECTOR_FOR_EACH(item, &c->units) {
-        struct unit *unit = *item;
+        struct counting_unit *unit = *item;
 
         CPUSET_FOR_EACH(pmu_instance, &unit->chosen) {
             if (unit->holdings[pmu_instance])
@@ -302,7 +302,7 @@ static bool add_cpus(struct job *job, struct cpuset all, double seconds)
     if (count == job->part.cpu_count)
         return true;
 
-    struct held_cpu *cpus = malloc(count * sizeof *cpus), *next = cpus;
+    struct held_cpu *cpus = calloc(count, sizeof *cpus), *next = cpus;
     if (!cpus)
         return false;
     CPUSET_FOR_EACH(cpu, &all) {

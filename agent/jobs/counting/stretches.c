@@ -1,4 +1,4 @@
-#include "agent/jobs/stretches.h"
+#include "agent/jobs/counting/stretches.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "agent/jobs/socket_weights.h"
+#include "agent/jobs/counting/socket_weights.h"
 
 #include <math.h>
 #include <string.h>
