@@ -61,12 +61,13 @@ struct socket_weights *socket_weights_declare(struct series_setup *setup,
         .busy = exported_metrics_find(exports, "busy_ratio"),
         .fetches = exported_metrics_find(exports, "fetches_per_second"),
         .traffic = exported_metrics_find(exports, "memory_bytes_per_second"),
+        .by = { [SPLIT_BY_BUSY_TIME] = new_weights(setup, true),
+                [SPLIT_BY_CPUS] = new_weights(setup, false),
+                [SPLIT_BY_FETCHES] = new_weights(setup, true) },
         .seen_bytes = FIRST_BYTES_PER_FETCH * FIRST_FETCHES,
         .seen_fetches = FIRST_FETCHES,
         .cpus = setup_array(setup, (size_t)setup->cpu_counters->machine->cpu_limit, sizeof(int)),
     };
-    for (enum split split = 0; split < SPLIT_COUNT; split++)
-        weights->by[split] = new_weights(setup, split != SPLIT_BY_CPUS);
     if (setup->failed)
         return NULL;
     CPUSET_FOR_EACH(cpu, &setup->cpu_counters->topology->cpus)

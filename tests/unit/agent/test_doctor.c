@@ -226,7 +226,7 @@ static int list_folder(const struct system_ops *os, const char *path, struct are
 }
 
 static const uint64_t memory_reads[] = { 0xcf05, 0x10a, 0x0f04 }; /* SPR, Zen 4, ICX */
-/* Instructions, clocks, slots and FLOPs. */
+/* Fetches, instructions, clocks, slots and FLOPs. */
 static const uint64_t core_events[] = { 0x412e, 0xc0,  0x3c,  0x76,   0x300,  0x400,  0x1c7,
                                         0x2c7,  0x4c7, 0x8c7, 0x10c7, 0x20c7, 0x40c7, 0x80c7 };
 
