@@ -77,7 +77,8 @@ def start(folder: Path) -> tuple[float, float, float]:
 
 def expire_all(folder: Path) -> float:
     with Agent('--config', configure(folder, keep=1)) as agent:
-        wait_for('the clean-up', lambda: not (folder / f'jobs/past/{REPORTS - 2}.json').exists())
+        for number in range(998, REPORTS, 1000):  # a slow disk gets its time
+            wait_for('the clean-up', lambda: not (folder / f'jobs/past/{number}.json').exists())
         return cpu_seconds(agent.pid) / REPORTS * MILLI
 
 
