@@ -264,7 +264,7 @@ static int add_gone(struct job_finder *finder, struct error *err)
 /* Where the holders of a shared CPU change, its counts may have to be divided by CPU time. */
 static void follow_sharing(struct job_finder *finder)
 {
-    cpu_sharing_update(&finder->sharing, &finder->scan, finder->places->proc_root);
+    cpu_sharing_update(&finder->sharing, &finder->scan, finder->places);
     finder->scan.jobs.sharing = &finder->sharing;
     VECTOR_FOR_EACH(job, &finder->scan.jobs)
         if (job->history.read_ns != finder->now_ns &&

@@ -104,12 +104,16 @@ static void forget_old_members(struct cpu_sharing *sharing, size_t sorted)
 }
 
 /* Samples name the cgroups of the controller perf_event, which must be enabled and in the unified
- * hierarchy, whose number is 0. */
-static bool samples_name_cgroups(const struct system_ops *os, const char *proc_root)
+ * hierarchy, whose number is 0. Even then the kernel applies it below the root only once some
+ * controller has been enabled there. */
+static bool samples_name_cgroups(const struct system_ops *os, const struct job_places *places)
 {
     char text[2048];
 
-    os_read_text(os, text, sizeof text, "%s/cgroups", proc_root);
+    if (!os_read_text(os, text, sizeof text, "%s/cgroup.subtree_control", places->cgroup_root) &&
+        !*text)
+        return false;
+    os_read_text(os, text, sizeof text, "%s/cgroups", places->proc_root);
 
     char *columns = strstr(text, "\nperf_event\t");
     if (!columns)
@@ -199,7 +203,8 @@ static void find_touched(struct cpu_sharing *sharing, const struct cpuset *share
     cpuset_intersect(&sharing->touched, &concerned);
 }
 
-void cpu_sharing_update(struct cpu_sharing *sharing, struct job_scan *scan, const char *proc_root)
+void cpu_sharing_update(struct cpu_sharing *sharing, struct job_scan *scan,
+                        const struct job_places *places)
 {
     struct member_walk walk = { sharing, scan, sharing->members.count };
     const struct cpuset before = sharing->cpus;
@@ -210,8 +215,8 @@ void cpu_sharing_update(struct cpu_sharing *sharing, struct job_scan *scan, cons
     sharing->busy_seconds.count = 0;
     if (!cpuset_count(&before) && !cpuset_count(&sharing->cpus))
         return;
-    read_busy_time(sharing, &scan->arena, scan->os, proc_root);
-    sharing->has_members = samples_name_cgroups(scan->os, proc_root);
+    read_busy_time(sharing, &scan->arena, scan->os, places->proc_root);
+    sharing->has_members = samples_name_cgroups(scan->os, places);
     VECTOR_FOR_EACH(job, &scan->jobs)
         if (holds_any(job, &sharing->cpus))
             list_members(&walk, job, had_members);

@@ -8,6 +8,7 @@
 #include <math.h>
 
 struct job_cgroup;
+struct job_places;
 struct job_scan;
 
 /* The kernel's samples name a task's own cgroup, which may lie deep inside its job's. */
@@ -31,7 +32,8 @@ struct cpu_sharing {
 };
 
 /* After each scan, before the watches of the jobs that have changed are swept. */
-void cpu_sharing_update(struct cpu_sharing *sharing, struct job_scan *scan, const char *proc_root);
+void cpu_sharing_update(struct cpu_sharing *sharing, struct job_scan *scan,
+                        const struct job_places *places);
 /* Whether the job shares a CPU, or did so until this scan, whose holders have changed. */
 bool cpu_sharing_has_touched(const struct cpu_sharing *sharing, const struct job_cgroup *job);
 /* False when memory runs out. */

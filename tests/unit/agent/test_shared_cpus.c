@@ -178,12 +178,19 @@ START_TEST(an_estimate_gives_unconfined_jobs_only_their_cpu_time)
 }
 END_TEST
 
-START_TEST(samples_that_name_another_hierarchy_are_not_used)
+static const struct {
+    const char *path, *text;
+} blind_kernels[] = {
+    { "/proc/cgroups", "#subsys_name\thierarchy\tnum_cgroups\tenabled\nperf_event\t3\t1\t1\n" },
+    { "/proc/cgroups", "#subsys_name\thierarchy\tnum_cgroups\tenabled\nperf_event\t0\t1\t0\n" },
+    { "/sys/fs/cgroup/cgroup.subtree_control", "\n" },
+};
+
+START_TEST(samples_that_would_name_no_job_are_not_used)
 {
     uint64_t first, second;
 
-    fake_write(a.fake, "#subsys_name\thierarchy\tnum_cgroups\tenabled\nperf_event\t3\t1\t1\n",
-               "/proc/cgroups");
+    fake_write(a.fake, blind_kernels[_i].text, "%s", blind_kernels[_i].path);
     start_two_jobs(&first, &second);
     ck_assert_uint_eq(a.fake->ring_bytes, 0);
 }
@@ -197,5 +204,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, splitting_survives_a_new_plan_and_ends_with_the_sharing);
     tcase_add_test(tests, a_busy_cpu_is_estimated_and_the_log_says_so_once);
     tcase_add_test(tests, an_estimate_gives_unconfined_jobs_only_their_cpu_time);
-    tcase_add_test(tests, samples_that_name_another_hierarchy_are_not_used);
+    tcase_add_loop_test(tests, samples_that_would_name_no_job_are_not_used, 0,
+                        COUNT_OF(blind_kernels));
 }

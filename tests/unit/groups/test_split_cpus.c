@@ -236,6 +236,23 @@ START_TEST(a_refusal_leaves_the_counters_as_they_were)
 }
 END_TEST
 
+/* The calls are three opens, the ring's mapping and two redirections. */
+START_TEST(splitting_recovers_from_any_failed_call)
+{
+    use(fake_intel(12));
+    start_branches();
+    TURNS({ FIRST, 5 * MS, 1 }, { SECOND, 5 * MS, 1 });
+    engine.fake->fail_at = engine.fake->calls.fallible + _i;
+    engine.fake->fail_errno = ENOMEM;
+    session_split_cpu(engine.session, CPU, true);
+    ck_assert_uint_eq(engine.fake->ring_bytes, 0);
+    count_for(10 * NS_PER_S);
+    session_split_cpu(engine.session, CPU, true);
+    count_for(NS_PER_S);
+    ASSERT_BRANCHES(FIRST, 500);
+}
+END_TEST
+
 START_TEST(splitting_goes_on_after_a_loan_and_a_pause)
 {
     start_sharing();
@@ -268,5 +285,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_busy_cpu_is_given_up_at_once_and_tried_ever_more_rarely);
     tcase_add_test(tests, samples_that_were_lost_are_noticed);
     tcase_add_loop_test(tests, a_refusal_leaves_the_counters_as_they_were, 0, COUNT_OF(refusals));
+    tcase_add_loop_test(tests, splitting_recovers_from_any_failed_call, 1, 7);
     tcase_add_loop_test(tests, splitting_goes_on_after_a_loan_and_a_pause, 0, 2);
 }
