@@ -12,8 +12,10 @@ struct held_cpu {
     bool is_held; /* still */
     double seconds, allocated_seconds;
     double share_of_work; /* in its last stretch; 1 unless it is shared */
-    double cpu_seconds;   /* the job's since the CPU's last cut, by estimate */
-    double busy_mark;     /* the CPU's busy time when that last grew */
+    bool knows_fetches;   /* it is shared, and they were counted since its last cut */
+    double share_of_fetches;
+    double cpu_seconds; /* the job's since the CPU's last cut, by estimate */
+    double busy_mark;   /* the CPU's busy time when that last grew */
 };
 
 /* The time since the observers last heard of the job, and what was counted for it meanwhile. */

@@ -163,6 +163,30 @@ static struct held_cpu *find_cpu(const struct job *job, int cpu)
                                : NULL;
 }
 
+static double share_of_cpu(const struct job_counts *c, const struct held_cpu *held,
+                           const struct cpu_weights *weights)
+{
+    if (weights->is_by_fetches && held->knows_fetches)
+        return held->share_of_fetches;
+    return weights->is_by_work ? held->share_of_work : 1.0 / c->holders[held->cpu];
+}
+
+static void note_fetches(const struct job_counts *c, struct held_cpu *held,
+                         const struct cpu_stretch *stretch, const struct cpu_portion *portion)
+{
+    double whole[MAX_GROUP_EVENTS];
+
+    for (size_t i = 0; i < stretch->event_group->count; i++)
+        whole[i] = (double)stretch->reading->counts[i];
+
+    double all = socket_weights_fetches_in(c->weights, stretch->event_group, whole);
+    double own = socket_weights_fetches_in(c->weights, stretch->event_group, portion->counts);
+    if (all <= 0)
+        return;
+    held->knows_fetches = true;
+    held->share_of_fetches = fmin(own / all, 1);
+}
+
 /* The job's share of a counter that is for the whole of a domain. */
 static double share_of_domain(const struct job_counts *c, struct job *job,
                               const struct cpu_weights *weights, enum domain domain, int cpu)
@@ -173,8 +197,7 @@ static double share_of_domain(const struct job_counts *c, struct job *job,
 
     FOR_EACH_HELD_CPU(held, job)
     if (held->is_held && places[held->cpu].index[domain] == index)
-        own += weights->of_cpu[held->cpu] *
-               (weights->is_by_work ? held->share_of_work : 1.0 / c->holders[held->cpu]);
+        own += weights->of_cpu[held->cpu] * share_of_cpu(c, held, weights);
     if (own < weights->of_domain[domain][index] * (1 - 1e-12))
         job->part.estimated |= 1U << domain;
     return own / weights->of_domain[domain][index];
@@ -190,10 +213,10 @@ static void book(const struct job_counts *c, struct job *job, struct holding *ho
 
     if (is_divided) {
         struct held_cpu *held = find_cpu(job, cpu);
+        const struct cpu_stretch whole = { cpu, c->holders[cpu], event_group, stretch };
 
-        shared_cpu_divide(c->shared,
-                          &(struct cpu_stretch){ cpu, c->holders[cpu], event_group, stretch }, job,
-                          held, &portion);
+        shared_cpu_divide(c->shared, &whole, job, held, &portion);
+        note_fetches(c, held, &whole, &portion);
         held->share_of_work = portion.share_of_time;
         job->part.estimated |= (unsigned)portion.is_estimate << DOMAIN_THREAD;
     }

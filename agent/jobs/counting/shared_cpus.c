@@ -135,7 +135,9 @@ void shared_cpus_begin_stretch(struct shared_cpus *shared, struct job *jobs,
     }
     for (struct job *job = jobs; job; job = job->next)
         FOR_EACH_HELD_CPU(held, job)
-    if (cpuset_has(cpus, held->cpu))
+    if (cpuset_has(cpus, held->cpu)) {
         held->cpu_seconds = 0;
+        held->knows_fetches = false;
+    }
     tell_of_failure(shared);
 }

@@ -70,6 +70,7 @@ struct socket_weights *socket_weights_declare(struct series_setup *setup,
     };
     if (setup->failed)
         return NULL;
+    weights->by[SPLIT_BY_FETCHES].is_by_fetches = true;
     CPUSET_FOR_EACH(cpu, &setup->cpu_counters->topology->cpus)
         weights->by[SPLIT_BY_CPUS].of_cpu[cpu] = 1;
     add_up(&weights->by[SPLIT_BY_CPUS], setup->cpu_counters->topology);
@@ -158,6 +159,23 @@ void socket_weights_update(struct socket_weights *weights, const struct counts *
     }
     add_up(&weights->by[SPLIT_BY_BUSY_TIME], topology);
     add_up(&weights->by[SPLIT_BY_FETCHES], topology);
+}
+
+double socket_weights_fetches_in(const struct socket_weights *weights,
+                                 const struct event_group *event_group, const double *counts)
+{
+    double sum = 0;
+
+    for (int type = 0; weights->fetches && type < MAX_CORE_TYPES; type++) {
+        const struct variant *variant = &weights->fetches->parts[0]->variants[type];
+
+        for (size_t i = 0; variant->terms && i < variant->term_count; i++) {
+            int position = event_group_find(event_group, variant->terms[i].counter);
+
+            sum += position < 0 ? 0 : counts[position];
+        }
+    }
+    return sum;
 }
 
 const struct cpu_weights *socket_weights_for(const struct socket_weights *weights,

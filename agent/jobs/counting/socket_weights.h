@@ -9,6 +9,7 @@ struct cpu_weights {
     bool is_by_work;                 /* else all CPUs weigh the same */
     double *of_cpu;                  /* by its number */
     double *of_domain[DOMAIN_COUNT]; /* by its index */
+    bool is_by_fetches;
 };
 
 struct socket_weights;
@@ -17,6 +18,9 @@ struct socket_weights *socket_weights_declare(struct series_setup *setup,
                                               const struct exported_metrics *exports);
 /* For each stretch. `latest` has what each CPU's own counters counted most recently. */
 void socket_weights_update(struct socket_weights *weights, const struct counts *latest);
+/* The fetches among an event group's counts. 0 if it counts none. */
+double socket_weights_fetches_in(const struct socket_weights *weights,
+                                 const struct event_group *event_group, const double *counts);
 const struct cpu_weights *socket_weights_for(const struct socket_weights *weights,
                                              const struct event_group *event_group,
                                              size_t position);

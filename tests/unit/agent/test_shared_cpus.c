@@ -17,6 +17,7 @@ static int warnings;
 
 static struct {
     double seconds; /* of one CPU at full speed, by the instructions */
+    double bytes;
     bool is_estimate;
 } told[JOBS];
 
@@ -27,6 +28,8 @@ static void rotated(void *context, const struct job_rotation *rotation)
 
     (void)context;
     told[id].seconds += value.value * rotation->seconds / 3e9;
+    told[id].bytes +=
+        job_rotation_value(rotation, "memory_bytes_per_second").value * rotation->seconds;
     told[id].is_estimate |= value.is_estimate;
 }
 
@@ -103,6 +106,22 @@ START_TEST(each_job_gets_its_own_and_none_a_daemons)
     fake_agent_run(&a, 61);
     assert_told(1, 30, false);
     assert_told(2, 6, false);
+}
+END_TEST
+
+/* The socket moves 128 MB a second. Its other CPU fetches nothing. */
+START_TEST(memory_traffic_follows_each_jobs_own_fetches)
+{
+    enum { LAST_CACHE_MISSES = 0x412e };
+    uint64_t first, second;
+
+    a.config->groups.items[1].name = "FETCH";
+    fake_rate(a.fake, FAKE_CORE, LAST_CACHE_MISSES, 1, 2e6);
+    start_two_jobs(&first, &second);
+    take_turns((struct fake_cpu){ .turns = { { first, 5 * MS, 1.5 }, { second, 5 * MS, 0.5 } } });
+    fake_agent_run(&a, 61);
+    ck_assert_double_eq_tol(told[1].bytes / (60 * 128e6), 0.75, 0.01);
+    ck_assert_double_eq_tol(told[2].bytes / (60 * 128e6), 0.25, 0.01);
 }
 END_TEST
 
@@ -200,6 +219,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, prepare, finish);
     tcase_add_test(tests, each_job_gets_its_own_and_none_a_daemons);
+    tcase_add_test(tests, memory_traffic_follows_each_jobs_own_fetches);
     tcase_add_test(tests, a_step_that_is_gone_counts_for_its_job);
     tcase_add_test(tests, splitting_survives_a_new_plan_and_ends_with_the_sharing);
     tcase_add_test(tests, a_busy_cpu_is_estimated_and_the_log_says_so_once);
