@@ -66,13 +66,13 @@ def accounted_shares(folder: Path, speed: float) -> dict[str, float]:
             wait_for('the target', lambda: bool(server.get('targets')['activeTargets']))
             start_wave()
             end_wave()
-            restart = pool.submit(stack.enter_context, successor_of(first))
+            restart = pool.submit(lambda: stack.enter_context(successor_of(first)))
             start_wave()
             end_wave()
             if speed == 1:
                 start_wave()
                 time.sleep(TASK_SECONDS / 2)
-        second = restart.result()
+        second: Agent = restart.result()
         second.scrape()
         if speed == 1:
             end_wave()

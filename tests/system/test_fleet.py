@@ -50,10 +50,14 @@ def shipped_config(folder, agents):
 
 @contextmanager
 def busy_host(folder):
-    """Yields the settings for a tree whose counters keep moving, as a mean latency needs."""
+    """Yields the settings for a tree whose counters keep moving, as a mean latency needs. So does
+    the CPU time of the fleet's jobs."""
     def keep_moving():
         while not done.wait(1):
             devices.busy_node(int(time.monotonic()))
+            for path in folder.parent.glob(f'*/cgroup/{SCOPE}/job_*/cpu.stat'):
+                with path.open('r+') as file:  # in place, so that it is never empty
+                    file.write(f'usage_usec {10**14 + int(time.monotonic() * 1e6)}\n'.ljust(64))
 
     devices, done = Devices(folder), threading.Event()
     devices.busy_node(int(time.monotonic()))
