@@ -86,5 +86,6 @@ def accounted_shares(folder: Path, speed: float) -> dict[str, float]:
         server.wait_for_rotation(final)
         # At the last scrape, since increase() extrapolates from there to the query's time.
         at = server.query('timestamp(hpmon_agent_rotations_total)')
-        return {name: (server.query(f'sum(increase(hpmon_account_{name}_total[1h] @ {at}))') or 0)
-                / true[name] for name in true}
+        counted = {name: server.query(f'sum(increase(hpmon_account_{name}_total[1h] @ {at}))')
+                   for name in true}
+    return {name: (counted[name] or 0) / true[name] for name in true}
