@@ -10,7 +10,7 @@
 /* After a burst, the watch rests this many times as long as a scan took, which bounds what a flood
  * of changes can cost. */
 enum { REST_FACTOR = 50 };
-#define BURST_NS (200 * NS_PER_MS)
+#define BURST_NS NS_PER_S /* an array starts and ends many jobs at once */
 #define LONGEST_REST_NS NS_PER_S
 #define FIRST_LOOK_NS NS_PER_MS
 
