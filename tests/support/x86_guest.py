@@ -23,13 +23,14 @@ echo 2 >/proc/sys/kernel/perf_event_paranoid
 '''
 
 
-def in_x86_guest(machine: Machine, scripts: Mapping[str, str]) -> dict[str, str]:
+def in_x86_guest(machine: Machine, scripts: Mapping[str, str],
+                 fast: bool = False) -> dict[str, str]:
     """Runs the shell scripts in turn, as root, and requires their success. Returns the standard
     output of each."""
     parts = [f'echo "@@ {name}"\n(set -e\n{script}\n) >/run/out 2>/run/log\n'
              'status=$?; cat /run/out; echo "@@ status $status"; cat /run/log'
              for name, script in scripts.items()]
-    output = run(machine, '\n'.join([SETUP, *parts])).output
+    output = run(machine, '\n'.join([SETUP, *parts]), fast=fast).output
     print(output)  # pytest shows it with a failure
     found = re.findall(r'^@@ (.*?)\n(.*?)^@@ status (\d+)\n', output, re.MULTILINE | re.DOTALL)
     assert {name: status for name, _, status in found} == dict.fromkeys(scripts, '0')

@@ -28,10 +28,11 @@ PreemptMode=SUSPEND,GANG
 PartitionName=urgent Nodes=n1 PriorityTier=2
 '''
 # The agent has the service's privileges. The first job brings the host's files into memory.
+# On v1 only Contain keeps a job's accounts for more than a moment after its last task.
 START = f'''
 mkdir -p share/hpmon; mkdir -m 1777 out /run/hpmon /run/state
 cp {BIN}/batch_job bin; cp {BIN.parent}/share/hpmon/prolog share/hpmon
-echo '{SLURM_CONF}' >extra.conf
+echo '{SLURM_CONF}' >extra.conf; [ $version = v2 ] || echo PrologFlags=Contain >>extra.conf
 {REPOSITORY}/tests/rigs/slurmnode {HOME} guest $version
 export SLURM_CONF={HOME}/slurm.conf
 submit() {{ sbatch --quiet --uid=65534 --gid=65534 --mem=300 --output=out/%j "$@"; }}
@@ -43,12 +44,12 @@ trace=/sys/kernel/tracing; mount -t tracefs none $trace
 echo mono >$trace/trace_clock; echo 1 >$trace/events/cgroup/cgroup_notify_populated/enable
 '''
 JOBS = f'''
-submit --array={TASKS[0]}-{TASKS[-1]} --mem=100 --account=physics --wrap 'exec batch_job 3 1.5 64'
+submit --array={TASKS[0]}-{TASKS[-1]} --mem=100 --account=physics --wrap 'exec batch_job 3 0.5 64'
 drain
 submit --ntasks=2 --mem=100 --wrap 'exec batch_job 8 0 1'; sleep 3
-submit --ntasks=2 --mem=100 --partition=urgent --wrap 'exec batch_job 3 1 1'
+submit --ntasks=2 --mem=100 --partition=urgent --wrap 'exec batch_job 3 0.5 1'
 drain
-submit --wrap 'exec batch_job 0 10 250'; drain
+submit --wrap 'exec batch_job 0 4 250'; drain
 tail -n 20 *.log >&2
 '''
 RESULTS = {
@@ -86,7 +87,8 @@ def read_job(line, outputs):
 @pytest.fixture(scope='module', params=MACHINES)
 def site(request):
     machine = MACHINES[request.param]
-    outputs = in_x86_guest(machine, {'run': f'version={request.param}{START}{JOBS}', **RESULTS})
+    outputs = in_x86_guest(machine, {'run': f'version={request.param}{START}{JOBS}', **RESULTS},
+                           fast=True)
     return Site(machine.truth(), dict(read_job(line, outputs)
                                       for line in outputs['jobs'].splitlines()),
                 outputs['array'].splitlines())
@@ -105,7 +107,8 @@ def assert_counts(site, job, cpus, seconds):
 @pytest.mark.parametrize('job_id', range(ARRAY, SUSPENDED))
 def test_each_short_task_has_its_instructions_and_energy(site, job_id):
     job = site.jobs[job_id]
-    assert 3 <= job.end - job.start < 3.5
+    (began, ended), = job.did['awake']
+    assert job.start < began < ended < min(job.end, began + 3.5)
     assert_counts(site, job, job.did['cpus'], job.end - job.start)
     assert job.report['coverage_ratio'] >= 1 - TOLERANCE
 

@@ -17,9 +17,8 @@ from .machine import TSC_MHZ, Machine
 
 HERE = Path(__file__).resolve().parent
 SOCKET_MIB = 512
-# An instruction takes 2 ns and idle time is skipped, so the host's load changes no measurement.
 EMULATION = ("-nodefaults -no-user-config -display none -no-reboot -accel tcg "
-             "-machine q35,sata=off,smbus=off,smm=off -icount shift=1,sleep=off").split()
+             "-machine q35,sata=off,smbus=off,smm=off").split()
 SLOW_INITCALLS = ("jent_mod_init", "trace_eval_init", "ftrace_check_for_weak_functions",
                   "load_system_certificate_list", "bpf_tcp_ca_kfunc_init", "slab_sysfs_init")
 # Clearing and copying memory is slow in QEMU, most of all byte by byte, as a CPU with ERMS does it.
@@ -61,10 +60,12 @@ def share(tag: str, path: Path, options: str = "") -> list[str]:
 
 
 def run(machine: Machine, command: str, *, append: str = "", console: Path | None = None,
-        timeout: float = 600) -> Outcome:
+        timeout: float = 600, fast: bool = False) -> Outcome:
     """Runs a shell command as root, in the current folder. Raises OSError if the guest fails."""
     kernel = kernels.prepare(machine.kernel)
     shim = compiled_shim(HERE, kernels.CACHE)
+    # An instruction takes 1 or 2 ns and idle time is skipped, so the host's load changes nothing.
+    clock = "-icount", f"shift={0 if fast else 1},sleep=off"
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         console = console or work / "console"
@@ -75,7 +76,7 @@ def run(machine: Machine, command: str, *, append: str = "", console: Path | Non
         qemu = subprocess.run(
             ["timeout", "--foreground", str(timeout), "env", f"LD_PRELOAD={shim}",
              f"X86VM_BOARD={work / 'board'}", "qemu-system-x86_64", *EMULATION, *hardware(machine),
-             "-kernel", kernel / "vmlinux", "-initrd", kernels.write_initramfs(kernel, work),
+             *clock, "-kernel", kernel / "vmlinux", "-initrd", kernels.write_initramfs(kernel, work),
              "-append", f"{KERNEL_PARAMETERS} {append}", "-serial", f"file:{console}",
              *share("host", Path("/"), ",readonly=on"), *share("control", work)],
             stdin=subprocess.DEVNULL, capture_output=True, text=True)
