@@ -75,8 +75,9 @@ def run(machine: Machine, command: str, *, append: str = "", console: Path | Non
         (work / "board").write_bytes(machine.board().image())
         qemu = subprocess.run(
             ["timeout", "--foreground", str(timeout), "env", f"LD_PRELOAD={shim}",
-             f"X86VM_BOARD={work / 'board'}", "qemu-system-x86_64", *EMULATION, *hardware(machine),
-             *clock, "-kernel", kernel / "vmlinux", "-initrd", kernels.write_initramfs(kernel, work),
+             f"X86VM_BOARD={work / 'board'}", "qemu-system-x86_64", *EMULATION, *clock,
+             *hardware(machine),
+             "-kernel", kernel / "vmlinux", "-initrd", kernels.write_initramfs(kernel, work),
              "-append", f"{KERNEL_PARAMETERS} {append}", "-serial", f"file:{console}",
              *share("host", Path("/"), ",readonly=on"), *share("control", work)],
             stdin=subprocess.DEVNULL, capture_output=True, text=True)
