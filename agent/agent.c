@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "agent/collect/gpu_cuts.h"
 #include "agent/control/relay_store.h"
 #include "agent/file_cache.h"
 #include "agent/health_log.h"
@@ -7,7 +8,6 @@
 #include "agent/schedule.h"
 #include "agent/series/publisher.h"
 #include "agent/series/sink_metrics.h"
-#include "collectors/gpu/collector.h"
 #include "common/log.h"
 #include "groups/metrics/status.h"
 
@@ -16,6 +16,7 @@
 #include <sys/param.h>
 
 #define CHECK_PMUS_EVERY_NS (60 * NS_PER_S)
+#define STOP_AWAITS_GPUS_NS (250 * NS_PER_MS)
 
 struct agent {
     const struct system_ops *os;
@@ -36,6 +37,7 @@ struct agent {
     int position;           /* in the rotation's order */
     int64_t deadline_ns, poll_ns;
     int64_t turn_ns;          /* when the CPUs of young jobs go on to their next slice */
+    int64_t gpus_ns;          /* when follow_gpus() is due */
     int64_t hurried_slice_ns; /* 0: the rotation takes its planned time */
     bool has_just_published;  /* upkeep waits until then, so that it delays no snapshot */
 
@@ -156,7 +158,7 @@ int agent_open(const struct system_ops *os, const struct config *config,
     *out = NULL;
     if (!agent)
         return error_no_memory(err);
-    *agent = (struct agent){ os, config, exporters };
+    *agent = (struct agent){ os, config, exporters, .gpus_ns = INT64_MAX };
     agent->jobs.series = (struct job_series_hook){ publisher_add_job, &agent->publisher };
     runner_open(&agent->runner, os, ALL_COLLECTORS);
     runner_configure(&agent->runner, config); /* the lock file's owner may need a scan for jobs */
@@ -399,19 +401,42 @@ static void collect(struct agent *agent, int64_t now_ns)
     lender_review(&agent->lender);
 }
 
+/* Has GPUs read where their jobs start and end, and gives the jobs what has come in. */
+static void follow_gpus(struct agent *agent)
+{
+    struct job_tracker *tracker = &agent->jobs;
+    struct gpu_shares *shares = &tracker->gpus;
+    int64_t now_ns = os_now_ns(agent->os), next_ns = INT64_MAX;
+    struct task *gpus[GPU_LIMIT];
+    struct gpu_stretch stretch;
+    size_t count = 0;
+
+    RUNNER_FOR_EACH(gpu, &agent->runner, COLLECTS_GPU) {
+        if (count == GPU_LIMIT)
+            break;
+        shares->items[count].identity = *(const struct gpu_identity *)gpu->identity;
+        gpus[count++] = gpu;
+    }
+    shares->count = count;
+
+    gpu_set wanted = gpu_shares_take_wanted(shares, tracker->jobs, now_ns, &next_ns);
+    for (size_t i = 0; i < count; i++) {
+        if (!gpu_cut_advance(&agent->runner, gpus[i], wanted >> i & 1, &stretch, &next_ns))
+            continue;
+        stretch.users.is_known &= !tracker->is_blind;
+        gpu_shares_assign(shares, tracker->jobs, i, &stretch);
+    }
+
+    int64_t tell_ns = job_cuts_tell_of_gpus(tracker, now_ns);
+    agent->gpus_ns = MIN(next_ns, tell_ns);
+}
+
 /* Says which CPUs and GPUs were whose. */
 static void attribute(struct agent *agent, int64_t now_ns)
 {
-    struct gpu_usage gpus[GPU_LIMIT];
-    size_t count = 0;
-
     relay_store_note_jobs(agent->publisher.relay, &agent->jobs);
     job_cuts_meet(&agent->jobs, found_jobs(agent), &agent->config->jobs, now_ns);
-    for (const struct task *gpu = NULL;
-         count < GPU_LIMIT && (gpu = runner_next(&agent->runner, gpu, COLLECTS_GPU));)
-        gpus[count++] =
-            (struct gpu_usage){ gpu->identity, agent->jobs.is_blind ? NULL : task_result(gpu) };
-    gpu_shares_assign(&agent->jobs.gpus, agent->jobs.jobs, gpus, count);
+    follow_gpus(agent);
 }
 
 /* Evaluates the metrics for the node and for each job. */
@@ -450,6 +475,7 @@ static void follow_jobs(struct agent *agent)
     if (!found || has_stalled(agent, now_ns))
         return;
     job_cuts_follow(&agent->jobs, found, &agent->config->jobs, now_ns);
+    follow_gpus(agent);
     relay_store_note_jobs(agent->publisher.relay, &agent->jobs);
     switch_counters(agent, false, now_ns);
 }
@@ -463,15 +489,52 @@ void agent_attend(struct agent *agent)
 {
     if (runner_poll(&agent->runner))
         follow_jobs(agent);
+    if (os_now_ns(agent->os) >= agent->gpus_ns)
+        follow_gpus(agent);
+}
+
+bool agent_is_behind(const struct agent *agent, int64_t since_ns)
+{
+    for (const struct job *job = agent->jobs.jobs; job; job = job->next)
+        if (job->gpus.awaits_readings)
+            return true;
+    return runner_is_behind(&agent->runner, since_ns);
+}
+
+static bool is_cutting_gpus(const struct agent *agent)
+{
+    RUNNER_FOR_EACH(gpu, &agent->runner, COLLECTS_GPU)
+        if (gpu->cut.is_asked || gpu->cut.is_wanted)
+            return true;
+    return false;
+}
+
+static void read_gpus_a_last_time(struct agent *agent)
+{
+    int64_t end_ns = os_now_ns(agent->os) + STOP_AWAITS_GPUS_NS;
+
+    agent->jobs.gpus.left = agent->jobs.jobs ? ~(gpu_set)0 : 0;
+    follow_gpus(agent);
+    while (is_cutting_gpus(agent) && agent->gpus_ns < end_ns) {
+        agent->os->wait(agent->os, agent->gpus_ns, -1);
+        follow_gpus(agent);
+    }
+    job_cuts_tell_of_gpus(&agent->jobs, INT64_MAX);
 }
 
 void agent_stop(struct agent *agent)
 {
     runner_scan_jobs(&agent->runner);
     follow_jobs(agent);
+    read_gpus_a_last_time(agent);
     if (has_stalled(agent, os_now_ns(agent->os)))
         job_cuts_doubt(&agent->jobs, os_now_ns(agent->os));
     job_cuts_interrupt(&agent->jobs, NULL, os_now_ns(agent->os));
+}
+
+static int64_t time_to_attend(const struct agent *agent)
+{
+    return MIN(agent->gpus_ns, runner_deadline(&agent->runner));
 }
 
 int64_t agent_deadline(const struct agent *agent)
@@ -481,7 +544,7 @@ int64_t agent_deadline(const struct agent *agent)
         MIN(agent->deadline_ns, agent->paused_until_ns ? agent->paused_until_ns : counters_ns);
 
     return agent->has_just_published ? agent->rotation.start_ns
-                                     : MIN(next_ns, runner_deadline(&agent->runner));
+                                     : MIN(next_ns, time_to_attend(agent));
 }
 
 struct snapshot *agent_advance(struct agent *agent)
@@ -499,7 +562,7 @@ struct snapshot *agent_advance(struct agent *agent)
         agent_resume(agent);
         return NULL;
     }
-    if (now_ns >= runner_deadline(&agent->runner) && now_ns < agent->deadline_ns) {
+    if (now_ns >= time_to_attend(agent) && now_ns < agent->deadline_ns) {
         agent_attend(agent);
         return NULL;
     }

@@ -33,6 +33,8 @@ struct snapshot *agent_advance(struct agent *agent);
 /* Readable when jobs may have changed. agent_attend() follows them, and never waits. */
 int agent_fd(const struct agent *agent);
 void agent_attend(struct agent *agent);
+/* Whether a job may have changed before that time, and the observer has yet to hear all of it. */
+bool agent_is_behind(const struct agent *agent, int64_t since_ns);
 /* Tells the observer and the totals what the jobs have done since the last rotation. */
 void agent_stop(struct agent *agent);
 

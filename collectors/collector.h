@@ -52,6 +52,9 @@ struct collector {
                          bool may_load_library);
     const struct collector *instances; /* reads each of its devices, on a thread of its own */
     size_t identity_size;              /* of an instance */
+    /* For a GPU: a reading between the regular ones. It leaves all of the last one as it is, since
+     * the measuring thread may be using that. */
+    void (*cut)(struct collection *self);
 };
 
 extern const struct collector *const collectors[];

@@ -309,7 +309,8 @@ static bool is_waiting(const struct task *task)
 /* Takes the next step towards a reading at that time, if the worker is free. */
 static void advance(const struct runner *runner, struct task *task, int64_t at_ns)
 {
-    if (!is_waiting(task) || (task->worker && worker_claim(task->worker) == WORKER_BUSY))
+    if (!is_waiting(task) || task->cut.is_asked ||
+        (task->worker && worker_claim(task->worker) == WORKER_BUSY))
         return;
     if (task->step == STEP_PREPARING && task_is_read(task)) {
         if (task->collector->instances)
@@ -426,7 +427,8 @@ void runner_schedule(struct runner *runner, int64_t at_ns)
 
 static void collect(const struct runner *runner, struct task *leader)
 {
-    bool is_busy = leader->worker && worker_claim(leader->worker) == WORKER_BUSY;
+    bool is_busy =
+        leader->worker && !leader->cut.is_asked && worker_claim(leader->worker) == WORKER_BUSY;
     bool is_read = leader->step == STEP_ASKED && !is_busy && task_is_read(leader);
 
     TASK_FOR_EACH_SHARER(task, leader) {

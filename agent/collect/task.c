@@ -17,7 +17,7 @@ struct worker_state {
     struct worker_state *parent;
     struct arena arena; /* holds the options' text: a thread that hangs may outlive the config */
     struct collector_options options;
-    bool is_read;
+    bool is_read, is_cut;
     size_t count;
     struct collection collections[];
 };
@@ -26,6 +26,10 @@ static void read_all(void *context)
 {
     struct worker_state *state = context;
 
+    if (state->is_cut) {
+        state->collections->collector->cut(state->collections);
+        return;
+    }
     for (size_t i = 0; i < state->count; i++)
         if (state->collections[i].options)
             collection_run(&state->collections[i]);
@@ -90,6 +94,7 @@ void task_stop_worker(struct task *leader)
     leader->worker = NULL;
     leader->step = STEP_RESTING;
     leader->is_configured = leader->is_prepared = false;
+    leader->cut = (struct task_cut){ 0 };
     TASK_FOR_EACH_SHARER(task, leader)
         task->reading = task->collection = NULL;
 }
@@ -139,9 +144,15 @@ bool task_is_read(const struct task *leader)
 
 void task_ask(struct task *leader, int64_t at_ns)
 {
-    leader->worker_state->is_read = false;
+    leader->worker_state->is_read = leader->worker_state->is_cut = false;
     leader->collection->is_baseline = leader->step == STEP_PREPARING;
     worker_ask(leader->worker, at_ns);
+}
+
+void task_ask_cut(struct task *gpu)
+{
+    gpu->cut.is_asked = gpu->worker_state->is_cut = true;
+    worker_ask(gpu->worker, 0);
 }
 
 void task_set_state(struct task *task, enum task_state state, const struct error *reason)

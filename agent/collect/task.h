@@ -20,6 +20,12 @@ enum task_state {
     TASK_FAILED,
 };
 
+/* A GPU's reading between the regular ones. */
+struct task_cut {
+    bool is_wanted, is_asked;
+    int64_t wanted_ns, rests_until_ns;
+};
+
 struct task {
     const struct collector *collector;
     enum task_state state;
@@ -43,6 +49,7 @@ struct task {
     unsigned rotations;        /* since its attempts began to grow rarer */
     unsigned missed_rotations; /* in a row */
     int64_t waits_since_ns, late_since_ns;
+    struct task_cut cut;
     struct trouble trouble;
 };
 
@@ -78,9 +85,10 @@ int task_start_worker(struct task *leader, const struct system_ops *os, struct e
 void task_stop_worker(struct task *leader);
 /* The worker must be idle. */
 int task_configure(struct task *leader, const struct config *config, struct error *err);
-/* Whether the work that was last asked for is done. The worker must be idle. */
+/* Whether the reading that was last asked for is done. The worker must be idle, or at a cut. */
 bool task_is_read(const struct task *leader);
 void task_ask(struct task *leader, int64_t at_ns);
+void task_ask_cut(struct task *gpu);
 
 void task_set_state(struct task *task, enum task_state state, const struct error *reason);
 void task_take_reading(struct task *task);

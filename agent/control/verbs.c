@@ -45,7 +45,7 @@ static int answer_job(const struct control_context *context, const struct contro
 {
     struct report_request request = { call->request.argument, call->caller.uid, call->since_ns };
 
-    if (runner_is_behind(agent_runner(context->agent), call->since_ns) &&
+    if (agent_is_behind(context->agent, call->since_ns) &&
         os_now_ns(&linux_os) - call->since_ns < SCAN_PATIENCE_NS)
         return -EINPROGRESS;
 

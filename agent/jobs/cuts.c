@@ -78,7 +78,7 @@ static void tell(struct job_tracker *tracker, struct job *job, bool ends_rotatio
                                      .interval_seconds = tracker->interval_seconds };
     bool is_over = job->has_ended && ends_rotation;
 
-    gpu_shares_measure(&tracker->gpus, job, &rotation, shares);
+    gpu_shares_measure(&tracker->gpus, job, !is_over && !job->part.is_held_over, &rotation, shares);
     if (!is_over)
         rotation.usage = job->usage;
     if (!job->part.is_held_over) {
@@ -86,7 +86,7 @@ static void tell(struct job_tracker *tracker, struct job *job, bool ends_rotatio
         rotation.dormant_seconds = job->part.dormant_seconds;
         job_attribution_measure(tracker->attribution, job, &rotation);
     }
-    if (tracker->series.told)
+    if (tracker->series.told && !job->is_superseded)
         tracker->series.told(tracker->series.context, tracker, job, &rotation);
     if (!is_over && observer->rotated)
         observer->rotated(observer->context, &rotation);
@@ -101,8 +101,26 @@ static void tell_now(struct job_tracker *tracker, struct job *job)
 
     job->part.is_held_over = false;
     tell(tracker, job, false, wall_ns);
-    if (job->has_ended && observer->ended)
+    if (job->has_ended && !job->gpus.awaits_readings && observer->ended)
         observer->ended(observer->context, &job->identity, wall_ns);
+}
+
+int64_t job_cuts_tell_of_gpus(struct job_tracker *tracker, int64_t now_ns)
+{
+    int64_t next_ns = INT64_MAX;
+
+    for (struct job *job = tracker->jobs; job; job = job->next) {
+        if (!job->gpus.awaits_readings)
+            continue;
+
+        int64_t until_ns = gpu_shares_awaited_until(&tracker->gpus, job);
+        job->gpus.awaits_readings = now_ns < until_ns;
+        if (job->gpus.awaits_readings)
+            next_ns = until_ns < next_ns ? until_ns : next_ns;
+        else if (job->is_named && (job->has_ended || job->is_dormant))
+            tell_now(tracker, job);
+    }
+    return next_ns;
 }
 
 /* The CPUs that some job takes or gives up. */
@@ -134,6 +152,8 @@ static void hand_over(struct job_tracker *tracker, struct job *job, int64_t now_
         if (!job->identity.was_found_running || job->part.seconds + job->part.dormant_seconds > 0)
             quick_turns_begin(&tracker->turns, &cpus, now_ns);
     }
+    if (job->has_stopped)
+        gpu_shares_note_stop(&tracker->gpus, job);
     if (job->has_stopped && job->is_named)
         tell_now(tracker, job);
     job->has_stopped = false;

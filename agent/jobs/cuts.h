@@ -16,6 +16,9 @@ void job_cuts_follow(struct job_tracker *tracker, const struct found_jobs *found
 /* Tells at once of the jobs that hold any of these CPUs, whose counters are about to go or to come
  * back. NULL stands for all jobs. */
 void job_cuts_interrupt(struct job_tracker *tracker, const struct cpuset *cpus, int64_t now_ns);
+/* Tells of the jobs that have stopped and whose GPUs have since been read, or are given up on.
+ * Returns when to call it again at the latest. */
+int64_t job_cuts_tell_of_gpus(struct job_tracker *tracker, int64_t now_ns);
 /* No job gets values for the time since it was last told of. */
 void job_cuts_doubt(struct job_tracker *tracker, int64_t now_ns);
 

@@ -2,12 +2,16 @@
 
 #include "agent/jobs/job.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 _Static_assert(GPU_LIMIT <= 8 * sizeof(gpu_set), "a set has a bit for each GPU");
 
 /* A driver's gauges of utilisation and power are means over a period of up to a second. */
 #define GAUGE_PERIOD_NS NS_PER_S
+/* A reading this soon after a job's start or end counts as taken there. */
+#define SLACK_NS (100 * NS_PER_MS)
+#define READING_TAKES_NS (500 * NS_PER_MS)
 
 static gpu_set only(size_t gpu)
 {
@@ -65,43 +69,125 @@ static gpu_set held_by(const struct gpu_shares *shares, const struct job *job)
     return allocated | job->gpus.opened;
 }
 
-/* Who has a part in one GPU at a reading. */
-struct parties {
-    size_t users;   /* the jobs that have opened it, or a process outside of all jobs */
-    size_t holders; /* the jobs that were allocated it, and have not opened it */
-    bool was_left;  /* since the last reading, by a job that may have used it */
-    int64_t left_ns;
-};
-
-static void note_openers(struct job *jobs, size_t gpu, const struct gpu_users *users)
+void gpu_shares_note_stop(struct gpu_shares *shares, struct job *job)
 {
-    for (struct job *job = jobs; job; job = job->next)
-        if (is_running(job) && gpu_users_have(users, job->cgroup.name))
-            job->gpus.opened |= only(gpu);
+    if (job->has_ended && job->is_dormant) /* it had stopped before */
+        return;
+    shares->left |= held_by(shares, job);
+    job->gpus.awaits_readings = held_by(shares, job) != 0;
 }
+
+/* A job whose allocation is unknown may open any GPU that is free. */
+static gpu_set may_use(const struct gpu_shares *shares, const struct job *jobs,
+                       const struct job *job)
+{
+    gpu_set allocated, taken = 0;
+
+    if (find_allocated(shares, job, &allocated))
+        return allocated;
+    for (const struct job *other = jobs; other; other = other->next)
+        if (is_running(other))
+            taken |= held_by(shares, other);
+    return ~taken | job->gpus.opened;
+}
+
+/* At a job's end its processes and its memory are gone. So there is one more look soon after its
+ * start, when the gauges are its own. */
+gpu_set gpu_shares_take_wanted(struct gpu_shares *shares, struct job *jobs, int64_t now_ns,
+                               int64_t *next_ns)
+{
+    gpu_set wanted = shares->left;
+
+    shares->left = 0;
+    for (struct job *job = jobs; job; job = job->next) {
+        struct job_gpus *gpus = &job->gpus;
+        bool has_started = gpus->cut_ns != job->started_ns;
+
+        gpus->cut_ns = job->started_ns;
+        if (!is_running(job) || !shares->count)
+            continue;
+        if (has_started || (gpus->look_at_ns && now_ns >= gpus->look_at_ns)) {
+            gpu_set usable = may_use(shares, jobs, job);
+
+            wanted |= usable;
+            gpus->look_at_ns = has_started && usable ? job->started_ns + GAUGE_PERIOD_NS : 0;
+        }
+        if (gpus->look_at_ns)
+            *next_ns = MIN(*next_ns, gpus->look_at_ns);
+    }
+    return wanted;
+}
+
+int64_t gpu_shares_awaited_until(const struct gpu_shares *shares, const struct job *job)
+{
+    gpu_set held = held_by(shares, job);
+
+    for (size_t gpu = 0; gpu < shares->count; gpu++)
+        if (held & only(gpu) && shares->items[gpu].read_ns < job->stopped_ns)
+            return job->stopped_ns + READING_TAKES_NS;
+    return 0;
+}
+
+static int64_t slack_of(const struct gpu_stretch *stretch)
+{
+    return MIN(SLACK_NS, (stretch->to_ns - stretch->from_ns) / 2);
+}
+
+/* A job whose start only ended the stretch did not. */
+static bool ran_in(const struct job *job, const struct gpu_stretch *stretch)
+{
+    bool had_started = job->started_ns < stretch->to_ns - slack_of(stretch);
+    bool has_stopped_since = job->stopped_ns > stretch->from_ns;
+
+    return is_running(job) ? had_started || has_stopped_since : had_started && has_stopped_since;
+}
+
+static bool ran_throughout(const struct job *job, const struct gpu_stretch *stretch)
+{
+    return job->started_ns <= stretch->from_ns &&
+           (is_running(job) || job->stopped_ns >= stretch->to_ns - slack_of(stretch));
+}
+
+static bool ran_at_end(const struct job *job, const struct gpu_stretch *stretch)
+{
+    return is_running(job) || job->stopped_ns > stretch->to_ns;
+}
+
+/* Who had a part in one GPU in a stretch. */
+struct parties {
+    size_t seen;    /* the jobs whose processes are on it, or a process outside of all jobs */
+    size_t users;   /* those, and the jobs that had opened it */
+    size_t holders; /* the jobs that were allocated it, and have not opened it */
+};
 
 /* A process outside of all jobs is a user only while no job works beside it: a daemon that is
  * always there must not take the GPU from every job. */
-static struct parties count_parties(const struct gpu_shares *shares, const struct job *jobs,
-                                    size_t gpu, const struct gpu_users *users)
+static struct parties count_parties(const struct gpu_shares *shares, struct job *jobs, size_t gpu,
+                                    const struct gpu_stretch *stretch)
 {
-    struct parties parties = { .users = users->count ? users->count : users->has_outsider };
+    const struct gpu_users *users = &stretch->users;
+    struct parties parties = { .seen = users->count };
+    bool is_outsider_alone = users->has_outsider && !users->count;
 
-    for (const struct job *job = jobs; job; job = job->next) {
-        if (job->gpus.has_left && !is_running(job))
+    for (struct job *job = jobs; job; job = job->next) {
+        bool ran = ran_in(job, stretch);
+        if (!ran && !is_running(job))
             continue;
 
-        gpu_set allocated;
-        bool may_use = !find_allocated(shares, job, &allocated) || allocated & only(gpu);
-        if (!is_running(job) && may_use) {
-            parties.was_left = true;
-            parties.left_ns = MAX(parties.left_ns, job->stopped_ns);
+        bool is_seen = gpu_users_have(users, job->cgroup.name);
+        if (is_seen && is_running(job))
+            job->gpus.opened |= only(gpu);
+        if (!ran) {
+            parties.seen -= is_seen && parties.seen;
         } else if (job->gpus.opened & only(gpu)) {
-            parties.users += !gpu_users_have(users, job->cgroup.name);
-        } else if (is_running(job)) {
-            parties.holders += (allocated & only(gpu)) != 0;
+            parties.users += !is_seen;
+            is_outsider_alone &= ran_at_end(job, stretch);
+        } else {
+            parties.holders += (held_by(shares, job) & only(gpu)) != 0;
         }
     }
+    parties.seen += is_outsider_alone;
+    parties.users += parties.seen;
     return parties;
 }
 
@@ -112,119 +198,90 @@ static bool is_alone(const struct job *job, size_t gpu, const struct parties *pa
                                         : !parties->users && parties->holders == 1;
 }
 
-static int64_t alone_since(const struct job *job, const struct parties *parties)
-{
-    return MAX(job->started_ns, parties->left_ns);
-}
-
 static double first_known(double best, double other)
 {
     return isnan(best) ? other : best;
 }
 
-static void take_gauges(struct gpu_share *share, const double *values)
+/* What covers the stretch is better than a look at its last moment. Such a look tells nothing of a
+ * job that has gone, and a young job's may show its predecessor. */
+static void add_figures(struct gpu_tally *tally, const struct job *job,
+                        const struct gpu_stretch *stretch)
 {
-    for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++)
-        share->figures[i] = NAN;
-    share->figures[JOB_GPU_BUSY] = values[GPU_UTILIZATION];
-    share->figures[JOB_GPU_MEMORY] = values[GPU_MEMORY_USED];
-    share->figures[JOB_GPU_POWER] = values[GPU_POWER];
-}
+    const double *values = stretch->values;
+    double seconds = ns_to_seconds(stretch->to_ns - stretch->from_ns);
+    bool has_gauges =
+        ran_at_end(job, stretch) &&
+        (job->identity.was_found_running || stretch->to_ns - job->started_ns >= GAUGE_PERIOD_NS);
+    double gauge = has_gauges ? 1 : (double)NAN;
+    const double figures[JOB_GPU_FIGURE_COUNT] = {
+        [JOB_GPU_BUSY] = first_known(values[GPU_ACTIVE], gauge * values[GPU_UTILIZATION]),
+        [JOB_GPU_SM] = values[GPU_SM_ACTIVE],
+        [JOB_GPU_TENSOR] = values[GPU_TENSOR_ACTIVE],
+        [JOB_GPU_BANDWIDTH] = values[GPU_MEMORY_ACTIVE],
+        [JOB_GPU_MEMORY] = gauge * values[GPU_MEMORY_USED],
+        [JOB_GPU_POWER] = first_known(values[GPU_ENERGY] / seconds, gauge * values[GPU_POWER]),
+    };
 
-static double ratio_in(double part, double mean)
-{
-    return mean > part ? 1 : mean / part;
-}
-
-/* What covers the time between two readings is better than a look at its last moment. The job had
- * that part of the time, and before it the GPU was free. */
-static void take_means(struct gpu_share *share, const struct gpu_reading *reading, double part)
-{
-    const double *values = reading->values;
-    double *figures = share->figures, watts = values[GPU_ENERGY] / reading->seconds;
-
-    if (part < 1)
-        watts = (watts - (1 - part) * share->free_watts) / part;
-    take_gauges(share, values);
-    figures[JOB_GPU_BUSY] = first_known(ratio_in(part, values[GPU_ACTIVE]), figures[JOB_GPU_BUSY]);
-    figures[JOB_GPU_SM] = ratio_in(part, values[GPU_SM_ACTIVE]);
-    figures[JOB_GPU_TENSOR] = ratio_in(part, values[GPU_TENSOR_ACTIVE]);
-    figures[JOB_GPU_BANDWIDTH] = ratio_in(part, values[GPU_MEMORY_ACTIVE]);
-    figures[JOB_GPU_POWER] = watts >= 0 ? watts : figures[JOB_GPU_POWER];
-}
-
-/* For a job that has the GPU alone at this reading. False if nothing in it is surely the job's. */
-static bool take_figures(struct gpu_share *share, const struct gpu_reading *reading,
-                         const struct job *job, size_t gpu, const struct parties *parties)
-{
-    int64_t alone_ns = reading->taken_ns - alone_since(job, parties);
-    double part = ns_to_seconds(alone_ns) / reading->seconds;
-
-    if (job->gpus.alone & only(gpu))
-        take_means(share, reading, 1);
-    else if (share->was_free && !parties->was_left && (part >= 1 || alone_ns >= GAUGE_PERIOD_NS))
-        take_means(share, reading, fmin(part, 1));
-    else if (alone_ns >= GAUGE_PERIOD_NS && !(job->gpus.contested & only(gpu)))
-        take_gauges(share, reading->values);
-    else
-        return false;
-    return true;
-}
-
-static void set_bit(gpu_set *set, size_t gpu, bool is_on)
-{
-    *set = is_on ? *set | only(gpu) : *set & ~only(gpu);
-}
-
-/* `reading` is NULL if the GPU's users are unknown. */
-static void assign_one(struct gpu_shares *shares, struct job *jobs, size_t gpu,
-                       const struct gpu_reading *reading)
-{
-    struct gpu_share *share = &shares->items[gpu];
-    const struct parties parties =
-        reading ? count_parties(shares, jobs, gpu, &reading->users) : (struct parties){ 0 };
-
-    for (struct job *job = jobs; job; job = job->next) {
-        struct job_gpus *gpus = &job->gpus;
-        bool holds = is_running(job) && held_by(shares, job) & only(gpu);
-        bool alone = holds && reading && is_alone(job, gpu, &parties);
-        bool contested = holds && reading && !alone;
-
-        set_bit(&gpus->own, gpu, alone && take_figures(share, reading, job, gpu, &parties));
-        set_bit(&gpus->shared, gpu, contested || (holds && gpus->contested & only(gpu)));
-        set_bit(&gpus->alone, gpu,
-                alone &&
-                    (gpus->alone & only(gpu) || reading->taken_ns >= alone_since(job, &parties)));
-        set_bit(&gpus->contested, gpu, contested);
-    }
-    share->was_free = reading && !parties.users && !parties.holders && !parties.was_left;
-    share->free_watts = reading ? reading->values[GPU_POWER] : (double)NAN;
-}
-
-static const struct gpu_reading *with_users(const struct gpu_usage *usage)
-{
-    return usage->reading && usage->reading->users.is_known ? usage->reading : NULL;
-}
-
-void gpu_shares_assign(struct gpu_shares *shares, struct job *jobs, const struct gpu_usage *usage,
-                       size_t count)
-{
-    int64_t earliest_ns = INT64_MAX;
-
-    for (size_t gpu = 0; gpu < count; gpu++) {
-        shares->items[gpu].identity = *usage[gpu].identity;
-        if (!with_users(&usage[gpu]))
+    for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++) {
+        if (isnan(figures[i]))
             continue;
-        note_openers(jobs, gpu, &usage[gpu].reading->users);
-        earliest_ns = MIN(earliest_ns, usage[gpu].reading->taken_ns);
+        tally->amounts[i] += figures[i] * seconds;
+        tally->seconds[i] += seconds;
     }
+    tally->peak_memory_bytes = fmax(tally->peak_memory_bytes, figures[JOB_GPU_MEMORY]);
+}
 
-    size_t known_before = shares->count;
-    shares->count = count;
-    for (size_t gpu = 0; gpu < MAX(count, known_before); gpu++)
-        assign_one(shares, jobs, gpu, gpu < count ? with_users(&usage[gpu]) : NULL);
+/* NULL when memory runs out. */
+static struct gpu_tally *tally_of(const struct gpu_shares *shares, struct job_gpus *gpus,
+                                  size_t gpu)
+{
+    if (gpu >= gpus->tally_count) {
+        struct gpu_tally *more = realloc(gpus->tallies, shares->count * sizeof *more);
+
+        if (!more)
+            return NULL;
+        memset(more + gpus->tally_count, 0, (shares->count - gpus->tally_count) * sizeof *more);
+        gpus->tallies = more;
+        gpus->tally_count = shares->count;
+    }
+    return &gpus->tallies[gpu];
+}
+
+static void assign_to(const struct gpu_shares *shares, struct job *job, size_t gpu,
+                      const struct gpu_stretch *stretch, const struct parties *parties)
+{
+    struct job_gpus *gpus = &job->gpus;
+    struct gpu_tally *tally = tally_of(shares, gpus, gpu);
+    bool is_shared = !is_alone(job, gpu, parties) || gpus->contested & only(gpu);
+    int64_t from_ns = MAX(stretch->from_ns, job->started_ns);
+    int64_t to_ns = ran_at_end(job, stretch) ? stretch->to_ns : job->stopped_ns;
+
+    gpus->contested &= ~only(gpu);
+    if (parties->seen > (gpu_users_have(&stretch->users, job->cgroup.name) ? 1U : 0U))
+        gpus->contested |= only(gpu);
+    if (!tally || to_ns <= from_ns)
+        return;
+    if (ran_throughout(job, stretch) && !is_shared)
+        add_figures(tally, job, stretch);
+    else if (is_shared && (ran_throughout(job, stretch) || gpus->contested & only(gpu)))
+        tally->shared_seconds += ns_to_seconds(to_ns - from_ns);
+}
+
+void gpu_shares_assign(struct gpu_shares *shares, struct job *jobs, size_t gpu,
+                       const struct gpu_stretch *stretch)
+{
+    if (stretch->to_ns <= shares->items[gpu].read_ns)
+        return;
+    shares->items[gpu].read_ns = stretch->to_ns;
+    if (!stretch->users.is_known)
+        return;
+
+    const struct parties parties = count_parties(shares, jobs, gpu, stretch);
     for (struct job *job = jobs; job; job = job->next)
-        job->gpus.has_left = !is_running(job) && job->stopped_ns <= earliest_ns;
+        if (ran_in(job, stretch) && (is_running(job) || job->gpus.awaits_readings) &&
+            held_by(shares, job) & only(gpu))
+            assign_to(shares, job, gpu, stretch, &parties);
 }
 
 /* The power of a module with two dies is a job's only if both are. A neighbour that has a power
@@ -234,32 +291,46 @@ static bool owns_power(const struct gpu_shares *shares, const struct job *job, s
     const struct gpu_identity *id = &shares->items[gpu].identity;
     size_t other = gpu + (size_t)id->other_half;
 
-    return !id->is_half || (other != gpu && other < GPU_LIMIT && job->gpus.own & only(other) &&
-                            shares->items[other].identity.is_half &&
-                            isnan(shares->items[other].figures[JOB_GPU_POWER]));
+    if (!id->is_half)
+        return true;
+    if (other == gpu || other >= job->gpus.tally_count || !shares->items[other].identity.is_half)
+        return false;
+
+    const struct gpu_tally *tally = &job->gpus.tallies[other];
+    return tally->seconds[JOB_GPU_BUSY] > 0 && tally->shared_seconds <= 0 &&
+           tally->seconds[JOB_GPU_POWER] <= 0;
 }
 
-void gpu_shares_measure(const struct gpu_shares *shares, const struct job *job,
+static struct job_gpu means_of(const struct gpu_tally *tally, size_t gpu, bool has_power)
+{
+    struct job_gpu part = { (int)gpu, tally->shared_seconds > 0,
+                            .shared_seconds = tally->shared_seconds,
+                            .peak_memory_bytes = tally->peak_memory_bytes };
+
+    for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++) {
+        part.seconds[i] = i != JOB_GPU_POWER || has_power ? tally->seconds[i] : 0;
+        part.figures[i] = part.seconds[i] > 0 ? tally->amounts[i] / part.seconds[i] : (double)NAN;
+    }
+    return part;
+}
+
+void gpu_shares_measure(const struct gpu_shares *shares, struct job *job, bool takes_figures,
                         struct job_rotation *rotation, struct job_gpu room[GPU_LIMIT])
 {
+    static const struct gpu_tally nothing;
     gpu_set allocated;
     bool fits = find_allocated(shares, job, &allocated);
     gpu_set held = allocated | job->gpus.opened;
+    size_t taken = takes_figures ? job->gpus.tally_count : 0;
 
     rotation->node_has_gpus = shares->count > 0;
     rotation->doubts_allocation = job->identity.description.knows_gpus && !fits;
     rotation->gpus = room;
     rotation->gpu_count = 0;
-    for (size_t gpu = 0; gpu < GPU_LIMIT; gpu++) {
-        if (!(held & only(gpu)))
-            continue;
-
-        struct job_gpu *part = &room[rotation->gpu_count++];
-        *part = (struct job_gpu){ (int)gpu, (job->gpus.shared & only(gpu)) != 0 };
-        for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++)
-            part->figures[i] =
-                job->gpus.own & only(gpu) ? shares->items[gpu].figures[i] : (double)NAN;
-        if (!owns_power(shares, job, gpu))
-            part->figures[JOB_GPU_POWER] = NAN;
-    }
+    for (size_t gpu = 0; gpu < GPU_LIMIT; gpu++)
+        if (held & only(gpu))
+            room[rotation->gpu_count++] = means_of(gpu < taken ? &job->gpus.tallies[gpu] : &nothing,
+                                                   gpu, owns_power(shares, job, gpu));
+    for (size_t gpu = 0; gpu < taken; gpu++)
+        job->gpus.tallies[gpu] = nothing;
 }

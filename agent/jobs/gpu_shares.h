@@ -1,4 +1,5 @@
-/* Says which GPUs were whose in a rotation, and gives each job the figures of its own.
+/* Says where GPUs must be read, and gives each stretch between two readings to the job that had
+ * the GPU alone for all of it. So the jobs never get more than the GPU counted.
  *
  * A job holds the GPUs that it was allocated, and each on which one of its processes has been seen,
  * until it ends. So a GPU that it leaves idle stays its own, and so does one on which its processes
@@ -10,38 +11,47 @@
 
 struct job;
 
+/* What a job has had of one GPU since it was last told of. */
+struct gpu_tally {
+    double amounts[JOB_GPU_FIGURE_COUNT], seconds[JOB_GPU_FIGURE_COUNT];
+    double shared_seconds, peak_memory_bytes;
+};
+
 /* A job's part in the node's GPUs. */
 struct job_gpus {
     gpu_set opened;
-    gpu_set own, shared;      /* in the last rotation; of the others, nothing is known */
-    gpu_set alone, contested; /* at the last reading */
-    bool has_left;            /* it has stopped, and the readings since then are free of it */
+    gpu_set contested;         /* by another's process, at the last reading */
+    struct gpu_tally *tallies; /* by index; the job's owner frees them */
+    size_t tally_count;
+    int64_t cut_ns, look_at_ns; /* its start that was last followed; when to look again, or 0 */
+    bool awaits_readings;       /* it has stopped, and has yet to be told of its last stretches */
 };
 
-/* What is kept of a GPU from one reading to the next. */
 struct gpu_share {
     struct gpu_identity identity;
-    double figures[JOB_GPU_FIGURE_COUNT]; /* of the job whose own it is */
-    bool was_free;                        /* nobody held or used it */
-    double free_watts;
+    int64_t read_ns; /* where its last stretch ended */
 };
 
 /* Zeroed means that the node has no GPU. */
 struct gpu_shares {
     struct gpu_share items[GPU_LIMIT];
     size_t count;
+    gpu_set left; /* by jobs that have just stopped */
 };
 
-/* One GPU at the end of a rotation. */
-struct gpu_usage {
-    const struct gpu_identity *identity;
-    const struct gpu_reading *reading; /* NULL if it was not read, or the jobs were not */
-};
-
-/* Call it where rotations meet, after the scan for jobs, with the GPUs by their index. */
-void gpu_shares_assign(struct gpu_shares *shares, struct job *jobs, const struct gpu_usage *usage,
-                       size_t count);
-/* Fills in what the rotation says of GPUs, with `room` for its list. Between the ends of rotations,
- * the last figures stand for the time since. */
-void gpu_shares_measure(const struct gpu_shares *shares, const struct job *job,
+/* For a job that has just ended or become dormant. */
+void gpu_shares_note_stop(struct gpu_shares *shares, struct job *job);
+/* The GPUs that should be read now. Ask again when jobs change, and at `*next_ns`, which it only
+ * lowers. */
+gpu_set gpu_shares_take_wanted(struct gpu_shares *shares, struct job *jobs, int64_t now_ns,
+                               int64_t *next_ns);
+/* A stretch that it has had already is ignored. */
+void gpu_shares_assign(struct gpu_shares *shares, struct job *jobs, size_t gpu,
+                       const struct gpu_stretch *stretch);
+/* Until when the last stretches of a job that has stopped are worth waiting for; 0 if they are in.
+ */
+int64_t gpu_shares_awaited_until(const struct gpu_shares *shares, const struct job *job);
+/* Fills in what the rotation says of GPUs, with `room` for its list. Each figure is given once:
+ * now if `takes_figures`, and otherwise later. */
+void gpu_shares_measure(const struct gpu_shares *shares, struct job *job, bool takes_figures,
                         struct job_rotation *rotation, struct job_gpu room[GPU_LIMIT]);

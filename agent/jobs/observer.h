@@ -59,11 +59,14 @@ static const char *const job_gpu_figure_names[JOB_GPU_FIGURE_COUNT] = {
     [JOB_GPU_POWER] = "power_watts",
 };
 
-/* A GPU that the job holds. Its figures are NaN unless it was the job's alone. */
+/* A GPU that the job holds, in the time between the GPU's readings that have come in since the job
+ * was last told of. That lags behind the part of the rotation. */
 struct job_gpu {
     int gpu;
-    bool is_shared; /* at either end of the rotation */
-    double figures[JOB_GPU_FIGURE_COUNT];
+    bool is_shared;                       /* for some of that time */
+    double figures[JOB_GPU_FIGURE_COUNT]; /* means while it was the job's alone; NaN: unknown */
+    double seconds[JOB_GPU_FIGURE_COUNT]; /* that each mean covers */
+    double shared_seconds, peak_memory_bytes;
 };
 
 /* One tiny kernel after another makes a GPU busy, but not its SMs. Unknown is not idle. */
@@ -97,7 +100,8 @@ struct job_rotation {
 
 struct job_observer {
     /* After each rotation, for each job that is there at its end. Also at once when a job ends or
-     * becomes dormant, and when a loan, a pause or the agent's stop interrupts its counters. */
+     * becomes dormant, and when a loan, a pause or the agent's stop interrupts its counters.
+     * One that holds GPUs is told of once more after it stops, when those have been read. */
     void (*rotated)(void *context, const struct job_rotation *rotation);
     /* Once, after the job's last `rotated`. Not when the agent stops. */
     void (*ended)(void *context, const struct job_identity *job, int64_t wall_ns);

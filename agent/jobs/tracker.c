@@ -17,6 +17,7 @@ static void remove_job(struct job_tracker *tracker, struct job **link)
 
     *link = job->next;
     job_counts_forget(job);
+    free(job->gpus.tallies);
     free(job);
     tracker->have_ids_changed = true;
 }
@@ -223,12 +224,13 @@ static void forget_ended_jobs(struct job_tracker *tracker, const struct job_sett
     size_t ended = 0;
 
     for (const struct job *job = tracker->jobs; job; job = job->next)
-        ended += job->has_ended;
+        ended += job->has_ended && !job->gpus.awaits_readings;
     for (struct job **link = &tracker->jobs; *link;) {
         const struct job *job = *link;
         bool expired = now_ns - job->ended_ns >= settings->expire_after_ns;
 
-        if (job->has_ended && (ended-- > MAX_JOBS || expired || !settings->enabled))
+        if (job->has_ended && !job->gpus.awaits_readings &&
+            (ended-- > MAX_JOBS || expired || !settings->enabled))
             remove_job(tracker, link);
         else
             link = &(*link)->next;

@@ -245,17 +245,16 @@ static struct report_gpu *place_gpu(struct job_report *report, int gpu)
     return sum;
 }
 
-static void add_gpu(struct job_report *report, const struct job_gpu *gpu, double seconds)
+static void add_gpu(struct job_report *report, const struct job_gpu *gpu)
 {
     struct report_gpu *sum = place_gpu(report, gpu->gpu);
 
     if (!sum)
         return;
-    if (gpu->is_shared)
-        sum->shared_seconds += seconds;
+    sum->shared_seconds += gpu->shared_seconds;
     for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++)
-        add_known(&sum->sums[i], gpu->figures[i], seconds);
-    sum->peak_memory_bytes = fmax(sum->peak_memory_bytes, gpu->figures[JOB_GPU_MEMORY]);
+        add_known(&sum->sums[i], gpu->figures[i], gpu->seconds[i]);
+    sum->peak_memory_bytes = fmax(sum->peak_memory_bytes, gpu->peak_memory_bytes);
 }
 
 void job_report_add(struct job_report *report, const struct job_rotation *rotation)
@@ -271,7 +270,7 @@ void job_report_add(struct job_report *report, const struct job_rotation *rotati
     for (size_t i = 0; i < rotation->own_cpu_count; i++)
         cpuset_add(&report->cpus, rotation->own_cpus[i].cpu);
     for (size_t i = 0; i < rotation->gpu_count; i++)
-        add_gpu(report, &rotation->gpus[i], rotation->seconds);
+        add_gpu(report, &rotation->gpus[i]);
     if (rotation->own_cpu_count &&
         !job_report_reserve(report, (size_t)cpuset_count(&report->cpus), 0))
         return;

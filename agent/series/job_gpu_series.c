@@ -7,9 +7,8 @@
 
 #define SCOPE "job_gpu"
 
-static const struct family gpus = {
-    "job", "gpus", "GPUs that the job holds: its own for the whole rotation, shared, or unknown."
-};
+static const struct family gpus = { "job", "gpus",
+                                    "GPUs that the job holds: its own, shared, or unknown." };
 static const struct family idle_gpus = { "job", "idle_gpus",
                                          "The job's own GPUs that did next to nothing." };
 static const struct family shared = { SCOPE, "shared",
@@ -49,17 +48,20 @@ bool job_gpu_series_have(const char *name)
     return !strcmp(name, gpus.name) || !strcmp(name, idle_gpus.name) || text_after(name, "gpu_");
 }
 
-static enum state state_of(const struct job *job, const struct job_gpu *gpu)
+static enum state state_of(const struct job_gpu *gpu)
 {
     if (gpu->is_shared)
         return SHARED;
-    return job->gpus.own >> gpu->gpu & 1 ? OWN : UNKNOWN;
+    for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++)
+        if (!isnan(gpu->figures[figure]))
+            return OWN;
+    return UNKNOWN;
 }
 
-static void emit_gpu(struct part_builder *part, const struct job *job, const struct labels *of_job,
-                     struct running_totals *totals, const struct job_gpu *gpu, double seconds)
+static void emit_gpu(struct part_builder *part, const struct labels *of_job,
+                     struct running_totals *totals, const struct job_gpu *gpu)
 {
-    enum state state = state_of(job, gpu);
+    enum state state = state_of(gpu);
     char number[16];
 
     snprintf(number, sizeof number, "%d", gpu->gpu);
@@ -67,8 +69,10 @@ static void emit_gpu(struct part_builder *part, const struct job *job, const str
     const struct labels labels = labels_with(*of_job, "gpu", number);
     part_emit(part, shared, &labels, state == UNKNOWN ? (double)NAN : state == SHARED);
     for (enum job_gpu_figure figure = 0; figure < JOB_GPU_FIGURE_COUNT; figure++)
-        part_emit(part, figure_family(figure), &labels, gpu->figures[figure]);
-    part_emit_total(part, energy, &labels, totals, gpu->figures[JOB_GPU_POWER] * seconds);
+        part_emit(part, figure_family(figure), &labels,
+                  state == OWN ? gpu->figures[figure] : (double)NAN);
+    part_emit_total(part, energy, &labels, totals,
+                    gpu->figures[JOB_GPU_POWER] * gpu->seconds[JOB_GPU_POWER]);
 }
 
 void job_gpu_series_emit(struct part_builder *part, const struct job *job,
@@ -79,11 +83,14 @@ void job_gpu_series_emit(struct part_builder *part, const struct job *job,
 
     for (size_t i = 0; i < rotation->gpu_count; i++) {
         const double *figures = rotation->gpus[i].figures;
+        enum state state = state_of(&rotation->gpus[i]);
 
-        counts[state_of(job, &rotation->gpus[i])]++;
+        counts[state]++;
+        emit_gpu(part, of_job, totals, &rotation->gpus[i]);
+        if (state != OWN)
+            continue;
         judged += !isnan(figures[JOB_GPU_BUSY]) || !isnan(figures[JOB_GPU_SM]);
         idle += job_gpu_is_idle(figures[JOB_GPU_BUSY], figures[JOB_GPU_SM]);
-        emit_gpu(part, job, of_job, totals, &rotation->gpus[i], rotation->seconds);
     }
     if (!rotation->gpu_count || job->has_ended)
         return;

@@ -14,7 +14,8 @@
 struct device {
     struct gpu *gpu;
     struct gpu_identity identity;
-    struct gpu_sample before, after;
+    struct gpu_sample samples[3];
+    int regular, latest; /* of these; the same unless there has been a cut since */
     struct gpu_reading reading;
 };
 
@@ -24,8 +25,8 @@ static void close_device(struct collection *self)
 
     if (!device)
         return;
-    gpu_sample_free(device->gpu, &device->before);
-    gpu_sample_free(device->gpu, &device->after);
+    for (size_t i = 0; i < COUNT_OF(device->samples); i++)
+        gpu_sample_free(device->gpu, &device->samples[i]);
     gpu_close(device->gpu);
     device->gpu = NULL;
 }
@@ -36,39 +37,74 @@ static void free_device(struct collection *self)
     free(self->held);
 }
 
-static int take_sample(struct collection *self, struct device *device)
-{
-    gpu_counter_set wanted = GPU_ALL_COUNTERS & ~(self->options->gpu_averages ? 0 : GPU_AVERAGES);
-    struct gpu_reading *reading = &device->reading;
-    const struct gpu_sample spare = device->before;
-
-    device->before = device->after;
-    device->after = spare;
-
-    int rc = gpu_sample_take(device->gpu, wanted, &device->after, &self->err);
-    int64_t taken_ns = device->after.monotonic_ns;
-    bool was_slow = os_now_ns(self->os) - taken_ns > LONGEST_SAMPLE_NS;
-
-    device->before.is_taken &= !self->is_baseline && !was_slow;
-    gpu_values_between(device->gpu, &device->before, &device->after, reading->values);
-    memcpy(reading->totals, device->after.values, sizeof reading->totals);
-    reading->taken_ns = taken_ns;
-    reading->seconds = device->before.is_taken
-                           ? ns_to_seconds(taken_ns - device->before.monotonic_ns)
-                           : (double)NAN;
-    device->after.is_taken &= !was_slow;
-    return rc;
-}
-
 static void find_users(struct collection *self, struct device *device)
 {
-    struct gpu_users *users = &device->reading.users;
     struct gpu_processes processes;
     struct error unknown;
 
-    users->is_known = false;
     if (self->options->finds_jobs && !gpu_list_processes(device->gpu, &processes, &unknown))
-        gpu_users_find(users, &processes, self->os, &self->options->jobs, &self->text);
+        gpu_users_find(&device->reading.stretch.users, &processes, self->os, &self->options->jobs,
+                       &self->text);
+}
+
+/* Takes the latest sample, and keeps the regular one. */
+static int end_stretch(struct collection *self, struct device *device, bool *was_slow,
+                       struct error *err)
+{
+    gpu_counter_set wanted = GPU_ALL_COUNTERS & ~(self->options->gpu_averages ? 0 : GPU_AVERAGES);
+    struct gpu_stretch *stretch = &device->reading.stretch;
+    struct gpu_sample *before = &device->samples[device->latest];
+
+    do
+        device->latest = (device->latest + 1) % (int)COUNT_OF(device->samples);
+    while (device->latest == device->regular);
+
+    struct gpu_sample *after = &device->samples[device->latest];
+    int rc = gpu_sample_take(device->gpu, wanted, after, err);
+
+    *was_slow = os_now_ns(self->os) - after->monotonic_ns > LONGEST_SAMPLE_NS;
+    stretch->to_ns = after->monotonic_ns;
+    stretch->from_ns = before->is_taken && !*was_slow ? before->monotonic_ns : stretch->to_ns;
+    stretch->users.is_known = false;
+    gpu_values_between(device->gpu, before, after, stretch->values);
+    if (!rc)
+        find_users(self, device);
+    return rc;
+}
+
+static int take_regular_sample(struct collection *self, struct device *device)
+{
+    struct gpu_reading *reading = &device->reading;
+    struct gpu_sample *before = &device->samples[device->regular];
+    bool was_cut = device->latest != device->regular, was_slow;
+
+    device->samples[device->latest].is_taken &= !self->is_baseline;
+
+    int rc = end_stretch(self, device, &was_slow, &self->err);
+    struct gpu_sample *after = &device->samples[device->latest];
+
+    before->is_taken &= !self->is_baseline && !was_slow;
+    if (was_cut || was_slow)
+        gpu_values_between(device->gpu, before, after, reading->values);
+    else
+        memcpy(reading->values, reading->stretch.values, sizeof reading->values);
+    memcpy(reading->totals, after->values, sizeof reading->totals);
+    reading->seconds =
+        before->is_taken ? ns_to_seconds(after->monotonic_ns - before->monotonic_ns) : (double)NAN;
+    after->is_taken &= !was_slow;
+    device->regular = device->latest;
+    return rc;
+}
+
+/* A failure is left for the next regular reading to find. */
+static void cut_device(struct collection *self)
+{
+    struct device *device = self->held;
+    struct error unknown;
+    bool was_slow;
+
+    if (device && device->gpu && !end_stretch(self, device, &was_slow, &unknown))
+        device->samples[device->latest].is_taken &= !was_slow;
 }
 
 /* A GPU that fails is opened anew. One that is suspended has not failed. */
@@ -83,11 +119,9 @@ static int read_device(struct collection *self)
         device->identity = *gpu_identity(device->gpu);
         self->identity = &device->identity;
         self->result = &device->reading;
-        rc = take_sample(self, device);
+        rc = take_regular_sample(self, device);
     }
-    if (!rc)
-        find_users(self, device);
-    else if (rc != -EAGAIN)
+    if (rc && rc != -EAGAIN)
         close_device(self);
     return rc;
 }
@@ -98,6 +132,7 @@ static const struct collector device_collector = {
     .kind = COLLECTS_GPU,
     .close = free_device,
     .identity_size = sizeof(struct gpu_identity),
+    .cut = cut_device,
 };
 
 static enum gpu_vendor vendor_of(const struct collector *collector)

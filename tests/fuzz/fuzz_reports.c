@@ -26,7 +26,7 @@ static void ask_for(const struct job_report *report, const char *name)
 static void use(struct job_report *report)
 {
     const struct job_cpu cpu = { 1, 0, 0, 1, 1e9, 1e9 };
-    const struct job_gpu gpu = { 1, false, { 1, NAN } };
+    const struct job_gpu gpu = { 1, false, { 1, NAN }, { 1 } };
     struct buffer text = { 0 }, json = { 0 };
     struct job_report again;
     struct error err = { 0 };

@@ -78,6 +78,11 @@ class StandIn:
             self._integrals[gpu, key] = (base + old_rate * (now - since), rate, now)
             self._facts[gpu, key] = ' '.join(map(repr, self._integrals[gpu, key]))
 
+    def joules(self, gpu: int) -> float:
+        """What its energy counter shows."""
+        base, rate, since = self._integrals[gpu, 'millijoules']
+        return (base + rate * (time.monotonic() - since)) / 1000
+
     def set_load(self, gpu: int, load: str, **gpm: float) -> None:
         """One of LOADS, with other values for GPM's metrics if given. Energy follows the power."""
         rates: dict[str, float] = {'NVLINK_TOTAL_TX_PER_SEC': 0, **LOADS[load]['gpm'], **gpm}

@@ -62,7 +62,7 @@ target_compile_definitions(test_job_report PRIVATE
   REPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/job-reports-1/job-4711-1767225600000-900.json"
   GPU_REPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fixtures/job-reports-1-gpus/job-4712-1767225600000-901.json"
   REPORT_MANUAL="${PROJECT_SOURCE_DIR}/docs/reference/jobs.md")
-hpmon_unit_test(job_gpus agent fake_os)
+hpmon_unit_test(job_gpus fake_agent)
 hpmon_unit_test(report_store agent fake_os)
 
 # The fake host needs only the seam, so that a test of any layer can link it.

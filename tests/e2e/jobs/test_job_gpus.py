@@ -1,5 +1,6 @@
 """Jobs and their GPUs, from a stand-in for NVML that repeats an H100 under known loads."""
 import json
+import time
 
 import pytest
 
@@ -133,3 +134,50 @@ def test_a_shared_gpu_is_nobodys_until_one_job_ends_and_a_hung_one_is_unknown(no
         assert values(scrape, 'hpmon_job_gpu_power_watts', gpu=3) == []
         node.gpus.answer(3, None)
         with_gpus(agent, 2, own=2)
+
+
+def test_short_jobs_in_turn_get_their_own_energy_and_activity(tmp_path):
+    """At the default interval. Each report is asked for at once, as by an epilog."""
+    gpus, jobs = StandIn(tmp_path, count=2), JobTrees(tmp_path)
+    config = write_config(tmp_path, interval='10s', groups=['FAULTS'], jobs=jobs.settings())
+    loads = {1: 'bf16', 2: 'idle', 3: 'stream'}
+    with Agent('--config', config, launcher=gpus.command()) as agent:
+        wait_for('the GPU', lambda: values(agent.scrape(), 'hpmon_gpu_power_watts', gpu=0))
+        for job in loads:
+            run(HPMON, 'describe', '--socket', agent.socket, str(job), 'gpus=0')
+        got, first = {}, gpus.joules(0)
+        for job, load in loads.items():
+            before = gpus.joules(0)
+            jobs.start(job, '0')
+            gpus.set_load(0, load)
+            if job != 2:
+                gpus.set_processes(0, {jobs.task(job): GIB})
+            time.sleep(3)
+            gpus.set_processes(0, {})
+            gpus.set_load(0, 'idle')
+            jobs.end(job)
+            truth = gpus.joules(0) - before
+            [gpu] = json.loads(report(agent, job, '--json'))['gpus']
+            got[job] = gpu['power_watts']['total']
+            print(job, got[job], truth)
+            assert got[job] == pytest.approx(truth, rel=0.03)
+            active = gpu['sm_active_ratio']
+            assert active['measured_seconds'] == pytest.approx(3, rel=0.1)
+            assert active['total'] / active['measured_seconds'] == pytest.approx(
+                LOADS[load]['gpm']['SM_UTIL'] / 100, rel=0.03, abs=1e-3)
+        assert sum(got.values()) <= gpus.joules(0) - first
+
+
+def test_a_gpu_that_hangs_at_a_jobs_end_costs_only_its_own_last_stretch(node):
+    node.use(2, 1)
+    node.use(3, 1)
+    with node.agent() as agent:
+        with_gpus(agent, 1, own=2)
+        node.gpus.answer(3, HANG)
+        time.sleep(0.6)
+        node.jobs.end(1)
+        stored = json.loads(report(agent, 1, '--json'))
+        sound, hung = (gpu['power_watts']['measured_seconds'] for gpu in stored['gpus'])
+        assert stored['state'] == 'ended'
+        assert hung < sound - 0.4
+        node.gpus.answer(3, None)

@@ -120,9 +120,12 @@ static const struct {
 START_TEST(judges_gpus_and_excuses_the_cpus_of_busy_ones)
 {
     const struct job_cpu idle = { 0 };
+    struct job_gpu gpus[2] = { gpu_jobs[_i].gpus[0], gpu_jobs[_i].gpus[1] };
 
+    for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++)
+        gpus[0].seconds[i] = gpus[1].seconds[i] = 100;
     add((struct job_rotation){ .seconds = gpu_jobs[_i].seconds_before, .own_cpus = &idle, 1 });
-    add((struct job_rotation){ .seconds = 100, .own_cpus = &idle, 1, gpu_jobs[_i].gpus, 2 });
+    add((struct job_rotation){ .seconds = 100, .own_cpus = &idle, 1, gpus, 2 });
     assert_findings(gpu_jobs[_i].kinds);
 }
 END_TEST

@@ -1,10 +1,11 @@
 /* From the processes on a GPU to the job that gets its figures. */
-#include "fake_os.h"
-#include "test.h"
+#include "fake_agent.h"
+#include "fake_gpus.h"
 
 #include "agent/jobs/job.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define SCOPE "0::/system.slice/slurmstepd.scope/"
 
@@ -51,23 +52,23 @@ END_TEST
 /* Each word is a look at one GPU, and each letter a process: of the jobs 1 and 2, of a job 3 that
  * is not running, of a (d)aemon, or one that is (g)one. "-" is none, "?" a reading that is missing,
  * "e" ends job 2, and with "z" it is dormant. After each look, job 1 has the GPU as its (o)wn, has
- * its (g)auges alone, has it as (s)hared or (u)nknown, or does not hold it. */
+ * it as (s)hared or (u)nknown, or does not hold it. */
 static const struct {
     const char *looks, *states;
     const char *allocated; /* to these jobs */
 } stories[] = {
     { "- 1 1 11", "-ooo", "" },
-    { "1 1 - g - 1", "gooooo", "" },
+    { "1 1 - g - 1", "oooooo", "" },
     { "2 2", "--", "" },
-    { "1 12 1 1 1e 1", "gsssso", "" },
+    { "1 12 1 1 1e 1", "osssso", "" },
     { "2 1 1", "-ss", "" },
-    { "1 13 1 1", "gsso", "" },
-    { "1d 1d d - -", "gosso", "" },
-    { "1 1 ? 1 1", "gougo", "" },
-    { "2 1e 1", "-go", "" },
-    { "2 1z 1z 12z", "-gos", "" },
-    { "- - 1", "goo", "1" },
-    { "- 1 1 12", "ssos", "12" },
+    { "1 13 1 1", "osso", "" },
+    { "1d 1d d - -", "oosso", "" },
+    { "1 1 ? 1 1", "oouoo", "" },
+    { "2 1e 1", "-so", "" },
+    { "2 1z 1z 12z", "-oos", "" },
+    { "- - 1", "ooo", "1" },
+    { "- 1 1 12", "soos", "12" },
     { "2 2", "ss", "12" },
 };
 
@@ -91,8 +92,7 @@ static struct gpu_users users_of(const char *look)
 }
 
 /* Four GPUs, whose minor numbers run against their indexes. A reading comes every 10 s. */
-static struct gpu_identity identities[4];
-static struct gpu_reading readings[4];
+static struct gpu_stretch readings[4];
 static struct gpu_shares shares;
 static struct job first, second;
 static struct job_gpu gpus[GPU_LIMIT];
@@ -105,28 +105,40 @@ static void start(void)
     second = (struct job){ .cgroup.name = "2" };
     first = (struct job){ .next = &second, .cgroup.name = "1" };
     for (int gpu = 0; gpu < 4; gpu++) {
-        identities[gpu] = (struct gpu_identity){ gpu, GPU_NVIDIA, .minor = 3 - gpu };
-        readings[gpu] = (struct gpu_reading){ .seconds = 10, .users.is_known = true };
+        shares.items[gpu].identity = (struct gpu_identity){ gpu, GPU_NVIDIA, .minor = 3 - gpu };
+        readings[gpu] = (struct gpu_stretch){ .users.is_known = true };
+    }
+    shares.count = 4;
+}
+
+static void finish(void)
+{
+    free(first.gpus.tallies);
+    free(second.gpus.tallies);
+}
+
+static void read_after(double seconds)
+{
+    int64_t from_ns = now_ns;
+
+    now_ns += (int64_t)(seconds * NS_PER_S);
+    for (size_t gpu = 0; gpu < 4; gpu++) {
+        readings[gpu].from_ns = from_ns;
+        readings[gpu].to_ns = now_ns;
+        gpu_shares_assign(&shares, &first, gpu, &readings[gpu]);
     }
 }
 
 static void rotate(void)
 {
-    struct gpu_usage usage[4];
-
-    now_ns += 10 * NS_PER_S;
-    for (int gpu = 0; gpu < 4; gpu++) {
-        readings[gpu].taken_ns = now_ns;
-        usage[gpu] = (struct gpu_usage){ &identities[gpu], &readings[gpu] };
-    }
-    gpu_shares_assign(&shares, &first, usage, 4);
+    read_after(10);
 }
 
-static struct job_rotation measure(const struct job *job)
+static struct job_rotation measure(struct job *job)
 {
     struct job_rotation rotation = { &job->identity };
 
-    gpu_shares_measure(&shares, job, &rotation, gpus);
+    gpu_shares_measure(&shares, job, true, &rotation, gpus);
     return rotation;
 }
 
@@ -140,6 +152,7 @@ static void end(struct job *job, double seconds_later)
 {
     job->has_ended = true;
     job->stopped_ns = now_ns + (int64_t)(seconds_later * NS_PER_S);
+    gpu_shares_note_stop(&shares, job);
 }
 
 static char state_of_first(void)
@@ -148,8 +161,6 @@ static char state_of_first(void)
         return '-';
     if (gpus[0].figures[JOB_GPU_POWER] == 300)
         return 'o';
-    if (gpus[0].figures[JOB_GPU_POWER] == 310)
-        return 'g';
     return gpus[0].is_shared ? 's' : 'u';
 }
 
@@ -207,7 +218,7 @@ START_TEST(an_allocation_counts_if_it_fits_the_node)
     allocate(&first, allocations[_i].numbers);
     first.identity.description.gpu_numbering = allocations[_i].numbering;
     first.cgroup.is_pod = allocations[_i].is_pod;
-    identities[0].is_partitioned = allocations[_i].has_mig;
+    shares.items[0].identity.is_partitioned = allocations[_i].has_mig;
     if (allocations[_i].opens >= 0)
         readings[allocations[_i].opens].users = users_of("1");
     rotate();
@@ -221,68 +232,107 @@ START_TEST(an_allocation_counts_if_it_fits_the_node)
 }
 END_TEST
 
-/* GPU 0 idles at 70 W. Job 1 works on it for the last 4 of 10 s, at 400 W with half of its SMs. */
-START_TEST(a_job_that_starts_on_a_free_gpu_gets_the_means_of_its_own_time)
+static double joules_of(struct job *job)
 {
-    double *values = readings[0].values;
-
-    values[GPU_POWER] = 70;
-    rotate();
-    first.started_ns = now_ns + 6 * NS_PER_S;
-    readings[0].users = users_of("1");
-    values[GPU_ENERGY] = 6 * 70 + 4 * 400;
-    values[GPU_POWER] = 350;
-    values[GPU_SM_ACTIVE] = 0.4 * 0.5;
-    rotate();
-    measure(&first);
-    ck_assert_double_eq_tol(gpus[0].figures[JOB_GPU_POWER], 400, 1e-6);
-    ck_assert_double_eq_tol(gpus[0].figures[JOB_GPU_SM], 0.5, 1e-6);
+    ck_assert_uint_eq(measure(job).gpu_count, 1);
+    return gpus[0].figures[JOB_GPU_POWER] * gpus[0].seconds[JOB_GPU_POWER];
 }
-END_TEST
 
-/* Job 2 works at 700 W until job 1 starts, which leaves the GPU idle. The last starts after the
- * reading. */
-static const double handovers[] = { 5, 9.5, 10.2 };
+/* Job 2 works at 700 W for 3 s, and then job 1 at 100 W for 3 s. The reading between them comes so
+ * late, and at 1 s it is neither's. */
+static const struct {
+    double delay, second_joules, first_joules;
+} handovers[] = { { 0, 2100, 300 }, { 0.01, 2101, 299 }, { 1, NAN, 200 } };
 
-START_TEST(a_job_never_gets_its_predecessors_figures)
+START_TEST(a_job_gets_its_own_time_and_never_its_predecessors)
 {
-    double *values = readings[0].values, seconds = fmin(handovers[_i], 10);
+    double *values = readings[0].values, delay = handovers[_i].delay;
 
-    readings[0].users = users_of("2");
-    rotate();
-    end(&second, handovers[_i]);
-    first.started_ns = second.stopped_ns;
     allocate(&first, 0x1);
-    readings[0].users = users_of("-");
-    values[GPU_ENERGY] = seconds * 700 + (10 - seconds) * 70;
-    values[GPU_ACTIVE] = values[GPU_SM_ACTIVE] = seconds / 10;
-    values[GPU_POWER] = seconds < 9 ? 70 : 500;
-    rotate();
-    ck_assert_uint_eq(measure(&first).gpu_count, 1);
-    ck_assert_double_nan(gpus[0].figures[JOB_GPU_SM]);
-    if (seconds < 9)
-        ck_assert(gpus[0].figures[JOB_GPU_POWER] == 70 && gpus[0].figures[JOB_GPU_BUSY] == 0);
-    else
-        ck_assert_double_nan(gpus[0].figures[JOB_GPU_POWER]);
+    allocate(&second, 0x1);
+    end(&second, 3);
+    first.started_ns = second.stopped_ns;
+    values[GPU_ENERGY] = 3 * 700 + delay * 100;
+    read_after(3 + delay);
+    ck_assert_double_nan(joules_of(&first));
+    ck_assert(!gpus[0].is_shared);
+    end(&first, 3 - delay);
+    ck_assert_int_gt(gpu_shares_awaited_until(&shares, &first), now_ns);
+    values[GPU_ENERGY] = (3 - delay) * 100;
+    read_after(3 - delay);
+    ck_assert_int_eq(gpu_shares_awaited_until(&shares, &first), 0);
 
-    values[GPU_ENERGY] = handovers[_i] > 10 ? 0.2 * 700 + 9.8 * 70 : 10 * 70;
-    values[GPU_POWER] = 70;
-    rotate();
-    measure(&first);
-    ck_assert_double_eq(gpus[0].figures[JOB_GPU_POWER], 70);
+    ck_assert_double_eq_tol(joules_of(&first), handovers[_i].first_joules, 1e-3);
+    ck_assert_double_nan(gpus[0].figures[JOB_GPU_MEMORY]); /* it had been freed by then */
+    if (isnan(handovers[_i].second_joules))
+        ck_assert_double_nan(joules_of(&second));
+    else
+        ck_assert_double_eq_tol(joules_of(&second), handovers[_i].second_joules, 1e-3);
 }
 END_TEST
 
-START_TEST(a_job_that_ends_between_readings_keeps_its_last_figures)
+START_TEST(no_figure_is_given_twice)
 {
     readings[0].users = users_of("1");
     readings[0].values[GPU_ENERGY] = 3000;
     rotate();
-    rotate();
+    gpu_shares_assign(&shares, &first, 0, &readings[0]);
+    ck_assert_double_eq(joules_of(&first), 3000);
     end(&first, 4);
-    ck_assert_int_eq(state_of_first(), 'o');
-    rotate();
-    ck_assert_int_eq(state_of_first(), 'u');
+    ck_assert_double_nan(joules_of(&first));
+}
+END_TEST
+
+START_TEST(a_job_has_only_the_gpus_read_that_it_may_use)
+{
+    int64_t next_ns = INT64_MAX;
+
+    allocate(&first, 0x3);
+    first.started_ns = 1;
+    ck_assert_uint_eq(gpu_shares_take_wanted(&shares, &first, 1, &next_ns), 0x3);
+    second.started_ns = 2;
+    ck_assert_uint_eq(gpu_shares_take_wanted(&shares, &first, 2, &next_ns) & 0xf, 0xc);
+    ck_assert_uint_eq(gpu_shares_take_wanted(&shares, &first, next_ns, &next_ns), 0x3);
+    end(&first, 2);
+    end(&second, 2);
+    ck_assert_uint_eq(gpu_shares_take_wanted(&shares, &first, 2 * NS_PER_S, &next_ns), 0x3);
+    ck_assert_uint_eq(gpu_shares_take_wanted(&shares, &first, 3 * NS_PER_S, &next_ns), 0);
+}
+END_TEST
+
+static struct system_ops fake_ops;
+static int samples;
+
+static int count_samples(const struct system_ops *os, const char *path, size_t limit,
+                         struct buffer *out)
+{
+    samples += strstr(path, "gpu_busy_percent") != NULL;
+    return fake_ops.read_file(os, path, limit, out);
+}
+
+START_TEST(a_flood_of_jobs_has_a_gpu_read_four_times_a_second)
+{
+    struct fake_agent a;
+
+    fake_agent_prepare(&a, "");
+    fake_gpu(a.fake, 1, true);
+    fake_agent_job(&a, 1, "0");
+    fake_ops = a.fake->os;
+    a.fake->os.read_file = count_samples;
+    ck_assert_int_eq(fake_agent_start(&a), 0);
+    fake_agent_rotate(&a);
+    fake_agent_rotate(&a);
+    samples = 0;
+    for (int id = 2; id < 502; id++) {
+        fake_agent_job(&a, id, "1");
+        fake_agent_run(&a, 0.02);
+        fake_agent_job(&a, id, NULL);
+    }
+    ck_assert_int_ge(samples, 4 * 10);
+    ck_assert_int_le(samples, 4 * 10 + 16 + 2);
+    fake_agent_rotate(&a);
+    ck_assert_int_eq(a.gpus, 1);
+    fake_agent_finish(&a);
 }
 END_TEST
 
@@ -321,10 +371,10 @@ START_TEST(a_modules_power_needs_both_of_its_dies)
         readings[gpu].values[GPU_ENERGY] = NAN;
         readings[gpu].values[GPU_POWER] = power[gpu];
         readings[gpu].users = users_of(modules[_i].own >> gpu & 1 ? "1" : "12");
-        identities[gpu].is_half = true;
-        identities[gpu].other_half = gpu % 2 ? -1 : 1;
+        shares.items[gpu].identity.is_half = true;
+        shares.items[gpu].identity.other_half = gpu % 2 ? -1 : 1;
     }
-    identities[0].other_half = modules[_i].other_half;
+    shares.items[0].identity.other_half = modules[_i].other_half;
     rotate();
     ck_assert_uint_eq(measure(&first).gpu_count, 4);
     for (int gpu = 0; gpu < 4; gpu++)
@@ -335,13 +385,14 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_checked_fixture(tests, start, NULL);
+    tcase_add_checked_fixture(tests, start, finish);
     ADD_ROWS(tests, a_modules_power_needs_both_of_its_dies, modules);
     ADD_ROWS(tests, a_process_is_in_the_job_that_its_cgroup_names, processes);
     ADD_ROWS(tests, a_gpu_counts_for_the_job_that_has_it_alone, stories);
     ADD_ROWS(tests, an_allocation_counts_if_it_fits_the_node, allocations);
-    ADD_ROWS(tests, a_job_never_gets_its_predecessors_figures, handovers);
-    tcase_add_test(tests, a_job_that_starts_on_a_free_gpu_gets_the_means_of_its_own_time);
-    tcase_add_test(tests, a_job_that_ends_between_readings_keeps_its_last_figures);
+    ADD_ROWS(tests, a_job_gets_its_own_time_and_never_its_predecessors, handovers);
+    tcase_add_test(tests, no_figure_is_given_twice);
+    tcase_add_test(tests, a_job_has_only_the_gpus_read_that_it_may_use);
+    tcase_add_test(tests, a_flood_of_jobs_has_a_gpu_read_four_times_a_second);
     tcase_add_test(tests, a_gpu_without_averages_and_energy_gives_its_gauges);
 }

@@ -100,11 +100,16 @@ START_TEST(gpus_add_up_and_survive_a_copy_and_a_file)
 {
     struct job_report copy = { 0 };
 
-    rotate_gpus(10, &(struct job_gpu){ 5, false, { 1, NAN, NAN, NAN, 8e9, 700 } }, 1);
-    rotate_gpus(30,
-                (struct job_gpu[]){ { 2, true, { NAN, NAN, NAN, NAN, NAN, NAN } },
-                                    { 5, false, { 0.2, NAN, NAN, NAN, 4e9, 100 } } },
-                2);
+    rotate_gpus(10,
+                &(struct job_gpu){
+                    5, false, { 1, NAN, NAN, NAN, 8e9, 700 }, { 10, 0, 0, 0, 10, 10 }, 0, 8e9 },
+                1);
+    rotate_gpus(
+        30,
+        (struct job_gpu[]){
+            { 2, true, { NAN, NAN, NAN, NAN, NAN, NAN }, .shared_seconds = 30 },
+            { 5, false, { 0.2, NAN, NAN, NAN, 4e9, 100 }, { 30, 0, 0, 0, 30, 30 }, 0, 4e9 } },
+        2);
     ck_assert(job_report_copy(&copy, &report));
     job_report_free(&report);
     ck_assert_int_eq(job_report_encode(&copy, &text, &err), 0);
