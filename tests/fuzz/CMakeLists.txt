@@ -35,7 +35,7 @@ hpmon_fuzz_target(strings config perfctr)
 hpmon_fuzz_target(vendor)
 
 hpmon_fuzz_target(messages exporters PkgConfig::ZLIB)
-hpmon_fuzz_sources(messages agent/lending/borrower.c agent/control/request.c
+hpmon_fuzz_sources(messages agent/lending/borrower.c agent/control/request.c agent/jobs/note.c
   exporters/format/gzip.c exporters/push/partial_write.c exporters/spool/format.c)
 
 hpmon_fuzz_target(login_defs)
