@@ -1,6 +1,5 @@
 #include "agent/jobs/note.h"
 
-#include "agent/reports/job_report.h"
 #include "common/cpuset.h"
 #include "common/text.h"
 

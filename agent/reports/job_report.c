@@ -1,6 +1,5 @@
 #include "agent/reports/job_report.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -420,16 +419,4 @@ double report_gpu_seconds(const struct report_gpu *gpu)
     for (int i = 0; i < JOB_GPU_FIGURE_COUNT; i++)
         seconds = fmax(seconds, gpu->sums[i].seconds);
     return seconds;
-}
-
-int job_id_check(const char *id, struct error *err)
-{
-    size_t length = 0;
-
-    while (isalnum((unsigned char)id[length]) || (id[length] && strchr(".-_[]", id[length])))
-        length++;
-    if (length && length < JOB_ID_SIZE && !id[length])
-        return 0;
-    error_record(err, EINVAL, "\"%.40s\" is not the id of a job", id);
-    return error_remedy(err, "give the value of SLURM_JOB_ID or PBS_JOBID");
 }

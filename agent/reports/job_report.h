@@ -130,5 +130,3 @@ static inline bool job_report_may_lack_gpus(const struct job_report *report)
 {
     return !report->description.knows_gpus && (report->node_has_gpus || report->gpu_count);
 }
-
-int job_id_check(const char *id, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
@@ -127,4 +128,16 @@ bool job_name_pod(const char *folder, char id[JOB_ID_SIZE])
     for (char *underscore = id; (underscore = strchr(underscore, '_'));)
         *underscore = '-';
     return true;
+}
+
+int job_id_check(const char *id, struct error *err)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)id[length]) || (id[length] && strchr(".-_[]", id[length])))
+        length++;
+    if (length && length < JOB_ID_SIZE && !id[length])
+        return 0;
+    error_record(err, EINVAL, "\"%.40s\" is not the id of a job", id);
+    return error_remedy(err, "give the value of SLURM_JOB_ID or PBS_JOBID");
 }

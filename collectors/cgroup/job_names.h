@@ -1,12 +1,15 @@
 /* What the names that batch systems give to cgroups and processes say about a job. */
 #pragma once
 
-#include "common/base.h"
+#include "common/error.h"
 
 #include <sys/types.h>
 
 enum { JOB_ID_SIZE = 80 };
 #define JOB_NO_UID ((uid_t)-1)
+
+/* For an id that a user or a file gives. */
+int job_id_check(const char *id, struct error *err);
 
 /* Each is false, and leaves its result alone, for a text that is something else. */
 bool job_name_slurm(const char *folder, char id[JOB_ID_SIZE]);  /* job_12 */
