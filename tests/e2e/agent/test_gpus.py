@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import Agent, once, write_config
+from support.cgroups import JobTrees
 from support.doctor import Report
 from support.gpus import (DRIVER, DRIVER_NOT_LOADED, GPU_IS_LOST, HANG, LOADS, NO_PERMISSION,
                           NOT_SUPPORTED, UNKNOWN_ERROR, VERSION_MISMATCH, StandIn)
@@ -328,3 +329,26 @@ def test_the_doctor_tries_each_gpu(tmp_path):
     assert 'GPU 4: NVML cannot open' in examine().advice('gpus')
     gpus.answer(DRIVER, VERSION_MISMATCH, 'nvmlInit_v2')
     assert 'reboot' in examine().advice('gpus')
+
+
+@EACH_BUILD
+def test_readings_for_jobs_leave_no_gap_in_a_gpus_own_series(tmp_path, programs):
+    gpus, jobs = StandIn(tmp_path, count=1, programs=programs), JobTrees(tmp_path)
+    gpus.set_load(0, 'stream')
+    one = {0: 'measuring'}
+    with Agent('--config', configure(tmp_path, jobs=jobs.settings()), launcher=gpus.command(),
+               program=programs / 'hpmon') as agent:
+        first = settled(agent, one)
+        for job in range(1, 11):
+            jobs.start(job, '0')
+            time.sleep(0.15)
+            jobs.end(job)
+        last = settled(agent, one)
+
+    def growth(name, **labels):
+        return last.value(name, **labels) - first.value(name, **labels)
+
+    seconds = growth('hpmon_gpu_measured_seconds_total', metric='memory_bytes_total')
+    watts = LOADS['stream']['facts']['milliwatts'] / 1000
+    assert seconds == pytest.approx(growth('hpmon_gpu_energy_joules_total') / watts, rel=0.1)
+    assert growth('hpmon_gpu_memory_bytes_total') / seconds == pytest.approx(3.0e12, rel=0.01)
