@@ -3,10 +3,10 @@
 #include "agent/reports/report_folder.h"
 #include "agent/reports/report_index.h"
 #include "agent/service/whole_file.h"
-#include "common/os/system_ops.h"
 #include "common/text.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,6 +17,7 @@
 enum {
     BLOCK_BYTES = 4096,
     REMOVALS_PER_CALL = 64,
+    UNSAVED_SECONDS = 3600, /* of the clock, so that an idle node seldom writes */
     EXPIRED_NAMES_KEPT = 25 * REPORTS_PER_INDEX,
 };
 
@@ -49,6 +50,16 @@ static int explain(const struct report_archive *archive, int rc, struct error *e
 static uint64_t room_of(const struct stat *file)
 {
     return (uint64_t)roundup(file->st_size, BLOCK_BYTES);
+}
+
+static int64_t read_clock(const struct report_archive *archive)
+{
+    return os_now_ns(archive->os) / NS_PER_S + archive->clock_offset;
+}
+
+static void set_clock(struct report_archive *archive, int64_t seconds)
+{
+    archive->clock_offset += seconds - read_clock(archive);
 }
 
 /* Counts the file with the next number. NULL: it is damaged, and just waits to expire. */
@@ -93,10 +104,12 @@ static int catch_up(struct report_archive *archive, uint32_t end)
     return rc;
 }
 
-/* For a ledger that is lost: the index is made again too. */
+/* For a ledger that is lost: the index is made again too, and the clock goes on from the oldest
+ * file, so that nothing expires early. */
 static int recount(struct report_archive *archive)
 {
     uint32_t first = UINT32_MAX, end = 0;
+    struct stat oldest;
     DIR *listing = opendir(archive->path);
 
     if (!listing && errno != ENOENT)
@@ -115,12 +128,15 @@ static int recount(struct report_archive *archive)
         closedir(listing);
     first = MIN(first, end);
     archive->now = archive->saved = (struct report_ledger){ first, first };
+    if (lstat(PATH_OF(archive, first), &oldest))
+        oldest.st_mtime = archive->os->wall_ns(archive->os) / NS_PER_S;
+    set_clock(archive, MAX(0, oldest.st_mtime));
     return catch_up(archive, end);
 }
 
 static bool parse_ledger(char *text, struct report_ledger *ledger)
 {
-    uint64_t numbers[3];
+    uint64_t numbers[4];
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         const char *word = text_next_word(&text);
@@ -128,8 +144,10 @@ static bool parse_ledger(char *text, struct report_ledger *ledger)
         if (!word || !text_to_u64(word, 10, &numbers[i]))
             return false;
     }
-    *ledger = (struct report_ledger){ (uint32_t)numbers[0], (uint32_t)numbers[1], numbers[2] };
-    return numbers[0] <= numbers[1] && numbers[1] <= INT32_MAX;
+    *ledger = (struct report_ledger){ (uint32_t)numbers[0], (uint32_t)numbers[1], numbers[2],
+                                      (int64_t)numbers[3] };
+    return numbers[0] <= numbers[1] && numbers[1] <= INT32_MAX &&
+           numbers[3] <= INT64_MAX / NS_PER_S;
 }
 
 static int need_ledger(struct report_archive *archive)
@@ -142,6 +160,7 @@ static int need_ledger(struct report_archive *archive)
     int rc = os_read_text(&linux_os, text, sizeof text, "%s/" REPORT_LEDGER_NAME, archive->path);
     if (!rc && parse_ledger(text, &archive->now)) {
         archive->saved = archive->now;
+        set_clock(archive, archive->now.seconds);
         rc = catch_up(archive, 0);
     } else if (rc != -EACCES) { /* that folder is yet to be handed over */
         rc = recount(archive);
@@ -150,20 +169,29 @@ static int need_ledger(struct report_archive *archive)
     return rc;
 }
 
+static bool needs_saving(const struct report_archive *archive)
+{
+    const struct report_ledger *now = &archive->now, *saved = &archive->saved;
+
+    return now->first != saved->first || now->next != saved->next ||
+           (now->first < now->next && read_clock(archive) - saved->seconds >= UNSAVED_SECONDS);
+}
+
 /* The index first, since only the reports after the ledger's last are ever indexed again. */
 static int save(struct report_archive *archive)
 {
-    const struct report_ledger *now = &archive->now;
+    struct report_ledger *now = &archive->now;
     struct buffer text = LOCAL_BUFFER(80);
     int rc = 0;
 
-    if (!archive->has_ledger || !memcmp(now, &archive->saved, sizeof *now))
+    if (!archive->has_ledger || !needs_saving(archive))
         return 0;
+    now->seconds = read_clock(archive);
     for (uint32_t number = archive->saved.next; !rc && number < now->next;
          number += REPORTS_PER_INDEX - number % REPORTS_PER_INDEX)
         rc = report_index_sync(archive->path, number);
-    buffer_printf(&text, "%" PRIu32 " %" PRIu32 " %" PRIu64 "\n", now->first, now->next,
-                  now->bytes);
+    buffer_printf(&text, "%" PRIu32 " %" PRIu32 " %" PRIu64 " %" PRId64 "\n", now->first, now->next,
+                  now->bytes, now->seconds);
     if (!rc)
         rc = whole_file_write(archive->path, PATH_IN(archive, REPORT_DRAFT_NAME),
                               PATH_IN(archive, REPORT_LEDGER_NAME), &text);
@@ -188,7 +216,10 @@ int report_archive_add(struct report_archive *archive, const char *path,
         rc = catch_up(archive, 0); /* so that no file is replaced */
     if (rc)
         return explain(archive, rc, err);
+
+    const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { read_clock(archive) } };
     if ((mkdir(archive->path, 0700) && errno != EEXIST) || lstat(path, &file) ||
+        utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) ||
         rename(path, PATH_OF(archive, archive->now.next)))
         return explain(archive, -errno, err);
     return explain(archive, take_in(archive, report, &file), err);
@@ -209,7 +240,7 @@ static bool expire_first(struct report_archive *archive, const struct report_set
     if (!is_there && errno != ENOENT)
         return false;
     if (is_there && now->bytes <= limits->max_bytes && (!limits->keep || count <= limits->keep) &&
-        time(NULL) - file.st_mtime <= limits->max_age_ns / NS_PER_S)
+        read_clock(archive) - file.st_mtime <= limits->max_age_ns / NS_PER_S)
         return false;
     /* After a crash, a hole would hide the files that the saved ledger does not know. */
     if ((now->first >= archive->saved.next && save(archive)) || (is_there && unlink(path)))

@@ -1,10 +1,14 @@
 /* The reports of past jobs on disk, numbered as they came: 0.json, 1.json and so on. A ledger has
  * the range of the numbers and the total size, so that nothing lists the folder or holds a report
  * in memory. What a crash left out of the ledger and the index is found again from the files.
- * Every call may wait for the disk. */
+ * Every call may wait for the disk.
+ *
+ * Files are dated by the archive's own clock, which starts at the date and then runs only while an
+ * agent does. The wall clock may be wrong, above all at a boot, and must expire nothing. */
 #pragma once
 
 #include "agent/reports/report_names.h"
+#include "common/os/system_ops.h"
 #include "config/config.h"
 
 #include <limits.h>
@@ -15,13 +19,17 @@
 struct report_ledger {
     uint32_t first, next;
     uint64_t bytes;
+    int64_t seconds; /* the archive's clock */
 };
 
-/* Zeroed but for its path, it is ready: the first call that needs the ledger reads it. */
+/* Zeroed but for its host and its path, it is ready: the first call that needs the ledger reads it.
+ */
 struct report_archive {
+    const struct system_ops *os; /* for its clocks */
     char path[PATH_MAX];
     bool has_ledger;
     struct report_ledger now, saved;
+    int64_t clock_offset; /* from the monotonic clock, in seconds */
 };
 
 /* Moves the file, which holds that report, into the archive. */

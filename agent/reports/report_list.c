@@ -129,14 +129,14 @@ static void drop(struct report_list *list, struct listed_report *entry)
     report_list_remove(list, entry);
 }
 
-void report_list_trim(struct report_list *list, size_t count, int64_t oldest_wall_ns)
+void report_list_trim(struct report_list *list, size_t count, int64_t oldest_ns)
 {
     size_t past = 0;
 
     for (struct listed_report *entry = TAILQ_FIRST(&list->entries), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, link);
         if (entry->is_past && !entry->is_in_use &&
-            (++past > count || entry->report.last_seen_ns < oldest_wall_ns))
+            (++past > count || entry->report.last_seen_monotonic_ns < oldest_ns))
             drop(list, entry);
     }
 }

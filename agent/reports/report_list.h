@@ -37,8 +37,8 @@ struct listed_report *report_list_add(struct report_list *list, const struct job
 bool report_list_adopt(struct report_list *list, const char *name, struct job_report *report);
 void report_list_end(struct report_list *list, struct listed_report *entry);
 
-/* Drops the past reports beyond that count, and those last seen before that time. */
-void report_list_trim(struct report_list *list, size_t count, int64_t oldest_wall_ns);
+/* Drops the past reports beyond that count, and those last seen before that monotonic time. */
+void report_list_trim(struct report_list *list, size_t count, int64_t oldest_ns);
 void report_list_remove(struct report_list *list, struct listed_report *entry);
 
 const struct job_report *report_list_find(const struct report_list *list,

@@ -20,7 +20,6 @@ enum {
 };
 
 struct report_store {
-    const struct system_ops *os;
     struct report_desk desk;
     struct report_writer *writer; /* NULL without a folder */
 };
@@ -33,7 +32,7 @@ static void note_rotation(void *context, const struct job_rotation *rotation)
 
     /* Without memory, the next rotation tries again. */
     struct listed_report *entry =
-        report_list_add(&store->desk.list, rotation, os_now_ns(store->os));
+        report_list_add(&store->desk.list, rotation, os_now_ns(store->desk.os));
     if (entry && entry->rotations++ % ROTATIONS_PER_WRITE == 0) {
         entry->is_due = true;
         report_writer_nudge(store->writer);
@@ -41,7 +40,7 @@ static void note_rotation(void *context, const struct job_rotation *rotation)
     pthread_mutex_unlock(&store->desk.lock);
 }
 
-static void trim(struct report_desk *desk, int64_t wall_ns)
+static void trim(struct report_desk *desk)
 {
     const struct report_settings *limits = &desk->limits;
 
@@ -50,19 +49,20 @@ static void trim(struct report_desk *desk, int64_t wall_ns)
     else
         report_list_trim(&desk->list,
                          limits->keep ? MIN(limits->keep, KEPT_AT_MOST) : KEPT_BY_DEFAULT,
-                         wall_ns - limits->max_age_ns);
+                         os_now_ns(desk->os) - limits->max_age_ns);
 }
 
 static void note_end(void *context, const struct job_identity *job, int64_t wall_ns)
 {
     struct report_store *store = context;
 
+    (void)wall_ns;
     pthread_mutex_lock(&store->desk.lock);
 
     struct listed_report *entry = report_list_find_run(&store->desk.list, job->id, job->instance);
     if (entry) {
         report_list_end(&store->desk.list, entry);
-        trim(&store->desk, wall_ns);
+        trim(&store->desk);
         report_writer_nudge(store->writer);
     }
     pthread_mutex_unlock(&store->desk.lock);
@@ -196,7 +196,7 @@ int report_store_open(const struct system_ops *os, const struct config *config,
         return error_no_memory(err);
 
     struct report_list *list = &store->desk.list;
-    store->os = os;
+    store->desk.os = os;
     store->desk.limits = config->reports;
     pthread_mutex_init(&store->desk.lock, NULL);
     TAILQ_INIT(&list->entries);

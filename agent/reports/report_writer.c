@@ -237,7 +237,10 @@ int report_writer_start(struct report_desk *desk, const char *path, int64_t pati
 
     if (!writer)
         return error_no_memory(err);
-    *writer = (struct report_writer){ desk, .path = strdup(path), .folder.fd = -1,
+    *writer = (struct report_writer){ desk,
+                                      .path = strdup(path),
+                                      .folder.fd = -1,
+                                      .archive.os = desk->os,
                                       .tidy_at_ns = worker_deadline(TIDY_PERIOD_NS),
                                       .give_up_at_ns = worker_deadline(patience_ns) };
     snprintf(writer->archive.path, PATH_MAX, "%s/" REPORT_ARCHIVE_NAME, path);

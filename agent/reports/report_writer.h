@@ -24,6 +24,7 @@ enum report_folder_state { FOLDER_NONE, FOLDER_UNREAD, FOLDER_OPEN };
 
 /* What the two threads share. Neither holds the lock while it waits for the disk. */
 struct report_desk {
+    const struct system_ops *os; /* for its clocks; it never changes */
     pthread_mutex_t lock;
     struct report_list list;
     struct report_settings limits; /* its folder is not to be used */

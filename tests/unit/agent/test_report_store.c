@@ -312,15 +312,41 @@ static void make_old(const char *name, int days)
     ck_assert_int_eq(utimensat(AT_FDCWD, in_folder(name), (struct timespec[]){ then, then }, 0), 0);
 }
 
-START_TEST(a_report_stays_for_30_days)
+#define DAY_NS (86400 * NS_PER_S)
+
+/* The date steps by so many days: once while an agent runs, and once while none does. */
+static const struct {
+    int step;
+    bool has_folder;
+} dates[] = { { 0, true }, { 400, true }, { -400, true }, { 400, false }, { -400, false } };
+
+static void pass_days(int days, int step)
 {
-    run_jobs(1, 2);
-    rotate(&(struct job_identity){ "long", 1, OWNER, "" });
+    joules("none", OWNER); /* the writer has read its clock */
+    fake_advance(fake, days * DAY_NS);
+    fake->wall_offset_ns += step * DAY_NS;
+    now_ns += (days + step) * DAY_NS;
+    if (!*config.reports.dir)
+        return;
     stop();
-    make_old("past/0.json", 31);
-    make_old("past/1.json", 29);
-    make_old("job-long-0-1.json", 90);
+    fake->wall_offset_ns += step * DAY_NS;
+    fake->now_ns = NS_PER_S; /* a boot */
     restart("first");
+}
+
+START_TEST(a_report_stays_for_30_days_whatever_the_date)
+{
+    now_ns = 10000 * DAY_NS;
+    config.reports.dir = dates[_i].has_folder ? folder : "";
+    restart("first");
+    rotate(&(struct job_identity){ "long", 1, OWNER, "" });
+    for (int job = 1; job <= 3; job++) {
+        run_jobs(job, job);
+        if (dates[_i].has_folder)
+            restart("first"); /* it is stored */
+        if (job < 3)
+            pass_days(job == 1 ? 2 : 29, dates[_i].step);
+    }
     assert_expired("1");
     ck_assert_double_eq(joules("2", OWNER), 1000);
     ck_assert_double_eq(joules("long", OWNER), 1000);
@@ -332,8 +358,8 @@ static const char *const mishaps[] = {
     "rm ledger",
     "rm ledger index-0",
     "rm ledger 0.json 2.json; cp 1.json 2.json; mv 2.json 7.json",
-    "echo 9 3 1 > ledger",
-    "echo 0 1 4096 > ledger; truncate -s 21 index-0",
+    "echo 9 3 1 0 > ledger",
+    "echo 0 1 4096 0 > ledger; truncate -s 21 index-0",
     "rm 0.json",
 };
 
@@ -576,7 +602,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, all_of_380_running_jobs_go_on_however_few_reports_are_kept);
     ADD_ROWS(tests, keeps_the_latest_and_all_that_run, bounds);
     tcase_add_test(tests, without_a_folder_memory_is_bounded_by_default);
-    tcase_add_test(tests, a_report_stays_for_30_days);
+    ADD_ROWS(tests, a_report_stays_for_30_days_whatever_the_date, dates);
     ADD_ROWS(tests, the_archive_mends_itself, mishaps);
     tcase_add_test(tests, a_crash_while_reports_move_to_the_archive_loses_none);
     tcase_add_test(tests, no_stored_report_is_listed_or_opened_but_the_one_asked_for);
