@@ -49,11 +49,24 @@ static const char *final_user(const struct job_tracker *tracker, const struct jo
     return user_names_get(tracker->names, identity->uid, now_ns);
 }
 
+/* The prolog tells of an array last, when the controller has answered, and never if there is none.
+ * So other details wait until the job is half an interval old. */
+static bool is_described(const struct job_description *description, double seconds,
+                         const struct job_tracker *tracker)
+{
+    bool has_any = false;
+
+    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
+        has_any |= *description->details[detail] != '\0';
+    return *description->details[JOB_ARRAY] || *description->details[JOB_POD] ||
+           (has_any && seconds >= tracker->interval_seconds / 2);
+}
+
 static void settle_labels(struct ledger_job *entry, const struct job_tracker *tracker,
                           const struct job *job, int64_t now_ns)
 {
     const struct job_description *description = &job->identity.description;
-    bool is_late = now_ns - entry->since_ns >= LABEL_PATIENCE_NS, is_described = false;
+    bool is_late = now_ns - entry->since_ns >= LABEL_PATIENCE_NS;
 
     if (!entry->has_user) {
         const char *user = final_user(tracker, job, now_ns);
@@ -63,9 +76,9 @@ static void settle_labels(struct ledger_job *entry, const struct job_tracker *tr
     }
     if (entry->has_details)
         return;
-    for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
-        is_described |= *description->details[detail] != '\0';
-    entry->has_details = is_described || is_late || job->has_ended;
+    entry->has_details =
+        is_late || job->has_ended ||
+        is_described(description, ns_to_seconds(now_ns - job->started_ns), tracker);
     memcpy(entry->details, description->details, sizeof entry->details);
 }
 

@@ -93,6 +93,18 @@ START_TEST(labels_wait_for_their_values_and_then_never_change)
 }
 END_TEST
 
+START_TEST(labels_wait_for_the_controllers_answer)
+{
+    tracker.interval_seconds = 10;
+    describe("alice", "physics");
+    ck_assert(!enter(0)->has_details && !enter(1)->has_details);
+    if (_i)
+        strcpy(job.identity.description.details[JOB_ARRAY], "13_2");
+    ck_assert(enter(_i ? 2 : 10)->has_details);
+    ck_assert_str_eq(enter(20)->details[JOB_ARRAY], _i ? "13_2" : "");
+}
+END_TEST
+
 START_TEST(what_comes_too_late_changes_no_label)
 {
     enter(0);
@@ -198,6 +210,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, finish);
     tcase_add_test(tests, labels_wait_for_their_values_and_then_never_change);
+    tcase_add_loop_test(tests, labels_wait_for_the_controllers_answer, 0, 2);
     tcase_add_test(tests, what_comes_too_late_changes_no_label);
     tcase_add_loop_test(tests, only_the_same_run_of_a_job_carries_on, 0, 2);
     tcase_add_test(tests, a_job_that_ended_during_restarts_expires);
