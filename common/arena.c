@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #ifndef __has_feature         /* clang's way to tell */
 #define __has_feature(name) 0 /* NOLINT(bugprone-reserved-identifier) */
@@ -24,7 +25,7 @@ struct arena_block {
     alignas(max_align_t) char data[];
 };
 
-enum { MAPPED_BLOCK_BYTES = 16384 - sizeof(struct arena_block) };
+enum { FIRST_BLOCK_BYTES = 2048, MAPPED_BLOCK_BYTES = 16384 - sizeof(struct arena_block) };
 
 /* With its pages, as from calloc(), or their faults would count in a marked region. */
 static struct arena_block *map_block(size_t size)
@@ -35,9 +36,18 @@ static struct arena_block *map_block(size_t size)
     return block == MAP_FAILED ? NULL : block;
 }
 
+/* Blocks begin small, since each job has an arena that holds next to nothing. */
+static size_t usual_bytes(const struct arena *arena)
+{
+    size_t wanted = arena->blocks ? 2 * arena->blocks->size : 0;
+
+    return arena->mapped ? (size_t)MAPPED_BLOCK_BYTES
+                         : MIN(MAX(wanted, (size_t)FIRST_BLOCK_BYTES), (size_t)BLOCK_BYTES);
+}
+
 static struct arena_block *add_block(struct arena *arena, size_t bytes)
 {
-    size_t usual = arena->mapped ? (size_t)MAPPED_BLOCK_BYTES : (size_t)BLOCK_BYTES;
+    size_t usual = usual_bytes(arena);
     bool large = bytes > usual / 4;
     size_t size = large ? bytes : usual;
     struct arena_block *block = arena->mapped ? map_block(size) : calloc(1, sizeof *block + size);
