@@ -5,6 +5,7 @@
 #include "collectors/cgroup/job_devices.h"
 #include "collectors/cgroup/job_processes.h"
 #include "collectors/cgroup/job_usage.h"
+#include "collectors/cgroup/missed_ends.h"
 #include "collectors/cgroup/pods.h"
 
 #include <stdlib.h>
@@ -56,8 +57,11 @@ static void note_change(void *context, uint64_t owner, uint32_t mask)
 {
     struct job_finder *finder = context;
 
-    VECTOR_FOR_EACH(job, &finder->known)
+    VECTOR_FOR_EACH(job, &finder->known) {
         job->history.is_changed |= job->history.key == owner || mask & IN_Q_OVERFLOW;
+        if (job->history.key == owner && mask & IN_CREATE)
+            job->load.grown_ns = finder->now_ns;
+    }
 }
 
 static void read_usage(struct job_finder *finder, struct job_cgroup *job)
@@ -202,6 +206,7 @@ static bool examine(struct job_scan *scan, struct job_cgroup *job)
         job->is_named = !job->is_sluid;
         history->is_changed = true;
         history->rotated_ns = finder->now_ns;
+        history->others_seconds = NAN;
         job->unseen_seconds = finder->has_scanned ? 0 : job_find_age(scan, finder->places, job);
     }
     if (history->is_changed)
@@ -217,7 +222,7 @@ static bool examine(struct job_scan *scan, struct job_cgroup *job)
     if (job->is_pod && finder->reads_all) /* a runtime's hook allows them after the last change */
         job_read_gpus(scan, finder->places, job);
     if (job->is_pod && history->read_ns == finder->now_ns)
-        pod_follow(job, known, finder->now_ns);
+        pod_follow_load(job, !known, finder->now_ns);
     return history->is_changed || finder->reads_all || job->is_pod;
 }
 
@@ -252,7 +257,7 @@ static int add_gone(struct job_finder *finder, struct error *err)
     VECTOR_FOR_EACH(job, &finder->known) {
         if (job->is_gone || job->history.is_listed_again)
             continue;
-        if (!VECTOR_ADD(&finder->scan.arena, jobs, *job))
+        if (!found_jobs_add(jobs, job))
             return error_no_memory(err);
 
         struct job_cgroup *gone = &jobs->items[jobs->count - 1];
@@ -329,11 +334,12 @@ static int find_jobs(struct collection *self)
         return rc;
     find_preempted(finder);
     pods_find_names(self->os, finder->places->container_logs, &finder->scan.jobs);
-    pods_give_way(&finder->scan.jobs);
+    pods_give_way(&finder->scan.jobs, finder->now_ns);
     if ((rc = add_gone(finder, &self->err)))
         return rc;
     job_settle_removed(&finder->usage, &finder->removed, &finder->scan.jobs, finder->now_ns);
     follow_sharing(finder);
+    missed_ends_settle(&finder->scan.jobs, finder->now_ns);
     settle_watches(finder);
 
     const struct found_jobs spare = finder->known;
@@ -351,6 +357,7 @@ static void free_finder(struct collection *self)
     if (!finder)
         return;
     job_scan_free(&finder->scan);
+    free(finder->known.items);
     free(finder);
 }
 

@@ -153,17 +153,18 @@ static void read_busy_time(struct cpu_sharing *sharing, struct arena *arena,
 
 static struct cpuset held_cpus(const struct job_cgroup *job)
 {
-    return job->is_dormant || job->is_gone || job->is_background ? (struct cpuset){ 0 }
-                                                                 : job_cgroup_cpus(job);
+    return job->is_dormant || job->is_gone ? (struct cpuset){ 0 } : job_cgroup_cpus(job);
 }
 
-static struct cpuset shared_cpus(const struct found_jobs *jobs)
+static struct cpuset shared_cpus(const struct found_jobs *jobs, bool counts_background)
 {
     struct cpuset taken = { 0 }, shared = { 0 };
 
     VECTOR_FOR_EACH(job, jobs) {
         struct cpuset held = held_cpus(job), again = held;
 
+        if (job->is_background && !counts_background)
+            continue;
         cpuset_intersect(&again, &taken);
         cpuset_unite(&shared, &again);
         cpuset_unite(&taken, &held);
@@ -184,11 +185,11 @@ bool cpu_sharing_has_touched(const struct cpu_sharing *sharing, const struct job
     return holds_any(job, &sharing->touched);
 }
 
-static void find_touched(struct cpu_sharing *sharing, const struct cpuset *shared_before,
-                         struct found_jobs *jobs)
+static void find_touched(struct cpu_sharing *sharing, struct found_jobs *jobs)
 {
-    struct cpuset concerned = *shared_before;
+    struct cpuset concerned = sharing->divided;
 
+    sharing->divided = shared_cpus(jobs, true);
     sharing->touched = (struct cpuset){ 0 };
     VECTOR_FOR_EACH(job, jobs) {
         const struct cpuset held = held_cpus(job);
@@ -199,7 +200,7 @@ static void find_touched(struct cpu_sharing *sharing, const struct cpuset *share
         }
         job->history.held = held;
     }
-    cpuset_unite(&concerned, &sharing->cpus);
+    cpuset_unite(&concerned, &sharing->divided);
     cpuset_intersect(&sharing->touched, &concerned);
 }
 
@@ -210,12 +211,13 @@ void cpu_sharing_update(struct cpu_sharing *sharing, struct job_scan *scan,
     const struct cpuset before = sharing->cpus;
     bool had_members = sharing->has_members;
 
-    sharing->cpus = shared_cpus(&scan->jobs);
-    find_touched(sharing, &before, &scan->jobs);
+    sharing->cpus = shared_cpus(&scan->jobs, false);
+    find_touched(sharing, &scan->jobs);
     sharing->busy_seconds.count = 0;
+    if (scan->jobs.count)
+        read_busy_time(sharing, &scan->arena, scan->os, places->proc_root);
     if (!cpuset_count(&before) && !cpuset_count(&sharing->cpus))
         return;
-    read_busy_time(sharing, &scan->arena, scan->os, places->proc_root);
     sharing->has_members = samples_name_cgroups(scan->os, places);
     VECTOR_FOR_EACH(job, &scan->jobs)
         if (holds_any(job, &sharing->cpus))

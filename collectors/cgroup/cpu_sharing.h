@@ -1,5 +1,5 @@
 /* What it takes to divide a CPU among the jobs that share it: which cgroups belong to which job,
- * and how long each CPU has been busy. Nothing is read while no CPU is shared. */
+ * and how long each CPU has been busy. No cgroup is listed while no CPU is shared. */
 #pragma once
 
 #include "common/arena.h"
@@ -21,10 +21,11 @@ struct job_member {
 
 /* Zeroed means that no CPU is shared. */
 struct cpu_sharing {
-    struct cpuset cpus;                /* that several jobs hold */
+    struct cpuset cpus;                /* that several jobs hold, not counting background pods */
     VECTOR(struct job_member) members; /* by cgroup; also the latest ones that are gone */
     VECTOR(double) busy_seconds;       /* by CPU */
     bool has_members;                  /* they are all known, and samples name them */
+    struct cpuset divided;             /* that several jobs hold, of any kind; not copied */
 
     /* Private. */
     struct cpuset touched;

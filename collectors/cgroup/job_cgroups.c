@@ -3,6 +3,7 @@
 #include "collectors/cgroup/pods.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Slurm's scope is in a slice of the root, or deeper where slurmd runs in a container. */
@@ -18,7 +19,24 @@ struct walk {
     struct job_position at;
     int depth_left, folders_left;
     bool has_batch_jobs;
+    bool is_deep; /* the trees at the usual depth have been read */
 };
+
+/* An arena would keep each list that was outgrown, and a job is some kilobytes. */
+bool found_jobs_add(struct found_jobs *jobs, const struct job_cgroup *job)
+{
+    if (jobs->count == jobs->capacity) {
+        size_t capacity = jobs->capacity + jobs->capacity / 4 + 4;
+        struct job_cgroup *items = realloc(jobs->items, capacity * sizeof *items);
+
+        if (!items)
+            return false;
+        jobs->items = items;
+        jobs->capacity = capacity;
+    }
+    jobs->items[jobs->count++] = *job;
+    return true;
+}
 
 /* A job may end at any moment. A folder that is closed to us is no batch system's. */
 static bool is_failure(int rc)
@@ -106,7 +124,7 @@ static void add_job(struct walk *walk, const char *folder, uint64_t inode)
     if (scan->jobs.count == MAX_JOBS) {
         error_record(walk->err, E2BIG, "there are more than %d jobs", MAX_JOBS);
         walk->failed = true;
-    } else if (!VECTOR_ADD(&scan->arena, &scan->jobs, job)) {
+    } else if (!found_jobs_add(&scan->jobs, &job)) {
         note_failure(walk, -ENOMEM, job.path);
     }
 }
@@ -118,13 +136,19 @@ static bool is_wanted(const struct walk *walk)
            walk->hierarchy == CGROUP_UNIFIED;
 }
 
+static bool has_been_read(const struct walk *walk)
+{
+    return walk->is_deep && walk->at.level != LEVEL_TOP &&
+           walk->depth_left > GREATEST_DEPTH - USUAL_DEPTH;
+}
+
 static void visit(void *context, const char *name, uint64_t inode)
 {
     struct walk *walk = context;
     const struct job_position above = walk->at;
 
-    if (!job_position_enter(&walk->at, name) || !is_wanted(walk)) {
-        /* No job is there. */
+    if (!job_position_enter(&walk->at, name) || !is_wanted(walk) || has_been_read(walk)) {
+        /* No further job is there. */
     } else if (walk->at.level == LEVEL_JOB) {
         add_job(walk, name, inode);
     } else if (walk->at.level != LEVEL_TOP) {
@@ -159,7 +183,7 @@ static void scan_v2(struct walk *walk)
     search(walk, CGROUP_UNIFIED, USUAL_DEPTH);
     if (walk->scan->jobs.has_tree[SYSTEM_SLURM])
         return;
-    walk->scan->jobs.count = 0;
+    walk->is_deep = true;
     search(walk, CGROUP_UNIFIED, GREATEST_DEPTH);
 }
 
@@ -197,6 +221,7 @@ int job_scan_run(struct job_scan *scan, const struct job_places *places, struct 
 void job_scan_free(struct job_scan *scan)
 {
     cgroup_watch_close(&scan->watch);
+    free(scan->jobs.items);
     arena_free(&scan->arena);
     buffer_free(&scan->text);
 }

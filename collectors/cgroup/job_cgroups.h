@@ -20,6 +20,7 @@ struct pod_load {
     int64_t since_ns;
     double cpu_seconds;
     bool is_busy;
+    int64_t grown_ns; /* when it was found, or last got a container */
 };
 
 enum job_activity { JOB_EMPTY, JOB_ACTIVE, JOB_FROZEN, JOB_STOPPED };
@@ -36,8 +37,9 @@ struct job_history {
     int looks;            /* in this rotation */
     int64_t started_ns, look_at_ns, read_ns, rotated_ns;
     double rotated_cpu_seconds, looked_cpu_seconds;
-    bool was_idle;     /* in the last rotation */
-    bool samples_peak; /* the kernel keeps none */
+    double others_seconds; /* its CPUs' busy time since the boot, less its own; NaN: unknown */
+    bool was_idle;         /* in the last rotation */
+    bool samples_peak;     /* the kernel keeps none */
     double cache_bytes, kernel_peak_bytes, listed_kills, node_kills;
 };
 
@@ -77,6 +79,9 @@ struct found_jobs {
     int64_t look_at_ns; /* when to scan for what no watch tells; INT64_MAX for never */
     const struct cpu_sharing *sharing;
 };
+
+/* False when memory runs out. The list's owner frees `items`. */
+bool found_jobs_add(struct found_jobs *jobs, const struct job_cgroup *job);
 
 /* Zero it, and set the first two. */
 struct job_scan {

@@ -64,19 +64,24 @@ static void raise_to(struct job_cgroup *job, enum job_usage_figure figure, doubl
 }
 
 /* The kernel's peak includes the page cache, which a job that streams files fills up to its limit.
- * If the peak is now, so is its cache. Of an earlier one, only the cache that was there both before
- * and after is taken off, so that a job is not said to need less than it did. */
+ * If the peak is now, so is its cache. The same holds if the present cache and the memory that was
+ * last in use add up to it, as when a job writes its results and ends. Of any other peak, only the
+ * cache that was there both before and after is taken off, so that a job is not said to need less
+ * than it did. */
 static void note_memory(struct job_cgroup *job, double charged, double cache, double kernel_peak)
 {
     struct job_history *history = &job->history;
     double in_use = charged < cache ? 0 : charged - cache;
+    double was_in_use = job_usage_get(&job->usage, USAGE_MEMORY_BYTES);
 
     set(job, USAGE_MEMORY_BYTES, in_use);
     raise_to(job, USAGE_MEMORY_PEAK_BYTES, in_use);
     history->samples_peak = !isnan(in_use) && isnan(kernel_peak);
     cache = isnan(cache) ? history->cache_bytes : cache;
     if (kernel_peak > history->kernel_peak_bytes) {
-        double off = charged >= 0.97 * kernel_peak ? cache : fmin(cache, history->cache_bytes);
+        bool has_this_cache = charged >= 0.97 * kernel_peak ||
+                              fabs(was_in_use + cache - kernel_peak) <= 0.03 * kernel_peak;
+        double off = has_this_cache ? cache : fmin(cache, history->cache_bytes);
 
         raise_to(job, USAGE_MEMORY_PEAK_BYTES, fmax(0, kernel_peak - off));
         history->kernel_peak_bytes = kernel_peak;
@@ -322,8 +327,10 @@ static void credit_removed(struct found_jobs *jobs, const char *parent, double s
     }
     if (missed && missed->is_confined &&
         seconds <= TOLERANCE_SECONDS + cpuset_count(&missed->cpus) *
-                                           ns_to_seconds(now_ns - missed->history.read_ns))
+                                           ns_to_seconds(now_ns - missed->history.read_ns)) {
         raise_to(missed, USAGE_CPU_SECONDS, missed->usage.figures[USAGE_CPU_SECONDS] + seconds);
+        missed->history.read_ns = now_ns;
+    }
 }
 
 void job_settle_removed(struct usage_reader *reader, struct removed_account *account,

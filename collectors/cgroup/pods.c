@@ -3,12 +3,15 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* The pods that serve a node, such as its network's and its monitors, use a few percent of a CPU.
  */
 #define BUSY_CPUS 0.25
 #define SHORTEST_LOOK_NS NS_PER_S
+#define SOONEST_LOOK_NS (300 * NS_PER_MS)
+#define STARTING_NS (60 * NS_PER_S)
 
 struct containers {
     const struct system_ops *os;
@@ -43,25 +46,22 @@ bool pod_narrow_cpus(const struct system_ops *os, struct job_cgroup *pod)
     return true;
 }
 
-static void follow_load(struct pod_load *load, double cpu_seconds, int64_t now_ns)
+/* A pod is busy as soon as it has used what would make it so by the look's end. */
+void pod_follow_load(struct job_cgroup *pod, bool is_new, int64_t now_ns)
 {
-    if (now_ns - load->since_ns < SHORTEST_LOOK_NS)
-        return;
-    load->is_busy =
-        cpu_seconds - load->cpu_seconds >= BUSY_CPUS * ns_to_seconds(now_ns - load->since_ns);
-    load->since_ns = now_ns;
-    load->cpu_seconds = cpu_seconds;
-}
-
-void pod_follow(struct job_cgroup *pod, const struct job_cgroup *known, int64_t now_ns)
-{
+    struct pod_load *load = &pod->load;
     double cpu_seconds = job_usage_get(&pod->usage, USAGE_CPU_SECONDS);
 
-    pod->load = known ? known->load : (struct pod_load){ now_ns, cpu_seconds };
-    follow_load(&pod->load, cpu_seconds, now_ns);
-    if (known)
-        memcpy(pod->description.details, known->description.details,
-               sizeof pod->description.details);
+    if (is_new)
+        *load = (struct pod_load){ now_ns, cpu_seconds, .grown_ns = now_ns };
+
+    int64_t length_ns = now_ns - load->since_ns;
+    bool is_busy = cpu_seconds - load->cpu_seconds >=
+                   BUSY_CPUS * ns_to_seconds(MAX(length_ns, SHORTEST_LOOK_NS));
+
+    load->is_busy |= is_busy;
+    if (length_ns >= SHORTEST_LOOK_NS)
+        *load = (struct pod_load){ now_ns, cpu_seconds, is_busy, load->grown_ns };
 }
 
 /* As Kubernetes allows them: no name has an underscore. */
@@ -133,7 +133,22 @@ static bool is_in_pool(const struct job_cgroup *pod, const struct found_jobs *jo
     return false;
 }
 
-void pods_give_way(struct found_jobs *jobs)
+/* Its work counts as other jobs' until it is seen to be busy, so a pod that is starting is looked
+ * at often. */
+static void give_way(struct job_cgroup *pod, const struct cpuset *taken, int64_t now_ns)
+{
+    const struct cpuset wanted = job_cgroup_cpus(pod);
+    int64_t age_ns = now_ns - pod->load.grown_ns;
+
+    pod->cpus = wanted;
+    pod->is_confined = true;
+    cpuset_subtract(&pod->cpus, taken);
+    if (age_ns < STARTING_NS && !pod->is_dormant && !cpuset_equal(&pod->cpus, &wanted))
+        pod->history.look_at_ns =
+            MIN(pod->history.look_at_ns, now_ns + MAX(age_ns / 4, SOONEST_LOOK_NS));
+}
+
+void pods_give_way(struct found_jobs *jobs, int64_t now_ns)
 {
     struct cpuset taken = { 0 };
 
@@ -146,11 +161,7 @@ void pods_give_way(struct found_jobs *jobs)
             !job->cpus_error)
             cpuset_unite(&taken, &cpus);
     }
-    VECTOR_FOR_EACH(pod, jobs) {
-        if (!pod->is_background)
-            continue;
-        pod->cpus = job_cgroup_cpus(pod);
-        pod->is_confined = true;
-        cpuset_subtract(&pod->cpus, &taken);
-    }
+    VECTOR_FOR_EACH(pod, jobs)
+        if (pod->is_background)
+            give_way(pod, &taken, now_ns);
 }

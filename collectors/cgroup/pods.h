@@ -6,9 +6,8 @@
 /* The kubelet pins containers, and leaves the pod's own folder all CPUs. Call it with those in
  * `pod->cpus`. Returns whether any container is confined to fewer. */
 bool pod_narrow_cpus(const struct system_ops *os, struct job_cgroup *pod);
-/* Carries over what was known of the pod, which may be NULL, and says from its usage whether it is
- * busy. */
-void pod_follow(struct job_cgroup *pod, const struct job_cgroup *known, int64_t now_ns);
+/* Says whether it is busy, from the usage that has just been read. */
+void pod_follow_load(struct job_cgroup *pod, bool is_new, int64_t now_ns);
 /* Gives the pods that have no name yet theirs, from the links in that folder. */
 void pods_find_names(const struct system_ops *os, const char *container_logs,
                      struct found_jobs *jobs);
@@ -16,4 +15,4 @@ void pods_find_names(const struct system_ops *os, const char *container_logs,
 bool pod_read_log_path(char *path, const char **uid, struct job_description *description);
 /* Says which pods are in the background, and takes the CPUs of batch jobs and of pinned pods away
  * from them. */
-void pods_give_way(struct found_jobs *jobs);
+void pods_give_way(struct found_jobs *jobs, int64_t now_ns);

@@ -314,6 +314,56 @@ START_TEST(a_job_that_is_gone_is_listed_once_with_its_last_usage)
 }
 END_TEST
 
+static void set_busy_ticks(int cpus, int ticks)
+{
+    struct buffer text = { 0 };
+
+    for (int cpu = 0; cpu < cpus; cpu++)
+        buffer_printf(&text, "cpu%d %d 0 0 5 0\n", cpu, ticks);
+    fake_write(fake, text.data, "/proc/stat");
+    buffer_free(&text);
+}
+
+/* Each has worked for 25 s. On CPU 1, the next job has done the last 2 s of that. */
+START_TEST(many_jobs_that_go_unread_get_the_busy_time_of_their_cpus)
+{
+    set_busy_ticks(41, 70000);
+    for (int id = 1; id <= 40; id++) {
+        char cpu[16];
+
+        snprintf(cpu, sizeof cpu, "%d", id);
+        run_v2(id, id == 40 ? "39" : cpu);
+        fake_write(fake, "usage_usec 1000000\n", V2 "cpu.stat", id);
+    }
+    ck_assert(wake());
+    fake_advance(fake, 24 * NS_PER_S);
+    set_busy_ticks(41, 72400);
+    remove_folder(SCOPE "/job_");
+    run_v2(41, "1");
+    fake_write(fake, "usage_usec 2000000\n", V2 "cpu.stat", 41);
+    ck_assert(wake() && job("2")->is_gone);
+    ck_assert_double_eq_tol(figure(USAGE_CPU_SECONDS), 23, 1e-6);
+    ck_assert_double_eq_tol(job("2")->usage.figures[USAGE_CPU_SECONDS], 25, 1e-6);
+    ck_assert_double_eq(job("40")->usage.figures[USAGE_CPU_SECONDS], 1); /* it shared its CPU */
+}
+END_TEST
+
+/* It has used 1000 bytes all along, and leaves 5000 of cache behind. */
+START_TEST(the_results_that_a_job_writes_at_its_end_are_not_its_peak)
+{
+    run_v2(1, "2");
+    fake_write(fake, "1000\n", V2 "memory.current", 1);
+    fake_write(fake, "1000\n", V2 "memory.peak", 1);
+    fake_write(fake, "inactive_file 0\nactive_file 0\n", V2 "memory.stat", 1);
+    ck_assert(wake());
+    fake_write(fake, "5000\n", V2 "memory.current", 1);
+    fake_write(fake, "6000\n", V2 "memory.peak", 1);
+    fake_write(fake, "inactive_file 5000\nactive_file 0\n", V2 "memory.stat", 1);
+    ck_assert(wake());
+    ck_assert_double_eq(figure(USAGE_MEMORY_PEAK_BYTES), 1000);
+}
+END_TEST
+
 START_TEST(an_idle_node_is_not_scanned_and_a_change_costs_only_its_job)
 {
     long calls = fake->calls.fallible;
@@ -409,6 +459,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_accounts_of_v1_are_read_in_other_hierarchies);
     tcase_add_test(tests, without_a_peak_of_the_kernel_a_young_job_is_sampled);
     tcase_add_loop_test(tests, a_job_that_is_gone_is_listed_once_with_its_last_usage, 0, 2);
+    tcase_add_test(tests, many_jobs_that_go_unread_get_the_busy_time_of_their_cpus);
+    tcase_add_test(tests, the_results_that_a_job_writes_at_its_end_are_not_its_peak);
     tcase_add_test(tests, an_idle_node_is_not_scanned_and_a_change_costs_only_its_job);
     tcase_add_test(tests, a_job_that_floods_is_polled_and_delays_no_other);
     tcase_add_test(tests, after_an_overflow_all_jobs_are_looked_at);

@@ -126,6 +126,68 @@ START_TEST(a_pod_shares_a_batch_jobs_cpus_only_while_it_is_busy)
 }
 END_TEST
 
+static const struct found_jobs *found(void)
+{
+    return collection.result;
+}
+
+START_TEST(a_new_pod_that_works_beside_a_batch_job_is_noticed_within_a_moment)
+{
+    layout = &layouts[_i];
+    set_cpus(layout->slurm, "", "0-3");
+    set_cpus(layout->slurm, "step_0/", "0-3");
+    add_pod(layout->burstable, "0-7");
+    use_cpu(0);
+    ck_assert_uint_eq(cpus_of(STATIC_UID), 0xf0);
+
+    int64_t wait_ns = scan_for(STATIC_UID)->history.look_at_ns - fake->now_ns;
+    ck_assert_int_lt(wait_ns, NS_PER_S / 2);
+    fake_advance(fake, wait_ns);
+    use_cpu((int)(wait_ns / NS_PER_MS));
+    ck_assert_uint_eq(cpus_of(STATIC_UID), 0xff);
+}
+END_TEST
+
+/* The counts are divided by CPU time, which must be that of the moment at which holders change. */
+START_TEST(a_pod_that_starts_makes_the_cpu_time_of_those_beside_it_be_read)
+{
+    layout = &layouts[0];
+    add_pod(layout->burstable, "0-7");
+    use_cpu(0);
+    scan_for(STATIC_UID);
+    fake_advance(fake, 5 * NS_PER_S);
+
+    size_t watches = fake->watches.count;
+    fake->watches.count = 0; /* the kernel tells of no account */
+    use_cpu(5000);
+    fake->watches.count = watches;
+    add_pod(layout->guaranteed, "0-7");
+    collection.reads_changes_only = true;
+    ck_assert_double_eq(job_usage_get(&scan_for(STATIC_UID)->usage, USAGE_CPU_SECONDS), 5);
+    ck_assert_int_eq(cpuset_count(&found()->sharing->cpus), 0);
+}
+END_TEST
+
+/* Slurm's tree is still looked for deeper down. */
+START_TEST(a_pod_is_read_once_in_a_scan)
+{
+    layout = &layouts[0];
+    add_pod(layout->burstable, "0-7");
+    scan_for(STATIC_UID);
+    collection.reads_changes_only = true;
+
+    long calls[2];
+    for (int i = 0; i < 2; i++) {
+        add_pod(i ? layout->guaranteed : layout->burstable, "0-7");
+        scan_for(STATIC_UID);
+        calls[i] = -fake->calls.fallible;
+        scan_for(STATIC_UID);
+        calls[i] += fake->calls.fallible;
+    }
+    ck_assert_int_le(calls[1] - calls[0], 4); /* three cpusets, and the list of its containers */
+}
+END_TEST
+
 START_TEST(pods_do_not_hide_batch_jobs_that_have_no_cpuset)
 {
     layout = &layouts[2];
@@ -217,6 +279,9 @@ void add_tests(TCase *tests)
     ADD_ROWS(tests, a_pod_has_the_cpus_of_its_containers_and_no_user, layouts);
     ADD_ROWS(tests, a_pod_shares_a_batch_jobs_cpus_only_while_it_is_busy, layouts);
     tcase_add_test(tests, a_pod_gets_the_gpus_of_a_late_container_and_keeps_them);
+    ADD_ROWS(tests, a_new_pod_that_works_beside_a_batch_job_is_noticed_within_a_moment, layouts);
+    tcase_add_test(tests, a_pod_that_starts_makes_the_cpu_time_of_those_beside_it_be_read);
+    tcase_add_test(tests, a_pod_is_read_once_in_a_scan);
     tcase_add_test(tests, pods_do_not_hide_batch_jobs_that_have_no_cpuset);
     tcase_add_test(tests, a_pod_is_named_once_its_container_has_a_log_and_keeps_that_name);
     ADD_ROWS(tests, the_devices_list_of_a_job_or_of_a_pods_containers_gives_its_gpus, device_lists);

@@ -1,0 +1,74 @@
+#include "collectors/cgroup/missed_ends.h"
+
+/* What keeps a CPU busy just after a job's last reading is the batch system, clearing up. */
+#define SHORTEST_MISS_NS NS_PER_S
+
+static double busy_seconds(const struct found_jobs *jobs, const struct job_cgroup *job)
+{
+    double sum = 0;
+
+    CPUSET_FOR_EACH(cpu, &job->cpus)
+        sum += cpu_sharing_busy_seconds(jobs->sharing, cpu);
+    return sum;
+}
+
+static int count_common(const struct job_cgroup *job, const struct cpuset *cpus)
+{
+    struct cpuset both = job_cgroup_cpus(job);
+
+    cpuset_intersect(&both, cpus);
+    return cpuset_count(&both);
+}
+
+/* The CPU time of the jobs that have taken over its CPUs. NaN if one of them has run before. */
+static double successors_seconds(const struct found_jobs *jobs, const struct job_cgroup *gone,
+                                 int64_t now_ns)
+{
+    double sum = 0;
+
+    VECTOR_FOR_EACH(job, jobs) {
+        bool is_new = !job->history.is_listed_again || job->history.started_ns == now_ns;
+
+        if (job->is_gone || job->is_background || (job->is_dormant && !is_new))
+            continue;
+
+        int common = count_common(job, &gone->cpus);
+        if (common && (!is_new || !job->is_confined))
+            return NAN;
+        if (common)
+            sum +=
+                job_usage_get(&job->usage, USAGE_CPU_SECONDS) * common / cpuset_count(&job->cpus);
+    }
+    return sum;
+}
+
+static void complete(const struct found_jobs *jobs, struct job_cgroup *gone, int64_t now_ns)
+{
+    double *own = &gone->usage.figures[USAGE_CPU_SECONDS];
+
+    *own = fmax(*own, busy_seconds(jobs, gone) - gone->history.others_seconds -
+                          successors_seconds(jobs, gone, now_ns));
+}
+
+static bool has_own_cpus(const struct found_jobs *jobs, const struct job_cgroup *job)
+{
+    return job->is_confined && !job->is_dormant && !job->is_background &&
+           !count_common(job, &jobs->sharing->divided);
+}
+
+void missed_ends_settle(struct found_jobs *jobs, int64_t now_ns)
+{
+    VECTOR_FOR_EACH(job, jobs) {
+        struct job_history *history = &job->history;
+
+        if (job->is_gone) {
+            if (now_ns - history->read_ns >= SHORTEST_MISS_NS)
+                complete(jobs, job, now_ns);
+        } else if (history->read_ns == now_ns && has_own_cpus(jobs, job)) {
+            history->others_seconds =
+                busy_seconds(jobs, job) - job_usage_get(&job->usage, USAGE_CPU_SECONDS);
+        } else if (history->is_changed || cpu_sharing_has_touched(jobs->sharing, job)) {
+            history->others_seconds = NAN;
+        }
+    }
+}
