@@ -11,8 +11,9 @@ struct held_cpu {
     int cpu;
     bool is_held; /* still */
     double seconds, allocated_seconds;
-    double share_of_work; /* in its last stretch; 1 unless it is shared */
-    bool knows_fetches;   /* it is shared, and they were counted since its last cut */
+    /* Of a shared CPU's last stretch: the job's share of its busy time, and of its holders'. */
+    double share_of_work, share_of_holders;
+    bool knows_fetches; /* it is shared, and they were counted since its last cut */
     double share_of_fetches;
     double cpu_seconds; /* the job's since the CPU's last cut, by estimate */
     double busy_mark;   /* the CPU's busy time when that last grew */

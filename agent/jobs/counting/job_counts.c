@@ -48,6 +48,7 @@ struct job_counts {
     VECTOR(struct counting_unit *) units;
     struct tally_place *places; /* by event group */
     int *holders;               /* by CPU */
+    bool *has_shares;           /* by CPU: it has been divided among its present holders */
 };
 
 #define FOR_EACH_HOLDING(holding, job)                                                             \
@@ -98,6 +99,7 @@ struct job_counts *job_counts_declare(struct series_setup *setup,
         .shared = shared_cpus_declare(setup),
         .places = setup_array(setup, plan->event_groups.count, sizeof *c->places),
         .holders = setup_array(setup, (size_t)plan->machine->cpu_limit, sizeof *c->holders),
+        .has_shares = setup_array(setup, (size_t)plan->machine->cpu_limit, sizeof(bool)),
     };
     stretches_declare(&c->stretches, setup);
     for (size_t i = 0; !setup->failed && i < plan->event_groups.count; i++)
@@ -166,9 +168,11 @@ static struct held_cpu *find_cpu(const struct job *job, int cpu)
 static double share_of_cpu(const struct job_counts *c, const struct held_cpu *held,
                            const struct cpu_weights *weights)
 {
+    if (!c->has_shares[held->cpu])
+        return 1.0 / c->holders[held->cpu];
     if (weights->is_by_fetches && held->knows_fetches)
         return held->share_of_fetches;
-    return weights->is_by_work ? held->share_of_work : 1.0 / c->holders[held->cpu];
+    return weights->is_by_work ? held->share_of_work : held->share_of_holders;
 }
 
 static void note_fetches(const struct job_counts *c, struct held_cpu *held,
@@ -218,6 +222,8 @@ static void book(const struct job_counts *c, struct job *job, struct holding *ho
         shared_cpu_divide(c->shared, &whole, job, held, &portion);
         note_fetches(c, held, &whole, &portion);
         held->share_of_work = portion.share_of_time;
+        held->share_of_holders = portion.share_of_holders;
+        c->has_shares[cpu] = true;
         job->part.estimated |= (unsigned)portion.is_estimate << DOMAIN_THREAD;
     }
     for (size_t i = 0; i < event_group->count; i++, tally++) {
@@ -269,9 +275,6 @@ void job_counts_settle(struct job_counts *c, struct job *jobs, const struct cpus
     choose_pmu_instances(c, cpus);
     shared_cpus_end_stretch(c->shared, jobs, cpus);
     for (struct job *job = jobs; job; job = job->next) {
-        FOR_EACH_HELD_CPU(held, job)
-        if (c->holders[held->cpu] == 1)
-            held->share_of_work = 1;
         book_units(c, job, true);
         book_units(c, job, false);
     }
@@ -331,7 +334,7 @@ static bool add_cpus(struct job *job, struct cpuset all, double seconds)
     CPUSET_FOR_EACH(cpu, &all) {
         const struct held_cpu *old = find_cpu(job, cpu);
 
-        *next++ = old ? *old : (struct held_cpu){ cpu, false, seconds, seconds, 1 };
+        *next++ = old ? *old : (struct held_cpu){ cpu, false, seconds, seconds };
     }
     free(job->part.cpus);
     job->part.cpus = cpus;
@@ -352,6 +355,7 @@ void job_counts_hold(struct job_counts *c, struct job *job, const struct cpuset 
     holding->is_held = fits && cpuset_has(&holding->unit->chosen, holding->pmu_instance);
     FOR_EACH_HELD_CPU(held, job)
     {
+        c->has_shares[held->cpu] &= cpuset_has(&job->held, held->cpu) == held->is_held;
         c->holders[held->cpu] += cpuset_has(&job->held, held->cpu) - held->is_held;
         held->is_held = cpuset_has(&job->held, held->cpu);
     }
@@ -492,7 +496,8 @@ void job_counts_turn_page(const struct job_counts *c, struct job *job)
     FOR_EACH_HELD_CPU(held, job)
     if (held->is_held)
         next.cpus[next.cpu_count++] =
-            (struct held_cpu){ held->cpu, true, .share_of_work = held->share_of_work };
+            (struct held_cpu){ held->cpu, true, .share_of_work = held->share_of_work,
+                               .share_of_holders = held->share_of_holders };
     job->part = next;
     if (!next.cpu_count)
         job_counts_forget(job);

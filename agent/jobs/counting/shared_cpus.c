@@ -98,8 +98,11 @@ void shared_cpu_divide(const struct shared_cpus *shared, const struct cpu_stretc
                                     !cpuset_has(&sharing->cpus, stretch->cpu))
             : NULL;
     size_t events = stretch->event_group->count;
+    double jobs_seconds = shared->times[stretch->cpu].jobs_seconds;
 
     portion->share_of_time = share_of_time(shared, stretch, held);
+    portion->share_of_holders =
+        jobs_seconds > 0 ? held->cpu_seconds / jobs_seconds : 1.0 / stretch->holders;
     portion->is_estimate = !sampled;
     for (size_t i = 0; i < events; i++)
         portion->counts[i] =

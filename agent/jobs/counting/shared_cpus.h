@@ -17,7 +17,8 @@ struct cpu_stretch {
 
 struct cpu_portion {
     double counts[MAX_GROUP_EVENTS];
-    double share_of_time; /* of that in which the CPU was busy */
+    double share_of_time;    /* of that in which the CPU was busy */
+    double share_of_holders; /* of that in which any of them ran; equal if none did */
     bool is_estimate;
 };
 

@@ -17,7 +17,7 @@ static int warnings;
 
 static struct {
     double seconds; /* of one CPU at full speed, by the instructions */
-    double bytes;
+    double bytes, joules;
     bool is_estimate;
 } told[JOBS];
 
@@ -30,6 +30,8 @@ static void rotated(void *context, const struct job_rotation *rotation)
     told[id].seconds += value.value * rotation->seconds / 3e9;
     told[id].bytes +=
         job_rotation_value(rotation, "memory_bytes_per_second").value * rotation->seconds;
+    told[id].joules +=
+        job_rotation_value(rotation, "package_power_watts").value * rotation->seconds;
     told[id].is_estimate |= value.is_estimate;
 }
 
@@ -197,6 +199,35 @@ START_TEST(an_estimate_gives_unconfined_jobs_only_their_cpu_time)
 }
 END_TEST
 
+START_TEST(unconfined_jobs_divide_the_energy_by_their_cpu_time)
+{
+    begin_job(1, NULL);
+    begin_job(2, NULL);
+    start();
+    fake_write(a.fake, "usage_usec 60000000\n", JOB "cpu.stat", 1);
+    fake_write(a.fake, "usage_usec 180000000\n", JOB "cpu.stat", 2);
+    fake_agent_run(&a, 61);
+    ck_assert_double_eq_tol(told[1].joules / (60 * TRUE_WATTS), 0.25, 0.01);
+    ck_assert_double_eq_tol(told[2].joules / (60 * TRUE_WATTS), 0.75, 0.01);
+}
+END_TEST
+
+/* Job 3 cuts the socket's counts before the shared CPU has been divided for the first time. That
+ * CPU makes 64 MB of traffic a second. */
+START_TEST(a_cpu_that_has_just_become_shared_does_not_count_twice)
+{
+    start();
+    begin_job(1, "1");
+    begin_job(2, "1");
+    fake_agent_run(&a, 50);
+    begin_job(3, "0");
+    fake_write(a.fake, "usage_usec 30000000\n", JOB "cpu.stat", 1);
+    fake_write(a.fake, "usage_usec 30000000\n", JOB "cpu.stat", 2);
+    fake_agent_run(&a, 11);
+    ck_assert_double_eq_tol((told[1].bytes + told[2].bytes) / (60 * 64e6), 1, 0.01);
+}
+END_TEST
+
 static const struct {
     const char *path, *text;
 } blind_kernels[] = {
@@ -224,6 +255,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, splitting_survives_a_new_plan_and_ends_with_the_sharing);
     tcase_add_test(tests, a_busy_cpu_is_estimated_and_the_log_says_so_once);
     tcase_add_test(tests, an_estimate_gives_unconfined_jobs_only_their_cpu_time);
+    tcase_add_test(tests, unconfined_jobs_divide_the_energy_by_their_cpu_time);
+    tcase_add_test(tests, a_cpu_that_has_just_become_shared_does_not_count_twice);
     tcase_add_loop_test(tests, samples_that_would_name_no_job_are_not_used, 0,
                         COUNT_OF(blind_kernels));
 }
