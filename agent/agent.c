@@ -642,8 +642,11 @@ void agent_note_reload(struct agent *agent, bool succeeded)
     agent->reload_failed = !succeeded;
 }
 
+/* The scan gives the CPU time by which shared CPUs may have to be divided. */
 void agent_pause(struct agent *agent, int64_t duration_ns)
 {
+    runner_scan_jobs(&agent->runner);
+    follow_jobs(agent);
     agent->paused_until_ns = duration_ns ? os_now_ns(agent->os) + duration_ns : INT64_MAX;
     job_cuts_interrupt(&agent->jobs, NULL, os_now_ns(agent->os));
     release_counters(agent);

@@ -3,6 +3,7 @@
 #include "common/os/worker.h"
 
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -23,6 +24,7 @@ void job_scans_close(struct job_scans *scans)
 {
     if (scans->wake_fd >= 0)
         close(scans->wake_fd);
+    free(scans->jobs.items);
     arena_free(&scans->arena);
 }
 
@@ -43,8 +45,7 @@ static void notice_changes(struct job_scans *scans)
 static bool add_jobs(struct job_scans *scans, const struct found_jobs *found, bool are_gone)
 {
     VECTOR_FOR_EACH(job, found)
-        if (job->history.has_run && job->is_gone == are_gone &&
-            !VECTOR_ADD(&scans->arena, &scans->jobs, *job))
+        if (job->history.has_run && job->is_gone == are_gone && !found_jobs_add(&scans->jobs, job))
             return false;
     return true;
 }

@@ -29,7 +29,7 @@ static double successors_seconds(const struct found_jobs *jobs, const struct job
     VECTOR_FOR_EACH(job, jobs) {
         bool is_new = !job->history.is_listed_again || job->history.started_ns == now_ns;
 
-        if (job->is_gone || job->is_background || (job->is_dormant && !is_new))
+        if (job == gone || job->is_gone || job->is_background || (job->is_dormant && !is_new))
             continue;
 
         int common = count_common(job, &gone->cpus);
@@ -60,15 +60,15 @@ void missed_ends_settle(struct found_jobs *jobs, int64_t now_ns)
 {
     VECTOR_FOR_EACH(job, jobs) {
         struct job_history *history = &job->history;
+        bool is_read = history->read_ns == now_ns;
 
-        if (job->is_gone) {
-            if (now_ns - history->read_ns >= SHORTEST_MISS_NS)
-                complete(jobs, job, now_ns);
-        } else if (history->read_ns == now_ns && has_own_cpus(jobs, job)) {
+        /* Version 1 may lose the account before the cpuset. */
+        if (history->is_changed && now_ns - history->read_ns >= SHORTEST_MISS_NS)
+            complete(jobs, job, now_ns);
+        if (is_read && has_own_cpus(jobs, job))
             history->others_seconds =
                 busy_seconds(jobs, job) - job_usage_get(&job->usage, USAGE_CPU_SECONDS);
-        } else if (history->is_changed || cpu_sharing_has_touched(jobs->sharing, job)) {
+        else if (history->is_changed || cpu_sharing_has_touched(jobs->sharing, job))
             history->others_seconds = NAN;
-        }
     }
 }

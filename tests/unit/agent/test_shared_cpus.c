@@ -228,6 +228,19 @@ START_TEST(a_cpu_that_has_just_become_shared_does_not_count_twice)
 }
 END_TEST
 
+START_TEST(a_pause_loses_no_estimate)
+{
+    begin_job(1, NULL);
+    begin_job(2, NULL);
+    start();
+    fake_agent_run(&a, 30);
+    fake_write(a.fake, "usage_usec 30000000\n", JOB "cpu.stat", 1);
+    fake_write(a.fake, "usage_usec 90000000\n", JOB "cpu.stat", 2);
+    agent_pause(a.agent, 0);
+    ck_assert_double_eq_tol(told[2].seconds, 90, 0.1);
+}
+END_TEST
+
 static const struct {
     const char *path, *text;
 } blind_kernels[] = {
@@ -257,6 +270,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_estimate_gives_unconfined_jobs_only_their_cpu_time);
     tcase_add_test(tests, unconfined_jobs_divide_the_energy_by_their_cpu_time);
     tcase_add_test(tests, a_cpu_that_has_just_become_shared_does_not_count_twice);
+    tcase_add_test(tests, a_pause_loses_no_estimate);
     tcase_add_loop_test(tests, samples_that_would_name_no_job_are_not_used, 0,
                         COUNT_OF(blind_kernels));
 }

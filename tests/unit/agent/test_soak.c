@@ -24,9 +24,9 @@ enum { SLACK_BYTES = 16 * 1024 };
 size_t __sanitizer_get_current_allocated_bytes(void);
 #define allocated_bytes() __sanitizer_get_current_allocated_bytes()
 #elif __GLIBC_PREREQ(2, 33)
-#define allocated_bytes() mallinfo2().uordblks
+#define allocated_bytes() (mallinfo2().uordblks + mallinfo2().hblkhd)
 #else
-#define allocated_bytes() (size_t) mallinfo().uordblks
+#define allocated_bytes() (size_t)(mallinfo().uordblks + mallinfo().hblkhd)
 #endif
 
 static struct fake_agent a;
@@ -213,8 +213,29 @@ START_TEST(a_month_costs_what_a_day_does)
 }
 END_TEST
 
+START_TEST(a_small_job_takes_little_memory)
+{
+    enum { MANY = 100 };
+    size_t bytes[2];
+
+    for (int run = 0; run < 2; run++) {
+        fake_agent_prepare(&a, "");
+        for (int id = 0; id <= run * MANY; id++)
+            fake_agent_job(&a, 1 + id, "1");
+        bytes[run] = -allocated_bytes();
+        ck_assert_int_eq(fake_agent_start(&a), 0);
+        for (int i = 0; i < 3; i++)
+            fake_agent_rotate(&a);
+        bytes[run] += allocated_bytes();
+        fake_agent_finish(&a);
+    }
+    ck_assert_uint_lt((bytes[1] - bytes[0]) / MANY, 36000);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 600);
     tcase_add_test(tests, a_month_costs_what_a_day_does);
+    tcase_add_test(tests, a_small_job_takes_little_memory);
 }

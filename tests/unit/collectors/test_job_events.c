@@ -348,6 +348,21 @@ START_TEST(many_jobs_that_go_unread_get_the_busy_time_of_their_cpus)
 }
 END_TEST
 
+START_TEST(on_v1_a_job_whose_account_goes_first_gets_the_busy_time_of_its_cpus)
+{
+    set_busy_ticks(3, 70000);
+    run_v1();
+    fake_write(fake, "1000000000\n", V1("cpu,cpuacct") "cpuacct.usage");
+    ck_assert(wake());
+    fake_advance(fake, 24 * NS_PER_S);
+    set_busy_ticks(3, 72400);
+    remove_folder(V1("cpu,cpuacct"));
+    remove_folder(V1("cpuset") "step_0");
+    ck_assert(wake());
+    ck_assert_double_eq_tol(figure(USAGE_CPU_SECONDS), 25, 1e-6);
+}
+END_TEST
+
 /* It has used 1000 bytes all along, and leaves 5000 of cache behind. */
 START_TEST(the_results_that_a_job_writes_at_its_end_are_not_its_peak)
 {
@@ -460,6 +475,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, without_a_peak_of_the_kernel_a_young_job_is_sampled);
     tcase_add_loop_test(tests, a_job_that_is_gone_is_listed_once_with_its_last_usage, 0, 2);
     tcase_add_test(tests, many_jobs_that_go_unread_get_the_busy_time_of_their_cpus);
+    tcase_add_test(tests, on_v1_a_job_whose_account_goes_first_gets_the_busy_time_of_its_cpus);
     tcase_add_test(tests, the_results_that_a_job_writes_at_its_end_are_not_its_peak);
     tcase_add_test(tests, an_idle_node_is_not_scanned_and_a_change_costs_only_its_job);
     tcase_add_test(tests, a_job_that_floods_is_polled_and_delays_no_other);
