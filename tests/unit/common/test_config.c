@@ -62,7 +62,7 @@ START_TEST(the_examples_commented_keys_are_valid)
         buffer_printf(&active, "%s\n", line + is_key);
     }
     ASSERT_PARSES(buffer_text(&active));
-    ck_assert_uint_eq(config.groups.count, 4);
+    ck_assert_uint_eq(config.groups.count, 5);
     ck_assert_uint_eq(config.labels.count, 1);
     ck_assert_uint_eq(config.sinks.count, 2);
     buffer_free(&file);
