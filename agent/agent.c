@@ -501,6 +501,33 @@ bool agent_is_behind(const struct agent *agent, int64_t since_ns)
     return runner_is_behind(&agent->runner, since_ns);
 }
 
+static const struct job *find_lagging(const struct agent *agent, const struct report_query *query)
+{
+    const int64_t now_ns = os_now_ns(agent->os);
+    const struct job *job = agent->jobs.jobs;
+
+    while (job &&
+           !(job_cuts_lag(&agent->jobs, job, now_ns) && report_query_names(query, &job->identity)))
+        job = job->next;
+    return job;
+}
+
+/* The scan brings the cgroup's accounts up to the same moment. */
+void agent_update_job(struct agent *agent, const struct report_query *query)
+{
+    const struct job *job = find_lagging(agent, query);
+
+    if (!job || agent->jobs.is_blind || has_stalled(agent, os_now_ns(agent->os)))
+        return;
+
+    const struct cpuset cpus = job->held;
+    if (cpuset_next(&cpus, 0) < 0)
+        return;
+    runner_scan_jobs(&agent->runner);
+    follow_jobs(agent);
+    job_cuts_interrupt(&agent->jobs, &cpus, os_now_ns(agent->os));
+}
+
 static bool is_cutting_gpus(const struct agent *agent)
 {
     RUNNER_FOR_EACH(gpu, &agent->runner, COLLECTS_GPU)

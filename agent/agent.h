@@ -8,6 +8,7 @@
 #include "agent/jobs/note.h"
 #include "agent/jobs/observer.h"
 #include "agent/lending/lender.h"
+#include "agent/reports/report_names.h"
 
 struct agent;
 
@@ -35,6 +36,8 @@ int agent_fd(const struct agent *agent);
 void agent_attend(struct agent *agent);
 /* Whether a job may have changed before that time, and the observer has yet to hear all of it. */
 bool agent_is_behind(const struct agent *agent, int64_t since_ns);
+/* Tells the observer of the job that the query names, if it lags: see job_cuts_lag(). */
+void agent_update_job(struct agent *agent, const struct report_query *query);
 /* Tells the observer and the totals what the jobs have done since the last rotation. */
 void agent_stop(struct agent *agent);
 

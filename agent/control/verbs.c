@@ -3,6 +3,8 @@
 #include "agent/control/relay_store.h"
 #include "agent/control/status_json.h"
 
+#include <stdio.h>
+
 #define SCAN_PATIENCE_NS (1500 * NS_PER_MS) /* in a flood of changes, scans rest for a second */
 
 static int answer_status(const struct control_context *context, const struct control_call *call,
@@ -39,15 +41,20 @@ static int answer_relay(const struct control_context *context, const struct cont
     return relay_store_answer(agent_relay(context->agent), call->caller.uid, body, err);
 }
 
-/* An epilog asks just after its job's end, which the agent must first have followed. */
+/* An epilog asks just after its job's end, which the agent must first have followed. A batch script
+ * asks just before it, when a short job may not have seen a rotation's end. */
 static int answer_job(const struct control_context *context, const struct control_call *call,
                       struct buffer *body, struct error *err)
 {
     struct report_request request = { call->request.argument, call->caller.uid, call->since_ns };
+    struct report_query query = { .uid = request.uid };
 
     if (agent_is_behind(context->agent, call->since_ns) &&
         os_now_ns(&linux_os) - call->since_ns < SCAN_PATIENCE_NS)
         return -EINPROGRESS;
+
+    snprintf(query.name, sizeof query.name, "%s", request.name);
+    agent_update_job(context->agent, &query);
 
     int rc = report_store_answer(context->reports, &request, body, err);
     *call->cost_ns += request.cpu_ns;

@@ -2,6 +2,9 @@
 
 #include "agent/jobs/attribution.h"
 
+#define SHORTEST_LAG_SECONDS 0.5 /* enough for each group's first turn */
+#define LAG_RATIO 0.25
+
 #define FOR_EACH_JOB(job, tracker)                                                                 \
     for (struct job * (job) = (tracker)->jobs; (job); (job) = (job)->next)
 
@@ -208,6 +211,15 @@ void job_cuts_interrupt(struct job_tracker *tracker, const struct cpuset *cpus, 
     FOR_EACH_JOB(job, tracker)
     if (holds_any(job, cpus) && job->is_named)
         tell_now(tracker, job);
+}
+
+bool job_cuts_lag(const struct job_tracker *tracker, const struct job *job, int64_t now_ns)
+{
+    double untold_seconds = job->part.seconds + ns_to_seconds(now_ns - tracker->cut_ns);
+
+    return job->is_named && !job->has_ended && !job->is_dormant &&
+           untold_seconds >=
+               fmax(SHORTEST_LAG_SECONDS, LAG_RATIO * ns_to_seconds(now_ns - job->started_ns));
 }
 
 void job_cuts_meet(struct job_tracker *tracker, const struct found_jobs *found,

@@ -16,6 +16,9 @@ void job_cuts_follow(struct job_tracker *tracker, const struct found_jobs *found
 /* Tells at once of the jobs that hold any of these CPUs, whose counters are about to go or to come
  * back. NULL stands for all jobs. */
 void job_cuts_interrupt(struct job_tracker *tracker, const struct cpuset *cpus, int64_t now_ns);
+/* Whether the job runs, and the observer has yet to hear of a good part of its life. That is so
+ * only a few times, while the job is young, however often it is interrupted. */
+bool job_cuts_lag(const struct job_tracker *tracker, const struct job *job, int64_t now_ns);
 /* Tells of the jobs that have stopped and whose GPUs have since been read, or are given up on.
  * Returns when to call it again at the latest. */
 int64_t job_cuts_tell_of_gpus(struct job_tracker *tracker, int64_t now_ns);

@@ -99,10 +99,20 @@ bool report_query_may_read(const struct report_query *query, uid_t owner)
     return query->uid == 0 || (query->uid == owner && owner != JOB_NO_UID);
 }
 
+static bool matches(const struct report_query *query, const char *id, uid_t owner,
+                    const struct job_description *description)
+{
+    return report_query_may_read(query, owner) &&
+           (is_same_id(query->name, id) || !strcmp(query->name, description->details[JOB_ARRAY]) ||
+            is_pod_called(description, query->name));
+}
+
+bool report_query_names(const struct report_query *query, const struct job_identity *job)
+{
+    return matches(query, job->id, job->uid, &job->description);
+}
+
 bool report_query_matches(const struct report_query *query, const struct job_report *report)
 {
-    return report_query_may_read(query, report->uid) &&
-           (is_same_id(query->name, report->id) ||
-            !strcmp(query->name, report->description.details[JOB_ARRAY]) ||
-            is_pod_called(&report->description, query->name));
+    return matches(query, report->id, report->uid, &report->description);
 }

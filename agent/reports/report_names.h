@@ -18,5 +18,6 @@ uint64_t report_name_key(const char *name);
 size_t report_keys(const struct job_report *report, uint64_t keys[REPORT_MAX_KEYS]);
 
 bool report_query_may_read(const struct report_query *query, uid_t owner);
-/* Whether the report has that name, and the user may read it. */
+/* Whether the job has that name, and the user may read its report. */
+bool report_query_names(const struct report_query *query, const struct job_identity *job);
 bool report_query_matches(const struct report_query *query, const struct job_report *report);

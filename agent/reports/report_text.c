@@ -83,6 +83,14 @@ static bool has_hardware_figures(const struct job_report *report)
     return false;
 }
 
+/* Its row is then only a heading. */
+static bool is_known_by_precision(const struct job_report *report, enum figure figure)
+{
+    return figure == FIGURE_VECTORIZATION &&
+           !isnan(fmax(job_report_mean(report, FIGURE_DP_VECTORIZATION),
+                       job_report_mean(report, FIGURE_SP_VECTORIZATION)));
+}
+
 static void add_row(struct buffer *out, const struct job_report *report, enum figure figure)
 {
     const struct row *row = &rows[figure];
@@ -91,6 +99,10 @@ static void add_row(struct buffer *out, const struct job_report *report, enum fi
 
     if (isnan(mean) && !(row->always && has_hardware_figures(report)))
         return;
+    if (isnan(mean) && is_known_by_precision(report, figure)) {
+        buffer_printf(out, "  %s\n", row->label);
+        return;
+    }
     buffer_printf(out, LABEL, row->label);
     add_quantity(out, mean, row->unit);
     if (!isnan(mean) && row->total_unit) {

@@ -258,6 +258,26 @@ def test_who_asks_right_after_the_end_gets_the_final_report(trees, tmp_path):
             assert answer(job_id) == final
 
 
+def test_a_job_that_has_seen_no_rotation_has_a_report_and_asking_spoils_none_of_it(trees):
+    """As when a short batch script calls the epilog."""
+    def is_old_enough():
+        text = run('sh', '-c', '"$@" || echo {}', '-', HPMON, 'job', '--json', '--socket',
+                   agent.socket, 1).stdout
+        return json.loads(text).get('seconds', 0) > 2
+
+    node = Simulation('icx-small', skew=True)
+    config = write_config(trees.root.parent, interval='1h', jobs=trees.settings())
+    with Agent('--config', config, launcher=node.command()) as agent:
+        agent.rotation(1)
+        start_job(trees, 1, [0])
+        wait_for('two seconds in the report', is_old_enough)
+        assert '  Vectorisation\n    double precision' in ask(agent, 1).stdout
+        trees.end(1)
+        final = json.loads(ask(agent, '--json', 1).stdout)
+    assert final['metrics']['flops_per_second']['total'] == pytest.approx(
+        node.truth()['cpus'][0]['flops'] * final['seconds'], rel=0.03)
+
+
 def test_the_epilog_never_fails(agent, tmp_path):
     assert 'Job ' not in epilog(agent.socket) + epilog(agent.socket, 1) + epilog(tmp_path / 'no', 1)
     os.kill(agent.pid, signal.SIGSTOP)
