@@ -717,16 +717,19 @@ struct lender *agent_lender(struct agent *agent)
 
 void agent_honour_loans(struct agent *agent)
 {
-    const struct lent claims = lender_claims(&agent->lender), before = agent->cpu_counters.lent;
+    const struct lent claims = lender_claims(&agent->lender);
     struct lent *lent = &agent->cpu_counters.lent;
+    struct cpuset going = claims.cpus;
 
+    cpuset_subtract(&going, &lent->cpus);
+    if ((lent->whole_node || !claims.whole_node) && cpuset_next(&going, 0) < 0)
+        return;
+    if (job_cuts_need_cpu_times(&agent->jobs)) {
+        runner_scan_jobs(&agent->runner);
+        follow_jobs(agent);
+    }
     cpuset_unite(&lent->cpus, &claims.cpus);
     lent->whole_node |= claims.whole_node;
-
-    struct cpuset going = lent->cpus;
-    cpuset_subtract(&going, &before.cpus);
-    if (lent->whole_node == before.whole_node && cpuset_next(&going, 0) < 0)
-        return;
     job_cuts_interrupt(&agent->jobs, lent->whole_node ? NULL : &going, os_now_ns(agent->os));
     session_lend(agent->cpu_counters.session, lent);
 }

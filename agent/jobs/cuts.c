@@ -73,6 +73,20 @@ void job_cuts_doubt(struct job_tracker *tracker, int64_t now_ns)
     job->part.is_doubtful |= job->part.seconds > 0;
 }
 
+/* The CPUs that a job holds are its allocation only if it was given them. */
+static void settle_allocation(struct job *job, struct job_rotation *rotation)
+{
+    double count = job->identity.description.cpu_count;
+    double cpu_seconds = job_usage_get(&job->usage, USAGE_CPU_SECONDS);
+    double used_seconds = fmax(cpu_seconds - job->told_cpu_seconds, 0);
+
+    job->told_cpu_seconds = fmax(job->told_cpu_seconds, cpu_seconds);
+    if (job->was_given_its_cpus)
+        return;
+    rotation->allocation = count > 0 ? ALLOCATION_COUNT : ALLOCATION_UNKNOWN;
+    rotation->allocated_cpu_seconds = count > 0 ? count * rotation->seconds : used_seconds;
+}
+
 static void tell(struct job_tracker *tracker, struct job *job, bool ends_rotation, int64_t wall_ns)
 {
     const struct job_observer *observer = &tracker->observer;
@@ -89,6 +103,7 @@ static void tell(struct job_tracker *tracker, struct job *job, bool ends_rotatio
         rotation.dormant_seconds = job->part.dormant_seconds;
         job_attribution_measure(tracker->attribution, job, &rotation);
     }
+    settle_allocation(job, &rotation);
     if (tracker->series.told && !job->is_superseded)
         tracker->series.told(tracker->series.context, tracker, job, &rotation);
     if (!is_over && observer->rotated)
@@ -197,6 +212,19 @@ static bool holds_any(const struct job *job, const struct cpuset *cpus)
     if (cpus)
         cpuset_intersect(&both, cpus);
     return !job->has_ended && (!cpus || cpuset_next(&both, 0) >= 0);
+}
+
+bool job_cuts_need_cpu_times(const struct job_tracker *tracker)
+{
+    struct cpuset taken = { 0 };
+
+    FOR_EACH_JOB(job, tracker)
+    {
+        if (holds_any(job, &taken))
+            return true;
+        cpuset_unite(&taken, &job->held);
+    }
+    return false;
 }
 
 void job_cuts_interrupt(struct job_tracker *tracker, const struct cpuset *cpus, int64_t now_ns)

@@ -13,6 +13,8 @@ void job_cuts_rewind(struct job_tracker *tracker, int64_t now_ns);
 /* Between the ends of rotations: follows a scan, and reads the CPUs whose holders it changes. */
 void job_cuts_follow(struct job_tracker *tracker, const struct found_jobs *found,
                      const struct job_settings *settings, int64_t now_ns);
+/* Whether jobs share a CPU, which may be divided by their CPU times: scan before interrupting. */
+bool job_cuts_need_cpu_times(const struct job_tracker *tracker);
 /* Tells at once of the jobs that hold any of these CPUs, whose counters are about to go or to come
  * back. NULL stands for all jobs. */
 void job_cuts_interrupt(struct job_tracker *tracker, const struct cpuset *cpus, int64_t now_ns);

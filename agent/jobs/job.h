@@ -44,7 +44,9 @@ struct job {
     bool is_superseded; /* by a younger job with its id, which takes over the series */
     struct cpuset cpus; /* all that it may use */
     struct cpuset held; /* the same, or none */
+    bool was_given_its_cpus;
     struct job_usage usage;
+    double told_cpu_seconds;   /* its CPU time when its last part ended; NaN: unknown */
     double spread_cpu_seconds; /* as much of its CPU time as its held CPUs have been given */
     struct job_part part;
     int64_t started_ns, stopped_ns; /* when it last began and ceased to run; monotonic */

@@ -66,6 +66,18 @@ static int read_gpus(struct job_description *description, const char *text, stru
     return 0;
 }
 
+static int read_cpu_count(struct job_description *description, const char *text, struct error *err)
+{
+    uint64_t count = 0;
+
+    if (*text && (!text_to_u64(text, 10, &count) || !count || count > UINT16_MAX)) {
+        error_record(err, EINVAL, "\"%.40s\" is not a number of CPUs", text);
+        return error_remedy(err, "give how many the job was allocated on this node, such as 4");
+    }
+    description->cpu_count = (double)count;
+    return 0;
+}
+
 static int read_fact(struct job_note *note, char *fact, struct error *err)
 {
     const char *key = strsep(&fact, "=");
@@ -74,6 +86,8 @@ static int read_fact(struct job_note *note, char *fact, struct error *err)
         return error_set(err, EINVAL, "the %.40s has a control character or a stray %%", key);
     if (fact && !strcmp(key, "uid"))
         return read_uid(note, fact, err);
+    if (fact && !strcmp(key, "cpu_count"))
+        return read_cpu_count(&note->description, fact, err);
     if (fact && !strcmp(key, "gpus"))
         return read_gpus(&note->description, fact, err);
     for (size_t i = 0; fact && i < COUNT_OF(told); i++) {
@@ -85,7 +99,8 @@ static int read_fact(struct job_note *note, char *fact, struct error *err)
         return told[i] == JOB_ARRAY && *fact ? job_id_check(fact, err) : 0;
     }
     error_record(err, EINVAL, "\"%.40s\" is not a fact of a job", key);
-    return error_remedy(err, "give uid=, account=, partition=, array= or gpus=, and its value");
+    return error_remedy(
+        err, "give uid=, account=, partition=, array=, cpu_count= or gpus=, and its value");
 }
 
 int job_note_parse(struct job_note *note, const char *text, struct error *err)
@@ -117,6 +132,8 @@ void job_note_format(const struct job_note *note, struct buffer *out)
         buffer_printf(out, " %s=", job_detail_names[told[i]]);
         job_note_encode(description->details[told[i]], out);
     }
+    if (description->cpu_count >= 1)
+        buffer_printf(out, " cpu_count=%.0f", fmin(description->cpu_count, UINT16_MAX));
     if (description->knows_gpus && description->gpu_numbering == BY_INDEX) {
         buffer_add(out, " gpus=");
         cpuset_format(&(struct cpuset){ { description->gpus } }, out);
@@ -137,6 +154,8 @@ void job_description_merge(struct job_description *description, const struct job
     for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
         if (*news->details[detail])
             memcpy(description->details[detail], news->details[detail], JOB_DETAIL_SIZE);
+    if (news->cpu_count > 0)
+        description->cpu_count = news->cpu_count;
     if (news->knows_gpus &&
         (news->gpu_numbering != BY_INDEX || description->gpu_numbering == BY_INDEX)) {
         description->gpu_numbering = news->gpu_numbering;

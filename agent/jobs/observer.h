@@ -75,6 +75,14 @@ static inline bool job_gpu_is_idle(double busy_ratio, double sm_ratio)
     return fmin(busy_ratio, sm_ratio) < 0.05;
 }
 
+/* What is known of the CPUs that a job was allocated. */
+enum cpu_allocation {
+    ALLOCATION_CPUSET, /* they are those that it may use */
+    ALLOCATION_COUNT,  /* only how many: it may use more */
+    ALLOCATION_UNKNOWN,
+    ALLOCATION_KINDS
+};
+
 /* The part of one rotation in which the job was there. */
 struct job_rotation {
     const struct job_identity *job;
@@ -91,11 +99,14 @@ struct job_rotation {
     const struct job_gpu *gpus;
     size_t gpu_count;
     double dormant_seconds;
-    double allocated_cpu_seconds; /* a CPU that several jobs hold is divided among them */
-    struct job_usage usage;       /* at the end of that part */
+    /* A CPU in several jobs' cpusets is divided among them. Of an unknown allocation, this is the
+     * CPU time that was used. */
+    double allocated_cpu_seconds;
+    struct job_usage usage; /* at the end of that part */
     bool node_has_gpus;
     bool doubts_allocation; /* the GPUs in the job's description do not fit what is seen */
     double interval_seconds;
+    enum cpu_allocation allocation;
 };
 
 struct job_observer {

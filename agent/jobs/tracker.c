@@ -44,6 +44,8 @@ static struct job *new_job(const struct tracker_update *update, const struct job
     job->started_ns = update->now_ns;
     job->identity.was_found_running = !update->tracker->has_scanned;
     job->identity.unseen_seconds = found->unseen_seconds;
+    if (job->identity.was_found_running)
+        job->told_cpu_seconds = job_usage_get(&found->usage, USAGE_CPU_SECONDS);
     job->cgroup = *found;
     return job;
 }
@@ -124,6 +126,18 @@ static void learn_user_name(const struct tracker_update *update, struct job *job
     job->has_user_name = true;
 }
 
+/* Otherwise it may run on CPUs that it never asked for. The one pod in the kubelet's pool of shared
+ * CPUs looks pinned. */
+static bool was_given_its_cpus(const struct job *job, const struct job_cgroup *found)
+{
+    double count = job->identity.description.cpu_count;
+    bool asked_for_all = count >= cpuset_count(&job->cpus);
+
+    if (found->is_pod)
+        return found->is_pinned && (asked_for_all || count <= 0);
+    return (found->is_confined && !found->inherits_cpus) || asked_for_all;
+}
+
 /* A cpuset that vanishes is that of a job that is ending: it does not spread over the node. A job
  * whose cpuset cannot be read keeps the CPUs that it was last seen with, and none counts for it. */
 static void learn_cpus(const struct tracker_update *update, struct job *job,
@@ -142,6 +156,7 @@ static void learn_cpus(const struct tracker_update *update, struct job *job,
     if (job->is_confined)
         cpuset_intersect(&cpus, found->is_confined ? &found->cpus : &job->cpus);
     job->cpus = cpus;
+    job->was_given_its_cpus |= was_given_its_cpus(job, found);
 }
 
 /* A figure that a dying cgroup no longer shows keeps its last value. */

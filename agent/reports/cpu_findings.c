@@ -59,11 +59,17 @@ static void spread_add(struct spread *spread, double work, int cpu)
     }
 }
 
+/* A job that may run on more CPUs than it was allocated does not answer for any one of them. */
+static bool has_cores(const struct job_report *report)
+{
+    return report->own_cpu_count && report->allocation == ALLOCATION_CPUSET;
+}
+
 static struct survey survey_cores(const struct job_report *report)
 {
-    struct survey survey = { .is_whole = report->own_cpu_count > 0 };
+    struct survey survey = { .is_whole = has_cores(report) };
 
-    for (size_t i = 0; i < report->own_cpu_count; i++) {
+    for (size_t i = 0; has_cores(report) && i < report->own_cpu_count; i++) {
         const struct report_cpu *cpu = &report->own_cpus[i];
         struct core core = core_of(report, cpu);
 
@@ -101,7 +107,9 @@ static double cpu_use(const struct job_report *report)
 {
     double use = job_report_mean(report, FIGURE_CPU_USE);
 
-    return isnan(use) ? job_report_mean(report, FIGURE_BUSY) : use;
+    return isnan(use) && report->allocation == ALLOCATION_CPUSET
+               ? job_report_mean(report, FIGURE_BUSY)
+               : use;
 }
 
 /* One thread on each core is full use. Idle cores have a finding of their own. */
@@ -109,12 +117,12 @@ bool explain_low_cpu_use(const struct job_report *report, struct buffer *out)
 {
     struct survey survey = survey_cores(report);
     double use = cpu_use(report), use_of_working_cores = use;
-    /* A pod without CPUs of its own may run on all, and did not ask for them. */
-    bool asked_for_them = report->own_cpu_count || !*report->description.details[JOB_POD];
 
-    if (isnan(use) || !asked_for_them)
+    if (isnan(use))
         return false;
-    if (report->own_cpu_count)
+    if (report->allocation == ALLOCATION_COUNT) /* those may be pairs of SMT siblings */
+        use_of_working_cores = 2 * use;
+    if (has_cores(report))
         use_of_working_cores =
             survey.working_cores ? use * (double)report->own_cpu_count / survey.working_cores : 1;
     if (use_of_working_cores < LOW_USE_RATIO && !keeps_gpus_busy(report))
@@ -206,9 +214,13 @@ bool explain_imbalance(const struct job_report *report, struct buffer *out)
     return !isnan(work->sum);
 }
 
-/* A job that shares its CPUs has as many as it was given time on. */
+/* A job that shares its CPUs has as many as it was given time on, or else as it kept busy. */
 static double working_cores(const struct job_report *report)
 {
+    const struct figure_sum *use = &report->tallies[FIGURE_CPU_USE];
+
+    if (report->allocation != ALLOCATION_CPUSET)
+        return use->seconds > 0 ? fmax(use->total / use->seconds, 1) : 1;
     return report->own_cpu_count ? survey_cores(report).working_cores
                                  : report->allocated_cpu_seconds / job_report_seconds(report);
 }

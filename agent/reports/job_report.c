@@ -61,7 +61,7 @@ static void add_figure(struct figure_sum *tally, const struct figure_rule *rule,
  * that is older than the agent, the first reading covers an unknown time, and is only the baseline.
  */
 static void add_usage_share(struct job_report *report, enum figure figure,
-                            const struct job_rotation *rotation)
+                            const struct job_rotation *rotation, double allocated_seconds)
 {
     struct figure_sum *tally = &report->tallies[figure];
     double before = job_usage_get(&report->usage, usage_behind[figure]);
@@ -69,8 +69,7 @@ static void add_usage_share(struct job_report *report, enum figure figure,
 
     if (!isnan(before)) {
         tally->total += fmax(now - before, 0);
-        tally->weight +=
-            figure == FIGURE_CPU_USE ? rotation->allocated_cpu_seconds : rotation->seconds;
+        tally->weight += figure == FIGURE_CPU_USE ? allocated_seconds : rotation->seconds;
         tally->seconds += rotation->seconds;
     } else if (!isnan(now) && !rotation->job->was_found_running) {
         tally->total = now;
@@ -105,20 +104,45 @@ static void update_description(struct job_description *description,
     description->gpus |= later->gpus;
 }
 
+/* Returns the rotation's allocated time. An allocation that is learnt late held from the start, and
+ * one that a restarted agent has forgotten holds on. */
+static double update_allocation(struct job_report *report, const struct job_rotation *rotation)
+{
+    struct figure_sum *use = &report->tallies[FIGURE_CPU_USE];
+    bool is_known = rotation->allocation != ALLOCATION_UNKNOWN;
+
+    if (report->seconds <= 0) {
+        report->allocation = rotation->allocation;
+    } else if (!is_known) {
+        return report->allocated_cpu_seconds / report->seconds * rotation->seconds;
+    } else if (rotation->seconds > 0) {
+        double cpus = rotation->allocated_cpu_seconds / rotation->seconds;
+
+        if (report->allocation == ALLOCATION_UNKNOWN) {
+            report->allocated_cpu_seconds = cpus * report->seconds;
+            use->weight = cpus * use->seconds;
+        }
+        report->allocation = rotation->allocation;
+    }
+    return is_known ? rotation->allocated_cpu_seconds : 0;
+}
+
 static void add_life(struct job_report *report, const struct job_rotation *rotation)
 {
+    double allocated_seconds = update_allocation(report, rotation);
+
     report->state = JOB_RUNNING;
     report->last_seen_ns = rotation->wall_ns;
     report->seconds += rotation->seconds;
     report->suspended_seconds += rotation->dormant_seconds;
-    report->allocated_cpu_seconds += rotation->allocated_cpu_seconds;
+    report->allocated_cpu_seconds += allocated_seconds;
     report->interval_seconds = rotation->interval_seconds;
     report->node_has_gpus |= rotation->node_has_gpus;
     update_description(&report->description, &rotation->job->description);
     report->description.knows_gpus &= !rotation->doubts_allocation;
     cpuset_unite(&report->cpus, rotation->cpus);
     for (enum figure figure = FIGURE_CPU_USE; figure < FIGURE_COUNT; figure++)
-        add_usage_share(report, figure, rotation);
+        add_usage_share(report, figure, rotation, allocated_seconds);
     update_usage(&report->usage, &rotation->usage);
 }
 
@@ -129,6 +153,8 @@ static void add_gap(struct job_report *report, double seconds)
                       ? report->allocated_cpu_seconds / report->seconds
                       : cpuset_count(&report->cpus);
 
+    if (report->allocation == ALLOCATION_UNKNOWN)
+        cpus = 0;
     report->seconds += seconds;
     report->allocated_cpu_seconds += cpus * seconds;
     for (enum figure figure = FIGURE_CPU_USE; figure < FIGURE_COUNT; figure++) {
@@ -315,17 +341,19 @@ static void add_earlier_life(struct job_report *report, const struct job_report 
     struct job_report whole = *earlier;
 
     add_time_until(&whole, report);
-    add_life(
-        &whole,
-        &(struct job_rotation){
-            &(struct job_identity){ .description = report->description, .was_found_running = true },
-            &report->cpus, .seconds = report->seconds, .dormant_seconds = report->suspended_seconds,
-            .allocated_cpu_seconds = report->allocated_cpu_seconds, .usage = report->usage });
+    add_life(&whole,
+             &(struct job_rotation){ &(struct job_identity){ .description = report->description,
+                                                             .was_found_running = true },
+                                     &report->cpus, .seconds = report->seconds,
+                                     .dormant_seconds = report->suspended_seconds,
+                                     .allocated_cpu_seconds = report->allocated_cpu_seconds,
+                                     .usage = report->usage, .allocation = report->allocation });
     report->first_seen_ns = whole.first_seen_ns;
     report->description = whole.description;
     report->seconds = whole.seconds;
     report->suspended_seconds = whole.suspended_seconds;
     report->allocated_cpu_seconds = whole.allocated_cpu_seconds;
+    report->allocation = whole.allocation;
     report->usage = whole.usage;
     report->cpus = whole.cpus;
     for (enum figure figure = FIGURE_CPU_USE; figure < FIGURE_COUNT; figure++)

@@ -90,10 +90,11 @@ struct job_report {
     int64_t last_seen_monotonic_ns;      /* 0: unknown */
     double seconds;                      /* in which it ran, also while no agent did */
     double suspended_seconds, allocated_cpu_seconds;
-    double interval_seconds; /* the agent's; 0: unknown */
-    struct job_usage usage;  /* the latest, and the highest peak */
-    double covered_seconds;  /* each rotation's length times its coverage */
-    struct cpuset cpus;      /* all that it was ever given */
+    enum cpu_allocation allocation; /* while it is unknown, no time is allocated */
+    double interval_seconds;        /* the agent's; 0: unknown */
+    struct job_usage usage;         /* the latest, and the highest peak */
+    double covered_seconds;         /* each rotation's length times its coverage */
+    struct cpuset cpus;             /* all that it was ever given */
     struct figure_sum tallies[FIGURE_COUNT];
     struct report_cpu *own_cpus; /* ascending */
     size_t own_cpu_count, own_cpu_capacity;

@@ -127,6 +127,8 @@ static json_t *jsonify_unchecked(const struct job_report *report)
     return kinds;
 }
 
+static const char *const allocation_names[ALLOCATION_KINDS] = { "cpuset", "count", "unknown" };
+
 /* Those that a report may lack. */
 static void put_optional_members(json_t **json, const struct job_report *r)
 {
@@ -147,6 +149,8 @@ static void put_optional_members(json_t **json, const struct job_report *r)
         jsonify_put(json, "suspended_seconds", json_real(r->suspended_seconds));
     if (r->allocated_cpu_seconds > 0)
         jsonify_put(json, "allocated_cpu_seconds", json_real(r->allocated_cpu_seconds));
+    if (r->allocation != ALLOCATION_CPUSET)
+        jsonify_put(json, "cpu_allocation", json_string(allocation_names[r->allocation]));
     if (r->interval_seconds > 0)
         jsonify_put(json, "interval_seconds", json_real(r->interval_seconds));
     if (r->usage.known)
@@ -247,11 +251,15 @@ static void read_identity(struct report_reader *reader, const json_t *json, stru
 static void read_description(struct report_reader *reader, const json_t *json, struct job_report *r)
 {
     const json_t *knows_gpus = json_object_get(json, "gpu_allocation_known");
+    const char *allocation = json_string_value(json_object_get(json, "cpu_allocation"));
 
     for (enum job_detail detail = 0; detail < JOB_DETAIL_COUNT; detail++)
         if (json_object_get(json, job_detail_names[detail]))
             snprintf(r->description.details[detail], JOB_DETAIL_SIZE, "%s",
                      read_text(reader, json, job_detail_names[detail]));
+    for (enum cpu_allocation kind = 0; allocation && kind < ALLOCATION_KINDS; kind++)
+        if (!strcmp(allocation, allocation_names[kind]))
+            r->allocation = kind;
     r->description.knows_gpus = json_is_true(knows_gpus);
     r->node_has_gpus = json_is_false(knows_gpus);
 }

@@ -206,7 +206,8 @@ static void add_cpu_time(struct buffer *out, const struct job_report *report)
     buffer_printf(out, LABEL, "CPU time");
     add_duration(out, seconds);
     /* The kernel's total is more if the job is older than its report. */
-    if (report->tallies[FIGURE_CPU_USE].total >= NEARLY_ALL * seconds) {
+    if (report->allocation != ALLOCATION_UNKNOWN &&
+        report->tallies[FIGURE_CPU_USE].total >= NEARLY_ALL * seconds) {
         buffer_add(out, " of ");
         add_duration(out, report->allocated_cpu_seconds);
         buffer_add(out, " allocated");
@@ -235,7 +236,10 @@ static void add_usage(struct buffer *out, const struct job_report *report)
     const struct job_usage *usage = &report->usage;
 
     add_cpu_time(out, report);
-    add_row(out, report, FIGURE_CPU_USE);
+    if (report->allocation == ALLOCATION_UNKNOWN)
+        buffer_printf(out, LABEL "unknown, so there is no CPU use\n", "CPU allocation");
+    else
+        add_row(out, report, FIGURE_CPU_USE);
     add_memory_peak(out, usage);
     if (job_usage_get(usage, USAGE_OOM_KILLS) > 0)
         buffer_printf(out, LABEL "%.0f\n", "OOM kills", usage->figures[USAGE_OOM_KILLS]);

@@ -6,7 +6,7 @@ static struct family family_of(enum account_figure figure)
     static const char *const help[ACCOUNT_FIGURE_COUNT] = {
         [ACCOUNT_JOULES] = "Package energy of the account's jobs, estimated shares included.",
         [ACCOUNT_FLOPS] = "Floating-point operations of the account's jobs.",
-        [ACCOUNT_CPU_SECONDS] = "Time for which its jobs held CPUs. A shared CPU is divided.",
+        [ACCOUNT_CPU_SECONDS] = "CPU time allocated to its jobs, or used where that is unknown.",
     };
 
     return (struct family){ "account", account_figure_names[figure], help[figure], true };

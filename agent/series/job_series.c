@@ -207,7 +207,7 @@ static void emit_cpus(const struct job_emitter *e)
     const struct labels own = labels_with(e->labels, "state", "own");
     const struct labels shared = labels_with(e->labels, "state", "shared");
     struct cpuset cores = { 0 }, busy_cores = { 0 };
-    bool is_known = rotation->own_cpu_count > 0;
+    bool is_known = rotation->own_cpu_count > 0 && rotation->allocation == ALLOCATION_CPUSET;
 
     for (size_t i = 0; i < rotation->own_cpu_count; i++) {
         const struct job_cpu *cpu = &rotation->own_cpus[i];

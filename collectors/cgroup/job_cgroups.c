@@ -84,6 +84,19 @@ static bool merge(struct job_scan *scan, const struct job_cgroup *job)
     return false;
 }
 
+/* On version 2, every cgroup has effective CPUs once the controller is enabled. */
+static bool inherits_cpus(const struct system_ops *os, const struct job_cgroup *job)
+{
+    struct cpuset own;
+
+    if (job->hierarchy != CGROUP_UNIFIED)
+        return false;
+    /* A folder that is going shows nothing, and what was known stands. */
+    if (os_read_cpuset(os, &own, "%s/cpuset.cpus", job->path))
+        return job->inherits_cpus;
+    return !cpuset_count(&own);
+}
+
 /* False if its path is too long. */
 static bool read_job(const struct walk *walk, const char *folder, struct job_cgroup *job)
 {
@@ -106,6 +119,7 @@ static bool read_job(const struct walk *walk, const char *folder, struct job_cgr
     int rc = cgroup_read_cpus(os, walk->hierarchy, job->path, &job->cpus);
     job->cpus_error = is_failure(rc) ? -rc : 0;
     job->is_confined = !rc || (job->is_confined && !job->cpus_error);
+    job->inherits_cpus = !job->is_pod && inherits_cpus(os, job);
     job->is_narrowed = job->is_pod && pod_narrow_cpus(os, job);
     job->is_pinned = job->is_narrowed && walk->at.is_guaranteed;
     return true;

@@ -58,6 +58,7 @@ struct job_cgroup {
     uint64_t inode;
     uid_t uid; /* by the path, or else by the collector; JOB_NO_UID if unknown */
     bool is_confined;
+    bool inherits_cpus; /* its cpuset is only that of its parent */
     struct cpuset cpus; /* if it is */
     int cpus_error;  /* the errno of a cpuset that cannot be read; the job then seems unconfined */
     bool is_dormant; /* frozen, suspended or without any process: it holds no CPU */

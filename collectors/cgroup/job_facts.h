@@ -33,6 +33,7 @@ enum { FIRST_RENDER_MINOR = 128 };
 
 struct job_description {
     char details[JOB_DETAIL_COUNT][JOB_DETAIL_SIZE];
+    double cpu_count; /* allocated on this node, or a pod's request; 0: unknown */
     bool knows_gpus;
     gpu_set gpus; /* allocated */
     enum gpu_numbering gpu_numbering;

@@ -1,5 +1,6 @@
 #include "collectors/cgroup/job_usage.h"
 
+#include "collectors/cgroup/pods.h"
 #include "common/text.h"
 
 #include <limits.h>
@@ -260,6 +261,19 @@ static void read_v1(struct account_reading *reading, bool in_full)
         read_io(reading, "blkio.throttle.io_service_bytes_recursive");
 }
 
+/* A pod can be resized while it runs. Version 1 mounts the controllers cpu and cpuacct as one. */
+static void read_request(struct account_reading *reading)
+{
+    bool is_v2 = reading->job->hierarchy == CGROUP_UNIFIED;
+
+    if (!enter(reading, is_v2 ? CGROUP_UNIFIED : CGROUP_CPUACCT))
+        return;
+
+    double value = number_at(read_text(reading, is_v2 ? "cpu.weight" : "cpu.shares"));
+    reading->job->description.cpu_count =
+        is_v2 ? pod_requested_cpus(UNKNOWN, value) : pod_requested_cpus(value, UNKNOWN);
+}
+
 bool job_read_usage(struct usage_reader *reader, struct job_cgroup *job, bool in_full)
 {
     struct account_reading reading = { reader, job, .cpu_seconds = UNKNOWN };
@@ -268,6 +282,8 @@ bool job_read_usage(struct usage_reader *reader, struct job_cgroup *job, bool in
         read_v2(&reading, in_full);
     else
         read_v1(&reading, in_full);
+    if (job->is_pod)
+        read_request(&reading);
     raise_to(job, USAGE_CPU_SECONDS, reading.cpu_seconds);
     return !isnan(reading.cpu_seconds);
 }

@@ -46,6 +46,25 @@ bool pod_narrow_cpus(const struct system_ops *os, struct job_cgroup *pod)
     return true;
 }
 
+/* The kubelet gives a pod 1,024 shares for each CPU and at least 2, and on version 2 maps 2 to
+ * 262,144 shares linearly to weights of 1 to 10,000. It rounds down both times, so a weight stands
+ * for a range of 0.026 CPUs. A round request in that range is the likely one. A limit needs no
+ * look: it is the request of a pod that names none. */
+double pod_requested_cpus(double shares, double weight)
+{
+    const double shares_per_weight = 262142.0 / 9999;
+
+    if (shares > 2)
+        return ceil(shares * 1000 / 1024) / 1000;
+    if (!(weight > 1))
+        return 0;
+
+    double middle = (2 + (weight - 0.5) * shares_per_weight) / 1024;
+    double round_cpus = round(middle * 20) / 20;
+    return 1 + floor((floor(round_cpus * 1024) - 2) / shares_per_weight) == weight ? round_cpus
+                                                                                   : middle;
+}
+
 /* A pod is busy as soon as it has used what would make it so by the look's end. */
 void pod_follow_load(struct job_cgroup *pod, bool is_new, int64_t now_ns)
 {

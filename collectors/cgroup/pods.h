@@ -6,6 +6,9 @@
 /* The kubelet pins containers, and leaves the pod's own folder all CPUs. Call it with those in
  * `pod->cpus`. Returns whether any container is confined to fewer. */
 bool pod_narrow_cpus(const struct system_ops *os, struct job_cgroup *pod);
+/* The CPUs that it requested, from its cpu.shares or else its cpu.weight, of which one is NaN.
+ * 0 if it has no request, or too small a one to tell. */
+double pod_requested_cpus(double shares, double weight);
 /* Says whether it is busy, from the usage that has just been read. */
 void pod_follow_load(struct job_cgroup *pod, bool is_new, int64_t now_ns);
 /* Gives the pods that have no name yet theirs, from the links in that folder. */

@@ -122,6 +122,7 @@ def markers() -> Iterator[str]:
 def messages() -> Iterator[str]:
     yield from ['cstatus\n', 'cpause 10m\r\n', 'cresume\n', 'cPAUSE', 'clend\n']
     yield 'cdescribe 12[3].head uid=7 account=a%20%C3%A9 partition= array=13_2 gpus=0,2-3\n'
+    yield 'cdescribe 12 cpu_count=4\n'
     for cgroups in '0::/job/step_0', '3:cpuset:/job\n0::/', '0::/../other':
         yield f'bName:\tperf\nUid:\t7\t7\t7\t7\nVmSize:\t8 kB\n\f{cgroups}\n'
     yield 'rrelay 1 1000 7 20 1001\npower/2,0,0/0 123456 1000\nuncore_imc_0/f04,0,0/8 0 0\n'

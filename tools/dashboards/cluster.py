@@ -40,7 +40,7 @@ def top_accounts(title: str, unit: str, name: str, about: str, scale: str = "") 
                  f"{about} Of all CPU models, over the time range.")
 
 
-HELD = "The CPUs that its jobs held, whether or not they used them."
+HELD = "The CPUs that its jobs were allocated, or used where that is unknown."
 SHARES = "With estimated shares of the sockets that a job does not have to itself."
 BUSY_NODES = f"({rule('node:hpmon_busy_ratio:avg5m')} > 0.4)"
 IPC = "node:hpmon_instructions_per_cycle:ratio_rate5m"

@@ -19,7 +19,7 @@ FACTS = 'uid', 'account', 'partition', 'array'
 # What Slurm 22.05 gives a node's prolog, and what its squeue says of an array's last task.
 SLURM = {'SLURM_JOB_ID': 13, 'SLURM_JOB_UID': NOBODY, 'SLURM_JOB_ACCOUNT': 'physics',
          'SLURM_JOB_PARTITION': 'short', 'SLURM_JOB_NUM_NODES': 1}
-SQUEUE = '#!/bin/sh\necho 14 13_1 physics; echo 13 13_2 physics\n'
+SQUEUE = '#!/bin/sh\necho 14 13_1 1 1 physics; echo 13 13_2 1 1 physics\n'
 
 
 @pytest.fixture
@@ -73,6 +73,17 @@ def test_an_older_slurm_gives_the_account_through_squeue(agent, trees, tmp_path)
     trees.start(14, '0')
     prolog(agent, tmp_path, SLURM_JOB_ID=14, SLURM_JOB_UID=NOBODY, SLURM_JOB_PARTITION='short')
     await_facts(agent, 14, NOBODY, 'physics', 'short', '13_1')
+
+
+@pytest.mark.parametrize('variables, cpus', [
+    ({'SLURM_JOB_CPUS_PER_NODE': '1(x2)'}, 1), ({}, 1), ({'SLURM_JOB_CPUS_PER_NODE': '2,1'}, 0)])
+def test_slurm_tells_the_cpus_of_a_job_without_a_cpuset(agent, trees, tmp_path, variables, cpus):
+    trees.add('system.slice/slurmstepd.scope/job_13', {'cgroup.procs': trees.process(0)})
+    prolog(agent, tmp_path, **SLURM, **variables)
+    await_facts(agent, 13, NOBODY, 'physics', 'short', '13_2')
+    agent.fresh_rotation()
+    report = json.loads(run(HPMON, 'job', '--json', '--socket', agent.socket, 13).stdout)
+    assert report.get('allocated_cpu_seconds', 0) == pytest.approx(cpus * report['seconds'])
 
 
 def test_torque_describes_a_job_by_arguments(agent, trees, tmp_path):

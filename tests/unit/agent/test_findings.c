@@ -194,8 +194,8 @@ END_TEST
 
 START_TEST(a_pod_is_not_blamed_for_the_cpus_of_the_node)
 {
-    strcpy(job.description.details[JOB_POD], "web");
-    add((struct job_rotation){ .seconds = 100, .usage = usage_of(1, 0, GIB, GIB, 0) });
+    add((struct job_rotation){
+        .seconds = 100, .usage = usage_of(1, 0, GIB, GIB, 0), .allocation = ALLOCATION_UNKNOWN });
     assert_findings("");
     ASSERT_CONTAINS(text.data, "clocks, CPU use, ");
 }

@@ -18,12 +18,13 @@ START_TEST(facts_add_up)
     struct job_notes notes = { 0 };
     struct job_note note;
 
-    add(&notes, "12 account=old gpus=1", 0);
+    add(&notes, "12 account=old gpus=1 cpu_count=4", 0);
     add(&notes, "12 uid=1000 gpus=0,2-3", 0);
-    add(&notes, "12 account=a%20b%25 partition=", 0);
+    add(&notes, "12 account=a%20b%25 partition= cpu_count=", 0);
     ck_assert(job_notes_find(&notes, "12", 0, &note));
     ck_assert_uint_eq(note.uid, 1000);
     ck_assert_uint_eq(note.description.gpus, 0xD);
+    ck_assert_double_eq(note.description.cpu_count, 4);
     ck_assert_str_eq(note.description.details[JOB_ACCOUNT], "a b%");
 
     add(&notes, "12 gpus=", 0);
@@ -51,6 +52,8 @@ static const char *const refused[] = { "",
                                        "1 uid=-1",
                                        "1 uid=4294967295",
                                        "1 gpus=GPU-8f",
+                                       "1 cpu_count=0",
+                                       "1 cpu_count=0-3",
                                        "1 account=%",
                                        "1 account=%0",
                                        "1 account=a%00b",

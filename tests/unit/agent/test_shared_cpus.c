@@ -1,10 +1,13 @@
 /* What jobs on cgroup v2 get of the CPUs that they share. */
 #include "fake_agent.h"
 
+#include "agent/reports/report_json.h"
+#include "agent/reports/report_text.h"
 #include "common/log.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define JOB "/sys/fs/cgroup/system.slice/slurmstepd.scope/job_%d/"
 #define TASK JOB "step_%d/user/task_0/"
@@ -17,7 +20,7 @@ static int warnings;
 
 static struct {
     double seconds; /* of one CPU at full speed, by the instructions */
-    double bytes, joules;
+    double bytes, joules, allocated_seconds;
     bool is_estimate;
 } told[JOBS];
 
@@ -32,6 +35,7 @@ static void rotated(void *context, const struct job_rotation *rotation)
         job_rotation_value(rotation, "memory_bytes_per_second").value * rotation->seconds;
     told[id].joules +=
         job_rotation_value(rotation, "package_power_watts").value * rotation->seconds;
+    told[id].allocated_seconds += rotation->allocated_cpu_seconds;
     told[id].is_estimate |= value.is_estimate;
 }
 
@@ -241,6 +245,96 @@ START_TEST(a_pause_loses_no_estimate)
 }
 END_TEST
 
+START_TEST(a_loan_loses_no_estimate)
+{
+    for (int id = 1; id <= 2; id++) /* the borrower's own jobs */
+        fake_write(a.fake, "4321\n", JOB "step_1/user/task_0/cgroup.procs", id);
+    begin_job(1, "1");
+    begin_job(2, "1");
+    start();
+    fake_agent_run(&a, 30);
+    fake_write(a.fake, "usage_usec 10000000\n", JOB "cpu.stat", 1);
+    fake_write(a.fake, "usage_usec 20000000\n", JOB "cpu.stat", 2);
+
+    int loan = fake_agent_borrow(&a, "1");
+    ck_assert_msg(loan >= 0, "%s", a.err.message);
+    assert_told(1, 10, true);
+    assert_told(2, 20, true);
+    close(loan);
+}
+END_TEST
+
+static void describe(const char *text)
+{
+    struct job_note note;
+
+    ck_assert(!job_note_parse(&note, text, &a.err) && !agent_describe_job(a.agent, &note, &a.err));
+}
+
+/* As under a Slurm without ConstrainCores, where the cpuset is the whole node's. */
+static void begin_unconstrained_job(int id)
+{
+    fake_write(a.fake, "\n", JOB "cpuset.cpus", id);
+    begin_job(id, "0-3");
+}
+
+START_TEST(a_job_without_a_cpuset_is_charged_what_it_was_allocated_or_else_used)
+{
+    begin_unconstrained_job(1);
+    begin_unconstrained_job(2);
+    fake_write(a.fake, "usage_usec 500000000\n", JOB "cpu.stat", 2); /* before the agent's start */
+    start();
+    describe("1 cpu_count=1");
+    fake_write(a.fake, "usage_usec 30000000\n", JOB "cpu.stat", 1);
+    fake_write(a.fake, "usage_usec 545000000\n", JOB "cpu.stat", 2);
+    fake_agent_run(&a, 61);
+    ck_assert_double_eq_tol(told[1].allocated_seconds, 60, 0.01);
+    ck_assert_double_eq_tol(told[2].allocated_seconds, 45, 0.01);
+}
+END_TEST
+
+/* Alone on the node, with one thread. It is described only after its first rotation. */
+static const struct {
+    const char *note, *words;
+    bool has_idle_cpus, has_low_use;
+} allocations[] = {
+    { "1", "  CPU time                  0:02:00\n  CPU allocation            unknown" },
+    { "1 cpu_count=1", "0:02:00 of 0:02:00 allocated\n  CPU use                   100.0 %" },
+    { "1 cpu_count=3", "0:02:00 of 0:06:00 allocated\n", .has_low_use = true },
+    { "1 cpu_count=4", "0:02:00 of 0:08:00 allocated\n", .has_idle_cpus = true },
+};
+
+START_TEST(a_job_answers_only_for_the_cpus_that_it_asked_for)
+{
+    struct report_request request = { "1", 0 };
+    struct buffer text = { 0 };
+    struct job_report report;
+
+    ck_assert(!fake_agent_start(&a));
+    fake_agent_run(&a, 10);
+    for (int cpu = 1; cpu < 4; cpu++) {
+        fake_rate(a.fake, FAKE_CORE, 0xc0, cpu, 1e3);
+        fake_rate(a.fake, FAKE_CORE, 0x3c, cpu, 1e3);
+        fake_rate(a.fake, FAKE_CORE, 0x300, cpu, 1e3);
+    }
+    begin_unconstrained_job(1);
+    fake_agent_run(&a, 90);
+    describe(allocations[_i].note);
+    fake_agent_run(&a, 30.01);
+    fake_write(a.fake, "usage_usec 120000000\n", JOB "cpu.stat", 1);
+    agent_stop(a.agent);
+    ck_assert_int_eq(report_store_answer(a.reports, &request, &text, &a.err), 0);
+    ck_assert_int_eq(job_report_decode(&report, text.data, text.length, &a.err), 0);
+    buffer_truncate(&text, 0);
+    job_report_format(&report, &text);
+    ASSERT_CONTAINS(text.data, allocations[_i].words);
+    ck_assert_int_eq(!!strstr(text.data, "Idle CPUs:"), allocations[_i].has_idle_cpus);
+    ck_assert_int_eq(!!strstr(text.data, "ow CPU use:"), allocations[_i].has_low_use);
+    job_report_free(&report);
+    buffer_free(&text);
+}
+END_TEST
+
 static const struct {
     const char *path, *text;
 } blind_kernels[] = {
@@ -271,6 +365,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, unconfined_jobs_divide_the_energy_by_their_cpu_time);
     tcase_add_test(tests, a_cpu_that_has_just_become_shared_does_not_count_twice);
     tcase_add_test(tests, a_pause_loses_no_estimate);
+    tcase_add_test(tests, a_loan_loses_no_estimate);
+    tcase_add_test(tests, a_job_without_a_cpuset_is_charged_what_it_was_allocated_or_else_used);
+    ADD_ROWS(tests, a_job_answers_only_for_the_cpus_that_it_asked_for, allocations);
     tcase_add_loop_test(tests, samples_that_would_name_no_job_are_not_used, 0,
                         COUNT_OF(blind_kernels));
 }

@@ -95,6 +95,28 @@ START_TEST(a_pod_has_the_cpus_of_its_containers_and_no_user)
 }
 END_TEST
 
+/* What the kubelet writes for each request. */
+static const struct {
+    double cpus;
+    const char *shares, *weight;
+} requests[] = { { 0, "2\n", "1\n" },     { 0.1, "102\n", "4\n" }, { 0.25, "256\n", "10\n" },
+                 { 1, "1024\n", "39\n" }, { 2, "2048\n", "79\n" }, { 64, "65536\n", "2500\n" } };
+
+START_TEST(a_pod_is_allocated_its_request)
+{
+    layout = &layouts[_i];
+    add_pod(layout->guaranteed, "0-7");
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        if (*layout->mount)
+            fake_write(fake, requests[i].shares, "/cg/cpu,cpuacct/%s/cpu.shares",
+                       layout->guaranteed);
+        else
+            fake_write(fake, requests[i].weight, "/cg/%s/cpu.weight", layout->guaranteed);
+        ck_assert_double_eq_tol(scan_for("0a-1b")->description.cpu_count, requests[i].cpus, 1e-9);
+    }
+}
+END_TEST
+
 static void use_cpu(int milliseconds)
 {
     char text[64];
@@ -277,6 +299,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, finish);
     ADD_ROWS(tests, a_pod_has_the_cpus_of_its_containers_and_no_user, layouts);
+    ADD_ROWS(tests, a_pod_is_allocated_its_request, layouts);
     ADD_ROWS(tests, a_pod_shares_a_batch_jobs_cpus_only_while_it_is_busy, layouts);
     tcase_add_test(tests, a_pod_gets_the_gpus_of_a_late_container_and_keeps_them);
     ADD_ROWS(tests, a_new_pod_that_works_beside_a_batch_job_is_noticed_within_a_moment, layouts);
