@@ -35,8 +35,7 @@ void job_cuts_use(struct job_tracker *tracker, struct job_attribution *attributi
     tracker->interval_seconds = ns_to_seconds(interval_ns);
     tracker->attribution = attribution;
     tracker->machine = machine;
-    FOR_EACH_JOB(job, tracker)
-    {
+    FOR_EACH_JOB(job, tracker) {
         const struct cpuset cpus = cpus_to_hold(tracker, job);
 
         job_counts_forget(job);
@@ -56,8 +55,7 @@ static void pass_time(struct job_tracker *tracker, int64_t now_ns)
     double seconds = ns_to_seconds(now_ns - tracker->cut_ns);
 
     tracker->cut_ns = now_ns;
-    FOR_EACH_JOB(job, tracker)
-    {
+    FOR_EACH_JOB(job, tracker) {
         if (job->has_ended)
             continue;
         *(job->is_dormant ? &job->part.dormant_seconds : &job->part.seconds) += seconds;
@@ -70,7 +68,7 @@ void job_cuts_doubt(struct job_tracker *tracker, int64_t now_ns)
 {
     pass_time(tracker, now_ns);
     FOR_EACH_JOB(job, tracker)
-    job->part.is_doubtful |= job->part.seconds > 0;
+        job->part.is_doubtful |= job->part.seconds > 0;
 }
 
 /* The CPUs that a job holds are its allocation only if it was given them. */
@@ -146,8 +144,7 @@ static struct cpuset changing_cpus(const struct job_tracker *tracker)
 {
     struct cpuset changing = { 0 };
 
-    FOR_EACH_JOB(job, tracker)
-    {
+    FOR_EACH_JOB(job, tracker) {
         struct cpuset coming = cpus_to_hold(tracker, job), going = job->held;
 
         cpuset_subtract(&going, &coming);
@@ -182,7 +179,7 @@ static void hand_all_over(struct job_tracker *tracker, const struct cpuset *chan
 {
     job_counts_note_change(counts_of(tracker), changing, now_ns);
     FOR_EACH_JOB(job, tracker)
-    hand_over(tracker, job, now_ns);
+        hand_over(tracker, job, now_ns);
 }
 
 static void settle(struct job_tracker *tracker, const struct cpuset *cpus, int64_t now_ns)
@@ -218,8 +215,7 @@ bool job_cuts_need_cpu_times(const struct job_tracker *tracker)
 {
     struct cpuset taken = { 0 };
 
-    FOR_EACH_JOB(job, tracker)
-    {
+    FOR_EACH_JOB(job, tracker) {
         if (holds_any(job, &taken))
             return true;
         cpuset_unite(&taken, &job->held);
@@ -233,12 +229,12 @@ void job_cuts_interrupt(struct job_tracker *tracker, const struct cpuset *cpus, 
 
     pass_time(tracker, now_ns);
     FOR_EACH_JOB(job, tracker)
-    if (holds_any(job, cpus))
-        cpuset_unite(&held, &job->held);
+        if (holds_any(job, cpus))
+            cpuset_unite(&held, &job->held);
     settle(tracker, &held, now_ns);
     FOR_EACH_JOB(job, tracker)
-    if (holds_any(job, cpus) && job->is_named)
-        tell_now(tracker, job);
+        if (holds_any(job, cpus) && job->is_named)
+            tell_now(tracker, job);
 }
 
 bool job_cuts_lag(const struct job_tracker *tracker, const struct job *job, int64_t now_ns)
@@ -258,7 +254,8 @@ void job_cuts_meet(struct job_tracker *tracker, const struct found_jobs *found,
     job_counts_follow(counts_of(tracker), tracker->jobs, tracker->sharing);
     job_counts_settle(counts_of(tracker), tracker->jobs, &tracker->machine->topology.cpus);
     FOR_EACH_JOB(job, tracker)
-    job->part.is_doubtful |= job->part.seconds > 0 && (tracker->is_blind || job->unreadable.is_on);
+        job->part.is_doubtful |=
+            job->part.seconds > 0 && (tracker->is_blind || job->unreadable.is_on);
 
     const struct cpuset changing = changing_cpus(tracker);
     hand_all_over(tracker, &changing, now_ns);
@@ -268,8 +265,7 @@ void job_cuts_meet(struct job_tracker *tracker, const struct found_jobs *found,
 /* A first part that is too short for every slice joins the next, instead of lacking figures. */
 void job_cuts_tell_all(struct job_tracker *tracker, int64_t wall_ns)
 {
-    FOR_EACH_JOB(job, tracker)
-    {
+    FOR_EACH_JOB(job, tracker) {
         if (!job->is_named || job->is_superseded)
             continue;
         job->part.is_held_over = !job->part.is_held_over && !job->part.is_doubtful &&

@@ -122,15 +122,15 @@ void job_counts_pass_time(const struct job_counts *c, struct job *job, double se
 {
     job->part.held_seconds += cpuset_next(&job->held, 0) >= 0 ? seconds : 0;
     FOR_EACH_HOLDING(holding, job)
-    if (holding->is_held) {
-        holding->seconds += seconds;
-        holding->allocated_seconds += seconds / sharers_of(c, holding);
-    }
+        if (holding->is_held) {
+            holding->seconds += seconds;
+            holding->allocated_seconds += seconds / sharers_of(c, holding);
+        }
     FOR_EACH_HELD_CPU(held, job)
-    if (held->is_held) {
-        held->seconds += seconds;
-        held->allocated_seconds += seconds / c->holders[held->cpu];
-    }
+        if (held->is_held) {
+            held->seconds += seconds;
+            held->allocated_seconds += seconds / c->holders[held->cpu];
+        }
 }
 
 void job_counts_follow(struct job_counts *c, struct job *jobs, const struct cpu_sharing *sharing)
@@ -200,8 +200,8 @@ static double share_of_domain(const struct job_counts *c, struct job *job,
     double own = 0;
 
     FOR_EACH_HELD_CPU(held, job)
-    if (held->is_held && places[held->cpu].index[domain] == index)
-        own += weights->of_cpu[held->cpu] * share_of_cpu(c, held, weights);
+        if (held->is_held && places[held->cpu].index[domain] == index)
+            own += weights->of_cpu[held->cpu] * share_of_cpu(c, held, weights);
     if (own < weights->of_domain[domain][index] * (1 - 1e-12))
         job->part.estimated |= 1U << domain;
     return own / weights->of_domain[domain][index];
@@ -243,8 +243,7 @@ static void book(const struct job_counts *c, struct job *job, struct holding *ho
 
 static void book_units(const struct job_counts *c, struct job *job, bool of_threads)
 {
-    FOR_EACH_HOLDING(holding, job)
-    {
+    FOR_EACH_HOLDING(holding, job) {
         const struct counting_unit *unit = holding->unit;
 
         if (!holding->is_held || (unit->pmu_set->domain == DOMAIN_THREAD) != of_threads ||
@@ -289,7 +288,7 @@ void job_counts_settle(struct job_counts *c, struct job *jobs, const struct cpus
 static void index_holdings(const struct job *job)
 {
     FOR_EACH_HOLDING(holding, job)
-    holding->unit->holdings[holding->pmu_instance] = holding;
+        holding->unit->holdings[holding->pmu_instance] = holding;
 }
 
 /* After a new plan, the counts must stand for the time that the job has had already. */
@@ -322,7 +321,7 @@ static bool add_holdings(const struct job_counts *c, struct job *job, double sec
 static bool add_cpus(struct job *job, struct cpuset all, double seconds)
 {
     FOR_EACH_HELD_CPU(held, job)
-    cpuset_add(&all, held->cpu);
+        cpuset_add(&all, held->cpu);
 
     size_t count = (size_t)cpuset_count(&all);
     if (count == job->part.cpu_count)
@@ -352,9 +351,8 @@ void job_counts_hold(struct job_counts *c, struct job *job, const struct cpuset 
     job->held = fits ? *cpus : (struct cpuset){ 0 };
     job->part.is_doubtful |= !fits;
     FOR_EACH_HOLDING(holding, job)
-    holding->is_held = fits && cpuset_has(&holding->unit->chosen, holding->pmu_instance);
-    FOR_EACH_HELD_CPU(held, job)
-    {
+        holding->is_held = fits && cpuset_has(&holding->unit->chosen, holding->pmu_instance);
+    FOR_EACH_HELD_CPU(held, job) {
         c->has_shares[held->cpu] &= cpuset_has(&job->held, held->cpu) == held->is_held;
         c->holders[held->cpu] += cpuset_has(&job->held, held->cpu) - held->is_held;
         held->is_held = cpuset_has(&job->held, held->cpu);
@@ -378,14 +376,14 @@ static double fair_turn(const struct job_counts *c, const struct holding *holdin
 bool job_counts_await_turn(const struct job_counts *c, const struct job *job)
 {
     FOR_EACH_HOLDING(holding, job)
-    VECTOR_FOR_EACH(event_group, &holding->unit->event_groups) {
-        const struct tally *first = tallies_of(c, holding, *event_group);
+        VECTOR_FOR_EACH(event_group, &holding->unit->event_groups) {
+            const struct tally *first = tallies_of(c, holding, *event_group);
 
-        if (holding->is_held && isnan(first->last_rate) &&
-            !count_is_sample(first->counted_seconds, fair_turn(c, holding)) &&
-            is_sound(c, holding, (struct source){ *event_group }))
-            return true;
-    }
+            if (holding->is_held && isnan(first->last_rate) &&
+                !count_is_sample(first->counted_seconds, fair_turn(c, holding)) &&
+                is_sound(c, holding, (struct source){ *event_group }))
+                return true;
+        }
     return false;
 }
 
@@ -494,10 +492,10 @@ void job_counts_turn_page(const struct job_counts *c, struct job *job)
         next.holdings = holding;
     }
     FOR_EACH_HELD_CPU(held, job)
-    if (held->is_held)
-        next.cpus[next.cpu_count++] =
-            (struct held_cpu){ held->cpu, true, .share_of_work = held->share_of_work,
-                               .share_of_holders = held->share_of_holders };
+        if (held->is_held)
+            next.cpus[next.cpu_count++] =
+                (struct held_cpu){ held->cpu, true, .share_of_work = held->share_of_work,
+                                   .share_of_holders = held->share_of_holders };
     job->part = next;
     if (!next.cpu_count)
         job_counts_forget(job);

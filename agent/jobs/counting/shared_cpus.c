@@ -46,9 +46,8 @@ static void spread_cpu_time(const struct shared_cpus *shared, struct job *job)
 
     job->spread_cpu_seconds = total;
     FOR_EACH_HELD_CPU(held, job)
-    busy += held->is_held ? busy_since(shared, held->cpu, held->busy_mark) : 0;
-    FOR_EACH_HELD_CPU(held, job)
-    {
+        busy += held->is_held ? busy_since(shared, held->cpu, held->busy_mark) : 0;
+    FOR_EACH_HELD_CPU(held, job) {
         double own_busy = busy_since(shared, held->cpu, held->busy_mark);
 
         if (held->is_held)
@@ -73,7 +72,7 @@ void shared_cpus_end_stretch(struct shared_cpus *shared, const struct job *jobs,
         shared->times[cpu].jobs_seconds = 0;
     for (const struct job *job = jobs; job; job = job->next)
         FOR_EACH_HELD_CPU(held, job)
-    shared->times[held->cpu].jobs_seconds += held->is_held ? held->cpu_seconds : 0;
+            shared->times[held->cpu].jobs_seconds += held->is_held ? held->cpu_seconds : 0;
 }
 
 static double share_of_time(const struct shared_cpus *shared, const struct cpu_stretch *stretch,
@@ -138,9 +137,9 @@ void shared_cpus_begin_stretch(struct shared_cpus *shared, struct job *jobs,
     }
     for (struct job *job = jobs; job; job = job->next)
         FOR_EACH_HELD_CPU(held, job)
-    if (cpuset_has(cpus, held->cpu)) {
-        held->cpu_seconds = 0;
-        held->knows_fetches = false;
-    }
+            if (cpuset_has(cpus, held->cpu)) {
+                held->cpu_seconds = 0;
+                held->knows_fetches = false;
+            }
     tell_of_failure(shared);
 }

@@ -65,8 +65,7 @@ static bool has_grown(const struct stretches *s, const struct event_group *event
 
 void stretches_refresh(struct stretches *s)
 {
-    FOR_EACH_READING(event_group, pmu_instance, s->marks.plan)
-    {
+    FOR_EACH_READING(event_group, pmu_instance, s->marks.plan) {
         const struct reading *now =
             counts_at(session_counts(s->session), *event_group, pmu_instance);
         const struct reading *mark = counts_at(&s->marks, *event_group, pmu_instance);
@@ -103,7 +102,7 @@ void stretches_cut(struct stretches *s, const struct event_group *event_group, i
 void stretches_rewind(struct stretches *s, int64_t now_ns)
 {
     FOR_EACH_READING(event_group, pmu_instance, s->marks.plan)
-    stretches_cut(s, *event_group, pmu_instance);
+        stretches_cut(s, *event_group, pmu_instance);
     CPUSET_FOR_EACH(cpu, &s->marks.plan->machine->topology.cpus)
         s->taken_ns[cpu] = now_ns;
 }
