@@ -1,6 +1,6 @@
 # hpmon_embed(TABLE FOLDER) generates TABLE.c in the current build folder. It defines the array
-# TABLE of struct built_in_file, from every text file under FOLDER. The build runs this same file as
-# a script to write it.
+# TABLE of struct built_in_file, from every text file under FOLDER, and its length TABLE_count. The
+# build runs this same file as a script to write it.
 if(NOT CMAKE_SCRIPT_MODE_FILE)
   function(hpmon_embed table folder)
     set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
@@ -24,4 +24,5 @@ foreach(path IN LISTS paths)
   string(REPLACE "\n" "\\n\"\n\"" text "${text}")
   string(APPEND code "{ \"${path}\",\n\"${text}\" },\n")
 endforeach()
-file(WRITE ${TABLE}.c "${code}{ NULL, NULL },\n};\n")
+list(LENGTH paths count)
+file(WRITE ${TABLE}.c "${code}{ NULL, NULL },\n};\nconst size_t ${TABLE}_count = ${count};\n")

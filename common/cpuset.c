@@ -4,12 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* On most machines nearly all words are empty, and memcmp() tells that faster than a loop. */
+static bool is_empty_from(const struct cpuset *set, size_t word)
+{
+    static const struct cpuset none;
+
+    return !memcmp(set->words + word, none.words, sizeof none - word * sizeof *none.words);
+}
+
 int cpuset_next(const struct cpuset *set, int cpu)
 {
     for (; cpu < MAX_CPUS; cpu = (cpu / 64 + 1) * 64) {
         uint64_t rest = set->words[cpu / 64] >> cpu % 64;
         if (rest)
             return cpu + __builtin_ctzll(rest);
+        if (is_empty_from(set, (size_t)cpu / 64 + 1))
+            break;
     }
     return -1;
 }
@@ -18,9 +28,8 @@ int cpuset_count(const struct cpuset *set)
 {
     int count = 0;
 
-    for (size_t i = 0; i < COUNT_OF(set->words); i++)
-        if (set->words[i])
-            count += __builtin_popcountll(set->words[i]);
+    for (size_t i = 0; !is_empty_from(set, i); i++)
+        count += __builtin_popcountll(set->words[i]);
     return count;
 }
 

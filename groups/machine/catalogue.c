@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Generated with built_in_files. */
+extern const size_t built_in_files_count;
+
 static bool add_folders(struct names *folders, struct arena *arena, const char *variable,
                         const char *const *in_home, const char *site)
 {
@@ -40,16 +43,34 @@ static const struct system_ops *files_of(const struct catalogue *catalogue)
     return catalogue->paths.files ? catalogue->paths.files : catalogue->os;
 }
 
+/* The first built-in file whose path does not sort before this one, or the table's end. */
+static const struct built_in_file *built_in_from(const char *path)
+{
+    size_t low = 0, high = built_in_files_count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (strcmp(built_in_files[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return &built_in_files[low];
+}
+
 /* The files and subfolders directly in a built-in folder that begin with `start`, in any case. */
 static int list_built_in(const char *folder, const char *start, struct arena *arena,
                          struct names *entries)
 {
     size_t length = strlen(start);
 
-    for (const struct built_in_file *file = built_in_files; file->path; file++) {
+    for (const struct built_in_file *file = built_in_from(folder); file->path; file++) {
         const char *rest = text_after(file->path, folder);
 
-        if (!rest || *rest != '/' || strncasecmp(rest + 1, start, length) != 0)
+        if (!rest)
+            break;
+        if (*rest != '/' || strncasecmp(rest + 1, start, length) != 0)
             continue;
 
         const char *slash = strchr(++rest, '/');
@@ -128,11 +149,11 @@ int catalogue_read(const struct catalogue *catalogue, const char *path, struct l
                    struct error *err)
 {
     const char *built_in = text_after(path, BUILT_IN);
+    const struct built_in_file *file = built_in ? built_in_from(built_in) : NULL;
     struct buffer bytes = { 0 };
 
-    for (const struct built_in_file *file = built_in_files; built_in && file->path; file++)
-        if (!strcmp(file->path, built_in))
-            return lines_open(lines, catalogue->arena, file->text, strlen(file->text), err);
+    if (file && file->path && !strcmp(file->path, built_in))
+        return lines_open(lines, catalogue->arena, file->text, strlen(file->text), err);
 
     int rc = files_of(catalogue)->read_file(files_of(catalogue), path, MAX_DATA_FILE_BYTES, &bytes);
     if (rc == -EFBIG)
