@@ -98,12 +98,16 @@ hpmon_unit_test(limits fake_engine)
 
 add_library(fake_agent STATIC support/fake_agent.c)
 target_link_libraries(fake_agent PUBLIC fake_os agent PkgConfig::CHECK)
-foreach(name agent_changes amdgpu failures host_series job_cuts jobs lending overview shared_cpus soak)
+foreach(name agent_changes amdgpu failures host_series job_cuts job_memory jobs lending overview
+    shared_cpus soak)
   hpmon_unit_test(${name} fake_agent)
 endforeach()
 # What malloc keeps in a thread's cache would count as in use.
-set_tests_properties(soak PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
+set_tests_properties(job_memory soak PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 target_link_options(test_failures PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 # Enough for all that one life of the agent frees; more only costs page faults.
 set_tests_properties(failures PROPERTIES ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=16)
 set_tests_properties(failures soak PROPERTIES COST 100) # the longest start first
+# Under AddressSanitizer each object of an arena is an allocation, which can fail and is counted to
+# the byte. A plain run of these two would only repeat a part of that, so ./dev test leaves it out.
+set_tests_properties(failures soak PROPERTIES LABELS only_sanitized)

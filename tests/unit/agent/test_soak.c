@@ -1,13 +1,13 @@
 /* Thirty simulated days end with the memory and the descriptors of the first. */
 #include "fake_agent.h"
 #include "fake_gpus.h"
+#include "heap.h"
 
 #include "agent/reports/report_json.h"
 
 #include <arpa/inet.h>
 #include <dirent.h>
 #include <ftw.h>
-#include <malloc.h>
 #include <math.h>
 #include <sched.h>
 #include <stdio.h>
@@ -19,15 +19,6 @@ enum { DAYS = 30, MINUTES = 24 * 60 };
 
 /* What libraries keep to themselves, and the fake's record of rewritten files. */
 enum { SLACK_BYTES = 16 * 1024 };
-
-#ifdef __SANITIZE_ADDRESS__
-size_t __sanitizer_get_current_allocated_bytes(void);
-#define allocated_bytes() __sanitizer_get_current_allocated_bytes()
-#elif __GLIBC_PREREQ(2, 33)
-#define allocated_bytes() (mallinfo2().uordblks + mallinfo2().hblkhd)
-#else
-#define allocated_bytes() (size_t)(mallinfo().uordblks + mallinfo().hblkhd)
-#endif
 
 static struct fake_agent a;
 
@@ -185,7 +176,7 @@ static void check_and_remove_the_spool(const char *state)
 
 START_TEST(a_month_costs_what_a_day_does)
 {
-    char outage_yaml[256], state[] = "/tmp/hpmon-soak.XXXXXX";
+    char outage_yaml[256], state[] = "/dev/shm/hpmon-soak.XXXXXX"; /* syncs cost nothing there */
     int port = bind_dead_port(outage_yaml, sizeof outage_yaml);
 
     ck_assert_ptr_nonnull(mkdtemp(state));
@@ -213,29 +204,8 @@ START_TEST(a_month_costs_what_a_day_does)
 }
 END_TEST
 
-START_TEST(a_small_job_takes_little_memory)
-{
-    enum { MANY = 100 };
-    size_t bytes[2];
-
-    for (int run = 0; run < 2; run++) {
-        fake_agent_prepare(&a, "");
-        for (int id = 0; id <= run * MANY; id++)
-            fake_agent_job(&a, 1 + id, "1");
-        bytes[run] = -allocated_bytes();
-        ck_assert_int_eq(fake_agent_start(&a), 0);
-        for (int i = 0; i < 3; i++)
-            fake_agent_rotate(&a);
-        bytes[run] += allocated_bytes();
-        fake_agent_finish(&a);
-    }
-    ck_assert_uint_lt((bytes[1] - bytes[0]) / MANY, 36000);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     tcase_set_timeout(tests, 600);
     tcase_add_test(tests, a_month_costs_what_a_day_does);
-    tcase_add_test(tests, a_small_job_takes_little_memory);
 }

@@ -106,37 +106,44 @@ static void require_near(const char *name, double value, double wanted)
         ck_abort_msg("%s is %.12g, not %.12g", name, value, wanted);
 }
 
+/* This runs for every value of a month, and AddressSanitizer's strcmp() is slow. */
+static bool is(const char *text, const char *other)
+{
+    return *text == *other && !strcmp(text, other);
+}
+
 static void check_value(struct fake_agent *a, const struct family *family, double value)
 {
-    bool node = !strcmp(family->scope, "node"), job = !strcmp(family->scope, "job");
-    int online = cpuset_count(&agent_cpu_counters(a->agent)->machine->cpus);
+    bool node = is(family->scope, "node"), job = is(family->scope, "job");
 
-    if (!strcmp(family->name, "instructions_per_cycle")) {
+    if (is(family->name, "instructions_per_cycle")) {
         require_near(family->name, value, 1.5);
-        a->cpus += !strcmp(family->scope, "cpu");
-    } else if (!strcmp(family->scope, "gpu") && !strcmp(family->name, "power_watts")) {
+        a->cpus += is(family->scope, "cpu");
+    } else if (is(family->scope, "gpu") && is(family->name, "power_watts")) {
         require_near(family->name, value, FAKE_GPU_WATTS);
         a->gpus++;
-    } else if (!strcmp(family->name, "load1")) {
+    } else if (is(family->name, "load1")) {
         require_near(family->name, a->load = value, TRUE_LOAD);
-    } else if (!strcmp(family->name, "transmit_packets_total")) {
+    } else if (is(family->name, "transmit_packets_total")) {
         require_near(family->name, value, 10);
         a->interfaces++;
-    } else if (!strcmp(family->scope, "job_gpu") && !strcmp(family->name, "power_watts")) {
+    } else if (is(family->scope, "job_gpu") && is(family->name, "power_watts")) {
         require_near(family->name, value, FAKE_GPU_WATTS);
         a->job_gpus++;
-    } else if (job && !strcmp(family->name, "running")) {
+    } else if (job && is(family->name, "running")) {
         a->jobs++;
-    } else if (job && !strcmp(family->name, "package_power_watts")) {
+    } else if (job && is(family->name, "package_power_watts")) {
         if ((a->job_watts += value) > TRUE_WATTS * (1 + 1e-6))
             ck_abort_msg("the jobs draw %.12g W", a->job_watts);
-    } else if (node && !strcmp(family->name, "package_power_watts")) {
+    } else if (node && is(family->name, "package_power_watts")) {
         require_near(family->name, a->watts = value, TRUE_WATTS);
-    } else if (node && !strcmp(family->name, "dp_flops_per_second")) {
+    } else if (node && is(family->name, "dp_flops_per_second")) {
+        int online = cpuset_count(&agent_cpu_counters(a->agent)->machine->cpus);
+
         require_near(family->name, a->flops = value, TRUE_FLOPS_PER_CPU * online);
-    } else if (node && !strcmp(family->name, "memory_bytes_per_second")) {
+    } else if (node && is(family->name, "memory_bytes_per_second")) {
         require_near(family->name, value, 4 * 64e6);
-    } else if (node && !strcmp(family->name, "package_energy_joules_total")) {
+    } else if (node && is(family->name, "package_energy_joules_total")) {
         if (value < a->joules || value > TRUE_WATTS * ns_to_seconds(a->fake->now_ns) * (1 + 1e-6))
             ck_abort_msg("the energy went from %.12g to %.12g J", a->joules, value);
         a->joules = value;

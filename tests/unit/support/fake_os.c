@@ -39,8 +39,10 @@ int fake_fault(struct fake_os *fake)
 
 static struct fake_file *find_file(const struct fake_os *fake, const char *path)
 {
+    size_t length = strlen(path);
+
     VECTOR_FOR_EACH(file, &fake->files)
-        if (!strcmp(file->path, path))
+        if (file->length == length && !strcmp(file->path, path))
             return file;
     return NULL;
 }
@@ -60,47 +62,35 @@ static int read_file(const struct system_ops *os, const char *path, size_t limit
     return out->failed ? -ENOMEM : length > limit ? -EFBIG : 0;
 }
 
+/* The rest of the file's path, or NULL if it is not in the folder whose path has that length. */
+static const char *path_below(const struct fake_file *file, const char *folder, size_t length)
+{
+    bool is_below = file->length > length && file->path[length] == '/' && file->text &&
+                    !memcmp(file->path, folder, length);
+
+    return is_below ? file->path + length + 1 : NULL;
+}
+
 static int list_folder(const struct system_ops *os, const char *path, struct arena *arena,
                        struct names *out)
 {
+    size_t length = strlen(path);
     int rc = fake_fault(fake_of(os));
     bool exists = false;
 
     if (rc)
         return rc;
     VECTOR_FOR_EACH(file, &fake_of(os)->files) {
-        const char *rest = text_after(file->path, path);
-        if (!file->text || !rest || *rest != '/')
+        const char *rest = path_below(file, path, length);
+        if (!rest)
             continue;
 
-        const char *name = arena_copy_n(arena, rest + 1, strcspn(rest + 1, "/"));
+        const char *name = arena_copy_n(arena, rest, strcspn(rest, "/"));
         if (!name || (*name != '.' && names_find(out, name) < 0 && !VECTOR_ADD(arena, out, name)))
             return -ENOMEM;
         exists = true;
     }
     return exists ? 0 : -ENOENT;
-}
-
-/* The rest of the file's path, or NULL if it is not in the folder, which may end with a slash. */
-static const char *path_below(const struct fake_file *file, const char *folder)
-{
-    const char *rest = file->text ? text_after(file->path, folder) : NULL;
-
-    if (!rest || folder[strlen(folder) - 1] == '/')
-        return rest;
-    return *rest == '/' ? rest + 1 : NULL;
-}
-
-/* The name of the folder in `path` that holds the file, or "". */
-static const char *subfolder_of(const struct fake_file *file, const char *path, char *name)
-{
-    const char *rest = path_below(file, path);
-    const char *end = rest ? strchr(rest, '/') : NULL;
-
-    if (!end)
-        return "";
-    snprintf(name, NAME_MAX, "%.*s", (int)(end - rest), rest);
-    return name;
 }
 
 uint64_t fake_inode(const char *path)
@@ -113,24 +103,33 @@ uint64_t fake_inode(const char *path)
     return hash + 2;
 }
 
+static bool is_first_below(const struct fake_os *fake, const struct fake_file *file, size_t length)
+{
+    for (const struct fake_file *old = fake->files.items; old < file; old++)
+        if (path_below(old, file->path, length))
+            return false;
+    return true;
+}
+
 static int visit_subfolders(const struct system_ops *os, const char *path, folder_visitor *visit,
                             void *context)
 {
     struct fake_os *fake = fake_of(os);
-    char name[NAME_MAX], other[NAME_MAX], whole[PATH_MAX];
+    size_t length = strlen(path) - (path[strlen(path) - 1] == '/');
+    char whole[PATH_MAX];
     int rc = fake_fault(fake);
     bool exists = false;
 
     if (rc)
         return rc;
     VECTOR_FOR_EACH(file, &fake->files) {
-        bool is_new = *subfolder_of(file, path, name);
+        const char *rest = path_below(file, path, length), *end = rest ? strchr(rest, '/') : NULL;
 
-        for (const struct fake_file *old = fake->files.items; is_new && old < file; old++)
-            is_new = strcmp(subfolder_of(old, path, other), name) != 0;
-        if (is_new && (size_t)snprintf(whole, sizeof whole, "%s/%s", path, name) < sizeof whole)
-            visit(context, name, fake_inode(whole));
-        exists |= path_below(file, path) != NULL;
+        if (end && is_first_below(fake, file, (size_t)(end - file->path))) {
+            snprintf(whole, sizeof whole, "%.*s", (int)(end - file->path), file->path);
+            visit(context, whole + length + 1, fake_inode(whole));
+        }
+        exists |= rest != NULL;
     }
     return exists ? 0 : -ENOENT;
 }
@@ -233,7 +232,7 @@ void fake_write(struct fake_os *fake, const char *text, const char *path, ...)
     struct fake_file *file = find_file(fake, whole);
     if (!file) {
         require(VECTOR_ADD(&fake->arena, &fake->files,
-                           (struct fake_file){ keep(fake, whole), NULL, "" }));
+                           (struct fake_file){ keep(fake, whole), NULL, "", strlen(whole) }));
         file = &fake->files.items[fake->files.count - 1];
     }
     if (text && strcmp(text, file->last_text) != 0)

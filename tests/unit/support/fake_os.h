@@ -4,6 +4,8 @@
 
 #include "common/os/system_ops.h"
 
+#include <sys/queue.h>
+
 enum { FAKE_MAX_CPUS = 64, FAKE_MAX_EVENTS = 4096, FAKE_MAX_ALARMS = 64, FAKE_ANY_CPU = -1 };
 
 enum { FAKE_MAX_WATCHES = 4096 };
@@ -42,6 +44,7 @@ struct fake_event {
     double fraction;      /* of a count */
     uint64_t id, sampled; /* the count at its last sample */
     struct perf_event_mmap_page *ring;
+    LIST_ENTRY(fake_event) link; /* of a leader */
 };
 
 struct fake_calls {
@@ -53,6 +56,7 @@ struct fake_calls {
 struct fake_file {
     const char *path, *text; /* no text: removed */
     const char *last_text;   /* used again, so that a file that comes and goes costs no memory */
+    size_t length;           /* of the path, which spares a search most comparisons */
 };
 
 /* For the events of one type and config, on one CPU or FAKE_ANY_CPU. The latest rule wins. */
@@ -102,8 +106,9 @@ struct fake_os {
     VECTOR(struct fake_file) files;
     VECTOR(struct fake_pmu) pmus;
     VECTOR(struct fake_rule) rules;
-    struct fake_event events[FAKE_MAX_EVENTS]; /* by descriptor */
-    int event_limit;
+    struct fake_event events[FAKE_MAX_EVENTS];          /* by descriptor */
+    int event_limit, cpu_limit;                         /* past the highest that were used */
+    LIST_HEAD(, fake_event) leaders[1 + FAKE_MAX_CPUS]; /* of any CPU, then of each */
     struct fake_alarm alarms[FAKE_MAX_ALARMS];
     struct {
         struct fake_watch items[FAKE_MAX_WATCHES]; /* since tests make allocations fail */

@@ -21,6 +21,11 @@ static struct fake_event *next_open(struct fake_os *fake, struct fake_event *eve
     return NULL;
 }
 
+static struct fake_event *first_leader(const struct fake_os *fake, int cpu)
+{
+    return LIST_FIRST(&fake->leaders[1 + cpu]);
+}
+
 static const struct fake_pmu *find_pmu(const struct fake_os *fake, uint32_t type)
 {
     VECTOR_FOR_EACH(pmu, &fake->pmus)
@@ -29,17 +34,21 @@ static const struct fake_pmu *find_pmu(const struct fake_os *fake, uint32_t type
     return NULL;
 }
 
-static struct fake_rule find_rule(const struct fake_os *fake, const struct perf_event_attr *attr,
-                                  int cpu)
+static const struct fake_rule *find_rule(const struct fake_os *fake,
+                                         const struct perf_event_attr *attr, int cpu)
 {
-    for (size_t i = fake->rules.count; i--;) {
-        const struct fake_rule *rule = &fake->rules.items[i];
+    static const struct fake_rule none;
+    const struct fake_rule *rules = fake->rules.items;
+    uint64_t config = attr->config;
 
-        if (rule->type == attr->type && rule->config == attr->config &&
+    for (size_t i = fake->rules.count; i--;) {
+        const struct fake_rule *rule = &rules[i];
+
+        if (rule->config == config && rule->type == attr->type &&
             (rule->cpu == cpu || rule->cpu == FAKE_ANY_CPU))
-            return *rule;
+            return rule;
     }
-    return (struct fake_rule){ 0 };
+    return &none;
 }
 
 static struct fake_event *event_of(struct fake_os *fake, int fd)
@@ -80,12 +89,14 @@ static double running_share(struct fake_os *fake, const struct fake_event *leade
     int available = pmu->counters - (pmu->core ? fake->cpus[cpu].held : 0);
     if (members_of_type(leader, pmu->type) > available)
         return 0;
-    for (struct fake_event *other = next_open(fake, NULL); other; other = next_open(fake, other)) {
-        int need = active_cpu(fake, other) == cpu ? members_of_type(other, pmu->type) : 0;
+    for (int own = 0; own < 2; own++)
+        for (struct fake_event *other = first_leader(fake, own ? cpu : FAKE_ANY_CPU); other;
+             other = LIST_NEXT(other, link)) {
+            int need = active_cpu(fake, other) == cpu ? members_of_type(other, pmu->type) : 0;
 
-        demand += need <= available ? need : 0;
-        groups += need && need <= available;
-    }
+            demand += need <= available ? need : 0;
+            groups += need && need <= available;
+        }
     return (demand > available ? 1.0 / groups : 1) *
            (pmu->core ? 1 - fake->cpus[cpu].others_turn : 1);
 }
@@ -137,11 +148,11 @@ static void run_group(struct fake_os *fake, struct fake_event *leader, int64_t n
         return;
 
     int64_t running_ns = llround((double)ns * running_share(fake, leader, cpu));
+    double speed = current_turn(&fake->cpus[cpu]).speed;
     leader->running_ns += (uint64_t)running_ns;
     for (struct fake_event *event = leader; event; event = event->next) {
-        double whole, rate = find_rule(fake, &event->attr, cpu).per_second;
+        double whole, rate = find_rule(fake, &event->attr, cpu)->per_second * speed;
 
-        rate *= current_turn(&fake->cpus[cpu]).speed;
         event->fraction = modf(event->fraction + rate * ns_to_seconds(running_ns), &whole);
         event->count += is_timer(event) ? (uint64_t)running_ns : (uint64_t)whole;
     }
@@ -182,9 +193,8 @@ static void take_turns(struct fake_os *fake, int cpu, int64_t ns)
         state->turn_ns += step;
 
         bool switches = state->turn_ns >= current_turn(state).ns;
-        for (struct fake_event *e = next_open(fake, NULL); e; e = next_open(fake, e))
-            if (e->cpu == cpu && e->leader == e)
-                run_group(fake, e, step);
+        for (struct fake_event *e = first_leader(fake, cpu); e; e = LIST_NEXT(e, link))
+            run_group(fake, e, step);
         for (struct fake_event *e = next_open(fake, NULL); e; e = next_open(fake, e))
             if (e->cpu == cpu && e->attr.sample_period)
                 sample_if_due(fake, e, switches);
@@ -197,10 +207,10 @@ static void take_turns(struct fake_os *fake, int cpu, int64_t ns)
 
 void fake_perf_run(struct fake_os *fake, int64_t ns)
 {
-    for (struct fake_event *event = next_open(fake, NULL); event; event = next_open(fake, event)) {
-        if (event->leader == event && (event->cpu < 0 || !fake->cpus[event->cpu].turns[0].ns))
-            run_group(fake, event, ns);
-    }
+    for (int cpu = FAKE_ANY_CPU; cpu < fake->cpu_limit; cpu++)
+        if (cpu < 0 || !fake->cpus[cpu].turns[0].ns)
+            for (struct fake_event *e = first_leader(fake, cpu); e; e = LIST_NEXT(e, link))
+                run_group(fake, e, ns);
     for (int cpu = 0; cpu < FAKE_MAX_CPUS; cpu++)
         if (fake->cpus[cpu].turns[0].ns)
             take_turns(fake, cpu, ns);
@@ -220,7 +230,8 @@ static int check_event(const struct fake_os *fake, const struct perf_event_attr 
         return -ENOENT;
     if (attr->sample_period && (cpu < 0 || !fake->cpus[cpu].turns[0].ns))
         return -EINVAL;
-    if (cpu >= FAKE_MAX_CPUS || (cpu < 0 && pid < 0) || (pmu->shared && pid >= 0) ||
+    if (cpu >= FAKE_MAX_CPUS || cpu < FAKE_ANY_CPU || (cpu < 0 && pid < 0) ||
+        (pmu->shared && pid >= 0) ||
         (attr->exclude_kernel && !pmu->core && pmu->type != PERF_TYPE_SOFTWARE))
         return -EINVAL;
     if (cpu >= 0 && fake->cpus[cpu].offline)
@@ -231,7 +242,7 @@ static int check_event(const struct fake_os *fake, const struct perf_event_attr 
     if (pmu->core && (attr->config & (uint64_t)TOPDOWN_MASK) == FIRST_TOPDOWN &&
         (!leader || leader->attr.config != SLOTS))
         return -EINVAL;
-    return -find_rule(fake, attr, cpu).refusal;
+    return -find_rule(fake, attr, cpu)->refusal;
 }
 
 static int perf_open(const struct system_ops *os, const struct perf_event_attr *attr, pid_t pid,
@@ -255,6 +266,9 @@ static int perf_open(const struct system_ops *os, const struct perf_event_attr *
         last = last->next;
     if (last)
         last->next = event;
+    else
+        LIST_INSERT_HEAD(&fake->leaders[1 + cpu], event, link);
+    fake->cpu_limit = MAX(fake->cpu_limit, cpu + 1);
     fake->open_count++;
     fake->event_limit += fd == fake->event_limit;
     return fd;
@@ -318,6 +332,8 @@ static void perf_close(const struct system_ops *os, int fd)
     for (struct fake_event *event = closed->leader; event; event = event->next)
         if (event->next == closed)
             event->next = closed->next;
+    if (closed->leader == closed)
+        LIST_REMOVE(closed, link);
     closed->open = false;
     fake->open_count--;
     fake->calls.closes++;
