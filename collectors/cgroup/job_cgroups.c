@@ -116,10 +116,12 @@ static bool read_job(const struct walk *walk, const char *folder, struct job_cgr
         return true;
 
     /* A job that loses its cpuset is being removed, and does not get the whole node by that. */
+    const struct cpuset before = job->cpus;
     int rc = cgroup_read_cpus(os, walk->hierarchy, job->path, &job->cpus);
     job->cpus_error = is_failure(rc) ? -rc : 0;
     job->is_confined = !rc || (job->is_confined && !job->cpus_error);
-    job->inherits_cpus = !job->is_pod && inherits_cpus(os, job);
+    if (!job->is_pod && (job->inherits_cpus || !cpuset_equal(&before, &job->cpus)))
+        job->inherits_cpus = inherits_cpus(os, job);
     job->is_narrowed = job->is_pod && pod_narrow_cpus(os, job);
     job->is_pinned = job->is_narrowed && walk->at.is_guaranteed;
     return true;
