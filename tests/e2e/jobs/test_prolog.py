@@ -121,10 +121,11 @@ def test_only_root_describes(agent):
 
 
 def test_a_description_outlasts_the_agent(trees):
-    trees.start(7, '0')
     with start_agent(trees) as agent:
         describe(agent, 7, 'account=physics')
         describe(agent, 8, 'account=biology')
+        trees.start(7, '0')
+        wait_for('job 7', lambda: agent.scrape().select('hpmon_job_info', job_id=7))
     trees.start(8, '1')
     with start_agent(trees) as agent:
         page = agent.fresh_rotation()
