@@ -480,6 +480,12 @@ static void follow_jobs(struct agent *agent)
     switch_counters(agent, false, now_ns);
 }
 
+static void scan_and_follow_jobs(struct agent *agent)
+{
+    runner_scan_jobs(&agent->runner);
+    follow_jobs(agent);
+}
+
 int agent_fd(const struct agent *agent)
 {
     return runner_fd(&agent->runner);
@@ -523,8 +529,7 @@ void agent_update_job(struct agent *agent, const struct report_query *query)
     const struct cpuset cpus = job->held;
     if (cpuset_next(&cpus, 0) < 0)
         return;
-    runner_scan_jobs(&agent->runner);
-    follow_jobs(agent);
+    scan_and_follow_jobs(agent);
     job_cuts_interrupt(&agent->jobs, &cpus, os_now_ns(agent->os));
 }
 
@@ -551,8 +556,7 @@ static void read_gpus_a_last_time(struct agent *agent)
 
 void agent_stop(struct agent *agent)
 {
-    runner_scan_jobs(&agent->runner);
-    follow_jobs(agent);
+    scan_and_follow_jobs(agent);
     read_gpus_a_last_time(agent);
     if (has_stalled(agent, os_now_ns(agent->os)))
         job_cuts_doubt(&agent->jobs, os_now_ns(agent->os));
@@ -672,8 +676,7 @@ void agent_note_reload(struct agent *agent, bool succeeded)
 /* The scan gives the CPU time by which shared CPUs may have to be divided. */
 void agent_pause(struct agent *agent, int64_t duration_ns)
 {
-    runner_scan_jobs(&agent->runner);
-    follow_jobs(agent);
+    scan_and_follow_jobs(agent);
     agent->paused_until_ns = duration_ns ? os_now_ns(agent->os) + duration_ns : INT64_MAX;
     job_cuts_interrupt(&agent->jobs, NULL, os_now_ns(agent->os));
     release_counters(agent);
@@ -724,10 +727,8 @@ void agent_honour_loans(struct agent *agent)
     cpuset_subtract(&going, &lent->cpus);
     if ((lent->whole_node || !claims.whole_node) && cpuset_next(&going, 0) < 0)
         return;
-    if (job_cuts_need_cpu_times(&agent->jobs)) {
-        runner_scan_jobs(&agent->runner);
-        follow_jobs(agent);
-    }
+    if (job_cuts_need_cpu_times(&agent->jobs))
+        scan_and_follow_jobs(agent);
     cpuset_unite(&lent->cpus, &claims.cpus);
     lent->whole_node |= claims.whole_node;
     job_cuts_interrupt(&agent->jobs, lent->whole_node ? NULL : &going, os_now_ns(agent->os));
